@@ -1,0 +1,1 @@
+"""What a study is: the validated schema, priors, costs and the ready-made protocols."""

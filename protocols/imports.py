@@ -1,0 +1,46 @@
+"""The `[images]` table: signal-present and signal-absent images from files."""
+
+from typing import Literal, Self
+
+from pydantic import model_validator
+
+from . import limits
+from .errors import InputError
+from .section import PatientFiles, Section, about
+
+
+class Cutting(Section):
+    regions: tuple[dict[str, float], ...] = about(
+        "Centres to cut `image.size` around, as `{ x = 160, y = 94 }`. Other keys are that signal's true parameters.", ()
+    )
+    jitter: int = about(
+        "Shift each cut by up to this many pixels, which makes the signal's position random.",
+        0,
+        ge=0,
+        le=limits.IMAGE_SIDE,
+    )
+    group: Literal["patient", "file", "image"] = about(
+        "What counts as one patient. `patient`: the manifest's column, else the DICOM patient, else a NIfTI or "
+        "MetaImage volume, else each image.",
+        "patient",
+    )
+
+    @model_validator(mode="after")
+    def _regions_have_centres(self) -> Self:
+        if not all({"x", "y"} <= set(region) for region in self.regions):
+            raise InputError("each of the regions needs x and y.")
+        return self
+
+
+class ImportedImages(Cutting):
+    """Ready-made images of both classes, used instead of `[background]` and `[noise]`."""
+
+    present: PatientFiles | None = about("File, folder or pattern, or a list of them.", None)
+    absent: PatientFiles | None = about("Likewise, without the signal.", None)
+    manifest: PatientFiles | None = about("Table of files, truth and patients, instead of the two above.", None)
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (bool(self.present), bool(self.absent), bool(self.manifest)) not in ((1, 1, 0), (0, 0, 1)):
+            raise InputError("give either both 'present' and 'absent', or a 'manifest'.")
+        return self

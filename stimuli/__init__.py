@@ -1,0 +1,1 @@
+"""Images: backgrounds, signals, noise and their statistics, image files and display mapping."""

@@ -1,0 +1,41 @@
+"""From pixel values to the 256 grey levels that readers see."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..protocols.priors import Array
+from .sources import Source
+
+
+@dataclass(frozen=True)
+class Window:
+    """The values shown as black and as white. One serves a whole condition, so scaling can't reveal the signal."""
+
+    low: float
+    high: float
+
+    def grey(self, images: Array) -> Array:
+        return np.clip(np.rint((np.asarray(images, float) - self.low) * (255 / (self.high - self.low))), 0, 255).astype(np.uint8)
+
+    def seen(self, images: Array) -> Array:
+        """The images as shown, back on their own scale."""
+        return (self.low + (self.high - self.low) / 255 * self.grey(images)).astype(np.float32)
+
+    def clipped(self, images: Array) -> float:
+        return float(np.mean((images < self.low) | (images > self.high)))
+
+
+def choose_window(source: Source) -> Window:
+    """The protocol's window. What it leaves unsaid is set so that nine images in ten lose no pixel at either end."""
+    display = source.condition.display
+    level, width = display.level, display.window
+    if level is None or width is None:
+        rows, columns = source.condition.size
+        sample = source.sample(int(np.clip(2**19 // (rows * columns), 2, 32)))
+        low, high = np.quantile(sample.min(axis=(1, 2, 3)), 0.1), np.quantile(sample.max(axis=(1, 2, 3)), 0.9)
+        level = float(low + high) / 2 if level is None else level
+        width = width or 2 * float(max(high - level, level - low)) or 1.0
+    return Window(level - width / 2, level + width / 2)

@@ -1,0 +1,207 @@
+"""A condition's trials, made from seeds or arranged from the user's images."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy import ndimage
+
+from ..protocols.backgrounds import RealBackground
+from ..protocols.errors import InputError
+from ..protocols.loading import ProtocolLike, load_protocol
+from ..protocols.priors import Array, Values
+from ..protocols.protocol import Protocol
+from ..protocols.signals import ABSENT_PREFIX
+from .model import ImageModel
+from .regions import Pool, load_pool
+from .seeds import stream, uniforms
+
+Part = Literal["main", "practice", "adaptive", "training"]
+DEFAULT_TRIALS = 200
+
+
+@dataclass
+class Trials:
+    images: Array
+    """(trial, alternative, row, column). The first alternative holds the signal."""
+    truth: Values
+
+    @property
+    def present(self) -> Array:
+        return self.images[:, 0]
+
+    @property
+    def absent(self) -> Array:
+        return self.images[:, 1]
+
+
+def part_sizes(protocol: Protocol) -> dict[Part, int]:
+    """The trials that each condition needs beside its main ones."""
+    procedure = protocol.common.procedure
+    return {
+        "practice": procedure.practice.most_trials if procedure.practice else 0,
+        "adaptive": procedure.adaptive.trials if procedure.adaptive else 0,
+    }
+
+
+class Synthesiser:
+    """Trial i of any part depends only on the protocol, its seed and i."""
+
+    def __init__(self, protocol: Protocol, name: str) -> None:
+        self.name, self.condition = protocol.condition(name)
+        self.seed, self.share = protocol.common.seed, protocol.common.share
+        self.alternatives = self.condition.task.alternatives
+        self.model = ImageModel(self.condition)
+
+    def _names(self, draw: str, part: Part) -> tuple[object, ...]:
+        return self.seed, draw, part, "" if draw in self.share else self.name
+
+    def truth(self, part: Part, start: int, stop: int) -> Values:
+        return {
+            prefix + name: prior.quantile(uniforms(start, stop, *self._names("signal", part), prefix + name))
+            for prefix, signal in (("", self.model.signal), (ABSENT_PREFIX, self.model.absent_signal))
+            for name, prior in (signal.priors if signal else {}).items()
+        }
+
+    def backgrounds(self, part: Part, start: int, stop: int) -> Array:
+        assert self.model.field
+        images = np.empty((stop - start, self.alternatives, *self.model.size), np.float32)
+        for trial, alternatives in enumerate(images, start):
+            rng = stream(*self._names("background", part), trial)
+            for image in alternatives:
+                image[:] = self.model.field.draw(rng)
+        return images
+
+    def compose(self, part: Part, start: int, backgrounds: Array, contrast: float = 1.0) -> Trials:
+        """Add signals and noise to `backgrounds`, in place."""
+        truth = self.truth(part, start, start + len(backgrounds))
+        truth["amplitude"] = contrast * truth["amplitude"]
+        for offset, alternatives in enumerate(backgrounds):
+            rng = stream(*self._names("noise", part), start + offset)
+            point = {name: float(values[offset]) for name, values in truth.items()}
+            other = {name.removeprefix(ABSENT_PREFIX): point[name] for name in point if name.startswith(ABSENT_PREFIX)}
+            alternatives[0] = self.model.compose(alternatives[0], self.model.signal, point, rng)
+            for image in alternatives[1:]:
+                image[:] = self.model.compose(image, self.model.absent_signal, other, rng)
+        return Trials(backgrounds, truth)
+
+    def trials(self, part: Part, start: int, stop: int) -> Trials:
+        return self.compose(part, start, self.backgrounds(part, start, stop))
+
+
+class Source:
+    """Everything that a study needs of one condition, with its files read and its size settled."""
+
+    def __init__(self, protocol: Protocol, name: str, patient_numbers: dict[str, int] | None = None) -> None:
+        self.name, condition = protocol.condition(name)
+        if not (condition.signal or condition.images):
+            raise InputError("The protocol has neither [signal] nor [images]. For backgrounds alone, use amplitude = 0.")
+        if condition.difficulty:
+            raise InputError("[difficulty] must be solved first: use readerlab.api.stimuli or solve_difficulty.")
+        self.counts = part_sizes(protocol) | {"main": condition.task.trials or DEFAULT_TRIALS}
+        self.pool: Pool | None = None
+        files = condition.images or condition.background
+        if condition.images or isinstance(files, RealBackground):
+            seed, alternatives = protocol.common.seed, condition.task.alternatives
+            rng = stream(seed, "files", "" if "background" in protocol.common.share else name)
+            numbers = {} if patient_numbers is None else patient_numbers
+            self.pool = load_pool(files, condition.image.size, rng, numbers, condition.task.estimate)  # type: ignore[arg-type]
+            condition = condition.with_size(self.pool.images.shape[1:])
+            protocol = protocol.with_conditions({name: condition})
+            self._lineups = self._share_out(_line_up(self.pool, alternatives, bool(condition.images), rng), condition.task.trials)
+        self.condition = condition
+        self.synthesiser = Synthesiser(protocol, name)
+        if condition.images:
+            self._require_truth(protocol)
+
+    def _share_out(self, lineups: Array, trials: int | None) -> dict[Part, Array]:
+        """Main trials come from the front and others from the back, so that their number changes no image."""
+        practice, adaptive = self.counts["practice"], self.counts["adaptive"]
+        spare = len(lineups) - practice - adaptive
+        if spare < (trials or 1):
+            raise InputError(
+                f"Condition '{self.name}' needs images for {(trials or 1) + practice + adaptive} trials"
+                f"{', practice included' * bool(practice + adaptive)}, but its files make only {len(lineups)}. "
+                "Images are never reused: add files, cut more regions or lower task.trials."
+            )
+        self.counts["main"] = trials or spare
+        return {"main": lineups[:trials or spare], "practice": lineups[::-1][:practice], "adaptive": lineups[spare:][:adaptive]}
+
+    def _require_truth(self, protocol: Protocol) -> None:
+        truth = self.truth("main")
+        for name in {*protocol.task.estimate, *(name for cost in protocol.costs for name in cost.true)} - set(truth):
+            raise InputError(
+                f"The task or its costs need the true '{name}' of every imported signal. "
+                "Give it in the manifest, in regions, or as a fixed number in [signal]."
+            )
+
+    @property
+    def parts(self) -> list[Part]:
+        return [part for part, count in self.counts.items() if count]
+
+    def patients(self, part: Part) -> Array | None:
+        """An anonymous number for the patient of each image, where images come from files."""
+        return self.pool.patients[self._lineups[part]] if self.pool else None
+
+    def truth(self, part: Part) -> Values:
+        if not (self.pool and self.condition.images):
+            return self.synthesiser.truth(part, 0, self.counts[part])
+        priors = self.condition.priors().items()
+        stated = {name: np.full(self.counts[part], prior.median) for name, prior in priors if not prior.is_random}
+        given = {name: v[self._lineups[part][:, int(name.startswith(ABSENT_PREFIX))]] for name, v in self.pool.truth.items()}
+        for name, values in given.items():
+            if np.isnan(values).any() and not np.isnan(values).all():
+                raise InputError(f"Some imported signals have a true '{name}' and others have none.")
+        return stated | {name: values for name, values in given.items() if not np.isnan(values).any()}
+
+    def backgrounds(self, part: Part, start: int, stop: int) -> Array:
+        if not self.pool:
+            return self.synthesiser.backgrounds(part, start, stop)
+        images = self.pool.images[self._lineups[part][start:stop]]
+        if self.condition.images:
+            return images
+        blurred = ndimage.gaussian_filter(images, self.condition.image.blur, axes=(-2, -1))
+        return blurred + np.float32(self.condition.background.level)
+
+    def images(self, part: Part, start: int, stop: int) -> Array:
+        backgrounds = self.backgrounds(part, start, stop)
+        return backgrounds if self.condition.images else self.synthesiser.compose(part, start, backgrounds).images
+
+    def sample(self, trials: int) -> Array:
+        """The first few trials that there could be, however many the study asks for."""
+        return self.images("main", 0, min(trials, self.counts["main"]) if self.pool else trials)
+
+
+def _line_up(pool: Pool, alternatives: int, has_signals: bool, rng: np.random.Generator) -> Array:
+    """Which images make each trial, in random order. A trial's images share a place, and where they can a patient."""
+    _, patient = np.unique(pool.patients, return_inverse=True)
+    order = np.lexsort((rng.random(len(patient)), rng.permutation(patient.max() + 1)[patient]))
+    lineups = []
+    for place in np.unique(pool.places):
+        here = order[pool.places[order] == place]
+        if has_signals:
+            present, absent = here[pool.present[here]], here[~pool.present[here]]
+            count = min(len(present), len(absent) // (alternatives - 1))
+            others = absent[: count * (alternatives - 1)].reshape(count, alternatives - 1)
+            lineups.append(np.column_stack([present[:count], others]))
+        else:
+            lineups.append(here[: len(here) - len(here) % alternatives].reshape(-1, alternatives))
+    return rng.permutation(np.concatenate(lineups))
+
+
+def generate(protocol: ProtocolLike, condition: str | None = None, start: int = 0, stop: int | None = None) -> Trials:
+    """A condition's trials in memory, with no study folder.
+
+    >>> generate({"signal": {"sigma": 2}, "noise": {"sigma": 1}, "image": {"size": 32}}, stop=5).present.shape
+    (5, 32, 32)
+    """
+    protocol = load_protocol(protocol)
+    source = Source(protocol, protocol.condition(condition)[0])
+    stop = source.counts["main"] if stop is None else stop
+    if not 0 <= start <= stop or (source.pool and stop > source.counts["main"]):
+        raise InputError(f"Trials {start} to {stop} are outside the condition's {source.counts['main']}.")
+    source.counts["main"] = max(stop, source.counts["main"])
+    truth = {name: values[start:stop] for name, values in source.truth("main").items()}
+    return Trials(source.images("main", start, stop), truth)

@@ -1,0 +1,57 @@
+"""iMRMC's text format: a free header, then rows of reader, case, modality and score, with truth under reader -1."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ..protocols import limits
+from ..protocols.errors import InputError
+from ..protocols.text import read_text
+from ..stimuli.sheets import Sheet, csv_text, parse_sheet
+
+_COLUMNS = ["reader", "case", "condition", "score"]
+_PLACEHOLDERS = 5
+
+
+def read_imrmc(path: Path) -> Sheet:
+    text = read_text(path, limits.TABLE_BYTES)
+    marker = re.search(r"^\W*BEGIN DATA.*$", text, re.IGNORECASE | re.MULTILINE)
+    if not marker:
+        raise InputError(f"{path} has no line 'BEGIN DATA:'.")
+    body = text[marker.end() :]
+    separator = next((mark for mark in ";\t" if mark in body[:200]), ",")
+    blank_header = "\n" * min(text.count("\n", 0, marker.start()), 90)
+    sheet = parse_sheet(str(path), blank_header + separator.join(_COLUMNS) + body, _COLUMNS, _COLUMNS[:3])
+    states_truth = np.asarray(sheet.text("reader").isin(["-1", "truth"]))
+    cases, scores = pd.Series(sheet.text("case").astype(object)), pd.Series(sheet.numbers("score"))
+    truth = scores[states_truth].groupby(cases[states_truth].to_numpy()).first()
+    sheet.refuse(states_truth & (cases.map(truth) != scores).to_numpy(), "this contradicts the case's earlier truth.")
+    sheet.refuse(cases.map(truth).isna().to_numpy(), "which has no truth row.", "case")
+    sheet.frame = sheet.frame.assign(truth=cases.map(truth).to_numpy())[~states_truth]
+    return sheet
+
+
+def imrmc_text(table: pd.DataFrame) -> str:
+    """A ratings table as it is. Forced choices become positives rated 0 or 1 beside negatives all rated ½.
+
+    That makes iMRMC's AUC the proportion correct. It can't hold repeats, so only first readings are written.
+    """
+    table = table[table["repeat"] == 0]
+    if "correct" in table:
+        negatives = pd.DataFrame({"case": [f"placeholder-{n + 1}" for n in range(_PLACEHOLDERS)], "truth": 0, "score": 0.5})
+        cells = table[["reader", "condition"]].drop_duplicates()
+        table = pd.concat([table.assign(truth=1, score=table["correct"]), cells.merge(negatives, how="cross")])
+    # iMRMC splits lines at commas and knows no quoting.
+    table = table.assign(**{name: table[name].str.replace(r'[,"]', "_", regex=True) for name in _COLUMNS[:3]})
+    truth = table.drop_duplicates("case").assign(reader=-1, condition=0, score=lambda rows: rows["truth"])
+    counts = {
+        "NR": table["reader"].nunique(),
+        "N0": (truth["truth"] == 0).sum(),
+        "N1": (truth["truth"] == 1).sum(),
+        "NM": table["condition"].nunique(),
+    }
+    header = "".join(f"{name}: {count}\n" for name, count in counts.items())
+    rows = "".join(csv_text(part[_COLUMNS], header=False) for part in (truth, table))
+    return f"Exported by readerlab\n\n{header}\nBEGIN DATA:\n{rows}"
