@@ -1,0 +1,1 @@
+"""Measures, inference, model observers, fitting and the report. Nothing here imports PsychoPy."""

@@ -2,11 +2,11 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, SerializeAsAny, model_validator
+from pydantic import BeforeValidator, SerializeAsAny, model_validator
 
 from . import limits
 from .errors import InputError
-from .section import DataFile, Family, ImageFiles, Length, NonNegative, Positive, Section, about, spelled
+from .section import DataFile, Family, ImageFiles, Length, NonNegative, Positive, Section, about
 
 ChannelNoise = Literal["uniform", "variance", "covariance"]
 
@@ -30,7 +30,9 @@ class IdealSettings(Observer):
     estimator: Literal["least-cost", "posterior-mean"] = about(
         "Of its companion, listed as `NAME (fixed estimator)`.", "least-cost"
     )
-    steps: int = about("Steps of each MCMC chain, on lumpy backgrounds.", 50_000, ge=1000, le=10**8)
+    steps: int | None = about(
+        "Of each MCMC chain, on lumpy backgrounds. Default: 2,000 per lump, and at least 40,000.", None, ge=1000, le=10**8
+    )
     chains: int = about("Independent chains for each image.", 4, ge=2, le=64)
 
 
@@ -71,22 +73,21 @@ class NonPrewhiteningSettings(Linear):
 class ChannelChoice(Section):
     count: int | None = about("Number of channels. Default: the family's.", None, ge=1, le=limits.CHANNELS)
     width: Length | None = about("Laguerre-Gauss width a. Default: matched to the signal.", None)
-    scale: Positive = about("Stretches DOG, square and Gabor channels by this factor.", 1.0, ge=0.01, le=100)
+    scale: Positive = about("Stretches the channels by this factor.", 1.0, ge=0.01, le=100)
     first_index: int = about("DOG channels start at j = 1 (IQmodelo) or 0 (LCD_CT).", 1, ge=0, le=1)
     domain: Literal["frequency", "space"] = about("Where DOG channels are sampled. `space` is IQmodelo's.", "frequency")
     centre: Literal["signal", "middle", "half"] = about("On the signal, at (N - 1)/2, or at N/2 (IQmodelo).", "signal")
     files: ImageFiles | None = about("Your own channels, for `channels = \"file\"`.", None)
 
 
-ChannelFamily = Annotated[str, AfterValidator(spelled)]
-_FAMILIES = "`laguerre-gauss`, `dense-dog`, `sparse-dog`, `square`, `gabor`, `pls` or `file`."
+ChannelFamily = Literal["laguerre-gauss", "dense-dog", "sparse-dog", "square", "gabor", "pls", "file"]
 
 
 class ChannelizedSettings(Linear, ChannelChoice):
     """The channelized Hotelling observer."""
 
     kind: Literal["cho"] = "cho"
-    channels: ChannelFamily = about(_FAMILIES, "laguerre-gauss")
+    channels: ChannelFamily = about("The family.", "laguerre-gauss")
     channel_noise: NonNegative = about("SD added to the channels, as a multiple of their external SD.", 0.0)
     channel_noise_kind: ChannelNoise = about(
         "Equal on all channels, in proportion to each one's variance, or to their covariance.", "variance"
@@ -99,7 +100,7 @@ class ClassifierSettings(Trained, ChannelChoice):
     kind: Literal["sklearn"] = "sklearn"
     classifier: str = about("Its class name, such as `LogisticRegression`.")
     parameters: dict[str, bool | int | float | str | list[int]] = about("Its settings.", {})
-    channels: ChannelFamily | None = about(_FAMILIES + " Default: pixels.", None)
+    channels: ChannelFamily | None = about("Default: pixels.", None)
 
 
 class FittedSettings(Observer):

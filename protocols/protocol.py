@@ -143,6 +143,8 @@ class Protocol:
     text: str | None
     folder: Path
     files: dict[str, FileRole]
+    costed: tuple[str, ...] | None = None
+    """The estimates that the costs use, where a study is rescored on fewer than were asked for."""
 
     @property
     def task(self) -> Task:
@@ -151,7 +153,7 @@ class Protocol:
 
     @property
     def costs(self) -> CostMatrix:
-        return self.common.costs.matrix(self.task.estimate)
+        return self.common.costs.matrix(self.costed or self.task.estimate)
 
     def condition(self, name: str | None) -> tuple[str, Condition]:
         """A condition and its name; the first by default."""

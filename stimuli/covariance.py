@@ -16,7 +16,6 @@ Size = tuple[int, int]
 
 _FLOOR = 1e-10
 """Variances below this fraction of the largest are raised to it, so that a noise-free image has an inverse."""
-_RESIDUAL = 1e-6
 _MOST_ITERATIONS = 3000
 
 
@@ -91,8 +90,8 @@ class Covariance:
         """K g, for one image or a stack."""
         return sum((term.apply(images) for term in self.terms), self.white * images)
 
-    def solve(self, images: Array) -> Array:
-        """K⁻¹ g, directly where K has known eigenvectors and by conjugate gradients otherwise."""
+    def solve(self, images: Array, residual: float = 1e-5) -> Array:
+        """K⁻¹ g, directly where K has known eigenvectors and otherwise iteratively, to this relative residual."""
         if not self.terms:
             if not np.all(self.white > 0):
                 raise InputError("the images hold no noise, so an observer would be perfect. Add [noise].")
@@ -103,7 +102,7 @@ class Covariance:
             return left @ (left.T @ images @ right / variances) @ right.T
         if self._periodic_power is not None:
             return Stationary(1 / self._periodic_power).apply(images)
-        return self._conjugate_gradients(images)
+        return self._conjugate_gradients(images, residual)
 
     def periodogram(self, tapers: list[Array]) -> Array:
         """The expected |FFT|² of a zero-mean image, tapered along its rows and its columns."""
@@ -126,7 +125,7 @@ class Covariance:
     def _cosine_variances(self) -> Array:
         return _floored(sum(term.in_cosine_basis(self.size) for term in self.terms) + np.mean(self.white))
 
-    def _conjugate_gradients(self, images: Array) -> Array:
+    def _conjugate_gradients(self, images: Array, tolerance: float) -> Array:
         """All images step together, which SciPy's one-vector solver can't do."""
 
         def dot(a: Array, b: Array) -> Array:
@@ -146,7 +145,7 @@ class Covariance:
             residual -= step * pushed
             scaled = precondition(residual)
             previous, size = size, dot(residual, scaled)
-            if np.all(size <= _RESIDUAL**2 * first + 2e-300):
+            if np.all(size <= tolerance**2 * first + 2e-300):
                 return solution
             direction = scaled + size / previous * direction
         raise InputError("the covariance is too near singular to invert. Add a little white [[noise]].")

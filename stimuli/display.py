@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..protocols.priors import Array
-from .sources import Source
+from ..protocols.reading import Display
 
 
 @dataclass(frozen=True)
@@ -28,13 +28,10 @@ class Window:
         return float(np.mean((images < self.low) | (images > self.high)))
 
 
-def choose_window(source: Source) -> Window:
+def choose_window(display: Display, sample: Array) -> Window:
     """The protocol's window. What it leaves unsaid is set so that nine images in ten lose no pixel at either end."""
-    display = source.condition.display
     level, width = display.level, display.window
     if level is None or width is None:
-        rows, columns = source.condition.size
-        sample = source.sample(int(np.clip(2**19 // (rows * columns), 2, 32)))
         low, high = np.quantile(sample.min(axis=(1, 2, 3)), 0.1), np.quantile(sample.max(axis=(1, 2, 3)), 0.9)
         level = float(low + high) / 2 if level is None else level
         width = width or 2 * float(max(high - level, level - low)) or 1.0

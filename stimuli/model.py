@@ -8,6 +8,7 @@ import numpy as np
 
 from ..protocols.backgrounds import GaussianNoise, PoissonNoise
 from ..protocols.errors import InputError
+from ..protocols.loading import ProtocolLike, load_protocol
 from ..protocols.priors import Array
 from ..protocols.protocol import Condition
 from .backgrounds import make_field
@@ -34,6 +35,10 @@ class ImageModel:
             for noise in gaussian
             if noise.spectrum
         ]
+
+    @classmethod
+    def of(cls, protocol: ProtocolLike, condition: str | None = None) -> ImageModel:
+        return cls(load_protocol(protocol).condition(condition)[1])
 
     @cached_property
     def mean(self) -> Array | None:

@@ -39,8 +39,8 @@ def write_preview(protocol: Protocol, path: Path) -> Preview:
 
 def _draw(band: SubFigure, source: Source) -> float:
     model, size = source.synthesiser.model, source.condition.size
-    images = source.sample(int(np.clip(2**19 // np.prod(size), _SHOWN, 24)))
-    window = choose_window(source)
+    images = source.sample()
+    window = choose_window(source.condition.display, images)
     clipped = window.clipped(images)
     band.suptitle(f"{source.name}: window {window.low:.4g} to {window.high:.4g}, which clips {clipped:.2%} of pixels")
     grid = band.add_gridspec(2, _SHOWN + 1, width_ratios=[1] * _SHOWN + [2.4])

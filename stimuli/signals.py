@@ -111,6 +111,9 @@ class SignalModel:
     def typical(self) -> dict[str, float]:
         return {name: prior.median for name, prior in self.priors.items()}
 
+    def draw(self, rng: np.random.Generator) -> dict[str, float]:
+        return {name: float(prior.quantile(np.array(rng.uniform(1e-9, 1)))) for name, prior in self.priors.items()}
+
     def patch(self, point: Point, dx: float = 0.0, dy: float = 0.0) -> Array:
         """The signal at unit amplitude, on an odd square whose middle pixel is `dx`, `dy` short of its centre."""
         blur = self.blur

@@ -169,8 +169,9 @@ class Source:
         backgrounds = self.backgrounds(part, start, stop)
         return backgrounds if self.condition.images else self.synthesiser.compose(part, start, backgrounds).images
 
-    def sample(self, trials: int) -> Array:
+    def sample(self) -> Array:
         """The first few trials that there could be, however many the study asks for."""
+        trials = int(np.clip(2**18 // np.prod(self.condition.size), 4, 32))
         return self.images("main", 0, min(trials, self.counts["main"]) if self.pool else trials)
 
 

@@ -88,7 +88,7 @@ def create_study(
 
 
 def _describe(source: Source, contrast: float | None) -> StoredCondition:
-    window = choose_window(source)
+    window = choose_window(source.condition.display, source.sample())
     return StoredCondition(
         size=source.condition.size, trials=source.counts["main"], window=(window.low, window.high), contrast=contrast
     )

@@ -1,0 +1,1 @@
+"""Figures of merit for one reader in one condition."""
