@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -38,6 +38,8 @@ class Evidence:
     def cells(self) -> list[Readings]:
         if self.table.shape == "counts":
             raise InputError("This table holds counts, not trials. It can give a psychometric function: use --measure threshold.")
+        if not {"correct", "score"} & set(self.table.frame):
+            raise InputError("This table has no column 'correct', so there is nothing to score.")
         cells = split_readings(self.table)
         for cell in cells:
             if cell.kind == "observer" and (observation := self.observations.get((cell.condition, cell.reader))):
@@ -55,8 +57,6 @@ def under_protocol(study: Study, protocol: ProtocolLike | None) -> Study:
     """The study with another protocol's costs and, if it names any, observers. Nothing on disk changes."""
     if protocol is None:
         return study
-    from dataclasses import replace
-
     from ..protocols.loading import load_protocol
 
     other, own = load_protocol(protocol), study.protocol

@@ -18,7 +18,7 @@ DIFFERENCE_COLUMNS = ["measure", "a", "b", *_NUMBERS, "p"]
 
 
 def _frame(rows: Sequence[dict[str, Any]], columns: list[str]) -> pd.DataFrame:
-    extra = list(dict.fromkeys(key for row in rows for key in row if key not in columns))
+    extra = list(dict.fromkeys(key for row in rows for key in row if key not in (*columns, "peak")))
     frame = pd.DataFrame(list(rows), columns=columns + extra)
     return frame.astype(dict.fromkeys(_NUMBERS, float))
 

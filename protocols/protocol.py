@@ -91,7 +91,7 @@ class Condition(Section):
 
     @property
     def zoom(self) -> int:
-        room = 512 if self.task.alternatives == 2 else 256
+        room = 384 if self.task.alternatives == 2 else 256
         return self.display.zoom or max(1, min(8, room // max(self.size)))
 
     @property

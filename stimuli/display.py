@@ -18,7 +18,9 @@ class Window:
     high: float
 
     def grey(self, images: Array) -> Array:
-        return np.clip(np.rint((np.asarray(images, float) - self.low) * (255 / (self.high - self.low))), 0, 255).astype(np.uint8)
+        levels = np.subtract(images, self.low, dtype=float)
+        levels *= 255 / (self.high - self.low)
+        return np.rint(np.clip(levels, 0, 255, out=levels), out=levels).astype(np.uint8)
 
     def seen(self, images: Array) -> Array:
         """The images as shown, back on their own scale."""

@@ -24,7 +24,7 @@ from ..stimuli.sources import Part, Source
 from . import folder
 from .disk import PathLike, flush, require_room, write_whole
 from .folder import Record, StoredCondition, Study
-from .freezing import WITHHELD, Frozen, design_digest, freeze
+from .freezing import Frozen, design_digest, freeze, names_no_images
 from .responses import reader_files
 from .workers import Workers, spans
 
@@ -49,7 +49,7 @@ def create_study(
     protocol, out, contrasts = load_protocol(protocol), Path(out), contrasts or {}
     frozen = freeze(protocol)
     old = folder.read_record(out) if (out / folder.RECORD).exists() else None
-    if old and any(name.startswith(f"{WITHHELD}-") for name in protocol.files):
+    if old and names_no_images(protocol):
         # The study's own protocol no longer names its images, so it can only be adopted.
         return _adopt(out, old, frozen, _design(frozen, old.conditions))
     patient_numbers: dict[str, int] = {}

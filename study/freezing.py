@@ -50,6 +50,11 @@ def freeze(protocol: Protocol) -> Frozen:
     return Frozen(tomli_w.dumps(renamed(protocol.table)), assets)
 
 
+def names_no_images(protocol: Protocol) -> bool:
+    """Whether this is a study's own copy, from which the names of patients' files were removed."""
+    return any(name.startswith(f"{WITHHELD}-") for name in protocol.files)
+
+
 def _pixels(path: Path) -> bytes:
     from ..stimuli.files import read_stack
 

@@ -19,6 +19,8 @@ from .disk import file_name, replacing
 from .folder import FORMAT, Study
 
 Kind = Literal["human", "simulated", "pilot"]
+SIMULATED = "simulated"
+"""How the ID of every simulated reader starts."""
 
 _SCHEMA = """
 CREATE TABLE reader (format INTEGER, study TEXT, reader TEXT, kind TEXT, number INTEGER);

@@ -53,9 +53,15 @@ class Table:
 
 
 def _shape(columns: set[str]) -> Shape:
-    if "correct" in columns:
+    if "correct" in columns or "chosen_side" in columns:
         return "trials"
     return "ratings" if {"truth", "score"} & columns else "counts" if {"n_correct", "pc", "dprime"} & columns else "trials"
+
+
+def _answer(frame: pd.DataFrame) -> str:
+    """The column that holds a trial's answer. Reverse correlation has features and choices, but nothing to be right about."""
+    unscored = "correct" not in frame and any(name.startswith("feature_") for name in frame)
+    return "chosen_side" if unscored else "correct"
 
 
 def read_table(source: TableLike, columns: Mapping[str, str] | None = None) -> Table:
@@ -104,7 +110,7 @@ def _standard(sheet: Sheet, mapping: dict[str, str]) -> pd.DataFrame:
     if "correct" not in sheet and "response" in sheet and "answer" in sheet:
         sheet.frame["correct"] = _matches(sheet)
     shape = _shape(set(sheet.frame))
-    for name in {"trials": ("reader", "case", "correct"), "ratings": ("reader", "case", "truth", "score")}.get(shape, ()):
+    for name in {"trials": ("reader", "case", _answer(sheet.frame)), "ratings": ("reader", "case", "truth", "score")}.get(shape, ()):
         if name not in sheet:
             own = ", ".join(name for name in list(sheet.frame)[:40] if not name.startswith("_"))
             raise InputError(f"{sheet.source} has no column '{name}'. Its columns are: {own}. {_MAPPING_HINT}")
@@ -218,7 +224,7 @@ def _check_agreement(frame: pd.DataFrame, sources: list[str], origin: Array) -> 
 
 def _set_aside_unanswered(table: Table) -> None:
     frame = table.frame
-    blank = frame["correct" if table.shape == "trials" else "score"].isna()
+    blank = frame[_answer(frame) if table.shape == "trials" else "score"].isna()
     if blank.all():
         raise InputError(f"All {len(frame)} trials are unanswered, so there is nothing to score.")
     if blank.any():

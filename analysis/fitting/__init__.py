@@ -1,0 +1,1 @@
+"""Fitting observers to what readers did."""

@@ -15,6 +15,7 @@ from .base import finite
 from .likelihoods import GaussianLikelihood, Likelihood, batches, normalise
 
 R_HAT_LIMIT = 1.2
+FEWEST_EFFECTIVE_SAMPLES = 10
 
 
 @dataclass
@@ -49,12 +50,15 @@ class Sampled:
 
         self.likelihoods, self.chains, self.seed = likelihoods, chains, seed
         self.variance = float(likelihoods[0].covariance.white)
-        self.steps = steps or max(40_000, int(2000 * lumps.expected_lumps))
+        usual = max(40_000, int(2000 * lumps.expected_lumps))
+        self.steps = steps or usual
         self.sampler = LumpSampler(lumps, self.variance)
         sites = np.prod([len(profiles) for profiles in self.sampler.profiles])
         banks = [likelihood.correlator.templates for likelihood in likelihoods]
         self._banks = [bank for bank in banks if bank is not None and len(bank) * sites <= 2**23]
         self._by_table = len(self._banks) == len(banks)
+        # A search over each sample is costly, so fewer are kept. Longer chains keep more.
+        self.kept = 2 * int((100 if self._by_table else 12) * np.clip(self.steps / usual, 1, 50))
 
     def __call__(self, images: Array, extend: bool = True) -> Iterator[Posterior]:
         tables = [self.sampler.with_each_site(bank / self.variance) for bank in self._banks if self._by_table]
@@ -70,8 +74,7 @@ class Sampled:
     def _one(self, image: Array, longer: int, tables: list[Array], rng: np.random.Generator) -> Posterior:
         from .mcmc import r_hat
 
-        count = 200 if self._by_table else 24
-        samples = self.sampler.sample(image, self.chains, longer * self.steps, count, rng)
+        samples = self.sampler.sample(image, self.chains, longer * self.steps, self.kept, rng)
         residuals = None if self._by_table else image - self.sampler.rendered(samples)
         joints, weights = [], []
         for at, likelihood in enumerate(self.likelihoods):
@@ -83,7 +86,7 @@ class Sampled:
                 parts = map(likelihood, batches(residuals, likelihood.grid.size))
             joint, logs = _averaged(parts)
             joints.append(joint)
-            weights.append(logs.reshape(self.chains, count))
+            weights.append(logs.reshape(self.chains, self.kept))
         by_chain = [logsumexp(logs, axis=1) for logs in weights]
         diagnostics = {
             "r_hat": max(r_hat(traces) for traces in (samples.log_likelihoods, *weights)),
@@ -108,5 +111,5 @@ def convergence(log_ratio: Array, diagnostics: Values) -> dict[str, float | bool
     """Whether the chains agree, and their error is too small beside the spread of ln Λ to lower d' by about 1%."""
     error, mixed = float(np.sqrt(np.mean(diagnostics["error"] ** 2))), float(np.mean(diagnostics["r_hat"] < R_HAT_LIMIT))
     effective = float(np.median(diagnostics["effective_samples"]))
-    converged = mixed >= 0.9 and effective >= 10 and error <= max(0.15 * np.std(log_ratio), 0.01)
+    converged = mixed >= 0.9 and effective >= FEWEST_EFFECTIVE_SAMPLES and error <= max(0.15 * np.std(log_ratio), 0.01)
     return {"converged": bool(converged), "monte_carlo_error": error, "chains_agreeing": mixed, "effective_samples": effective}

@@ -24,11 +24,12 @@ from ...stimuli.sources import Synthesiser
 from ...study.folder import Study
 from ..measures.detectability import pc_from_dprime
 from .base import Observer
+from .channels import matched_width
 from .classifier import Classifier
 from .ideal import GRID_TOLERANCE, Ideal
 from .likelihoods import effective_gain
 from .linear import ChannelizedHotelling, Hotelling, Linear, NonPrewhitening
-from .posteriors import Sampled
+from .posteriors import FEWEST_EFFECTIVE_SAMPLES, Sampled
 from .scanning import Scanning
 
 CALIBRATION_PAIRS = 500
@@ -114,7 +115,8 @@ def prepare_ideal(setup: Setup, settings: settings_of.IdealSettings) -> Prepared
     ideal = Ideal(model, setup.protocol.costs, setup.ranges, random_state=setup.seed, **options).fit()
     if isinstance(ideal.posterior_, Sampled):
         pilot = ideal.pilot()
-        if pilot["effective_samples"] < 5 or pilot["chains_agreeing"] < 0.5 or not ideal.posterior_.sampler.resolves_lumps:
+        hopeless = pilot["effective_samples"] < FEWEST_EFFECTIVE_SAMPLES or pilot["chains_agreeing"] < 0.5
+        if hopeless or not ideal.posterior_.sampler.resolves_lumps:
             bound = prepare_ideal(setup, settings.model_copy(update={"background": "known"}))
             bound.suffix = " (background known)"
             bound.notes.append(
@@ -193,8 +195,6 @@ def linear_observer(setup: Setup, settings: settings_of.Linear, known: bool, lev
         if settings.centre == "signal" and {"x", "y"} <= set(places):
             options["centre"] = places["y"], places["x"]
         if model.signal and not settings.width and not scans(setup, settings):
-            from .channels import matched_width
-
             options["width"] = matched_width(model.signal.render({"amplitude": 1.0}), (places["y"], places["x"]))
     if isinstance(settings, settings_of.NonPrewhiteningSettings):
         options["pixels_per_degree"] = setup.synthesiser.condition.pixels_per_degree

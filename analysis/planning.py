@@ -1,0 +1,179 @@
+"""`plan`: the readers and cases that a study needs, by Hillis, Obuchowski and Berbaum's (2011) method."""
+
+from __future__ import annotations
+
+import bisect
+import json
+import os
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from ..protocols import limits
+from ..protocols.errors import InputError, unknown
+from ..study.disk import PathLike
+from .evidence import Evidence, gather
+from .inference.comparisons import Panel
+from .inference.influence import total
+from .inference.obuchowski_rockette import Group
+from .measures.catalogue import select
+from .scoring import analyse, measures_of, setting_of
+
+if TYPE_CHECKING:
+    from ..protocols.loading import ProtocolLike
+    from .evidence import Source
+
+_SIMULATED_READERS = 20
+
+
+@dataclass
+class Plan:
+    """The pilot's variance components of the difference tested, for a study in which every reader reads every case."""
+
+    measure: str
+    comparison: str
+    effect: float
+    alpha: float
+    target: float
+    pilot_cases: float
+    between_readers: float
+    error: float
+    covariance: float
+    readers: Sequence[int]
+    notes: list[str] = field(default_factory=list)
+
+    def power(self, readers: int, cases: Any) -> Any:
+        """Of the two-sided test. With one reader, it is about that reader alone."""
+        shrink = self.pilot_cases / np.asarray(cases, float)
+        if readers == 1:
+            variance, df = shrink * self.error, np.maximum(np.asarray(cases, float) - 1, 1)
+        else:
+            mean_square = self.between_readers + shrink * (self.error - self.covariance)
+            variance = mean_square / readers + shrink * self.covariance
+            df = np.minimum((readers - 1) * (readers * variance / np.maximum(mean_square, 1e-150)) ** 2, 1e6)
+        critical = special.fdtri(1, df, 1 - self.alpha)
+        return 1 - np.nan_to_num(special.ncfdtr(1, df, self.effect**2 / variance, critical))
+
+    def cases(self, readers: int) -> int | None:
+        """The fewest that reach the target power, or None if no number does."""
+        # Power can fall again with very many cases, as the degrees of freedom shrink towards readers - 1.
+        tried = np.unique(np.geomspace(5, limits.TRIALS, 400).astype(int))
+        if not (enough := np.flatnonzero(self.power(readers, tried) >= self.target)).size:
+            return None
+        candidates = range(tried[max(enough[0] - 1, 0)], tried[enough[0]] + 1)
+        return candidates[bisect.bisect_left(candidates, True, key=lambda cases: self.power(readers, cases) >= self.target)]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        needed = [(readers, self.cases(readers)) for readers in self.readers]
+        rows = [(readers, cases, float(self.power(readers, cases)) if cases else None) for readers, cases in needed]
+        return pd.DataFrame(rows, columns=["readers", "cases", "power"]).astype({"cases": "Int64"})
+
+    def to_json(self) -> str:
+        about = {name: getattr(self, name) for name in ("measure", "comparison", "effect", "alpha", "target")}
+        return json.dumps(about | {"plans": json.loads(self.table.to_json(orient="records", double_precision=15))})
+
+
+def plan(
+    source: Source | ProtocolLike,
+    *,
+    measure: str | None = None,
+    effect: float | None = None,
+    readers: int | Sequence[int] = (3, 4, 5, 6, 8, 10, 15, 20),
+    power: float = 0.8,
+    alpha: float = 0.05,
+    compare: Sequence[str] = (),
+    protocol: ProtocolLike | None = None,
+    columns: Mapping[str, str] | None = None,
+    plot: PathLike | None = None,
+) -> Plan:
+    """Size a study from a pilot study or table, or from a protocol's simulated readers.
+
+    `compare` names two conditions, or a condition and a model observer. By default they are the first two
+    conditions; a single one is tested against a fixed value. `effect` defaults to the pilot's own difference.
+    """
+    counts = [readers] if isinstance(readers, int) else list(readers)
+    if not (0 < alpha < power < 1) or not counts or min(counts) < 1:
+        raise InputError("A plan needs 0 < alpha < power < 1, and at least one reader.")
+    with tempfile.TemporaryDirectory() as scratch:
+        evidence = gather(_pilot(source, Path(scratch), compare), protocol, columns)
+        made = _plan(evidence, measure, effect, compare, counts, power, alpha)
+    if any(made.cases(count) is None for count in counts):
+        made.notes.append("Where cases are blank, readers differ too much for any number of cases to be enough.")
+    if plot:
+        from .report.power import save_power_plot
+
+        save_power_plot(made, Path(plot))
+    return made
+
+
+def _pilot(source: Any, scratch: Path, compare: Sequence[str]) -> Any:
+    source = source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
+    is_file = isinstance(source, str | os.PathLike)
+    if not (isinstance(source, Mapping) or hasattr(source, "common") or (is_file and Path(source).suffix.lower() == ".toml")):
+        return source
+    from ..study.workers import Workers
+    from .making import stimuli
+    from .observing import run_observers
+    from .simulation import simulate
+
+    study = stimuli(source, scratch / "pilot")
+    simulate(study, max(study.protocol.common.simulation.readers, _SIMULATED_READERS))
+    if set(compare) - set(study.conditions):
+        run_observers(study, Workers())
+    return study
+
+
+def _plan(evidence: Evidence, name: str | None, effect: float | None, compare: Sequence[str], readers: list[int], power: float, alpha: float) -> Plan:
+    cells = evidence.cells
+    (measure,) = select([name or ("pc" if cells[0].correct is not None else "auc")], measures_of(evidence))[:1]
+    analysis, reasons = analyse(measure, cells, setting_of(evidence), "jackknife")
+    panel = Panel({cell.reader: cell.kind for cell in cells})
+    if not analysis or not (groups := panel.cells(analysis, panel.averaged)):
+        raise InputError(" ".join(reasons) or "The pilot has no readers.")
+    names = list(compare) or list(groups)[:2]
+    models = {cell[1]: [cell] for cell in panel.cells(analysis, "observer").get(names[0], [])}
+    for at, given in enumerate(names):
+        if at > 1 or given not in (known := groups | (models if at else {})):
+            raise unknown("condition or observer", given, known) if at < 2 else InputError("Compare two things, not more.")
+    first, second = analysis.group(groups[names[0]]), analysis.group((groups | models)[names[1]]) if names[1:] else None
+    differences = _per_reader(first, second, fixed=names[-1] in models)
+    if effect is None:
+        chance = {"pc": 1 / cells[0].alternatives, "auc": 0.5, "dprime": 0.0}
+        if not second and measure.name not in chance:
+            raise InputError(f"With one condition, give the difference in {measure.name} to detect with --effect.")
+        effect = differences.mean - (0 if second else chance[measure.name])
+    figures = list(differences.figures.values())
+    error = float(np.mean([one.influence.variance() for one in figures]))
+    if not (error > 0 and abs(effect) > 0):
+        raise InputError("The pilot shows no difference or no variation between cases, so it can't size a study. Try --effect.")
+    # In a split-plot pilot, only readers who shared cases show the covariance that a crossed study will have.
+    pairs = [np.isin(a.cases, b.cases).mean() for at, a in enumerate(figures) for b in figures[:at]]
+    covariance = min(max(differences.covariance(differences), 0) / np.mean(pairs), error) if any(pairs) else 0.0
+    between = max(differences.between_readers - error + covariance * (np.mean(pairs) if pairs else 0), 0.0)
+    notes = list(evidence.table.notes) + ["The pilot's readers are simulated, so this plan is only as good as [simulation]."] * (panel.averaged == "simulated")
+    notes += ["The pilot shows nothing of how readers differ or agree, so these numbers are too low for several readers."] * (not any(pairs))
+    label = f"{names[0]} against {names[1] if second else 'a fixed value'}"
+    cases = float(np.mean([len(first.figures[one.reader].cases) for one in figures]))
+    return Plan(measure.name, label, abs(effect), alpha, power, cases, between, error, covariance, readers, notes)
+
+
+def _per_reader(first: Group, second: Group | None, fixed: bool) -> Group:
+    """Each reader's own difference, as one figure."""
+    if second is None:
+        return first
+    partners = {name: next(iter(second.figures.values())) if fixed else second.figures.get(name) for name in first.figures}
+    figures = [
+        replace(own, value=own.value - other.value, influence=total([own.influence, other.influence * -1]))
+        for name, own in first.figures.items()
+        if (other := partners[name])
+    ]
+    if not figures:
+        raise InputError("No reader of the pilot read both conditions, so it can't size a study in which all do.")
+    return Group(figures)

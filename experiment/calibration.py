@@ -1,0 +1,70 @@
+"""A display's measured luminance, and the grey levels that make it follow DICOM's curve or a straight line."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.polynomial.polynomial import polyval
+
+from ..protocols.errors import InputError
+from ..protocols.priors import Array
+from ..stimuli.sheets import read_sheet
+
+# DICOM PS3.14, section 7.1.
+_NUMERATOR = (-1.3011877, 8.0242636e-2, 1.3646699e-1, -2.5468404e-2, 1.3635334e-3)
+_DENOMINATOR = (1.0, -2.5840191e-2, -1.0320229e-1, 2.8745620e-2, -3.1978977e-3, 1.2992634e-4)
+_INVERSE = (71.498068, 94.593053, 41.912053, 9.8247004, 0.28175407, -1.1878455, -0.18014349, 0.14710899, -0.017046845)
+_LEVEL_NAMES, _LUMINANCE_NAMES = ("level", "ddl", "grey", "gray"), ("luminance", "cd/m2", "cd/m²")
+
+LEVELS = np.arange(256)
+TEST_LEVELS = np.arange(0, 256, 15)
+"""The 18 greys at which a display is measured and judged."""
+
+
+def gsdf_luminance(jnd: Any) -> Any:
+    """cd/m² at an index of just-noticeable differences, from 1 to 1023."""
+    return 10 ** (polyval(np.log(jnd), _NUMERATOR) / polyval(np.log(jnd), _DENOMINATOR))
+
+
+def gsdf_index(luminance: Any) -> Any:
+    return polyval(np.log10(luminance), _INVERSE)
+
+
+@dataclass(frozen=True)
+class Photometry:
+    luminance: Array
+    """At each of the 256 levels, interpolated between those measured."""
+
+    @classmethod
+    def read(cls, path: Path) -> Photometry:
+        from scipy.interpolate import PchipInterpolator
+
+        sheet = read_sheet(path, (*_LEVEL_NAMES, *_LUMINANCE_NAMES))
+        names = (next((own for own in sheet.frame if own.startswith(known)), known[0]) for known in (_LEVEL_NAMES, _LUMINANCE_NAMES))
+        level, luminance = map(sheet.filled, names)
+        sheet.refuse((level < 0) | (level > 255), "the level must be from 0 to 255.")
+        sheet.refuse((luminance < 0) | (luminance > 4000), "the luminance must be from 0 to 4,000 cd/m².")
+        levels, which = np.unique(level, return_inverse=True)
+        means = np.bincount(which, luminance) / np.bincount(which)
+        if len(levels) < 5 or levels[0] != 0 or levels[-1] != 255 or means[-1] <= max(means[0], 0.05):
+            raise InputError(f"{path} needs five or more levels, with 0 and 255 among them, and white brighter than black.")
+        falls = np.append(False, np.diff(means) < -0.02 * means[:-1])
+        sheet.refuse(falls[which], "the luminance is lower than at the level before. Measure it again.")
+        return cls(PchipInterpolator(levels, np.maximum.accumulate(means))(LEVELS))
+
+    def target(self, calibration: str) -> Array:
+        ends = self.luminance[[0, -1]]
+        return np.linspace(*ends, 256) if calibration == "linear" else gsdf_luminance(np.linspace(*gsdf_index(np.maximum(ends, 0.05)), 256))  # type: ignore[call-overload]
+
+    def lookup(self, calibration: str) -> Array:
+        """For each grey level, the one to send so that its luminance is nearest the target."""
+        return np.abs(self.luminance - self.target(calibration)[:, None]).argmin(axis=1).astype(np.uint8)
+
+    def contrast_errors(self, calibration: str, calibrated: bool) -> Array:
+        """The relative error of the contrast between each two neighbouring test greys."""
+        shown = self.luminance[self.lookup(calibration)] if calibrated else self.luminance
+        actual, wanted = (np.diff(own) / (own[1:] + own[:-1] + 1e-12) for own in (shown[TEST_LEVELS], self.target(calibration)[TEST_LEVELS]))
+        return actual / wanted - 1
