@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -45,6 +45,10 @@ class Evidence:
             if cell.kind == "observer" and (observation := self.observations.get((cell.condition, cell.reader))):
                 cell.traced = observation.group("traced")
         return sorted(cells, key=lambda cell: self.study.conditions.index(cell.condition)) if self.study else cells
+
+
+def single(source: Any) -> Any:
+    return source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
 
 
 def is_study(source: object) -> bool:
@@ -97,8 +101,7 @@ def study_evidence(study: Study, readers: bool = True) -> Evidence:
 
 
 def gather(source: Source, protocol: ProtocolLike | None = None, columns: Mapping[str, str] | None = None) -> Evidence:
-    if isinstance(source, list | tuple) and len(source) == 1:
-        source = source[0]
+    source = single(source)
     if is_study(source):
         from ..study.folder import open_study
 

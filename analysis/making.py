@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..protocols.loading import ProtocolLike, load_protocol
 from ..protocols.protocol import Protocol
 from ..study.building import create_study
-from ..study.disk import PathLike
+from ..study.disk import PathLike, plot_path
 from ..study.folder import Study
 from ..study.freezing import names_no_images
 from ..study.workers import Workers
@@ -41,4 +40,4 @@ def preview(protocol: ProtocolLike, out: PathLike = "preview.png") -> Preview:
     from ..stimuli.preview import write_preview
 
     protocol = load_protocol(protocol)
-    return write_preview(protocol.with_contrasts(_contrasts(protocol)), Path(out))
+    return write_preview(protocol.with_contrasts(_contrasts(protocol)), plot_path(out))

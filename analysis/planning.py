@@ -17,8 +17,8 @@ from scipy import special
 
 from ..protocols import limits
 from ..protocols.errors import InputError, unknown
-from ..study.disk import PathLike
-from .evidence import Evidence, gather
+from ..study.disk import PathLike, plot_path
+from .evidence import Evidence, gather, single
 from .inference.comparisons import Panel
 from .inference.influence import total
 from .inference.obuchowski_rockette import Group
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from ..protocols.loading import ProtocolLike
     from .evidence import Source
 
+USUAL_READERS = (3, 4, 5, 6, 8, 10, 15, 20)
 _SIMULATED_READERS = 20
 
 
@@ -47,6 +48,7 @@ class Plan:
     covariance: float
     readers: Sequence[int]
     notes: list[str] = field(default_factory=list)
+    given_cases: int | None = None
 
     def power(self, readers: int, cases: Any) -> Any:
         """Of the two-sided test. With one reader, it is about that reader alone."""
@@ -73,7 +75,10 @@ class Plan:
     def table(self) -> pd.DataFrame:
         needed = [(readers, self.cases(readers)) for readers in self.readers]
         rows = [(readers, cases, float(self.power(readers, cases)) if cases else None) for readers, cases in needed]
-        return pd.DataFrame(rows, columns=["readers", "cases", "power"]).astype({"cases": "Int64"})
+        table = pd.DataFrame(rows, columns=["readers", "cases", "power"]).astype({"cases": "Int64", "power": float})
+        if self.given_cases:
+            table[f"power_at_{self.given_cases}"] = [float(self.power(readers, self.given_cases)) for readers in self.readers]
+        return table
 
     def to_json(self) -> str:
         about = {name: getattr(self, name) for name in ("measure", "comparison", "effect", "alpha", "target")}
@@ -85,7 +90,8 @@ def plan(
     *,
     measure: str | None = None,
     effect: float | None = None,
-    readers: int | Sequence[int] = (3, 4, 5, 6, 8, 10, 15, 20),
+    readers: int | Sequence[int] = USUAL_READERS,
+    cases: int | None = None,
     power: float = 0.8,
     alpha: float = 0.05,
     compare: Sequence[str] = (),
@@ -97,6 +103,7 @@ def plan(
 
     `compare` names two conditions, or a condition and a model observer. By default they are the first two
     conditions; a single one is tested against a fixed value. `effect` defaults to the pilot's own difference.
+    `cases` adds the power at that number.
     """
     counts = [readers] if isinstance(readers, int) else list(readers)
     if not (0 < alpha < power < 1) or not counts or min(counts) < 1:
@@ -104,17 +111,18 @@ def plan(
     with tempfile.TemporaryDirectory() as scratch:
         evidence = gather(_pilot(source, Path(scratch), compare), protocol, columns)
         made = _plan(evidence, measure, effect, compare, counts, power, alpha)
+    made.given_cases = cases
     if any(made.cases(count) is None for count in counts):
         made.notes.append("Where cases are blank, readers differ too much for any number of cases to be enough.")
     if plot:
         from .report.power import save_power_plot
 
-        save_power_plot(made, Path(plot))
+        save_power_plot(made, plot_path(plot))
     return made
 
 
 def _pilot(source: Any, scratch: Path, compare: Sequence[str]) -> Any:
-    source = source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
+    source = single(source)
     is_file = isinstance(source, str | os.PathLike)
     if not (isinstance(source, Mapping) or hasattr(source, "common") or (is_file and Path(source).suffix.lower() == ".toml")):
         return source

@@ -154,10 +154,7 @@ def _efficiencies(evidence: Evidence, panel: Panel, notes: list[str]) -> list[Ro
     ideals = {cell[0]: cell for cell, observation in reversed(evidence.observations.items()) if observation.ideal}
     if not ideals:
         return []
-    dprime, setting = catalogue.MEASURES["dprime"], Setting()
-    # A model's ratings give its d' from all pairs of images, which is steadier than from the pairs shown.
-    steadier = [cell.unpaired() if cell.kind == "observer" and cell.rated else cell for cell in evidence.cells]
-    analysis, _ = analyse(dprime, steadier, setting, "jackknife")
+    analysis, _ = analyse(catalogue.MEASURES["dprime"], evidence.cells, Setting(), "jackknife")
     assert analysis
     rows: list[Row] = []
     for cell in reversed(ideals.values()):

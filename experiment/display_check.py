@@ -9,7 +9,7 @@ import numpy as np
 
 from ..protocols.errors import unknown
 from ..protocols.priors import Array
-from ..study.disk import PathLike
+from ..study.disk import PathLike, plot_path
 from .calibration import LEVELS, TEST_LEVELS, Photometry
 from .screen import Event, Key, Screen, WindowSize
 from .sprites import DIM, SURROUND, Sprite, box, grey_picture, text
@@ -105,5 +105,5 @@ def conformance(photometer: PathLike, out: PathLike = "conformance.png", calibra
     contrast.set(xlabel="grey level", ylabel="error in contrast, %")
     for axes in (luminance, contrast):
         axes.legend(frameon=False)
-    figure.savefig(out, dpi=120)
+    figure.savefig(plot_path(out), dpi=120)
     return Conformance(worst[0], worst[1], Path(out))

@@ -16,9 +16,6 @@ from .kernel import Kernel, Term, threshold_sweep
 from .outcomes import Box, OutcomeCosts, Unavailable, missing_responses, outcome_costs
 from .readings import Readings
 
-TRACED_PREVALENCES = np.append(0.01, np.arange(1, 20) / 20)
-"""Where the ideal observer's risk is kept image by image."""
-
 
 @dataclass(frozen=True)
 class Setting:
@@ -168,15 +165,13 @@ def least_risk(curve: tuple[Array, Array], prevalences: Array) -> Array:
 @measure(better=-1)
 def risk(readings: Readings, setting: Setting) -> Kernel:
     """The mean cost at the prevalence, with the threshold that makes it least."""
-    p1 = setting.prevalence
+    p1, (x, y) = setting.prevalence, rb_eroc_curve(readings, setting)
+    best = np.argmin((1 - p1) * x + p1 * y)
     if traced := readings.traced:
-        if not (at := np.flatnonzero(np.isclose(TRACED_PREVALENCES, p1))).size:
-            raise Unavailable("the ideal observer's is kept for a prevalence of 0.01 and for multiples of 0.05")
-        absent, present = traced["risk_absent"][:, at[0]], traced["risk_present"][:, at[0]]
+        absent, present = (traced[side][:, best].astype(float) for side in ("absent", "present"))
     else:
-        x, y = rb_eroc_curve(readings, setting)
         own, (present_ranks, absent_ranks, levels) = _costs(readings, setting), readings.ranks
-        threshold = levels - np.argmin((1 - p1) * x + p1 * y)
+        threshold = levels - best
         absent = np.where(absent_ranks >= threshold, own.false_positive, own.true_negative)
         present = np.where(present_ranks >= threshold, own.hit, own.false_negative)
     return Kernel(readings, [Term("either", p1 * present), Term("either", absent=(1 - p1) * absent)])

@@ -5,7 +5,6 @@ from collections.abc import Callable
 import numpy as np
 
 from ...protocols.priors import Array, Values
-from ..measures.catalogue import TRACED_PREVALENCES
 
 ENDLESS = 1e9
 """A value of ln τ past any log likelihood ratio."""
@@ -14,11 +13,7 @@ ENDLESS = 1e9
 def thresholds(statistics: Array) -> Array:
     """Falling values of ln τ, dense where the images' own thresholds lie."""
     own = np.quantile(statistics, np.linspace(0, 1, 81)) if len(statistics) else []
-    return np.unique(np.concatenate([own, np.linspace(-12, 12, 25), _log_odds(), [-ENDLESS, ENDLESS]]))[::-1]
-
-
-def _log_odds() -> Array:
-    return np.log((1 - TRACED_PREVALENCES) / TRACED_PREVALENCES)
+    return np.unique(np.concatenate([own, np.linspace(-12, 12, 25),  [-ENDLESS, ENDLESS]]))[::-1]
 
 
 def trace(log_taus: Array, absent_costs: Callable[[float], Array], present_costs: Callable[[float], Array]) -> Values:
@@ -32,7 +27,6 @@ def trace(log_taus: Array, absent_costs: Callable[[float], Array], present_costs
     widths, heights = np.diff(x), (y[1:] + y[:-1]) / 2
     area_present = (present[:, 1:] + present[:, :-1]) / 2 @ widths
     area_absent = np.diff(absent, axis=1) @ heights - heights @ widths
-    at = [int(np.argmin(np.abs(log_taus - log_tau))) for log_tau in _log_odds()]
     return {
         "log_tau": log_taus,
         "x": x,
@@ -43,6 +37,6 @@ def trace(log_taus: Array, absent_costs: Callable[[float], Array], present_costs
         "x_end": absent[:, -1],
         "y_start": present[:, 0],
         "y_end": present[:, -1],
-        "risk_absent": absent[:, at],
-        "risk_present": present[:, at],
+        "absent": absent.astype(np.float32),
+        "present": present.astype(np.float32),
     }

@@ -1,0 +1,156 @@
+"""The opening of a report: the answer in sentences, one figure, and the numbers behind it."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from ..wording import differences_grid, measure_name, p_text, results_grid, with_interval
+from .material import Material
+from .parts import FAINT, MOST_PANELS, Grid, Part, Picture, Text, facets, legend_above, listing
+
+_AREAS = (
+    "The 2AFC penalty is the mean cost of wrong choices, and the RB-EROC area is the area under the curve of miss cost "
+    "against false-alarm cost; timid estimates can shrink both. The common area continues every curve to the same right "
+    "edge, so nobody can beat the ideal observer on it except by chance: rank by it, and less is better."
+)
+
+
+def _span(rows: pd.DataFrame, measure: str) -> str:
+    """One measure across conditions."""
+    if len(rows) <= 3:
+        return listing([with_interval(row) + f" in {row['condition']}" * (len(rows) > 1) for row in rows.to_dict("records")])
+    low, high = (rows.loc[at] for at in (rows["estimate"].idxmin(), rows["estimate"].idxmax()))
+    return f"from {with_interval(low)} in {low['condition']} to {with_interval(high)} in {high['condition']}"
+
+
+def _sentences(material: Material) -> Iterator[str]:
+    results, differences, ranked = material.scores.results, material.scores.differences, material.headline[-1]
+    means = results[results["reader"].isna()]
+    count = len({cell.reader for cell in material.readers})
+    for measure in material.headline:
+        if len(rows := means[means["measure"] == measure]):
+            subject = f"The {count} {material.panel.label}' mean" if count > 1 else f"The one {material.panel.label[:-1]}'s"
+            yield f"{subject if measure == material.accuracy else 'Their'} {measure_name(measure)} was {_span(rows, measure)}."
+    ideal = next((name for (_, name), observation in material.evidence.observations.items() if observation.ideal), None)
+    for model in [ideal] if count and ideal else material.models[:3] * (not count):
+        if len(rows := results[(results["measure"] == ranked) & (results["reader"] == model)]):
+            subject = "The ideal observer's" if model == ideal else f"For {model}, the"
+            yield f"{subject} {measure_name(ranked)} was {_span(rows, ranked)}."
+    if len(rows := means[means["measure"] == "efficiency"]):
+        yield f"The {material.panel.label}' efficiency against it was {_span(rows, 'efficiency')}."
+    if len(differences) and len(rows := differences[(differences["measure"] == ranked) & (differences["comparison"] == "conditions")]):
+        yield _verdict(rows, ranked)
+    if material.fits and material.fits.best and len(rows := material.fits.results.query("measure == 'internal_noise'")):
+        first = rows.iloc[0]
+        if pd.notna(first["estimate"]):
+            yield f"The model that reads most like them is {material.fits.best}, with internal noise {with_interval(first)}."
+
+
+def _verdict(rows: pd.DataFrame, measure: str) -> str:
+    name, row = measure_name(measure), rows.iloc[0]
+    if len(rows) > 1:
+        return f"After Holm's adjustment, {(rows['p_adjusted'] < 0.05).sum()} of {len(rows)} pairs of conditions differ in {name} at the 5% level."
+    better, worse = (row["a"], row["b"]) if (row["estimate"] < 0) == (measure == "common_area") else (row["b"], row["a"])
+    finding = f"By {name}, {better} was better than {worse}" if row["p"] < 0.05 else f"The conditions did not clearly differ in {name}"
+    p = p_text(row["p"])
+    return f"{finding}: {row['a']} − {row['b']} = {with_interval(row)}, p {p.replace('<', '< ') if '<' in p else f'= {p}'}."
+
+
+def draw_series(axes: Axes, material: Material, rows: pd.DataFrame, places: dict[str, float], dodge: float, line: str = "none") -> None:
+    """The readers' mean, each reader faintly, and each model, with intervals."""
+    rows = rows[rows["condition"].isin(places)]
+    series = [None] * bool(material.readers) + list(material.models)
+    for at, model in enumerate(series):
+        shift = dodge * (at - (len(series) - 1) / 2) / max(len(series), 3)
+        own = rows[rows["reader"].isna() if model is None else rows["reader"] == model]
+        own = own.assign(x=own["condition"].map(places).astype(float) + shift).sort_values("x")
+        if model is None and len(each := rows[rows["reader"].notna() & (rows["kind"] == material.panel.averaged)]) > len(own):
+            x = each["condition"].map(places) + shift - 0.3 * dodge / max(len(series), 3)
+            axes.plot(x, each["estimate"], ".", color=FAINT, markersize=4, label="each reader")
+        if len(own):
+            errors = np.nan_to_num([own["estimate"] - own["low"], own["high"] - own["estimate"]]).clip(0)
+            axes.errorbar(own["x"], own["estimate"], errors, linestyle=line, markersize=5 if len(places) < 7 else 3.5, linewidth=1.2, **material.look(model))
+    axes.grid(axis="y", color="#e6e6e6")
+
+
+def axis_label(measure: str) -> str:
+    return measure_name(measure) + " (less is better)" * (measure == "common_area")
+
+
+def _headline(material: Material) -> Picture:
+    measures = material.headline + ["efficiency"] * bool(len(material.rows("efficiency")) and material.readers)
+    conditions = material.pictured
+    few = len(conditions) <= 3
+    figure, panels = facets(len(measures), 3.1 if few else 2.4, 3 if few else 1, sharex=True)
+    figure.set_figwidth(9 if len(measures) > 1 or not few else 6.5)
+    for axes, measure in zip(panels, measures, strict=True):
+        draw_series(axes, material, material.rows(measure), {name: at for at, name in enumerate(conditions)}, 0.75)
+        labels = [textwrap.fill(name, max(9, (36 if few else 105) // len(conditions))) for name in conditions]
+        axes.set_xticks(range(len(conditions)), labels if conditions[1:] else [""], fontsize=9 if len(conditions) < 7 else 7)
+        axes.set(ylabel=axis_label(measure), xlim=(-0.5, len(conditions) - 0.5))
+        axes.tick_params(axis="x", length=0)
+    legend_above(figure)
+    sampled = f" {len(conditions)} of the {len(material.conditions)} conditions are drawn." * (len(material.conditions) > MOST_PANELS)
+    return Picture("summary", figure, f"Estimates with 95% intervals. Those of the readers' mean cover readers and cases.{sampled}")
+
+
+def answer(material: Material) -> Iterator[Part]:
+    if not material.headline:
+        return
+    yield Text(" ".join(_sentences(material)) + " Ranges in brackets are 95% intervals.", "lead")
+    yield _headline(material)
+    if len(material.rows("common_area")):
+        yield Text(_AREAS)
+
+
+def scores(material: Material) -> Iterator[Part]:
+    results = material.rows("pc", "auc", "dprime", "lroc", "eroc", "penalty", "area", "common_area", "efficiency")
+    if material.accuracy == "pc":
+        results = results[results["measure"] != "auc"]
+    if len(results):
+        single = results["reader"].notna() & (results["kind"] != "observer")
+        many = results.loc[single, "reader"].nunique() > 1
+        main = results[~single] if many and (~single).any() else results
+        caption = "The CSV holds every measure, at full precision."
+        yield Grid("scores", results_grid(main, "measure"), material.scores.results, caption, len(material.conditions) > 6)
+        if many:
+            yield Grid("readers", results_grid(results[single], "measure"), results[single], "Each reader. These intervals cover cases only.", True)
+    yield from (Text(note, "note") for note in material.scores.notes)
+
+
+def differences(material: Material) -> Iterator[Part]:
+    table = material.scores.differences
+    captions = {
+        "conditions": "Between conditions, over readers and cases.",
+        "readers": "Readers against each model on the same cases. A model is fixed, and does not count as a reader.",
+        "observer": "Each model between conditions.",
+    }
+    for kind, caption in captions.items() if len(table) else ():
+        own = table[table["comparison"] == kind]
+        if len(shown := own[own["measure"].isin(material.headline)]):
+            folded = len(shown) > 12 or (kind == "observer" and bool(material.readers))
+            yield Grid(f"differences-{kind}", differences_grid(shown), own, caption, folded)
+
+
+def sweep(material: Material) -> Iterator[Part]:
+    study = material.evidence.study
+    if not study or not (points := study.protocol.swept) or not material.headline:
+        return
+    first = next(iter(points.values()))
+    for number, key in enumerate(key for key, value in first.items() if isinstance(value, int | float)):
+        slices: dict[str, dict[str, float]] = {}
+        for name, point in points.items():
+            slices.setdefault(", ".join(f"{k}={v}" for k, v in point.items() if k != key), {})[name] = point[key]
+        shown = list(slices.items())[:: -(-len(slices) // MOST_PANELS)]
+        measure = material.headline[-1]
+        figure, panels = facets(len(shown), sharey=True)
+        for axes, (title, places) in zip(panels, shown, strict=True):
+            draw_series(axes, material, material.rows(measure), places, 0, "-")
+            axes.set(title=textwrap.fill(title, 40), xlabel=key, ylabel=axis_label(measure))
+        legend_above(figure)
+        yield Picture(f"sweep-{number + 1}", figure, f"Against {key}, with 95% intervals.")

@@ -1,0 +1,46 @@
+"""Arguments that several commands share."""
+
+import re
+import shlex
+import shutil
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..protocols.errors import InputError
+
+StudyPath = Annotated[Path, typer.Argument(metavar="STUDY", help="A study folder.", show_default=False)]
+Sources = Annotated[list[Path], typer.Argument(metavar="STUDY-OR-TABLE...", help="A study folder, or CSV, TSV, Excel, PsychoPy or .imrmc files.", show_default=False)]
+OtherProtocol = Annotated[Path | None, typer.Option("--protocol", help="Take costs, and any observers, from this protocol.")]
+Columns = Annotated[list[str] | None, typer.Option("--column", "--columns", metavar="OURS=YOURS", help="Map a column's name, as reader=observer. Repeat it, or separate with commas.")]
+Method = Annotated[str, typer.Option(help="For standard errors: jackknife, delong or ustat.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
+AsCsv = Annotated[bool, typer.Option("--csv", help="Print CSV instead.")]
+WorkerCount = Annotated[int | None, typer.Option("--workers", min=1, help="Local processes. Default: one for each core.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Use the Dask cluster at this address.")]
+Windowed = Annotated[str | None, typer.Option(metavar="WxH", help="Use a window of this size instead of the full screen.")]
+ScreenNumber = Annotated[int, typer.Option("--screen", help="Which monitor, from 0.")]
+Photometer = Annotated[Path | None, typer.Option(help="This station's readings: a table of level and luminance.")]
+
+
+def column_mapping(given: list[str] | None) -> dict[str, str]:
+    pairs = [pair.partition("=") for option in given or () for pair in option.split(",")]
+    if not all(ours and theirs for ours, _, theirs in pairs):
+        raise InputError("Write --column as OURS=YOURS, such as reader=observer.")
+    return {ours: theirs for ours, _, theirs in pairs}
+
+
+def window_size(given: str | None) -> tuple[int, int] | None:
+    if given and not re.fullmatch(r"[0-9]+x[0-9]+", given.lower()):
+        raise InputError("Write --windowed as WIDTHxHEIGHT, such as 1200x700.")
+    width, _, height = (given or "").lower().partition("x")
+    return (int(width), int(height)) if given else None
+
+
+def command_line(*arguments: object) -> str:
+    """A command that can be pasted, also where readerlab is not on the PATH."""
+    program = Path(sys.argv[0])
+    on_path = shutil.which("readerlab") and Path(shutil.which("readerlab") or "").resolve() == program.resolve()
+    return shlex.join(["readerlab" if on_path else str(program), *map(str, arguments)])
