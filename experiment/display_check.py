@@ -25,7 +25,7 @@ class Patterns(Screen):
         self.size, self.lookup, self.page = size, lookup, 0
 
     def handle(self, event: Event, now: float) -> None:
-        if isinstance(event, Key) and not event.held:
+        if isinstance(event, Key):
             self.page = max(0, self.page + {"space": 1, "right": 1, "left": -1}.get(event.name, 0))
             self.done = self.page > len(TEST_LEVELS)
 

@@ -12,9 +12,9 @@ WindowSize = tuple[int, int]
 
 @dataclass(frozen=True)
 class Key:
+    """One press. Holding a key down gives no more."""
+
     name: str
-    held: bool = False
-    """A repeat from a key that has not been let go."""
     shift: bool = False
 
 
@@ -63,7 +63,7 @@ class Message(Screen):
         self._since: float | None = None
 
     def handle(self, event: Event, now: float) -> None:
-        self.done |= isinstance(event, Key) and event.name == "space" and not event.held
+        self.done |= isinstance(event, Key) and event.name == "space"
 
     def idle(self, now: float) -> None:
         self._since = self._since or now

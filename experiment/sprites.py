@@ -102,7 +102,7 @@ def _ring(radius: int, colour: Colour, cross: bool) -> Sprite:
     if radius:
         draw.ellipse((half - radius, half - radius, half + radius, half + radius), outline=colour, width=2)
     for dx, dy in ((1, 0), (-1, 0), (0, 1), (0, -1)) if cross else ():
-        draw.line((half + 4 * dx, half + 4 * dy, half + 10 * dx, half + 10 * dy), colour)
+        draw.line((half + 4 * dx, half + 4 * dy, half + 10 * dx, half + 10 * dy), colour, 3)
     return Sprite.of(picture).moved(-half, -half)
 
 

@@ -104,8 +104,6 @@ class Trial(Screen):
         count, choice = len(self.pictures), self.answer.choice
         if key.name in _MOVES or key.name in _STEPS or (key.name in _ARROWS and count == 1):
             self._adjust(key)
-        elif key.held:
-            return
         elif key.name in _ARROWS:
             step = _ARROWS[key.name]
             self._choose((count - 1) * (step > 0) if choice is None else min(max(choice + step, 0), count - 1))
@@ -138,8 +136,7 @@ class Trial(Screen):
         if not self.focused:
             return
         (image, question), factor = self.focused, 10 if key.shift else 1
-        if not key.held:
-            self.answer.checkpoint()
+        self.answer.checkpoint()
         axis, step = _MOVES.get(key.name) or ("", (_STEPS | _ARROWS)[key.name])
         if key.name in _ARROWS:
             self.answer.nudge(image, RATING, step * factor)

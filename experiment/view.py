@@ -62,7 +62,6 @@ class View:
             raise InputError(f"The window could not open: {error or type(error).__name__}. It needs a display with OpenGL.") from None
         self.size: WindowSize = int(self.window.size[0]), int(self.window.size[1])
         self._events: list[tuple[Event, float]] = []
-        self._down: set[int] = set()
         self._stimuli: dict[int, tuple[Any, Any]] = {}
         self._spare: list[Any] = []
         self._stopped = self._stale = False
@@ -72,6 +71,11 @@ class View:
     def _listen(self, keys: Any, buttons: Any) -> None:
         """Handlers see every event, where polling misses quick clicks and counts held ones many times."""
         handle = self.window.winHandle
+        if sys.platform == "linux":
+            from pyglet.window.xlib import XkbSetDetectableAutoRepeat
+
+            # pyglet asks this of its first X connection only. Without it, a held key answers trial after trial.
+            XkbSetDetectableAutoRepeat(handle.display._display, 1, None)
         per_point = self.size[0] / handle.width  # 2 on a Retina screen.
 
         def at(action: Any, x: int, y: int, steps: float = 0) -> bool:
@@ -82,8 +86,7 @@ class View:
         def on_key_press(symbol: int, modifiers: int) -> bool:
             name = keys.symbol_string(symbol).lower().removeprefix("num_").lstrip("_")
             self._stopped |= name == "escape"
-            self._events.append((Key(_KEY_NAMES.get(name, name), symbol in self._down, bool(modifiers & keys.MOD_SHIFT)), time.perf_counter()))
-            self._down.add(symbol)
+            self._events.append((Key(_KEY_NAMES.get(name, name), bool(modifiers & keys.MOD_SHIFT)), time.perf_counter()))
             return True
 
         def on_close() -> bool:
@@ -93,8 +96,6 @@ class View:
         handle.push_handlers(
             on_key_press,
             on_close,
-            on_key_release=lambda symbol, _: self._down.discard(symbol),
-            on_deactivate=self._down.clear,
             on_expose=lambda: setattr(self, "_stale", True),
             on_text=lambda _: True,  # PsychoPy would keep each one for ever.
             on_mouse_press=lambda x, y, button, _: button == buttons.MIDDLE or at("press" if button == buttons.LEFT else "undo", x, y),
@@ -181,7 +182,7 @@ class View:
         self.window.winHandle.dispatch_events()
         events, self._events = self._events, []
         for event, when in events:
-            if event == Key("escape"):
+            if isinstance(event, Key) and event.name == "escape":
                 break
             screen.handle(event, when)
         screen.idle(time.perf_counter())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import warnings
 from collections.abc import Callable, Mapping
 from functools import cached_property, reduce
 from typing import Any
@@ -65,7 +66,8 @@ class Expression:
             raise InputError(f"the expression is past the limit of {limits.EXPRESSION_CHARACTERS} characters.")
         try:
             # People write powers with ^, which in Python would bind more loosely than +.
-            self.tree = ast.parse(self.text.replace("^", "**").lower(), mode="eval").body
+            with warnings.catch_warnings(action="error"):
+                self.tree = ast.parse(self.text.replace("^", "**").lower(), mode="eval").body
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             raise InputError(f"'{self.text}' is not an arithmetic expression.") from None
         self._check(self.tree, depth=0)

@@ -84,9 +84,10 @@ class ClusteredField:
 
     @cached_property
     def _blob_power(self) -> tuple[float, Array]:
-        """A blob's sum and |FFT|², averaged over a Fibonacci lattice of angles and sub-pixel offsets."""
-        steps = np.arange(34)[:, None]
-        lattice = (steps * [1, 21, 13] + 0.5) / 34 % 1
+        """A blob's sum and |FFT|², averaged over evenly spread angles and sub-pixel offsets."""
+        from scipy.stats.qmc import Sobol
+
+        lattice = Sobol(3, scramble=False).random(64) + 1 / 128
         total, power = 0.0, np.zeros(self.domain)
         for turn, *offset in lattice:
             blob = self.render(np.array([offset]), np.array([turn * np.pi]), *map(np.arange, self.domain))

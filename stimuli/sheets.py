@@ -58,13 +58,13 @@ class Sheet:
 
     def text(self, name: str) -> pd.Categorical:
         """A column of names. Blank cells are missing."""
-        raw = self.column(name).astype("category").array
-        labels = raw.categories
+        codes, labels = pd.factorize(self.column(name))
+        labels = pd.Index(np.asarray(labels))
         if pd.api.types.is_float_dtype(labels) and (labels % 1 == 0).all():
             labels = labels.astype("int64")
         cleaned = labels.astype(str).str.strip().str.replace(f"^'({_FORMULA_START})", r"\1", regex=True)
-        codes, names = pd.factorize(cleaned.where(cleaned != ""))
-        return pd.Categorical.from_codes(np.append(codes, -1)[raw.codes], names, validate=False)
+        merged, names = pd.factorize(cleaned.where(cleaned != ""))
+        return pd.Categorical.from_codes(np.append(merged, -1)[codes], names, validate=False)
 
     def numbers(self, name: str, words: Mapping[str, float] | None = None) -> Array:
         """A column of finite numbers, with NaN for blanks."""
@@ -117,11 +117,11 @@ def parse_sheet(source: str, text: str, expected: Collection[str], text_columns:
         raise InputError(f"{source} has two columns named '{name}'.")
     # One more column than the header has catches rows that are too long.
     names = [name if name and name not in header[:at] else f"_{at}" for at, name in enumerate([*header, ""])]
-    body = text.split("\n", line + 1)[-1] if text.count("\n", 0, 2**22) > line else ""
-    kinds: dict[Any, Any] = {name: "category" for name in names if name in text_columns}
+    *above, body = text.split("\n", line + 1)
+    kinds: dict[Any, Any] = {name: object for name in names if name in text_columns}
     try:
         frame = pd.read_csv(
-            io.BytesIO((separator * len(header) + "\n" + body).encode()),
+            io.BytesIO((separator * len(header) + "\n" + body * (len(above) > line)).encode()),
             sep=separator,
             names=names,
             dtype=kinds,
@@ -130,7 +130,6 @@ def parse_sheet(source: str, text: str, expected: Collection[str], text_columns:
             skip_blank_lines=False,
             skipinitialspace=True,
             low_memory=False,
-            float_precision="high",
         )
     except pd.errors.ParserError as error:
         found = re.search(r"(line|row) (\d+)", str(error))
@@ -147,21 +146,21 @@ def parse_sheet(source: str, text: str, expected: Collection[str], text_columns:
 
 def _without_padding(frame: pd.DataFrame, known: list[str]) -> pd.DataFrame:
     """Drop blank rows, and the header where it recurs in files that were joined."""
-    blank, repeated = np.ones(len(frame), bool), np.full(len(frame), bool(known))
-    for name, column in frame.items():
-        if blank.any():
-            empty = column.isna() | (not pd.api.types.is_numeric_dtype(column) and column.isin([" ", "\t"]))
-            blank &= empty.to_numpy()
-        if name in known and repeated.any():
-            spellings = [cell for cell in column.dropna().unique()[:1000] if column_key(str(cell)) == name]
-            repeated &= column.isin(spellings).to_numpy() if spellings else False
-    return frame[~(blank | repeated)]
+    numeric = set(frame.select_dtypes("number"))
+    blank = np.arange(len(frame))
+    for name in sorted(frame, key=lambda name: name not in numeric):  # Numbers are the quickest to rule rows out.
+        cells = frame[name].iloc[blank] if len(blank) < len(frame) else frame[name]
+        blank = blank[cells.isna() if name in numeric else cells.isna() | (cells.astype(str).str.strip() == "")]
+    repeated = np.arange(len(frame) if known and not numeric & set(known) else 0)
+    for name in known:
+        repeated = repeated[frame[name].iloc[repeated].astype(str).map(column_key, na_action="ignore") == name]
+    return frame.drop(frame.index[np.union1d(blank, repeated)]) if len(blank) or len(repeated) else frame
 
 
 def _find_header(text: str, expected: Collection[str]) -> tuple[int, int, str, list[str]]:
     """How many expected names the best header has, its line, its separator and its names."""
     best: tuple[tuple[int, ...], int, str, list[str]] = ((-1,), 0, ",", [])
-    lines = text[: 2**22].split("\n", _HEADER_WITHIN)[:_HEADER_WITHIN]
+    lines = text[: 2**20].split("\n", _HEADER_WITHIN)[:_HEADER_WITHIN]
     for (number, line), separator in itertools.product(enumerate(lines), _SEPARATORS):
         try:
             cells = next(csv.reader([line.strip("\r")], delimiter=separator, skipinitialspace=True), [])

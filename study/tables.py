@@ -145,7 +145,7 @@ def _link_repeats(sheet: Sheet) -> None:
 def _names(sheet: Sheet, name: str) -> pd.Categorical:
     names = sheet.text(name)
     if name == "repeat" and names.isna().any():
-        names = names.add_categories("first").fillna("first")
+        names = names.set_categories(names.categories.union(["first"])).fillna("first")
     sheet.refuse(names.isna(), f"{name} is blank.")
     if (folded := names.categories.str.lower()).has_duplicates:
         first, second = names.categories[folded == folded[folded.duplicated()][0]][:2]

@@ -5,7 +5,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+from readerlab.experiment.screen import Key
+from readerlab.experiment.sitting import Sitting
+from readerlab.experiment.trial import Trial
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -40,3 +45,31 @@ def command(*arguments, check=True, **options):
     assert "Traceback" not in done.stderr, done.stderr
     assert not check or done.returncode == 0, done.stderr
     return done
+
+
+SCREEN = (1366, 768)
+
+
+def read(study, reader, trials=None, right=True, pilot=False):
+    """Go through a sitting by keyboard, without a window, and return its screens."""
+    sitting, screens = Sitting(study, reader, SCREEN, np.arange(256, dtype=np.uint8), pilot), []
+    shown = []
+    for staging in sitting.stagings.values():
+        staging.pictures = lambda trial, *rest, draw=staging.pictures: shown.append(trial) or draw(trial, *rest)
+    for screen in sitting.screens({}):
+        if sitting.done == trials:
+            break
+        screens.append(screen)
+        while screen.timed:
+            screen.shown(0.0)
+        screen.shown(0.0)
+        if isinstance(screen, Trial):
+            if len(screen.pictures) > 1:
+                screen.handle(Key(str(1 + shown[-1].shown.index(0 if right else 1))), 1.0)
+            for _, question in screen.answer.fields:
+                for name in ["d"] * question.is_marker + ["up", "tab"]:
+                    screen.handle(Key(name), 1.0)
+        screen.sprites()
+        screen.handle(Key("return" if isinstance(screen, Trial) else "space"), 2.0)
+        assert screen.done
+    return screens

@@ -29,11 +29,11 @@ def _value(value: Any) -> str:
     return f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
-def _described(section: Section, everything: bool = True) -> str:
+def _described(section: Section, everything: bool = True, noun: str = "") -> str:
     settings = section.model_dump(exclude_none=True, exclude_defaults=not everything)
     kind = settings.pop("kind", None) or settings.pop("shape", "")
     details = ", ".join(f"{key} {_value(value)}" for key, value in settings.items() if value != () and value != "additive")
-    return f"{kind} ({details})" if details else kind
+    return f"{kind}{noun} ({details})" if details else f"{kind}{noun}"
 
 
 def _flat(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -52,7 +52,7 @@ def _stimulus_sentences(study: Study) -> Iterator[str]:
         yield "Signal-present and signal-absent images were imported."
     else:
         blur = f"a Gaussian blur of SD {first.image.blur:g}, then " * bool(first.image.blur)
-        noise = listing([f"{_described(part)} noise" for part in first.noise]) or "no noise"
+        noise = listing([_described(part, everything=False, noun=" noise") for part in first.noise]) or "no noise"
         yield f"The background was {_described(first.background)}, with {blur}{noise}."
     for label, signal in (("The signal", first.signal), ("The other class's signal", first.absent_signal)):
         yield f"{label} was {_described(signal)}." if signal else ""
@@ -67,7 +67,7 @@ def _stimulus_sentences(study: Study) -> Iterator[str]:
 def _reading_sentences(material: Material, study: Study) -> Iterator[str]:
     task, procedure, first = study.protocol.task, study.protocol.common.procedure, study.protocol.condition(None)[1]
     counts = listing([str(count) for count in dict.fromkeys(map(study.trials, study.conditions))])
-    what = f"rated {counts} images of each class" if task.kind == "rating" else f"made {counts} {task.alternatives}-alternative forced choices ({task.presentation})"
+    what = f"rated {counts} images of each class" if task.kind == "rating" else f"made {counts} forced choices among {task.alternatives} images ({task.presentation})"
     estimated = f", and estimated {listing(task.estimate)} on {'every' if task.estimates_every_image else 'the chosen'} image" * bool(task.estimate)
     readers = len({cell.reader for cell in material.readers})
     yield f"In each condition, {f'{readers} {material.panel.label}' if readers else 'model observers'} {what}{estimated}."
@@ -81,7 +81,7 @@ def _reading_sentences(material: Material, study: Study) -> Iterator[str]:
     elif readers:
         yield f"The readers were simulated{_described(study.protocol.common.simulation)}."
     if first.observers:
-        observers = [f"{name}, {_described(own, everything=False)}" for name, own in first.observers.items()]
+        observers = [_described(own, everything=False, noun=f" as '{name}'" * (name != own.model_dump()["kind"])) for name, own in first.observers.items()]
         yield f"The model observers read the same trials and were not trained on them: {'; '.join(observers)}."
 
 

@@ -48,7 +48,8 @@ def _sentences(material: Material) -> Iterator[str]:
     if material.fits and material.fits.best and len(rows := material.fits.results.query("measure == 'internal_noise'")):
         first = rows.iloc[0]
         if pd.notna(first["estimate"]):
-            yield f"The model that reads most like them is {material.fits.best}, with internal noise {with_interval(first)}."
+            chosen = ", the model that reads most like them," * bool(len(material.fits.differences))
+            yield f"Fitted to their choices, {material.fits.best}{chosen} has an internal noise of {with_interval(first)}."
 
 
 def _verdict(rows: pd.DataFrame, measure: str) -> str:
@@ -96,13 +97,13 @@ def _headline(material: Material) -> Picture:
         axes.tick_params(axis="x", length=0)
     legend_above(figure)
     sampled = f" {len(conditions)} of the {len(material.conditions)} conditions are drawn." * (len(material.conditions) > MOST_PANELS)
-    return Picture("summary", figure, f"Estimates with 95% intervals. Those of the readers' mean cover readers and cases.{sampled}")
+    return Picture("summary", figure, f"Bars here, and brackets above, are 95% intervals. Those of the readers' mean cover readers and cases.{sampled}")
 
 
 def answer(material: Material) -> Iterator[Part]:
     if not material.headline:
         return
-    yield Text(" ".join(_sentences(material)) + " Ranges in brackets are 95% intervals.", "lead")
+    yield from (Text(sentence, "lead") for sentence in _sentences(material))
     yield _headline(material)
     if len(material.rows("common_area")):
         yield Text(_AREAS)

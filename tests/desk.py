@@ -1,0 +1,103 @@
+"""A virtual screen with a real keyboard and mouse, and a `readerlab` window on it."""
+
+import os
+import shutil
+import subprocess
+import time
+
+import numpy as np
+import pytest
+from PIL import ImageGrab
+from scipy import ndimage
+
+from readerlab.experiment.sprites import CHOSEN, SURROUND
+from support import READERLAB
+
+PATIENCE = 90
+
+
+class Desk:
+    def __init__(self, width=1366, height=768):
+        for tool in ("Xvfb", "xdotool"):
+            if not shutil.which(tool):
+                (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{tool} is not installed; scripts/test installs it")
+        receive, send = os.pipe()
+        arguments = ["Xvfb", "-displayfd", str(send), "-screen", "0", f"{width}x{height}x24", "-nolisten", "tcp", "-noreset", "-nocursor"]
+        self.server = subprocess.Popen(arguments, pass_fds=[send], stderr=subprocess.DEVNULL)
+        os.close(send)
+        with os.fdopen(receive) as pipe:
+            self.display = f":{pipe.readline().strip()}"
+        self.environment = os.environ | {"DISPLAY": self.display}
+        self.program = None
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for process in filter(None, (self.program, self.server)):
+            process.terminate()
+            process.communicate()
+
+    def start(self, *arguments, environment=None, **options):
+        """Returns once the first screen of text is up."""
+        self.program = subprocess.Popen(
+            [*READERLAB, *map(str, arguments)], env=self.environment | (environment or {}), text=True,
+            stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options,
+        )  # fmt: skip
+        self.until(lambda shot: (shot[[0, 0, -1], [0, -1, 0]] == shot[0, 0]).all() and 0 < shot[0, 0, 0] < 200 and shot.max() > 200)
+        self.settled()
+
+    def finish(self):
+        output, _ = self.program.communicate(timeout=PATIENCE)
+        assert "Traceback" not in output, output
+        code, self.program = self.program.returncode, None
+        return code, output
+
+    def shot(self):
+        return np.asarray(ImageGrab.grab(xdisplay=self.display).convert("RGB"))
+
+    def until(self, seen):
+        deadline = time.monotonic() + PATIENCE
+        while not seen(shot := self.shot()):
+            assert self.program.poll() is None, self.program.communicate()[0]
+            assert time.monotonic() < deadline, "the screen never showed what was expected"
+            time.sleep(0.01)
+        return shot
+
+    def settled(self):
+        """The screen once it has stopped changing."""
+        last = self.shot()
+        while True:
+            time.sleep(0.08)
+            if np.array_equal(last, last := self.shot()):
+                return last
+
+    def send(self, *arguments):
+        subprocess.run(["xdotool", *map(str, arguments)], env=self.environment, check=True)
+
+    def do(self, *arguments):
+        """Send input, and wait for the screen to answer it."""
+        before = self.shot()
+        self.send(*arguments)
+        self.until(lambda shot: not np.array_equal(shot, before))
+        return self.settled()
+
+    def key(self, *names):
+        return self.do("key", *names)
+
+    def click(self, x, y):
+        return self.do("mousemove", x, y, "click", 1)
+
+    def drag(self, x, y, to_x, to_y):
+        return self.do("mousemove", x, y, "mousedown", 1, "mousemove", to_x, to_y, "mouseup", 1)
+
+
+def images_in(shot, least=60):
+    """The rows and columns of each large picture, in reading order, from the screenshot alone."""
+    solid = ndimage.binary_fill_holes((shot != SURROUND).any(axis=2) & (np.ptp(shot, axis=2) == 0))
+    found = ndimage.find_objects(ndimage.label(solid)[0])
+    return [place for place in found if min(solid[place].shape) >= least]
+
+
+def has_choice(shot):
+    return bool((shot == CHOSEN).all(axis=2).any())

@@ -1,0 +1,289 @@
+"""The real PsychoPy window under Xvfb, with real key and mouse events."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import sqlite3
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import ndimage
+
+from desk import Desk, has_choice, images_in
+from readerlab import api
+from readerlab.study.responses import readers_of
+from support import READERLAB, command, shared, small
+
+SEARCH = {"amplitude": 60, "sigma": {"uniform": [1.5, 3]}, "x": {"uniform": [6, 26]}, "y": {"uniform": [6, 18]}}
+
+
+def middle(place):
+    return (place[1].start + place[1].stop) // 2, (place[0].start + place[0].stop) // 2
+
+
+def stored(study, part="main"):
+    return readers_of(study)["R1"].responses(part)
+
+
+def begin(desk, study, *options):
+    desk.start("run", study.path, "--reader", "R1", *options)
+    return desk.key("space")
+
+
+def brightest(picture, zoom):
+    """The screen pixel and height of the strongest blob."""
+    smooth = ndimage.gaussian_filter(picture[..., 0].astype(float), 1.5 * zoom, mode="constant", cval=picture.mean())
+    row, column = np.unravel_index(smooth.argmax(), smooth.shape)
+    return column, row, smooth.max()
+
+
+def test_a_reader_who_sees_only_the_screen(desk, tmp_path):
+    zoom, task = 7, {"trials": 6, "estimate": ["x", "y", "sigma"]}
+    study = api.stimuli(small(image={"size": [25, 33]}, signal=SEARCH, task=task, display={"zoom": zoom}), tmp_path / "étude 1")
+    shot, did = begin(desk, study), []
+    for trial in range(6):
+        places = images_in(shot)
+        blobs = [brightest(shot[place], zoom) for place in places]
+        choice = int(blobs[1][2] > blobs[0][2]) ^ (trial == 2)
+        desk.click(*middle(places[choice])) if trial % 2 else desk.key(["Left", "Right"][choice])
+        # A wrong mark first, which is undone. Return can't confirm an unfinished answer.
+        desk.drag(*middle(places[0]), *np.add(middle(places[0]), 30))
+        desk.key("BackSpace")
+        desk.key("Return")
+        assert len(stored(study)) == trial
+        for place, (x, y, _) in zip(places, blobs, strict=True):
+            desk.drag(place[1].start + x, place[0].start + y, place[1].start + x, place[0].start + y + 28)
+        did.append((choice, blobs, [shot[place] for place in places]))
+        shot = desk.key("Return")
+        assert len(stored(study)) == trial + 1
+    code, output = desk.finish()
+    assert (code, output) == (0, "R1 has read 6 of 6 trials. All are saved.\n")
+
+    table, (low, high) = api.response_table(study), study.record.conditions["default"].window
+    assert table.correct.tolist() == [1, 1, 0, 1, 1, 1]
+    assert table.present_side.sum() == 3
+    for row, (choice, blobs, pictures) in zip(table.itertuples(), did, strict=True):
+        assert row.chosen_side == choice
+        for image, name in zip(study.images()[int(row.case) - 1].astype(float), ("present", "absent"), strict=True):
+            side = row.present_side ^ (name == "absent")
+            levels = np.clip(np.rint((image - low) / (high - low) * 255), 0, 255)
+            np.testing.assert_array_equal(pictures[side], np.kron(levels, np.ones((zoom, zoom)))[..., None].repeat(3, 2))
+            marked = [getattr(row, f"{name}_{key}") for key in ("x", "y", "sigma")]
+            assert marked == pytest.approx([(blobs[side][0] + 0.5) / zoom - 0.5, (blobs[side][1] + 0.5) / zoom - 0.5, 2])
+        assert np.hypot(row.present_x - row.true_x, row.present_y - row.true_y) < 1.5
+    sheet = pd.read_csv(next((study.path / "sittings").iterdir()))
+    assert sheet.present_x.tolist() == pytest.approx(table.present_x.tolist())
+    assert readers_of(study)["R1"].sittings()[0]["window"] == [1366, 768]
+
+
+def test_held_keys_stale_keys_and_quick_clicks(desk, tmp_path):
+    study = api.stimuli(small(procedure={"confirm": False}, task={"trials": 30}), tmp_path / "study")
+    shot = begin(desk, study)
+    desk.do("keydown", "Left", "sleep", 1.2, "keyup", "Left")
+    assert len(stored(study)) == 1
+    # The second key arrives before the next trial can have been seen.
+    desk.do("key", "--delay", 0, "Right", "Left")
+    assert [response.choice for response in stored(study)] == [0, 1]
+    desk.do("mousemove", *middle(images_in(shot)[0]), "mousedown", 1, "sleep", 0.5, "mouseup", 1)
+    assert len(stored(study)) == 3
+    for _ in range(10):
+        desk.do("mousedown", 1, "mouseup", 1)
+    assert len(stored(study)) == 13
+
+
+def test_kills_lose_nothing_and_reading_resumes_in_order(desk, tmp_path):
+    study = api.stimuli(small(task={"trials": 5}), tmp_path / "study")
+    last_seen = None
+    for done, stop in enumerate([signal.SIGKILL, signal.SIGTERM, signal.SIGINT, "Escape"], 1):
+        shot = begin(desk, study)
+        assert last_seen is None or np.array_equal(shot, last_seen)
+        if done == 1:
+            second = command("run", study.path, "--reader", "R1", check=False, env=desk.environment)
+            assert "already reading" in second.stderr
+        desk.key("Left")
+        last_seen = desk.key("Return")
+        desk.key("Right")
+        desk.send("key", stop) if stop == "Escape" else desk.program.send_signal(stop)
+        desk.finish()
+        assert [response.choice for response in stored(study)] == [0] * done
+    file = readers_of(study)["R1"]
+    assert [response.trial for response in stored(study)] == [trial.trial for trial in file.plan()[:4]]
+    assert len(file.sittings()) == len(list((study.path / "sittings").iterdir())) == 4
+
+
+def test_a_full_disk_stops_cleanly(desk, tmp_path):
+    import resource
+
+    study = api.stimuli(small(), tmp_path / "study")
+    begin(desk, study)
+    desk.key("Left")
+    desk.key("Return")
+    desk.key("Left")
+    resource.prlimit(desk.program.pid, resource.RLIMIT_FSIZE, (1, 1))
+    desk.send("key", "Return")
+    code, output = desk.finish()
+    assert code == 1
+    assert "Responses saved earlier are not affected" in output
+    assert len(stored(study)) == 1
+    with sqlite3.connect(readers_of(study)["R1"].path) as database:
+        assert database.execute("PRAGMA integrity_check").fetchone() == ("ok",)
+
+
+def test_two_intervals(desk, tmp_path):
+    procedure = {"frames": 30, "gap_frames": 12}
+    study = api.stimuli(small(task={"trials": 1, "presentation": "intervals"}, procedure=procedure), tmp_path / "study")
+    desk.start("run", study.path, "--reader", "R1")
+    desk.send("key", "space")
+    first = desk.until(lambda shot: 100 < shot[300:460, 600:760].mean() < 160)
+    desk.send("key", "Left")
+    desk.until(lambda shot: shot[300:460, 600:760].std() == 0)
+    second = desk.until(lambda shot: 100 < shot[300:460, 600:760].mean() < 160)
+    desk.until(lambda shot: shot[:280].max() > 200)
+    assert not has_choice(desk.settled())
+    desk.key("Right")
+    desk.key("Return")
+    (response,) = stored(study)
+    assert response.choice == 1
+    for shot, alternative in zip((first, second), response.shown, strict=True):
+        np.testing.assert_array_equal(shot[images_in(shot)[0]][::8, ::8, 0], study.window("default").grey(study.images()[0, alternative]))
+
+
+def test_four_alternatives_with_a_keyboard_estimate(desk, tmp_path):
+    task = {"trials": 1, "alternatives": 4, "estimate": ["x", "y", "sigma"]}
+    study = api.stimuli(small(signal=SEARCH, task=task), tmp_path / "study")
+    assert len(images_in(begin(desk, study))) == 4
+    marked = desk.key("3", "d", "d", "w", "Up", "KP_Add")
+    assert not np.array_equal(desk.key("h"), marked)
+    desk.key("KP_Enter")
+    (response,) = stored(study)
+    assert response.choice == 2
+    assert response.estimates == [{}, {}, {"x": 17.5, "y": 10.5, "sigma": pytest.approx(4.5 * 0.54)}, {}]
+
+
+def test_single_image_ratings_with_location(desk, tmp_path):
+    task = {"kind": "rating", "trials": 2, "estimate": ["x", "y"], "rating_steps": 5}
+    study = api.stimuli(small(signal=SEARCH, task=task, costs={"kind": "localisation", "radius": 2}), tmp_path / "study")
+    shot = begin(desk, study)
+    for _ in range(4):
+        (place,) = images_in(shot)
+        x, y, height = brightest(shot[place], 8)
+        desk.click(place[1].start + x, place[0].start + y)
+        desk.key("5" if height - np.median(shot[place]) > 45 else "1")
+        shot = desk.key("Return")
+    assert api.score(study).get("lroc").estimate == 1
+
+
+def test_application_two_with_sliders_and_ratings(desk, tmp_path):
+    task = {"trials": 1, "estimate": ["amplitude", "phi_amplitude"], "ratings": True, "ranges": {"amplitude": [0, 10]}}
+    protocol = small(absent_signal={"shape": "disk", "radius": 3, "amplitude": 4}, task=task, costs={"kind": "quadratic"})
+    study = api.stimuli(protocol | {"procedure": {"feedback": "points"}}, tmp_path / "study")
+    places = images_in(begin(desk, study))
+    desk.key("Right")
+    for place in places:
+        for row in range(3):
+            desk.click(place[1].stop - 1 if row else place[1].start, place[0].stop + 47 + 46 * row)
+    desk.key("Return")
+    assert stored(study)[0].estimates == [{"amplitude": 0, "phi_amplitude": 6}] * 2
+    assert stored(study)[0].ratings == [100, 100]
+
+
+def test_practice_and_quest_stay_out_of_the_scores(desk, tmp_path):
+    procedure = {"practice": {"trials": 2}, "adaptive": {"trials": 3, "start": 20}, "confirm": False, "reference": True, "cues": True}
+    study = api.stimuli(small(procedure=procedure, task={"trials": 2}), tmp_path / "study")
+    begin(desk, study)
+    for key in ["space", "Left", "space", "Left", "space", "space", "Left", "Left", "Left", "space", "Right", "Right"]:
+        desk.key(key)
+    assert [len(stored(study, part)) for part in ("practice", "adaptive", "main")] == [2, 3, 2]
+    track = stored(study, "adaptive")
+    assert all((after.contrast < before.contrast) == before.correct for before, after in zip(track, track[1:], strict=False))
+    assert api.response_table(study).chosen_side.tolist() == [1, 1]
+    assert api.status(study).working_amplitude[0] == pytest.approx(5 * track[-1].contrast)
+
+
+def test_calibration_reaches_the_screen(desk, tmp_path):
+    levels = np.arange(0, 256, 15)
+    pd.DataFrame({"level": levels, "luminance": 0.5 + 300 * (levels / 255) ** 2}).to_csv(tmp_path / "meter.csv", index=False)
+    study = api.stimuli(small(display={"calibration": "linear"}), tmp_path / "study")
+    shot = begin(desk, study, "--photometer", tmp_path / "meter.csv")
+    trial = readers_of(study)["R1"].plan()[0]
+    wanted = study.window("default").grey(study.images()[trial.trial, trial.shown[0]])
+    rows, columns = ndimage.find_objects(ndimage.label(ndimage.binary_opening(shot[..., 0] != shot[0, 0, 0], np.ones((5, 5))))[0])[0]
+    shown = shot[rows.start : rows.start + 192 : 8, columns.start : columns.start + 256 : 8, 0]
+    assert np.abs(255 * (shown / 255) ** 2 - wanted).max() < 1.5
+
+
+def test_small_screens_and_missing_screens_are_refused(tmp_path):
+    study = api.stimuli(small(display={"zoom": 12}), tmp_path / "study")
+    with Desk(640, 480) as desk:
+        for options, cause in (((), "never shrunk or cropped"), (("--screen", 3), "no screen 3")):
+            assert cause in command("run", study.path, "--reader", "R1", *options, check=False, env=desk.environment).stderr
+    without_display = {name: value for name, value in os.environ.items() if name != "DISPLAY"}
+    assert "no display" in command("run", study.path, "--reader", "R1", check=False, env=without_display).stderr
+    assert not readers_of(study)
+
+
+def test_the_self_check_catches_a_display_that_changes_pixels(desk):
+    script = """
+from readerlab.experiment.view import View
+view = View(64)
+view.check_pixels([1, 3])
+print("exact")
+view._visual.ImageStim.interpolate = property(lambda self: True, lambda self, value: None)
+view.check_pixels([3])
+"""
+    done = subprocess.run([Path(READERLAB[0]).with_name("python"), "-c", script], env=desk.environment, capture_output=True, text=True)
+    assert done.stdout.startswith("exact")
+    assert "changes or crops pixels" in done.stderr
+
+
+def test_test_patterns(desk):
+    desk.start("display")
+    assert set(np.unique(desk.shot()[..., 0])) == set(range(256))
+    assert [desk.key("space")[384, 683, 0] for _ in range(3)] == [0, 15, 30]
+    desk.send("key", "Escape")
+    assert desk.finish()[0] == 0
+
+
+def test_an_unprivileged_user_can_read(desk):
+    with tempfile.TemporaryDirectory() as home:
+        options = {"environment": {"HOME": home}}
+        study = api.stimuli(small(task={"trials": 1}), Path(home) / "study")
+        if os.geteuid() == 0:
+            subprocess.run(["chown", "-R", "nobody", home], check=True)
+            options |= {"user": "nobody", "cwd": home}
+            runs = shutil.which("runuser") and subprocess.run(["runuser", "-u", "nobody", "--", *READERLAB, "--version"], capture_output=True)
+            if not runs or runs.returncode:
+                pytest.skip("this Python is installed where only root can run it")
+        desk.start("run", study.path, "--reader", "R1", **options)
+        for key in ("space", "Left", "Return"):
+            desk.key(key)
+        assert desk.finish()[0] == 0
+        assert len(stored(study)) == 1
+
+
+def test_ct_images_from_protocol_to_report(desk, tmp_path):
+    (tmp_path / "ct").symlink_to(shared("data/ct"))
+    command("new", "ct-files", cwd=tmp_path)
+    command("stimuli", "ct-files.toml", "--out", "study", cwd=tmp_path)
+    study = api.Study(tmp_path / "study")
+    raw = [np.fromfile(path, "<i2").reshape(256, 256)[79:111, 145:177] for path in (tmp_path / "ct/dose_100/signal_present").glob("*.raw")]
+    assert sorted(image.tobytes() for image in study.images("full-dose")[:, 0]) == sorted(image.astype("f4").tobytes() for image in raw)
+    shot = begin(desk, study)
+    for trial in range(30):
+        shot = desk.key("space") if trial in (10, 20) else shot
+        centres = [shot[place][112:144, 104:136].mean() for place in images_in(shot, 200)]
+        shot = desk.key(["Left", "Right"][int(np.argmax(centres))], "Return")
+    command("report", study.path)
+    results = json.loads(command("score", study.path, "--json").stdout)["results"]
+    assert {(row["reader"], row["condition"]) for row in results if row["measure"] == "pc"} == {
+        (reader, condition) for reader in (None, "R1", "cho", "npw") for condition in study.conditions
+    }
+    page = (study.path / "report.html").read_text()
+    assert "cross-fitted" in page
+    assert not re.search(r"dose_100|signal_present", page + (study.path / "protocol.toml").read_text())

@@ -1,0 +1,143 @@
+import contextlib
+import copy
+import tomllib
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
+
+from readerlab import api
+from readerlab.protocols.catalogue import ready_path
+from readerlab.protocols.errors import InputError
+from readerlab.protocols.expression import Expression
+from readerlab.protocols.loading import load_protocol
+from readerlab.protocols.priors import parse_prior
+from support import shared, small
+
+SEEDED = settings(max_examples=300, derandomize=True, deadline=None)
+
+
+def test_the_example_in_the_design(tmp_path):
+    (tmp_path / "p.toml").write_text(shared("design.md").read_text().split("```toml")[1].split("```")[0])
+    protocol = load_protocol(tmp_path / "p.toml")
+    assert {name: own.noise[0].sigma for name, own in protocol.conditions.items()} == {"full-dose": 20, "half-dose": 28.3}
+    assert protocol.costs.false_negative({}, {"x": 1, "y": 2, "sigma": 3}) == 28
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"signal": {"sigam": 2}}, "unknown key 'sigam'. Did you mean 'sigma'"),
+        ({"backgroud": {}}, "Did you mean 'background'"),
+        ({"background": {"kind": "lumpi"}}, "Did you mean 'lumpy'"),
+        ({"signal": {"sigma": {"unifrom": [1, 2]}}}, "Did you mean 'uniform'"),
+        ({"signal": {"sigma": {"uniform": [3, 2]}}}, "signal.sigma: .* low < high"),
+        ({"signal": {"sigma": 0}}, "signal.sigma: must be above 0"),
+        ({"signal": {"sigma": "2 mm"}}, "needs image.pixel_mm"),
+        ({"signal": {"sigma": 2, "x": 40}}, "outside the image"),
+        ({"noise": {"sigma": float("nan")}}, "noise.sigma"),
+        ({"noise": {"sigma": True}}, "can't be true or false"),
+        ({"image": {"size": 10**6}}, "past the limit"),
+        ({"task": {"trials": 10**9}}, "past the limit"),
+        ({"task": {"estimate": ["radius"]}}, "unknown parameter in task.estimate 'radius'"),
+        ({"costs": {"kind": "localisation", "radius": 3}}, "must be listed in task.estimate"),
+        ({"costs": {"kind": "expression", "false_positive": "true_sigma"}}, "false_positive cost, unknown name 'true_sigma'"),
+        ({"costs": {"kind": "expression", "true_positive": "1+" * 600 + "1"}}, "past the limit"),
+        ({"conditions": {"b": {"noise": {"sigma": -1}}}}, "in condition 'b', noise.sigma"),
+        ({"conditions": {"b": {"seed": 2}}}, "holds for the whole study"),
+        ({"sweep": {"noise.sigma": list(range(1, 50)), "signal.sigma": list(range(1, 50))}}, "2,401 conditions are past the limit"),
+        ({"difficulty": {"observer": "ideal", "pc": 0.8}}, "unknown observer"),
+        ({"signal": {"sigma": 2, "x": {"uniform": [4, 9]}}, "procedure": {"cues": True}}, "fixed position"),
+    ],
+)
+def test_mistakes_are_named(change, message):
+    with pytest.raises(InputError, match=message):
+        load_protocol(small(**change))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_as_other_editors_save_it(tmp_path, encoding):
+    text = 'Name = "Étude"\r\n[Signal]\r\nShape = "Disk"\r\nRadius = { Log-Uniform = [1, 2] }\r\n[conditions.Low]\r\n'
+    (tmp_path / "p.toml").write_bytes(text.encode(encoding))
+    protocol = load_protocol(tmp_path / "p.toml")
+    assert (protocol.common.name, protocol.conditions["Low"].signal.radius.support) == ("Étude", (1, 2))
+
+
+def test_conditions_sweeps_and_millimetres():
+    base = small(image={"size": 32, "pixel_mm": 0.5}, signal={"amplitude": 7, "sigma": {"normal": ["1 mm", "0.1 mm"]}})
+    conditions = {"a": {"signal": {"sigma": {"uniform": [1, 2]}}}, "b": {"signal": {"shape": "disk", "radius": "2 mm"}}}
+    protocol = load_protocol(base | {"conditions": conditions, "sweep": {"noise": {"sigma": [1, 2]}}})
+    assert list(protocol.conditions) == ["a, noise.sigma=1", "a, noise.sigma=2", "b, noise.sigma=1", "b, noise.sigma=2"]
+    last = protocol.conditions["b, noise.sigma=2"]
+    assert (last.signal.radius.median, last.signal.amplitude.median, last.noise[0].sigma) == (4, 7, 2)
+    assert protocol.conditions["a, noise.sigma=1"].signal.sigma.support == (1, 2)
+    assert load_protocol(base).conditions["default"].signal.sigma.sd == pytest.approx(0.2)
+
+
+@pytest.mark.parametrize(
+    ("table", "peer"),
+    [
+        ({"uniform": [2, 6]}, stats.uniform(2, 4)),
+        ({"log_uniform": [1, 8]}, stats.loguniform(1, 8)),
+        ({"normal": [2, 0.7]}, stats.norm(2, 0.7)),
+        ({"normal": [2, 1], "limits": [1, 5]}, stats.truncnorm(-1, 3, 2, 1)),
+        ({"choice": [5, 1, 2], "weights": [2, 1, 1]}, stats.rv_discrete(values=([1, 2, 5], [0.25, 0.25, 0.5]))),
+    ],
+)
+def test_priors_match_scipy(table, peer):
+    prior, levels = parse_prior(table), np.linspace(0.013, 0.987, 40)
+    assert prior.quantile(levels) == pytest.approx(peer.ppf(levels))
+    for nodes, weights in (prior.quadrature(64), prior.cells(200), prior.lattice(50)):
+        assert weights @ nodes**2 == pytest.approx(peer.moment(2), rel=2e-4)
+
+
+@pytest.mark.parametrize(
+    ("text", "answer"),
+    [("1 + 2^3 * x", [9, 25]), ("-x^2", [-1, -9]), ("5 if x > 2 and not x > 9 else min(x, 0.5)", [0.5, 5]), ("(x<2) + (x<4)", [2, 1])],
+)
+def test_expressions(text, answer):
+    assert Expression(text)({"x": np.array([1.0, 3.0])}).tolist() == answer
+
+
+@pytest.mark.parametrize("text", ["__import__('os')", "x.real", "[1]", "'a' * 9", "lambda: 1", "open(x)", "abs(*x)", "x[0]", "-" * 900 + "1", "1j"])
+def test_an_expression_is_arithmetic_and_nothing_else(text):
+    with pytest.raises(InputError):
+        Expression(text)
+
+
+def test_a_cost_that_is_not_finite_says_where():
+    costs = load_protocol(small(costs={"kind": "expression", "false_negative": "9^9^9^true_sigma"})).costs
+    with pytest.raises(InputError, match="not finite at true_sigma = 2"):
+        costs.false_negative({}, {"sigma": 2})
+
+
+@SEEDED
+@given(st.lists(st.sampled_from([*"x12.e+-*/^()<>=,_ ", "min", "where", " if ", " else ", " or ", "not ", "abs", "True"]), max_size=14))
+def test_any_expression_is_refused_or_gives_numbers(pieces):
+    with contextlib.suppress(InputError):
+        expression = Expression("".join(pieces))
+        assert expression(dict.fromkeys(expression.names, np.ones(2))).dtype == float
+
+
+def _places(table, path=()):
+    for key, value in table.items():
+        yield (*path, key)
+        yield from _places(value, (*path, key)) if isinstance(value, dict) else ()
+
+
+READY = [tomllib.loads(ready_path(name).read_text()) for name in api.ready_made()]
+leaves = st.sampled_from([0, -1, 1.5, 1e300, 10**30, float("inf"), True, "", "x", "1 mm", "gaussian", "\0"])
+anything = st.recursive(leaves, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["kind", "uniform", "choice", "normal", "task", "a.b", "sigma"]), inner, max_size=2), max_leaves=5)
+
+
+@SEEDED
+@given(st.sampled_from([(table, place) for table in READY for place in _places(table)]), anything)
+def test_any_value_anywhere_is_accepted_or_explained(where, value):
+    table = inner = copy.deepcopy(where[0])
+    for key in where[1][:-1]:
+        inner = inner[key]
+    inner[where[1][-1]] = value
+    with contextlib.suppress(InputError):
+        assert load_protocol(table).conditions
