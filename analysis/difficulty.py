@@ -59,7 +59,9 @@ def _dprime(protocol: Protocol, name: str, observer: str, trials: int) -> tuple[
         raise InputError("a fitted observer can't set the difficulty. Name the observer that it is based on.")
     # Pairing each signal with many other trials' absent images steadies the estimate at no cost.
     ratings, count = answers["rating"], len(answers["rating"])
-    shifted = (np.column_stack([ratings[:, 0], np.roll(ratings[:, 1:], shift, axis=0)]) for shift in range(min(count, 50)))
+    shifted = (
+        np.column_stack([ratings[:, 0], np.roll(ratings[:, 1:], shift, axis=0)]) for shift in range(min(count, 50))
+    )
     pc = np.mean([chance_correct(own, answers["noise_sd"]) for own in shifted])
     return dprime_from_pc(float(np.clip(pc, 1e-6, 1 - 1e-6)), ratings.shape[1]), False
 

@@ -37,7 +37,9 @@ class Evidence:
     @cached_property
     def cells(self) -> list[Readings]:
         if self.table.shape == "counts":
-            raise InputError("This table holds counts, not trials. It can give a psychometric function: use --measure threshold.")
+            raise InputError(
+                "This table holds counts, not trials. It can give a psychometric function: use --measure threshold."
+            )
         if not {"correct", "score"} & set(self.table.frame):
             raise InputError("This table has no column 'correct', so there is nothing to score.")
         cells = split_readings(self.table)
@@ -54,7 +56,9 @@ def single(source: Any) -> Any:
 def is_study(source: object) -> bool:
     if not isinstance(source, str | os.PathLike) or not Path(source).is_dir():
         return False
-    return any((Path(source) / name).exists() for name in ("study.json", "images.h5")) or not any(Path(source).glob("*.[ct]sv"))
+    return any((Path(source) / name).exists() for name in ("study.json", "images.h5")) or not any(
+        Path(source).glob("*.[ct]sv")
+    )
 
 
 def under_protocol(study: Study, protocol: ProtocolLike | None) -> Study:
@@ -97,7 +101,9 @@ def study_evidence(study: Study, readers: bool = True) -> Evidence:
         raise InputError(" ".join([*notes, f"{study.path} has nothing to score yet. {hint}" * readers]).strip())
     frame = pd.concat(frames, ignore_index=True)
     frame = frame.astype({name: "category" for name in NAMES if name in frame and name != "repeat"})
-    return Evidence(Table(frame, notes), study.protocol.costs, study.supports | study.response_ranges, study, observations)
+    return Evidence(
+        Table(frame, notes), study.protocol.costs, study.supports | study.response_ranges, study, observations
+    )
 
 
 def gather(source: Source, protocol: ProtocolLike | None = None, columns: Mapping[str, str] | None = None) -> Evidence:
@@ -110,7 +116,9 @@ def gather(source: Source, protocol: ProtocolLike | None = None, columns: Mappin
         return study_evidence(under_protocol(open_study(source), protocol))  # type: ignore[arg-type]
     table = read_table(source, columns)
     if protocol is None:
-        has_estimates = any(name.startswith("true_") for name in table.frame) or {"utility", "localized"} & set(table.frame)
+        has_estimates = any(name.startswith("true_") for name in table.frame) or {"utility", "localized"} & set(
+            table.frame
+        )
         return Evidence(table, None if has_estimates else ErrorCosts().matrix())
     from ..protocols.loading import load_protocol
 

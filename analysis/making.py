@@ -25,14 +25,21 @@ def _contrasts(protocol: Protocol) -> dict[str, float]:
 
 
 def stimuli(
-    protocol: ProtocolLike, out: PathLike, *, replace: bool = False, workers: int | None = None, scheduler: str | None = None
+    protocol: ProtocolLike,
+    out: PathLike,
+    *,
+    replace: bool = False,
+    workers: int | None = None,
+    scheduler: str | None = None,
 ) -> Study:
     """Make a study folder, finish an interrupted one, or give an existing one new observers and costs.
 
     `replace` discards simulated and pilot responses to other images. People's responses are never discarded.
     """
     protocol = load_protocol(protocol)
-    return create_study(protocol, out, contrasts=_contrasts(protocol), replace=replace, workers=Workers(workers, scheduler))
+    return create_study(
+        protocol, out, contrasts=_contrasts(protocol), replace=replace, workers=Workers(workers, scheduler)
+    )
 
 
 def preview(protocol: ProtocolLike, out: PathLike = "preview.png") -> Preview:

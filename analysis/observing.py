@@ -42,14 +42,18 @@ _AT_ONCE = 32
 """Observers held in memory at a time."""
 
 
-def observe(study: StudyLike, *, protocol: ProtocolLike | None = None, workers: int | None = None, scheduler: str | None = None) -> Results:
+def observe(
+    study: StudyLike, *, protocol: ProtocolLike | None = None, workers: int | None = None, scheduler: str | None = None
+) -> Results:
     """Run whichever observers have no current results, and score them all.
 
     `protocol` brings other costs or observers. `scheduler` is the address of a Dask cluster.
     """
     study = under_protocol(open_study(study), protocol)
     if not any(condition.observers for condition in study.protocol.conditions.values()):
-        raise InputError("The protocol names no model observers. Add some as [observers.NAME], and pass it with --protocol.")
+        raise InputError(
+            "The protocol names no model observers. Add some as [observers.NAME], and pass it with --protocol."
+        )
     run_observers(study, Workers(workers, scheduler))
     return score_evidence(study_evidence(study, readers=False))
 
@@ -118,8 +122,15 @@ def _run_together(study: Study, runs: list[_Run], workers: Workers) -> None:
             chunks = list(chunks_of(study, run.setup, result, regenerate=bool(workers.scheduler)))
             ready.append((run, result, {run.scratch / f"{number}.npz": chunk for number, chunk in enumerate(chunks)}))
     # Each chunk is kept as it comes, so an interruption loses only those in progress.
-    todo = [(run, prepared, path, chunk) for run, prepared, chunks in ready for path, chunk in chunks.items() if load_arrays(path) is None]
-    reads: Iterator[Callable[[], Values]] = (partial(_named, run, partial(read_chunk, prepared, chunk(), run.name)) for run, prepared, _, chunk in todo)
+    todo = [
+        (run, prepared, path, chunk)
+        for run, prepared, chunks in ready
+        for path, chunk in chunks.items()
+        if load_arrays(path) is None
+    ]
+    reads: Iterator[Callable[[], Values]] = (
+        partial(_named, run, partial(read_chunk, prepared, chunk(), run.name)) for run, prepared, _, chunk in todo
+    )
     for answers, (_, _, path, _) in zip(workers.run("Observers reading", reads, len(todo)), todo, strict=True):
         save_arrays(path, answers)
     for run, prepared, chunks in ready:
@@ -128,19 +139,26 @@ def _run_together(study: Study, runs: list[_Run], workers: Workers) -> None:
             raise InputError(f"Another process is running the observers of {study.path}.")
         answers, truth = joined(parts), study.truth(run.setup.name)
         ideal = isinstance(prepared.observer, Ideal)
-        save_outcome(run.path, _ideal_outcome(run, prepared, answers, truth) if ideal else _trained_outcome(run, prepared, answers))
+        save_outcome(
+            run.path,
+            _ideal_outcome(run, prepared, answers, truth) if ideal else _trained_outcome(run, prepared, answers),
+        )
         shutil.rmtree(run.scratch, ignore_errors=True)
 
 
 def _asked_for(run: _Run, answers: Values) -> Values:
     estimates = grouped(answers, "estimate")
-    return prefixed("estimate", {name: estimates[name] for name in run.setup.protocol.task.estimate if name in estimates})
+    return prefixed(
+        "estimate", {name: estimates[name] for name in run.setup.protocol.task.estimate if name in estimates}
+    )
 
 
 def _trained_outcome(run: _Run, prepared: Prepared, answers: Values) -> Outcome:
     ratings, noise_sd = answers["rating"], answers["noise_sd"]
     noise = stream(run.setup.seed, "decision noise", run.setup.name, run.name).standard_normal(ratings.shape)
-    arrays = {"rating": ratings + noise_sd[:, None] * noise, "correct": chance_correct(ratings, noise_sd)} | _asked_for(run, answers)
+    arrays = {"rating": ratings + noise_sd[:, None] * noise, "correct": chance_correct(ratings, noise_sd)} | _asked_for(
+        run, answers
+    )
     if hasattr(prepared.observer, "template_"):
         arrays["template"] = prepared.observer.template_
     if isinstance(run.settings, settings_of.HotellingSettings) and run.settings.detectability_map:
@@ -159,7 +177,10 @@ def _ideal_outcome(run: _Run, prepared: Prepared, answers: Values, truth: Values
             f"MCMC chains agree on {verdict['chains_agreeing']:.0%} of images, "
             f"and the Monte Carlo error of ln Λ is {verdict['monte_carlo_error']:.2g}."
         )
-        notes.append(summary + " That is not converged, so this is not the ideal observer. Raise 'steps'." * (not verdict["converged"]))
+        notes.append(
+            summary
+            + " That is not converged, so this is not the ideal observer. Raise 'steps'." * (not verdict["converged"])
+        )
         if not verdict["converged"]:
             name, is_ideal = f"unconverged MCMC ({run.name})", False
     arrays = {"rating": answers["rating"], "correct": chance_correct(answers["rating"])}

@@ -69,7 +69,9 @@ class Plan:
         if not (enough := np.flatnonzero(self.power(readers, tried) >= self.target)).size:
             return None
         candidates = range(tried[max(enough[0] - 1, 0)], tried[enough[0]] + 1)
-        return candidates[bisect.bisect_left(candidates, True, key=lambda cases: self.power(readers, cases) >= self.target)]
+        return candidates[
+            bisect.bisect_left(candidates, True, key=lambda cases: self.power(readers, cases) >= self.target)
+        ]
 
     @property
     def table(self) -> pd.DataFrame:
@@ -77,7 +79,9 @@ class Plan:
         rows = [(readers, cases, float(self.power(readers, cases)) if cases else None) for readers, cases in needed]
         table = pd.DataFrame(rows, columns=["readers", "cases", "power"]).astype({"cases": "Int64", "power": float})
         if self.given_cases:
-            table[f"power_at_{self.given_cases}"] = [float(self.power(readers, self.given_cases)) for readers in self.readers]
+            table[f"power_at_{self.given_cases}"] = [
+                float(self.power(readers, self.given_cases)) for readers in self.readers
+            ]
         return table
 
     def to_json(self) -> str:
@@ -124,7 +128,9 @@ def plan(
 def _pilot(source: Any, scratch: Path, compare: Sequence[str]) -> Any:
     source = single(source)
     is_file = isinstance(source, str | os.PathLike)
-    if not (isinstance(source, Mapping) or hasattr(source, "common") or (is_file and Path(source).suffix.lower() == ".toml")):
+    if not (
+        isinstance(source, Mapping) or hasattr(source, "common") or (is_file and Path(source).suffix.lower() == ".toml")
+    ):
         return source
     from ..study.workers import Workers
     from .making import stimuli
@@ -138,7 +144,15 @@ def _pilot(source: Any, scratch: Path, compare: Sequence[str]) -> Any:
     return study
 
 
-def _plan(evidence: Evidence, name: str | None, effect: float | None, compare: Sequence[str], readers: list[int], power: float, alpha: float) -> Plan:
+def _plan(
+    evidence: Evidence,
+    name: str | None,
+    effect: float | None,
+    compare: Sequence[str],
+    readers: list[int],
+    power: float,
+    alpha: float,
+) -> Plan:
     cells = evidence.cells
     (measure,) = select([name or ("pc" if cells[0].correct is not None else "auc")], measures_of(evidence))[:1]
     analysis, reasons = analyse(measure, cells, setting_of(evidence), "jackknife")
@@ -149,7 +163,11 @@ def _plan(evidence: Evidence, name: str | None, effect: float | None, compare: S
     models = {cell[1]: [cell] for cell in panel.cells(analysis, "observer").get(names[0], [])}
     for at, given in enumerate(names):
         if at > 1 or given not in (known := groups | (models if at else {})):
-            raise unknown("condition or observer", given, known) if at < 2 else InputError("Compare two things, not more.")
+            raise (
+                unknown("condition or observer", given, known)
+                if at < 2
+                else InputError("Compare two things, not more.")
+            )
     first, second = analysis.group(groups[names[0]]), analysis.group((groups | models)[names[1]]) if names[1:] else None
     differences = _per_reader(first, second, fixed=names[-1] in models)
     if effect is None:
@@ -160,13 +178,19 @@ def _plan(evidence: Evidence, name: str | None, effect: float | None, compare: S
     figures = list(differences.figures.values())
     error = float(np.mean([one.influence.variance() for one in figures]))
     if not (error > 0 and abs(effect) > 0):
-        raise InputError("The pilot shows no difference or no variation between cases, so it can't size a study. Try --effect.")
+        raise InputError(
+            "The pilot shows no difference or no variation between cases, so it can't size a study. Try --effect."
+        )
     # In a split-plot pilot, only readers who shared cases show the covariance that a crossed study will have.
     pairs = [np.isin(a.cases, b.cases).mean() for at, a in enumerate(figures) for b in figures[:at]]
     covariance = min(max(differences.covariance(differences), 0) / np.mean(pairs), error) if any(pairs) else 0.0
     between = max(differences.between_readers - error + covariance * (np.mean(pairs) if pairs else 0), 0.0)
-    notes = list(evidence.table.notes) + ["The pilot's readers are simulated, so this plan is only as good as [simulation]."] * (panel.averaged == "simulated")
-    notes += ["The pilot shows nothing of how readers differ or agree, so these numbers are too low for several readers."] * (not any(pairs))
+    notes = list(evidence.table.notes) + [
+        "The pilot's readers are simulated, so this plan is only as good as [simulation]."
+    ] * (panel.averaged == "simulated")
+    notes += [
+        "The pilot shows nothing of how readers differ or agree, so these numbers are too low for several readers."
+    ] * (not any(pairs))
     label = f"{names[0]} against {names[1] if second else 'a fixed value'}"
     cases = float(np.mean([len(first.figures[one.reader].cases) for one in figures]))
     return Plan(measure.name, label, abs(effect), alpha, power, cases, between, error, covariance, readers, notes)
@@ -176,7 +200,9 @@ def _per_reader(first: Group, second: Group | None, fixed: bool) -> Group:
     """Each reader's own difference, as one figure."""
     if second is None:
         return first
-    partners = {name: next(iter(second.figures.values())) if fixed else second.figures.get(name) for name in first.figures}
+    partners = {
+        name: next(iter(second.figures.values())) if fixed else second.figures.get(name) for name in first.figures
+    }
     figures = [
         replace(own, value=own.value - other.value, influence=total([own.influence, other.influence * -1]))
         for name, own in first.figures.items()

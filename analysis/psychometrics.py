@@ -26,7 +26,9 @@ def _series(study: Study) -> dict[str, tuple[str, float]]:
     series = {}
     for names in members.values():
         points = [study.protocol.swept.get(name, {}) for name in names]
-        constant = [f"{key}={value}" for key, value in points[0].items() if all(point[key] == value for point in points)]
+        constant = [
+            f"{key}={value}" for key, value in points[0].items() if all(point[key] == value for point in points)
+        ]
         label = ", ".join(constant) or (names[0] if len(names) == 1 else f"{names[0]} to {names[-1]}")
         signal = study.protocol.conditions[names[0]].signal
         size = getattr(signal, signal.size_parameter).median if signal and signal.size_parameter else np.nan
@@ -36,9 +38,18 @@ def _series(study: Study) -> dict[str, tuple[str, float]]:
 
 def _study_levels(study: Study, frame: pd.DataFrame) -> pd.DataFrame:
     series, condition = _series(study), frame["condition"].astype(str)
-    main = frame.assign(condition=condition.map(lambda name: series[name][0]), size=condition.map(lambda name: series[name][1]))
+    main = frame.assign(
+        condition=condition.map(lambda name: series[name][0]), size=condition.map(lambda name: series[name][1])
+    )
     adaptive = [
-        (f"{r.condition} (adaptive)", series[r.condition][1], name, file.kind, r.contrast * study.truth(r.condition, "adaptive")["amplitude"][r.trial], float(bool(r.correct)))
+        (
+            f"{r.condition} (adaptive)",
+            series[r.condition][1],
+            name,
+            file.kind,
+            r.contrast * study.truth(r.condition, "adaptive")["amplitude"][r.trial],
+            float(bool(r.correct)),
+        )
         for name, file in readers_of(study).items()
         for r in file.responses("adaptive")
         if r.contrast
@@ -53,13 +64,20 @@ def psychometric_fits(evidence: Evidence) -> dict[tuple[str, float, str, str], P
     level = next((name for name in ("level", "true_amplitude") if name in frame), None)
     if level is None or not {"correct", "n_correct"} & set(frame):
         return {}
-    frame = frame.assign(**{name: frame.get(name, default) for name, default in (("size", np.nan), ("reader_kind", "human"), ("n_trials", 1))})
+    frame = frame.assign(
+        **{
+            name: frame.get(name, default)
+            for name, default in (("size", np.nan), ("reader_kind", "human"), ("n_trials", 1))
+        }
+    )
     right = "correct" if "correct" in frame else "n_correct"
     if (blank := frame[[level, right]].isna().any(axis=1)).any():
         raise InputError(f"Row {frame.index[blank][0]}: {level} or {right} is blank.")
     alternatives = int(frame["alternatives"].max()) if "alternatives" in frame else 2
     return {
-        key: fit_psychometric(own[level].abs() if (own[level] <= 0).all() else own[level], own[right], own["n_trials"], alternatives)
+        key: fit_psychometric(
+            own[level].abs() if (own[level] <= 0).all() else own[level], own[right], own["n_trials"], alternatives
+        )
         for key, own in frame.groupby(_KEYS, observed=True, sort=False, dropna=False)
         if own[level].nunique() >= 3
     }
@@ -69,13 +87,20 @@ def threshold_results(evidence: Evidence) -> Results:
     """Threshold, width and lapse rate. Rows carry the signal's `size`, which makes a contrast-detail curve."""
     fits, notes, rows = psychometric_fits(evidence), list(evidence.table.notes), []
     if not fits:
-        raise InputError("A threshold needs forced choices at three or more signal levels: a 'level' column, or a study's amplitudes.")
+        raise InputError(
+            "A threshold needs forced choices at three or more signal levels: a 'level' column, or a study's amplitudes."
+        )
     people = any(kind == "human" for *_, kind in fits)
     sizes = pd.DataFrame(list(fits), columns=_KEYS).groupby("condition")["size"].nunique()
     for (condition, size, reader, kind), fit in fits.items():
         if people and kind == "simulated":
             continue
-        who = {"condition": condition + f", size={size:g}" * int(sizes[condition] > 1), "reader": reader, "kind": kind, "size": size}
+        who = {
+            "condition": condition + f", size={size:g}" * int(sizes[condition] > 1),
+            "reader": reader,
+            "kind": kind,
+            "size": size,
+        }
         for name in PARAMETERS:
             low, high = fit.intervals[name]
             numbers = {"estimate": fit.estimates[name], "se": fit.sds[name], "low": low, "high": high}

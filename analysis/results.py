@@ -38,7 +38,9 @@ class Results:
     notes: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, results: Sequence[dict[str, Any]], differences: Sequence[dict[str, Any]], notes: Sequence[str]) -> Results:
+    def of(
+        cls, results: Sequence[dict[str, Any]], differences: Sequence[dict[str, Any]], notes: Sequence[str]
+    ) -> Results:
         return cls(_frame(results, RESULT_COLUMNS), _frame(differences, DIFFERENCE_COLUMNS), list(dict.fromkeys(notes)))
 
     def get(self, measure: str, condition: str | None = None, reader: str | None = None) -> pd.Series:
@@ -56,4 +58,6 @@ class Results:
 
     def to_csv(self) -> str:
         """Both tables in one: differences are the rows that have `a` and `b`."""
-        return csv_text(pd.concat([table for table in (self.results, self.differences) if len(table)] or [self.results]))
+        return csv_text(
+            pd.concat([table for table in (self.results, self.differences) if len(table)] or [self.results])
+        )

@@ -50,7 +50,9 @@ def score(
     return score_evidence(gather(source, protocol, columns), names, method, reference, margin, prevalence)
 
 
-def curves(source: Source, *, protocol: ProtocolLike | None = None, columns: Mapping[str, str] | None = None) -> pd.DataFrame:
+def curves(
+    source: Source, *, protocol: ProtocolLike | None = None, columns: Mapping[str, str] | None = None
+) -> pd.DataFrame:
     """The points of each reader's ROC, LROC, EROC, RB-EROC and risk curves."""
     evidence = gather(source, protocol, columns)
     return curve_table(evidence.cells, Setting(evidence.costs))
@@ -67,7 +69,9 @@ def measures_of(evidence: Evidence) -> dict[str, Measure]:
     return catalogue.with_errors(dict.fromkeys(name for side in sides for name in side.estimate if name in side.truth))
 
 
-def analyse(measure: Measure, cells: Sequence[Readings], setting: Setting, method: str) -> tuple[Analysis | None, list[str]]:
+def analyse(
+    measure: Measure, cells: Sequence[Readings], setting: Setting, method: str
+) -> tuple[Analysis | None, list[str]]:
     """The analysis of whoever can be scored on this measure, and why the others can't."""
     kernels, reasons = [], dict[str, dict[str, None]]()
     for cell in cells:
@@ -119,7 +123,9 @@ def score_evidence(
     cells, measures = evidence.cells, measures_of(evidence)
     if reference is not None and reference not in (conditions := dict.fromkeys(cell.condition for cell in cells)):
         raise unknown("condition", reference, conditions)
-    tried, expected = ([name for name in names if name != "efficiency"], None) if names else _defaults(evidence, measures)
+    tried, expected = (
+        ([name for name in names if name != "efficiency"], None) if names else _defaults(evidence, measures)
+    )
     setting, panel = setting_of(evidence, prevalence), Panel({cell.reader: cell.kind for cell in cells})
     results: list[Row] = []
     differences: list[Row] = []
@@ -127,7 +133,9 @@ def score_evidence(
     for measure in catalogue.select(tried, measures):
         analysis, reasons = analyse(measure, cells, setting, method)
         if not analysis and names:
-            raise InputError(" ".join(reasons) or f"No {measure.name}: the ideal observer has none, and no one else is here.")
+            raise InputError(
+                " ".join(reasons) or f"No {measure.name}: the ideal observer has none, and no one else is here."
+            )
         notes += reasons if expected is None or measure.name in expected else []
         if analysis:
             results += [row | _settings_shown(measure, setting) for row in result_rows(analysis, panel)]
@@ -166,15 +174,23 @@ def _efficiencies(evidence: Evidence, panel: Panel, notes: list[str]) -> list[Ro
     return rows
 
 
-def _remarks(results: list[Row], differences: list[Row], panel: Panel, evidence: Evidence, setting: Setting) -> list[str]:
+def _remarks(
+    results: list[Row], differences: list[Row], panel: Panel, evidence: Evidence, setting: Setting
+) -> list[str]:
     notes = []
     means = [row for row in results if row["reader"] is None]
     if "simulated" in panel.kinds.values():
-        notes.append("The readers are simulated." if panel.averaged == "simulated" else "Simulated readers are left out of the mean.")
+        notes.append(
+            "The readers are simulated."
+            if panel.averaged == "simulated"
+            else "Simulated readers are left out of the mean."
+        )
     if any(row["readers"] == 1 for row in means):
         notes.append("With one reader, intervals cover cases only, and say nothing about other readers.")
     if any(pd.isna(row["se"]) and pd.isna(row["low"]) for row in [*results, *differences] if "se" in row):
-        notes.append("An interval is blank where there are too few cases for one, or where ustat's variance is negative.")
+        notes.append(
+            "An interval is blank where there are too few cases for one, or where ustat's variance is negative."
+        )
     if evidence.costs is None and any(name.startswith("true_") for name in evidence.table.frame):
         notes.append("For penalty, area and common_area, give the costs with --protocol.")
     if any("x_max" in row for row in results):

@@ -33,7 +33,9 @@ def simulate(study: StudyLike, readers: int | None = None) -> list[str]:
     for name, condition in study.protocol.conditions.items():
         settings = condition.observers[simulation.observer] if simulation.observer else DEFAULT_OBSERVER
         if not isinstance(settings, Linear):
-            raise InputError(f"simulation.observer must be a hotelling, npw or cho observer, and '{simulation.observer}' is not.")
+            raise InputError(
+                f"simulation.observer must be a hotelling, npw or cho observer, and '{simulation.observer}' is not."
+            )
         features.append(features_of(study, name, settings))
     taken, seen = readers_of(study), Features.join(features)
     numbers = list(itertools.islice((n for n in itertools.count() if f"{SIMULATED}-{n + 1}" not in taken), count))
@@ -58,18 +60,26 @@ def _traits(study: Study, rng: np.random.Generator) -> Point:
 def _responses(study: Study, features: Features, plan: list[Planned], reader: str) -> Iterator[Response]:
     task, rng, saved = study.protocol.task, stream(study.record.seed, "simulated", reader), now()
     first = dict(zip(study.conditions, np.cumsum([0, *map(study.trials, study.conditions)]), strict=False))
-    seen, traits = features.take(np.array([first[trial.condition] + trial.trial for trial in plan])), _traits(study, rng)
+    seen, traits = (
+        features.take(np.array([first[trial.condition] + trial.trial for trial in plan])),
+        _traits(study, rng),
+    )
     felt = seen.standardised(traits)
     felt = felt + rng.standard_normal(felt.shape)
     # On a lapse, the reader's impression is that of some other image.
     lapses = rng.random(len(plan)) < traits["lapse"]
     felt[lapses] = rng.choice(felt.ravel(), felt[lapses].shape)
     ratings = np.ceil(task.rating_steps * ndtr((felt - np.median(felt)) / (felt.std() or 1))).clip(1).tolist()
-    estimates = {name: values.tolist() for name, values in Pointing(seen.answers, study.response_ranges).draw(traits, rng).items()}
+    estimates = {
+        name: values.tolist()
+        for name, values in Pointing(seen.answers, study.response_ranges).draw(traits, rng).items()
+    }
     for at, (trial, own) in enumerate(zip(plan, felt.tolist(), strict=True)):
         choice = None if task.kind == "rating" else trial.shown.index(own.index(max(own)))
         given = [
-            {name: values[at][image] for name, values in estimates.items()} if task.estimates_every_image or place == choice else {}
+            {name: values[at][image] for name, values in estimates.items()}
+            if task.estimates_every_image or place == choice
+            else {}
             for place, image in enumerate(trial.shown)
         ]
         rated = [ratings[at][image] if task.rated else None for image in trial.shown]

@@ -38,10 +38,14 @@ def number(value: Any, spread: Any = None) -> str:
 
 def with_interval(row: Any) -> str:
     spread = min((row["high"] - row["low"]) / 2, max(abs(row["estimate"]), row["high"] - row["low"]) / 10)
-    if pd.isna(row["low"]) and pd.isna(row["high"]) or row["low"] == row["high"]:
+    if (pd.isna(row["low"]) and pd.isna(row["high"])) or row["low"] == row["high"]:
         return number(row["estimate"])
     if pd.isna(row["estimate"]):
-        limits = [f"{word} {row[end]:.3g}" for word, end in (("above", "low"), ("below", "high")) if pd.notna(row[end]) and row[end]]
+        limits = [
+            f"{word} {row[end]:.3g}"
+            for word, end in (("above", "low"), ("below", "high"))
+            if pd.notna(row[end]) and row[end]
+        ]
         return ", ".join(limits) or "-"
     return f"{number(row['estimate'], spread)} ({number(row['low'], spread)} to {number(row['high'], spread)})"
 
@@ -75,13 +79,19 @@ def results_grid(results: pd.DataFrame, across: str) -> pd.DataFrame:
         grid.setdefault((*(labels[key] for key in down), who(row)), {})[labels[across]] = with_interval(row)
     order = {label: at for at, label in enumerate(dict.fromkeys(key[:-1] for key in grid))}
     keys = sorted(grid, key=lambda key: order[key[:-1]])
-    return pd.concat([pd.DataFrame(keys, columns=[*down, ""]), pd.DataFrame([grid[key] for key in keys]).fillna("-")], axis=1)
+    return pd.concat(
+        [pd.DataFrame(keys, columns=[*down, ""]), pd.DataFrame([grid[key] for key in keys]).fillna("-")], axis=1
+    )
 
 
 def differences_grid(differences: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for row in differences.to_dict("records"):
-        place = f" in {row['condition']}" if pd.notna(row.get("condition")) and differences["condition"].nunique() > 1 else ""
+        place = (
+            f" in {row['condition']}"
+            if pd.notna(row.get("condition")) and differences["condition"].nunique() > 1
+            else ""
+        )
         shown = {"measure": measure_name(row["measure"]), "comparison": f"{row['a']} − {row['b']}{place}"}
         shown |= {"difference": with_interval(row), "p": p_text(row["p"])}
         extras = {"p_adjusted": "p, Holm", "p_overall": "p, all conditions"}

@@ -56,10 +56,20 @@ def one_study(seed: int, readers: int, groups: int = 1, images: int = 100, pairs
         group = reader % groups
         seen = external[group, condition] + levels[reader, condition] * rng.standard_normal((2, images))
         first, second = (seen[0] + amplitude[group])[present], seen[1][absent]
-        columns = {"reader": reader, "condition": condition, "case": group * pairs + np.arange(pairs), "correct": first > second}
+        columns = {
+            "reader": reader,
+            "condition": condition,
+            "case": group * pairs + np.arange(pairs),
+            "correct": first > second,
+        }
         columns |= {"true_amplitude": amplitude[group][present], "present_rating": first, "absent_rating": second}
         columns |= {"present_amplitude": estimate(first), "absent_amplitude": estimate(second)}
-        frames.append(pd.DataFrame(columns | {"present_case": 2 * (group * images + present), "absent_case": 2 * (group * images + absent) + 1}))
+        frames.append(
+            pd.DataFrame(
+                columns
+                | {"present_case": 2 * (group * images + present), "absent_case": 2 * (group * images + absent) + 1}
+            )
+        )
     return pd.concat(frames)
 
 
@@ -75,7 +85,9 @@ def tally(seeds: range, design: dict[str, int], truth: dict[str, float]) -> np.n
 
 
 def main(studies: int = 2000) -> None:
-    print("| Design | " + " | ".join(f"`{measure}` covers | rejects" for measure in MEASURES) + " |\n" + "|---" * 7 + "|")
+    print(
+        "| Design | " + " | ".join(f"`{measure}` covers | rejects" for measure in MEASURES) + " |\n" + "|---" * 7 + "|"
+    )
     for name, design in DESIGNS.items():
         truth = true_values(design["readers"] > 1)
         parts = [get_reusable_executor().submit(tally, range(start, studies, 8), design, truth) for start in range(8)]

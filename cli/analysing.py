@@ -6,7 +6,18 @@ from typing import Annotated
 import typer
 
 from ..protocols.errors import InputError
-from .options import AsCsv, AsJson, Columns, Method, OtherProtocol, Scheduler, Sources, StudyPath, WorkerCount, column_mapping
+from .options import (
+    AsCsv,
+    AsJson,
+    Columns,
+    Method,
+    OtherProtocol,
+    Scheduler,
+    Sources,
+    StudyPath,
+    WorkerCount,
+    column_mapping,
+)
 
 
 def observe(
@@ -29,11 +40,15 @@ def score(
     protocol: OtherProtocol = None,
     measure: Annotated[
         list[str] | None,
-        typer.Option(help="pc, auc, dprime, lroc, eroc, penalty, area, common_area, risk, bias, rmse, efficiency or threshold. Default: all that apply."),
+        typer.Option(
+            help="pc, auc, dprime, lroc, eroc, penalty, area, common_area, risk, bias, rmse, efficiency or threshold. Default: all that apply."
+        ),
     ] = None,
     method: Method = "jackknife",
     columns: Columns = None,
-    reference: Annotated[str | None, typer.Option(metavar="CONDITION", help="Compare every other condition with this one.")] = None,
+    reference: Annotated[
+        str | None, typer.Option(metavar="CONDITION", help="Compare every other condition with this one.")
+    ] = None,
     margin: Annotated[float | None, typer.Option(help="Also test non-inferiority, with this margin.")] = None,
     prevalence: Annotated[float, typer.Option(help="For the risk.")] = 0.5,
     curves: Annotated[Path | None, typer.Option(help="Also write every curve's points to this CSV file.")] = None,
@@ -57,11 +72,27 @@ def score(
 
 
 def fit(
-    source: Annotated[Path, typer.Argument(metavar="STUDY-OR-TABLE", help="A table alone gives double-pass noise or feature weights.", show_default=False)],
-    trials: Annotated[Path | None, typer.Option(metavar="TABLE", help="Responses to the study's images, or a pc or dprime for each condition.")] = None,
-    observer: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Fit only these. Default: every linear observer.")] = None,
-    noise: Annotated[str | None, typer.Option(help="Where internal noise enters: decision, uniform, variance or covariance.")] = None,
-    tune: Annotated[bool | None, typer.Option(help="Also fit the channels' width or the eye filter's peak.", show_default=False)] = None,
+    source: Annotated[
+        Path,
+        typer.Argument(
+            metavar="STUDY-OR-TABLE",
+            help="A table alone gives double-pass noise or feature weights.",
+            show_default=False,
+        ),
+    ],
+    trials: Annotated[
+        Path | None,
+        typer.Option(metavar="TABLE", help="Responses to the study's images, or a pc or dprime for each condition."),
+    ] = None,
+    observer: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Fit only these. Default: every linear observer.")
+    ] = None,
+    noise: Annotated[
+        str | None, typer.Option(help="Where internal noise enters: decision, uniform, variance or covariance.")
+    ] = None,
+    tune: Annotated[
+        bool | None, typer.Option(help="Also fit the channels' width or the eye filter's peak.", show_default=False)
+    ] = None,
     protocol: OtherProtocol = None,
     columns: Columns = None,
     as_json: AsJson = False,
@@ -71,20 +102,35 @@ def fit(
     from ..analysis.fitting import command
     from .printing import print_notes, print_results
 
-    results = command.fit(source, trials=trials, columns=column_mapping(columns), protocol=protocol, observers=observer or (), noise=noise, tune=tune)
+    results = command.fit(
+        source,
+        trials=trials,
+        columns=column_mapping(columns),
+        protocol=protocol,
+        observers=observer or (),
+        noise=noise,
+        tune=tune,
+    )
     print_results(results, as_json, as_csv)
     print_notes(f"Saved {path}" for path in results.files)
 
 
 def plan(
-    sources: Annotated[list[Path], typer.Argument(metavar="PILOT...", help="A study, tables, or a protocol to simulate.", show_default=False)],
+    sources: Annotated[
+        list[Path],
+        typer.Argument(metavar="PILOT...", help="A study, tables, or a protocol to simulate.", show_default=False),
+    ],
     measure: Annotated[str | None, typer.Option(help="Default: pc, or auc for ratings.")] = None,
     effect: Annotated[float | None, typer.Option(help="The difference to detect. Default: the pilot's.")] = None,
-    readers: Annotated[list[int] | None, typer.Option(help="Numbers of readers to consider. Repeat it for several.")] = None,
+    readers: Annotated[
+        list[int] | None, typer.Option(help="Numbers of readers to consider. Repeat it for several.")
+    ] = None,
     cases: Annotated[int | None, typer.Option(min=2, help="Also give the power with this many cases.")] = None,
     power: float = 0.8,
     alpha: float = 0.05,
-    compare: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Twice: two conditions, or a condition and an observer.")] = None,
+    compare: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Twice: two conditions, or a condition and an observer.")
+    ] = None,
     plot: Annotated[Path | None, typer.Option(help="Write power against cases to this PNG, SVG or PDF file.")] = None,
     protocol: OtherProtocol = None,
     columns: Columns = None,
@@ -101,7 +147,9 @@ def plan(
     if as_json:
         print(made.to_json())
     else:
-        print(f"{made.comparison}: to detect a difference of {made.effect:.4g} in {made.measure}, with power {power:g} at level {alpha:g}\n")
+        print(
+            f"{made.comparison}: to detect a difference of {made.effect:.4g} in {made.measure}, with power {power:g} at level {alpha:g}\n"
+        )
         print_table(made.table.round(3), "  ")
     print_notes(made.notes)
 
@@ -118,5 +166,13 @@ def report(
     """Write one self-contained HTML page, running whatever is missing."""
     from ..analysis.report import page
 
-    path = page.report(sources, out, protocol=protocol, columns=column_mapping(columns), method=method, workers=workers, scheduler=scheduler)
+    path = page.report(
+        sources,
+        out,
+        protocol=protocol,
+        columns=column_mapping(columns),
+        method=method,
+        workers=workers,
+        scheduler=scheduler,
+    )
     print(f"Wrote {path}")

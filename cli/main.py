@@ -11,7 +11,13 @@ from ..protocols.errors import InputError
 from . import analysing, making, reading
 from .progress import ProgressBars
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]})
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 
 for command in (
     *(making.demo, making.new, making.preview, making.stimuli),
@@ -30,7 +36,11 @@ def _print_version(wanted: bool) -> None:
 
 
 @app.callback()
-def about(version: Annotated[bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")] = False) -> None:
+def about(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
     """Reader studies for medical imaging: stimuli, reading, model observers and statistics.
 
     Start with `readerlab demo`, or with `readerlab new` for a protocol of your own.

@@ -7,19 +7,25 @@ import typer
 
 from .options import Scheduler, StudyPath, WorkerCount, command_line
 
-ProtocolPath = Annotated[Path, typer.Argument(metavar="PROTOCOL", help="A TOML file, such as one from `readerlab new`.", show_default=False)]
+ProtocolPath = Annotated[
+    Path, typer.Argument(metavar="PROTOCOL", help="A TOML file, such as one from `readerlab new`.", show_default=False)
+]
 
 
 def demo(out: Annotated[Path, typer.Option(help="The study folder to make.")] = Path("demo-study")) -> None:
     """Do the whole job with simulated readers. Needs no display."""
     from ..analysis import demonstration
 
-    print(f"Simulated readers and model observers have read a location-and-size study.\nThe report is {demonstration.demo(out)}")
+    print(
+        f"Simulated readers and model observers have read a location-and-size study.\nThe report is {demonstration.demo(out)}"
+    )
     print(f"To read the study yourself:\n  {command_line('run', out, '--reader', 'me')}")
 
 
 def new(
-    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Leave it out to list them.", show_default=False)] = None,
+    name: Annotated[
+        str | None, typer.Argument(metavar="[NAME]", help="Leave it out to list them.", show_default=False)
+    ] = None,
     out: Annotated[Path | None, typer.Option(help="Default: NAME.toml.")] = None,
 ) -> None:
     """Write a ready-made protocol to edit."""
@@ -33,7 +39,9 @@ def new(
     print(f"Wrote {path}. Edit it, then:\n  {command_line('stimuli', path, '--out', path.with_suffix(''))}")
 
 
-def preview(protocol: ProtocolPath, out: Annotated[Path, typer.Option(help="A PNG, PDF or SVG file.")] = Path("preview.png")) -> None:
+def preview(
+    protocol: ProtocolPath, out: Annotated[Path, typer.Option(help="A PNG, PDF or SVG file.")] = Path("preview.png")
+) -> None:
     """Show a few images and their spectrum, without making a study."""
     from ..analysis import making
 
@@ -46,7 +54,9 @@ def preview(protocol: ProtocolPath, out: Annotated[Path, typer.Option(help="A PN
 def stimuli(
     protocol: ProtocolPath,
     out: Annotated[Path, typer.Option(metavar="STUDY", help="The study folder.", show_default=False)],
-    replace: Annotated[bool, typer.Option("--replace", help="Discard simulated and pilot responses to other images.")] = False,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Discard simulated and pilot responses to other images.")
+    ] = False,
     workers: WorkerCount = None,
     scheduler: Scheduler = None,
 ) -> None:
@@ -61,12 +71,17 @@ def stimuli(
         signal = study.protocol.conditions[name].signal
         solved = f", amplitude solved as {signal.amplitude.median:.4g}" if signal and stored.contrast else ""
         print(f"{name}: {stored.trials:,} trials of {stored.size[0]}x{stored.size[1]}{solved}")
-    print(f"{out} is ready, with {len(study.conditions)} condition(s). To read it:\n  {command_line('run', out, '--reader', 'ID')}")
+    print(
+        f"{out} is ready, with {len(study.conditions)} condition(s). To read it:\n  {command_line('run', out, '--reader', 'ID')}"
+    )
 
 
 def export(
     study: StudyPath,
-    format: Annotated[str, typer.Option(help="csv or imrmc for responses; npz, mat, png, tiff or dicom for images.", show_default=False)],
+    format: Annotated[
+        str,
+        typer.Option(help="csv or imrmc for responses; npz, mat, png, tiff or dicom for images.", show_default=False),
+    ],
     out: Annotated[Path, typer.Option(help="A file, or a folder for png, tiff and dicom.", show_default=False)],
 ) -> None:
     """Write a study's responses or images in another format."""

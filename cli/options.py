@@ -12,15 +12,36 @@ import typer
 from ..protocols.errors import InputError
 
 StudyPath = Annotated[Path, typer.Argument(metavar="STUDY", help="A study folder.", show_default=False)]
-Sources = Annotated[list[Path], typer.Argument(metavar="STUDY-OR-TABLE...", help="A study folder, or CSV, TSV, Excel, PsychoPy or .imrmc files.", show_default=False)]
-OtherProtocol = Annotated[Path | None, typer.Option("--protocol", help="Take costs, and any observers, from this protocol.")]
-Columns = Annotated[list[str] | None, typer.Option("--column", "--columns", metavar="OURS=YOURS", help="Map a column's name, as reader=observer. Repeat it, or separate with commas.")]
+Sources = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="STUDY-OR-TABLE...",
+        help="A study folder, or CSV, TSV, Excel, PsychoPy or .imrmc files.",
+        show_default=False,
+    ),
+]
+OtherProtocol = Annotated[
+    Path | None, typer.Option("--protocol", help="Take costs, and any observers, from this protocol.")
+]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--column",
+        "--columns",
+        metavar="OURS=YOURS",
+        help="Map a column's name, as reader=observer. Repeat it, or separate with commas.",
+    ),
+]
 Method = Annotated[str, typer.Option(help="For standard errors: jackknife, delong or ustat.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
 AsCsv = Annotated[bool, typer.Option("--csv", help="Print CSV instead.")]
-WorkerCount = Annotated[int | None, typer.Option("--workers", min=1, help="Local processes. Default: one for each core.")]
+WorkerCount = Annotated[
+    int | None, typer.Option("--workers", min=1, help="Local processes. Default: one for each core.")
+]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Use the Dask cluster at this address.")]
-Windowed = Annotated[str | None, typer.Option(metavar="WxH", help="Use a window of this size instead of the full screen.")]
+Windowed = Annotated[
+    str | None, typer.Option(metavar="WxH", help="Use a window of this size instead of the full screen.")
+]
 ScreenNumber = Annotated[int, typer.Option("--screen", help="Which monitor, from 0.")]
 Photometer = Annotated[Path | None, typer.Option(help="This station's readings: a table of level and luminance.")]
 

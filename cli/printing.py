@@ -15,7 +15,10 @@ _DETAILED = ("pc", "auc", "lroc", "eroc", "common_area", "threshold", "internal_
 
 
 def print_table(table: pd.DataFrame, indent: str = "") -> None:
-    rows = [[str(cell) if cell is not None and cell == cell else "-" for cell in row] for row in [table.columns, *table.astype(object).where(table.notna(), None).to_numpy()]]
+    rows = [
+        [str(cell) if cell is not None and cell == cell else "-" for cell in row]
+        for row in [table.columns, *table.astype(object).where(table.notna(), None).to_numpy()]
+    ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print(indent + "   ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
@@ -37,7 +40,9 @@ def print_results(results: Results, as_json: bool, as_csv: bool = False, everyth
 
 def _print_readably(results: Results, everything: bool) -> None:
     table, shortened = results.results, False
-    readers = set(table.loc[table.get("kind", table["reader"]) != "observer", "reader"].dropna()) - set(table.get("model", []))
+    readers = set(table.loc[table.get("kind", table["reader"]) != "observer", "reader"].dropna()) - set(
+        table.get("model", [])
+    )
     print("Estimates, with 95% intervals in brackets")
     for measure, rows in table.groupby("measure", sort=False):
         if not (everything or measure in _DETAILED) and rows["reader"].isna().any() and len(readers) > 1:
@@ -45,7 +50,12 @@ def _print_readably(results: Results, everything: bool) -> None:
         name = measure_name(str(measure))
         print(f"\n{measure}" + f": {name}" * (name != str(measure).replace("_", " ")))
         narrow = rows["condition"].nunique() <= 3
-        print_table(results_grid(rows, "condition") if narrow else results_grid(rows, "measure").rename(columns={name: "estimate"}), "  ")
+        print_table(
+            results_grid(rows, "condition")
+            if narrow
+            else results_grid(rows, "measure").rename(columns={name: "estimate"}),
+            "  ",
+        )
     differences = results.differences
     if not everything and "comparison" in differences:
         between_models = (differences["comparison"] == "observer") & bool(readers)

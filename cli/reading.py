@@ -22,7 +22,9 @@ def run(
     """
     from ..experiment import running
 
-    progress = running.run(study, reader, pilot=pilot, photometer=photometer, windowed=window_size(windowed), screen=screen)
+    progress = running.run(
+        study, reader, pilot=pilot, photometer=photometer, windowed=window_size(windowed), screen=screen
+    )
     rest = "All are saved." if progress.done == progress.planned else "Run the same command to go on."
     print(f"{reader} has read {progress.done} of {progress.planned} trials. {rest}")
 
@@ -31,7 +33,9 @@ def display(
     photometer: Photometer = None,
     out: Annotated[Path, typer.Option(help="Where the conformance plot goes.")] = Path("conformance.png"),
     calibration: Annotated[str, typer.Option(help="gsdf or linear.")] = "gsdf",
-    patterns: Annotated[bool, typer.Option("--patterns", help="Also show the patterns, calibrated by the readings.")] = False,
+    patterns: Annotated[
+        bool, typer.Option("--patterns", help="Also show the patterns, calibrated by the readings.")
+    ] = False,
     windowed: Windowed = None,
     screen: ScreenNumber = 0,
 ) -> None:
@@ -42,7 +46,9 @@ def display(
         found = display_check.conformance(photometer, out, calibration.lower())
         for label, error in (("As measured", found.as_measured), ("Calibrated (predicted)", found.calibrated)):
             verdict = "within" if error <= display_check.TOLERANCE else "outside"
-            print(f"{label}: contrast is off by up to {error:.1%}, {verdict} the {display_check.TOLERANCE:.0%} tolerance.")
+            print(
+                f"{label}: contrast is off by up to {error:.1%}, {verdict} the {display_check.TOLERANCE:.0%} tolerance."
+            )
         print(f"Wrote {found.plot}")
     if patterns or not photometer:
         display_check.show_patterns(photometer, calibration.lower(), windowed=window_size(windowed), screen=screen)
@@ -63,7 +69,10 @@ def status(study: StudyPath) -> None:
 
 def merge(
     study: StudyPath,
-    others: Annotated[list[Path], typer.Argument(metavar="OTHER...", help="Copies of the study, or readers' .sqlite files.", show_default=False)],
+    others: Annotated[
+        list[Path],
+        typer.Argument(metavar="OTHER...", help="Copies of the study, or readers' .sqlite files.", show_default=False),
+    ],
 ) -> None:
     """Bring in readers from other stations."""
     from ..study import stations
@@ -72,7 +81,10 @@ def merge(
         print(f"{reader}: {outcome}")
 
 
-def simulate(study: StudyPath, readers: Annotated[int | None, typer.Option(help="How many. Default: the protocol's, or 5.")] = None) -> None:
+def simulate(
+    study: StudyPath,
+    readers: Annotated[int | None, typer.Option(help="How many. Default: the protocol's, or 5.")] = None,
+) -> None:
     """Add simulated readers, marked as such everywhere."""
     from ..analysis import simulation
 

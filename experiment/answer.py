@@ -58,7 +58,9 @@ class Answer:
     def fields(self) -> list[tuple[int, Question]]:
         """What must be set on which image, starting with the chosen one."""
         fields = []
-        for image in sorted(range(self.images), key=lambda image: image != self.choice) if not self.needs_choice else ():
+        for image in (
+            sorted(range(self.images), key=lambda image: image != self.choice) if not self.needs_choice else ()
+        ):
             questions = self.questions if self.task.estimates_every_image or image == self.choice else []
             fields += [(image, question) for question in [*questions, *[Question((RATING,))] * self.task.rated]]
         return fields

@@ -43,21 +43,30 @@ class Photometry:
         from scipy.interpolate import PchipInterpolator
 
         sheet = read_sheet(path, (*_LEVEL_NAMES, *_LUMINANCE_NAMES))
-        names = (next((own for own in sheet.frame if own.startswith(known)), known[0]) for known in (_LEVEL_NAMES, _LUMINANCE_NAMES))
+        names = (
+            next((own for own in sheet.frame if own.startswith(known)), known[0])
+            for known in (_LEVEL_NAMES, _LUMINANCE_NAMES)
+        )
         level, luminance = map(sheet.filled, names)
         sheet.refuse((level < 0) | (level > 255), "the level must be from 0 to 255.")
         sheet.refuse((luminance < 0) | (luminance > 4000), "the luminance must be from 0 to 4,000 cd/m².")
         levels, which = np.unique(level, return_inverse=True)
         means = np.bincount(which, luminance) / np.bincount(which)
         if len(levels) < 5 or levels[0] != 0 or levels[-1] != 255 or means[-1] <= max(means[0], 0.05):
-            raise InputError(f"{path} needs five or more levels, with 0 and 255 among them, and white brighter than black.")
+            raise InputError(
+                f"{path} needs five or more levels, with 0 and 255 among them, and white brighter than black."
+            )
         falls = np.append(False, np.diff(means) < -0.02 * means[:-1])
         sheet.refuse(falls[which], "the luminance is lower than at the level before. Measure it again.")
         return cls(PchipInterpolator(levels, np.maximum.accumulate(means))(LEVELS))
 
     def target(self, calibration: str) -> Array:
         ends = self.luminance[[0, -1]]
-        return np.linspace(*ends, 256) if calibration == "linear" else gsdf_luminance(np.linspace(*gsdf_index(np.maximum(ends, 0.05)), 256))  # type: ignore[call-overload]
+        return (
+            np.linspace(*ends, 256)
+            if calibration == "linear"
+            else gsdf_luminance(np.linspace(*gsdf_index(np.maximum(ends, 0.05)), 256))
+        )  # type: ignore[call-overload]
 
     def lookup(self, calibration: str) -> Array:
         """For each grey level, the one to send so that its luminance is nearest the target."""
@@ -66,5 +75,8 @@ class Photometry:
     def contrast_errors(self, calibration: str, calibrated: bool) -> Array:
         """The relative error of the contrast between each two neighbouring test greys."""
         shown = self.luminance[self.lookup(calibration)] if calibrated else self.luminance
-        actual, wanted = (np.diff(own) / (own[1:] + own[:-1] + 1e-12) for own in (shown[TEST_LEVELS], self.target(calibration)[TEST_LEVELS]))
+        actual, wanted = (
+            np.diff(own) / (own[1:] + own[:-1] + 1e-12)
+            for own in (shown[TEST_LEVELS], self.target(calibration)[TEST_LEVELS])
+        )
         return actual / wanted - 1

@@ -51,7 +51,10 @@ class Patterns(Screen):
         }
         sprites, top = [], (self.size[1] - 440) // 2
         for label, levels in bands.items():
-            sprites += [text(label, 18).at(self.size[0] // 2, top), Sprite.of(grey_picture(self.lookup[levels])).at(self.size[0] // 2, top + 32)]
+            sprites += [
+                text(label, 18).at(self.size[0] // 2, top),
+                Sprite.of(grey_picture(self.lookup[levels])).at(self.size[0] // 2, top + 32),
+            ]
             top += 146
         return sprites
 
@@ -72,7 +75,11 @@ def _lookup(photometer: PathLike | None, calibration: str) -> Array:
 
 
 def show_patterns(
-    photometer: PathLike | None = None, calibration: str = "gsdf", *, windowed: WindowSize | None = None, screen: int = 0
+    photometer: PathLike | None = None,
+    calibration: str = "gsdf",
+    *,
+    windowed: WindowSize | None = None,
+    screen: int = 0,
 ) -> None:
     """Check that pixels reach the screen unchanged, and show the patterns: calibrated, if readings are given."""
     from .view import View

@@ -15,18 +15,24 @@ def instructions(protocol: Protocol) -> str:
     else:
         shown = "one after the other" if task.presentation == "intervals" else "at a time"
         about = f"You will see {count} images {shown}. Exactly one contains a signal. Choose it, and guess if you must."
-        steps = [f"Choose with {'the Left or Right key' if task.alternatives == 2 else 'a number key'}, or click the image."]
+        steps = [
+            f"Choose with {'the Left or Right key' if task.alternatives == 2 else 'a number key'}, or click the image."
+        ]
     where = "each image" if task.estimates_every_image else "the chosen image"
     for question in questions:
         if question.is_marker:
             what = "the other kind of signal" if question.prefix else "the signal"
-            steps.append(f"On {where}, click the centre of {what}" + ", and drag out to its edge" * bool(question.size) + ".")
+            steps.append(
+                f"On {where}, click the centre of {what}" + ", and drag out to its edge" * bool(question.size) + "."
+            )
         else:
             steps.append(f"For {where}, set the {spoken(question.names[0])} on the slider.")
     if questions and task.estimates_every_image:
         steps.append("Where you think there is no signal, give your best guess at what one would be.")
     steps += ["Rate how sure you are about each image."] * (task.ratings and task.kind != "rating")
-    steps += ["Press Return to confirm. Until then, Backspace undoes."] * bool(procedure.confirm or questions or task.rated)
+    steps += ["Press Return to confirm. Until then, Backspace undoes."] * bool(
+        procedure.confirm or questions or task.rated
+    )
     told = procedure.instructions or f"{about} {protocol.common.costs.explanation()}"
     listed = "\n".join(f"•  {step}" for step in steps)
     return f"{told.strip()}\n\n{listed}\n\nEach confirmed answer is saved at once. You can stop with Escape and go on later."

@@ -72,7 +72,8 @@ class Layout:
         pitch = cell + _GAP + room_for_reference * (count == 2)
         left, top = (size[0] - (columns - 1) * pitch - width) // 2, (size[1] - needed[1]) // 2 + HEADER
         self.panels = [
-            Panel(left + at % columns * pitch, top + at // columns * (height + _GAP), width, height, zoom) for at in range(count)
+            Panel(left + at % columns * pitch, top + at // columns * (height + _GAP), width, height, zoom)
+            for at in range(count)
         ]
         self.centre = Panel((size[0] - width) // 2, top, width, height, zoom)
         self.reference_middle = size[0] // 2 if count == 2 else left - (cell - width) // 2 - _GAP - reference_width // 2
@@ -81,4 +82,6 @@ class Layout:
     def slider(self, image: int, row: int) -> Panel:
         """Its track, with some room above and below to click in."""
         middle = self.panels[image].middle if len(self.panels) <= 2 else self.size[0] // 2
-        return Panel(middle - self.slider_width // 2, self.panels[-1].bottom + 36 + row * SLIDER_ROW, self.slider_width, 22, 1)
+        return Panel(
+            middle - self.slider_width // 2, self.panels[-1].bottom + 36 + row * SLIDER_ROW, self.slider_width, 22, 1
+        )

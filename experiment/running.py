@@ -41,8 +41,12 @@ def check_reader(study: Study, reader: str, pilot: bool) -> None:
     if reader.casefold().startswith(SIMULATED) or reader in {*observers, "pooled"}:
         raise InputError(f"'{reader}' is kept for a model or a simulated reader. Choose another ID.")
     known = readers_of(study, pilot)
-    for other in (other for other in known if reader not in (*known, *roster) and _likeness(other) == _likeness(reader)):
-        raise InputError(f"This study has a reader '{other}'. Use that ID to go on, or a clearly different one for a new reader.")
+    for other in (
+        other for other in known if reader not in (*known, *roster) and _likeness(other) == _likeness(reader)
+    ):
+        raise InputError(
+            f"This study has a reader '{other}'. Use that ID to go on, or a clearly different one for a new reader."
+        )
 
 
 def display_lookup(study: Study, photometer: PathLike | None) -> tuple[Array, dict[str, object]]:
@@ -63,7 +67,11 @@ def display_lookup(study: Study, photometer: PathLike | None) -> tuple[Array, di
 
     measured = Photometry.read(Path(readings))
     lookup = measured.lookup(calibration)
-    return lookup, {"calibration": calibration, "luminance": measured.luminance[[0, -1]].tolist(), "lookup": lookup.tolist()}
+    return lookup, {
+        "calibration": calibration,
+        "luminance": measured.luminance[[0, -1]].tolist(),
+        "lookup": lookup.tolist(),
+    }
 
 
 def run(
@@ -87,7 +95,12 @@ def run(
             sitting = Sitting(study, reader, view.size, lookup, pilot)
             zooms = {name: condition.zoom for name, condition in study.protocol.conditions.items()}
             view.check_pixels(set(zooms.values()))
-            details = {"window": view.size, "full_screen": not windowed, "zoom": zooms, "refresh_hz": view.measure_refresh()}
+            details = {
+                "window": view.size,
+                "full_screen": not windowed,
+                "zoom": zooms,
+                "refresh_hz": view.measure_refresh(),
+            }
             details |= {"renderer": view.renderer, "system": platform.platform(), "python": platform.python_version()}
             for shown in sitting.screens(details | calibration | {"versions": package_versions("psychopy", "pyglet")}):
                 if not view.show(shown):

@@ -57,7 +57,12 @@ class Message(Screen):
     """Text, with any pictures below it, until Space or for a few seconds."""
 
     def __init__(
-        self, size: WindowSize, title: str, body: str = "", pictures: list[Sprite] | None = None, seconds: float | None = None
+        self,
+        size: WindowSize,
+        title: str,
+        body: str = "",
+        pictures: list[Sprite] | None = None,
+        seconds: float | None = None,
     ) -> None:
         self.size, self.title, self.body, self.pictures, self.seconds = size, title, body, pictures or [], seconds
         self._since: float | None = None

@@ -52,7 +52,9 @@ class Sitting:
     def _was_right(self, response: Response) -> bool:
         if response.correct is not None:
             return response.correct
-        return ((response.ratings[0] or 0) > (1 + self.study.protocol.task.rating_steps) / 2) == (response.shown[0] == 0)
+        return ((response.ratings[0] or 0) > (1 + self.study.protocol.task.rating_steps) / 2) == (
+            response.shown[0] == 0
+        )
 
     def _welcome(self) -> Message:
         """Says whose reading this is, so that a mistyped ID is seen before anything is stored."""
@@ -60,10 +62,14 @@ class Sitting:
         title = f"Welcome back, {self.reader}" if self.file else f"New reader: {self.reader}"
         if self.file:
             last = f", most recently on {self.last_saved[:10]}" if self.last_saved else ""
-            status = f"{self.reader} has read {self.done} of {len(self.plan)} trials{last}. If that isn't you, press Escape."
+            status = (
+                f"{self.reader} has read {self.done} of {len(self.plan)} trials{last}. If that isn't you, press Escape."
+            )
         else:
             similar = ", ".join(get_close_matches(self.reader, others, 4, 0.5))
-            status = f"There are {len(self.plan)} trials. If you have read here before, press Escape and use the same ID."
+            status = (
+                f"There are {len(self.plan)} trials. If you have read here before, press Escape and use the same ID."
+            )
             status += f" Similar IDs in this study: {similar}." * bool(similar)
         title = f"Pilot run, not scored. {title}" if self.pilot else title
         example = self.stagings[self.plan[self.done].condition].example()
@@ -76,7 +82,9 @@ class Sitting:
             # Another station's reader may have started meanwhile.
             number = self._number()
             self.plan = main_plan(self.study, self.reader, number)
-            self.file = ReaderFile.create(self.study, self.reader, "pilot" if self.pilot else "human", number, self.plan)
+            self.file = ReaderFile.create(
+                self.study, self.reader, "pilot" if self.pilot else "human", number, self.plan
+            )
         self.number = self.file.begin_sitting(details)
         warmed_up = (yield from self._practice()) + (yield from self._adaptive())
         if warmed_up:
@@ -94,8 +102,14 @@ class Sitting:
                 break
             if starts_round:
                 so_far = f"You got {sum(last_round)} of {practice.trials} right. " * bool(last_round)
-                yield Message(self.size, "Practice", f"{so_far}The next {practice.trials} trials don't count, and each shows you the answer.")
-            yield from self._trial(trial, f"practice {trial.position % practice.trials + 1} / {practice.trials}", "correct")
+                yield Message(
+                    self.size,
+                    "Practice",
+                    f"{so_far}The next {practice.trials} trials don't count, and each shows you the answer.",
+                )
+            yield from self._trial(
+                trial, f"practice {trial.position % practice.trials + 1} / {practice.trials}", "correct"
+            )
             shown += 1
         return shown
 
@@ -107,9 +121,15 @@ class Sitting:
         left = plan[len(results) :]
         for trial in left:
             if track is None or trial.trial == 0:
-                yield Message(self.size, "Finding your threshold", "The signal will get fainter or stronger as you go. These trials don't count.")
+                yield Message(
+                    self.size,
+                    "Finding your threshold",
+                    "The signal will get fainter or stronger as you go. These trials don't count.",
+                )
                 track = Track(adaptive, self.study.protocol.task.alternatives, results[trial.position - trial.trial :])
-            yield from self._trial(trial, f"threshold {trial.position + 1} / {len(plan)}", self.procedure.feedback, track.contrast)
+            yield from self._trial(
+                trial, f"threshold {trial.position + 1} / {len(plan)}", self.procedure.feedback, track.contrast
+            )
             track.answered(results[-1])
         return len(left)
 
@@ -119,7 +139,9 @@ class Sitting:
             new_condition = blocked and since_break and trial.condition != self.plan[trial.position - 1].condition
             if new_condition or since_break == self.procedure.block:
                 note = " The next images may look different." * bool(new_condition)
-                yield Message(self.size, "Time for a break", f"You have read {self.done} of {len(self.plan)} trials.{note}")
+                yield Message(
+                    self.size, "Time for a break", f"You have read {self.done} of {len(self.plan)} trials.{note}"
+                )
                 since_break = 0
             yield from self._trial(trial, f"{trial.position + 1} / {len(self.plan)}", self.procedure.feedback)
             since_break += 1
@@ -145,7 +167,10 @@ class Sitting:
         if planned.part == "main" and not self.pilot:
             self._append_to_sheet(response)
         if feedback != "none":
-            truth = {name: float(values[planned.trial]) for name, values in self.study.truth(planned.condition, planned.part).items()}
+            truth = {
+                name: float(values[planned.trial])
+                for name, values in self.study.truth(planned.condition, planned.part).items()
+            }
             verdict = "Right" if self._was_right(response) else "Wrong"
             verdict += f": {self._points(response, truth)} of 100 points" if feedback == "points" else ""
             yield Feedback(trial, verdict, planned.shown.index(0) if 0 in planned.shown else None, truth)
@@ -162,8 +187,13 @@ class Sitting:
     @cached_property
     def _sheet_columns(self) -> list[str]:
         """Those of every condition, whose signals may have different parameters."""
-        firsts, rated = {trial.condition: trial for trial in self.plan}.values(), 1.0 if self.study.protocol.task.rated else None
-        blanks = [Response(**vars(t), choice=0, estimates=[{}] * len(t.shown), ratings=[rated] * len(t.shown)) for t in firsts]
+        firsts, rated = (
+            {trial.condition: trial for trial in self.plan}.values(),
+            1.0 if self.study.protocol.task.rated else None,
+        )
+        blanks = [
+            Response(**vars(t), choice=0, estimates=[{}] * len(t.shown), ratings=[rated] * len(t.shown)) for t in firsts
+        ]
         return list(response_rows(self.study, self.reader, "human", blanks))
 
     @cached_property
@@ -175,7 +205,15 @@ class Sitting:
         """100, less the trial's cost as a percentage of the worst miss and the worst false alarm together."""
         costs, cost = self.study.protocol.costs, 0.0
         for place, (alternative, estimate) in enumerate(zip(response.shown, response.estimates, strict=True)):
-            called = place == response.choice if response.choice is not None else self._was_right(response) == (alternative == 0)
-            outcomes = (costs.false_negative, costs.true_positive) if alternative == 0 else (costs.true_negative, costs.false_positive)
+            called = (
+                place == response.choice
+                if response.choice is not None
+                else self._was_right(response) == (alternative == 0)
+            )
+            outcomes = (
+                (costs.false_negative, costs.true_positive)
+                if alternative == 0
+                else (costs.true_negative, costs.false_positive)
+            )
             cost += float(np.nan_to_num(outcomes[called](estimate, truth)))
         return round(100 * float(np.clip(1 - cost / (self._costliest or 1), 0, 1)))

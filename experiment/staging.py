@@ -40,7 +40,9 @@ class Staging:
             raise InputError("procedure.cues needs a signal that is in the same place in every image.")
         layout = Layout(size, condition, reference.width if reference else 0)
         fixed = places[0] if len(places) == 1 else None
-        self.stage = Stage(condition, procedure, layout, study.response_ranges, reference, places * procedure.cues, fixed)
+        self.stage = Stage(
+            condition, procedure, layout, study.response_ranges, reference, places * procedure.cues, fixed
+        )
 
     def _possible_places(self) -> list[tuple[float, float]]:
         """Empty unless they are few, and so tell nothing about any one trial."""
@@ -67,11 +69,16 @@ class Staging:
         if not self.signal:
             return []
         picture, zoom = self._reference(), self.condition.zoom
-        sized = next((question.size for question in questions_for(self.condition) if question.size in self.signal.priors), None)
+        sized = next(
+            (question.size for question in questions_for(self.condition) if question.size in self.signal.priors), None
+        )
         lefts = [-picture.width - 50, 50] if sized else [-picture.width // 2]
         labels = ["a typical signal", "outlined correctly"]
         sprites = [picture.moved(left, 0) for left in lefts]
-        sprites += [text(label, 15, DIM).at(left + picture.width // 2, picture.height + 4) for left, label in zip(lefts, labels, strict=False)]
+        sprites += [
+            text(label, 15, DIM).at(left + picture.width // 2, picture.height + 4)
+            for left, label in zip(lefts, labels, strict=False)
+        ]
         if sized:
             middle = (picture.picture.width - 1) / 2
             panel = Panel(lefts[1], 0, picture.width, picture.height, zoom)

@@ -56,7 +56,10 @@ class Trial(Screen):
 
     @property
     def timed(self) -> bool:
-        return self.frame < (self.frames and (self.stage.procedure.gap_frames + self.frames) * (len(self.pictures) if self.intervals else 1))
+        return self.frame < (
+            self.frames
+            and (self.stage.procedure.gap_frames + self.frames) * (len(self.pictures) if self.intervals else 1)
+        )
 
     @property
     def visible(self) -> list[int]:
@@ -152,7 +155,10 @@ class Trial(Screen):
     def sliders(self) -> list[tuple[int, Question, Panel]]:
         fields = [(image, question) for image, question in self.answer.fields if not question.is_marker]
         rows = [sum(other == image for other, _ in fields[:at]) for at, (image, _) in enumerate(fields)]
-        return [(image, question, self.stage.layout.slider(image, row)) for (image, question), row in zip(fields, rows, strict=True)]
+        return [
+            (image, question, self.stage.layout.slider(image, row))
+            for (image, question), row in zip(fields, rows, strict=True)
+        ]
 
     def _marker_on(self, image: int) -> Question | None:
         """Of an image's markers, the one in focus, else the first that is unfinished."""
@@ -175,7 +181,9 @@ class Trial(Screen):
             self._press(mouse, over)
 
     def _press(self, mouse: Mouse, over: int | None) -> None:
-        grabbed = next(((image, question) for image, question, track in self.sliders() if track.holds(mouse.x, mouse.y)), None)
+        grabbed = next(
+            ((image, question) for image, question, track in self.sliders() if track.holds(mouse.x, mouse.y)), None
+        )
         if over is not None and (question := self._marker_on(over)):
             grabbed = over, question
         self._dragging = (*grabbed, mouse) if grabbed else None
@@ -206,7 +214,11 @@ class Trial(Screen):
 
     def _wheel(self, mouse: Mouse, over: int | None) -> None:
         """It sizes the marker under the pointer, or else moves what is in focus."""
-        sized = [(own, q) for own, q in self.answer.fields if own == over and (q.size or q.names[0].endswith(("sigma", "radius")))]
+        sized = [
+            (own, q)
+            for own, q in self.answer.fields
+            if own == over and (q.size or q.names[0].endswith(("sigma", "radius")))
+        ]
         target = self.focused if self.focused in sized or not sized else sized[0]
         if target and (name := target[1].size if target[1].is_marker else target[1].names[0]):
             self.answer.checkpoint()

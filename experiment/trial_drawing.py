@@ -19,7 +19,9 @@ _OTHER_MARK: Colour = (230, 159, 0)
 
 def spoken(name: str) -> str:
     bare = name.removeprefix(ABSENT_PREFIX)
-    word = {"sigma": "size", "radius": "size", "amplitude": "contrast", "x": "position", "y": "position"}.get(bare, bare)
+    word = {"sigma": "size", "radius": "size", "amplitude": "contrast", "x": "position", "y": "position"}.get(
+        bare, bare
+    )
     return word if bare == name else f"{word} of the other kind of signal"
 
 
@@ -54,7 +56,9 @@ def _help(trial: Trial) -> str:
         keys += ["W A S D move", *["↑ ↓ size"] * any(question.size for _, question in fields), "H hide"]
     elif fields:
         keys += ["↑ ↓ adjust"]
-    keys += ["Tab next"] * (len(fields) > 1) + ["Backspace undo", "Return confirm"] * bool(fields or trial.stage.procedure.confirm)
+    keys += ["Tab next"] * (len(fields) > 1) + ["Backspace undo", "Return confirm"] * bool(
+        fields or trial.stage.procedure.confirm
+    )
     return "    ".join([*keys, "Esc stop"])
 
 
@@ -63,7 +67,9 @@ def _pictures(trial: Trial, visible: list[int]) -> Iterator[Sprite]:
     in_turn = trial.timed and trial.intervals
     for image, panel in enumerate([layout.centre] if in_turn else layout.panels):
         if visible:
-            yield Sprite(trial.pictures[visible[0] if in_turn else image], panel.left, panel.top, panel.width, panel.height)
+            yield Sprite(
+                trial.pictures[visible[0] if in_turn else image], panel.left, panel.top, panel.width, panel.height
+            )
         else:
             yield from frame(panel.left, panel.top, panel.width, panel.height, TRACK, gap=0, line=1)
         for x, y in trial.stage.cues:
@@ -75,19 +81,33 @@ def _pictures(trial: Trial, visible: list[int]) -> Iterator[Sprite]:
             yield text(str(image + 1), 18, DIM).at(panel.left - 22, panel.top)
 
 
-def outline(panel: Panel, values: Mapping[str, float], colour: Colour, centre: tuple[float, float], cross: bool = True) -> Sprite:
+def outline(
+    panel: Panel, values: Mapping[str, float], colour: Colour, centre: tuple[float, float], cross: bool = True
+) -> Sprite:
     """A signal's position and size."""
     radius = next((values[name] * outline_factor(name) for name in ("sigma", "radius") if name in values), 0.0)
-    return marker(*panel.to_screen(values.get("x", centre[0]), values.get("y", centre[1])), radius * panel.zoom, colour, cross)
+    return marker(
+        *panel.to_screen(values.get("x", centre[0]), values.get("y", centre[1])), radius * panel.zoom, colour, cross
+    )
 
 
 def _marks(trial: Trial) -> Iterator[Sprite]:
     rows, columns = trial.stage.condition.size
     centre = trial.stage.fixed_place or ((columns - 1) / 2, (rows - 1) / 2)
     for image, question in trial.answer.fields:
-        given = {name.removeprefix(ABSENT_PREFIX): trial.answer.values[image, name] for name in question.names if (image, name) in trial.answer.values}
+        given = {
+            name.removeprefix(ABSENT_PREFIX): trial.answer.values[image, name]
+            for name in question.names
+            if (image, name) in trial.answer.values
+        }
         if given and (question.is_marker or {"sigma", "radius"} & set(given)):
-            yield outline(trial.stage.layout.panels[image], given, _OTHER_MARK if question.prefix else MARK, centre, question.is_marker)
+            yield outline(
+                trial.stage.layout.panels[image],
+                given,
+                _OTHER_MARK if question.prefix else MARK,
+                centre,
+                question.is_marker,
+            )
 
 
 def _slider(trial: Trial, image: int, question: Question, track: Panel) -> Iterator[Sprite]:
@@ -118,13 +138,20 @@ def draw_trial(trial: Trial) -> list[Sprite]:
         return sprites
     if reference := trial.stage.reference:
         top = layout.centre.top + (layout.centre.height - reference.height) // 2
-        sprites += [reference.at(layout.reference_middle, top), text("signal", 15, DIM).at(layout.reference_middle, top - 24)]
+        sprites += [
+            reference.at(layout.reference_middle, top),
+            text("signal", 15, DIM).at(layout.reference_middle, top - 24),
+        ]
     if trial.focused and trial.focused[1].is_marker and len(trial.answer.fields) > 1:
         panel = layout.panels[trial.focused[0]]
         sprites.append(box(panel.middle - 20, panel.bottom + 12, 40, 3, MARK))
     progress = text(trial.progress, 15, DIM)
     sprites += [*_answer(trial), progress.moved(layout.size[0] - progress.width - 10, 4)]
-    return [*sprites, text(_prompt(trial), 22).at(middle, layout.prompt_top), text(_help(trial), 15, DIM).at(middle, layout.help_top)]
+    return [
+        *sprites,
+        text(_prompt(trial), 22).at(middle, layout.prompt_top),
+        text(_help(trial), 15, DIM).at(middle, layout.help_top),
+    ]
 
 
 class Feedback(Message):
@@ -141,6 +168,12 @@ class Feedback(Message):
         if self.present is not None:
             panel = layout.panels[self.present]
             sprites += frame(panel.left, panel.top, panel.width, panel.height, TRUTH, gap=9, line=3)
-            sprites += [outline(panel, self.truth, TRUTH, (0, 0), cross=not {"sigma", "radius"} & set(self.truth))] * ("x" in self.truth)
+            sprites += [outline(panel, self.truth, TRUTH, (0, 0), cross=not {"sigma", "radius"} & set(self.truth))] * (
+                "x" in self.truth
+            )
         closing = "Green shows the signal.      " * (self.present is not None) + "Space: continue"
-        return [*sprites, text(self.title, 22).at(layout.size[0] // 2, layout.prompt_top), text(closing, 15, DIM).at(layout.size[0] // 2, layout.help_top)]
+        return [
+            *sprites,
+            text(self.title, 22).at(layout.size[0] // 2, layout.prompt_top),
+            text(closing, 15, DIM).at(layout.size[0] // 2, layout.help_top),
+        ]

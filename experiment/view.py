@@ -22,7 +22,9 @@ _KEY_NAMES = {"enter": "return"}
 
 def _import_psychopy() -> Any:
     if sys.version_info >= (3, 13):
-        raise InputError("The reading window needs PsychoPy, which runs on Python 3.11 or 3.12. Install readerlab under one of those.")
+        raise InputError(
+            "The reading window needs PsychoPy, which runs on Python 3.11 or 3.12. Install readerlab under one of those."
+        )
     if sys.platform == "linux" and not os.environ.get("DISPLAY"):
         raise InputError("There is no display to open the window on. Run this at the reading station's own desktop.")
     if sys.platform == "win32":
@@ -59,7 +61,9 @@ class View:
         except InputError:
             raise
         except Exception as error:  # PsychoPy, pyglet and the driver each have their own.
-            raise InputError(f"The window could not open: {error or type(error).__name__}. It needs a display with OpenGL.") from None
+            raise InputError(
+                f"The window could not open: {error or type(error).__name__}. It needs a display with OpenGL."
+            ) from None
         self.size: WindowSize = int(self.window.size[0]), int(self.window.size[1])
         self._events: list[tuple[Event, float]] = []
         self._stimuli: dict[int, tuple[Any, Any]] = {}
@@ -86,7 +90,9 @@ class View:
         def on_key_press(symbol: int, modifiers: int) -> bool:
             name = keys.symbol_string(symbol).lower().removeprefix("num_").lstrip("_")
             self._stopped |= name == "escape"
-            self._events.append((Key(_KEY_NAMES.get(name, name), bool(modifiers & keys.MOD_SHIFT)), time.perf_counter()))
+            self._events.append(
+                (Key(_KEY_NAMES.get(name, name), bool(modifiers & keys.MOD_SHIFT)), time.perf_counter())
+            )
             return True
 
         def on_close() -> bool:
@@ -98,7 +104,9 @@ class View:
             on_close,
             on_expose=lambda: setattr(self, "_stale", True),
             on_text=lambda _: True,  # PsychoPy would keep each one for ever.
-            on_mouse_press=lambda x, y, button, _: button == buttons.MIDDLE or at("press" if button == buttons.LEFT else "undo", x, y),
+            on_mouse_press=lambda x, y, button, _: (
+                button == buttons.MIDDLE or at("press" if button == buttons.LEFT else "undo", x, y)
+            ),
             on_mouse_drag=lambda x, y, _dx, _dy, held, _: bool(held & buttons.LEFT) and at("drag", x, y),
             on_mouse_scroll=lambda x, y, _, steps: at("wheel", x, y, steps),
         )
@@ -109,20 +117,31 @@ class View:
         self._spare += [self._stimuli.pop(key)[1] for key in set(self._stimuli) - wanted]
         for sprite in sprites:
             if id(sprite.picture) not in self._stimuli:
-                stimulus = self._spare.pop() if self._spare else self._visual.ImageStim(self.window, units="pix", interpolate=False, autoLog=False)
+                stimulus = (
+                    self._spare.pop()
+                    if self._spare
+                    else self._visual.ImageStim(self.window, units="pix", interpolate=False, autoLog=False)
+                )
                 stimulus.image = sprite.picture
                 self._stimuli[id(sprite.picture)] = sprite.picture, stimulus
             stimulus = self._stimuli[id(sprite.picture)][1]
             stimulus.size = sprite.width, sprite.height
-            stimulus.pos = sprite.left + (sprite.width - self.size[0]) / 2, (self.size[1] - sprite.height) / 2 - sprite.top
+            stimulus.pos = (
+                sprite.left + (sprite.width - self.size[0]) / 2,
+                (self.size[1] - sprite.height) / 2 - sprite.top,
+            )
             stimulus.draw()
 
     def check_pixels(self, zooms: Iterable[int]) -> None:
         """Draw all 256 grey levels in each corner, at odd sizes and each zoom, and read them back."""
-        levels = np.random.default_rng(0).permutation(np.resize(np.arange(256, dtype=np.uint8), 15 * 19)).reshape(15, 19)
+        levels = (
+            np.random.default_rng(0).permutation(np.resize(np.arange(256, dtype=np.uint8), 15 * 19)).reshape(15, 19)
+        )
         for zoom in zooms:
             tile = Sprite.of(grey_picture(levels[: self.size[1] // 2 // zoom, : self.size[0] // 2 // zoom]), zoom)
-            sprites = [tile.moved(x, y) for x in (0, self.size[0] - tile.width) for y in (0, self.size[1] - tile.height)]
+            sprites = [
+                tile.moved(x, y) for x in (0, self.size[0] - tile.width) for y in (0, self.size[1] - tile.height)
+            ]
             self.window.clearBuffer()
             self.draw(sprites)
             seen = self.window.getMovieFrame("back")

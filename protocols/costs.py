@@ -45,7 +45,9 @@ class Cost:
         cost = np.broadcast_to(self.formula(values), missing.shape)
         if (broken := ~np.isfinite(cost) & ~missing).any():
             where = ", ".join(f"{k} = {np.broadcast_to(v, cost.shape)[broken][0]:g}" for k, v in values.items())
-            raise InputError(f"The {self.outcome} cost '{self.formula.text}' is not finite{' at ' * bool(where)}{where}.")
+            raise InputError(
+                f"The {self.outcome} cost '{self.formula.text}' is not finite{' at ' * bool(where)}{where}."
+            )
         return np.where(missing, np.nan, cost) if missing.any() else cost
 
     def largest(self, ranges: Mapping[str, Range]) -> float:

@@ -11,7 +11,8 @@ from .section import PatientFiles, Section, about
 
 class Cutting(Section):
     regions: tuple[dict[str, float], ...] = about(
-        "Centres to cut `image.size` around, as `{ x = 160, y = 94 }`. Other keys are that signal's true parameters.", ()
+        "Centres to cut `image.size` around, as `{ x = 160, y = 94 }`. Other keys are that signal's true parameters.",
+        (),
     )
     jitter: int = about(
         "Shift each cut by up to this many pixels, which makes the signal's position random.",

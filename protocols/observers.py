@@ -31,7 +31,10 @@ class IdealSettings(Observer):
         "Of its companion, listed as `NAME (fixed estimator)`.", "least-cost"
     )
     steps: int | None = about(
-        "Of each MCMC chain, on lumpy backgrounds. Default: 2,000 per lump, and at least 40,000.", None, ge=1000, le=10**8
+        "Of each MCMC chain, on lumpy backgrounds. Default: 2,000 per lump, and at least 40,000.",
+        None,
+        ge=1000,
+        le=10**8,
     )
     chains: int = about("Independent chains for each image.", 4, ge=2, le=64)
 
@@ -77,7 +80,7 @@ class ChannelChoice(Section):
     first_index: int = about("DOG channels start at j = 1 (IQmodelo) or 0 (LCD_CT).", 1, ge=0, le=1)
     domain: Literal["frequency", "space"] = about("Where DOG channels are sampled. `space` is IQmodelo's.", "frequency")
     centre: Literal["signal", "middle", "half"] = about("On the signal, at (N - 1)/2, or at N/2 (IQmodelo).", "signal")
-    files: ImageFiles | None = about("Your own channels, for `channels = \"file\"`.", None)
+    files: ImageFiles | None = about('Your own channels, for `channels = "file"`.', None)
 
 
 ChannelFamily = Literal["laguerre-gauss", "dense-dog", "sparse-dog", "square", "gabor", "pls", "file"]

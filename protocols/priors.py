@@ -17,8 +17,8 @@ Array = NDArray[Any]
 Values = dict[str, Array]
 Range = tuple[float, float]
 
-NORMAL_REACH = 5.0
-"""A normal prior is integrated over this many SDs each side, which leaves out 6e-7 of it."""
+_SPAN, _INTEGRATED = 5.0, 7.0
+"""SDs each side of a normal prior's mean that count as its range, and that it is integrated over."""
 
 
 class Prior(ABC):
@@ -156,7 +156,7 @@ class Normal(Continuous):
 
     @property
     def support(self) -> Range:
-        reach = NORMAL_REACH * self.sd
+        reach = _SPAN * self.sd
         return max(self.low, self.mean - reach), min(self.high, self.mean + reach)
 
     def quantile(self, probability: Array) -> Array:
@@ -172,7 +172,9 @@ class Normal(Continuous):
 
     def quadrature(self, count: int) -> tuple[Array, Array]:
         # Evenly spaced nodes reach the tails, where a strong signal's posterior can lie.
-        nodes, _ = self.cells(2 * count)
+        reach = _INTEGRATED * self.sd
+        edges = np.linspace(max(self.low, self.mean - reach), min(self.high, self.mean + reach), 2 * count + 1)
+        nodes = (edges[1:] + edges[:-1]) / 2
         density = np.exp(-(((nodes - self.mean) / self.sd) ** 2) / 2)
         return nodes, density / density.sum()
 

@@ -60,7 +60,9 @@ class Condition(Section):
             )
         if sum(isinstance(noise, PoissonNoise) for noise in self.noise) > 1 or len(self.noise) > 8:
             raise InputError("noise: a mixture has at most 8 parts, and one Poisson part.")
-        if isinstance(self.background, RealBackground) and bool(self.background.files) == bool(self.background.manifest):
+        if isinstance(self.background, RealBackground) and bool(self.background.files) == bool(
+            self.background.manifest
+        ):
             raise InputError("background: give either 'files' or a 'manifest'.")
         if self.absent_signal and self.task.alternatives > 2:
             raise InputError("[absent_signal] goes with pairs, not with more alternatives.")
@@ -77,8 +79,7 @@ class Condition(Section):
                 low, high = prior.support
                 if low < -0.5 or high > side:
                     raise InputError(
-                        f"signal.{axis} reaches from {low:g} to {high:g}, outside the image's 0 to {side - 1}. "
-                        "A normal prior can be cut with limits = [low, high]."
+                        f"signal.{axis} reaches from {low:g} to {high:g}, outside the image's 0 to {side - 1}."
                     )
 
     @property

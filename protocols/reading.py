@@ -91,7 +91,9 @@ class Procedure(Section):
     feedback: Literal["none", "correct", "points"] = about("Shown once a trial is confirmed and saved.", "none")
     confirm: bool = about("`false` lets a bare choice end the trial, without Return.", True)
     block: int = about("Trials between breaks.", 100, ge=1)
-    frames: int | None = about("Screen frames that images stay for. Default: unlimited, or 30 in intervals.", None, ge=1)
+    frames: int | None = about(
+        "Screen frames that images stay for. Default: unlimited, or 30 in intervals.", None, ge=1
+    )
     gap_frames: int = about("Blank frames before each timed image.", 30, ge=1)
     order: Literal["counterbalanced", "interleaved"] = about(
         "`counterbalanced` reads one condition at a time, in a balanced Latin square over readers.", "counterbalanced"
@@ -110,7 +112,9 @@ class Display(Section):
 
     window: Positive | None = about("Width of the values shown. Default: from a sample of the images.", None)
     level: float | None = about("Value shown as mid-grey. Default: from the same sample.", None)
-    zoom: int | None = about("Screen pixels per image pixel. Default: the most within 384 pixels, up to 8.", None, ge=1, le=64)
+    zoom: int | None = about(
+        "Screen pixels per image pixel. Default: the most within 384 pixels, up to 8.", None, ge=1, le=64
+    )
     pixel_pitch_mm: Positive = about("Size of a screen pixel.", 0.25)
     viewing_distance_mm: Positive = about("From eye to screen.", 500.0)
     calibration: Literal["none", "gsdf", "linear"] = about("Needs the station's photometer readings.", "none")

@@ -1,10 +1,11 @@
 """The `[signal]` table."""
 
+from dataclasses import replace
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import BeforeValidator, SerializeAsAny
 
-from .priors import Prior, fixed
+from .priors import Normal, Prior, fixed
 from .section import Family, ImageFiles, Parameter, PositionParameter, PositiveParameter, SizeParameter, about
 
 ABSENT_PREFIX = "phi_"
@@ -26,9 +27,13 @@ class Signal(Family):
     )
 
     def priors(self, size: tuple[int, int]) -> dict[str, Prior]:
-        """Every parameter's prior, in an image of this size."""
-        centre: dict[str, Prior] = {"x": fixed((size[1] - 1) / 2), "y": fixed((size[0] - 1) / 2)}
-        return centre | {name: value for name, value in self if isinstance(value, Prior)}
+        """Every parameter's prior, in an image of this size. A normal one for a position is cut at the image's edges."""
+        priors: dict[str, Prior] = {"x": fixed((size[1] - 1) / 2), "y": fixed((size[0] - 1) / 2)}
+        priors |= {name: value for name, value in self if isinstance(value, Prior)}
+        for axis, side in zip("yx", size, strict=True):
+            if isinstance(prior := priors[axis], Normal) and 0 <= prior.mean < side:
+                priors[axis] = replace(prior, low=max(prior.low, -0.5), high=min(prior.high, side - 0.5))
+        return priors
 
 
 class GaussianSignal(Signal):

@@ -79,7 +79,9 @@ class ClusteredField:
     def draw(self, rng: np.random.Generator) -> Array:
         margin = int(4 * self.blur + 0.5)
         image = self.render(*self.blobs(rng), *(np.arange(-margin, side + margin) for side in self.size))
-        image = ndimage.gaussian_filter(image, self.blur)[margin : margin + self.size[0], margin : margin + self.size[1]]
+        image = ndimage.gaussian_filter(image, self.blur)[
+            margin : margin + self.size[0], margin : margin + self.size[1]
+        ]
         return (image + self.settings.level).astype(np.float32)
 
     @cached_property

@@ -34,7 +34,9 @@ class Separable:
 
     def periodogram(self, tapers: list[Array]) -> Array:
         parts = zip((self.rows, self.columns), tapers, strict=True)
-        return np.outer(*(np.diag(fft.ifft(fft.fft(k * np.outer(w, w), axis=0), axis=1)).real * len(w) for k, w in parts))
+        return np.outer(
+            *(np.diag(fft.ifft(fft.fft(k * np.outer(w, w), axis=0), axis=1)).real * len(w) for k, w in parts)
+        )
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,8 @@ class ImageModel:
         image = condition.image
         self.field = None if condition.images else make_field(condition.background, image, size)
         self.signal, self.absent_signal = (
-            SignalModel(shape, size, image.blur) if shape else None for shape in (condition.signal, condition.absent_signal)
+            SignalModel(shape, size, image.blur) if shape else None
+            for shape in (condition.signal, condition.absent_signal)
         )
         gaussian = [noise for noise in condition.noise if isinstance(noise, GaussianNoise) and noise.sigma]
         self.gain = next((noise.gain for noise in condition.noise if isinstance(noise, PoissonNoise)), None)

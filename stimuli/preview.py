@@ -56,7 +56,9 @@ def _draw(band: SubFigure, source: Source) -> float:
     absent = images[:, 1].astype(float)
     frequency, measured = radial_average(measured_power(absent - (absent.mean() if model.mean is None else model.mean)))
     if measured[1:].any():
-        axes.loglog(frequency[1:], measured[1:], "o", color="#0072B2", markersize=3, label=f"measured, {len(absent)} images")
+        axes.loglog(
+            frequency[1:], measured[1:], "o", color="#0072B2", markersize=3, label=f"measured, {len(absent)} images"
+        )
         if model.covariance:
             intended = radial_average(model.covariance.periodogram(tapers(size)))[1]
             axes.loglog(frequency[1:], intended[1:], color="#D55E00", label="intended")

@@ -144,7 +144,9 @@ def load_pool(
             images.append(region)
             rows.append((frame.present, patient, place, {k: v - offsets.get(k, 0) for k, v in truth.items()}))
             if len(images) * region.size > limits.PIXELS_IN_MEMORY:
-                raise InputError(f"One condition's imported images are past the limit of {limits.PIXELS_IN_MEMORY:,} pixels.")
+                raise InputError(
+                    f"One condition's imported images are past the limit of {limits.PIXELS_IN_MEMORY:,} pixels."
+                )
     if not images:
         raise InputError("The files gave no images of the size asked for.")
     present, patients, places, truths = zip(*rows, strict=True)

@@ -25,7 +25,21 @@ _SEPARATORS = (",", ";", "\t", "|", " ")
 _HEADER_WITHIN = 100
 _FORMULA_START = r"[=+\-@\t\r]"
 _YES = ("true", "yes", "y", "t", "correct", "present", "positive", "signal", "abnormal", "wahr", "vrai", "verdadero")
-_NO = ("false", "no", "n", "f", "incorrect", "wrong", "absent", "negative", "noise", "normal", "falsch", "faux", "falso")
+_NO = (
+    "false",
+    "no",
+    "n",
+    "f",
+    "incorrect",
+    "wrong",
+    "absent",
+    "negative",
+    "noise",
+    "normal",
+    "falsch",
+    "faux",
+    "falso",
+)
 TRUTH_WORDS = dict.fromkeys(_YES, 1.0) | dict.fromkeys(_NO, 0.0)
 
 
@@ -137,7 +151,9 @@ def parse_sheet(source: str, text: str, expected: Collection[str], text_columns:
         raise InputError(f"{source}{place}: more cells than the header has, or a quotation mark left open.") from None
     frame.index = frame.index + line + 1
     sheet = Sheet(source, frame, separator)
-    sheet.refuse(frame.pop(names[-1]).notna().to_numpy(), "more cells than the header has. Is a decimal comma unquoted?")
+    sheet.refuse(
+        frame.pop(names[-1]).notna().to_numpy(), "more cells than the header has. Is a decimal comma unquoted?"
+    )
     sheet.frame = _without_padding(frame, [name for name in names[:-1] if name in expected])
     if sheet.frame.empty:
         raise InputError(f"{source} has no rows below its header.")
@@ -193,7 +209,9 @@ def _workbook_text(path: Path, expected: Collection[str]) -> str:
     matches = {name: _find_header(text, expected)[0] for name, text in texts.items() if text.strip()}
     best = [name for name, count in matches.items() if count == max(matches.values())]
     if len(best) > 1:
-        raise InputError(f"{path}: the sheets {', '.join(best)} all look like the table. Keep one, or save each as CSV.")
+        raise InputError(
+            f"{path}: the sheets {', '.join(best)} all look like the table. Keep one, or save each as CSV."
+        )
     return texts[best[0]] if best else ""
 
 

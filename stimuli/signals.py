@@ -37,7 +37,8 @@ def _turned(dx: Array, dy: Array, degrees: float) -> tuple[Array, Array]:
 
 def _gaussian(sigma: float, peak: float = 1.0) -> Profile:
     return Profile(
-        _GAUSSIAN_REACH * sigma, lambda dx, dy, _: peak * np.exp(-((dy / sigma) ** 2) / 2) * np.exp(-((dx / sigma) ** 2) / 2)
+        _GAUSSIAN_REACH * sigma,
+        lambda dx, dy, _: peak * np.exp(-((dy / sigma) ** 2) / 2) * np.exp(-((dx / sigma) ** 2) / 2),
     )
 
 
@@ -136,7 +137,9 @@ class SignalModel:
         """The signal alone in a whole image. Parameters not given take their medians."""
         point = {**self.typical, **(point or {})} if not point or set(self.priors) - set(point) else point
         row, column = round(point["y"]), round(point["x"])
-        return placed(point["amplitude"] * self.patch(point, point["x"] - column, point["y"] - row), row, column, self.size)
+        return placed(
+            point["amplitude"] * self.patch(point, point["x"] - column, point["y"] - row), row, column, self.size
+        )
 
 
 def placed(patch: Array, row: int, column: int, size: Size) -> Array:

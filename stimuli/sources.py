@@ -97,7 +97,9 @@ class Source:
     def __init__(self, protocol: Protocol, name: str, patient_numbers: dict[str, int] | None = None) -> None:
         self.name, condition = protocol.condition(name)
         if not (condition.signal or condition.images):
-            raise InputError("The protocol has neither [signal] nor [images]. For backgrounds alone, use amplitude = 0.")
+            raise InputError(
+                "The protocol has neither [signal] nor [images]. For backgrounds alone, use amplitude = 0."
+            )
         if condition.difficulty:
             raise InputError("[difficulty] must be solved first: use readerlab.api.stimuli or solve_difficulty.")
         self.counts = part_sizes(protocol) | {"main": condition.task.trials or DEFAULT_TRIALS}
@@ -110,7 +112,9 @@ class Source:
             self.pool = load_pool(files, condition.image.size, rng, numbers, condition.task.estimate)  # type: ignore[arg-type]
             condition = condition.with_size(self.pool.images.shape[1:])
             protocol = protocol.with_conditions({name: condition})
-            self._lineups = self._share_out(_line_up(self.pool, alternatives, bool(condition.images), rng), condition.task.trials)
+            self._lineups = self._share_out(
+                _line_up(self.pool, alternatives, bool(condition.images), rng), condition.task.trials
+            )
         self.condition = condition
         self.synthesiser = Synthesiser(protocol, name)
         if condition.images:
@@ -127,7 +131,11 @@ class Source:
                 "Images are never reused: add files, cut more regions or lower task.trials."
             )
         self.counts["main"] = trials or spare
-        return {"main": lineups[:trials or spare], "practice": lineups[::-1][:practice], "adaptive": lineups[spare:][:adaptive]}
+        return {
+            "main": lineups[: trials or spare],
+            "practice": lineups[::-1][:practice],
+            "adaptive": lineups[spare:][:adaptive],
+        }
 
     def _require_truth(self, protocol: Protocol) -> None:
         truth = self.truth("main")
@@ -150,7 +158,9 @@ class Source:
             return self.synthesiser.truth(part, 0, self.counts[part])
         priors = self.condition.priors().items()
         stated = {name: np.full(self.counts[part], prior.median) for name, prior in priors if not prior.is_random}
-        given = {name: v[self._lineups[part][:, int(name.startswith(ABSENT_PREFIX))]] for name, v in self.pool.truth.items()}
+        given = {
+            name: v[self._lineups[part][:, int(name.startswith(ABSENT_PREFIX))]] for name, v in self.pool.truth.items()
+        }
         for name, values in given.items():
             if np.isnan(values).any() and not np.isnan(values).all():
                 raise InputError(f"Some imported signals have a true '{name}' and others have none.")

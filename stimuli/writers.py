@@ -50,7 +50,11 @@ def _dicom(path: Path, image: Array, scaling: Scaling, window: Window, pixel_mm:
     data.SeriesInstanceUID = uid.generate_uid(entropy_srcs=[str(path.parent)])
     data.PatientName = data.PatientID = data.PatientBirthDate = data.PatientSex = data.StudyDate = data.StudyID = ""
     data.InstanceNumber = int(path.name.partition("-")[0])
-    data.RescaleSlope, data.RescaleIntercept, data.RescaleType = f"{scaling.slope:.9g}", f"{scaling.intercept:.9g}", "US"
+    data.RescaleSlope, data.RescaleIntercept, data.RescaleType = (
+        f"{scaling.slope:.9g}",
+        f"{scaling.intercept:.9g}",
+        "US",
+    )
     data.WindowCenter, data.WindowWidth = f"{(window.low + window.high) / 2:.9g}", f"{window.high - window.low:.9g}"
     data.VOILUTFunction = "LINEAR_EXACT"
     if pixel_mm:

@@ -106,7 +106,9 @@ def _imported_digest(sources: list[Source]) -> str:
 
 def _adopt(out: Path, record: Record, frozen: Frozen, design: str) -> Study:
     if design != record.design:
-        raise InputError(f"This protocol changes what the readers of {out} see. Make a new study from the original files.")
+        raise InputError(
+            f"This protocol changes what the readers of {out} see. Make a new study from the original files."
+        )
     both = record.model_copy(update={"protocols": [*record.protocols, folder.text_hash(frozen.text)]})
     write_whole(out / folder.RECORD, both.model_dump_json(indent=2))
     _write_protocol(out, record, frozen)
@@ -169,7 +171,9 @@ def _write_images(path: Path, sources: list[Source], workers: Workers) -> str:
             if not _finished(group, start, stop)
         ]
         jobs = (_job(source, part, start, stop) for source, part, _, start, stop in todo)
-        for (images, sums), (*_, group, start, stop) in zip(workers.run("Making images", jobs, len(todo)), todo, strict=True):
+        for (images, sums), (*_, group, start, stop) in zip(
+            workers.run("Making images", jobs, len(todo)), todo, strict=True
+        ):
             group["images"][start:stop], group["checksums"][start:stop] = images, sums
             file.flush()
         contents = digest([(group["checksums"][...], int(group["truth"].attrs["checksum"])) for *_, group in parts])
@@ -191,7 +195,9 @@ def _lay_out(path: Path, sources: list[Source]) -> None:
             file.create_group(f"conditions/{number}").attrs["name"] = source.name
             for part in source.parts:
                 group = file.create_group(f"conditions/{number}/{part}")
-                images = group.create_dataset("images", (source.counts[part], *shapes[source.name]), "<f4", fill_time="never")
+                images = group.create_dataset(
+                    "images", (source.counts[part], *shapes[source.name]), "<f4", fill_time="never"
+                )
                 images[(-1,) * images.ndim] = 0  # The first write allocates the space.
                 group["checksums"] = np.zeros(source.counts[part], np.uint32)
                 truth = source.truth(part)

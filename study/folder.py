@@ -169,7 +169,9 @@ class Study:
     def image_file(self, condition: str | None) -> ImageFile:
         return ImageFile((self.path / IMAGES).absolute(), self.conditions.index(self.protocol.condition(condition)[0]))
 
-    def images(self, condition: str | None = None, start: int = 0, stop: int | None = None, part: str = "main") -> Array:
+    def images(
+        self, condition: str | None = None, start: int = 0, stop: int | None = None, part: str = "main"
+    ) -> Array:
         """(trial, alternative, row, column), checked against their checksums. Alternative 0 holds the signal."""
         return self.image_file(condition).images(part, start, stop)
 

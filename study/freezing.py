@@ -77,7 +77,14 @@ def design_digest(protocol: Protocol) -> str:
         sorted(common.share),
         common.procedure.model_dump(exclude_defaults=True, exclude={"instructions", "readers", "block"}),
         [
-            (name, {key: table for key, table in condition.model_dump(exclude_defaults=True, exclude=free).items() if table})  # type: ignore[arg-type]
+            (
+                name,
+                {
+                    key: table
+                    for key, table in condition.model_dump(exclude_defaults=True, exclude=free).items()
+                    if table
+                },
+            )  # type: ignore[arg-type]
             for name, condition in protocol.conditions.items()
         ],
     )

@@ -40,7 +40,9 @@ def imrmc_text(table: pd.DataFrame) -> str:
     """
     table = table[table["repeat"] == 0]
     if "correct" in table:
-        negatives = pd.DataFrame({"case": [f"placeholder-{n + 1}" for n in range(_PLACEHOLDERS)], "truth": 0, "score": 0.5})
+        negatives = pd.DataFrame(
+            {"case": [f"placeholder-{n + 1}" for n in range(_PLACEHOLDERS)], "truth": 0, "score": 0.5}
+        )
         cells = table[["reader", "condition"]].drop_duplicates()
         table = pd.concat([table.assign(truth=1, score=table["correct"]), cells.merge(negatives, how="cross")])
     # iMRMC splits lines at commas and knows no quoting.

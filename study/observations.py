@@ -118,7 +118,12 @@ def current_observations(study: Study) -> tuple[dict[tuple[str, str], Observatio
                     notes.setdefault(note, []).append(condition)
             else:
                 missing[observer] = None
-    said = [note if len(where) == len(study.conditions) else f"In {', '.join(where)}: {note}" for note, where in notes.items()]
+    said = [
+        note if len(where) == len(study.conditions) else f"In {', '.join(where)}: {note}"
+        for note, where in notes.items()
+    ]
     if missing:
-        said.append(f"Not shown, as they have no results for these settings: {', '.join(missing)}. Run `readerlab observe`.")
+        said.append(
+            f"Not shown, as they have no results for these settings: {', '.join(missing)}. Run `readerlab observe`."
+        )
     return found, said

@@ -45,7 +45,9 @@ def tidy_builder_file(sheet: Sheet, mapping: dict[str, str]) -> None:
         )
     if scored and "score" not in sheet:
         frame["correct"] = sheet.numbers(scored, TRUTH_WORDS)
-        if keys := next((name for name in (re.sub(r"corr$", "keys", scored), "resp") if name in sheet and name != scored), None):
+        if keys := next(
+            (name for name in (re.sub(r"corr$", "keys", scored), "resp") if name in sheet and name != scored), None
+        ):
             frame.loc[frame[keys].isna() | frame[keys].isin(["None", "[]"]), "correct"] = np.nan
     if "case" not in sheet:
         active = [sheet.text(name).astype(str) for name in indices if frame[name].notna().all()]

@@ -108,7 +108,9 @@ class ReaderFile:
             raise InputError(f"{path} already exists.")
         with replacing(path) as scratch, _connected(scratch) as database:
             database.executescript(f"BEGIN; {_SCHEMA}")
-            database.execute("INSERT INTO reader VALUES (?, ?, ?, ?, ?)", (FORMAT, study.record.id, reader, kind, number))
+            database.execute(
+                "INSERT INTO reader VALUES (?, ?, ?, ?, ?)", (FORMAT, study.record.id, reader, kind, number)
+            )
             database.executemany("INSERT INTO plan VALUES (?, ?, ?, ?, ?)", (_to_row(astuple(t)[1:]) for t in plan))
             _insert(database, done)
         return cls(path)
@@ -132,11 +134,15 @@ class ReaderFile:
 
     def sittings(self) -> list[dict[str, Any]]:
         with _connected(self.path) as database:
-            return [json.loads(details) for (details,) in database.execute("SELECT details FROM sittings ORDER BY number")]
+            return [
+                json.loads(details) for (details,) in database.execute("SELECT details FROM sittings ORDER BY number")
+            ]
 
     def begin_sitting(self, details: dict[str, Any]) -> int:
         with _connected(self.path) as database:
-            added = database.execute("INSERT INTO sittings (details) VALUES (?)", (json.dumps({"started": now(), **details}),))
+            added = database.execute(
+                "INSERT INTO sittings (details) VALUES (?)", (json.dumps({"started": now(), **details}),)
+            )
             return added.lastrowid or 0
 
 
@@ -172,7 +178,9 @@ def readers_of(study: Study, pilot: bool = False) -> dict[str, ReaderFile]:
 
 def require_same_study(study: Study, file: ReaderFile) -> None:
     if file.study_id != study.record.id:
-        raise InputError(f"{file.path} belongs to another study: its reader saw other images than those of {study.path}.")
+        raise InputError(
+            f"{file.path} belongs to another study: its reader saw other images than those of {study.path}."
+        )
 
 
 @contextmanager

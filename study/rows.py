@@ -34,7 +34,14 @@ def _identity(study: Study, reader: str, kind: str, condition: str, trials: Arra
 
 
 def pair_rows(
-    study: Study, reader: str, kind: str, condition: str, trials: Array, correct: Array, estimates: Values, ratings: Array
+    study: Study,
+    reader: str,
+    kind: str,
+    condition: str,
+    trials: Array,
+    correct: Array,
+    estimates: Values,
+    ratings: Array,
 ) -> pd.DataFrame:
     """`estimates` and `ratings` are (trial, alternative), with the signal-present image first."""
     columns = _identity(study, reader, kind, condition, trials) | {"correct": correct}

@@ -29,7 +29,11 @@ def status(study: StudyLike) -> pd.DataFrame:
         for name, condition in study.protocol.conditions.items():
             track = [r.contrast or 0 for r in responses if r.part == "adaptive" and r.condition == name]
             amplitude = None
-            if condition.signal and (adaptive := study.protocol.common.procedure.adaptive) and len(track) == adaptive.trials:
+            if (
+                condition.signal
+                and (adaptive := study.protocol.common.procedure.adaptive)
+                and len(track) == adaptive.trials
+            ):
                 # QUEST shows its current estimate. A staircase hovers around its own.
                 settled = track[-1:] if adaptive.method == "quest" else track[len(track) // 2 :]
                 amplitude = condition.signal.amplitude.median * pd.Series(settled).prod() ** (1 / len(settled))
@@ -49,7 +53,9 @@ def merge(study: StudyLike, *others: PathLike) -> dict[str, str]:
         require_same_study(study, file)
         if file.kind == "pilot":
             raise InputError(f"{file.path} is a pilot's file, which never enters the results.")
-        if (twin := next((name for name in best if name.casefold() == file.reader.casefold()), file.reader)) != file.reader:
+        if (
+            twin := next((name for name in best if name.casefold() == file.reader.casefold()), file.reader)
+        ) != file.reader:
             raise InputError(f"{file.path} is from reader '{file.reader}', but the study has '{twin}'.")
         if file.reader not in best or _continues(file, best[file.reader]):
             best[file.reader] = file
@@ -63,7 +69,9 @@ def merge(study: StudyLike, *others: PathLike) -> dict[str, str]:
 
 
 def _files_in(path: Path) -> list[ReaderFile]:
-    files = [ReaderFile(path)] if path.is_file() else reader_files(path) or [*map(ReaderFile, path.glob("[!.]*.sqlite"))]
+    files = (
+        [ReaderFile(path)] if path.is_file() else reader_files(path) or [*map(ReaderFile, path.glob("[!.]*.sqlite"))]
+    )
     if not files:
         raise InputError(f"{path} holds no reader's file.")
     return files
@@ -92,5 +100,8 @@ def _copy_in(study: Study, new: ReaderFile, old: ReaderFile | None) -> None:
             source.backup(copy)
     for sheet in (new.path.parent.parent / "sittings").glob(f"{new.path.stem}.*.csv"):
         (study.path / "sittings").mkdir(exist_ok=True)
-        if not (target := study.path / "sittings" / sheet.name).exists() or target.stat().st_size < sheet.stat().st_size:
+        if (
+            not (target := study.path / "sittings" / sheet.name).exists()
+            or target.stat().st_size < sheet.stat().st_size
+        ):
             shutil.copyfile(sheet, target)

@@ -55,7 +55,9 @@ class Table:
 def _shape(columns: set[str]) -> Shape:
     if "correct" in columns or "chosen_side" in columns:
         return "trials"
-    return "ratings" if {"truth", "score"} & columns else "counts" if {"n_correct", "pc", "dprime"} & columns else "trials"
+    return (
+        "ratings" if {"truth", "score"} & columns else "counts" if {"n_correct", "pc", "dprime"} & columns else "trials"
+    )
 
 
 def _answer(frame: pd.DataFrame) -> str:
@@ -110,7 +112,10 @@ def _standard(sheet: Sheet, mapping: dict[str, str]) -> pd.DataFrame:
     if "correct" not in sheet and "response" in sheet and "answer" in sheet:
         sheet.frame["correct"] = _matches(sheet)
     shape = _shape(set(sheet.frame))
-    for name in {"trials": ("reader", "case", _answer(sheet.frame)), "ratings": ("reader", "case", "truth", "score")}.get(shape, ()):
+    for name in {
+        "trials": ("reader", "case", _answer(sheet.frame)),
+        "ratings": ("reader", "case", "truth", "score"),
+    }.get(shape, ()):
         if name not in sheet:
             own = ", ".join(name for name in list(sheet.frame)[:40] if not name.startswith("_"))
             raise InputError(f"{sheet.source} has no column '{name}'. Its columns are: {own}. {_MAPPING_HINT}")
@@ -128,7 +133,8 @@ def _standard(sheet: Sheet, mapping: dict[str, str]) -> pd.DataFrame:
 
 def _matches(sheet: Sheet) -> Array:
     given, right = (
-        pd.Series(sheet.text(name).astype(object)).fillna("").str.strip("[]'\" ").str.lower() for name in ("response", "answer")
+        pd.Series(sheet.text(name).astype(object)).fillna("").str.strip("[]'\" ").str.lower()
+        for name in ("response", "answer")
     )
     sheet.refuse(given.str.contains(",").to_numpy(), "which is several responses.", "response")
     sheet.refuse((right == "").to_numpy(), "the right answer is blank.")
@@ -166,7 +172,11 @@ def _check_values(sheet: Sheet, columns: dict[str, Array], shape: Shape) -> None
     if "alternatives" in columns:
         allow("alternatives", np.isin(columns["alternatives"], np.arange(2, 1001)), "a whole number from 2")
     if "n_correct" in columns:
-        allow("n_correct", (columns["n_correct"] >= 0) & (columns["n_correct"] <= sheet.filled("n_trials")), "0 to n_trials")
+        allow(
+            "n_correct",
+            (columns["n_correct"] >= 0) & (columns["n_correct"] <= sheet.filled("n_trials")),
+            "0 to n_trials",
+        )
     if "reader_kind" in columns:
         kinds = ("human", "simulated", "observer")
         sheet.refuse(~np.asarray(columns["reader_kind"].isin(kinds)), f"but must be one of {kinds}.", "reader_kind")  # type: ignore[attr-defined]

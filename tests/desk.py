@@ -20,9 +20,22 @@ class Desk:
     def __init__(self, width=1366, height=768):
         for tool in ("Xvfb", "xdotool"):
             if not shutil.which(tool):
-                (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{tool} is not installed; scripts/test installs it")
+                (pytest.fail if os.environ.get("CI") else pytest.skip)(
+                    f"{tool} is not installed; scripts/test installs it"
+                )
         receive, send = os.pipe()
-        arguments = ["Xvfb", "-displayfd", str(send), "-screen", "0", f"{width}x{height}x24", "-nolisten", "tcp", "-noreset", "-nocursor"]
+        arguments = [
+            "Xvfb",
+            "-displayfd",
+            str(send),
+            "-screen",
+            "0",
+            f"{width}x{height}x24",
+            "-nolisten",
+            "tcp",
+            "-noreset",
+            "-nocursor",
+        ]
         self.server = subprocess.Popen(arguments, pass_fds=[send], stderr=subprocess.DEVNULL)
         os.close(send)
         with os.fdopen(receive) as pipe:
@@ -44,7 +57,11 @@ class Desk:
             [*READERLAB, *map(str, arguments)], env=self.environment | (environment or {}), text=True,
             stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options,
         )  # fmt: skip
-        self.until(lambda shot: (shot[[0, 0, -1], [0, -1, 0]] == shot[0, 0]).all() and 0 < shot[0, 0, 0] < 200 and shot.max() > 200)
+        self.until(
+            lambda shot: (
+                (shot[[0, 0, -1], [0, -1, 0]] == shot[0, 0]).all() and 0 < shot[0, 0, 0] < 200 and shot.max() > 200
+            )
+        )
         self.settled()
 
     def finish(self):

@@ -32,11 +32,17 @@ class Observed:
     def __init__(self, study: Study, name: str, settings: dict[str, Linear], options: Fitting) -> None:
         self.study, self.name, self.options, self.settings = study, name, options, next(iter(settings.values()))
         own = self.settings
-        wanted = options.noise or (own.channel_noise_kind if isinstance(own, ChannelizedSettings) and own.channel_noise else "decision")
+        wanted = options.noise or (
+            own.channel_noise_kind if isinstance(own, ChannelizedSettings) and own.channel_noise else "decision"
+        )
         possible = wanted == "decision" or all(takes_channel_noise(study, *pair) for pair in settings.items())
         self.noise = wanted if possible else "decision"
-        self.notes = [f"{name}: channel noise can be fitted only for a CHO on generated images of a known signal, so noise is on its decision variable."] * (not possible)
-        self.by_condition = {key: features_of(study, key, own, self.noise, options.tune) for key, own in settings.items()}
+        self.notes = [
+            f"{name}: channel noise can be fitted only for a CHO on generated images of a known signal, so noise is on its decision variable."
+        ] * (not possible)
+        self.by_condition = {
+            key: features_of(study, key, own, self.noise, options.tune) for key, own in settings.items()
+        }
         self.features = Features.join(list(self.by_condition.values()))
         self._first_trial = dict(zip(settings, np.cumsum([0, *map(study.trials, settings)]), strict=False))
         self.varies_by_condition = len(set(map(repr, settings.values()))) > 1
@@ -50,16 +56,29 @@ class Observed:
             if name == "scale":
                 # Reported in the observer's own terms: a width in pixels, or a peak in cycles per degree.
                 key = tunable(self.settings) or name
-                width = getattr(self.settings, "width", None) if getattr(self.settings, "channels", "") == "laguerre-gauss" else None
+                width = (
+                    getattr(self.settings, "width", None)
+                    if getattr(self.settings, "channels", "") == "laguerre-gauss"
+                    else None
+                )
                 name, factor = "width" if width else key, getattr(self.settings, key) * (width or 1)
                 fitted = Fitted(*(factor * value for value in asdict(fitted).values()))
             yield who | {"measure": name, "model": self.name} | asdict(fitted)
 
     def model(self, fits: list[Fit], covariances: list[Array], fitted_to: str) -> FittedModel:
         names = [name for fit in fits for name in fit.free]
-        parameters = {name: value for fit in fits for name, value in fit.point.items() if name != "scale" or name in names}
+        parameters = {
+            name: value for fit in fits for name, value in fit.point.items() if name != "scale" or name in names
+        }
         covariance = block_diag(*covariances).tolist()
-        return FittedModel(fitted_to=fitted_to, noise=self.noise, uncertain=names, covariance=covariance, parameters=parameters, observer=self.settings)
+        return FittedModel(
+            fitted_to=fitted_to,
+            noise=self.noise,
+            uncertain=names,
+            covariance=covariance,
+            parameters=parameters,
+            observer=self.settings,
+        )
 
     def fit_summary(self, summary: pd.DataFrame) -> Fit:
         """The classic fit, to one proportion correct per condition."""
@@ -70,15 +89,23 @@ class Observed:
             return float(summary["n_trials"].to_numpy() @ bernoulli(summary["pc"].to_numpy(), chances))
 
         scales = self.features.scales
-        free = {"internal_noise": NOISE} | ({"scale": Free(1.0, scales[0], scales[-1], log=True)} if min(len(scales), len(summary)) > 1 else {})
+        free = {"internal_noise": NOISE} | (
+            {"scale": Free(1.0, scales[0], scales[-1], log=True)} if min(len(scales), len(summary)) > 1 else {}
+        )
         return Fit(log_likelihood, free, {"lapse": 0.0, "side_bias": 0.0, "scale": 1.0})
 
 
 class Candidate:
     def __init__(self, observed: Observed, trials: pd.DataFrame) -> None:
         self.observed, self.trials, self.name = observed, trials, observed.name
-        self.choices = Choices(observed.features.take(observed.places(trials)), trials["correct"].to_numpy(float), trials["side"].to_numpy())
-        self.rows_of = {str(name): rows for name, rows in trials.groupby("reader", observed=True, sort=False).indices.items()}
+        self.choices = Choices(
+            observed.features.take(observed.places(trials)),
+            trials["correct"].to_numpy(float),
+            trials["side"].to_numpy(),
+        )
+        self.rows_of = {
+            str(name): rows for name, rows in trials.groupby("reader", observed=True, sort=False).indices.items()
+        }
         self.fits = {name: self._fit(rows) for name, rows in self.rows_of.items()}
 
     def _fit(self, rows: Array, like: Fit | None = None) -> Fit:
@@ -126,7 +153,11 @@ class Candidate:
 
     @cached_property
     def pooled_estimates(self) -> Fit | None:
-        return self._fit_estimates(np.arange(len(self.trials))) if len(self.fits) > 1 else next(iter(self.estimate_fits.values()), None)
+        return (
+            self._fit_estimates(np.arange(len(self.trials)))
+            if len(self.fits) > 1
+            else next(iter(self.estimate_fits.values()), None)
+        )
 
     @property
     def aic(self) -> float:
@@ -136,7 +167,10 @@ class Candidate:
         conditions = list(dict.fromkeys(self.trials["condition"].astype(str)))
         everyone = {POOLED: np.arange(len(self.trials))} if len(self.fits) > 1 else {}
         for reader, rows in (self.rows_of | everyone).items():
-            fit, who = self.fits.get(reader) or self.pooled, {"condition": JOINT if conditions[1:] else conditions[0], "reader": reader}
+            fit, who = (
+                self.fits.get(reader) or self.pooled,
+                {"condition": JOINT if conditions[1:] else conditions[0], "reader": reader},
+            )
             own = self.choices.take(rows)
             if own.beats_noiseless_model(fit.point):
                 notes.append(f"{reader} beats {self.name} without any noise, so no internal noise can describe them.")
@@ -144,9 +178,13 @@ class Candidate:
                 continue
             found = list(self.observed.parameter_rows(fit, who))
             if np.isnan(found[0]["high"]):
-                notes.append(f"{reader} is at chance as far as {self.name} can tell, so their internal noise has only a lower limit.")
+                notes.append(
+                    f"{reader} is at chance as far as {self.name} can tell, so their internal noise has only a lower limit."
+                )
             elif np.isnan(found[0]["estimate"]):
-                notes.append(f"{reader} follows {self.name} so closely that their internal noise has only an upper limit.")
+                notes.append(
+                    f"{reader} follows {self.name} so closely that their internal noise has only an upper limit."
+                )
             yield from found
             for condition in conditions if conditions[1:] else ():
                 if len(part := rows[self.trials["condition"].to_numpy()[rows] == condition]):
@@ -158,10 +196,15 @@ class Candidate:
 
     def model(self) -> FittedModel:
         """The pooled fit. Its uncertainty is at least that of a mean over these readers."""
-        parts = [(self.pooled, self.fits)] + ([(self.pooled_estimates, self.estimate_fits)] if self.pooled_estimates else [])
+        parts = [(self.pooled, self.fits)] + (
+            [(self.pooled_estimates, self.estimate_fits)] if self.pooled_estimates else []
+        )
         covariances = []
         for pooled, fits in parts:
-            points = [[own.inward(fit.point.get(name, own.start)) for name, own in pooled.free.items()] for fit in fits.values()]
+            points = [
+                [own.inward(fit.point.get(name, own.start)) for name, own in pooled.free.items()]
+                for fit in fits.values()
+            ]
             between = np.var(points, axis=0, ddof=1) / len(points) if len(points) > 1 else 0
             covariances.append(pooled.covariance + np.diag(np.maximum(between - np.diag(pooled.covariance), 0)))
         simulated = "simulated " * ("simulated" in set(self.trials.get("reader_kind", [])))

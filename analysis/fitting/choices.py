@@ -37,7 +37,9 @@ def noise_basis(design: Design, kind: str) -> tuple[Array, Array, Array]:
 def padded_stack(arrays: Sequence[Array], axis: int) -> Array:
     """Redundant channels are dropped, so their number can differ. Extra ones of zeros change nothing."""
     most = max(array.shape[-1] for array in arrays)
-    return np.stack([np.pad(array, [(0, 0)] * (array.ndim - 1) + [(0, most - array.shape[-1])]) for array in arrays], axis)
+    return np.stack(
+        [np.pad(array, [(0, 0)] * (array.ndim - 1) + [(0, most - array.shape[-1])]) for array in arrays], axis
+    )
 
 
 @dataclass
@@ -56,7 +58,9 @@ class Features:
 
     @cached_property
     def _spline(self) -> Any:
-        return CubicSpline(np.log(self.scales), np.eye(len(self.scales))) if len(self.scales) > 1 else lambda _: np.ones(1)
+        return (
+            CubicSpline(np.log(self.scales), np.eye(len(self.scales))) if len(self.scales) > 1 else lambda _: np.ones(1)
+        )
 
     def take(self, trials: Array) -> Features:
         answers = {name: values[trials] for name, values in self.answers.items()}
@@ -64,7 +68,9 @@ class Features:
 
     @classmethod
     def join(cls, parts: Sequence[Features]) -> Features:
-        signals, variances = (padded_stack([getattr(part, name)[0] for part in parts], 0) for name in ("signals", "variances"))
+        signals, variances = (
+            padded_stack([getattr(part, name)[0] for part in parts], 0) for name in ("signals", "variances")
+        )
         values = [np.pad(p.values, [(0, 0)] * 3 + [(0, signals.shape[-1] - p.values.shape[-1])]) for p in parts]
         conditions = np.repeat(np.arange(len(parts)), [len(part.values) for part in parts])
         shared = [name for name in parts[0].answers if all(name in part.answers for part in parts)]
@@ -75,7 +81,9 @@ class Features:
         """(trial, alternative): the decision variable in SDs of the internal noise, which the template allows for."""
         level = point["internal_noise"]
         weights = self.signals / (self.variances + level**2)
-        weights *= (self._spline(np.log(point["scale"])) / (level * np.linalg.norm(weights, axis=-1) + 1e-300))[..., None]
+        weights *= (self._spline(np.log(point["scale"])) / (level * np.linalg.norm(weights, axis=-1) + 1e-300))[
+            ..., None
+        ]
         flat = self.values.reshape(*self.values.shape[:2], -1)
         weights = weights.reshape(len(weights), -1)
         if len(weights) == 1:

@@ -70,7 +70,9 @@ def fit(
     if study.protocol.task.kind == "rating":
         raise InputError("Observers are fitted to forced choices, and this is a rating study.")
     given = {"observers": list(observers) or None, "noise": noise, "tune": tune}
-    options = validate(Fitting, dict(study.protocol.common.fit) | {key: value for key, value in given.items() if value is not None})
+    options = validate(
+        Fitting, dict(study.protocol.common.fit) | {key: value for key, value in given.items() if value is not None}
+    )
     table = read_table(_own_trials(study) if trials is None else trials, columns)
     frame = _in_study(study, table.frame, counts=table.shape == "counts")
     candidates, observed = _candidates(study, options), []
@@ -82,7 +84,9 @@ def fit(
     results = (_fit_summary if table.shape == "counts" else _fit_trials)(observed, frame, notes)
     for one in observed if save else ():
         if one.varies_by_condition or getattr(one.settings, "files", None):
-            results.notes.append(f"{one.name} is not saved, since its channels come from files or differ between conditions.")
+            results.notes.append(
+                f"{one.name} is not saved, since its channels come from files or differ between conditions."
+            )
         elif one.name in results.models:
             results.files.append(study.path / "fits" / f"{file_name(one.name)}.toml")
             results.models[one.name].save(results.files[-1])
@@ -91,16 +95,24 @@ def fit(
 
 def _own_trials(study: Study) -> pd.DataFrame:
     if (table := response_table(study)).empty:
-        raise InputError(f"{study.path} has no responses to fit. Use `readerlab run` or `readerlab simulate`, or give --trials.")
+        raise InputError(
+            f"{study.path} has no responses to fit. Use `readerlab run` or `readerlab simulate`, or give --trials."
+        )
     return table
 
 
 def _candidates(study: Study, options: Fitting) -> dict[str, dict[str, Linear]]:
     conditions = study.protocol.conditions
-    everywhere = [name for name in study.protocol.condition(None)[1].observers if all(isinstance(own.observers.get(name), Linear) for own in conditions.values())]
+    everywhere = [
+        name
+        for name in study.protocol.condition(None)[1].observers
+        if all(isinstance(own.observers.get(name), Linear) for own in conditions.values())
+    ]
     for name in set(options.observers) - set(everywhere):
         raise unknown("linear observer", name, everywhere)
-    chosen = {name: {key: own.observers[name] for key, own in conditions.items()} for name in options.observers or everywhere}
+    chosen = {
+        name: {key: own.observers[name] for key, own in conditions.items()} for name in options.observers or everywhere
+    }
     return chosen or {"cho": dict.fromkeys(conditions, DEFAULT_OBSERVER)}  # type: ignore[return-value]
 
 
@@ -120,7 +132,9 @@ def _in_study(study: Study, frame: pd.DataFrame, counts: bool) -> pd.DataFrame:
     counts_of = frame["condition"].astype(str).map(study.trials)
     if (wrong := ~((numbers >= 1) & (numbers <= counts_of) & (numbers % 1 == 0))).any():
         row = frame[wrong].iloc[0]
-        raise InputError(f"Row {row.name}: case '{row['case']}' is not one of the study's, which run from 1 to {study.trials(row['condition'])}.")
+        raise InputError(
+            f"Row {row.name}: case '{row['case']}' is not one of the study's, which run from 1 to {study.trials(row['condition'])}."
+        )
     if POOLED in set(frame["reader"]):
         raise InputError(f"A reader can't be named '{POOLED}', which stands for all readers together.")
     sides = frame.get("present_side") if study.protocol.task.alternatives == 2 else None
@@ -131,7 +145,13 @@ def _in_study(study: Study, frame: pd.DataFrame, counts: bool) -> pd.DataFrame:
 
 def _proportions(study: Study, frame: pd.DataFrame) -> pd.DataFrame:
     counts = frame["n_trials"] if "n_trials" in frame else frame["condition"].astype(str).map(study.trials)
-    pc = frame["pc"] if "pc" in frame else frame["n_correct"] / counts if "n_correct" in frame else pc_from_dprime(frame["dprime"], study.protocol.task.alternatives)
+    pc = (
+        frame["pc"]
+        if "pc" in frame
+        else frame["n_correct"] / counts
+        if "n_correct" in frame
+        else pc_from_dprime(frame["dprime"], study.protocol.task.alternatives)
+    )
     frame = frame.assign(pc=pc, n_trials=counts, stated="n_trials" in frame)
     if (blank := frame[["pc", "n_trials"]].isna().any(axis=1)).any():
         raise InputError(f"Row {frame.index[blank][0]}: the score or the number of trials is blank.")
@@ -157,7 +177,9 @@ def _prediction_rows(best: Observed, model: FittedModel) -> Iterator[Row]:
 
 def _fit_summary(observed: list[Observed], summary: pd.DataFrame, notes: list[str]) -> FitResults:
     if not summary["stated"].all():
-        notes.append("The table has no n_trials, so intervals take each score to come from as many trials as the study has.")
+        notes.append(
+            "The table has no n_trials, so intervals take each score to come from as many trials as the study has."
+        )
     fits = {one.name: one.fit_summary(summary) for one in observed}
     best = min(observed, key=lambda one: fits[one.name].aic)
     where = JOINT if summary["condition"].nunique() > 1 else summary["condition"].iloc[0]
@@ -166,8 +188,14 @@ def _fit_summary(observed: list[Observed], summary: pd.DataFrame, notes: list[st
         cause = "are at chance" if np.isnan(rows[0]["high"]) else f"match or beat {best.name} without any noise"
         notes.append(f"These scores {cause}, so they give only a limit on the internal noise.")
     settled = [one for one in observed if not fits[one.name].at_bound("internal_noise")]
-    models = {one.name: one.model([fits[one.name]], [fits[one.name].covariance], "a score for each condition") for one in settled}
-    rows += [{"measure": "aic", "condition": where, "reader": name, "model": name, "estimate": fit.aic} for name, fit in fits.items()]
+    models = {
+        one.name: one.model([fits[one.name]], [fits[one.name].covariance], "a score for each condition")
+        for one in settled
+    }
+    rows += [
+        {"measure": "aic", "condition": where, "reader": name, "model": name, "estimate": fit.aic}
+        for name, fit in fits.items()
+    ]
     rows += _prediction_rows(best, models[best.name]) if best.name in models else []
     return FitResults(**vars(Results.of(rows, [], notes)), best=best.name, models=models)
 
@@ -206,13 +234,22 @@ def _fit_trials(observed: list[Observed], trials: pd.DataFrame, notes: list[str]
         lead = mean_of(_by_reader(scores[best.name] - scores[other.name], trials))
         p = intervals.p_not_worse(abs(lead["estimate"]), 0, lead["se"], lead["df"]) * 2
         differences.append({"measure": "heldout_loglik", "a": best.name, "b": other.name, "p": p} | lead)
-    unfit = [c.name for c in candidates if c.pooled.at_bound("internal_noise") or c.choices.beats_noiseless_model(c.pooled.point)]
+    unfit = [
+        c.name
+        for c in candidates
+        if c.pooled.at_bound("internal_noise") or c.choices.beats_noiseless_model(c.pooled.point)
+    ]
     models = {candidate.name: candidate.model() for candidate in candidates if candidate.name not in unfit}
     rows += _prediction_rows(best.observed, models[best.name]) if best.name in models else []
-    notes += [f"No level of noise makes {', '.join(unfit)} describe these readers, so it is not saved and predicts nothing."] * bool(unfit)
+    notes += [
+        f"No level of noise makes {', '.join(unfit)} describe these readers, so it is not saved and predicts nothing."
+    ] * bool(unfit)
     if "simulated" in set(trials.get("reader_kind", [])):
         notes.append("The readers are simulated.")
     notes += [f"{best.name} predicts held-out choices best. The parameters are its own."] * (len(candidates) > 1)
-    templates = {str(name): recover_templates(study, str(name), own) for name, own in trials.groupby("condition", observed=True, sort=False)}
+    templates = {
+        str(name): recover_templates(study, str(name), own)
+        for name, own in trials.groupby("condition", observed=True, sort=False)
+    }
     found = {name: own for name, own in templates.items() if own}
     return FitResults(**vars(Results.of(rows, differences, notes)), best=best.name, models=models, templates=found)

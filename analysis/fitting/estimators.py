@@ -39,7 +39,9 @@ class FittedObserver(ClassifierMixin, BaseEstimator):
     0.8
     """
 
-    def __init__(self, observer: Any = None, noise: str = "decision", lapse: bool = True, side_bias: bool = True) -> None:
+    def __init__(
+        self, observer: Any = None, noise: str = "decision", lapse: bool = True, side_bias: bool = True
+    ) -> None:
         self.observer, self.noise, self.lapse, self.side_bias = observer, noise, lapse, side_bias
 
     def _flat(self, X: Any, size: Any = None) -> Array:
@@ -70,7 +72,9 @@ class FittedObserver(ClassifierMixin, BaseEstimator):
         fitted = {name: fit.fitted(name) for name in fit.free}
         self.intervals_ = {name: (own.low, own.high) for name, own in fitted.items()}
         estimates = fit.point | {name: own.estimate for name, own in fitted.items()}
-        self.internal_noise_, self.lapse_, self.side_bias_ = (estimates[name] for name in ("internal_noise", "lapse", "side_bias"))
+        self.internal_noise_, self.lapse_, self.side_bias_ = (
+            estimates[name] for name in ("internal_noise", "lapse", "side_bias")
+        )
         return self
 
     def predict_proba(self, X: Any, present_side: Any = None) -> Array:

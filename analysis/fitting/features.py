@@ -35,7 +35,9 @@ def _noiseless(settings: Linear, scale: float) -> Linear:
     return settings.model_copy(update=changes | ({key: scale * getattr(settings, key)} if key else {}))
 
 
-def features_of(study: Study, condition: str, settings: Linear, noise: str = "decision", tune: bool = False) -> Features:
+def features_of(
+    study: Study, condition: str, settings: Linear, noise: str = "decision", tune: bool = False
+) -> Features:
     setup, trials = Setup.of(study, condition), study.trials(condition)
     searching, imported = scans(setup, settings), study.protocol.conditions[condition].uses_files
     scales = np.geomspace(1 / 3, 3, 7 if searching or imported else 15) if tune and tunable(settings) else np.ones(1)
@@ -49,15 +51,22 @@ def features_of(study: Study, condition: str, settings: Linear, noise: str = "de
         training = None if knows_statistics(setup, settings) else setup.training(settings.training)
         prepared = [prepare_trained(setup, variant, training, calibrate=True) for variant in variants]
         if not searching:
-            channels, signals, variances = zip(*(noise_basis(one.observer.design_, noise) for one in prepared), strict=True)
+            channels, signals, variances = zip(
+                *(noise_basis(one.observer.design_, noise) for one in prepared), strict=True
+            )
             outputs = []
             for chunk in chunks_of(study, setup, prepared[0]):
                 images = prepared[0].seen(chunk().images())
                 outputs.append(project(images.reshape(-1, *images.shape[2:]), np.concatenate(channels)))
             by_scale = np.split(np.concatenate(outputs), np.cumsum([len(own) for own in channels])[:-1], axis=1)
             values = padded_stack(by_scale, 1).reshape(trials, study.protocol.task.alternatives, len(scales), -1)
-            return Features(values, padded_stack(signals, 0)[None], padded_stack(variances, 0)[None], np.zeros(trials, int), scales)
-        answers = [joined([read_chunk(one, chunk(), "", **options) for chunk in chunks_of(study, setup, one)]) for one in prepared]
+            return Features(
+                values, padded_stack(signals, 0)[None], padded_stack(variances, 0)[None], np.zeros(trials, int), scales
+            )
+        answers = [
+            joined([read_chunk(one, chunk(), "", **options) for chunk in chunks_of(study, setup, one)])
+            for one in prepared
+        ]
     values = np.stack([own["rating"] / own["external_sd"][:, None] for own in answers], axis=2)[..., None]
     ones, middle = np.ones((1, len(scales), 1)), answers[len(answers) // 2]
     if searching:

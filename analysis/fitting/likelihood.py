@@ -48,7 +48,9 @@ class Fitted:
 
 
 class Fit:
-    def __init__(self, log_likelihood: Callable[[Point], float], free: Mapping[str, Free], start: Point | None = None) -> None:
+    def __init__(
+        self, log_likelihood: Callable[[Point], float], free: Mapping[str, Free], start: Point | None = None
+    ) -> None:
         """`start` also holds the values of any parameters that are not free."""
         self._log_likelihood, self.free = log_likelihood, dict(free)
         self.point = {name: own.start for name, own in free.items()} | (start or {})
@@ -56,12 +58,16 @@ class Fit:
         if free:
             scale = 1 + abs(self._cost(self._best))
             bounds, options = [own.bounds for own in free.values()], {"ftol": 1e-11, "gtol": 1e-7}
-            self._best = minimize(lambda x: self._cost(x) / scale, self._best, method="L-BFGS-B", bounds=bounds, options=options).x
+            self._best = minimize(
+                lambda x: self._cost(x) / scale, self._best, method="L-BFGS-B", bounds=bounds, options=options
+            ).x
             self.point = self._at(self._best)
         self.log_likelihood = log_likelihood(self.point)
 
     def _at(self, inward: Array) -> Point:
-        return self.point | {name: own.outward(value) for (name, own), value in zip(self.free.items(), inward, strict=True)}
+        return self.point | {
+            name: own.outward(value) for (name, own), value in zip(self.free.items(), inward, strict=True)
+        }
 
     def _cost(self, inward: Array) -> float:
         return -self._log_likelihood(self._at(inward))
@@ -85,7 +91,9 @@ class Fit:
             corners = [self._cost(self._best + i * a + j * b) * i * j for i in (1, -1) for j in (1, -1)]
             return sum(corners) / (4 * a.sum() * b.sum())
 
-        values, vectors = np.linalg.eigh(np.reshape([curvature(a, b) for a in steps for b in steps], (len(inside),) * 2))
+        values, vectors = np.linalg.eigh(
+            np.reshape([curvature(a, b) for a in steps for b in steps], (len(inside),) * 2)
+        )
         covariance = np.zeros((len(self.free),) * 2)
         covariance[np.ix_(inside, inside)] = vectors / np.maximum(values, 1e-3) @ vectors.T
         return covariance

@@ -35,7 +35,11 @@ class Pointing:
         """What the reader would give for each of the observer's peaks, and the scatter around that."""
         places = self.answers.get(f"peak/{name}", self.answers[f"estimate/{name}"][..., None])
         places = np.broadcast_to(places, self.answers["peak/height"].shape)
-        return (places, point["pointing"]) if is_position(name) else (places + point[f"bias_{name}"], point[f"scatter_{name}"])
+        return (
+            (places, point["pointing"])
+            if is_position(name)
+            else (places + point[f"bias_{name}"], point[f"scatter_{name}"])
+        )
 
     def _log_chances(self, point: Point) -> Array:
         return log_softmax(self.answers["peak/height"] / point["search_noise"], axis=-1)
@@ -72,5 +76,7 @@ class Pointing:
         for name in self.names:
             places, scatter = self._places(name, point)
             near = np.take_along_axis(places, picked, -1)[..., 0] + scatter * rng.standard_normal(strays.shape)
-            drawn[name] = np.clip(np.where(strays, rng.uniform(*self.ranges[name], strays.shape), near), *self.ranges[name])
+            drawn[name] = np.clip(
+                np.where(strays, rng.uniform(*self.ranges[name], strays.shape), near), *self.ranges[name]
+            )
         return drawn

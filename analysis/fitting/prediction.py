@@ -79,7 +79,9 @@ class FittedModel(Section):
         return NEUTRAL | self.parameters
 
     def draws(self, rng: np.random.Generator) -> Iterator[Point]:
-        for shifts in rng.multivariate_normal(np.zeros(len(self.uncertain)), self.covariance, _DRAWS, check_valid="ignore"):
+        for shifts in rng.multivariate_normal(
+            np.zeros(len(self.uncertain)), self.covariance, _DRAWS, check_valid="ignore"
+        ):
             point = self.point
             for name, shift in zip(self.uncertain, shifts, strict=True):
                 point[name] = point[name] * np.exp(np.clip(shift, -5, 5)) if on_log_scale(name) else point[name] + shift
@@ -93,7 +95,11 @@ def _chance(features: Features, point: Point) -> Array:
 
 
 def _pointing(study: Study, features: Features, point: Point) -> Pointing:
-    known = {name: span for name, span in study.response_ranges.items() if ("pointing" if is_position(name) else f"bias_{name}") in point}
+    known = {
+        name: span
+        for name, span in study.response_ranges.items()
+        if ("pointing" if is_position(name) else f"bias_{name}") in point
+    }
     return Pointing(features.answers, known)
 
 
@@ -104,7 +110,9 @@ def predictions(study: Study, condition: str, model: FittedModel, features: Feat
 
     def readings(point: Point) -> Readings:
         estimates: Values = pointing.draw(point, rng)
-        sides = (Side(cases, None, {name: values[:, side] for name, values in estimates.items()}, truth) for side in (0, 1))
+        sides = (
+            Side(cases, None, {name: values[:, side] for name, values in estimates.items()}, truth) for side in (0, 1)
+        )
         extras = {"alternatives": np.array([study.protocol.task.alternatives])}
         return Readings("", "observer", condition, *sides, _chance(features, point), extras)  # type: ignore[call-arg]
 
@@ -119,7 +127,9 @@ def predictions(study: Study, condition: str, model: FittedModel, features: Feat
         values = [[kernel.value for kernel in group] for group in kernels]
         se = float(np.sqrt(max(np.var(values[1]) - np.var(values[0]), 0) + np.var(by_case) / max(len(cases) - 1, 1)))
         low, high = np.clip(by_case.mean() + np.array([-Z, Z]) * se, *kernels[0][0].bounds).tolist()
-        rows.append({"measure": f"predicted_{name}", "estimate": float(by_case.mean()), "se": se, "low": low, "high": high})
+        rows.append(
+            {"measure": f"predicted_{name}", "estimate": float(by_case.mean()), "se": se, "low": low, "high": high}
+        )
     return rows
 
 
@@ -128,7 +138,9 @@ def fitted_outcome(study: Study, condition: str, name: str, settings: FittedSett
     model = FittedModel.load(settings.file[0])
     assert isinstance(model.observer, Linear)
     if model.noise != "decision" and not takes_channel_noise(study, condition, model.observer):
-        raise InputError("it was fitted with channel noise, which carries over only to generated images of a known signal.")
+        raise InputError(
+            "it was fitted with channel noise, which carries over only to generated images of a known signal."
+        )
     features = features_of(study, condition, model.observer, model.noise, "scale" in model.parameters)
     rng, ratings = stream(study.record.seed, "fitted", condition, name), features.standardised(model.point)
     arrays = {"rating": ratings + rng.standard_normal(ratings.shape), "correct": _chance(features, model.point)}

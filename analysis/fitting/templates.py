@@ -31,14 +31,23 @@ def recover_templates(study: Study, condition: str, trials: pd.DataFrame) -> dic
     if not model.signal or is_random(setup, ignoring=("amplitude",)) or study.protocol.task.alternatives > 2:
         return {}
     groups = {str(name): own for name, own in trials.groupby("reader", observed=True, sort=False)}
-    groups = {name: own for name, own in (groups | ({POOLED: trials} if len(groups) > 1 else {})).items() if len(own) >= FEWEST_TRIALS}
+    groups = {
+        name: own
+        for name, own in (groups | ({POOLED: trials} if len(groups) > 1 else {})).items()
+        if len(own) >= FEWEST_TRIALS
+    }
     if not groups:
         return {}
     centre = model.signal.typical["y"], model.signal.typical["x"]
     width = 1.5 * matched_width(model.signal.render({"amplitude": 1.0}), centre)
     basis = make_channels("laguerre-gauss", model.size, centre=centre, count=_BASIS, width=width)
     # The covariance of being right with the difference of the two images, in which a fixed signal cancels.
-    weights = np.stack([np.bincount(own["trial"], (own["correct"] - own["correct"].mean()) / len(own), count) for own in groups.values()])
+    weights = np.stack(
+        [
+            np.bincount(own["trial"], (own["correct"] - own["correct"].mean()) / len(own), count)
+            for own in groups.values()
+        ]
+    )
     sums, outputs = np.zeros((len(groups), *model.size)), []
     for start, stop in spans(count, trials_per_job(study.protocol.conditions[condition])):
         images = study.images(condition, start, stop)
@@ -50,7 +59,9 @@ def recover_templates(study: Study, condition: str, trials: pd.DataFrame) -> dic
     for (name, own), image in zip(groups.items(), whitened, strict=True):
         # Where sides weren't recorded, alternate ones stand in, which leaves the intercept at zero.
         signs = np.where(own["side"] != 0, own["side"], 1 - 2 * (np.arange(len(own)) % 2))
-        regression = TemplateRegression().fit(features[own["trial"]] * signs[:, None], (own["correct"] > 0.5) == (signs > 0))
+        regression = TemplateRegression().fit(
+            features[own["trial"]] * signs[:, None], (own["correct"] > 0.5) == (signs > 0)
+        )
         found[name] = {"classification image": image, "regression": np.tensordot(regression.coef_, basis, 1)}
     return found
 
@@ -60,7 +71,9 @@ def feature_rows(frame: pd.DataFrame) -> Iterator[dict[str, Any]]:
     names = [name for name in frame if name.startswith("feature_")]
     if not names or "chosen_side" not in frame:
         return
-    for (condition, reader), own in frame.dropna(subset=[*names, "chosen_side"]).groupby(["condition", "reader"], observed=True, sort=False):
+    for (condition, reader), own in frame.dropna(subset=[*names, "chosen_side"]).groupby(
+        ["condition", "reader"], observed=True, sort=False
+    ):
         if len(own) < 10:
             continue
         X: Array = own[names].to_numpy()
@@ -69,7 +82,9 @@ def feature_rows(frame: pd.DataFrame) -> Iterator[dict[str, Any]]:
         for name, weight, se in zip(names, regression.coef_, regression.coef_se_, strict=True):
             ends = {"low": weight - Z * se, "high": weight + Z * se}
             yield who | {"measure": name.replace("feature_", "weight_", 1), "estimate": weight, "se": se} | ends
-        accuracy = cross_val_score(TemplateRegression(), X, y.astype(int), cv=KFold(5, shuffle=True, random_state=0)).mean()
+        accuracy = cross_val_score(
+            TemplateRegression(), X, y.astype(int), cv=KFold(5, shuffle=True, random_state=0)
+        ).mean()
         se = np.sqrt(accuracy * (1 - accuracy) / len(y))
         ends = {"low": max(accuracy - Z * se, 0), "high": min(accuracy + Z * se, 1)}
         yield who | {"measure": "heldout_accuracy", "estimate": accuracy, "se": se} | ends

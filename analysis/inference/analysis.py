@@ -68,7 +68,9 @@ class Analysis:
             return value, 1.0
         value = self._inside(cell, value)
         step = 1e-5 * (min(value, 1 - value) if self.measure.name == "dprime" else value or 1)
-        return self._on_scale(cell, value), (self._on_scale(cell, value + step) - self._on_scale(cell, value - step)) / (2 * step)
+        return self._on_scale(cell, value), (
+            self._on_scale(cell, value + step) - self._on_scale(cell, value - step)
+        ) / (2 * step)
 
     def _factor(self, cells: Sequence[Cell]) -> float:
         cases = len(self.figures[cells[0]].cases) if len(cells) == 1 else self._study_sizes[cells[0][0]]
@@ -103,6 +105,8 @@ class Analysis:
 
     def interval(self, cells: Sequence[Cell], estimate: Estimate) -> Range:
         df = self.test_df(estimate)
+        if not self.measure.transform and self.measure.better < 0:
+            return intervals.for_costs(estimate, df, self.bounds, self.group(cells).influence * (1 / len(cells)))
         if not self.measure.transform:
             return (intervals.for_mean if len(cells) > 1 else intervals.wilson)(estimate, df, self.bounds)
         low, high = intervals.wald(estimate, df)

@@ -44,7 +44,13 @@ class Panel:
 def _numbers(estimate: Estimate, interval: tuple[float, float]) -> Row:
     known = not np.isnan(estimate.se)
     low, high = interval if known else (np.nan, np.nan)
-    return {"estimate": estimate.value, "se": estimate.se, "df": estimate.df if known else np.nan, "low": low, "high": high}
+    return {
+        "estimate": estimate.value,
+        "se": estimate.se,
+        "df": estimate.df if known else np.nan,
+        "low": low,
+        "high": high,
+    }
 
 
 def result_rows(analysis: Analysis, panel: Panel) -> Iterator[Row]:
@@ -59,14 +65,20 @@ def result_rows(analysis: Analysis, panel: Panel) -> Iterator[Row]:
         yield row([cell], cell[1], panel.kinds[cell[1]])
 
 
-def _family(analysis: Analysis, pairs: list[tuple[Row, list[Cell], list[Cell]]], margin: float | None) -> tuple[list[Row], list[Estimate]]:
+def _family(
+    analysis: Analysis, pairs: list[tuple[Row, list[Cell], list[Cell]]], margin: float | None
+) -> tuple[list[Row], list[Estimate]]:
     """Differences whose p-values are adjusted together, by Holm's method."""
     rows, estimates, better = [], [], analysis.measure.better
     for who, a, b in pairs:
         estimate = analysis.contrast(a, b)
         df = analysis.test_df(estimate)
         row = {"measure": analysis.measure.name, "a": who["a"], "b": who["b"]}
-        row |= _numbers(estimate, analysis.difference_interval(a[0], estimate)) | {"p": intervals.p_value(estimate, df)} | who
+        row |= (
+            _numbers(estimate, analysis.difference_interval(a[0], estimate))
+            | {"p": intervals.p_value(estimate, df)}
+            | who
+        )
         if margin is not None and better:
             se = estimate.se or (row["high"] - row["low"]) / (2 * intervals.Z)
             for side, sign in (("a", better), ("b", -better)):
@@ -81,7 +93,11 @@ def _between_conditions(
     analysis: Analysis, groups: dict[str, list[Cell]], observer: str | None, reference: str | None, margin: float | None
 ) -> list[Row]:
     names = list(groups)
-    pairs = list(itertools.combinations(names, 2)) if len(names) <= ALL_PAIRS_UP_TO else [(name, names[0]) for name in names[1:]]
+    pairs = (
+        list(itertools.combinations(names, 2))
+        if len(names) <= ALL_PAIRS_UP_TO
+        else [(name, names[0]) for name in names[1:]]
+    )
     if reference:
         pairs = [(name, reference) for name in names if name != reference and reference in groups]
     suffix, kind = (f" ({observer})", "observer") if observer else ("", "conditions")
@@ -91,7 +107,9 @@ def _between_conditions(
         if reference:
             estimates = [analysis.contrast(groups[a], groups[b]) for a, b in itertools.combinations(names, 2)]
         f, df = overall_test(estimates, len(names))
-        rows = [row | {"f_overall": f, "df_overall": df, "p_overall": float(fdtrc(len(names) - 1, df, f))} for row in rows]
+        rows = [
+            row | {"f_overall": f, "df_overall": df, "p_overall": float(fdtrc(len(names) - 1, df, f))} for row in rows
+        ]
     return rows
 
 
@@ -100,7 +118,9 @@ def difference_rows(analysis: Analysis, panel: Panel, reference: str | None, mar
     yield from _between_conditions(analysis, readers, None, reference, margin)
     for condition, cells in readers.items():
         who = {"a": panel.label, "comparison": "readers", "condition": condition}
-        yield from _family(analysis, [(who | {"b": cell[1]}, cells, [cell]) for cell in models.get(condition, [])], margin)[0]
+        yield from _family(
+            analysis, [(who | {"b": cell[1]}, cells, [cell]) for cell in models.get(condition, [])], margin
+        )[0]
     by_model: dict[str, dict[str, list[Cell]]] = {}
     for cell in itertools.chain(*models.values()):
         by_model.setdefault(cell[1], {})[cell[0]] = [cell]

@@ -38,6 +38,10 @@ class Influence:
         pairs_alone = float(np.sum(self.values[np.searchsorted(self.keys, _PAIRS) :] ** 2))
         return max(self.dot(self), pairs_alone)
 
+    def cumulant(self, order: int) -> float:
+        """Of the figure, to first order. The fourth is about the sampling variance of its estimated variance."""
+        return Influence(self.keys, self.values ** (order - 1)).dot(self)
+
     def _products(self, other: Influence) -> tuple[Array, Array]:
         if np.array_equal(self.keys, other.keys):
             return self.keys, self.values * other.values
@@ -91,7 +95,9 @@ def figure(kernel: Kernel, method: str) -> Figure:
     readings, value = kernel.readings, kernel.value
     sides = readings.present.units, readings.absent.units
     if readings.correct is None:
-        parts = [_left_out(u, margins, value, method == "delong") for u, margins in zip(sides, kernel.margins, strict=True)]
+        parts = [
+            _left_out(u, margins, value, method == "delong") for u, margins in zip(sides, kernel.margins, strict=True)
+        ]
         influence = total(parts)
         return Figure(readings.reader, value, influence, influence.keys, min(len(part.keys) for part in parts), False)
     scores, apart = kernel.margins[0], sides[0] != sides[1]

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import ndtri, stdtr, stdtrit
 
 from ...protocols.priors import Array, Range
+from .influence import Influence
 from .obuchowski_rockette import Estimate
 
 Z = float(ndtri(0.975))
@@ -24,7 +25,7 @@ def wald(estimate: Estimate, df: float) -> Range:
 def wilson(estimate: Estimate, df: float, bounds: Range) -> Range:
     """Wilson's interval, for the number of all-or-nothing trials that would have this variance.
 
-    It stays within `bounds`, leans away from the nearer one as skewed costs require, and has width for a perfect reader.
+    It stays within `bounds`, and has width for a perfect reader.
     """
     low, span = bounds[0], bounds[1] - bounds[0]
     if span <= 0 or np.isnan(estimate.se):
@@ -42,6 +43,20 @@ def for_mean(estimate: Estimate, df: float, bounds: Range) -> Range:
     """The t interval that other programs give, unless it would leave the measure's range or have no width."""
     low, high = wald(estimate, df)
     return (low, high) if bounds[0] <= low < high <= bounds[1] else wilson(estimate, df, bounds)
+
+
+def for_costs(estimate: Estimate, df: float, bounds: Range, cases: Influence) -> Range:
+    """A score interval like Wilson's, with the variance's slope taken from the cases' own skew.
+
+    Costs are mostly small and now and then large. A sample that lacks the large ones has both a low mean and a low
+    standard error, so a symmetric interval falls short too often. Heavy tails also cost degrees of freedom.
+    """
+    if not estimate.se > 0:
+        return wilson(estimate, df, bounds)
+    t = stdtrit(1 / (1 / df + max(cases.cumulant(4), 0) / (2 * max(estimate.variance, cases.variance()) ** 2)), 0.975)
+    shift = Z**2 * cases.cumulant(3) / (2 * cases.variance() or 1)
+    half = np.hypot(t * estimate.se, shift)
+    return max(estimate.value + shift - half, bounds[0]), min(estimate.value + shift + half, bounds[1])
 
 
 def for_difference(estimate: Estimate, df: float, span: float) -> Range:

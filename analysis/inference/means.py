@@ -51,17 +51,23 @@ def with_reader_means(rows: Sequence[Row], notes: list[str], without: str | None
         if len(readers) == 1:
             result.append(readers[0] | {"reader": None})
         elif readers:
-            mean = {"readers": len(settled)} | (mean_of(np.array([row["estimate"] for row in settled])) if settled else {})
+            mean = {"readers": len(settled)} | (
+                mean_of(np.array([row["estimate"] for row in settled])) if settled else {}
+            )
             if settled and measure in _AVERAGED_AT_PEAK and all("peak" in row for row in readers):
                 mean = {"readers": len(readers)} | _mean_of_peaks(measure, readers)
             elif settled and all(row.get("low", -1) >= 0 for row in settled):
                 mean["low"] = np.maximum(mean["low"], 0)
             left_out |= {measure: None} if 0 < mean["readers"] < len(readers) else {}
-            shared = {key: readers[0][key] for key in ("measure", "condition", "model", "kind", "size") if key in readers[0]}
+            shared = {
+                key: readers[0][key] for key in ("measure", "condition", "model", "kind", "size") if key in readers[0]
+            }
             result.append(shared | {"reader": None} | mean)
         result += group
     if blank:
         notes.append(f"Some estimates of {', '.join(blank)} are blank, since the data give only a limit on them.")
     if left_out:
-        notes.append(f"The mean of {', '.join(left_out)} leaves out the readers with a blank, and may be biased by that.")
+        notes.append(
+            f"The mean of {', '.join(left_out)} leaves out the readers with a blank, and may be biased by that."
+        )
     return result

@@ -49,7 +49,9 @@ class Pooled:
             partners = 1.0 if self.paired else float(len((own.absent, own.present)[at]))
             units = {name: getattr(own, name).units for name in (_BOTH if self.paired else [side])}
             reader = f"{own.kind} {own.reader}"
-            frames.append(pd.DataFrame({"reader": reader, **units, "sum": kernel.margins[at] * partners, "weight": partners}))
+            frames.append(
+                pd.DataFrame({"reader": reader, **units, "sum": kernel.margins[at] * partners, "weight": partners})
+            )
         return pd.concat(frames)
 
     @cached_property
@@ -137,6 +139,8 @@ def contrast(a: Pooled, b: Pooled | None = None) -> Estimate:
     variance *= abs(variance) > 1e-14 * a.mean**2
     axes = {axis for _, part in parts for axis in part.df}
     own_df = {axis: max(1, min(part.df[axis] for _, part in parts[:2] if axis in part.df)) for axis in axes}
-    spread = sum(sum(sign * part.components.get(axis, 0) for sign, part in parts) ** 2 / own_df[axis] ** 3 for axis in axes)
+    spread = sum(
+        sum(sign * part.components.get(axis, 0) for sign, part in parts) ** 2 / own_df[axis] ** 3 for axis in axes
+    )
     df = max(variance**2 / spread if spread > 1e-60 else 0, min(own_df.values()))
     return Estimate(a.mean - (b.mean if b else 0), variance, df, min(a.count, b.count if b else a.count), 0.0, variance)

@@ -47,7 +47,9 @@ MEASURES: dict[str, Measure] = {}
 _Definition = Callable[[Readings, Setting], Kernel]
 
 
-def measure(better: int, transform: Callable[[float, Readings], float] | None = None) -> Callable[[_Definition], _Definition]:
+def measure(
+    better: int, transform: Callable[[float, Readings], float] | None = None
+) -> Callable[[_Definition], _Definition]:
     def register(define: _Definition) -> _Definition:
         MEASURES[define.__name__] = Measure(define.__name__, define, better, transform)
         return define

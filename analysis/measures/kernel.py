@@ -50,7 +50,9 @@ class Kernel:
                 beaten = _weight_below(absent, term.absent, levels)[present]
                 beating = _weight_below(present, term.present, levels)[absent]
                 right = term.outcome == "right"
-                over_absent, over_present = (beaten, over_present - beating) if right else (over_absent - beaten, beating)
+                over_absent, over_present = (
+                    (beaten, over_present - beating) if right else (over_absent - beaten, beating)
+                )
             rows += term.present * over_absent
             columns += term.absent * over_present
         return rows, columns
@@ -72,7 +74,10 @@ class Kernel:
         """The least and the most that one pair of these images could have scored."""
         reach = {outcome: np.zeros(2) for outcome in ("right", "wrong", "either")}
         for term in self.terms:
-            ends = [[pick.reduce(np.ravel(weights)) for pick in (np.fmin, np.fmax)] for weights in (term.present, term.absent)]
+            ends = [
+                [pick.reduce(np.ravel(weights)) for pick in (np.fmin, np.fmax)]
+                for weights in (term.present, term.absent)
+            ]
             corners = np.nan_to_num(np.outer(*ends))
             reach[term.outcome] += corners.min(), corners.max()
         both = np.array([reach["right"], reach["wrong"]]) + reach["either"]
@@ -84,6 +89,8 @@ def threshold_sweep(readings: Readings, present_weights: Any, absent_weights: An
     present, absent, levels = readings.ranks
 
     def called(ranks: Array, weights: Any) -> Array:
-        return np.append(0, np.cumsum(np.bincount(ranks, np.broadcast_to(weights, ranks.shape), levels)[::-1])) / len(ranks)
+        return np.append(0, np.cumsum(np.bincount(ranks, np.broadcast_to(weights, ranks.shape), levels)[::-1])) / len(
+            ranks
+        )
 
     return called(absent, absent_weights), called(present, present_weights)

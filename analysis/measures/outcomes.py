@@ -47,7 +47,10 @@ def missing_responses(readings: Readings, costs: CostMatrix | None) -> str:
     paired, lacking = readings.correct is not None, {}
     sides = (("absent", readings.absent), ("present", readings.present)) * 2
     for cost, (label, side) in zip(costs or (), sides, strict=False):
-        for prefix, names, values in (("true", cost.true, side.truth), (label if paired else "estimate", cost.estimated, side.estimate)):
+        for prefix, names, values in (
+            ("true", cost.true, side.truth),
+            (label if paired else "estimate", cost.estimated, side.estimate),
+        ):
             for name in names:
                 if name not in values or np.isnan(values[name]).any():
                     lacking[f"{prefix}_{name}"] = None

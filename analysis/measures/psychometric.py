@@ -59,16 +59,25 @@ def fit_psychometric(levels: Any, n_correct: Any, n_trials: Any = 1, alternative
     if len(x) < 3:
         raise InputError("A psychometric function needs at least three signal levels.")
     span = x[-1] - x[0]
-    limits = np.array([[x[0] - span / 2, x[-1] + span / 2], [np.diff(x).min() / 2, 3 * span], [0, 0.95 * (1 - 1 / alternatives)]])
+    limits = np.array(
+        [[x[0] - span / 2, x[-1] + span / 2], [np.diff(x).min() / 2, 3 * span], [0, 0.95 * (1 - 1 / alternatives)]]
+    )
 
     def on_grid(box: Array, counts: tuple[int, int, int]) -> tuple[list[Array], Array]:
         axes = [np.linspace(*ends, count) for ends, count in zip(box, counts, strict=True)]
-        chance = psychometric(x, *(axis[..., None] for axis in np.meshgrid(*axes, indexing="ij", sparse=True)), alternatives)  # type: ignore[call-arg,misc]
+        chance = psychometric(
+            x, *(axis[..., None] for axis in np.meshgrid(*axes, indexing="ij", sparse=True)), alternatives
+        )  # type: ignore[call-arg,misc]
         log_posterior = np.log(chance) @ right + np.log1p(1e-12 - chance) @ (total - right) + 9 * np.log1p(-axes[2])
         return axes, log_posterior - log_posterior.max()
 
     def around(axes: list[Array], kept: Array) -> Array:
-        return np.array([axis[[max(at.min() - 1, 0), min(at.max() + 1, len(axis) - 1)]] for axis, at in zip(axes, np.nonzero(kept), strict=True)])
+        return np.array(
+            [
+                axis[[max(at.min() - 1, 0), min(at.max() + 1, len(axis) - 1)]]
+                for axis, at in zip(axes, np.nonzero(kept), strict=True)
+            ]
+        )
 
     box = limits
     for counts in ((24, 24, 12), (24, 24, 12), (48, 40, 24)):
@@ -81,7 +90,14 @@ def fit_psychometric(levels: Any, n_correct: Any, n_trials: Any = 1, alternative
         low, high = np.interp(cumulative[-1] * np.array([0.025, 0.975]), cumulative, axis)
         sds[name], intervals[name] = float(np.sqrt(np.cov(axis, aweights=density, ddof=0))), (float(low), float(high))
     for _ in range(5):
-        axes, log_posterior = on_grid(around(axes, log_posterior >= np.partition(log_posterior.ravel(), -4)[-4]), (11, 11, 7))
-    peak = {name: float(axis[at]) for name, axis, at in zip(PARAMETERS, axes, np.unravel_index(log_posterior.argmax(), log_posterior.shape), strict=True)}
+        axes, log_posterior = on_grid(
+            around(axes, log_posterior >= np.partition(log_posterior.ravel(), -4)[-4]), (11, 11, 7)
+        )
+    peak = {
+        name: float(axis[at])
+        for name, axis, at in zip(
+            PARAMETERS, axes, np.unravel_index(log_posterior.argmax(), log_posterior.shape), strict=True
+        )
+    }
     intervals = {name: (min(low, peak[name]), max(high, peak[name])) for name, (low, high) in intervals.items()}
     return PsychometricFit(peak, sds, intervals, x, right, total)

@@ -76,7 +76,9 @@ class Readings:
 
 
 def _units(frame: pd.DataFrame) -> tuple[Array, Array]:
-    names = [next(name for name in ("patient", f"{side}_case", "case") if name in frame) for side in ("present", "absent")]
+    names = [
+        next(name for name in ("patient", f"{side}_case", "case") if name in frame) for side in ("present", "absent")
+    ]
     if names[0] == names[1]:
         return (codes := frame[names[0]].array.codes.astype(np.int64)), codes
     both = union_categoricals([frame[name].array for name in names]).codes.astype(np.int64)
@@ -104,15 +106,24 @@ def split_readings(table: Table) -> list[Readings]:
             for side, own in zip(("present_", "absent_"), units, strict=True):
                 estimate = columns(side, rows)
                 rating = estimate.pop("rating", None)
-                sides.append(Side(own[rows], None if rating is None or np.isnan(rating).any() else rating, estimate, truth))
+                sides.append(
+                    Side(own[rows], None if rating is None or np.isnan(rating).any() else rating, estimate, truth)
+                )
         else:
             shown, others = rows[numbers["truth"][rows] == 1], rows[numbers["truth"][rows] == 0]
-            sides = [Side(units[0][r], numbers["score"][r], columns("estimate_", r), columns("true_", r)) for r in (shown, others)]
+            sides = [
+                Side(units[0][r], numbers["score"][r], columns("estimate_", r), columns("true_", r))
+                for r in (shown, others)
+            ]
         extras = {key: values[shown] for key, values in numbers.items() if key in _EXTRAS}
         if len(np.unique(extras.get("alternatives", []))) > 1:
-            raise InputError(f"{name['reader']}'s trials in {name['condition']} differ in their number of alternatives.")
+            raise InputError(
+                f"{name['reader']}'s trials in {name['condition']} differ in their number of alternatives."
+            )
         correct = numbers["correct"][rows] if table.shape == "trials" else None
-        cells.append(Readings(name["reader"], name.get("reader_kind", "human"), name["condition"], *sides, correct, extras))  # type: ignore[call-arg]
+        cells.append(
+            Readings(name["reader"], name.get("reader_kind", "human"), name["condition"], *sides, correct, extras)
+        )  # type: ignore[call-arg]
     conditions = list(dict.fromkeys(cell.condition for cell in cells))
     place = {condition: at for at, condition in enumerate(conditions)}
     return sorted(cells, key=lambda cell: place[cell.condition])

@@ -63,7 +63,15 @@ def _square(layout: Layout) -> Array:
     """Rings of frequency, an octave wide."""
     radius = np.maximum(layout.radius, 1e-9)
     bands = layout.octaves(layout.count or 4)
-    return np.stack([high * special.j1(2 * np.pi * high * radius) - low * special.j1(2 * np.pi * low * radius) for low, high in bands]) / radius
+    return (
+        np.stack(
+            [
+                high * special.j1(2 * np.pi * high * radius) - low * special.j1(2 * np.pi * low * radius)
+                for low, high in bands
+            ]
+        )
+        / radius
+    )
 
 
 def _gabor(layout: Layout) -> Array:

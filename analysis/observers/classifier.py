@@ -21,8 +21,15 @@ class Classifier(Observer):
     (100,)
     """
 
-    def __init__(self, classifier: Any, channels: Any = None, internal_noise: float = 0.0, random_state: int | None = None) -> None:
-        self.classifier, self.channels, self.internal_noise, self.random_state = classifier, channels, internal_noise, random_state
+    def __init__(
+        self, classifier: Any, channels: Any = None, internal_noise: float = 0.0, random_state: int | None = None
+    ) -> None:
+        self.classifier, self.channels, self.internal_noise, self.random_state = (
+            classifier,
+            channels,
+            internal_noise,
+            random_state,
+        )
 
     def _features(self, images: Array) -> Array:
         return finite(images.reshape(len(images), -1)) if self.channels is None else project(images, self.channels)

@@ -29,7 +29,10 @@ def _trimmed(patch: Array) -> Array:
 
 def centred_on(image: Array, y: float, x: float) -> Array:
     """A whole-image template as a patch."""
-    margins = [(max(side - 1 - 2 * round(at), 0), max(2 * round(at) - side + 1, 0)) for side, at in zip(image.shape, (y, x), strict=True)]
+    margins = [
+        (max(side - 1 - 2 * round(at), 0), max(2 * round(at) - side + 1, 0))
+        for side, at in zip(image.shape, (y, x), strict=True)
+    ]
     return np.pad(image, margins)
 
 
@@ -57,11 +60,17 @@ class Correlator:
         if len(ys) * len(xs) <= 32 and np.prod(self.shape) * np.prod(size) <= 2**25:
             places = list(itertools.product(forms, ys, xs))
             made = [kernel(*place) for place in places]
-            self.templates = np.stack([placed(patch, round(y), round(x), size) for (patch, _), (_, y, x) in zip(made, places, strict=True)])
-            self.numbers = np.moveaxis(np.reshape([numbers for _, numbers in made], (*self.shape, len(made[0][1]))), -1, 0)
+            self.templates = np.stack(
+                [placed(patch, round(y), round(x), size) for (patch, _), (_, y, x) in zip(made, places, strict=True)]
+            )
+            self.numbers = np.moveaxis(
+                np.reshape([numbers for _, numbers in made], (*self.shape, len(made[0][1]))), -1, 0
+            )
             return
         self._groups, patches = [], []
-        for form, down, across in itertools.product(range(len(forms)), _by_fraction(ys, size[0]), _by_fraction(xs, size[1])):
+        for form, down, across in itertools.product(
+            range(len(forms)), _by_fraction(ys, size[0]), _by_fraction(xs, size[1])
+        ):
             patch, numbers = kernel(forms[form], down[2], across[2])
             if not patches:
                 self.numbers = np.empty((len(numbers), *self.shape))
@@ -70,7 +79,9 @@ class Correlator:
             self._groups.append((form, down[:2], across[:2]))
         reaches = np.max([patch.shape for patch in patches], axis=0) // 2
         self._grid = tuple(
-            fft.next_fast_len(int(max(side + 1, nodes.max() + reach + 2, side - nodes.min() + reach + 1, 2 * reach + 1)), real=True)
+            fft.next_fast_len(
+                int(max(side + 1, nodes.max() + reach + 2, side - nodes.min() + reach + 1, 2 * reach + 1)), real=True
+            )
             for side, nodes, reach in zip(size, (ys, xs), reaches, strict=True)
         )
         self._spectra = [self._spectrum(patch) for patch in patches]

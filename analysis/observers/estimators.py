@@ -74,7 +74,11 @@ class Quadratic:
 
 
 def _binned_nodes(nodes: Array, factor: int) -> Array:
-    return nodes if factor == 1 or len(nodes) == 1 else nodes[0] + (nodes[1] - nodes[0]) * (np.arange(0, len(nodes), factor) + (factor - 1) / 2)
+    return (
+        nodes
+        if factor == 1 or len(nodes) == 1
+        else nodes[0] + (nodes[1] - nodes[0]) * (np.arange(0, len(nodes), factor) + (factor - 1) / 2)
+    )
 
 
 def _evenly_spaced(grid: Grid) -> bool:
@@ -89,14 +93,20 @@ class _Truths:
         self.values = {name: values for name, values in of.values.items() if name in cost.true}
         for name, axis in ((of.prefix + "y", 1), (of.prefix + "x", 2)):
             if name in self.values:
-                self.values[name] = np.moveaxis(_binned_nodes(self.values[name].ravel(), self.factor)[:, None, None], 0, axis)
+                self.values[name] = np.moveaxis(
+                    _binned_nodes(self.values[name].ravel(), self.factor)[:, None, None], 0, axis
+                )
         self.shape = np.broadcast_shapes((1, 1, 1), *(values.shape for values in self.values.values()))
         self.size = int(np.prod(self.shape))
 
     def mass(self, mass: Array) -> Array:
         for axis, length in enumerate(self.shape, 1):
             if length < mass.shape[axis]:
-                mass = mass.sum(axis, keepdims=True) if length == 1 else np.add.reduceat(mass, np.arange(length) * self.factor, axis)
+                mass = (
+                    mass.sum(axis, keepdims=True)
+                    if length == 1
+                    else np.add.reduceat(mass, np.arange(length) * self.factor, axis)
+                )
         return mass
 
 
@@ -138,9 +148,13 @@ class _Convolution:
         by_frequency = np.ascontiguousarray(np.moveaxis(transformed.reshape(*transformed.shape[:2], -1), -1, 0))
         products = np.moveaxis(by_frequency @ self.spectra, 0, -1).reshape(len(mass), -1, *transformed.shape[2:])
         rows, columns = self.truths.shape[1:]
-        maps = fft.irfft(fft.ifft(products, axis=-2)[..., :rows, :], self.grid[1])[..., :columns].reshape(*products.shape[:2], -1)
+        maps = fft.irfft(fft.ifft(products, axis=-2)[..., :rows, :], self.grid[1])[..., :columns].reshape(
+            *products.shape[:2], -1
+        )
         places = np.unravel_index(maps.argmin(axis=-1), (rows, columns))
-        return maps.min(axis=-1).astype(float), {name: nodes[at] for (name, nodes), at in zip(self.nodes.items(), places, strict=True)}
+        return maps.min(axis=-1).astype(float), {
+            name: nodes[at] for (name, nodes), at in zip(self.nodes.items(), places, strict=True)
+        }
 
 
 def _moves_with_position(cost: Cost, positions: list[str], own: SignalClass, ranges: Mapping[str, Range]) -> bool:
@@ -159,7 +173,9 @@ def _moves_with_position(cost: Cost, positions: list[str], own: SignalClass, ran
 class Searched:
     """Any costs, by trying candidates across the response ranges."""
 
-    def __init__(self, own_cost: Cost, cross_cost: Cost, own: SignalClass, other: SignalClass, ranges: Mapping[str, Range]) -> None:
+    def __init__(
+        self, own_cost: Cost, cross_cost: Cost, own: SignalClass, other: SignalClass, ranges: Mapping[str, Range]
+    ) -> None:
         names = sorted({*own_cost.estimated, *cross_cost.estimated})
         positions = [own.prefix + axis for axis in "yx"]
         forms = [name for name in names if name not in positions]
@@ -172,12 +188,24 @@ class Searched:
         )  # fmt: skip
         for self.bin in range(1, 257):
             truths, others = _Truths(own_cost, own, self.bin), _Truths(cross_cost, other, self.bin)
-            places = {name: _places(own, name, truths, ranges, self.bin) for name in names if name in positions and not convolve}
-            entries = tried * max(truths.size * (2 if convolve else 1), others.size) * np.prod([len(at) for at in places.values()])
+            places = {
+                name: _places(own, name, truths, ranges, self.bin)
+                for name in names
+                if name in positions and not convolve
+            }
+            entries = (
+                tried
+                * max(truths.size * (2 if convolve else 1), others.size)
+                * np.prod([len(at) for at in places.values()])
+            )
             if entries <= _MOST_ENTRIES:
                 break
         self.candidates = _candidates(axes | places)
-        self._own = _Convolution(own_cost, truths, self.candidates, positions) if convolve else _Table(own_cost, truths, self.candidates)
+        self._own = (
+            _Convolution(own_cost, truths, self.candidates, positions)
+            if convolve
+            else _Table(own_cost, truths, self.candidates)
+        )
         self._cross = _Table(cross_cost, others, self.candidates)
 
     def summarise(self, own_mass: Array, other_mass: Array) -> Values:
@@ -191,7 +219,11 @@ class Searched:
 
     def best(self, summary: Values, q: Array) -> Best:
         at = np.arange(len(q)), _least(summary["own"], summary["cross"], q)
-        return {name: values[at] for name, values in grouped(summary, "estimate").items()}, summary["own"][at], summary["cross"][at]
+        return (
+            {name: values[at] for name, values in grouped(summary, "estimate").items()},
+            summary["own"][at],
+            summary["cross"][at],
+        )
 
 
 def _least(own: Array, cross: Array, q: Array) -> Array:

@@ -30,7 +30,9 @@ class Grid:
     @classmethod
     def over(cls, priors: Mapping[str, Prior], nodes: Callable[[str, Prior], Axis], per_pixel: int = 1) -> Grid:
         names = sorted(set(priors) - {"x", "y"}, key=lambda name: (name == "amplitude", name))
-        grid = cls({name: nodes(name, priors[name]) for name in names}, *(priors[axis].lattice(per_pixel) for axis in "yx"))
+        grid = cls(
+            {name: nodes(name, priors[name]) for name in names}, *(priors[axis].lattice(per_pixel) for axis in "yx")
+        )
         if grid.size > MOST_HYPOTHESES:
             raise InputError(
                 f"searching {grid.size:,} signals per image is past the limit of {MOST_HYPOTHESES:,}. Lower 'nodes'."
@@ -59,7 +61,10 @@ class Grid:
 
     def points(self, without_amplitude: bool) -> list[dict[str, float]]:
         """The forms in order. Where the signal enters linearly, one picture serves all amplitudes."""
-        axes = {name: [1.0] if without_amplitude and name == "amplitude" else nodes for name, (nodes, _) in self.axes.items()}
+        axes = {
+            name: [1.0] if without_amplitude and name == "amplitude" else nodes
+            for name, (nodes, _) in self.axes.items()
+        }
         return [dict(zip(axes, map(float, point), strict=True)) for point in itertools.product(*axes.values())]
 
     def at(self, flat: Array) -> Values:

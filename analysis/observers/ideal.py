@@ -63,7 +63,13 @@ class Ideal(Observer):
         chains: int = 4,
         random_state: int = 0,
     ) -> None:
-        self.model, self.costs, self.ranges, self.background, self.estimator = model, costs, ranges, background, estimator
+        self.model, self.costs, self.ranges, self.background, self.estimator = (
+            model,
+            costs,
+            ranges,
+            background,
+            estimator,
+        )
         self.nodes, self.steps, self.chains, self.random_state = nodes, steps, chains, random_state
 
     def fit(self, X: Any = None, y: Any = None) -> Self:
@@ -76,7 +82,9 @@ class Ideal(Observer):
         refined = [self._refined(signal, make, with_background=not lumps) for signal in signals]
         likelihoods: list[Any] = [likelihood for likelihood, _ in refined]
         self.grid_change_ = max(change for _, change in refined)
-        self.posterior_ = Sampled(likelihoods, lumps, self.steps, self.chains, self.random_state) if lumps else Direct(likelihoods)
+        self.posterior_ = (
+            Sampled(likelihoods, lumps, self.steps, self.chains, self.random_state) if lumps else Direct(likelihoods)
+        )
         grids = [likelihood.grid for likelihood in likelihoods]
         self.classes_of_signal_ = SignalClass("", grids[0]), SignalClass(ABSENT_PREFIX, grids[1] if grids[1:] else None)
         if not lumps and sum(grid.size for grid in grids) == 1:
@@ -93,7 +101,9 @@ class Ideal(Observer):
             raise NoIdealObserver("there is no ideal observer here for a multiplicative signal on a random background.")
         if (gain := model.gain) is not None:
             if not flat or model.white_variance or model.correlated or self.background == "known":
-                raise NoIdealObserver("there is an ideal observer here for Poisson noise only alone, on a flat background.")
+                raise NoIdealObserver(
+                    "there is an ideal observer here for Poisson noise only alone, on a flat background."
+                )
             return lambda signal, grid: PoissonLikelihood(signal, grid, float(np.mean(model.mean)), gain), None  # type: ignore[arg-type]
         mean, covariance, lumps = model.mean, model.gaussian_noise, None
         if self.background == "known":
@@ -120,10 +130,12 @@ class Ideal(Observer):
             images.append(model.compose(background, own, own.draw(rng) if own else {}, rng))
         return np.stack(images)
 
-    def _refined(self, signal: SignalModel, make: Callable[[SignalModel, Grid], Likelihood], with_background: bool) -> tuple[Likelihood, float]:
+    def _refined(
+        self, signal: SignalModel, make: Callable[[SignalModel, Grid], Likelihood], with_background: bool
+    ) -> tuple[Likelihood, float]:
         """Double the nodes of each random parameter until ln Λ stops changing. Also gives the last change seen."""
         free = [name for name, prior in signal.priors.items() if isinstance(prior, Continuous)]
-        counts = {name: self.nodes or 8 for name in signal.priors} | {"position": 1}
+        counts = dict.fromkeys(signal.priors, self.nodes or 8) | {"position": 1}
 
         def grid_for(counts: dict[str, int]) -> Grid:
             return Grid.over(signal.priors, lambda name, prior: prior.quadrature(counts[name]), counts["position"])
@@ -157,15 +169,25 @@ class Ideal(Observer):
         if isinstance(likelihood, GaussianLikelihood):
             return Hotelling(signal * effective_gain(model.signal, likelihood.mean), likelihood.covariance).fit().snr_
         assert model.mean is not None
-        return PoissonMatchedFilter(signal * effective_gain(model.signal, model.mean) / model.gain, model.mean / model.gain).fit().snr_
+        return (
+            PoissonMatchedFilter(
+                signal * effective_gain(model.signal, model.mean) / model.gain, model.mean / model.gain
+            )
+            .fit()
+            .snr_
+        )
 
     def _estimators(self) -> tuple[Any, Any]:
         """For deciding "present", and for deciding "absent"."""
         costs, (present, absent) = self.costs_, self.classes_of_signal_
         if isinstance(weights := costs.settings, QuadraticCosts):
             theta, phi = costs.true_positive.estimated, costs.true_negative.estimated
-            return Quadratic(weights.c11, weights.c10, theta, phi, present, absent), Quadratic(weights.c00, weights.c01, phi, theta, absent, present)
-        spans = {name: (min(0.0, values.min()), values.max()) for name, values in (present.values | absent.values).items()}
+            return Quadratic(weights.c11, weights.c10, theta, phi, present, absent), Quadratic(
+                weights.c00, weights.c01, phi, theta, absent, present
+            )
+        spans = {
+            name: (min(0.0, values.min()), values.max()) for name, values in (present.values | absent.values).items()
+        }
         ranges = spans | dict(self.ranges or {})
         return (
             Searched(costs.true_positive, costs.false_positive, present, absent, ranges),
@@ -176,7 +198,9 @@ class Ideal(Observer):
         """How MCMC fares on a few images, to tell a hopeless run from a long one."""
         assert isinstance(self.posterior_, Sampled)
         posteriors = list(self.posterior_(self.probes(self.model.signal, with_background=True)[:_PROBES], extend=False))
-        return convergence(np.concatenate([one.log_ratio for one in posteriors]), joined([one.diagnostics for one in posteriors]))
+        return convergence(
+            np.concatenate([one.log_ratio for one in posteriors]), joined([one.diagnostics for one in posteriors])
+        )
 
     def posteriors(self, X: Any) -> Iterator[Posterior]:
         """Batch by batch, over the hypotheses in `classes_of_signal_`."""
@@ -198,23 +222,34 @@ class Ideal(Observer):
 
     def _summarise(self, posterior: Posterior) -> Values:
         masses, answers, estimate = self._masses(posterior), {"rating": posterior.log_ratio}, {}
-        for label, estimator, own, order in zip(("present", "absent"), self.estimators_, self.classes_of_signal_, (1, -1), strict=True):
+        for label, estimator, own, order in zip(
+            ("present", "absent"), self.estimators_, self.classes_of_signal_, (1, -1), strict=True
+        ):
             summary, mass = estimator.summarise(*masses[::order]), masses[::order][0]
             answers |= prefixed(label, summary)
             estimate |= {name: own.moments(mass, name)[0] for name in own.values}
             if own.grid and self.estimator == "least-cost":
                 # Where no cost says otherwise, a position is the likeliest one: a mean could fall between two peaks.
                 likeliest = own.grid.at(mass.sum(axis=1).reshape(len(mass), -1).argmax(axis=1))
-                estimate |= {own.prefix + axis: likeliest[axis] for axis in "xy"} | estimator.best(summary, np.ones(len(mass)))[0]
+                estimate |= {own.prefix + axis: likeliest[axis] for axis in "xy"} | estimator.best(
+                    summary, np.ones(len(mass))
+                )[0]
         statistic = self._statistic(posterior, estimate)
-        return answers | prefixed("estimate", estimate) | prefixed("mcmc", posterior.diagnostics) | {"statistic": statistic}
+        return (
+            answers
+            | prefixed("estimate", estimate)
+            | prefixed("mcmc", posterior.diagnostics)
+            | {"statistic": statistic}
+        )
 
     def _statistic(self, posterior: Posterior, estimate: Values) -> Array:
         """Eqs. 9 and 51 as ±ln(1 + Λ |β| / α), which keeps their order and sign without overflowing."""
         given = {name: np.reshape(values, (-1, 1, 1, 1)) for name, values in estimate.items()}
 
         def expected(cost: Cost, side: int) -> Array:
-            return np.sum(cost(given, self.classes_of_signal_[side].values) * self._masses(posterior)[side], axis=(1, 2, 3))
+            return np.sum(
+                cost(given, self.classes_of_signal_[side].values) * self._masses(posterior)[side], axis=(1, 2, 3)
+            )
 
         costs = self.costs_
         beta = expected(costs.false_negative, 0) - expected(costs.true_positive, 0)
@@ -227,7 +262,9 @@ class Ideal(Observer):
         ratings, start = [], 0
         for posterior in self.posteriors(X):
             own = slice(start, start := start + len(posterior.log_ratio))
-            ratings.append(self._statistic(posterior, {name: np.broadcast_to(v, len(X))[own] for name, v in estimate.items()}))
+            ratings.append(
+                self._statistic(posterior, {name: np.broadcast_to(v, len(X))[own] for name, v in estimate.items()})
+            )
         return np.concatenate(ratings)
 
     def _decided(self, answers: Values, log_tau: float) -> tuple[Array, Values]:

@@ -85,9 +85,17 @@ class GaussianLikelihood(Likelihood):
 
         knots, weights = [], []
         for nodes in (ys, xs):
-            knots.append(nodes if len(nodes) <= count else nodes[0] + np.ptp(nodes) * (1 + np.polynomial.chebyshev.chebpts1(count)) / 2)
+            knots.append(
+                nodes
+                if len(nodes) <= count
+                else nodes[0] + np.ptp(nodes) * (1 + np.polynomial.chebyshev.chebpts1(count)) / 2
+            )
             unit = np.eye(len(knots[-1]))
-            weights.append(unit if len(nodes) <= count or count == 1 else BarycentricInterpolator(knots[-1], unit, random_state=0)(nodes))
+            weights.append(
+                unit
+                if len(nodes) <= count or count == 1
+                else BarycentricInterpolator(knots[-1], unit, random_state=0)(nodes)
+            )
         return weights[0] @ self._exact_energies(form, *knots) @ weights[1].T
 
     def _energies(self, forms: list[dict[str, float]], ys: Array, xs: Array, tolerance: float) -> Array:
@@ -98,10 +106,15 @@ class GaussianLikelihood(Likelihood):
             coarse = [self._interpolated(form, ys, xs, count := 1) for form in extremes]
             for finer in (3, 5, 9, 17):
                 fine = [self._interpolated(form, ys, xs, finer) for form in extremes]
-                if all(np.sqrt(np.mean((a - b) ** 2)) < max(tolerance, 1e-3 * b.mean()) for a, b in zip(coarse, fine, strict=True)):
+                if all(
+                    np.sqrt(np.mean((a - b) ** 2)) < max(tolerance, 1e-3 * b.mean())
+                    for a, b in zip(coarse, fine, strict=True)
+                ):
                     break
                 count, coarse = finer, fine
-        return np.stack([np.broadcast_to(self._interpolated(form, ys, xs, count), (len(ys), len(xs))) for form in forms])
+        return np.stack(
+            [np.broadcast_to(self._interpolated(form, ys, xs, count), (len(ys), len(xs))) for form in forms]
+        )
 
     def filtered(self, images: Array) -> Array:
         return self.correlator(self.covariance.solve(finite(images - self.mean), 1e-4))
@@ -112,7 +125,12 @@ class PoissonLikelihood(Likelihood):
 
     def __init__(self, signal: SignalModel, grid: Grid, level: float, gain: float) -> None:
         def photons(form: Point, y: float, x: float) -> Array:
-            return form["amplitude"] * effective_gain(signal, np.array(level)) / gain * signal.patch(form, x - round(x), y - round(y))
+            return (
+                form["amplitude"]
+                * effective_gain(signal, np.array(level))
+                / gain
+                * signal.patch(form, x - round(x), y - round(y))
+            )
 
         def log_ratio(form: Point, y: float, x: float) -> tuple[Array, tuple[()]]:
             if level <= 0 or (ratio := photons(form, y, x) * gain / level).min() <= -1:

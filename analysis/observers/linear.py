@@ -91,7 +91,9 @@ class Linear(Observer):
 
     def statistics(self, X: Any, y: Any, size: Size | None) -> tuple[Statistics, Size]:
         if self.covariance is not None and size:
-            return KnownStatistics(np.broadcast_to(self.mean, size).astype(float), _as_covariance(self.covariance, size)), size
+            return KnownStatistics(
+                np.broadcast_to(self.mean, size).astype(float), _as_covariance(self.covariance, size)
+            ), size
         if X is None:
             raise InputError("Give training images, or both the signal and the covariance.")
         images = as_images(X, size)
@@ -146,7 +148,11 @@ def _as_covariance(given: Any, size: Size) -> Covariance:
         return given
     if np.ndim(given) and np.shape(given) != tuple(size):
         raise InputError(f"covariance must be a variance, a Covariance, or a power spectrum shaped {size}.")
-    return Covariance(size, 0.0, (Stationary(np.asarray(given, float)),)) if np.ndim(given) else Covariance(size, float(given))
+    return (
+        Covariance(size, 0.0, (Stationary(np.asarray(given, float)),))
+        if np.ndim(given)
+        else Covariance(size, float(given))
+    )
 
 
 def _known_or_learned(signal: Array | None, statistics: Statistics) -> Array:
@@ -203,7 +209,12 @@ class NonPrewhitening(Linear):
         random_state: int | None = None,
     ) -> None:
         self.signal, self.covariance, self.mean = signal, covariance, mean
-        self.eye_peak, self.eye_rise, self.eye_fall, self.pixels_per_degree = eye_peak, eye_rise, eye_fall, pixels_per_degree
+        self.eye_peak, self.eye_rise, self.eye_fall, self.pixels_per_degree = (
+            eye_peak,
+            eye_rise,
+            eye_fall,
+            pixels_per_degree,
+        )
         self.internal_noise, self.random_state = internal_noise, random_state
 
     def basis(self, size: Size, signal: Array | None, statistics: Statistics, centre: Centre | None) -> Array:
@@ -248,7 +259,11 @@ class ChannelizedHotelling(Linear):
         self.channels, self.count, self.width, self.scale = channels, count, width, scale
         self.first_index, self.domain, self.centre = first_index, domain, centre
         self.signal, self.covariance, self.mean = signal, covariance, mean
-        self.internal_noise, self.channel_noise, self.channel_noise_kind = internal_noise, channel_noise, channel_noise_kind
+        self.internal_noise, self.channel_noise, self.channel_noise_kind = (
+            internal_noise,
+            channel_noise,
+            channel_noise_kind,
+        )
         self.random_state = random_state
 
     @property
@@ -309,7 +324,9 @@ def _centroid(signal: Array) -> Centre:
 def _moved_from_middle(channels: Array, centre: Centre) -> Array:
     from scipy.ndimage import shift
 
-    return shift(channels, (0, *(at - (side - 1) / 2 for at, side in zip(centre, channels.shape[1:], strict=True))), order=1)
+    return shift(
+        channels, (0, *(at - (side - 1) / 2 for at, side in zip(centre, channels.shape[1:], strict=True))), order=1
+    )
 
 
 class PoissonMatchedFilter(Observer):
@@ -330,7 +347,9 @@ class PoissonMatchedFilter(Observer):
             raise InputError("Poisson means must be above 0 with and without the signal, and the signal not zero.")
         self._ready(signal.shape)
         self.template_, self.offset_ = np.log1p(signal / self.background), signal.sum()
-        self.snr_ = np.sum(signal * self.template_) / np.sqrt(np.sum((self.background + signal / 2) * self.template_**2))
+        self.snr_ = np.sum(signal * self.template_) / np.sqrt(
+            np.sum((self.background + signal / 2) * self.template_**2)
+        )
         return self
 
     respond = Linear.respond

@@ -60,7 +60,10 @@ def _chain(
             else:
                 if kind < 0.95:
                     reach = stride * (1 if kind < 0.7 else 4)
-                    row, column = old_row + round(reach * rng.standard_normal()), old_column + round(reach * rng.standard_normal())
+                    row, column = (
+                        old_row + round(reach * rng.standard_normal()),
+                        old_column + round(reach * rng.standard_normal()),
+                    )
                     if wrap:
                         row, column = row % rows, column % columns
                 if 0 <= row < rows and 0 <= column < columns:
@@ -110,20 +113,31 @@ class LumpSampler:
         self._overlaps = self._overlaps or [field.amplitude / self.variance**0.5 * (p @ p.T) for p in self.profiles]
         fit = self.with_each_site((image - field.level) / self.variance)
         room = int(expected + 8 * expected**0.5 + 16)
-        drawn = Samples(np.zeros((chains, count, room, 2), np.int16), np.zeros((chains, count), int), np.zeros((chains, count)))
+        drawn = Samples(
+            np.zeros((chains, count, room, 2), np.int16), np.zeros((chains, count), int), np.zeros((chains, count))
+        )
         for outputs in zip(drawn.sites, drawn.counts, drawn.log_likelihoods, strict=True):
             _chain(fit, *self._overlaps, expected, self.stride, field.wrap, steps, rng, *outputs)
         return drawn
 
     def summed(self, tables: Array, samples: Samples) -> Array:
         """(sample, table): each table of `with_each_site`, added up over a sample's lumps."""
-        sites, counts = samples.sites.reshape(-1, *samples.sites.shape[2:])[:, : samples.counts.max()], samples.counts.ravel()
-        return np.einsum("tsl,sl->st", tables[:, sites[..., 0], sites[..., 1]], np.arange(sites.shape[1]) < counts[:, None])
+        sites, counts = (
+            samples.sites.reshape(-1, *samples.sites.shape[2:])[:, : samples.counts.max()],
+            samples.counts.ravel(),
+        )
+        return np.einsum(
+            "tsl,sl->st", tables[:, sites[..., 0], sites[..., 1]], np.arange(sites.shape[1]) < counts[:, None]
+        )
 
     def rendered(self, samples: Samples) -> Array:
         """Every sample's lumps as an image, without the level."""
-        lumps = (sites[:count] for sites, count in zip(np.concatenate(samples.sites), samples.counts.ravel(), strict=True))
-        return self.field.amplitude * np.stack([self.profiles[0][at[:, 0]].T @ self.profiles[1][at[:, 1]] for at in lumps])
+        lumps = (
+            sites[:count] for sites, count in zip(np.concatenate(samples.sites), samples.counts.ravel(), strict=True)
+        )
+        return self.field.amplitude * np.stack(
+            [self.profiles[0][at[:, 0]].T @ self.profiles[1][at[:, 1]] for at in lumps]
+        )
 
 
 def r_hat(traces: Array) -> float:

@@ -45,7 +45,9 @@ class Direct:
 class Sampled:
     """Λ is the mean of the known-background ratio over backgrounds drawn from the signal-free posterior."""
 
-    def __init__(self, likelihoods: list[GaussianLikelihood], lumps: LumpyField, steps: int | None, chains: int, seed: int) -> None:
+    def __init__(
+        self, likelihoods: list[GaussianLikelihood], lumps: LumpyField, steps: int | None, chains: int, seed: int
+    ) -> None:
         from .mcmc import LumpSampler
 
         self.likelihoods, self.chains, self.seed = likelihoods, chains, seed
@@ -109,7 +111,15 @@ def _averaged(parts: Iterator[Array]) -> tuple[Array, Array]:
 
 def convergence(log_ratio: Array, diagnostics: Values) -> dict[str, float | bool]:
     """Whether the chains agree, and their error is too small beside the spread of ln Λ to lower d' by about 1%."""
-    error, mixed = float(np.sqrt(np.mean(diagnostics["error"] ** 2))), float(np.mean(diagnostics["r_hat"] < R_HAT_LIMIT))
+    error, mixed = (
+        float(np.sqrt(np.mean(diagnostics["error"] ** 2))),
+        float(np.mean(diagnostics["r_hat"] < R_HAT_LIMIT)),
+    )
     effective = float(np.median(diagnostics["effective_samples"]))
     converged = mixed >= 0.9 and effective >= FEWEST_EFFECTIVE_SAMPLES and error <= max(0.15 * np.std(log_ratio), 0.01)
-    return {"converged": bool(converged), "monte_carlo_error": error, "chains_agreeing": mixed, "effective_samples": effective}
+    return {
+        "converged": bool(converged),
+        "monte_carlo_error": error,
+        "chains_agreeing": mixed,
+        "effective_samples": effective,
+    }

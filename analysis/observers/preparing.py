@@ -54,7 +54,9 @@ class Setup:
     def of(cls, study: Study, name: str) -> Setup:
         condition = study.protocol.conditions[name]
         alone = replace(study.protocol, conditions={name: condition}, swept={}, table={}, text=None)
-        return cls(alone, name, study.window(name), study.response_ranges, study.truth(name) if condition.images else {})
+        return cls(
+            alone, name, study.window(name), study.response_ranges, study.truth(name) if condition.images else {}
+        )
 
     @cached_property
     def synthesiser(self) -> Synthesiser:
@@ -73,10 +75,14 @@ class Setup:
         """Images that no reader sees, and their labels."""
         condition = self.synthesiser.condition
         pixels = condition.task.alternatives * math.prod(condition.size)
-        pairs = pairs or int(np.clip(2**27 // pixels, 50, 300 if isinstance(condition.background, ClusteredLumpy) else 1000))
+        pairs = pairs or int(
+            np.clip(2**27 // pixels, 50, 300 if isinstance(condition.background, ClusteredLumpy) else 1000)
+        )
         if pairs * pixels > limits.PIXELS_IN_MEMORY:
             raise InputError(f"{pairs:,} training pairs are past the limit of {limits.PIXELS_IN_MEMORY:,} pixels.")
-        return self.synthesiser.trials("training", 0, pairs).images[:, :2].reshape(-1, *condition.size), np.tile([1, 0], pairs)
+        return self.synthesiser.trials("training", 0, pairs).images[:, :2].reshape(-1, *condition.size), np.tile(
+            [1, 0], pairs
+        )
 
 
 def _spanning(values: Array) -> Prior:
@@ -145,8 +151,18 @@ def _classifier(setup: Setup, settings: settings_of.ClassifierSettings, images: 
         raise unknown("classifier", settings.classifier, known)
     channels = None
     if settings.channels:
-        cho = settings_of.ChannelizedSettings(**{key: getattr(settings, key) for key in (*settings_of.ChannelChoice.model_fields, "channels") if key != "files"})
-        channels = linear_observer(setup, cho.model_copy(update={"files": settings.files}), known=False).fit(images, labels).design_.channels
+        cho = settings_of.ChannelizedSettings(
+            **{
+                key: getattr(settings, key)
+                for key in (*settings_of.ChannelChoice.model_fields, "channels")
+                if key != "files"
+            }
+        )
+        channels = (
+            linear_observer(setup, cho.model_copy(update={"files": settings.files}), known=False)
+            .fit(images, labels)
+            .design_.channels
+        )
     try:
         classifier = known[settings.classifier](**settings.parameters)
         if "random_state" in classifier.get_params():
@@ -158,7 +174,12 @@ def _classifier(setup: Setup, settings: settings_of.ClassifierSettings, images: 
 
 def is_random(setup: Setup, ignoring: tuple[str, ...] = ()) -> bool:
     model = setup.synthesiser.model
-    priors = [(name, prior) for signal in (model.signal, model.absent_signal) if signal for name, prior in signal.priors.items()]
+    priors = [
+        (name, prior)
+        for signal in (model.signal, model.absent_signal)
+        if signal
+        for name, prior in signal.priors.items()
+    ]
     return any(prior.is_random for name, prior in priors if name not in ignoring)
 
 
@@ -242,11 +263,17 @@ def prepare_trained(
     prepared.observer = observer.fit(images, labels)
     if isinstance(observer, ChannelizedHotelling):
         prepared.settings |= {"channels": len(observer.design_.channels)}
-        prepared.settings |= {"width": observer.width} if observer.width and settings.channels == "laguerre-gauss" else {}  # type: ignore[attr-defined]
+        prepared.settings |= (
+            {"width": observer.width} if observer.width and settings.channels == "laguerre-gauss" else {}
+        )  # type: ignore[attr-defined]
         if not known and not observer.overfits and len(labels) > len(observer.design_.channels) + 3:  # type: ignore[arg-type]
             snr, (low, high) = observer.exact_snr()
             prepared.figures = [{"measure": "channel_snr", "estimate": snr, "low": low, "high": high}]
     if known:
-        gaussian = model.gain is None and setup.synthesiser.condition.background.kind in ("flat", "power-law", "gaussian")  # type: ignore[attr-defined]
+        gaussian = model.gain is None and setup.synthesiser.condition.background.kind in (
+            "flat",
+            "power-law",
+            "gaussian",
+        )  # type: ignore[attr-defined]
         prepared.figures = _formula_figures(setup, observer.snr_, gaussian)
     return prepared

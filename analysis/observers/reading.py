@@ -44,11 +44,15 @@ class Chunk:
             return self.file.images(self.part, self.start, self.stop)
         images = self.setup.synthesiser.trials(self.part, self.start, self.stop).images
         if self.first_trial is not None and np.std(images[0] - self.first_trial) > 1e-3 * np.std(self.first_trial):
-            raise InputError("a worker makes other images from the same seeds. Install the versions in study.json on it.")
+            raise InputError(
+                "a worker makes other images from the same seeds. Install the versions in study.json on it."
+            )
         return images
 
 
-def chunks_of(study: Study, setup: Setup, prepared: Prepared, regenerate: bool = False) -> Iterator[Callable[[], Chunk]]:
+def chunks_of(
+    study: Study, setup: Setup, prepared: Prepared, regenerate: bool = False
+) -> Iterator[Callable[[], Chunk]]:
     """Their bounds depend on the protocol alone, so results don't depend on who does the work."""
     step = trials_per_job(setup.protocol.conditions[setup.name])
     if isinstance(ideal := prepared.observer, Ideal):
@@ -56,7 +60,11 @@ def chunks_of(study: Study, setup: Setup, prepared: Prepared, regenerate: bool =
     file = study.image_file(setup.name)
 
     def chunk(start: int, stop: int) -> Chunk:
-        return Chunk(setup, start, stop, None, file.images("main", start, start + 1)[0]) if regenerate else Chunk(setup, start, stop, file)
+        return (
+            Chunk(setup, start, stop, None, file.images("main", start, start + 1)[0])
+            if regenerate
+            else Chunk(setup, start, stop, file)
+        )
 
     return (partial(chunk, *span) for span in spans(study.trials(setup.name), step))
 
@@ -81,14 +89,18 @@ def fold_of_each(patients: Array) -> Array:
     """A fold for each image, the same for all of one patient. A pair shares a fold wherever its patients allow."""
     distinct, numbers = np.unique(patients, return_inverse=True)
     numbers = numbers.reshape(patients.shape)
-    links = coo_array((np.ones(numbers.size), (numbers[:, :1].repeat(numbers.shape[1]), numbers.ravel())), (len(distinct),) * 2)
+    links = coo_array(
+        (np.ones(numbers.size), (numbers[:, :1].repeat(numbers.shape[1]), numbers.ravel())), (len(distinct),) * 2
+    )
     count, clusters = connected_components(links, directed=False)
     # Where pairs chain most patients together, patients are dealt out singly and a trial holds out several folds.
     chained = np.bincount(clusters[numbers[:, 0]]).max() > len(patients) / 3 or count < 3
     return (numbers if chained else clusters[numbers]) % FOLDS
 
 
-def cross_fit(setup: Setup, settings: Trained, images: Array, patients: Array, label: str, **options: Any) -> tuple[Prepared, Values]:
+def cross_fit(
+    setup: Setup, settings: Trained, images: Array, patients: Array, label: str, **options: Any
+) -> tuple[Prepared, Values]:
     """Each trial is read by an observer trained on none of its patients. Also gives one trained on all."""
     folds = fold_of_each(patients)
     labels = np.broadcast_to(np.arange(images.shape[1]) == 0, folds.shape).astype(int)
@@ -102,7 +114,9 @@ def cross_fit(setup: Setup, settings: Trained, images: Array, patients: Array, l
                 'A volume counts as one patient: if its frames are independent, set group = "image".'
             )
         prepared = prepare_trained(setup, settings, (images[train], labels[train]))
-        parts.append(_answers(prepared, images[test], stream(setup.seed, "channel noise", setup.name, label, number), options))
+        parts.append(
+            _answers(prepared, images[test], stream(setup.seed, "channel noise", setup.name, label, number), options)
+        )
         order.append(test)
     whole = prepare_trained(setup, settings, (images.reshape(-1, *images.shape[2:]), labels.ravel()))
     whole.settings |= {"training_images": "cross-fitted by patient", "folds": len(np.unique(folds))}

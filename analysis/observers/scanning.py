@@ -57,7 +57,9 @@ class Scanning(Observer):
     array([11.])
     """
 
-    def __init__(self, observer: Linear, signal: SignalModel, absent_signal: SignalModel | None = None, nodes: int | None = None) -> None:
+    def __init__(
+        self, observer: Linear, signal: SignalModel, absent_signal: SignalModel | None = None, nodes: int | None = None
+    ) -> None:
         self.observer, self.signal, self.absent_signal, self.nodes = observer, signal, absent_signal, nodes
 
     def fit(self, X: Any = None, y: Any = None) -> Self:
@@ -74,9 +76,13 @@ class Scanning(Observer):
         self.likelihoods_: dict[str, Likelihood] = {}
         for prefix, signal in (("", self.signal), (ABSENT_PREFIX, self.absent_signal)):
             if signal and isinstance(base, Hotelling) and isinstance(statistics, KnownStatistics):
-                self.likelihoods_[prefix] = GaussianLikelihood(signal, even_grid(signal, self.nodes), mean, statistics.covariance)
+                self.likelihoods_[prefix] = GaussianLikelihood(
+                    signal, even_grid(signal, self.nodes), mean, statistics.covariance
+                )
             elif signal:
-                self.likelihoods_[prefix] = TemplateLikelihood(base, signal, even_grid(signal, self.nodes), statistics, mean)
+                self.likelihoods_[prefix] = TemplateLikelihood(
+                    base, signal, even_grid(signal, self.nodes), statistics, mean
+                )
         self._ready(size, base.random_state)
         if images is not None and labels is not None and labels.any():
             self.external_sd_ = external_sd(self.respond(images, self.rng_)["rating"], labels)
@@ -96,7 +102,10 @@ class Scanning(Observer):
         answers: Values = {"rating": np.zeros(len(images))}
         for prefix, likelihood in self.likelihoods_.items():
             grid = likelihood.grid
-            found = [_peaks(self._joint(likelihood, batch, rng), grid, 1 if prefix else peaks) for batch in batches(images, grid.size)]
+            found = [
+                _peaks(self._joint(likelihood, batch, rng), grid, 1 if prefix else peaks)
+                for batch in batches(images, grid.size)
+            ]
             places, heights = (np.concatenate(part) for part in zip(*found, strict=True))
             answers["rating"] += heights[:, 0] * (-1 if prefix else 1)
             answers |= {f"estimate/{prefix}{name}": values[:, 0] for name, values in grid.at(places).items()}

@@ -44,7 +44,9 @@ class KnownStatistics:
     covariance: Covariance
 
     def moments(self, channels: Array) -> Moments:
-        return Moments(project(self.mean[None], channels)[0], None, [project(self.covariance.apply(channels), channels)])
+        return Moments(
+            project(self.mean[None], channels)[0], None, [project(self.covariance.apply(channels), channels)]
+        )
 
     def apply(self, image: Array) -> Array:
         return self.covariance.apply(image)
@@ -126,7 +128,11 @@ class SampleStatistics:
         def inverse(vector: Array) -> Array:
             return vectors @ (vector @ vectors / (weight * values + ridge))
 
-        solved = inverse(flat) if len(values) == flat.size else (flat - weight * inverse(residuals @ flat) @ residuals) / ridge
+        solved = (
+            inverse(flat)
+            if len(values) == flat.size
+            else (flat - weight * inverse(residuals @ flat) @ residuals) / ridge
+        )
         return solved.reshape(image.shape)
 
 

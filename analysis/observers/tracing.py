@@ -13,7 +13,7 @@ ENDLESS = 1e9
 def thresholds(statistics: Array) -> Array:
     """Falling values of ln τ, dense where the images' own thresholds lie."""
     own = np.quantile(statistics, np.linspace(0, 1, 81)) if len(statistics) else []
-    return np.unique(np.concatenate([own, np.linspace(-12, 12, 25),  [-ENDLESS, ENDLESS]]))[::-1]
+    return np.unique(np.concatenate([own, np.linspace(-12, 12, 25), [-ENDLESS, ENDLESS]]))[::-1]
 
 
 def trace(log_taus: Array, absent_costs: Callable[[float], Array], present_costs: Callable[[float], Array]) -> Values:
@@ -22,7 +22,9 @@ def trace(log_taus: Array, absent_costs: Callable[[float], Array], present_costs
     The trapezoid area is bilinear in the two mean costs, so an image's part is its cost times the area's gradient.
     Those parts average to the area, and vary as it does, which lets the usual inference treat them as scores.
     """
-    absent, present = (np.stack([costs(log_tau) for log_tau in log_taus], axis=1) for costs in (absent_costs, present_costs))
+    absent, present = (
+        np.stack([costs(log_tau) for log_tau in log_taus], axis=1) for costs in (absent_costs, present_costs)
+    )
     x, y = absent.mean(axis=0), present.mean(axis=0)
     widths, heights = np.diff(x), (y[1:] + y[:-1]) / 2
     area_present = (present[:, 1:] + present[:, :-1]) / 2 @ widths

@@ -53,9 +53,15 @@ def reader_checks(material: Material) -> Iterator[Part]:
     frame = material.evidence.table.frame
     if "correct" in frame and material.readers:
         frame = frame[frame["reader"].isin({cell.reader for cell in material.readers})]
-        table = pd.DataFrame([_check(str(reader), own) for reader, own in frame.groupby("reader", observed=True, sort=False)])
+        table = pd.DataFrame(
+            [_check(str(reader), own) for reader, own in frame.groupby("reader", observed=True, sort=False)]
+        )
         if len(table.columns) > 3:
-            shown = table.map(lambda value: "-" if pd.isna(value) or value == "" else f"{value:z.2f}" if isinstance(value, float) else value)
+            shown = table.map(
+                lambda value: (
+                    "-" if pd.isna(value) or value == "" else f"{value:z.2f}" if isinstance(value, float) else value
+                )
+            )
             caption = "Changes are in proportion correct, within conditions. A reader is flagged at the 1% level, or for over 5% of answers too fast."
             yield Grid("reader-checks", shown, table, caption)
     yield from costliest_trials(material)

@@ -16,12 +16,33 @@ from ..measures.psychometric import PARAMETERS, psychometric
 from ..psychometrics import psychometric_fits, threshold_results
 from ..wording import results_grid
 from .material import Material
-from .parts import FAINT, MARKERS, MOST_PANELS, PALETTE, READERS, Grid, Part, Picture, Text, facets, legend_above, plain_log_axis
+from .parts import (
+    FAINT,
+    MARKERS,
+    MOST_PANELS,
+    PALETTE,
+    READERS,
+    Grid,
+    Part,
+    Picture,
+    Text,
+    facets,
+    legend_above,
+    plain_log_axis,
+)
 
 _FALSE_POSITIVES = "false-positive fraction"
 _CURVES = {
-    "rb_eroc": ("mean cost on signal-absent images", "mean cost on signal-present images", "RB-EROC curves. Lower is better."),
-    "risk": ("prevalence", "least mean cost", "Risk against prevalence, at each one's best threshold. Lower is better."),
+    "rb_eroc": (
+        "mean cost on signal-absent images",
+        "mean cost on signal-present images",
+        "RB-EROC curves. Lower is better.",
+    ),
+    "risk": (
+        "prevalence",
+        "least mean cost",
+        "Risk against prevalence, at each one's best threshold. Lower is better.",
+    ),
     "roc": (_FALSE_POSITIVES, "true-positive fraction", "Empirical ROC curves."),
     "lroc": (_FALSE_POSITIVES, "fraction found and located", "Empirical LROC curves."),
     "eroc": (_FALSE_POSITIVES, "mean utility of hits", "Empirical EROC curves."),
@@ -36,15 +57,25 @@ def _thinned(curve: pd.DataFrame) -> pd.DataFrame:
 def _readers_ends(axes: Axes, material: Material, condition: str) -> bool:
     """Choices alone give no curve, but they do give where it would end."""
     costs = material.evidence.costs
-    own = [outcome_costs(cell, costs) for cell in material.readers if costs and cell.condition == condition and not cell.rated]
+    own = [
+        outcome_costs(cell, costs)
+        for cell in material.readers
+        if costs and cell.condition == condition and not cell.rated
+    ]
     ends = [(one.false_positive.mean(), one.hit.mean()) for one in own]
     if ends := [end for end in ends if not np.isnan(end).any()]:
-        axes.plot(*np.transpose(ends), "o", color=READERS, markersize=4, label=f"right ends of {material.panel.label}' curves")
+        axes.plot(
+            *np.transpose(ends), "o", color=READERS, markersize=4, label=f"right ends of {material.panel.label}' curves"
+        )
     return bool(ends)
 
 
 def operating_curves(material: Material) -> Iterator[Part]:
-    cells = [cell for cell in material.cells if cell.condition in material.pictured and cell.kind in ("observer", material.panel.averaged)]
+    cells = [
+        cell
+        for cell in material.cells
+        if cell.condition in material.pictured and cell.kind in ("observer", material.panel.averaged)
+    ]
     points = curve_table(cells, Setting(material.evidence.costs if len(material.rows("common_area")) else None))
     rated = any(cell.rated for cell in material.readers)
     for name, (x_label, y_label, caption) in _CURVES.items():
@@ -56,7 +87,11 @@ def operating_curves(material: Material) -> Iterator[Part]:
         for axes, condition in zip(panels, material.pictured, strict=True):
             for (reader, kind), curve in own[own["condition"] == condition].groupby(["reader", "kind"], sort=False):
                 look = material.look(reader if kind == "observer" else None) | {"marker": "", "linewidth": 1.6}
-                look |= {"color": FAINT if material.models else READERS, "linewidth": 0.8, "zorder": 1} if kind != "observer" else {}
+                look |= (
+                    {"color": FAINT if material.models else READERS, "linewidth": 0.8, "zorder": 1}
+                    if kind != "observer"
+                    else {}
+                )
                 dashes = "--" if kind == "observer" and "fixed estimator" in reader else "-"
                 axes.plot(*_thinned(curve)[["x", "y"]].to_numpy().T, linestyle=dashes, **look)
             ended |= name == "rb_eroc" and _readers_ends(axes, material, condition)
@@ -64,7 +99,9 @@ def operating_curves(material: Material) -> Iterator[Part]:
         figure.supxlabel(x_label, fontsize=9)
         figure.supylabel(y_label, fontsize=9)
         legend_above(figure)
-        yield Picture(name.replace("_", "-"), figure, caption + " A reader's whole curve needs a rating of each image." * ended)
+        yield Picture(
+            name.replace("_", "-"), figure, caption + " A reader's whole curve needs a rating of each image." * ended
+        )
 
 
 def psychometric_functions(material: Material) -> Iterator[Part]:
@@ -78,31 +115,70 @@ def psychometric_functions(material: Material) -> Iterator[Part]:
     figure, panels = facets(len(curves), sharey=True)
     for (condition, size, reader, kind), fit in fits.items():
         if (condition, f"{size:g}") in curves:
-            axes, look = panels[curves.index((condition, f"{size:g}"))], material.look(reader if kind == "observer" else None)
-            look |= {"label": "simulated readers" if kind == "simulated" else "readers", "alpha": 0.5} if kind != "observer" else {}
+            axes, look = (
+                panels[curves.index((condition, f"{size:g}"))],
+                material.look(reader if kind == "observer" else None),
+            )
+            look |= (
+                {"label": "simulated readers" if kind == "simulated" else "readers", "alpha": 0.5}
+                if kind != "observer"
+                else {}
+            )
             levels = np.linspace(fit.levels[0], fit.levels[-1], 100)
-            axes.plot(levels, psychometric(levels, *(fit.estimates[name] for name in PARAMETERS), alternatives), linewidth=1, **look | {"marker": ""})  # type: ignore[call-arg]
+            axes.plot(
+                levels,
+                psychometric(levels, *(fit.estimates[name] for name in PARAMETERS), alternatives),
+                linewidth=1,
+                **look | {"marker": ""},
+            )  # type: ignore[call-arg]
             if np.median(fit.n_trials) >= 10:
-                axes.plot(fit.levels, fit.n_correct / fit.n_trials, linestyle="none", markersize=2.5, **look | {"label": ""})
+                axes.plot(
+                    fit.levels, fit.n_correct / fit.n_trials, linestyle="none", markersize=2.5, **look | {"label": ""}
+                )
             axes.set(title=textwrap.fill(condition, 40), xlabel="signal level", ylabel="proportion correct")
     legend_above(figure)
-    yield Picture("psychometric", figure, "Cumulative normal functions with lapses. The threshold is halfway from chance to the ceiling.")
+    yield Picture(
+        "psychometric",
+        figure,
+        "Cumulative normal functions with lapses. The threshold is halfway from chance to the ceiling.",
+    )
     results = threshold_results(material.evidence)
     thresholds = results.results[results.results["measure"] == "threshold"]
     yield from _contrast_detail(material, thresholds)
-    yield Grid("thresholds", results_grid(results.results, "measure"), results.results, "Thresholds, widths and lapse rates.", len(fits) > 8)
+    yield Grid(
+        "thresholds",
+        results_grid(results.results, "measure"),
+        results.results,
+        "Thresholds, widths and lapse rates.",
+        len(fits) > 8,
+    )
     yield from (Text(note, "note") for note in results.notes if note not in material.scores.notes)
 
 
 def _contrast_detail(material: Material, thresholds: pd.DataFrame) -> Iterator[Part]:
-    shown = thresholds[(thresholds["reader"].isna() | (thresholds["kind"] == "observer")) & (thresholds["estimate"] > 0)]
+    shown = thresholds[
+        (thresholds["reader"].isna() | (thresholds["kind"] == "observer")) & (thresholds["estimate"] > 0)
+    ]
     if shown["size"].nunique() < 2:
         return
     figure, (axes,) = facets(1, 3.6)
     for at, (reader, own) in enumerate(shown.sort_values("size").groupby("reader", sort=False, dropna=False)):
-        look = material.look(None if pd.isna(reader) else reader) if material.cells else {"color": PALETTE[at], "marker": MARKERS[at]}
-        errors = np.nan_to_num([own["estimate"] - np.maximum(own["low"], own["estimate"] / 10), own["high"] - own["estimate"]]).clip(0)
-        axes.errorbar(own["size"], own["estimate"], errors, linestyle="-" if own["size"].is_unique else "none", markersize=4, **look)
+        look = (
+            material.look(None if pd.isna(reader) else reader)
+            if material.cells
+            else {"color": PALETTE[at], "marker": MARKERS[at]}
+        )
+        errors = np.nan_to_num(
+            [own["estimate"] - np.maximum(own["low"], own["estimate"] / 10), own["high"] - own["estimate"]]
+        ).clip(0)
+        axes.errorbar(
+            own["size"],
+            own["estimate"],
+            errors,
+            linestyle="-" if own["size"].is_unique else "none",
+            markersize=4,
+            **look,
+        )
     axes.set(xscale="log", yscale="log", xlabel="signal size", ylabel="threshold amplitude")
     plain_log_axis(axes.xaxis)
     plain_log_axis(axes.yaxis)

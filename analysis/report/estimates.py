@@ -20,13 +20,23 @@ def estimation_errors(material: Material) -> Iterator[Part]:
     if errors.empty:
         return
     names = list(dict.fromkeys(measure.partition("_")[2] for measure in errors["measure"]))
-    groups = {None: material.readers} | {model: [cell for cell in material.cells if cell.reader == model] for model in material.models}
-    shown = [(model, cells) for model, cells in groups.items() if any(cell.present.estimate for cell in cells)][:_MOST_COLUMNS]
-    figure, panels = facets(len(names) * len(shown), min(2.4, WIDTH / len(shown) * 0.85), len(shown), sharex="row", sharey="row")
+    groups = {None: material.readers} | {
+        model: [cell for cell in material.cells if cell.reader == model] for model in material.models
+    }
+    shown = [(model, cells) for model, cells in groups.items() if any(cell.present.estimate for cell in cells)][
+        :_MOST_COLUMNS
+    ]
+    figure, panels = facets(
+        len(names) * len(shown), min(2.4, WIDTH / len(shown) * 0.85), len(shown), sharex="row", sharey="row"
+    )
     for at, axes in enumerate(panels):
         name, (model, cells) = names[at // len(shown)], shown[at % len(shown)]
         sides = [cell.absent if name.startswith("phi_") else cell.present for cell in cells]
-        pairs = [np.stack([side.truth[name], side.estimate[name]]) for side in sides if name in side.estimate and name in side.truth]
+        pairs = [
+            np.stack([side.truth[name], side.estimate[name]])
+            for side in sides
+            if name in side.estimate and name in side.truth
+        ]
         if pairs:
             points = np.concatenate(pairs, axis=1)
             points = points[:, np.random.default_rng(0).permutation(points.shape[1])[:_MOST_POINTS]]
@@ -37,4 +47,10 @@ def estimation_errors(material: Material) -> Iterator[Part]:
     caption = f"Estimate against truth, over all conditions, for up to {_MOST_POINTS} trials. Points far from the line are signals that were not found."
     yield Picture("estimates", figure, caption)
     main = errors[errors["reader"].isna() | (errors["kind"] == "observer")]
-    yield Grid("estimation-errors", results_grid(main, "measure"), errors, "Bias and root-mean-square error, wherever an estimate was given.", len(material.conditions) > 3)
+    yield Grid(
+        "estimation-errors",
+        results_grid(main, "measure"),
+        errors,
+        "Bias and root-mean-square error, wherever an estimate was given.",
+        len(material.conditions) > 3,
+    )

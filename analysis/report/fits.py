@@ -26,7 +26,10 @@ def fitted_observers(material: Material) -> Iterator[Part]:
     results = fits.results
     if material.panel.averaged == "simulated":
         results = results.assign(kind=np.where(results["reader"].isna(), "simulated", None))  # type: ignore[call-overload]
-    merits, predicted = (results[results["measure"].isin(_MERITS)], results[results["measure"].str.startswith("predicted_")])
+    merits, predicted = (
+        results[results["measure"].isin(_MERITS)],
+        results[results["measure"].str.startswith("predicted_")],
+    )
     parameters = results.drop(index=[*merits.index, *predicted.index])
     means = parameters[parameters["reader"].isna()]
     joint = means["condition"] == means["condition"].iloc[0] if len(means) else []
@@ -37,21 +40,49 @@ def fitted_observers(material: Material) -> Iterator[Part]:
     if len(means):
         shown = means[joint | means["measure"].str.startswith("double_pass") & (len(material.conditions) <= 3)]
         caption = f"Parameters of {fits.best}, as means over readers." if fits.best else "Means over readers."
-        yield Grid("fit-parameters", results_grid(shown, "condition").drop(columns=""), parameters, caption + " The CSV has each reader and condition.")
+        yield Grid(
+            "fit-parameters",
+            results_grid(shown, "condition").drop(columns=""),
+            parameters,
+            caption + " The CSV has each reader and condition.",
+        )
     if len(merits):
-        yield Grid("fit-comparison", results_grid(merits, "measure"), merits, "Models, best first. A higher held-out log likelihood per trial is better, as are a lower AIC and a lower error in proportion correct.")
+        yield Grid(
+            "fit-comparison",
+            results_grid(merits, "measure"),
+            merits,
+            "Models, best first. A higher held-out log likelihood per trial is better, as are a lower AIC and a lower error in proportion correct.",
+        )
     if len(fits.differences):
-        yield Grid("fit-differences", differences_grid(fits.differences), fits.differences, "The best model's lead over each other one.", True)
+        yield Grid(
+            "fit-differences",
+            differences_grid(fits.differences),
+            fits.differences,
+            "The best model's lead over each other one.",
+            True,
+        )
     if len(predicted):
-        yield Grid("fit-predictions", results_grid(predicted, "measure"), predicted, "What the fitted observer predicts, also for any condition that nobody has read.", len(material.conditions) > 6)
+        yield Grid(
+            "fit-predictions",
+            results_grid(predicted, "measure"),
+            predicted,
+            "What the fitted observer predicts, also for any condition that nobody has read.",
+            len(material.conditions) > 6,
+        )
     for number, condition in enumerate(list(fits.templates)[:_MOST_TEMPLATES], 1):
-        yield Picture(f"templates-{number}", _templates(material, condition), f"Templates in {condition}, around the signal: red is a positive weight. The classification image is smoothed by one pixel.")
+        yield Picture(
+            f"templates-{number}",
+            _templates(material, condition),
+            f"Templates in {condition}, around the signal: red is a positive weight. The classification image is smoothed by one pixel.",
+        )
     yield from (Text(note, "note") for note in fits.notes if note not in material.scores.notes)
 
 
 def _profile(template: Array, centre: tuple[float, float]) -> tuple[Array, Array]:
     """The part of the spectrum that is symmetric about the signal, ring by ring, with a peak of 1."""
-    down, across = (np.exp(2j * np.pi * fft.fftfreq(side) * at) for side, at in zip(template.shape, centre, strict=True))
+    down, across = (
+        np.exp(2j * np.pi * fft.fftfreq(side) * at) for side, at in zip(template.shape, centre, strict=True)
+    )
     frequency, weights = radial_average((fft.fft2(template) * np.outer(down, across)).real)
     return frequency, weights / (np.abs(weights).max() or 1)
 
@@ -61,9 +92,16 @@ def _templates(material: Material, condition: str) -> Figure:
     assert material.evidence.study
     recovered, truth = material.fits.templates[condition], material.evidence.study.truth(condition)
     together, centre = recovered.get(POOLED) or next(iter(recovered.values())), (truth["y"][0], truth["x"][0])
-    models = {name: own.arrays["template"] for (where, name), own in material.evidence.observations.items() if where == condition and "template" in own.arrays}
+    models = {
+        name: own.arrays["template"]
+        for (where, name), own in material.evidence.observations.items()
+        if where == condition and "template" in own.arrays
+    }
     label = material.panel.label
-    pictures = {f"{label}: classification image": ndimage.gaussian_filter(together["classification image"], 1), f"{label}: regression": together["regression"]}
+    pictures = {
+        f"{label}: classification image": ndimage.gaussian_filter(together["classification image"], 1),
+        f"{label}: regression": together["regression"],
+    }
     pictures |= dict(list(models.items())[:4])
     figure = Figure(figsize=(WIDTH, 4.8), layout="constrained")
     grid = figure.add_gridspec(2, len(pictures), height_ratios=[1, 1.3])
@@ -75,7 +113,12 @@ def _templates(material: Material, condition: str) -> Figure:
     for own in [own for name, own in recovered.items() if own is not together]:
         axes.plot(*_profile(own["regression"], centre), color=FAINT, linewidth=0.6, label="each reader")
     axes.plot(*_profile(together["regression"], centre), color=READERS, linewidth=2, label=f"{label}: regression")
-    axes.plot(*_profile(pictures[f"{label}: classification image"], centre), ".", color=READERS, label=f"{label}: classification image")
+    axes.plot(
+        *_profile(pictures[f"{label}: classification image"], centre),
+        ".",
+        color=READERS,
+        label=f"{label}: classification image",
+    )
     for name, template in models.items():
         axes.plot(*_profile(template, centre), linewidth=1.2, **material.look(name) | {"marker": ""})
     legend_above(figure)

@@ -72,4 +72,8 @@ class Material:
             return {"color": READERS, "marker": "o", "label": self.panel.label}
         at = self.models.index(model)
         # Matplotlib hides a label that starts with an underscore.
-        return {"color": PALETTE[at % len(PALETTE)], "marker": MARKERS[at % len(MARKERS)], "label": " " * model.startswith("_") + model}
+        return {
+            "color": PALETTE[at % len(PALETTE)],
+            "marker": MARKERS[at % len(MARKERS)],
+            "label": " " * model.startswith("_") + model,
+        }

@@ -32,7 +32,9 @@ def _value(value: Any) -> str:
 def _described(section: Section, everything: bool = True, noun: str = "") -> str:
     settings = section.model_dump(exclude_none=True, exclude_defaults=not everything)
     kind = settings.pop("kind", None) or settings.pop("shape", "")
-    details = ", ".join(f"{key} {_value(value)}" for key, value in settings.items() if value != () and value != "additive")
+    details = ", ".join(
+        f"{key} {_value(value)}" for key, value in settings.items() if value != () and value != "additive"
+    )
     return f"{kind}{noun} ({details})" if details else f"{kind}{noun}"
 
 
@@ -58,21 +60,40 @@ def _stimulus_sentences(study: Study) -> Iterator[str]:
         yield f"{label} was {_described(signal)}." if signal else ""
     base = _flat(first.model_dump(exclude_none=True))
     for other, condition in list(protocol.conditions.items())[1:12]:
-        changed = [f"{key.replace('.0.', '.')} {_value(value)}" for key, value in _flat(condition.model_dump(exclude_none=True)).items() if base.get(key) != value]
+        changed = [
+            f"{key.replace('.0.', '.')} {_value(value)}"
+            for key, value in _flat(condition.model_dump(exclude_none=True)).items()
+            if base.get(key) != value
+        ]
         yield f"Condition {other} differed from {name} in {listing(changed) or 'nothing but its random draws'}."
-    shared = f" Conditions shared their random draws for {listing(protocol.common.share)}." * bool(protocol.common.share and study.conditions[1:])
+    shared = f" Conditions shared their random draws for {listing(protocol.common.share)}." * bool(
+        protocol.common.share and study.conditions[1:]
+    )
     yield f"The seed was {protocol.common.seed}.{shared}"
 
 
 def _reading_sentences(material: Material, study: Study) -> Iterator[str]:
     task, procedure, first = study.protocol.task, study.protocol.common.procedure, study.protocol.condition(None)[1]
     counts = listing([str(count) for count in dict.fromkeys(map(study.trials, study.conditions))])
-    what = f"rated {counts} images of each class" if task.kind == "rating" else f"made {counts} forced choices among {task.alternatives} images ({task.presentation})"
-    estimated = f", and estimated {listing(task.estimate)} on {'every' if task.estimates_every_image else 'the chosen'} image" * bool(task.estimate)
+    what = (
+        f"rated {counts} images of each class"
+        if task.kind == "rating"
+        else f"made {counts} forced choices among {task.alternatives} images ({task.presentation})"
+    )
+    estimated = (
+        f", and estimated {listing(task.estimate)} on {'every' if task.estimates_every_image else 'the chosen'} image"
+        * bool(task.estimate)
+    )
     readers = len({cell.reader for cell in material.readers})
     yield f"In each condition, {f'{readers} {material.panel.label}' if readers else 'model observers'} {what}{estimated}."
     if readers and material.panel.averaged == "human":
-        viewing = f"{procedure.frames} frames" if procedure.frames else "30 frames" if task.presentation == "intervals" else "as long as they liked"
+        viewing = (
+            f"{procedure.frames} frames"
+            if procedure.frames
+            else "30 frames"
+            if task.presentation == "intervals"
+            else "as long as they liked"
+        )
         yield (
             f"They saw images for {viewing}, at zoom {first.zoom} ({first.pixels_per_degree:.3g} pixels per degree at the stated "
             f"distance), through one window for each condition, with calibration '{first.display.calibration}', "
@@ -81,7 +102,10 @@ def _reading_sentences(material: Material, study: Study) -> Iterator[str]:
     elif readers:
         yield f"The readers were simulated{_described(study.protocol.common.simulation)}."
     if first.observers:
-        observers = [_described(own, everything=False, noun=f" as '{name}'" * (name != own.model_dump()["kind"])) for name, own in first.observers.items()]
+        observers = [
+            _described(own, everything=False, noun=f" as '{name}'" * (name != own.model_dump()["kind"]))
+            for name, own in first.observers.items()
+        ]
         yield f"The model observers read the same trials and were not trained on them: {'; '.join(observers)}."
 
 
@@ -91,13 +115,19 @@ def methods(material: Material) -> Iterator[Part]:
         sentences += [*_stimulus_sentences(study), *_reading_sentences(material, study)]
     elif material.cells:
         frame = material.evidence.table.frame
-        sentences.append(f"The table held {len(frame):,} readings of {frame['case'].nunique():,} cases by {frame['reader'].nunique()} readers.")
+        sentences.append(
+            f"The table held {len(frame):,} readings of {frame['case'].nunique():,} cases by {frame['reader'].nunique()} readers."
+        )
     if costs and len(rows := material.rows("common_area")):
         formulas = "; ".join(f"{cost.outcome.replace('_', ' ')}, {cost.formula.text}" for cost in costs)
         box = listing([f"{edge} = {rows[edge].iloc[0]:g}" for edge in ("x_max", "y_max") if edge in rows])
-        sentences.append(f"The costs were: {formulas}. RB-EROC areas follow Clarkson (J Med Imaging 6:015502, 2019), with {box}.")
+        sentences.append(
+            f"The costs were: {formulas}. RB-EROC areas follow Clarkson (J Med Imaging 6:015502, 2019), with {box}."
+        )
     versions = ", ".join(f"{name} {version}" for name, version in package_versions().items())
-    sentences += [f"Intervals are 95% and come from {_METHODS[material.method]}."] * bool(material.cells) + [f"Software: {versions}."]
+    sentences += [f"Intervals are 95% and come from {_METHODS[material.method]}."] * bool(material.cells) + [
+        f"Software: {versions}."
+    ]
     yield Text(" ".join(filter(None, sentences)))
     if study:
         yield from _settings(material, study)
@@ -106,23 +136,39 @@ def methods(material: Material) -> Iterator[Part]:
 def _settings(material: Material, study: Study) -> Iterator[Part]:
     first, rows = study.conditions[0], []
     common = _flat(study.protocol.common.model_dump(exclude_none=True))
-    rows += [("study", key, _value(value)) for key, value in (common | _flat({"response_range": study.response_ranges})).items()]
+    rows += [
+        ("study", key, _value(value))
+        for key, value in (common | _flat({"response_range": study.response_ranges})).items()
+    ]
     base: dict[str, Any] = {}
     for name, condition in study.protocol.conditions.items():
-        own = _flat(condition.model_dump(exclude_none=True)) | {"display.zoom": condition.zoom, "task.trials": study.trials(name)}
+        own = _flat(condition.model_dump(exclude_none=True)) | {
+            "display.zoom": condition.zoom,
+            "task.trials": study.trials(name),
+        }
         own["display.black_and_white"] = study.record.conditions[name].window
         for (where, observer), observation in material.evidence.observations.items():
             own |= _flat(observation.settings, f"observers.{observer}.") if where == name else {}
         rows += [(name, key, _value(value)) for key, value in own.items() if base.get(key) != value]
         base = base or own
-    rows += [("study", f"made_with.{key}", version) for key, version in study.record.versions.items()] + [("study", "id", study.record.id)]
+    rows += [("study", f"made_with.{key}", version) for key, version in study.record.versions.items()] + [
+        ("study", "id", study.record.id)
+    ]
     table = pd.DataFrame(rows, columns=["applies to", "setting", "value"])
-    yield Grid("settings", table, table, f"Every setting, defaults included. Other conditions list only where they differ from {first}.", True)
+    yield Grid(
+        "settings",
+        table,
+        table,
+        f"Every setting, defaults included. Other conditions list only where they differ from {first}.",
+        True,
+    )
     sittings = [
         {"reader": name} | {key: _value(value) for key, value in details.items() if key != "lookup"}
         for name, file in readers_of(study).items()
         for details in file.sittings()
     ]
     if sittings:
-        yield Grid("sittings", table := pd.DataFrame(sittings).fillna("-"), table, "Each sitting's display and software.", True)
+        yield Grid(
+            "sittings", table := pd.DataFrame(sittings).fillna("-"), table, "Each sitting's display and software.", True
+        )
     yield Text(tomli_w.dumps(study.protocol.table), "code")

@@ -64,7 +64,11 @@ def report(
         study = under_protocol(open_study(source), protocol)  # type: ignore[arg-type]
         path = _page_path(out or study.path / "report.html")
         run_observers(study, Workers(workers, scheduler))
-        evidence, title, description = study_evidence(study), study.protocol.common.name, study.protocol.common.description
+        evidence, title, description = (
+            study_evidence(study),
+            study.protocol.common.name,
+            study.protocol.common.description,
+        )
     else:
         path = _page_path(out or "report.html")
         evidence, description = gather(source, protocol, columns), ""
@@ -107,9 +111,16 @@ def _write(material: Material, title: str, description: str, path: Path) -> None
             report_progress("Drawing the report", done, len(SECTIONS))
             if parts := list(build(material)):
                 sections[heading] = parts
-                files |= {name: content for part in parts if isinstance(part, Attached) for name, content in part.files.items()}
+                files |= {
+                    name: content
+                    for part in parts
+                    if isinstance(part, Attached)
+                    for name, content in part.files.items()
+                }
     report_progress("Drawing the report", len(SECTIONS), len(SECTIONS))
-    template = jinja2.Template(Path(__file__).with_name("page.html").read_text("utf-8"), autoescape=True, trim_blocks=True)
+    template = jinja2.Template(
+        Path(__file__).with_name("page.html").read_text("utf-8"), autoescape=True, trim_blocks=True
+    )
     simulated = bool(material.readers) and material.panel.averaged == "simulated"
     about = {"title": title, "description": description, "date": date.today(), "simulated": simulated}
     write_whole(path, template.render(sections=sections, split_interval=_split_interval, **about))

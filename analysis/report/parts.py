@@ -58,7 +58,9 @@ def facets(count: int, height: float = 2.9, columns: int = 3, **sharing: Any) ->
 
 
 def legend_above(figure: Figure) -> None:
-    entries = {label: handle for axes in figure.axes for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)}
+    entries = {
+        label: handle for axes in figure.axes for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
     room = int(figure.get_figwidth() * 13 / (max(map(len, entries), default=0) + 6))
     if entries:
         figure.legend(entries.values(), entries, loc="outside upper center", ncols=max(1, min(len(entries), room)))
@@ -68,7 +70,11 @@ def plain_log_axis(axis: Any) -> None:
     """Ticks as ordinary numbers, since mathematical text is off to keep users' names literal."""
     from matplotlib.ticker import LogLocator
 
-    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if math.log10(max(axis.get_data_interval()) / max(axis.get_minpos(), 1e-300)) < 2.5 else (1,)))
+    axis.set_major_locator(
+        LogLocator(
+            subs=(1, 2, 5) if math.log10(max(axis.get_data_interval()) / max(axis.get_minpos(), 1e-300)) < 2.5 else (1,)
+        )
+    )
     axis.set_major_formatter("{x:g}")
     axis.set_minor_formatter("")
 

@@ -21,7 +21,9 @@ def save_power_plot(plan: Plan, path: Path) -> None:
     with report_style():
         figure, (axes,) = facets(1, 3.6)
         axes.axhline(plan.target, color=FAINT, linewidth=0.8, linestyle="--")
-        for readers, colour in zip(plan.readers, colormaps["viridis"](np.linspace(0.9, 0, len(plan.readers))), strict=True):
+        for readers, colour in zip(
+            plan.readers, colormaps["viridis"](np.linspace(0.9, 0, len(plan.readers))), strict=True
+        ):
             axes.semilogx(cases, plan.power(readers, cases), color=colour, label=str(readers))
         title = f"{plan.comparison}: a difference of {plan.effect:.3g} in {measure_name(plan.measure)}"
         axes.set(xlabel="cases", ylabel=f"power at the {plan.alpha:.0%} level", ylim=(0, 1), title=title)

@@ -23,7 +23,9 @@ _AREAS = (
 def _span(rows: pd.DataFrame, measure: str) -> str:
     """One measure across conditions."""
     if len(rows) <= 3:
-        return listing([with_interval(row) + f" in {row['condition']}" * (len(rows) > 1) for row in rows.to_dict("records")])
+        return listing(
+            [with_interval(row) + f" in {row['condition']}" * (len(rows) > 1) for row in rows.to_dict("records")]
+        )
     low, high = (rows.loc[at] for at in (rows["estimate"].idxmin(), rows["estimate"].idxmax()))
     return f"from {with_interval(low)} in {low['condition']} to {with_interval(high)} in {high['condition']}"
 
@@ -34,7 +36,9 @@ def _sentences(material: Material) -> Iterator[str]:
     count = len({cell.reader for cell in material.readers})
     for measure in material.headline:
         if len(rows := means[means["measure"] == measure]):
-            subject = f"The {count} {material.panel.label}' mean" if count > 1 else f"The one {material.panel.label[:-1]}'s"
+            subject = (
+                f"The {count} {material.panel.label}' mean" if count > 1 else f"The one {material.panel.label[:-1]}'s"
+            )
             yield f"{subject if measure == material.accuracy else 'Their'} {measure_name(measure)} was {_span(rows, measure)}."
     ideal = next((name for (_, name), observation in material.evidence.observations.items() if observation.ideal), None)
     for model in [ideal] if count and ideal else material.models[:3] * (not count):
@@ -43,7 +47,9 @@ def _sentences(material: Material) -> Iterator[str]:
             yield f"{subject} {measure_name(ranked)} was {_span(rows, ranked)}."
     if len(rows := means[means["measure"] == "efficiency"]):
         yield f"The {material.panel.label}' efficiency against it was {_span(rows, 'efficiency')}."
-    if len(differences) and len(rows := differences[(differences["measure"] == ranked) & (differences["comparison"] == "conditions")]):
+    if len(differences) and len(
+        rows := differences[(differences["measure"] == ranked) & (differences["comparison"] == "conditions")]
+    ):
         yield _verdict(rows, ranked)
     if material.fits and material.fits.best and len(rows := material.fits.results.query("measure == 'internal_noise'")):
         first = rows.iloc[0]
@@ -56,13 +62,21 @@ def _verdict(rows: pd.DataFrame, measure: str) -> str:
     name, row = measure_name(measure), rows.iloc[0]
     if len(rows) > 1:
         return f"After Holm's adjustment, {(rows['p_adjusted'] < 0.05).sum()} of {len(rows)} pairs of conditions differ in {name} at the 5% level."
-    better, worse = (row["a"], row["b"]) if (row["estimate"] < 0) == (measure == "common_area") else (row["b"], row["a"])
-    finding = f"By {name}, {better} was better than {worse}" if row["p"] < 0.05 else f"The conditions did not clearly differ in {name}"
+    better, worse = (
+        (row["a"], row["b"]) if (row["estimate"] < 0) == (measure == "common_area") else (row["b"], row["a"])
+    )
+    finding = (
+        f"By {name}, {better} was better than {worse}"
+        if row["p"] < 0.05
+        else f"The conditions did not clearly differ in {name}"
+    )
     p = p_text(row["p"])
     return f"{finding}: {row['a']} − {row['b']} = {with_interval(row)}, p {p.replace('<', '< ') if '<' in p else f'= {p}'}."
 
 
-def draw_series(axes: Axes, material: Material, rows: pd.DataFrame, places: dict[str, float], dodge: float, line: str = "none") -> None:
+def draw_series(
+    axes: Axes, material: Material, rows: pd.DataFrame, places: dict[str, float], dodge: float, line: str = "none"
+) -> None:
     """The readers' mean, each reader faintly, and each model, with intervals."""
     rows = rows[rows["condition"].isin(places)]
     series = [None] * bool(material.readers) + list(material.models)
@@ -70,12 +84,22 @@ def draw_series(axes: Axes, material: Material, rows: pd.DataFrame, places: dict
         shift = dodge * (at - (len(series) - 1) / 2) / max(len(series), 3)
         own = rows[rows["reader"].isna() if model is None else rows["reader"] == model]
         own = own.assign(x=own["condition"].map(places).astype(float) + shift).sort_values("x")
-        if model is None and len(each := rows[rows["reader"].notna() & (rows["kind"] == material.panel.averaged)]) > len(own):
+        if model is None and len(
+            each := rows[rows["reader"].notna() & (rows["kind"] == material.panel.averaged)]
+        ) > len(own):
             x = each["condition"].map(places) + shift - 0.3 * dodge / max(len(series), 3)
             axes.plot(x, each["estimate"], ".", color=FAINT, markersize=4, label="each reader")
         if len(own):
             errors = np.nan_to_num([own["estimate"] - own["low"], own["high"] - own["estimate"]]).clip(0)
-            axes.errorbar(own["x"], own["estimate"], errors, linestyle=line, markersize=5 if len(places) < 7 else 3.5, linewidth=1.2, **material.look(model))
+            axes.errorbar(
+                own["x"],
+                own["estimate"],
+                errors,
+                linestyle=line,
+                markersize=5 if len(places) < 7 else 3.5,
+                linewidth=1.2,
+                **material.look(model),
+            )
     axes.grid(axis="y", color="#e6e6e6")
 
 
@@ -92,12 +116,20 @@ def _headline(material: Material) -> Picture:
     for axes, measure in zip(panels, measures, strict=True):
         draw_series(axes, material, material.rows(measure), {name: at for at, name in enumerate(conditions)}, 0.75)
         labels = [textwrap.fill(name, max(9, (36 if few else 105) // len(conditions))) for name in conditions]
-        axes.set_xticks(range(len(conditions)), labels if conditions[1:] else [""], fontsize=9 if len(conditions) < 7 else 7)
+        axes.set_xticks(
+            range(len(conditions)), labels if conditions[1:] else [""], fontsize=9 if len(conditions) < 7 else 7
+        )
         axes.set(ylabel=axis_label(measure), xlim=(-0.5, len(conditions) - 0.5))
         axes.tick_params(axis="x", length=0)
     legend_above(figure)
-    sampled = f" {len(conditions)} of the {len(material.conditions)} conditions are drawn." * (len(material.conditions) > MOST_PANELS)
-    return Picture("summary", figure, f"Bars here, and brackets above, are 95% intervals. Those of the readers' mean cover readers and cases.{sampled}")
+    sampled = f" {len(conditions)} of the {len(material.conditions)} conditions are drawn." * (
+        len(material.conditions) > MOST_PANELS
+    )
+    return Picture(
+        "summary",
+        figure,
+        f"Bars here, and brackets above, are 95% intervals. Those of the readers' mean cover readers and cases.{sampled}",
+    )
 
 
 def answer(material: Material) -> Iterator[Part]:
@@ -118,9 +150,17 @@ def scores(material: Material) -> Iterator[Part]:
         many = results.loc[single, "reader"].nunique() > 1
         main = results[~single] if many and (~single).any() else results
         caption = "The CSV holds every measure, at full precision."
-        yield Grid("scores", results_grid(main, "measure"), material.scores.results, caption, len(material.conditions) > 6)
+        yield Grid(
+            "scores", results_grid(main, "measure"), material.scores.results, caption, len(material.conditions) > 6
+        )
         if many:
-            yield Grid("readers", results_grid(results[single], "measure"), results[single], "Each reader. These intervals cover cases only.", True)
+            yield Grid(
+                "readers",
+                results_grid(results[single], "measure"),
+                results[single],
+                "Each reader. These intervals cover cases only.",
+                True,
+            )
     yield from (Text(note, "note") for note in material.scores.notes)
 
 

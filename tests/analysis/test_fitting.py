@@ -10,7 +10,11 @@ from readerlab import api
 from readerlab.analysis.observers import NonPrewhitening, Scanning, make_channels
 from support import shared, small
 
-OBSERVERS = {"lg": {"kind": "cho", "width": 9, "count": 3}, "dog": {"kind": "cho", "channels": "sparse-dog"}, "npw": {"kind": "npw"}}
+OBSERVERS = {
+    "lg": {"kind": "cho", "width": 9, "count": 3},
+    "dog": {"kind": "cho", "channels": "sparse-dog"},
+    "npw": {"kind": "npw"},
+}
 PROTOCOL = small(
     image={"size": 24},
     signal={"sigma": 1.5, "amplitude": 14},
@@ -28,15 +32,33 @@ def study(tmp_path_factory):
 
 def reader(study, condition, channels, seed, noise=0.0, channel_noise=0.0, lapse=0.0, bias=0.0):
     """A CHO that draws its internal noise, as a trial table."""
-    rng, model, U = np.random.default_rng(seed), api.ImageModel.of(study.protocol, condition), channels.reshape(len(channels), -1)
+    rng, model, U = (
+        np.random.default_rng(seed),
+        api.ImageModel.of(study.protocol, condition),
+        channels.reshape(len(channels), -1),
+    )
     K = U @ model.covariance.apply(channels).reshape(len(U), -1).T
     internal = channel_noise**2 * np.diag(K)
     w = np.linalg.solve(K + np.diag(internal), U @ model.signal.render().ravel())
-    outputs = study.images(condition).reshape(2000, 2, -1) @ U.T + np.sqrt(internal) * rng.standard_normal((2000, 2, len(U)))
+    outputs = study.images(condition).reshape(2000, 2, -1) @ U.T + np.sqrt(internal) * rng.standard_normal(
+        (2000, 2, len(U))
+    )
     sd, side = noise * np.sqrt(w @ K @ w), rng.integers(0, 2, 2000)
     ratings = outputs @ w + sd * rng.standard_normal((2000, 2))
-    correct = np.where(rng.random(2000) < lapse, rng.random(2000) < 0.5, ratings[:, 0] - ratings[:, 1] + bias * 2**0.5 * sd * (2 * side - 1) > 0)
-    return pd.DataFrame({"reader": f"R{seed}", "condition": condition, "case": np.arange(1, 2001), "correct": correct, "present_side": side})
+    correct = np.where(
+        rng.random(2000) < lapse,
+        rng.random(2000) < 0.5,
+        ratings[:, 0] - ratings[:, 1] + bias * 2**0.5 * sd * (2 * side - 1) > 0,
+    )
+    return pd.DataFrame(
+        {
+            "reader": f"R{seed}",
+            "condition": condition,
+            "case": np.arange(1, 2001),
+            "correct": correct,
+            "present_side": side,
+        }
+    )
 
 
 LG, DOG = make_channels("laguerre-gauss", (24, 24), width=9, count=3), make_channels("sparse-dog", (24, 24))
@@ -48,7 +70,11 @@ def covers(row, value):
 
 def test_noise_lapses_and_bias_are_recovered_and_an_unread_condition_predicted(study, tmp_path):
     traits = {"noise": 0.8, "lapse": 0.06, "bias": 0.3}
-    trials = pd.concat(reader(study, name, LG, 10 * seed + at, **traits).assign(reader=f"R{seed}") for seed in range(3) for at, name in enumerate("ab"))
+    trials = pd.concat(
+        reader(study, name, LG, 10 * seed + at, **traits).assign(reader=f"R{seed}")
+        for seed in range(3)
+        for at, name in enumerate("ab")
+    )
     results = api.fit(study, trials=trials)
     assert results.best == "lg"
     assert (results.differences.estimate > 0).all()
@@ -63,9 +89,12 @@ def test_noise_lapses_and_bias_are_recovered_and_an_unread_condition_predicted(s
     assert np.linalg.norm(template) > 0.8 * np.linalg.norm(results.templates["a"]["all readers"]["regression"])
 
     other = {key: value for key, value in PROTOCOL.items() if key != "conditions"} | {"seed": 77, "noise": {"sigma": 6}}
-    elsewhere = api.stimuli(other | {"observers": {"people": {"kind": "fitted", "file": study.path / "fits/lg.toml"}}}, tmp_path / "other")
+    elsewhere = api.stimuli(
+        other | {"observers": {"people": {"kind": "fitted", "file": study.path / "fits/lg.toml"}}}, tmp_path / "other"
+    )
     row = api.observe(elsewhere).get("predicted_pc", reader="people")
-    assert row.low < unread < row.high < row.low + 0.06
+    actual = np.mean([reader(elsewhere, "default", LG, seed, **traits).correct.mean() for seed in range(50, 60)])
+    assert row.low < actual < row.high < row.low + 0.06
 
 
 def test_channel_noise_and_its_family_are_recovered(study):
@@ -76,12 +105,19 @@ def test_channel_noise_and_its_family_are_recovered(study):
 
 def test_a_channel_width_is_recovered(study):
     narrow = make_channels("laguerre-gauss", (24, 24), width=6.5, count=3)
-    assert covers(api.fit(study, trials=reader(study, "a", narrow, 2, noise=0.4), observers=["lg"], tune=True, save=False).get("width"), 6.5)
+    assert covers(
+        api.fit(study, trials=reader(study, "a", narrow, 2, noise=0.4), observers=["lg"], tune=True, save=False).get(
+            "width"
+        ),
+        6.5,
+    )
 
 
 def test_the_classic_fit_to_published_scores(study):
     snr = {name: api.observe(study).get("snr", name, "lg").estimate for name in "ab"}
-    published = pd.DataFrame({"condition": list(snr), "dprime": np.array(list(snr.values())) / np.hypot(1, 1.2), "n_trials": 3000})
+    published = pd.DataFrame(
+        {"condition": list(snr), "dprime": np.array(list(snr.values())) / np.hypot(1, 1.2), "n_trials": 3000}
+    )
     assert covers(api.fit(study, trials=published, observers=["lg"], save=False).get("internal_noise"), 1.2)
 
 
@@ -102,7 +138,13 @@ def test_what_cannot_be_fitted_is_said_and_not_printed(study, make, model, note)
 def test_search_fits_recover_pointing_and_predict_the_common_area(tmp_path):
     signal = {"amplitude": 10, "sigma": {"uniform": [1.5, 3]}, "x": {"uniform": [8, 24]}, "y": {"uniform": [8, 24]}}
     costs = {"kind": "expression", "true_positive": "min(1, distance^2 / 25 + (estimate_sigma - true_sigma)^2 / 4)"}
-    protocol = small(image={"size": 33}, signal=signal, task={"trials": 1500, "estimate": ["x", "y", "sigma"]}, costs=costs, observers={"npw": "npw"})
+    protocol = small(
+        image={"size": 33},
+        signal=signal,
+        task={"trials": 1500, "estimate": ["x", "y", "sigma"]},
+        costs=costs,
+        observers={"npw": "npw"},
+    )
     study, model, rng = api.stimuli(protocol, tmp_path / "s"), api.ImageModel.of(protocol), np.random.default_rng(0)
     search, images = Scanning(NonPrewhitening(covariance=100), model.signal).fit(), study.images().reshape(-1, 33, 33)
     ratings = search.decision_function(images).reshape(-1, 2)
@@ -110,11 +152,15 @@ def test_search_fits_recover_pointing_and_predict_the_common_area(tmp_path):
     table = pd.DataFrame({"reader": "R", "case": np.arange(1, 1501), "correct": ratings[:, 0] > ratings[:, 1]})
     for name, (bias, sd) in {"x": (0, 1.2), "y": (0, 1.2), "sigma": (0.4, 0.2)}.items():
         given = search.estimate(images)[name].reshape(-1, 2) + rng.normal(bias, sd, (1500, 2))
-        table = table.assign(**{f"true_{name}": study.truth()[name], f"present_{name}": given[:, 0], f"absent_{name}": given[:, 1]})
+        table = table.assign(
+            **{f"true_{name}": study.truth()[name], f"present_{name}": given[:, 0], f"absent_{name}": given[:, 1]}
+        )
     results = api.fit(study, trials=table)
     for measure, value in {"internal_noise": 0.7, "pointing": 1.2, "bias_sigma": 0.4, "scatter_sigma": 0.2}.items():
         assert covers(results.get(measure), value), measure
-    assert results.get("predicted_common_area", reader="npw").estimate == pytest.approx(api.score(table, protocol=protocol).get("common_area").estimate, abs=0.02)
+    assert results.get("predicted_common_area", reader="npw").estimate == pytest.approx(
+        api.score(table, protocol=protocol).get("common_area").estimate, abs=0.02
+    )
 
 
 def test_the_estimator_takes_plain_features():
@@ -131,7 +177,9 @@ def test_double_pass_noise_is_recovered_across_levels():
     rng = np.random.default_rng(0)
     levels = rng.choice([0.5, 1, 2], 8000)
     external = levels + rng.standard_normal(8000)
-    fitted = api.double_pass_noise(*((external + 1.3 * rng.standard_normal(8000) > 0).astype(float) for _ in range(2)), levels)
+    fitted = api.double_pass_noise(
+        *((external + 1.3 * rng.standard_normal(8000) > 0).astype(float) for _ in range(2)), levels
+    )
     assert covers(fitted, 1.3)
 
 
@@ -146,19 +194,37 @@ def test_murrays_double_passes():
     second = own[own.matchtrial > 0]
     first = own.correct[second.matchtrial].to_numpy()
     h, both = stats.norm.ppf(np.mean([first, second.correct])), np.mean(first * second.correct)
-    correlation = optimize.brentq(lambda r: stats.multivariate_normal(cov=[[1, r], [r, 1]], seed=0).cdf([h, h]) - both, 0, 0.99)
-    assert results.get("double_pass_noise", reader="S01").estimate == pytest.approx(np.sqrt(1 / correlation - 1), rel=1e-2)
+    correlation = optimize.brentq(
+        lambda r: stats.multivariate_normal(cov=[[1, r], [r, 1]], seed=0).cdf([h, h]) - both, 0, 0.99
+    )
+    assert results.get("double_pass_noise", reader="S01").estimate == pytest.approx(
+        np.sqrt(1 / correlation - 1), rel=1e-2
+    )
 
 
 def test_palins_templates_match_a_plain_probit_regression():
     long = pd.read_csv(shared("data/human/palin_pitch_2ifc_with_noise.csv"))
     pitch = long.pivot_table("pitch", ["observer", "trial"], ["stim_order", "segment"])
     chose_second = long[long.stim_order == 1].groupby(["observer", "trial"]).response.first()
-    table = (pitch[1] - pitch[0]).add_prefix("feature_").assign(chosen_side=chose_second.astype(int)).rename_axis(["reader", "case"]).reset_index()
+    table = (
+        (pitch[1] - pitch[0])
+        .add_prefix("feature_")
+        .assign(chosen_side=chose_second.astype(int))
+        .rename_axis(["reader", "case"])
+        .reset_index()
+    )
     results = api.fit(table)
     for listener, own in table.groupby("reader"):
         X, y = own.filter(like="feature_").to_numpy(), own.chosen_side.to_numpy()
-        plain = optimize.minimize(lambda w, X=X, y=y: -stats.norm.logcdf((2 * y - 1) * (X @ w[1:] / 100 + w[0])).sum(), np.zeros(8)).x[1:] / 100
+        plain = (
+            optimize.minimize(
+                lambda w, X=X, y=y: -stats.norm.logcdf((2 * y - 1) * (X @ w[1:] / 100 + w[0])).sum(), np.zeros(8)
+            ).x[1:]
+            / 100
+        )
         assert api.TemplateRegression(alpha=0).fit(X, y).coef_ == pytest.approx(plain, abs=1e-6)
-        assert np.corrcoef([results.get(f"weight_{at}", reader=str(listener)).estimate for at in range(7)], plain)[0, 1] > 0.99
+        assert (
+            np.corrcoef([results.get(f"weight_{at}", reader=str(listener)).estimate for at in range(7)], plain)[0, 1]
+            > 0.99
+        )
     assert results.get("heldout_accuracy").estimate > 0.6

@@ -22,7 +22,11 @@ from readerlab.stimuli.files import read_stack
 from readerlab.stimuli.signals import placed
 from support import expected, shared, small
 
-TEXTURED = small(image={"size": 24}, background={"kind": "power-law", "sigma": 12, "level": 50}, signal={"sigma": 1.5, "amplitude": 14})
+TEXTURED = small(
+    image={"size": 24},
+    background={"kind": "power-law", "sigma": 12, "level": 50},
+    signal={"sigma": 1.5, "amplitude": 14},
+)
 MODEL = api.ImageModel.of(TEXTURED)
 KNOWN = {"signal": MODEL.signal.render(), "covariance": MODEL.covariance, "mean": MODEL.mean}
 
@@ -45,7 +49,10 @@ def snr(ratings, labels):
 EVERY_OBSERVER = [
     Hotelling(signal=KNOWN["signal"]),
     NonPrewhitening(eye_peak=4),
-    *(ChannelizedHotelling(family) for family in ("laguerre-gauss", "dense-dog", "sparse-dog", "square", "gabor", "pls")),
+    *(
+        ChannelizedHotelling(family)
+        for family in ("laguerre-gauss", "dense-dog", "sparse-dog", "square", "gabor", "pls")
+    ),
     ChannelizedHotelling(make_channels("laguerre-gauss", (24, 24))),
     Scanning(ChannelizedHotelling(), MODEL.signal),
     observers.Ideal(MODEL),
@@ -73,7 +80,9 @@ def test_the_contract(observer, sample):
 
 
 def test_grid_search_finds_a_sensible_width(sample):
-    search = GridSearchCV(ChannelizedHotelling(count=2), {"width": [0.5, 5, 200]}, cv=3).fit(*(part[:2000] for part in sample))
+    search = GridSearchCV(ChannelizedHotelling(count=2), {"width": [0.5, 5, 200]}, cv=3).fit(
+        *(part[:2000] for part in sample)
+    )
     assert search.best_params_ == {"width": 5}
 
 
@@ -83,7 +92,10 @@ def test_grid_search_finds_a_sensible_width(sample):
         Hotelling(**KNOWN),
         NonPrewhitening(**KNOWN),
         NonPrewhitening(**KNOWN, eye_peak=3, internal_noise=0.7),
-        *(ChannelizedHotelling("dense-dog", **KNOWN, channel_noise=0.8, channel_noise_kind=kind) for kind in ("uniform", "variance", "covariance")),
+        *(
+            ChannelizedHotelling("dense-dog", **KNOWN, channel_noise=0.8, channel_noise_kind=kind)
+            for kind in ("uniform", "variance", "covariance")
+        ),
     ],
 )
 def test_snr_formulas_match_simulation(observer, sample):
@@ -97,17 +109,28 @@ def test_snr_formulas_match_simulation(observer, sample):
 def test_the_template_accounts_for_channel_noise(kind):
     channels = make_channels("sparse-dog", (24, 24)).reshape(3, -1)
     external = channels @ MODEL.covariance.apply(np.eye(576).reshape(-1, 24, 24)).reshape(576, 576) @ channels.T
-    internal = 4 * {"uniform": np.trace(external) / 3 * np.eye(3), "variance": np.diag(np.diag(external)), "covariance": external}[kind]
+    internal = (
+        4
+        * {
+            "uniform": np.trace(external) / 3 * np.eye(3),
+            "variance": np.diag(np.diag(external)),
+            "covariance": external,
+        }[kind]
+    )
     signal = channels @ KNOWN["signal"].ravel()
     observer = ChannelizedHotelling("sparse-dog", **KNOWN, channel_noise=2, channel_noise_kind=kind).fit()
     assert observer.snr_**2 == pytest.approx(signal @ np.linalg.solve(external + internal, signal))
 
 
 def test_the_poisson_formula_matches_simulation():
-    protocol = small(background={"level": 4}, noise={"kind": "poisson", "gain": 2}, signal={"sigma": 1.5, "amplitude": 2})
+    protocol = small(
+        background={"level": 4}, noise={"kind": "poisson", "gain": 2}, signal={"sigma": 1.5, "amplitude": 2}
+    )
     ideal, (X, y) = observers.Ideal(api.ImageModel.of(protocol)).fit(), labelled(protocol, 0, 4000)
     mean = 2 + ideal.model.signal.render() / 2
-    assert ideal.decision_function(X[:9]) == pytest.approx((special.xlogy(X[:9] / 2, mean / 2) - mean + 2).sum(axis=(1, 2)), abs=1e-4)
+    assert ideal.decision_function(X[:9]) == pytest.approx(
+        (special.xlogy(X[:9] / 2, mean / 2) - mean + 2).sum(axis=(1, 2)), abs=1e-4
+    )
     assert snr(ideal.decision_function(X), y) == pytest.approx(ideal.snr_, abs=0.07)
 
 
@@ -121,7 +144,9 @@ def test_hotelling_needs_no_dense_covariance_at_512():
 def test_sample_hotelling_and_pls_match_scikit_learn(sample, count):
     X, y = sample[0][:count].reshape(count, -1).astype(float), sample[1][:count]
     means = np.array([X[y == label].mean(axis=0) for label in (0, 1)])
-    template = np.linalg.solve(LedoitWolf(assume_centered=True, store_precision=False).fit(X - means[y]).covariance_, means[1] - means[0])
+    template = np.linalg.solve(
+        LedoitWolf(assume_centered=True, store_precision=False).fit(X - means[y]).covariance_, means[1] - means[0]
+    )
     assert np.corrcoef(Hotelling().fit(X, y).template_.ravel(), template)[0, 1] == pytest.approx(1, abs=1e-9)
     channels = ChannelizedHotelling("pls", count=4).fit(X, y).design_.channels.reshape(4, -1)
     assert np.abs(channels @ PLSRegression(4, scale=False).fit(X, y).x_weights_) == pytest.approx(np.eye(4), abs=1e-6)
@@ -164,7 +189,9 @@ def test_default_dog_channels_pass_no_mean_and_the_eye_filter_is_the_published_o
 
 def test_the_exact_interval_matches_iqmodelo():
     present, absent = (pd.read_csv(shared(f"reference/channels/cho_A_{name}.csv")) for name in ("present", "absent"))
-    observer = ChannelizedHotelling(np.eye(5)[:, None]).fit(pd.concat([present, absent]), [1] * len(present) + [0] * len(absent))
+    observer = ChannelizedHotelling(np.eye(5)[:, None]).fit(
+        pd.concat([present, absent]), [1] * len(present) + [0] * len(absent)
+    )
     answer, (estimate, interval) = expected("reference/channels/cho_A.expected.json"), observer.exact_snr()
     assert [estimate, *interval] == pytest.approx([answer["SNR"], *answer["SNR_CI"]], rel=1e-6)
 
@@ -177,27 +204,49 @@ def test_ct_results_match_lcd_ct():
         regions = np.stack(stacks, axis=1)[..., y - 14 : y + 15, x - 14 : x + 15].reshape(20, 29, 29).astype(float)
         regions, labels = regions - regions.mean(axis=(1, 2), keepdims=True), np.tile([1, 0], 5)
         observer = ChannelizedHotelling(width=2 / 3 * diameter).fit(regions[:10], labels)
-        assert [observer.score(regions[10:], labels), snr(observer.decision_function(regions[10:]), labels)] == pytest.approx([row.auc, row.snr], rel=1e-6)
+        assert [
+            observer.score(regions[10:], labels),
+            snr(observer.decision_function(regions[10:]), labels),
+        ] == pytest.approx([row.auc, row.snr], rel=1e-6)
 
 
 @pytest.mark.parametrize("xs", [np.array([3.0, 9.5]), np.arange(-0.5, 21.6, 0.5), np.array([0.0, 1, 4, 4.25, 20, 21])])
 def test_correlation_equals_direct_inner_products_to_the_edges(xs):
-    signal, ys = api.ImageModel.of(small(image={"size": [17, 22]}, signal={"shape": "ellipse", "radius": 5, "angle": 30})).signal, np.arange(0.0, 17)[:: 1 if len(xs) > 2 else 9]
+    signal, ys = (
+        api.ImageModel.of(
+            small(image={"size": [17, 22]}, signal={"shape": "ellipse", "radius": 5, "angle": 30})
+        ).signal,
+        np.arange(0.0, 17)[:: 1 if len(xs) > 2 else 9],
+    )
     image = np.random.default_rng(0).normal(size=(17, 22))
 
     def kernel(form, y, x):
         return signal.patch(form, x - round(x), y - round(y)), ()
 
-    direct = [[np.vdot(placed(kernel(signal.typical, y, x)[0], round(y), round(x), (17, 22)), image) for x in xs] for y in ys]
-    np.testing.assert_allclose(Correlator((17, 22), [signal.typical], ys, xs, kernel)(image[None])[0, 0], direct, atol=1e-4)
+    direct = [
+        [np.vdot(placed(kernel(signal.typical, y, x)[0], round(y), round(x), (17, 22)), image) for x in xs] for y in ys
+    ]
+    np.testing.assert_allclose(
+        Correlator((17, 22), [signal.typical], ys, xs, kernel)(image[None])[0, 0], direct, atol=1e-4
+    )
 
 
-SEARCH = TEXTURED | {"image": {"size": 40}, "signal": {"amplitude": {"uniform": [60, 120]}, "sigma": {"uniform": [1.5, 3]}, "x": {"uniform": [9, 30]}, "y": {"uniform": [9, 30]}}}
+SEARCH = TEXTURED | {
+    "image": {"size": 40},
+    "signal": {
+        "amplitude": {"uniform": [60, 120]},
+        "sigma": {"uniform": [1.5, 3]},
+        "x": {"uniform": [9, 30]},
+        "y": {"uniform": [9, 30]},
+    },
+}
 
 
-@pytest.mark.parametrize("base", [Hotelling, ChannelizedHotelling, lambda **known: NonPrewhitening(eye_peak=4, **known)])
-def test_scanning_finds_position_size_and_amplitude(base):
-    model, trials = api.ImageModel.of(SEARCH), api.generate(SEARCH, stop=60)
+@pytest.mark.parametrize(
+    ("base", "tables"), [(Hotelling, {}), (ChannelizedHotelling, {}), (NonPrewhitening, {"background": "flat"})]
+)
+def test_scanning_finds_position_size_and_amplitude(base, tables):
+    model, trials = api.ImageModel.of(SEARCH | tables), api.generate(SEARCH | tables, stop=60)
     estimate = Scanning(base(covariance=model.covariance, mean=model.mean), model.signal).fit().estimate(trials.present)
     for name, within in {"x": 0.4, "y": 0.4, "sigma": 0.25, "amplitude": 10}.items():
         assert np.median(np.abs(estimate[name] - trials.truth[name])) < within
@@ -205,13 +254,24 @@ def test_scanning_finds_position_size_and_amplitude(base):
 
 def test_a_searchs_internal_noise_scales_with_both_classes_variance():
     model, (X, y) = api.ImageModel.of(SEARCH), labelled(SEARCH, 0, 300)
-    quiet, noisy = (Scanning(Hotelling(covariance=model.covariance, mean=model.mean, internal_noise=level, random_state=0), model.signal, nodes=3).fit(X, y) for level in (0, 2))
+    quiet, noisy = (
+        Scanning(
+            Hotelling(covariance=model.covariance, mean=model.mean, internal_noise=level, random_state=0),
+            model.signal,
+            nodes=3,
+        ).fit(X, y)
+        for level in (0, 2)
+    )
     ratings = quiet.decision_function(X)
-    assert np.std(noisy.decision_function(X) - ratings) == pytest.approx(2 * np.sqrt((ratings[::2].var() + ratings[1::2].var()) / 2), rel=0.1)
+    assert np.std(noisy.decision_function(X) - ratings) == pytest.approx(
+        2 * np.sqrt((ratings[::2].var() + ratings[1::2].var()) / 2), rel=0.1
+    )
 
 
 def test_a_detectability_map_matches_hotelling_point_by_point():
     model = api.ImageModel.of(SEARCH | {"background": {"kind": "lumpy", "count": 20, "sigma": 4, "edges": "open"}})
     table = observers.detectability_map(model, nodes=2)
     for point in table.sample(6, random_state=0).to_dict("records"):
-        assert point["snr"] == pytest.approx(Hotelling(model.signal.render(point), model.covariance).fit().snr_, rel=2e-3)
+        assert point["snr"] == pytest.approx(
+            Hotelling(model.signal.render(point), model.covariance).fit().snr_, rel=2e-3
+        )

@@ -32,7 +32,9 @@ def pair_scores(own, measure):
     wrong = (1 - np.sign(np.subtract.outer(present.score.to_numpy(), absent.score.to_numpy()))) / 2
     hit, alpha = ((present.estimate_a - present.true_a) ** 2).to_numpy()[:, None], absent.estimate_a.to_numpy() ** 2
     penalty = wrong * alpha * (2 * present.true_a.to_numpy()[:, None] ** 2 - hit)
-    return {"auc": 1 - wrong, "penalty": penalty, "area": penalty + alpha * hit, "common_area": penalty + 30 * hit}[measure]
+    return {"auc": 1 - wrong, "penalty": penalty, "area": penalty + alpha * hit, "common_area": penalty + 30 * hit}[
+        measure
+    ]
 
 
 @settings(max_examples=12, derandomize=True, deadline=None)
@@ -46,8 +48,13 @@ def test_sorting_gives_what_all_pairs_give(seed, measure):
 
     scores = np.array([pair_scores(own, measure) for _, own in table.groupby("reader")])
     apart = [1 - np.eye(count) for count in scores.shape]
-    unrelated = np.einsum("rij,skl,rs,ik,jl", scores, scores, *apart, optimize=True) / np.prod([each.sum() for each in apart])
-    se, variance = api.score(table, protocol=QUADRATIC, measure=measure, method="ustat").get(measure).se, scores.mean() ** 2 - unrelated
+    unrelated = np.einsum("rij,skl,rs,ik,jl", scores, scores, *apart, optimize=True) / np.prod(
+        [each.sum() for each in apart]
+    )
+    se, variance = (
+        api.score(table, protocol=QUADRATIC, measure=measure, method="ustat").get(measure).se,
+        scores.mean() ** 2 - unrelated,
+    )
     assert np.isnan(se) if variance < 0 else se**2 == pytest.approx(variance)
 
 
@@ -65,11 +72,15 @@ def test_the_area_is_the_area_under_the_curve_and_the_risk_its_best_point():
     ]
     assert results.get("risk").estimate == pytest.approx(min(risks))
     errors = present.estimate_a - present.true_a
-    assert [results.get(name).estimate for name in ("bias_a", "rmse_a")] == pytest.approx([errors.mean(), np.sqrt(np.mean(errors**2))])
+    assert [results.get(name).estimate for name in ("bias_a", "rmse_a")] == pytest.approx(
+        [errors.mean(), np.sqrt(np.mean(errors**2))]
+    )
 
 
 def trials(seed=0, readers=4, cases=50, conditions=("a",), pc=0.75):
-    table = pd.DataFrame(itertools.product(conditions, range(readers), range(cases)), columns=["condition", "reader", "case"])
+    table = pd.DataFrame(
+        itertools.product(conditions, range(readers), range(cases)), columns=["condition", "reader", "case"]
+    )
     rng = np.random.default_rng(seed)
     felt = rng.normal(size=cases)[table.case] + rng.normal(size=len(table))
     return table.assign(correct=(felt < 2**0.5 * stats.norm.ppf(pc)).astype(int))
@@ -78,11 +89,21 @@ def trials(seed=0, readers=4, cases=50, conditions=("a",), pc=0.75):
 def test_application_two_from_trials():
     rng = np.random.default_rng(0)
     table = trials(readers=1)
-    table = table.assign(**{f"{role}_{name}": rng.normal(1, 0.4, 50) for role in ("true", "present", "absent") for name in ("a", "phi_a")})
+    table = table.assign(
+        **{
+            f"{role}_{name}": rng.normal(1, 0.4, 50)
+            for role in ("true", "present", "absent")
+            for name in ("a", "phi_a")
+        }
+    )
     costs = {"kind": "quadratic", "c01": 2, "c10": 2, "x_max": 12, "y_max": 14}
     results = api.score(table, protocol={"task": {"estimate": ["a", "phi_a"]}, "costs": costs})
     c00, hit = (table.absent_phi_a - table.true_phi_a) ** 2, (table.present_a - table.true_a) ** 2
-    penalty = (1 - table.correct) * (2 * (table.absent_a**2 + table.true_phi_a**2) - c00) * (2 * (table.present_phi_a**2 + table.true_a**2) - hit)
+    penalty = (
+        (1 - table.correct)
+        * (2 * (table.absent_a**2 + table.true_phi_a**2) - c00)
+        * (2 * (table.present_phi_a**2 + table.true_a**2) - hit)
+    )
     assert results.get("penalty").estimate == pytest.approx(penalty.mean())
     assert results.get("common_area").estimate == pytest.approx((penalty + (12 - c00) * hit + c00 * 14).mean())
 
@@ -92,7 +113,9 @@ def test_estimates_on_the_chosen_image_alone_give_areas_but_no_penalty():
     table.loc[table.correct == 0, ["present_x", "present_y"]] = np.nan
     protocol = {"task": {"estimate": ["x", "y"]}, "costs": {"kind": "localization", "radius": 2}}
     results, found = api.score(table, protocol=protocol), (table.present_x == 5).mean()
-    assert [results.get(name).estimate for name in ("lroc", "area", "common_area")] == pytest.approx([found, 1 - found, 1 - found])
+    assert [results.get(name).estimate for name in ("lroc", "area", "common_area")] == pytest.approx(
+        [found, 1 - found, 1 - found]
+    )
     assert any("No penalty" in note and "present_x" in note for note in results.notes)
     with pytest.raises(api.InputError, match="absent_x"):
         api.score(table, protocol=protocol | {"costs": {"kind": "quadratic"}}, measure="common_area")
@@ -123,13 +146,25 @@ def test_perfect_readers_get_wilsons_interval(method, readers):
 
 
 @settings(max_examples=60, derandomize=True, deadline=None)
-@given(st.integers(0, 10**6), st.integers(1, 4), st.integers(2, 12), st.sampled_from([0.5, 0.9, 0.99]), st.sampled_from([1, 0.8]))
+@given(
+    st.integers(0, 10**6),
+    st.integers(1, 4),
+    st.integers(2, 12),
+    st.sampled_from([0.5, 0.9, 0.99]),
+    st.sampled_from([1, 0.8]),
+)
 def test_intervals_are_always_sane(seed, readers, cases, pc, kept):
     table = trials(seed, readers, cases, "abc", pc)
     table = table[(table.case < 2) | (np.random.default_rng(seed).random(len(table)) < kept)]
     results = api.score(table, measure="pc")
     rows = results.results
-    assert ((rows.low >= 0) & (rows.low <= rows.estimate) & (rows.estimate <= rows.high) & (rows.high <= 1) & (rows.low < rows.high)).all()
+    assert (
+        (rows.low >= 0)
+        & (rows.low <= rows.estimate)
+        & (rows.estimate <= rows.high)
+        & (rows.high <= 1)
+        & (rows.low < rows.high)
+    ).all()
     assert (results.differences.p.between(0, 1) & (results.differences.low < results.differences.high)).all()
 
 
@@ -142,8 +177,18 @@ def test_repeats_and_reused_images_are_not_new_cases():
     rng = np.random.default_rng(0)
     present, absent = np.divmod(np.arange(900), 30)
     first, second = rng.normal(1, 1, 30), rng.normal(0, 1, 30)
-    pairs = pd.DataFrame({"reader": "A", "case": range(900), "present_case": present, "absent_case": absent + 100, "correct": first[present] > second[absent]})
-    rated = pd.DataFrame({"reader": "A", "case": range(60), "truth": np.repeat([1, 0], 30), "score": np.append(first, second)})
+    pairs = pd.DataFrame(
+        {
+            "reader": "A",
+            "case": range(900),
+            "present_case": present,
+            "absent_case": absent + 100,
+            "correct": first[present] > second[absent],
+        }
+    )
+    rated = pd.DataFrame(
+        {"reader": "A", "case": range(60), "truth": np.repeat([1, 0], 30), "score": np.append(first, second)}
+    )
     assert api.score(pairs).get("pc").se == pytest.approx(api.score(rated).get("auc").se, rel=0.05)
 
 
@@ -159,14 +204,19 @@ def test_three_conditions_overall_test_holm_and_non_inferiority():
     scores = table.correct.to_numpy(float).reshape(3, 4, 50)
     means, covariance = scores.mean(axis=2), np.cov(scores.reshape(12, 50)).reshape(3, 4, 3, 4) / 50
     same_condition, other_reader = np.eye(3, dtype=bool)[:, None, :, None], ~np.eye(4, dtype=bool)[None, :, None, :]
-    excess = max(covariance[same_condition & other_reader].mean() - covariance[~same_condition & other_reader].mean(), 0)
+    excess = max(
+        covariance[same_condition & other_reader].mean() - covariance[~same_condition & other_reader].mean(), 0
+    )
     interaction = np.sum((means - means.mean(0) - means.mean(1, keepdims=True) + means.mean()) ** 2) / 6
     f, df = 4 * means.mean(axis=1).var(ddof=1) / (interaction + 4 * excess), 6 * (1 + 4 * excess / interaction) ** 2
     rows = api.score(table, measure="pc", margin=0.1).differences
     assert rows.p_overall[0] == pytest.approx(stats.f.sf(f, 2, df))
     assert rows.p_adjusted.min() == pytest.approx(min(1, 3 * rows.p.min()))
     assert rows.p_a_noninferior.tolist() == pytest.approx(stats.t.sf((rows.estimate + 0.1) / rows.se, rows.df))
-    assert api.score(table, measure="pc", reference="c").differences[["a", "b"]].to_numpy().tolist() == [["a", "c"], ["b", "c"]]
+    assert api.score(table, measure="pc", reference="c").differences[["a", "b"]].to_numpy().tolist() == [
+        ["a", "c"],
+        ["b", "c"],
+    ]
 
 
 def test_people_and_simulated_readers_are_never_averaged():
@@ -175,7 +225,10 @@ def test_people_and_simulated_readers_are_never_averaged():
 
 
 def test_psignifits_demo():
-    results, answer = api.score(shared("reference/psychometric/psignifit_demo.csv")), expected("reference/psychometric/psignifit_demo.expected.json")["norm"]
+    results, answer = (
+        api.score(shared("reference/psychometric/psignifit_demo.csv")),
+        expected("reference/psychometric/psignifit_demo.expected.json")["norm"],
+    )
     row, (low, high) = results.get("threshold"), answer["ci"]["threshold"]["0.95"]
     assert row.estimate == pytest.approx(answer["MAP"]["threshold"], rel=2e-3)
     assert low < row.low < row.estimate < row.high < high
@@ -183,7 +236,9 @@ def test_psignifits_demo():
 
 def test_threshold_intervals_cover():
     rng, levels = np.random.default_rng(0), np.linspace(1, 9, 7)
-    fits = [api.fit_psychometric(levels, rng.binomial(60, psychometric(levels, 5, 4, 0.03, 4)), 60, 4) for _ in range(100)]
+    fits = [
+        api.fit_psychometric(levels, rng.binomial(60, psychometric(levels, 5, 4, 0.03, 4)), 60, 4) for _ in range(100)
+    ]
     assert sum(fit.intervals["threshold"][0] < 5 < fit.intervals["threshold"][1] for fit in fits) >= 89
     assert not api.fit_psychometric(levels, 30, 60).bracketed
 

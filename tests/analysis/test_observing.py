@@ -17,21 +17,37 @@ from support import small
 
 
 def test_trained_observers_show_no_skill_where_there_is_no_signal(tmp_path):
-    observers = {"hotelling": {"kind": "hotelling", "training": 100}, "forest": {"kind": "sklearn", "classifier": "RandomForestClassifier", "training": 100, "parameters": {"n_estimators": 15}}}
+    observers = {
+        "hotelling": {"kind": "hotelling", "training": 100},
+        "forest": {
+            "kind": "sklearn",
+            "classifier": "RandomForestClassifier",
+            "training": 100,
+            "parameters": {"n_estimators": 15},
+        },
+    }
     generated = small(signal={"sigma": 2, "amplitude": 1e-6}, task={"trials": 100}, observers=observers)
     rng = np.random.default_rng(0)
     for name in ("present", "absent"):
         # Each patient's slices look alike, so training on one would give the others away.
         for patient in range(20):
             np.save(tmp_path / f"{name}{patient}.npy", rng.normal(size=(12, 12)) + 0.1 * rng.normal(size=(5, 12, 12)))
-    imported = {"images": {"present": tmp_path / "present*", "absent": tmp_path / "absent*", "group": "file"}, "observers": observers}
+    imported = {
+        "images": {"present": tmp_path / "present*", "absent": tmp_path / "absent*", "group": "file"},
+        "observers": observers,
+    }
     for at, protocol in enumerate((generated, imported)):
         results = api.observe(api.stimuli(protocol, tmp_path / f"study{at}"))
-        assert all(results.get("pc", reader=name).low < 0.5 for name in observers)
+        # Resubstitution would score near 1 here. Three standard errors allow for the four comparisons.
+        assert all((row := results.get("pc", reader=name)).estimate < 0.5 + 3 * row.se for name in observers)
 
 
 def test_expected_performance_comes_without_sampling(tmp_path):
-    observers = {"ideal": "ideal", "noisy": {"kind": "npw", "internal_noise": 1}, "trained": {"kind": "cho", "training": 1500}}
+    observers = {
+        "ideal": "ideal",
+        "noisy": {"kind": "npw", "internal_noise": 1},
+        "trained": {"kind": "cho", "training": 1500},
+    }
     study = api.stimuli(small(task={"trials": 4000}, observers=observers), tmp_path / "s")
     results, snr = api.observe(study), 0.5 * 2 * np.pi**0.5
     signal = api.ImageModel.of(study.protocol).signal.render()
@@ -59,21 +75,43 @@ def test_an_observer_can_see_what_the_readers_saw(tmp_path):
     ],
 )
 def test_difficulty_is_met_on_fresh_images(tmp_path, tables, target):
-    protocol = small(task={"trials": 4000}, observers={"cho": {"kind": "cho", "internal_noise": 0.5}}, difficulty={"observer": "cho"} | target) | tables
+    protocol = (
+        small(
+            task={"trials": 4000},
+            observers={"cho": {"kind": "cho", "internal_noise": 0.5}},
+            difficulty={"observer": "cho"} | target,
+        )
+        | tables
+    )
     ((measure, wanted),) = target.items()
-    assert api.observe(api.stimuli(protocol, tmp_path / "s")).get(measure, reader="cho").estimate == pytest.approx(wanted, rel=0.04)
+    assert api.observe(api.stimuli(protocol, tmp_path / "s")).get(measure, reader="cho").estimate == pytest.approx(
+        wanted, rel=0.04
+    )
 
 
 def test_a_study_is_rescored_under_other_costs(tmp_path):
-    study = api.stimuli(small(signal={"sigma": 2, "amplitude": 5, "x": {"uniform": [6, 25]}}, task={"trials": 60, "estimate": ["x", "y"]}, observers={"ideal": "ideal"}), tmp_path / "s")
+    study = api.stimuli(
+        small(
+            signal={"sigma": 2, "amplitude": 5, "x": {"uniform": [6, 25]}},
+            task={"trials": 60, "estimate": ["x", "y"]},
+            observers={"ideal": "ideal"},
+        ),
+        tmp_path / "s",
+    )
     api.simulate(study, 2)
     api.observe(study)
-    other, table = {"task": {"estimate": ["x", "y"]}, "costs": {"kind": "localisation", "radius": 2}}, api.response_table(study)
+    other, table = (
+        {"task": {"estimate": ["x", "y"]}, "costs": {"kind": "localisation", "radius": 2}},
+        api.response_table(study),
+    )
     results = api.score(study, protocol=other)
     found = table.correct * (np.hypot(table.present_x - table.true_x, table.present_y - table.true_y) <= 2)
     assert results.get("common_area").estimate == pytest.approx(1 - found.mean())
     assert "ideal" not in set(results.results.reader)
-    assert api.observe(study, protocol=other).get("area", reader="ideal").estimate > api.score(study).get("area", reader="ideal").estimate
+    assert (
+        api.observe(study, protocol=other).get("area", reader="ideal").estimate
+        > api.score(study).get("area", reader="ideal").estimate
+    )
 
 
 LUMPY = small(
@@ -133,10 +171,25 @@ def test_a_dask_cluster_gives_the_same_result_though_a_worker_dies(alone, tmp_pa
     from distributed import Client
 
     def start(module, *arguments):
-        command = [sys.executable, "-m", f"distributed.cli.{module}", "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-        return subprocess.Popen([*command, "--scheduler-file", tmp_path / "scheduler.json", *arguments], stderr=subprocess.DEVNULL, cwd=tmp_path)
+        command = [
+            sys.executable,
+            "-m",
+            f"distributed.cli.{module}",
+            "--host",
+            "127.0.0.1",
+            "--no-dashboard",
+            "--dashboard-address",
+            "127.0.0.1:0",
+        ]
+        return subprocess.Popen(
+            [*command, "--scheduler-file", tmp_path / "scheduler.json", *arguments],
+            stderr=subprocess.DEVNULL,
+            cwd=tmp_path,
+        )
 
-    processes = [start("dask_scheduler", "--port", "0")] + [start("dask_worker", "--no-nanny", "--nthreads", "1") for _ in range(2)]
+    processes = [start("dask_scheduler", "--port", "0")] + [
+        start("dask_worker", "--no-nanny", "--nthreads", "1") for _ in range(2)
+    ]
     try:
         while not (tmp_path / "scheduler.json").exists() or not (tmp_path / "scheduler.json").stat().st_size:
             assert processes[0].poll() is None

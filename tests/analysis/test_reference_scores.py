@@ -62,7 +62,9 @@ def test_u_statistics_match_imrmc(name):
     results, answers = reference(name, measure="auc", method="ustat")
     for answer in answers["iMRMC"]["Ustat"]:
         a, b = str(answer["modalityA"]), str(answer["modalityB"])
-        (row, sign), key = ((results.get("auc", a), 1), "AUCA") if b == "NO_MOD" else (difference(results, a, b), "AUCAminusAUCB")
+        (row, sign), key = (
+            ((results.get("auc", a), 1), "AUCA") if b == "NO_MOD" else (difference(results, a, b), "AUCAminusAUCB")
+        )
         assert sign * row.estimate == pytest.approx(answer[key], **EXACT)
         if answer[f"var{key}"] < 0:
             assert np.isnan(row.se)
@@ -70,7 +72,9 @@ def test_u_statistics_match_imrmc(name):
             continue
         assert [row.se**2, row.df] == pytest.approx([answer[f"var{key}"], answer["dfBDG"]], **EXACT)
         if answer["topCIBDG"] <= 1:
-            assert sorted([sign * row.low, sign * row.high]) == pytest.approx([answer["botCIBDG"], answer["topCIBDG"]], **EXACT)
+            assert sorted([sign * row.low, sign * row.high]) == pytest.approx(
+                [answer["botCIBDG"], answer["topCIBDG"]], **EXACT
+            )
     for answer in [row for row in answers["iMRMC"]["perReader"] if row["modalityB"] == "NO_MOD"]:
         row = results.get("auc", str(answer["modalityA"]), str(answer["readerID"]))
         assert [row.estimate, row.se**2] == pytest.approx([answer["AUCA"], answer["varAUCA"]], **EXACT)
@@ -109,7 +113,9 @@ def test_readers_against_an_algorithm_match_rjafroc():
     results = score(table, measure="auc")
     row = results.differences.iloc[0]
     assert results.get("auc").estimate == pytest.approx(answer["avgRadFom"], **EXACT)
-    assert [row.estimate, row.df, row.p] == pytest.approx([answer[key] for key in ("avgDiffFom", "df", "pval")], **EXACT)
+    assert [row.estimate, row.df, row.p] == pytest.approx(
+        [answer[key] for key in ("avgDiffFom", "df", "pval")], **EXACT
+    )
     assert [row.low, row.high] == pytest.approx(answer["CIAvgDiffFom"], **EXACT)
 
 
@@ -117,6 +123,8 @@ def test_murrays_22_people():
     path = shared("data/human/murray2015_exp2_2ifc_noise.csv")
     results = score(path, columns={"reader": "observer", "case": "trial"}, measure="pc")
     means = pd.read_csv(path).groupby("observer").correct.mean()
-    assert results.results.dropna(subset="reader").set_index("reader").estimate.to_dict() == pytest.approx(means.to_dict())
+    assert results.results.dropna(subset="reader").set_index("reader").estimate.to_dict() == pytest.approx(
+        means.to_dict()
+    )
     assert len(means) == 22
     assert results.get("pc").estimate == pytest.approx(0.7269, abs=1e-4)

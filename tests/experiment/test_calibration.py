@@ -11,7 +11,17 @@ LUMINANCE = np.round(0.6 + 350 * (LEVELS / 255) ** 2.2, 3)
 
 def meter(tmp_path, luminance=LUMINANCE, header="level,luminance", line="{},{}"):
     path = tmp_path / "meter.csv"
-    path.write_text("\n".join([header, *(line.format(level, str(value).replace(".", ",") if ";" in line else value) for level, value in zip(LEVELS, luminance, strict=True))]))
+    path.write_text(
+        "\n".join(
+            [
+                header,
+                *(
+                    line.format(level, str(value).replace(".", ",") if ";" in line else value)
+                    for level, value in zip(LEVELS, luminance, strict=True)
+                ),
+            ]
+        )
+    )
     return path
 
 

@@ -45,8 +45,18 @@ def fresh_trial(staging, at=0):
     return trial
 
 
-keys = st.builds(Key, st.sampled_from(["left", "right", "return", "tab", "backspace", "h", "w", "d", "up", "minus", "1", "7", "space"]), st.booleans())
-mice = st.builds(Mouse, st.sampled_from(["press", "press", "drag", "wheel", "undo"]), st.integers(380, 1000), st.integers(200, 600), st.integers(-3, 3))
+keys = st.builds(
+    Key,
+    st.sampled_from(["left", "right", "return", "tab", "backspace", "h", "w", "d", "up", "minus", "1", "7", "space"]),
+    st.booleans(),
+)
+mice = st.builds(
+    Mouse,
+    st.sampled_from(["press", "press", "drag", "wheel", "undo"]),
+    st.integers(380, 1000),
+    st.integers(200, 600),
+    st.integers(-3, 3),
+)
 
 
 @settings(max_examples=60, derandomize=True, deadline=None)
@@ -88,7 +98,9 @@ def test_a_shaky_click_sets_no_size_and_the_wheel_does(staging):
 
 
 def test_timed_images_last_their_frames_and_take_no_early_answer(tmp_path):
-    study = api.stimuli(small(task={"presentation": "intervals"}, procedure={"frames": 3, "gap_frames": 2}), tmp_path / "s")
+    study = api.stimuli(
+        small(task={"presentation": "intervals"}, procedure={"frames": 3, "gap_frames": 2}), tmp_path / "s"
+    )
     sitting = sitting_of(study)
     trial, frames = Trial(sitting.stagings["default"].stage, sitting.stagings["default"].pictures(sitting.plan[0])), []
     while trial.timed:
@@ -104,14 +116,22 @@ def test_timed_images_last_their_frames_and_take_no_early_answer(tmp_path):
 def test_practice_runs_to_its_criterion_on_other_images(tmp_path, right, practised):
     study = api.stimuli(small(procedure={"practice": {"trials": 4, "criterion": 0.75}}), tmp_path / "s")
     screens = read(study, "R1", right=right)
-    assert sum(isinstance(screen, Feedback) for screen in screens) == len(readers_of(study)["R1"].responses("practice")) == practised
+    assert (
+        sum(isinstance(screen, Feedback) for screen in screens)
+        == len(readers_of(study)["R1"].responses("practice"))
+        == practised
+    )
     assert len(api.response_table(study)) == 12
     assert not np.isin(study.images(part="practice")[:, :, 0, 0], study.images()[:, :, 0, 0]).any()
 
 
 def test_breaks_come_between_blocks_and_conditions(tmp_path):
     study = api.stimuli(small(procedure={"block": 5}, conditions={"a": {}, "b": {}}), tmp_path / "s")
-    runs = [len(list(group)) for is_trial, group in itertools.groupby(read(study, "R1"), lambda s: isinstance(s, Trial)) if is_trial]
+    runs = [
+        len(list(group))
+        for is_trial, group in itertools.groupby(read(study, "R1"), lambda s: isinstance(s, Trial))
+        if is_trial
+    ]
     assert runs == [5, 5, 2, 5, 5, 2]
 
 
@@ -132,7 +152,10 @@ def test_split_plot_groups_and_repeats(tmp_path):
     firsts = {(t.condition, t.trial): t for t in a if not t.repeat}
     repeats = [t for t in a if t.repeat]
     assert len(repeats) == 6
-    assert all(t.shown == firsts[t.condition, t.trial].shown and t.position > firsts[t.condition, t.trial].position for t in repeats)
+    assert all(
+        t.shown == firsts[t.condition, t.trial].shown and t.position > firsts[t.condition, t.trial].position
+        for t in repeats
+    )
     assert sum(t.shown[0] for t in firsts.values()) == 6
     assert main_plan(study, "A", 0) == a
 

@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from desk import Desk, has_choice, images_in
 from scipy import ndimage
 
-from desk import Desk, has_choice, images_in
 from readerlab import api
 from readerlab.study.responses import readers_of
 from support import READERLAB, command, shared, small
@@ -45,7 +45,9 @@ def brightest(picture, zoom):
 
 def test_a_reader_who_sees_only_the_screen(desk, tmp_path):
     zoom, task = 7, {"trials": 6, "estimate": ["x", "y", "sigma"]}
-    study = api.stimuli(small(image={"size": [25, 33]}, signal=SEARCH, task=task, display={"zoom": zoom}), tmp_path / "étude 1")
+    study = api.stimuli(
+        small(image={"size": [25, 33]}, signal=SEARCH, task=task, display={"zoom": zoom}), tmp_path / "étude 1"
+    )
     shot, did = begin(desk, study), []
     for trial in range(6):
         places = images_in(shot)
@@ -73,9 +75,13 @@ def test_a_reader_who_sees_only_the_screen(desk, tmp_path):
         for image, name in zip(study.images()[int(row.case) - 1].astype(float), ("present", "absent"), strict=True):
             side = row.present_side ^ (name == "absent")
             levels = np.clip(np.rint((image - low) / (high - low) * 255), 0, 255)
-            np.testing.assert_array_equal(pictures[side], np.kron(levels, np.ones((zoom, zoom)))[..., None].repeat(3, 2))
+            np.testing.assert_array_equal(
+                pictures[side], np.kron(levels, np.ones((zoom, zoom)))[..., None].repeat(3, 2)
+            )
             marked = [getattr(row, f"{name}_{key}") for key in ("x", "y", "sigma")]
-            assert marked == pytest.approx([(blobs[side][0] + 0.5) / zoom - 0.5, (blobs[side][1] + 0.5) / zoom - 0.5, 2])
+            assert marked == pytest.approx(
+                [(blobs[side][0] + 0.5) / zoom - 0.5, (blobs[side][1] + 0.5) / zoom - 0.5, 2]
+            )
         assert np.hypot(row.present_x - row.true_x, row.present_y - row.true_y) < 1.5
     sheet = pd.read_csv(next((study.path / "sittings").iterdir()))
     assert sheet.present_x.tolist() == pytest.approx(table.present_x.tolist())
@@ -151,7 +157,9 @@ def test_two_intervals(desk, tmp_path):
     (response,) = stored(study)
     assert response.choice == 1
     for shot, alternative in zip((first, second), response.shown, strict=True):
-        np.testing.assert_array_equal(shot[images_in(shot)[0]][::8, ::8, 0], study.window("default").grey(study.images()[0, alternative]))
+        np.testing.assert_array_equal(
+            shot[images_in(shot)[0]][::8, ::8, 0], study.window("default").grey(study.images()[0, alternative])
+        )
 
 
 def test_four_alternatives_with_a_keyboard_estimate(desk, tmp_path):
@@ -168,7 +176,9 @@ def test_four_alternatives_with_a_keyboard_estimate(desk, tmp_path):
 
 def test_single_image_ratings_with_location(desk, tmp_path):
     task = {"kind": "rating", "trials": 2, "estimate": ["x", "y"], "rating_steps": 5}
-    study = api.stimuli(small(signal=SEARCH, task=task, costs={"kind": "localisation", "radius": 2}), tmp_path / "study")
+    study = api.stimuli(
+        small(signal=SEARCH, task=task, costs={"kind": "localisation", "radius": 2}), tmp_path / "study"
+    )
     shot = begin(desk, study)
     for _ in range(4):
         (place,) = images_in(shot)
@@ -181,7 +191,9 @@ def test_single_image_ratings_with_location(desk, tmp_path):
 
 def test_application_two_with_sliders_and_ratings(desk, tmp_path):
     task = {"trials": 1, "estimate": ["amplitude", "phi_amplitude"], "ratings": True, "ranges": {"amplitude": [0, 10]}}
-    protocol = small(absent_signal={"shape": "disk", "radius": 3, "amplitude": 4}, task=task, costs={"kind": "quadratic"})
+    protocol = small(
+        absent_signal={"shape": "disk", "radius": 3, "amplitude": 4}, task=task, costs={"kind": "quadratic"}
+    )
     study = api.stimuli(protocol | {"procedure": {"feedback": "points"}}, tmp_path / "study")
     places = images_in(begin(desk, study))
     desk.key("Right")
@@ -194,26 +206,38 @@ def test_application_two_with_sliders_and_ratings(desk, tmp_path):
 
 
 def test_practice_and_quest_stay_out_of_the_scores(desk, tmp_path):
-    procedure = {"practice": {"trials": 2}, "adaptive": {"trials": 3, "start": 20}, "confirm": False, "reference": True, "cues": True}
+    procedure = {
+        "practice": {"trials": 2},
+        "adaptive": {"trials": 3, "start": 20},
+        "confirm": False,
+        "reference": True,
+        "cues": True,
+    }
     study = api.stimuli(small(procedure=procedure, task={"trials": 2}), tmp_path / "study")
     begin(desk, study)
     for key in ["space", "Left", "space", "Left", "space", "space", "Left", "Left", "Left", "space", "Right", "Right"]:
         desk.key(key)
     assert [len(stored(study, part)) for part in ("practice", "adaptive", "main")] == [2, 3, 2]
     track = stored(study, "adaptive")
-    assert all((after.contrast < before.contrast) == before.correct for before, after in zip(track, track[1:], strict=False))
+    assert all(
+        (after.contrast < before.contrast) == before.correct for before, after in zip(track, track[1:], strict=False)
+    )
     assert api.response_table(study).chosen_side.tolist() == [1, 1]
     assert api.status(study).working_amplitude[0] == pytest.approx(5 * track[-1].contrast)
 
 
 def test_calibration_reaches_the_screen(desk, tmp_path):
     levels = np.arange(0, 256, 15)
-    pd.DataFrame({"level": levels, "luminance": 0.5 + 300 * (levels / 255) ** 2}).to_csv(tmp_path / "meter.csv", index=False)
+    pd.DataFrame({"level": levels, "luminance": 0.5 + 300 * (levels / 255) ** 2}).to_csv(
+        tmp_path / "meter.csv", index=False
+    )
     study = api.stimuli(small(display={"calibration": "linear"}), tmp_path / "study")
     shot = begin(desk, study, "--photometer", tmp_path / "meter.csv")
     trial = readers_of(study)["R1"].plan()[0]
     wanted = study.window("default").grey(study.images()[trial.trial, trial.shown[0]])
-    rows, columns = ndimage.find_objects(ndimage.label(ndimage.binary_opening(shot[..., 0] != shot[0, 0, 0], np.ones((5, 5))))[0])[0]
+    rows, columns = ndimage.find_objects(
+        ndimage.label(ndimage.binary_opening(shot[..., 0] != shot[0, 0, 0], np.ones((5, 5))))[0]
+    )[0]
     shown = shot[rows.start : rows.start + 192 : 8, columns.start : columns.start + 256 : 8, 0]
     assert np.abs(255 * (shown / 255) ** 2 - wanted).max() < 1.5
 
@@ -222,7 +246,10 @@ def test_small_screens_and_missing_screens_are_refused(tmp_path):
     study = api.stimuli(small(display={"zoom": 12}), tmp_path / "study")
     with Desk(640, 480) as desk:
         for options, cause in (((), "never shrunk or cropped"), (("--screen", 3), "no screen 3")):
-            assert cause in command("run", study.path, "--reader", "R1", *options, check=False, env=desk.environment).stderr
+            assert (
+                cause
+                in command("run", study.path, "--reader", "R1", *options, check=False, env=desk.environment).stderr
+            )
     without_display = {name: value for name, value in os.environ.items() if name != "DISPLAY"}
     assert "no display" in command("run", study.path, "--reader", "R1", check=False, env=without_display).stderr
     assert not readers_of(study)
@@ -237,7 +264,9 @@ print("exact")
 view._visual.ImageStim.interpolate = property(lambda self: True, lambda self, value: None)
 view.check_pixels([3])
 """
-    done = subprocess.run([Path(READERLAB[0]).with_name("python"), "-c", script], env=desk.environment, capture_output=True, text=True)
+    done = subprocess.run(
+        [Path(READERLAB[0]).with_name("python"), "-c", script], env=desk.environment, capture_output=True, text=True
+    )
     assert done.stdout.startswith("exact")
     assert "changes or crops pixels" in done.stderr
 
@@ -257,7 +286,9 @@ def test_an_unprivileged_user_can_read(desk):
         if os.geteuid() == 0:
             subprocess.run(["chown", "-R", "nobody", home], check=True)
             options |= {"user": "nobody", "cwd": home}
-            runs = shutil.which("runuser") and subprocess.run(["runuser", "-u", "nobody", "--", *READERLAB, "--version"], capture_output=True)
+            runs = shutil.which("runuser") and subprocess.run(
+                ["runuser", "-u", "nobody", "--", *READERLAB, "--version"], capture_output=True
+            )
             if not runs or runs.returncode:
                 pytest.skip("this Python is installed where only root can run it")
         desk.start("run", study.path, "--reader", "R1", **options)
@@ -272,8 +303,13 @@ def test_ct_images_from_protocol_to_report(desk, tmp_path):
     command("new", "ct-files", cwd=tmp_path)
     command("stimuli", "ct-files.toml", "--out", "study", cwd=tmp_path)
     study = api.Study(tmp_path / "study")
-    raw = [np.fromfile(path, "<i2").reshape(256, 256)[79:111, 145:177] for path in (tmp_path / "ct/dose_100/signal_present").glob("*.raw")]
-    assert sorted(image.tobytes() for image in study.images("full-dose")[:, 0]) == sorted(image.astype("f4").tobytes() for image in raw)
+    raw = [
+        np.fromfile(path, "<i2").reshape(256, 256)[79:111, 145:177]
+        for path in (tmp_path / "ct/dose_100/signal_present").glob("*.raw")
+    ]
+    assert sorted(image.tobytes() for image in study.images("full-dose")[:, 0]) == sorted(
+        image.astype("f4").tobytes() for image in raw
+    )
     shot = begin(desk, study)
     for trial in range(30):
         shot = desk.key("space") if trial in (10, 20) else shot

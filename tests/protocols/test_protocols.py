@@ -22,7 +22,10 @@ SEEDED = settings(max_examples=300, derandomize=True, deadline=None)
 def test_the_example_in_the_design(tmp_path):
     (tmp_path / "p.toml").write_text(shared("design.md").read_text().split("```toml")[1].split("```")[0])
     protocol = load_protocol(tmp_path / "p.toml")
-    assert {name: own.noise[0].sigma for name, own in protocol.conditions.items()} == {"full-dose": 20, "half-dose": 28.3}
+    assert {name: own.noise[0].sigma for name, own in protocol.conditions.items()} == {
+        "full-dose": 20,
+        "half-dose": 28.3,
+    }
     assert protocol.costs.false_negative({}, {"x": 1, "y": 2, "sigma": 3}) == 28
 
 
@@ -43,11 +46,17 @@ def test_the_example_in_the_design(tmp_path):
         ({"task": {"trials": 10**9}}, "past the limit"),
         ({"task": {"estimate": ["radius"]}}, "unknown parameter in task.estimate 'radius'"),
         ({"costs": {"kind": "localisation", "radius": 3}}, "must be listed in task.estimate"),
-        ({"costs": {"kind": "expression", "false_positive": "true_sigma"}}, "false_positive cost, unknown name 'true_sigma'"),
+        (
+            {"costs": {"kind": "expression", "false_positive": "true_sigma"}},
+            "false_positive cost, unknown name 'true_sigma'",
+        ),
         ({"costs": {"kind": "expression", "true_positive": "1+" * 600 + "1"}}, "past the limit"),
         ({"conditions": {"b": {"noise": {"sigma": -1}}}}, "in condition 'b', noise.sigma"),
         ({"conditions": {"b": {"seed": 2}}}, "holds for the whole study"),
-        ({"sweep": {"noise.sigma": list(range(1, 50)), "signal.sigma": list(range(1, 50))}}, "2,401 conditions are past the limit"),
+        (
+            {"sweep": {"noise.sigma": list(range(1, 50)), "signal.sigma": list(range(1, 50))}},
+            "2,401 conditions are past the limit",
+        ),
         ({"difficulty": {"observer": "ideal", "pc": 0.8}}, "unknown observer"),
         ({"signal": {"sigma": 2, "x": {"uniform": [4, 9]}}, "procedure": {"cues": True}}, "fixed position"),
     ],
@@ -95,13 +104,21 @@ def test_priors_match_scipy(table, peer):
 
 @pytest.mark.parametrize(
     ("text", "answer"),
-    [("1 + 2^3 * x", [9, 25]), ("-x^2", [-1, -9]), ("5 if x > 2 and not x > 9 else min(x, 0.5)", [0.5, 5]), ("(x<2) + (x<4)", [2, 1])],
+    [
+        ("1 + 2^3 * x", [9, 25]),
+        ("-x^2", [-1, -9]),
+        ("5 if x > 2 and not x > 9 else min(x, 0.5)", [0.5, 5]),
+        ("(x<2) + (x<4)", [2, 1]),
+    ],
 )
 def test_expressions(text, answer):
     assert Expression(text)({"x": np.array([1.0, 3.0])}).tolist() == answer
 
 
-@pytest.mark.parametrize("text", ["__import__('os')", "x.real", "[1]", "'a' * 9", "lambda: 1", "open(x)", "abs(*x)", "x[0]", "-" * 900 + "1", "1j"])
+@pytest.mark.parametrize(
+    "text",
+    ["__import__('os')", "x.real", "[1]", "'a' * 9", "lambda: 1", "open(x)", "abs(*x)", "x[0]", "-" * 900 + "1", "1j"],
+)
 def test_an_expression_is_arithmetic_and_nothing_else(text):
     with pytest.raises(InputError):
         Expression(text)
@@ -114,7 +131,12 @@ def test_a_cost_that_is_not_finite_says_where():
 
 
 @SEEDED
-@given(st.lists(st.sampled_from([*"x12.e+-*/^()<>=,_ ", "min", "where", " if ", " else ", " or ", "not ", "abs", "True"]), max_size=14))
+@given(
+    st.lists(
+        st.sampled_from([*"x12.e+-*/^()<>=,_ ", "min", "where", " if ", " else ", " or ", "not ", "abs", "True"]),
+        max_size=14,
+    )
+)
 def test_any_expression_is_refused_or_gives_numbers(pieces):
     with contextlib.suppress(InputError):
         expression = Expression("".join(pieces))
@@ -129,7 +151,16 @@ def _places(table, path=()):
 
 READY = [tomllib.loads(ready_path(name).read_text()) for name in api.ready_made()]
 leaves = st.sampled_from([0, -1, 1.5, 1e300, 10**30, float("inf"), True, "", "x", "1 mm", "gaussian", "\0"])
-anything = st.recursive(leaves, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["kind", "uniform", "choice", "normal", "task", "a.b", "sigma"]), inner, max_size=2), max_leaves=5)
+anything = st.recursive(
+    leaves,
+    lambda inner: (
+        st.lists(inner, max_size=3)
+        | st.dictionaries(
+            st.sampled_from(["kind", "uniform", "choice", "normal", "task", "a.b", "sigma"]), inner, max_size=2
+        )
+    ),
+    max_leaves=5,
+)
 
 
 @SEEDED

@@ -115,9 +115,16 @@ def clinic(tmp_path):
     for patient, at in np.ndindex(12, 2):
         pixels, (x, y) = rng.integers(100, 200, (64, 64)).astype(np.uint16), rng.integers(20, 44, 2)
         pixels[y, x] += 1000 * (patient < 6)
-        dicom(tmp_path / f"Lovelace{patient}_{at}.dcm", pixels, PatientName=f"Lovelace^{patient}", PatientID=f"MRN77{patient}")
+        dicom(
+            tmp_path / f"Lovelace{patient}_{at}.dcm",
+            pixels,
+            PatientName=f"Lovelace^{patient}",
+            PatientID=f"MRN77{patient}",
+        )
         rows.append((f"Lovelace{patient}_{at}.dcm", "yes" if patient < 6 else "no", x, y, 99887766))
-    pd.DataFrame(rows, columns=["File", "Truth", "X", "Y", "Record"]).to_csv(tmp_path / "Lovelace.csv", sep=";", index=False)
+    pd.DataFrame(rows, columns=["File", "Truth", "X", "Y", "Record"]).to_csv(
+        tmp_path / "Lovelace.csv", sep=";", index=False
+    )
     return {
         "image": {"size": 21},
         "images": {"manifest": tmp_path / "Lovelace.csv", "jitter": 5},
@@ -139,7 +146,9 @@ def test_regions_keep_their_truth_and_nothing_of_the_patient(clinic, tmp_path):
     for format in ("csv", "npz", "mat", "dicom"):
         api.export(study, format, tmp_path / "out" / format)
     for path in (path for path in (tmp_path / "out").rglob("*") if path.is_file()):
-        assert not re.search(rb"Lovelace|MRN77|99887766", path.read_bytes() + str(path.relative_to(tmp_path)).encode()), path
+        assert not re.search(
+            rb"Lovelace|MRN77|99887766", path.read_bytes() + str(path.relative_to(tmp_path)).encode()
+        ), path
     assert api.response_table(study).present_case.nunique() == 6
 
 
@@ -150,7 +159,11 @@ def test_too_few_images_are_never_reused(clinic):
 
 def test_signals_go_into_tiles_of_real_backgrounds(tmp_path):
     np.save(tmp_path / "scans.npy", STACK)
-    protocol = {"image": {"size": [16, 20]}, "background": {"kind": "images", "files": tmp_path / "scans.npy", "tile": True}, "signal": {"sigma": 2, "amplitude": 64}}
+    protocol = {
+        "image": {"size": [16, 20]},
+        "background": {"kind": "images", "files": tmp_path / "scans.npy", "tile": True},
+        "signal": {"sigma": 2, "amplitude": 64},
+    }
     trials = api.generate(protocol)
     tiles = STACK.reshape(4, 2, 16, 2, 20).transpose(0, 1, 3, 2, 4).reshape(16, -1)
     recovered = np.concatenate([trials.present - api.ImageModel.of(protocol).signal.render(), trials.absent])

@@ -45,11 +45,21 @@ def test_clustered_lumpy_equals_direct_summation(edges, beta, side):
 
 
 MODELS = {
-    **{f"lumpy-{edges}": {"background": LUMPY | {"edges": edges}, "noise": {"sigma": 1}} for edges in ("wrap", "open", "extend")},
-    "lumpy-blurred-poisson": {"background": LUMPY | {"edges": "open"}, "blur": 1, "noise": [{"kind": "poisson", "gain": 2}, {"sigma": 3}]},
+    **{
+        f"lumpy-{edges}": {"background": LUMPY | {"edges": edges}, "noise": {"sigma": 1}}
+        for edges in ("wrap", "open", "extend")
+    },
+    "lumpy-blurred-poisson": {
+        "background": LUMPY | {"edges": "open"},
+        "blur": 1,
+        "noise": [{"kind": "poisson", "gain": 2}, {"sigma": 3}],
+    },
     "clustered": {"background": CLUSTERED, "noise": {"sigma": 0.1}},
     "power-law": {"background": {"kind": "power-law", "sigma": 4, "level": 7}, "blur": 0.8, "noise": {"sigma": 0.5}},
-    "periodic": {"background": {"kind": "gaussian", "sigma": 4, "edges": "wrap", "spectrum": {"kind": "low-pass", "length": 1}}, "noise": {"sigma": 1}},
+    "periodic": {
+        "background": {"kind": "gaussian", "sigma": 4, "edges": "wrap", "spectrum": {"kind": "low-pass", "length": 1}},
+        "noise": {"sigma": 1},
+    },
     "ct-noise": {"noise": [{"sigma": 4, "spectrum": "band-pass"}, {"sigma": 1}]},
 }
 
@@ -65,12 +75,28 @@ def test_stated_moments_match_a_sample_and_invert(name):
     sample = residuals.T @ residuals / count
     errors = np.sqrt(((residuals**2).T @ residuals**2 / count - sample**2) / count)
     assert np.abs((sample - covariance) / errors).max() < 5.5
-    np.testing.assert_allclose(model.covariance.solve(images[:3], 1e-9).reshape(3, -1), np.linalg.solve(covariance, images[:3].reshape(3, -1).T).T, rtol=1e-4, atol=1e-4)
-    measured, intended = (radial_average(p)[1] for p in (measured_power(images - model.mean), model.covariance.periodogram(tapers(model.size))))
+    np.testing.assert_allclose(
+        model.covariance.solve(images[:3], 1e-9).reshape(3, -1),
+        np.linalg.solve(covariance, images[:3].reshape(3, -1).T).T,
+        rtol=1e-4,
+        atol=1e-4,
+    )
+    measured, intended = (
+        radial_average(p)[1]
+        for p in (measured_power(images - model.mean), model.covariance.periodogram(tapers(model.size)))
+    )
     assert measured == pytest.approx(intended, rel=0.08)
 
 
-@pytest.mark.parametrize("background", [LUMPY, CLUSTERED, {"kind": "gaussian", "sigma": 1, "spectrum": {"kind": "low-pass", "length": 2}}, {"kind": "power-law", "sigma": 1}])
+@pytest.mark.parametrize(
+    "background",
+    [
+        LUMPY,
+        CLUSTERED,
+        {"kind": "gaussian", "sigma": 1, "spectrum": {"kind": "low-pass", "length": 2}},
+        {"kind": "power-law", "sigma": 1},
+    ],
+)
 def test_opposite_edges_correlate_only_if_asked(background):
     def correlation(**edges):
         images = api.generate(small(background=background | edges, noise=[], task={"trials": 500})).absent
@@ -91,7 +117,9 @@ def test_opposite_edges_correlate_only_if_asked(background):
     ],
 )
 def test_signals_have_their_area_and_sub_pixel_centre(signal, integral):
-    sharp, blurred = (model_of(48, blur, signal | {"amplitude": 3, "x": 20.3, "y": 25.8}).signal.render() for blur in (0, 1.5))
+    sharp, blurred = (
+        model_of(48, blur, signal | {"amplitude": 3, "x": 20.3, "y": 25.8}).signal.render() for blur in (0, 1.5)
+    )
     for picture in (sharp, blurred):
         assert picture.sum() == pytest.approx(3 * integral, rel=2e-3)
         assert ndimage.center_of_mass(picture) == pytest.approx((25.8, 20.3), abs=0.01)
@@ -107,17 +135,28 @@ def test_an_ellipse_turns_from_x_towards_y():
 def test_signals_from_files_and_multiplied_into_the_background(tmp_path):
     pictures = np.random.default_rng(0).random((3, 5, 7))
     np.save(tmp_path / "lesions.npy", pictures)
-    signal = {"shape": "image", "files": tmp_path / "lesions.npy", "x": 10, "y": 6, "amplitude": 0.5, "insertion": "multiplicative"}
+    signal = {
+        "shape": "image",
+        "files": tmp_path / "lesions.npy",
+        "x": 10,
+        "y": 6,
+        "amplitude": 0.5,
+        "insertion": "multiplicative",
+    }
     trials = api.generate(small(signal=signal, noise=[], background={"level": 100}))
     assert set(trials.truth["index"]) == {0, 1, 2}
     for image, index in zip(trials.present, trials.truth["index"].astype(int), strict=True):
-        np.testing.assert_allclose(image[4:9, 7:14], 100 * (1 + 0.5 * pictures[index] / pictures[index].max()), rtol=1e-5)
+        np.testing.assert_allclose(
+            image[4:9, 7:14], 100 * (1 + 0.5 * pictures[index] / pictures[index].max()), rtol=1e-5
+        )
     assert (trials.absent == 100).all()
 
 
 def test_a_spectrum_from_a_file_or_from_images(tmp_path):
     def power(spectrum, **image):
-        images = api.generate(small(image={"size": 48} | image, noise={"sigma": 2, "spectrum": spectrum}, task={"trials": 300})).absent
+        images = api.generate(
+            small(image={"size": 48} | image, noise={"sigma": 2, "spectrum": spectrum}, task={"trials": 300})
+        ).absent
         return radial_average(measured_power(images))[1][3:15], images
 
     wanted, examples = power("band-pass")
@@ -125,7 +164,9 @@ def test_a_spectrum_from_a_file_or_from_images(tmp_path):
     rows = (f"{2 * f};{f * np.exp(-((f / 0.15) ** 2) / 2):.8f}".replace(".", ",") for f in frequency)
     (tmp_path / "nps.csv").write_text("\n".join(["Frequency;NPS", *rows]))
     np.save(tmp_path / "noise.npy", examples)
-    assert power({"kind": "file", "file": tmp_path / "nps.csv", "per_mm": True}, pixel_mm=0.5)[0] == pytest.approx(wanted, rel=0.02)
+    assert power({"kind": "file", "file": tmp_path / "nps.csv", "per_mm": True}, pixel_mm=0.5)[0] == pytest.approx(
+        wanted, rel=0.02
+    )
     assert power({"kind": "images", "files": tmp_path / "noise.npy"})[0] == pytest.approx(wanted, rel=0.08)
     assert examples.std() == pytest.approx(2, rel=0.01)
 
@@ -138,15 +179,24 @@ def test_image_i_depends_only_on_the_protocol_the_seed_and_i():
     assert not np.isin(api.generate(protocol | {"seed": 4}).truth["x"], whole.truth["x"]).any()
 
 
-@pytest.mark.parametrize(("share", "sd"), [(["background", "signal", "noise"], 0), (["background", "signal"], 10 * 2**0.5), ([], None)])
+@pytest.mark.parametrize(
+    ("share", "sd"), [(["background", "signal", "noise"], 0), (["background", "signal"], 10 * 2**0.5), ([], None)]
+)
 def test_conditions_share_what_the_protocol_says(share, sd):
-    protocol = small(background=LUMPY | {"amplitude": 50}, signal={"sigma": {"uniform": [1, 3]}}, conditions={"a": {}, "b": {}}, share=share)
+    protocol = small(
+        background=LUMPY | {"amplitude": 50},
+        signal={"sigma": {"uniform": [1, 3]}},
+        conditions={"a": {}, "b": {}},
+        share=share,
+    )
     a, b = (api.generate(protocol, name) for name in "ab")
     assert np.array_equal(a.truth["sigma"], b.truth["sigma"]) == bool(share)
     assert np.std(a.images - b.images) == pytest.approx(sd, rel=0.03) if share else np.std(a.images - b.images) > 25
 
 
 def test_the_preview_reports_clipping(tmp_path):
-    made = api.preview(small(display={"level": 0, "window": 20}, signal={"sigma": 1, "amplitude": 0}), tmp_path / "p.png")
+    made = api.preview(
+        small(display={"level": 0, "window": 20}, signal={"sigma": 1, "amplitude": 0}), tmp_path / "p.png"
+    )
     assert made.clipped["default"] == pytest.approx(0.3173, abs=0.01)
     assert made.path.read_bytes().startswith(b"\x89PNG")

@@ -67,10 +67,16 @@ def flip_a_pixel(path):
         (lambda path: (path / "protocol.toml").write_text("seed = 5"), "protocol.toml has changed"),
         (lambda path: (path / "study.json").write_text('{"format": 2}'), "format 2, newer"),
         (lambda path: (path / "study.json").write_text('{"form'), "study.json is damaged"),
-        (lambda path: (path / "images.h5").write_bytes((path / "images.h5").read_bytes()[:5000]), "images.h5 is missing or damaged"),
+        (
+            lambda path: (path / "images.h5").write_bytes((path / "images.h5").read_bytes()[:5000]),
+            "images.h5 is missing or damaged",
+        ),
         (flip_a_pixel, "damaged at case 5"),
         (lambda path: (path / "responses/reader-R1.sqlite").write_bytes(b"x" * 5000), "reader-R1.sqlite is damaged"),
-        (lambda path: shutil.copy(path / "responses/reader-R1.sqlite", path / "responses/copy.sqlite"), "both belong to reader 'R1'"),
+        (
+            lambda path: shutil.copy(path / "responses/reader-R1.sqlite", path / "responses/copy.sqlite"),
+            "both belong to reader 'R1'",
+        ),
     ],
 )
 def test_damage_is_named(study, damage, message):
@@ -108,17 +114,23 @@ def test_a_killed_build_is_no_study_and_is_finished_to_the_same_images(tmp_path)
     build.kill()
     build.wait()
     assert "unfinished" in command("status", tmp_path / "s", check=False).stderr
-    np.testing.assert_array_equal(api.stimuli(tmp_path / "p.toml", tmp_path / "s").images(), api.generate(protocol).images)
+    np.testing.assert_array_equal(
+        api.stimuli(tmp_path / "p.toml", tmp_path / "s").images(), api.generate(protocol).images
+    )
 
 
 def test_a_moved_study_needs_none_of_its_source_files(tmp_path):
     (source := tmp_path / "source").mkdir()
     np.save(source / "lesion.npy", np.outer(np.hanning(7), np.hanning(7)))
-    protocol = small(signal={"shape": "image", "files": source / "lesion.npy", "amplitude": 9}, observers={"ideal": "ideal"})
+    protocol = small(
+        signal={"shape": "image", "files": source / "lesion.npy", "amplitude": 9}, observers={"ideal": "ideal"}
+    )
     api.stimuli(protocol, source / "study")
     shutil.move(source / "study", tmp_path / "moved")
     shutil.rmtree(source)
-    assert api.observe(tmp_path / "moved").get("snr", reader="ideal").estimate == pytest.approx(0.9 * np.sum(np.hanning(7) ** 2), rel=0.01)
+    assert api.observe(tmp_path / "moved").get("snr", reader="ideal").estimate == pytest.approx(
+        0.9 * np.sum(np.hanning(7) ** 2), rel=0.01
+    )
 
 
 @pytest.mark.parametrize("format", ["png", "tiff", "dicom"])
@@ -131,15 +143,22 @@ def test_exported_pictures_give_the_values_back(tmp_path, format):
         (pixels,) = read_stack([tmp_path / "out" / row.file])
         values = pixels if format == "dicom" else row.slope * pixels.astype(float) + row.intercept
         tolerance = 0 if format == "tiff" else 0.51 * row.slope
-        np.testing.assert_allclose(values, study.images(row.condition)[row.case - 1, 1 - row.truth], rtol=0, atol=tolerance)
+        np.testing.assert_allclose(
+            values, study.images(row.condition)[row.case - 1, 1 - row.truth], rtol=0, atol=tolerance
+        )
         assert (row.sigma == 2) == row.truth
 
 
 def test_exported_arrays_and_tables(study, tmp_path):
     with np.load(api.export(study, "npz", tmp_path / "a.npz")) as arrays:
-        np.testing.assert_array_equal(np.stack([arrays["default/present"], arrays["default/absent"]], 1), study.images())
+        np.testing.assert_array_equal(
+            np.stack([arrays["default/present"], arrays["default/absent"]], 1), study.images()
+        )
         assert arrays["default/case"].tolist() == list(range(1, 13))
-    np.testing.assert_array_equal(loadmat(api.export(study, "mat", tmp_path / "a.mat"), simplify_cells=True)["default"]["absent"][..., 4], study.images()[4, 1])
+    np.testing.assert_array_equal(
+        loadmat(api.export(study, "mat", tmp_path / "a.mat"), simplify_cells=True)["default"]["absent"][..., 4],
+        study.images()[4, 1],
+    )
     api.simulate(study, 3)
     own = api.score(study).get("pc")
     for format, measure in (("csv", "pc"), ("imrmc", "auc")):

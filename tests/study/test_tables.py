@@ -52,7 +52,9 @@ def rows(source):
 
 @pytest.mark.parametrize("name", SAVED)
 def test_the_same_table_however_it_was_saved(tmp_path, name):
-    wanted = [[*cells[:3], float(cells[3]), float(cells[4])] for cells in (line.split(",") for line in BODY.splitlines())]
+    wanted = [
+        [*cells[:3], float(cells[3]), float(cells[4])] for cells in (line.split(",") for line in BODY.splitlines())
+    ]
     assert rows(table_of(tmp_path, SAVED[name])) == wanted
 
 
@@ -101,15 +103,22 @@ def test_unanswered_trials_are_counted_not_scored(tmp_path):
 
 
 def test_names_stay_text_in_a_spreadsheet_and_come_back(tmp_path):
-    text = csv_text(pd.DataFrame({"reader": ["=1+1", "@x"], "case": ["-1", "2"], "correct": [1, 0], "true_a": [-1.5, 2]}))
+    text = csv_text(
+        pd.DataFrame({"reader": ["=1+1", "@x"], "case": ["-1", "2"], "correct": [1, 0], "true_a": [-1.5, 2]})
+    )
     assert text.splitlines()[1] == "'=1+1,'-1,1,-1.5"
     assert read_table(table_of(tmp_path, text)).frame.reader.tolist() == ["=1+1", "@x"]
 
 
 def test_psychopy_builder_files():
-    posner, pyramid = (shared(f"data/psychopy/{name}.csv") for name in ("posner_2014_keys", "pyramid_builder_2024_mouse"))
+    posner, pyramid = (
+        shared(f"data/psychopy/{name}.csv") for name in ("posner_2014_keys", "pyramid_builder_2024_mouse")
+    )
     raw = pd.read_csv(pyramid)
-    right = [clicked.strip("[]'") == wanted for clicked, wanted in zip(raw["mouse.clicked_name"], raw.correct_target, strict=True)]
+    right = [
+        clicked.strip("[]'") == wanted
+        for clicked, wanted in zip(raw["mouse.clicked_name"], raw.correct_target, strict=True)
+    ]
     frame = read_table([posner, pyramid]).frame
     assert frame.correct.tolist() == [*pd.read_csv(posner)["corr"], *right]
     assert frame.reader.nunique() == 2
@@ -120,8 +129,14 @@ def test_psychopy_builder_files():
 
 
 def test_builder_practice_loops_are_not_mixed_in(tmp_path):
-    lines = ["practice.thisIndex,trials.thisIndex,key.keys,key.corr,trials.key.keys,trials.key.corr,participant,", ",,,,,,001,", "0,,left,0,,,001,"]
-    path = table_of(tmp_path, "\n".join([*lines, ",0,left,1,left,1,001,", ",1,None,0,None,0,001,", ",2,right,0,right,0,001,"]))
+    lines = [
+        "practice.thisIndex,trials.thisIndex,key.keys,key.corr,trials.key.keys,trials.key.corr,participant,",
+        ",,,,,,001,",
+        "0,,left,0,,,001,",
+    ]
+    path = table_of(
+        tmp_path, "\n".join([*lines, ",0,left,1,left,1,001,", ",1,None,0,None,0,001,", ",2,right,0,right,0,001,"])
+    )
     with pytest.raises(api.InputError, match=r"several loops .*correct=trials.key.corr"):
         read_table(path)
     table = read_table(path, {"correct": "trials.key.corr"})
@@ -130,8 +145,17 @@ def test_builder_practice_loops_are_not_mixed_in(tmp_path):
 
 
 IMRMC = "NR: 1\nBEGIN DATA:\n-1,a,0,0\n-1,b,0,1\n-1,c,0,1\nR,a,m,1\nR,b,m,2\nR,c,m,0\n"
-TRIALS = "reader,case,correct,repeat_of,true_a,present_a,level\nA,1,1,,2,2,1\nA,2,0,1,2,1,2\nA,3,1,,4,3,3\nB,1,1,,2,2,1\n"
-edits = st.lists(st.tuples(st.integers(0, 200), st.integers(0, 6), st.sampled_from(["", ",", ";", '"', "\n", "\r", "\t", "-1", "1e999", "é", "\0", " ", "x"])), max_size=4)
+TRIALS = (
+    "reader,case,correct,repeat_of,true_a,present_a,level\nA,1,1,,2,2,1\nA,2,0,1,2,1,2\nA,3,1,,4,3,3\nB,1,1,,2,2,1\n"
+)
+edits = st.lists(
+    st.tuples(
+        st.integers(0, 200),
+        st.integers(0, 6),
+        st.sampled_from(["", ",", ";", '"', "\n", "\r", "\t", "-1", "1e999", "é", "\0", " ", "x"]),
+    ),
+    max_size=4,
+)
 
 
 @settings(max_examples=250, derandomize=True, deadline=None)
