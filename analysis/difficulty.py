@@ -12,11 +12,12 @@ from ..protocols.observers import IdealSettings, Trained
 from ..protocols.protocol import Protocol
 from ..stimuli.display import choose_window
 from ..stimuli.sources import Source
+from ..study.observations import joined
 from ..study.workers import report_progress, spans
 from .measures.detectability import dprime_from_pc, pc_from_dprime
-from .observers.ideal import joined
-from .observers.preparing import Setup, prepare_ideal, prepare_trained
+from .observers.preparing import prepare_ideal, prepare_trained
 from .observers.reading import Chunk, chance_correct, cross_fit, read_chunk
+from .observers.setup import Setup
 
 _TRIALS = 1000
 _FIRST_TRIAL = 10**6

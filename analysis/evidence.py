@@ -8,13 +8,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
 import pandas as pd
 
 from ..protocols.costs import CostMatrix, ErrorCosts
 from ..protocols.errors import InputError
 from ..protocols.priors import Range
+from ..study.disk import PathLike
 from ..study.tables import NAMES, Table, TableLike, read_table
 from .measures.readings import Readings, split_readings
 
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from ..study.folder import Study
     from ..study.observations import Observation
 
-    Source = Study | TableLike
+    Source: TypeAlias = Study | TableLike
 
 
 @dataclass
@@ -46,14 +47,15 @@ class Evidence:
         for cell in cells:
             if cell.kind == "observer" and (observation := self.observations.get((cell.condition, cell.reader))):
                 cell.traced = observation.group("traced")
-        return sorted(cells, key=lambda cell: self.study.conditions.index(cell.condition)) if self.study else cells
+        order = {name: at for at, name in enumerate(self.study.conditions if self.study else ())}
+        return sorted(cells, key=lambda cell: order.get(cell.condition, 0))
 
 
 def single(source: Any) -> Any:
     return source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
 
 
-def is_study(source: object) -> bool:
+def is_study(source: object) -> TypeGuard[PathLike]:
     if not isinstance(source, str | os.PathLike) or not Path(source).is_dir():
         return False
     return any((Path(source) / name).exists() for name in ("study.json", "images.h5")) or not any(
@@ -113,7 +115,7 @@ def gather(source: Source, protocol: ProtocolLike | None = None, columns: Mappin
 
         if columns:
             raise InputError("--column renames a table's columns, but this is a study.")
-        return study_evidence(under_protocol(open_study(source), protocol))  # type: ignore[arg-type]
+        return study_evidence(under_protocol(open_study(source), protocol))
     table = read_table(source, columns)
     if protocol is None:
         has_estimates = any(name.startswith("true_") for name in table.frame) or {"utility", "localized"} & set(

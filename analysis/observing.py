@@ -18,6 +18,7 @@ from ..study.observations import (
     Observation,
     Outcome,
     grouped,
+    joined,
     load_arrays,
     load_outcome,
     outcome_path,
@@ -27,11 +28,13 @@ from ..study.observations import (
 )
 from ..study.workers import Workers, report_progress, spans
 from .evidence import study_evidence, under_protocol
-from .observers.ideal import Ideal, NoIdealObserver, joined
+from .observers.ideal import Ideal
+from .observers.imaging import NoIdealObserver
 from .observers.posteriors import convergence
-from .observers.preparing import Prepared, Setup, prepare_ideal, prepare_trained
+from .observers.preparing import Prepared, prepare_ideal, prepare_trained
 from .observers.reading import chance_correct, chunks_of, cross_fit, read_chunk
 from .observers.scanning import detectability_map
+from .observers.setup import Setup
 from .results import Results
 from .scoring import score_evidence
 
@@ -119,8 +122,8 @@ def _run_together(study: Study, runs: list[_Run], workers: Workers) -> None:
         if isinstance(result, Outcome):
             save_outcome(run.path, result)
         else:
-            chunks = list(chunks_of(study, run.setup, result, regenerate=bool(workers.scheduler)))
-            ready.append((run, result, {run.scratch / f"{number}.npz": chunk for number, chunk in enumerate(chunks)}))
+            pieces = chunks_of(study, run.setup, result, regenerate=bool(workers.scheduler))
+            ready.append((run, result, {run.scratch / f"{number}.npz": chunk for number, chunk in enumerate(pieces)}))
     # Each chunk is kept as it comes, so an interruption loses only those in progress.
     todo = [
         (run, prepared, path, chunk)
@@ -162,7 +165,7 @@ def _trained_outcome(run: _Run, prepared: Prepared, answers: Values) -> Outcome:
     if hasattr(prepared.observer, "template_"):
         arrays["template"] = prepared.observer.template_
     if isinstance(run.settings, settings_of.HotellingSettings) and run.settings.detectability_map:
-        table = detectability_map(run.setup.synthesiser.model, run.settings.nodes)
+        table = detectability_map(run.setup.model, run.settings.nodes)
         arrays |= prefixed("map", {str(name): column.to_numpy() for name, column in table.items()})
     return Outcome([Observation(run.name, arrays, False, prepared.figures, prepared.settings)], [])
 
@@ -170,7 +173,7 @@ def _trained_outcome(run: _Run, prepared: Prepared, answers: Values) -> Outcome:
 def _ideal_outcome(run: _Run, prepared: Prepared, answers: Values, truth: Values) -> Outcome:
     ideal, name, notes, settings = prepared.observer, run.name + prepared.suffix, prepared.notes, prepared.settings
     assert isinstance(ideal, Ideal)
-    is_ideal = ideal.background == "unknown"
+    is_ideal = not ideal.imaging_.subtracts_background
     if diagnostics := grouped(answers, "mcmc"):
         settings |= (verdict := convergence(answers["rating"], diagnostics))
         summary = (
@@ -185,8 +188,10 @@ def _ideal_outcome(run: _Run, prepared: Prepared, answers: Values, truth: Values
             name, is_ideal = f"unconverged MCMC ({run.name})", False
     arrays = {"rating": answers["rating"], "correct": chance_correct(answers["rating"])}
     if answers["rating"].shape[1] == 2:
-        sides = ({key: values[:, side] for key, values in answers.items() if values.ndim > 1} for side in (0, 1))
-        arrays |= prefixed("traced", ideal.traced(*sides, truth))  # type: ignore[call-arg]
+        present, absent = (
+            {key: values[:, side] for key, values in answers.items() if values.ndim > 1} for side in (0, 1)
+        )
+        arrays |= prefixed("traced", ideal.traced(present, absent, truth))
     observations = [Observation(name, arrays, is_ideal, prepared.figures, settings)]
     if estimates := _asked_for(run, answers):
         fixed = {"rating": answers["statistic"], "correct": chance_correct(answers["statistic"])}

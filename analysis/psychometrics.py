@@ -21,9 +21,9 @@ def _series(study: Study) -> dict[str, tuple[str, float]]:
     """Conditions that differ only in amplitude make one curve. Gives each condition's curve, and its signal's size."""
     members: dict[str, list[str]] = {}
     for name, condition in study.protocol.conditions.items():
-        rest = condition.model_dump(exclude={"signal": {"amplitude"}, "display": True, "observers": True, "task": True})  # type: ignore[arg-type]
+        rest = condition.model_dump(exclude={"signal": {"amplitude"}, "display": True, "observers": True, "task": True})
         members.setdefault(digest(rest, name if condition.images else ""), []).append(name)
-    series = {}
+    series: dict[str, tuple[str, float]] = {}
     for names in members.values():
         points = [study.protocol.swept.get(name, {}) for name in names]
         constant = [
@@ -88,7 +88,8 @@ def threshold_results(evidence: Evidence) -> Results:
     fits, notes, rows = psychometric_fits(evidence), list(evidence.table.notes), []
     if not fits:
         raise InputError(
-            "A threshold needs forced choices at three or more signal levels: a 'level' column, or a study's amplitudes."
+            "A threshold needs forced choices at three or more signal levels: "
+            "a 'level' column, or a study's amplitudes."
         )
     people = any(kind == "human" for *_, kind in fits)
     sizes = pd.DataFrame(list(fits), columns=_KEYS).groupby("condition")["size"].nunique()

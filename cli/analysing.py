@@ -41,7 +41,10 @@ def score(
     measure: Annotated[
         list[str] | None,
         typer.Option(
-            help="pc, auc, dprime, lroc, eroc, penalty, area, common_area, risk, bias, rmse, efficiency or threshold. Default: all that apply."
+            help=(
+                "pc, auc, dprime, lroc, eroc, penalty, area, common_area, risk, bias, rmse, "
+                "efficiency or threshold. Default: all that apply."
+            )
         ),
     ] = None,
     method: Method = "jackknife",
@@ -141,14 +144,24 @@ def plan(
     from .printing import print_notes, print_table
 
     made = planning.plan(
-        sources, measure=measure, effect=effect, readers=readers or planning.USUAL_READERS, cases=cases, power=power, alpha=alpha,
-        compare=compare or (), protocol=protocol, columns=column_mapping(columns), plot=plot,
-    )  # fmt: skip
+        sources,
+        measure=measure,
+        effect=effect,
+        readers=readers or planning.USUAL_READERS,
+        cases=cases,
+        power=power,
+        alpha=alpha,
+        compare=compare or (),
+        protocol=protocol,
+        columns=column_mapping(columns),
+        plot=plot,
+    )
     if as_json:
         print(made.to_json())
     else:
         print(
-            f"{made.comparison}: to detect a difference of {made.effect:.4g} in {made.measure}, with power {power:g} at level {alpha:g}\n"
+            f"{made.comparison}: to detect a difference of {made.effect:.4g} in {made.measure}, "
+            f"with power {power:g} at level {alpha:g}\n"
         )
         print_table(made.table.round(3), "  ")
     print_notes(made.notes)

@@ -17,7 +17,8 @@ def demo(out: Annotated[Path, typer.Option(help="The study folder to make.")] = 
     from ..analysis import demonstration
 
     print(
-        f"Simulated readers and model observers have read a location-and-size study.\nThe report is {demonstration.demo(out)}"
+        "Simulated readers and model observers have read a location-and-size "
+        f"study.\nThe report is {demonstration.demo(out)}"
     )
     print(f"To read the study yourself:\n  {command_line('run', out, '--reader', 'me')}")
 
@@ -72,7 +73,8 @@ def stimuli(
         solved = f", amplitude solved as {signal.amplitude.median:.4g}" if signal and stored.contrast else ""
         print(f"{name}: {stored.trials:,} trials of {stored.size[0]}x{stored.size[1]}{solved}")
     print(
-        f"{out} is ready, with {len(study.conditions)} condition(s). To read it:\n  {command_line('run', out, '--reader', 'ID')}"
+        f"{out} is ready, with {len(study.conditions)} condition(s). "
+        f"To read it:\n  {command_line('run', out, '--reader', 'ID')}"
     )
 
 

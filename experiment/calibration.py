@@ -61,12 +61,10 @@ class Photometry:
         return cls(PchipInterpolator(levels, np.maximum.accumulate(means))(LEVELS))
 
     def target(self, calibration: str) -> Array:
-        ends = self.luminance[[0, -1]]
-        return (
-            np.linspace(*ends, 256)
-            if calibration == "linear"
-            else gsdf_luminance(np.linspace(*gsdf_index(np.maximum(ends, 0.05)), 256))
-        )  # type: ignore[call-overload]
+        black, white = self.luminance[[0, -1]]
+        if calibration == "linear":
+            return np.linspace(black, white, 256)
+        return gsdf_luminance(np.linspace(gsdf_index(max(black, 0.05)), gsdf_index(white), 256))
 
     def lookup(self, calibration: str) -> Array:
         """For each grey level, the one to send so that its luminance is nearest the target."""

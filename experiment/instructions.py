@@ -35,4 +35,7 @@ def instructions(protocol: Protocol) -> str:
     )
     told = procedure.instructions or f"{about} {protocol.common.costs.explanation()}"
     listed = "\n".join(f"•  {step}" for step in steps)
-    return f"{told.strip()}\n\n{listed}\n\nEach confirmed answer is saved at once. You can stop with Escape and go on later."
+    return (
+        f"{told.strip()}\n\n{listed}\n\nEach confirmed answer is saved at once. "
+        "You can stop with Escape and go on later."
+    )

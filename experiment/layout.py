@@ -64,7 +64,8 @@ class Layout:
                 break
         else:
             raise InputError(
-                f"At zoom {zoom}, a trial needs {needed[0]}x{needed[1]} pixels, and this screen has {size[0]}x{size[1]}. "
+                f"At zoom {zoom}, a trial needs {needed[0]}x{needed[1]} pixels, "
+                f"and this screen has {size[0]}x{size[1]}. "
                 "Images are never shrunk or cropped. Use a larger screen, or a smaller display.zoom or image."
             )
         self.size = size

@@ -23,7 +23,8 @@ _KEY_NAMES = {"enter": "return"}
 def _import_psychopy() -> Any:
     if sys.version_info >= (3, 13):
         raise InputError(
-            "The reading window needs PsychoPy, which runs on Python 3.11 or 3.12. Install readerlab under one of those."
+            "The reading window needs PsychoPy, which runs on Python 3.11 or 3.12. "
+            "Install readerlab under one of those."
         )
     if sys.platform == "linux" and not os.environ.get("DISPLAY"):
         raise InputError("There is no display to open the window on. Run this at the reading station's own desktop.")
@@ -55,9 +56,17 @@ class View:
                 raise InputError(f"A {windowed[0]}x{windowed[1]} window doesn't fit this {whole[0]}x{whole[1]} screen.")
             # Gamma and frame buffers are left alone: both can change pixels after they are checked.
             self.window = self._visual.Window(
-                windowed or whole, fullscr=not windowed, screen=screen, units="pix", color=(surround,) * 3, colorSpace="rgb255",
-                checkTiming=False, allowGUI=True, autoLog=False, title="readerlab",
-            )  # fmt: skip
+                windowed or whole,
+                fullscr=not windowed,
+                screen=screen,
+                units="pix",
+                color=(surround,) * 3,
+                colorSpace="rgb255",
+                checkTiming=False,
+                allowGUI=True,
+                autoLog=False,
+                title="readerlab",
+            )
         except InputError:
             raise
         except Exception as error:  # PsychoPy, pyglet and the driver each have their own.

@@ -194,8 +194,8 @@ def _check_references(protocol: Protocol) -> None:
         protocol.costs.check_names([*priors, "index"] if generated else None)
         for name in condition.observers:
             check_name("observer", name)
-        for name in {*common.fit.observers, common.simulation.observer} - {None, *condition.observers}:
-            raise unknown("observer", name, condition.observers)
+        for wanted in {*common.fit.observers, common.simulation.observer} - {None, *condition.observers}:
+            raise unknown("observer", wanted, condition.observers)
         if common.procedure.cues and not all(isinstance(priors.get(axis), Choice | None) for axis in "xy"):
             raise InputError("procedure.cues needs a signal at a fixed position, or at a choice of positions.")
         if common.procedure.adaptive and (condition.images or task.kind == "rating"):

@@ -15,7 +15,8 @@ class Observer(Family):
     """A model observer."""
 
     nodes: int | None = about(
-        "Values tried for each random parameter other than position. Default: 12, or for the ideal as many as it takes.",
+        "Values tried for each random parameter other than position. Default: "
+        "12, or for the ideal as many as it takes.",
         None,
         ge=1,
         le=512,

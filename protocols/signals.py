@@ -27,7 +27,7 @@ class Signal(Family):
     )
 
     def priors(self, size: tuple[int, int]) -> dict[str, Prior]:
-        """Every parameter's prior, in an image of this size. A normal one for a position is cut at the image's edges."""
+        """Every parameter's prior in an image of this size, at whose edges a normal position is cut."""
         priors: dict[str, Prior] = {"x": fixed((size[1] - 1) / 2), "y": fixed((size[0] - 1) / 2)}
         priors |= {name: value for name, value in self if isinstance(value, Prior)}
         for axis, side in zip("yx", size, strict=True):

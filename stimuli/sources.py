@@ -102,7 +102,7 @@ class Source:
             )
         if condition.difficulty:
             raise InputError("[difficulty] must be solved first: use readerlab.api.stimuli or solve_difficulty.")
-        self.counts = part_sizes(protocol) | {"main": condition.task.trials or DEFAULT_TRIALS}
+        self.counts: dict[Part, int] = part_sizes(protocol) | {"main": condition.task.trials or DEFAULT_TRIALS}
         self.pool: Pool | None = None
         files = condition.images or condition.background
         if condition.images or isinstance(files, RealBackground):

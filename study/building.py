@@ -101,7 +101,7 @@ def _design(frozen: Frozen, stored: dict[str, StoredCondition]) -> str:
 
 def _imported_digest(sources: list[Source]) -> str:
     pools = [source.pool for source in sources if source.pool]
-    return digest([(hashlib.sha256(p.images).hexdigest(), p.present, p.patients, p.truth) for p in pools])
+    return digest([(hashlib.sha256(p.images.data).hexdigest(), p.present, p.patients, p.truth) for p in pools])
 
 
 def _adopt(out: Path, record: Record, frozen: Frozen, design: str) -> Study:

@@ -28,7 +28,7 @@ class Frozen:
 def freeze(protocol: Protocol) -> Frozen:
     if protocol.text and not protocol.files:
         return Frozen(protocol.text, {})
-    names, assets = {}, {}
+    names, assets = dict[str, str](), dict[str, bytes]()
     for name, role in protocol.files.items():
         path = protocol.folder / name.replace("\\", "/")
         if role == "private":
@@ -71,7 +71,11 @@ def _whole(path: Path) -> bytes:
 def design_digest(protocol: Protocol) -> str:
     """A hash of all that decides what readers are shown and asked. Observers and costs can change without it."""
     common = protocol.common
-    free = {"observers": True, "difficulty": True, "display": {"photometer", "pixel_pitch_mm", "viewing_distance_mm"}}
+    free: Any = {
+        "observers": True,
+        "difficulty": True,
+        "display": {"photometer", "pixel_pitch_mm", "viewing_distance_mm"},
+    }
     return digest(
         common.seed,
         sorted(common.share),
@@ -84,7 +88,7 @@ def design_digest(protocol: Protocol) -> str:
                     for key, table in condition.model_dump(exclude_defaults=True, exclude=free).items()
                     if table
                 },
-            )  # type: ignore[arg-type]
+            )
             for name, condition in protocol.conditions.items()
         ],
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import zipfile
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
@@ -55,6 +56,10 @@ class Outcome:
 
 def grouped(arrays: Values, prefix: str) -> Values:
     return {name.removeprefix(f"{prefix}/"): values for name, values in arrays.items() if name.startswith(f"{prefix}/")}
+
+
+def joined(parts: Sequence[Values]) -> Values:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def prefixed(prefix: str, arrays: Values) -> Values:
@@ -109,7 +114,7 @@ def load_outcome(path: Path) -> Outcome | None:
 
 def current_observations(study: Study) -> tuple[dict[tuple[str, str], Observation], list[str]]:
     """The results that match the protocol, by condition and name, and notes on them and on any that are missing."""
-    found, missing, notes = {}, {}, dict[str, list[str]]()
+    found, missing, notes = dict[tuple[str, str], Observation](), dict[str, None](), dict[str, list[str]]()
     for condition, own in study.protocol.conditions.items():
         for observer in own.observers:
             if outcome := load_outcome(outcome_path(study, condition, observer)):

@@ -36,7 +36,7 @@ def _passes(study: Study, condition: str, number: int, rng: np.random.Generator)
     """The first pass, and the trials of it that come again, on the same sides."""
     task, cases = study.protocol.task, _cases(study, condition, number)
     if task.kind == "rating":
-        shown: list[tuple[int, ...]] = [(0,)] * len(cases) + [(1,)] * len(cases)
+        shown: list[tuple[int, ...]] = [(side,) for side in (0, 1) for _ in cases]
         cases = np.tile(cases, 2)
     else:
         shown = balanced_sides(len(cases), task.alternatives, rng)

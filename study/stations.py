@@ -20,7 +20,7 @@ def status(study: StudyLike) -> pd.DataFrame:
     """A row for each reader and condition: trials done and planned, sittings, and any working amplitude found."""
     study = open_study(study)
     files = [*readers_of(study).values(), *readers_of(study, pilot=True).values()]
-    rows = []
+    rows: list[tuple[object, ...]] = []
     for file in files:
         responses, sittings = file.responses(), len(file.sittings())
         done = Counter(response.condition for response in responses if response.part == "main")

@@ -7,7 +7,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -20,13 +20,13 @@ from . import psychopy_tables
 from .disk import PathLike
 from .imrmc import read_imrmc
 
-TableLike = pd.DataFrame | PathLike | Sequence[PathLike]
+TableLike: TypeAlias = pd.DataFrame | PathLike | Sequence[PathLike]
 Shape = Literal["trials", "ratings", "counts"]
 
 NAMES = ("reader", "reader_kind", "condition", "case", "present_case", "absent_case", "patient", "repeat")
 _FLAGS = ("correct", "truth", "localized")
 _NUMBERS = ("score", "utility", "alternatives", "level", "size", "n_correct", "n_trials", "pc", "dprime")
-_NUMBERS += ("present_side", "chosen_side", "position", "seconds")
+_CONDUCT = ("present_side", "chosen_side", "position", "seconds")
 _OTHERS = ("response", "answer", "repeat_of")
 _PREFIXES = ("true_", "present_", "absent_", "estimate_", "feature_")
 _SYNONYMS = {
@@ -61,7 +61,7 @@ def _shape(columns: set[str]) -> Shape:
 
 
 def _answer(frame: pd.DataFrame) -> str:
-    """The column that holds a trial's answer. Reverse correlation has features and choices, but nothing to be right about."""
+    """The column of a trial's answer. Reverse correlation has choices, but nothing to be right about."""
     unscored = "correct" not in frame and any(name.startswith("feature_") for name in frame)
     return "chosen_side" if unscored else "correct"
 
@@ -71,7 +71,7 @@ def read_table(source: TableLike, columns: Mapping[str, str] | None = None) -> T
     mapping = {column_key(ours): column_key(theirs) for ours, theirs in (columns or {}).items()}
     mapping = {_SYNONYMS.get(ours, ours): theirs for ours, theirs in mapping.items()}
     for name in mapping:
-        if name not in (known := (*NAMES, *_FLAGS, *_NUMBERS, *_OTHERS)) and not name.startswith(_PREFIXES):
+        if name not in (known := (*NAMES, *_FLAGS, *_NUMBERS, *_CONDUCT, *_OTHERS)) and not name.startswith(_PREFIXES):
             raise unknown("column role", name, known)
     sheets = _sheets(source, mapping)
     frames = [_standard(sheet, mapping) for sheet in sheets]
@@ -98,7 +98,7 @@ def _sheets(source: TableLike, mapping: dict[str, str]) -> list[Sheet]:
         paths += sorted(found) or [path]
     text = [*NAMES, "repeat_of", *(name for name, ours in _SYNONYMS.items() if ours in NAMES)]
     text += [theirs for ours, theirs in mapping.items() if ours in text]
-    expected = [*text, *_FLAGS, *_NUMBERS, *_SYNONYMS, *mapping.values(), *psychopy_tables.HEADER_NAMES]
+    expected = [*text, *_FLAGS, *_NUMBERS, *_CONDUCT, *_SYNONYMS, *mapping.values(), *psychopy_tables.HEADER_NAMES]
     return [read_imrmc(path) if path.suffix.lower() == ".imrmc" else read_sheet(path, expected, text) for path in paths]
 
 
@@ -123,7 +123,7 @@ def _standard(sheet: Sheet, mapping: dict[str, str]) -> pd.DataFrame:
         _link_repeats(sheet)
     columns = {name: _names(sheet, name) for name in NAMES if name in sheet}
     for name in sheet.frame:
-        if name not in NAMES and (name in (*_FLAGS, *_NUMBERS) or name.startswith(_PREFIXES)):
+        if name not in NAMES and (name in (*_FLAGS, *_NUMBERS, *_CONDUCT) or name.startswith(_PREFIXES)):
             columns[name] = sheet.numbers(name, TRUTH_WORDS if name in _FLAGS else _SIDES if "side" in name else None)
     for name, default in (("reader", "reader"), ("condition", "default")):
         columns.setdefault(name, pd.Categorical.from_codes(np.zeros(len(sheet.frame), np.int8), [default]))

@@ -62,6 +62,7 @@ class Desk:
                 (shot[[0, 0, -1], [0, -1, 0]] == shot[0, 0]).all() and 0 < shot[0, 0, 0] < 200 and shot.max() > 200
             )
         )
+        self.appeared = time.time()
         self.settled()
 
     def finish(self):

@@ -38,7 +38,8 @@ class Observed:
         possible = wanted == "decision" or all(takes_channel_noise(study, *pair) for pair in settings.items())
         self.noise = wanted if possible else "decision"
         self.notes = [
-            f"{name}: channel noise can be fitted only for a CHO on generated images of a known signal, so noise is on its decision variable."
+            f"{name}: channel noise can be fitted only for a CHO on generated images of a known signal, "
+            "so noise is on its decision variable."
         ] * (not possible)
         self.by_condition = {
             key: features_of(study, key, own, self.noise, options.tune) for key, own in settings.items()
@@ -179,7 +180,8 @@ class Candidate:
             found = list(self.observed.parameter_rows(fit, who))
             if np.isnan(found[0]["high"]):
                 notes.append(
-                    f"{reader} is at chance as far as {self.name} can tell, so their internal noise has only a lower limit."
+                    f"{reader} is at chance as far as {self.name} can tell, "
+                    "so their internal noise has only a lower limit."
                 )
             elif np.isnan(found[0]["estimate"]):
                 notes.append(
@@ -208,5 +210,8 @@ class Candidate:
             between = np.var(points, axis=0, ddof=1) / len(points) if len(points) > 1 else 0
             covariances.append(pooled.covariance + np.diag(np.maximum(between - np.diag(pooled.covariance), 0)))
         simulated = "simulated " * ("simulated" in set(self.trials.get("reader_kind", [])))
-        about = f"{len(self.trials)} trials by {len(self.fits)} {simulated}reader(s) in '{self.observed.study.protocol.common.name}'"
+        about = (
+            f"{len(self.trials)} trials by {len(self.fits)} {simulated}reader(s) "
+            f"in '{self.observed.study.protocol.common.name}'"
+        )
         return self.observed.model([pooled for pooled, _ in parts], covariances, about)

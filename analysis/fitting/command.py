@@ -66,7 +66,7 @@ def fit(
     """
     if not is_study(source):
         return _fit_table(source, columns)
-    study = under_protocol(open_study(source), protocol)  # type: ignore[arg-type]
+    study = under_protocol(open_study(source), protocol)
     if study.protocol.task.kind == "rating":
         raise InputError("Observers are fitted to forced choices, and this is a rating study.")
     given = {"observers": list(observers) or None, "noise": noise, "tune": tune}
@@ -133,7 +133,8 @@ def _in_study(study: Study, frame: pd.DataFrame, counts: bool) -> pd.DataFrame:
     if (wrong := ~((numbers >= 1) & (numbers <= counts_of) & (numbers % 1 == 0))).any():
         row = frame[wrong].iloc[0]
         raise InputError(
-            f"Row {row.name}: case '{row['case']}' is not one of the study's, which run from 1 to {study.trials(row['condition'])}."
+            f"Row {row.name}: case '{row['case']}' is not one of the study's, "
+            f"which run from 1 to {study.trials(row['condition'])}."
         )
     if POOLED in set(frame["reader"]):
         raise InputError(f"A reader can't be named '{POOLED}', which stands for all readers together.")
@@ -163,8 +164,10 @@ def _fit_table(source: TableLike, columns: Mapping[str, str] | None) -> FitResul
     rows = with_reader_means([*double_pass_rows(table.frame), *feature_rows(table.frame)], table.notes)
     if not rows:
         raise InputError(
-            "Without a study's images, a table can give double-pass noise, from 20 or more repeated cases, or weights on "
-            "'feature_' columns, with 'chosen_side'. This has neither. To fit observers: readerlab fit STUDY --trials TABLE."
+            "Without a study's images, a table can give double-pass noise, "
+            "from 20 or more repeated cases, or weights on "
+            "'feature_' columns, with 'chosen_side'. This has neither. "
+            "To fit observers: readerlab fit STUDY --trials TABLE."
         )
     return FitResults(**vars(Results.of(rows, [], table.notes)))
 

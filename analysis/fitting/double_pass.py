@@ -1,4 +1,4 @@
-"""Internal noise from trials that a reader saw twice, with no model of their template (Burgess and Colborne's method)."""
+"""Internal noise from trials that a reader saw twice, with no model of their template (Burgess and Colborne)."""
 
 from __future__ import annotations
 

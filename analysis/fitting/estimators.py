@@ -56,7 +56,7 @@ class FittedObserver(ClassifierMixin, BaseEstimator):
         return Features(values, signal[None, None], variances[None, None], np.zeros(len(X), int), np.ones(1))
 
     def fit(self, X: Any, y: Any, present_side: Any = None) -> Self:
-        """Sets `internal_noise_`, `lapse_` and `side_bias_`, which are NaN where the data leave them open, and `intervals_`."""
+        """Sets `intervals_`, and `internal_noise_`, `lapse_` and `side_bias_`: NaN where the data leave them open."""
         if self.noise not in ("decision", *CHANNEL_NOISES):
             raise unknown("noise", self.noise, ("decision", *CHANNEL_NOISES))
         images, observer = self._flat(X), self.observer

@@ -6,9 +6,10 @@ import numpy as np
 
 from ...protocols.observers import ChannelizedSettings, Linear, NonPrewhiteningSettings
 from ...study.folder import Study
-from ..observers.ideal import joined
-from ..observers.preparing import Setup, knows_statistics, prepare_trained, scans
+from ...study.observations import joined
+from ..observers.preparing import prepare_trained
 from ..observers.reading import chunks_of, cross_fit, read_chunk
+from ..observers.setup import Setup
 from ..observers.statistics import project
 from .choices import Features, noise_basis, padded_stack
 
@@ -25,7 +26,7 @@ def tunable(settings: Linear) -> str | None:
 
 def takes_channel_noise(study: Study, condition: str, settings: Linear) -> bool:
     """A search's largest response, and a cross-fitted one, have a simple likelihood only for noise added last."""
-    whole = study.protocol.conditions[condition].uses_files or scans(Setup.of(study, condition), settings)
+    whole = study.protocol.conditions[condition].uses_files or Setup.of(study, condition).scans(settings)
     return isinstance(settings, ChannelizedSettings) and not whole
 
 
@@ -39,7 +40,7 @@ def features_of(
     study: Study, condition: str, settings: Linear, noise: str = "decision", tune: bool = False
 ) -> Features:
     setup, trials = Setup.of(study, condition), study.trials(condition)
-    searching, imported = scans(setup, settings), study.protocol.conditions[condition].uses_files
+    searching, imported = setup.scans(settings), study.protocol.conditions[condition].uses_files
     scales = np.geomspace(1 / 3, 3, 7 if searching or imported else 15) if tune and tunable(settings) else np.ones(1)
     variants = [_noiseless(settings, scale) for scale in scales]
     options = {"peaks": PEAKS} if searching else {}
@@ -48,7 +49,7 @@ def features_of(
         assert patients is not None
         answers = [cross_fit(setup, variant, images, patients, "", **options)[1] for variant in variants]
     else:
-        training = None if knows_statistics(setup, settings) else setup.training(settings.training)
+        training = None if setup.knows_statistics(settings) else setup.training(settings.training)
         prepared = [prepare_trained(setup, variant, training, calibrate=True) for variant in variants]
         if not searching:
             channels, signals, variances = zip(

@@ -56,7 +56,7 @@ class FittedModel(Section):
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        square = all(len(row) == len(self.uncertain) for row in [self.covariance, *self.covariance])
+        square = {len(self.covariance), *map(len, self.covariance)} == {len(self.uncertain)}
         positive = all(value > 0 for name, value in self.parameters.items() if on_log_scale(name))
         named = {"internal_noise", *self.uncertain} <= set(self.parameters)
         if not (square and positive and named and isinstance(self.observer, Linear)):
@@ -110,11 +110,11 @@ def predictions(study: Study, condition: str, model: FittedModel, features: Feat
 
     def readings(point: Point) -> Readings:
         estimates: Values = pointing.draw(point, rng)
-        sides = (
+        present, absent = (
             Side(cases, None, {name: values[:, side] for name, values in estimates.items()}, truth) for side in (0, 1)
         )
         extras = {"alternatives": np.array([study.protocol.task.alternatives])}
-        return Readings("", "observer", condition, *sides, _chance(features, point), extras)  # type: ignore[call-arg]
+        return Readings("", "observer", condition, present, absent, _chance(features, point), extras)
 
     central, varied = [readings(model.point) for _ in range(20)], [readings(point) for point in model.draws(rng)]
     setting, rows = Setting(costs, common_box(central, costs, study.supports | study.response_ranges)), []

@@ -15,7 +15,7 @@ from ...study.folder import Study
 from ...study.workers import spans
 from ..inference.intervals import Z
 from ..observers.channels import make_channels, matched_width
-from ..observers.preparing import Setup, is_random
+from ..observers.setup import Setup
 from ..observers.statistics import project
 from .estimators import TemplateRegression
 
@@ -27,8 +27,8 @@ _BASIS = 10
 def recover_templates(study: Study, condition: str, trials: pd.DataFrame) -> dict[str, Values]:
     """For each reader and for all together: a `classification image`, and a `regression` on Laguerre-Gauss channels."""
     setup = Setup.of(study, condition)
-    model, count = setup.synthesiser.model, study.trials(condition)
-    if not model.signal or is_random(setup, ignoring=("amplitude",)) or study.protocol.task.alternatives > 2:
+    model, count = setup.model, study.trials(condition)
+    if not model.signal or setup.is_random(ignoring=("amplitude",)) or study.protocol.task.alternatives > 2:
         return {}
     groups = {str(name): own for name, own in trials.groupby("reader", observed=True, sort=False)}
     groups = {

@@ -43,7 +43,7 @@ def with_reader_means(rows: Sequence[Row], notes: list[str], without: str | None
     groups: dict[tuple[str, str], list[Row]] = {}
     for row in rows:
         groups.setdefault((row["measure"], row["condition"]), []).append(row)
-    result, blank, left_out = [], {}, {}
+    result, blank, left_out = [], dict[str, None](), dict[str, None]()
     for (measure, _), group in groups.items():
         readers = [row for row in group if row["reader"] != without and row.get("kind") != "observer"]
         settled = [row for row in readers if not np.isnan(row.get("estimate", np.nan))]

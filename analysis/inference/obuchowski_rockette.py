@@ -97,7 +97,7 @@ def contrast(a: Group, b: Group | None = None) -> Estimate:
 def overall_test(differences: Sequence[Estimate], conditions: int) -> tuple[float, float]:
     """Hillis's F for equal conditions and its denominator's degrees of freedom, from all their pairwise differences."""
     reader_part = np.mean([one.reader_part for one in differences])
-    variance = reader_part + max(np.mean([one.case_part for one in differences]), 0)
+    variance = reader_part + np.maximum(np.mean([one.case_part for one in differences]), 0)
     if variance <= 0:
         return np.nan, np.nan
     df = np.mean([one.df for one in differences])

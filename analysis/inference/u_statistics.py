@@ -78,7 +78,7 @@ def _same_reader(a: Kernel, b: Kernel) -> bool:
 def _matched(first: Array, second: Array) -> tuple[Array, Array]:
     """Every pair of places at which two lists hold the same unit."""
     order = np.argsort(second, kind="stable")
-    start, stop = (np.searchsorted(second[order], first, side) for side in ("left", "right"))  # type: ignore[call-overload]
+    start, stop = (np.searchsorted(second[order], first, side) for side in ("left", "right"))
     mine = np.repeat(np.arange(len(first)), stop - start)
     return mine, order[np.arange(len(mine)) + np.repeat(stop - np.cumsum(stop - start), stop - start)]
 
@@ -123,7 +123,7 @@ class _Moments:
 def _moments(a: Pooled, b: Pooled) -> _Moments:
     axes = max(a.case_axes, b.case_axes, key=len) + ("reader",) * (min(len(a.kernels), len(b.kernels)) > 1)
     sums = {shared: a.products(b, shared) for shared in _subsets(axes)}
-    unrelated = sum((-1) ** len(shared) * both for shared, both in sums.items())
+    unrelated = np.sum([(-1) ** len(shared) * both for shared, both in sums.items()], axis=0)
     product, linked = a.mean * b.mean, {axis: sums[(axis,)] for axis in axes if sums[(axis,)][1]}
     return _Moments(
         product - unrelated[0] / unrelated[1] if unrelated[1] else np.nan,

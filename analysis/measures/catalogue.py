@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -22,7 +22,7 @@ class Setting:
     """What measures need beside the responses."""
 
     costs: CostMatrix | None = None
-    box: Box = Box(1.0, 0.0)
+    box: Box = field(default_factory=lambda: Box(1.0, 0.0))
     prevalence: float = 0.5
 
 
@@ -204,7 +204,7 @@ def with_errors(parameters: Iterable[str]) -> dict[str, Measure]:
 
 def select(names: Iterable[str], measures: dict[str, Measure]) -> list[Measure]:
     """`bias` and `rmse` stand for those of every estimate."""
-    chosen = {}
+    chosen: dict[str, Measure] = {}
     for name in (part.strip().lower().replace("-", "_") for given in names for part in given.split(",")):
         found = [key for key in measures if key == name or (name in ("bias", "rmse") and key.startswith(f"{name}_"))]
         if not found:

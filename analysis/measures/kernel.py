@@ -37,7 +37,7 @@ class Kernel:
 
     @cached_property
     def margins(self) -> tuple[Array, Array]:
-        """Each signal-present image's mean over its partners, and each signal-absent image's. Both average to the measure."""
+        """Each present image's mean over its partners, and each absent image's. Both average to the measure."""
         if self.readings.correct is not None:
             values = self._paired(self.readings.correct)
             return values, values
@@ -78,7 +78,7 @@ class Kernel:
                 [pick.reduce(np.ravel(weights)) for pick in (np.fmin, np.fmax)]
                 for weights in (term.present, term.absent)
             ]
-            corners = np.nan_to_num(np.outer(*ends))
+            corners = np.nan_to_num(np.outer(ends[0], ends[1]))
             reach[term.outcome] += corners.min(), corners.max()
         both = np.array([reach["right"], reach["wrong"]]) + reach["either"]
         return float(both.min()), float(both.max())

@@ -44,7 +44,7 @@ def outcome_costs(readings: Readings, costs: CostMatrix) -> OutcomeCosts:
 
 def missing_responses(readings: Readings, costs: CostMatrix | None) -> str:
     """The columns that the costs need and some trial lacks."""
-    paired, lacking = readings.correct is not None, {}
+    paired, lacking = readings.correct is not None, dict[str, None]()
     sides = (("absent", readings.absent), ("present", readings.present)) * 2
     for cost, (label, side) in zip(costs or (), sides, strict=False):
         for prefix, names, values in (
@@ -84,7 +84,8 @@ def common_box(cells: Sequence[Readings], costs: CostMatrix, ranges: Mapping[str
         if (stated := getattr(costs.settings, name)) is not None:
             if stated < mean * (1 - 1e-12):
                 raise InputError(
-                    f"costs.{name} is {stated:g}, but the curve of {cell.reader} in {cell.condition} reaches {mean:g}. Raise it."
+                    f"costs.{name} is {stated:g}, but the curve of {cell.reader} in "
+                    f"{cell.condition} reaches {mean:g}. Raise it."
                 )
             edges[name] = stated
         elif not cost.variables or (ranges and {*cost.estimated, *cost.true} <= set(ranges)):

@@ -64,10 +64,9 @@ def fit_psychometric(levels: Any, n_correct: Any, n_trials: Any = 1, alternative
     )
 
     def on_grid(box: Array, counts: tuple[int, int, int]) -> tuple[list[Array], Array]:
-        axes = [np.linspace(*ends, count) for ends, count in zip(box, counts, strict=True)]
-        chance = psychometric(
-            x, *(axis[..., None] for axis in np.meshgrid(*axes, indexing="ij", sparse=True)), alternatives
-        )  # type: ignore[call-arg,misc]
+        axes = [np.linspace(low, high, count) for (low, high), count in zip(box, counts, strict=True)]
+        threshold, width, lapse = (axis[..., None] for axis in np.meshgrid(*axes, indexing="ij", sparse=True))
+        chance = psychometric(x, threshold, width, lapse, alternatives)
         log_posterior = np.log(chance) @ right + np.log1p(1e-12 - chance) @ (total - right) + 9 * np.log1p(-axes[2])
         return axes, log_posterior - log_posterior.max()
 

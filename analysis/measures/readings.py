@@ -13,6 +13,8 @@ from ...protocols.errors import InputError
 from ...protocols.priors import Array, Values
 from ...study.tables import Table, combined_codes
 
+_EXTRAS = ("alternatives", "localized", "utility", "present_side", "chosen_side", "position", "seconds")
+
 
 @dataclass
 class Side:
@@ -121,12 +123,8 @@ def split_readings(table: Table) -> list[Readings]:
                 f"{name['reader']}'s trials in {name['condition']} differ in their number of alternatives."
             )
         correct = numbers["correct"][rows] if table.shape == "trials" else None
-        cells.append(
-            Readings(name["reader"], name.get("reader_kind", "human"), name["condition"], *sides, correct, extras)
-        )  # type: ignore[call-arg]
+        kind = name.get("reader_kind", "human")
+        cells.append(Readings(name["reader"], kind, name["condition"], sides[0], sides[1], correct, extras))
     conditions = list(dict.fromkeys(cell.condition for cell in cells))
     place = {condition: at for at, condition in enumerate(conditions)}
     return sorted(cells, key=lambda cell: place[cell.condition])
-
-
-_EXTRAS = ("alternatives", "localized", "utility", "present_side", "chosen_side", "position", "seconds")

@@ -2,7 +2,8 @@
 
 from .channels import make_channels
 from .classifier import Classifier
-from .ideal import Ideal, NoIdealObserver
+from .ideal import Ideal
+from .imaging import NoIdealObserver
 from .linear import ChannelizedHotelling, Hotelling, NonPrewhitening, PoissonMatchedFilter
 from .scanning import Scanning, detectability_map
 

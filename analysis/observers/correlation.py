@@ -67,7 +67,7 @@ class Correlator:
                 np.reshape([numbers for _, numbers in made], (*self.shape, len(made[0][1]))), -1, 0
             )
             return
-        self._groups, patches = [], []
+        self._groups, patches = [], list[Array]()
         for form, down, across in itertools.product(
             range(len(forms)), _by_fraction(ys, size[0]), _by_fraction(xs, size[1])
         ):

@@ -86,7 +86,7 @@ def _evenly_spaced(grid: Grid) -> bool:
 
 
 class _Truths:
-    """A class's hypotheses as one cost sees them: summed over what it ignores, with positions in bins if they must be."""
+    """A class's hypotheses as one cost sees them: summed over what it ignores, with positions binned if need be."""
 
     def __init__(self, cost: Cost, of: SignalClass, factor: int) -> None:
         self.factor = factor if of.grid and _evenly_spaced(of.grid) else 1
@@ -183,9 +183,12 @@ class Searched:
         axes = {name: _tried(own.values[name], ranges[name], count) for name in forms}
         tried = int(np.prod([len(nodes) for nodes in axes.values()]))
         convolve = (
-            own.grid is not None and np.prod(own.grid.shape[1:]) > 64 and _evenly_spaced(own.grid)
-            and not set(positions) & set(cross_cost.estimated) and _moves_with_position(own_cost, positions, own, ranges)
-        )  # fmt: skip
+            own.grid is not None
+            and np.prod(own.grid.shape[1:]) > 64
+            and _evenly_spaced(own.grid)
+            and not set(positions) & set(cross_cost.estimated)
+            and _moves_with_position(own_cost, positions, own, ranges)
+        )
         for self.bin in range(1, 257):
             truths, others = _Truths(own_cost, own, self.bin), _Truths(cross_cost, other, self.bin)
             places = {

@@ -2,40 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self
 
 import numpy as np
 from scipy.special import expit
 
 from ...protocols.costs import Cost, CostMatrix, ErrorCosts, QuadraticCosts
-from ...protocols.errors import InputError
-from ...protocols.priors import Array, Continuous, Range, Values
+from ...protocols.priors import Array, Range, Values
 from ...protocols.signals import ABSENT_PREFIX
-from ...stimuli.backgrounds import GaussianBackground
-from ...stimuli.lumpy import LumpyField
 from ...stimuli.model import ImageModel
-from ...stimuli.signals import SignalModel
-from ...study.observations import grouped, prefixed
+from ...study.observations import grouped, joined, prefixed
 from . import tracing
 from .base import Observer
 from .estimators import Quadratic, Searched, SignalClass
-from .grid import Grid
-from .likelihoods import GaussianLikelihood, Likelihood, PoissonLikelihood, effective_gain, normalise
-from .linear import Hotelling, PoissonMatchedFilter
+from .imaging import Imaging
 from .posteriors import Direct, Posterior, Sampled, convergence
 
-GRID_TOLERANCE = 0.02
-_FINEST_GRID = 2**22
-_PROBES = 8
-
-
-class NoIdealObserver(InputError):
-    """The images have no likelihood ratio that readerlab can compute."""
-
-
-def joined(parts: Sequence[Values]) -> Values:
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+_PILOT_IMAGES = 8
 
 
 class Ideal(Observer):
@@ -44,7 +28,7 @@ class Ideal(Observer):
     `model` says how the images were made, so `fit` needs none. `decision_function` is ln Λ. With `costs`, `decide`
     is the risk-minimising observer at one τ = P0 / P1, and `curve` its RB-EROC curve. `estimate` is the estimator
     for τ = 0, which with EROC or LROC costs is the standard ideal's, and `best_classifier` goes with any estimator.
-    With `background="known"`, subtract each image's background before passing it in.
+    With `background="known"`, subtract each image's random background before passing it in.
 
     >>> model = ImageModel.of({"image": {"size": 33}, "noise": {"sigma": 2}, "signal": {"sigma": 2}})
     >>> round(float(Ideal(model).fit().snr_) ** 2, 4)  # π σ² / noise variance
@@ -73,109 +57,21 @@ class Ideal(Observer):
         self.nodes, self.steps, self.chains, self.random_state = nodes, steps, chains, random_state
 
     def fit(self, X: Any = None, y: Any = None) -> Self:
-        model = self.model
-        make, lumps = self._route()
-        self._ready(model.size, self.random_state)
+        self.imaging_ = imaging = Imaging(self.model, self.background == "known", self.random_state)
+        self._ready(self.model.size, self.random_state)
         self.costs_ = self.costs or ErrorCosts().matrix()
-        signals = [signal for signal in (model.signal, model.absent_signal) if signal]
-        # MCMC weighs known-background likelihoods, so their grid is refined on images without lumps.
-        refined = [self._refined(signal, make, with_background=not lumps) for signal in signals]
+        refined = [imaging.refined(signal, self.nodes) for signal in imaging.signals]
         likelihoods: list[Any] = [likelihood for likelihood, _ in refined]
         self.grid_change_ = max(change for _, change in refined)
-        self.posterior_ = (
-            Sampled(likelihoods, lumps, self.steps, self.chains, self.random_state) if lumps else Direct(likelihoods)
-        )
-        grids = [likelihood.grid for likelihood in likelihoods]
-        self.classes_of_signal_ = SignalClass("", grids[0]), SignalClass(ABSENT_PREFIX, grids[1] if grids[1:] else None)
-        if not lumps and sum(grid.size for grid in grids) == 1:
-            self.snr_ = self._snr(likelihoods[0])
+        self.posterior_: Direct | Sampled = Direct(likelihoods)
+        present, absent = likelihoods[0].grid, likelihoods[1].grid if likelihoods[1:] else None
+        if imaging.lumps:
+            self.posterior_ = Sampled(likelihoods, imaging.lumps, self.steps, self.chains, self.random_state)
+        elif present.size == 1 and not absent:
+            self.snr_ = imaging.known_signal_snr()
+        self.classes_of_signal_ = SignalClass("", present), SignalClass(ABSENT_PREFIX, absent)
         self.estimators_ = self._estimators()
         return self
-
-    def _route(self) -> tuple[Callable[[SignalModel, Grid], Likelihood], LumpyField | None]:
-        model, field = self.model, self.model.field
-        if field is None or model.signal is None:
-            raise NoIdealObserver("there is no ideal observer for imported images, whose distribution is unknown.")
-        flat = isinstance(field, GaussianBackground) and not field.texture
-        if not flat and any(s and s.shape.insertion == "multiplicative" for s in (model.signal, model.absent_signal)):
-            raise NoIdealObserver("there is no ideal observer here for a multiplicative signal on a random background.")
-        if (gain := model.gain) is not None:
-            if not flat or model.white_variance or model.correlated or self.background == "known":
-                raise NoIdealObserver(
-                    "there is an ideal observer here for Poisson noise only alone, on a flat background."
-                )
-            return lambda signal, grid: PoissonLikelihood(signal, grid, float(np.mean(model.mean)), gain), None  # type: ignore[arg-type]
-        mean, covariance, lumps = model.mean, model.gaussian_noise, None
-        if self.background == "known":
-            mean = np.zeros(model.size)
-        elif isinstance(field, GaussianBackground):
-            covariance += field.covariance
-        elif isinstance(field, LumpyField) and covariance.is_white:
-            mean, lumps = np.full(model.size, field.level), field
-        else:
-            raise NoIdealObserver(
-                "there is no ideal observer here for clustered lumpy backgrounds, or lumpy ones in correlated noise. "
-                'background = "known" gives an upper bound.'
-            )
-        return lambda signal, grid: GaussianLikelihood(signal, grid, mean, covariance), lumps  # type: ignore[arg-type]
-
-    def probes(self, signal: SignalModel | None, with_background: bool) -> Array:
-        """A few images of its own making, half of them with the signal."""
-        model, rng = self.model, np.random.default_rng([self.random_state, 1])
-        assert model.field
-        images = []
-        for own in [signal, None] * _PROBES:
-            background = np.full(model.size, getattr(model.field, "level", 0.0) * (self.background != "known"))
-            background = model.field.draw(rng) if with_background and self.background != "known" else background
-            images.append(model.compose(background, own, own.draw(rng) if own else {}, rng))
-        return np.stack(images)
-
-    def _refined(
-        self, signal: SignalModel, make: Callable[[SignalModel, Grid], Likelihood], with_background: bool
-    ) -> tuple[Likelihood, float]:
-        """Double the nodes of each random parameter until ln Λ stops changing. Also gives the last change seen."""
-        free = [name for name, prior in signal.priors.items() if isinstance(prior, Continuous)]
-        counts = dict.fromkeys(signal.priors, self.nodes or 8) | {"position": 1}
-
-        def grid_for(counts: dict[str, int]) -> Grid:
-            return Grid.over(signal.priors, lambda name, prior: prior.quadrature(counts[name]), counts["position"])
-
-        def log_ratios(likelihood: Likelihood) -> Array:
-            return np.concatenate([normalise(likelihood(probe[None])) for probe in probes])
-
-        best, worst = make(signal, grid_for(counts)), 0.0
-        if self.nodes or not free:
-            return best, worst
-        probes = self.probes(signal, with_background)
-        current = log_ratios(best)
-        for axis in dict.fromkeys("position" if name in ("x", "y") else name for name in free):
-            change = np.inf
-            while 4 * best.grid.size <= _FINEST_GRID and counts[axis] < (8 if axis == "position" else 512):
-                finer = make(signal, grid_for(counts | {axis: 2 * counts[axis]}))
-                refined = log_ratios(finer)
-                # Far from even odds, a small change in ln Λ changes no decision.
-                change = float(np.sqrt(np.mean(((refined - current) / np.maximum(1, np.abs(refined) / 10)) ** 2)))
-                if change < GRID_TOLERANCE:
-                    break
-                best, current, counts[axis] = finer, refined, 2 * counts[axis]
-            worst = max(worst, change if np.isfinite(change) else 0.0)
-        return best, worst
-
-    def _snr(self, likelihood: Likelihood) -> float:
-        model = self.model
-        assert model.signal
-        if not (signal := model.signal.render()).any():
-            return 0.0
-        if isinstance(likelihood, GaussianLikelihood):
-            return Hotelling(signal * effective_gain(model.signal, likelihood.mean), likelihood.covariance).fit().snr_
-        assert model.mean is not None
-        return (
-            PoissonMatchedFilter(
-                signal * effective_gain(model.signal, model.mean) / model.gain, model.mean / model.gain
-            )
-            .fit()
-            .snr_
-        )
 
     def _estimators(self) -> tuple[Any, Any]:
         """For deciding "present", and for deciding "absent"."""
@@ -197,7 +93,8 @@ class Ideal(Observer):
     def pilot(self) -> dict[str, float | bool]:
         """How MCMC fares on a few images, to tell a hopeless run from a long one."""
         assert isinstance(self.posterior_, Sampled)
-        posteriors = list(self.posterior_(self.probes(self.model.signal, with_background=True)[:_PROBES], extend=False))
+        probes = self.imaging_.probes(self.imaging_.signal, with_lumps=True)[:_PILOT_IMAGES]
+        posteriors = list(self.posterior_(probes, extend=False))
         return convergence(
             np.concatenate([one.log_ratio for one in posteriors]), joined([one.diagnostics for one in posteriors])
         )
@@ -221,7 +118,7 @@ class Ideal(Observer):
         return [*posterior.masses, np.ones((len(posterior.log_ratio), 1, 1, 1))][:2]
 
     def _summarise(self, posterior: Posterior) -> Values:
-        masses, answers, estimate = self._masses(posterior), {"rating": posterior.log_ratio}, {}
+        masses, answers, estimate = self._masses(posterior), {"rating": posterior.log_ratio}, Values()
         for label, estimator, own, order in zip(
             ("present", "absent"), self.estimators_, self.classes_of_signal_, (1, -1), strict=True
         ):
@@ -298,5 +195,6 @@ class Ideal(Observer):
 
     def curve(self, present: Any, absent: Any, truth: Values) -> Values:
         """The RB-EROC curve as `x` and `y` at each `log_tau`."""
-        traced = self.traced(*(self.respond(self._images(X), self.rng_) for X in (present, absent)), truth)
+        answers = [self.respond(self._images(X), self.rng_) for X in (present, absent)]
+        traced = self.traced(answers[0], answers[1], truth)
         return {name: traced[name] for name in ("log_tau", "x", "y")}

@@ -66,7 +66,7 @@ class Sampled:
         tables = [self.sampler.with_each_site(bank / self.variance) for bank in self._banks if self._by_table]
         for image in finite(images):
             # Seeded by the image itself, so that its result doesn't depend on how the work is divided.
-            rng = np.random.default_rng([self.seed, zlib.crc32(np.ascontiguousarray(image, np.float32))])
+            rng = np.random.default_rng([self.seed, zlib.crc32(np.ascontiguousarray(image, np.float32).data)])
             for longer in (1, 5) if extend else (1,):
                 posterior = self._one(image, longer, tables, rng)
                 if posterior.diagnostics["r_hat"] < 1.1:

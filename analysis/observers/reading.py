@@ -18,11 +18,13 @@ from ...stimuli.seeds import stream
 from ...stimuli.sources import Part
 from ...study.building import trials_per_job
 from ...study.folder import ImageFile, Study
+from ...study.observations import joined
 from ...study.workers import spans
 from ..measures.detectability import chance_first_is_largest
-from .ideal import Ideal, joined
+from .ideal import Ideal
 from .posteriors import Sampled
-from .preparing import Prepared, Setup, prepare_trained
+from .preparing import Prepared, prepare_trained
+from .setup import Setup
 
 FOLDS = 10
 
@@ -80,7 +82,7 @@ def _answers(prepared: Prepared, images: Array, rng: np.random.Generator, option
 
 def read_chunk(prepared: Prepared, chunk: Chunk, label: str, **options: Any) -> Values:
     images, setup = chunk.images(), chunk.setup
-    if isinstance(prepared.observer, Ideal) and prepared.observer.background == "known":
+    if isinstance(prepared.observer, Ideal) and prepared.observer.imaging_.subtracts_background:
         images = images - setup.synthesiser.backgrounds(chunk.part, chunk.start, chunk.stop)
     return _answers(prepared, images, stream(setup.seed, "channel noise", setup.name, label, chunk.start), options)
 
@@ -90,7 +92,7 @@ def fold_of_each(patients: Array) -> Array:
     distinct, numbers = np.unique(patients, return_inverse=True)
     numbers = numbers.reshape(patients.shape)
     links = coo_array(
-        (np.ones(numbers.size), (numbers[:, :1].repeat(numbers.shape[1]), numbers.ravel())), (len(distinct),) * 2
+        (np.ones(numbers.size), (numbers[:, :1].repeat(patients.shape[1]), numbers.ravel())), (len(distinct),) * 2
     )
     count, clusters = connected_components(links, directed=False)
     # Where pairs chain most patients together, patients are dealt out singly and a trial holds out several folds.
@@ -110,7 +112,8 @@ def cross_fit(
         train, test = ~np.isin(folds, held), np.flatnonzero(which.ravel() == number)
         if min(labels[train].sum(), (1 - labels[train]).sum()) < 2:
             raise InputError(
-                f"the images come from {len(np.unique(patients))} patient(s), too few to train on some and test on others. "
+                f"the images come from {len(np.unique(patients))} patient(s), "
+                "too few to train on some and test on others. "
                 'A volume counts as one patient: if its frames are independent, set group = "image".'
             )
         prepared = prepare_trained(setup, settings, (images[train], labels[train]))

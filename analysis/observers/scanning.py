@@ -51,7 +51,8 @@ class Scanning(Observer):
     The rating is the largest Gaussian log likelihood ratio plus log prior, and the estimate is where it occurs.
     With `absent_signal` (application II), the best of that class is subtracted.
 
-    >>> model = ImageModel.of({"image": {"size": 32}, "noise": {"sigma": 1}, "signal": {"sigma": 2, "x": {"uniform": [8, 24]}}})
+    >>> signal = {"sigma": 2, "x": {"uniform": [8, 24]}}
+    >>> model = ImageModel.of({"image": {"size": 32}, "noise": {"sigma": 1}, "signal": signal})
     >>> search = Scanning(Hotelling(covariance=model.covariance), model.signal).fit()
     >>> search.estimate([model.signal.render({"x": 11})])["x"]
     array([11.])
@@ -63,12 +64,12 @@ class Scanning(Observer):
         self.observer, self.signal, self.absent_signal, self.nodes = observer, signal, absent_signal, nodes
 
     def fit(self, X: Any = None, y: Any = None) -> Self:
-        """Images are needed to learn statistics that weren't given, and to measure the SD that internal noise scales."""
+        """Images are needed for statistics that weren't given, and for the SD that internal noise scales."""
         base, size = self.observer, self.signal.size
         images = None if X is None else as_images(X, size)
         labels = None if images is None else as_labels(y, len(images))
         absent = (None, None) if images is None or labels is None else (images[~labels], labels[~labels])
-        statistics, _ = base.statistics(*absent, size)
+        statistics, _ = base.statistics(absent[0], absent[1], size)
         mean = statistics.mean
         if self.absent_signal and not isinstance(statistics, KnownStatistics):
             rng = np.random.default_rng(0)

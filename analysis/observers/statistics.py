@@ -72,7 +72,8 @@ class SampleStatistics:
         counts = tuple(int(members.sum()) for members in self.classes)
         if sum(counts) - len(counts) < len(channels):
             raise InputError(
-                f"{sum(counts)} training images are too few for {len(channels)} channels. Use more images or fewer channels."
+                f"{sum(counts)} training images are too few for {len(channels)} channels. "
+                "Use more images or fewer channels."
             )
         outputs = project(self.images, channels)
         means = [outputs[members].mean(axis=0) for members in self.classes]

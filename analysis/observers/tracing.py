@@ -12,7 +12,7 @@ ENDLESS = 1e9
 
 def thresholds(statistics: Array) -> Array:
     """Falling values of ln τ, dense where the images' own thresholds lie."""
-    own = np.quantile(statistics, np.linspace(0, 1, 81)) if len(statistics) else []
+    own = np.quantile(statistics, np.linspace(0, 1, 81)) if len(statistics) else statistics
     return np.unique(np.concatenate([own, np.linspace(-12, 12, 25), [-ENDLESS, ENDLESS]]))[::-1]
 
 

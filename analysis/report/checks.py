@@ -62,6 +62,9 @@ def reader_checks(material: Material) -> Iterator[Part]:
                     "-" if pd.isna(value) or value == "" else f"{value:z.2f}" if isinstance(value, float) else value
                 )
             )
-            caption = "Changes are in proportion correct, within conditions. A reader is flagged at the 1% level, or for over 5% of answers too fast."
+            caption = (
+                "Changes are in proportion correct, within conditions. A reader is flagged at the 1% level, "
+                "or for over 5% of answers too fast."
+            )
             yield Grid("reader-checks", shown, table, caption)
     yield from costliest_trials(material)

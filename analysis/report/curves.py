@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from ..measures.catalogue import Setting
 from ..measures.curves import curve_table
 from ..measures.outcomes import outcome_costs
-from ..measures.psychometric import PARAMETERS, psychometric
+from ..measures.psychometric import psychometric
 from ..psychometrics import psychometric_fits, threshold_results
 from ..wording import results_grid
 from .material import Material
@@ -86,7 +86,7 @@ def operating_curves(material: Material) -> Iterator[Part]:
         ended = False
         for axes, condition in zip(panels, material.pictured, strict=True):
             for (reader, kind), curve in own[own["condition"] == condition].groupby(["reader", "kind"], sort=False):
-                look = material.look(reader if kind == "observer" else None) | {"marker": "", "linewidth": 1.6}
+                look = material.look(reader if kind == "observer" else None, marker="", linewidth=1.6)
                 look |= (
                     {"color": FAINT if material.models else READERS, "linewidth": 0.8, "zorder": 1}
                     if kind != "observer"
@@ -115,26 +115,13 @@ def psychometric_functions(material: Material) -> Iterator[Part]:
     figure, panels = facets(len(curves), sharey=True)
     for (condition, size, reader, kind), fit in fits.items():
         if (condition, f"{size:g}") in curves:
-            axes, look = (
-                panels[curves.index((condition, f"{size:g}"))],
-                material.look(reader if kind == "observer" else None),
-            )
-            look |= (
-                {"label": "simulated readers" if kind == "simulated" else "readers", "alpha": 0.5}
-                if kind != "observer"
-                else {}
-            )
-            levels = np.linspace(fit.levels[0], fit.levels[-1], 100)
-            axes.plot(
-                levels,
-                psychometric(levels, *(fit.estimates[name] for name in PARAMETERS), alternatives),
-                linewidth=1,
-                **look | {"marker": ""},
-            )  # type: ignore[call-arg]
+            axes, model = panels[curves.index((condition, f"{size:g}"))], reader if kind == "observer" else None
+            levels, alpha = np.linspace(fit.levels[0], fit.levels[-1], 100), 1 if model else 0.5
+            curve = psychometric(levels, **fit.estimates, alternatives=alternatives)
+            axes.plot(levels, curve, **material.look(model, marker="", linewidth=1, alpha=alpha))
             if np.median(fit.n_trials) >= 10:
-                axes.plot(
-                    fit.levels, fit.n_correct / fit.n_trials, linestyle="none", markersize=2.5, **look | {"label": ""}
-                )
+                dots = material.look(model, label="", linestyle="none", markersize=2.5, alpha=alpha)
+                axes.plot(fit.levels, fit.n_correct / fit.n_trials, **dots)
             axes.set(title=textwrap.fill(condition, 40), xlabel="signal level", ylabel="proportion correct")
     legend_above(figure)
     yield Picture(

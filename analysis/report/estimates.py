@@ -44,7 +44,10 @@ def estimation_errors(material: Material) -> Iterator[Part]:
             axes.plot(*points, ".", color=material.look(model)["color"], markersize=2.5, alpha=0.5, rasterized=True)
         axes.set(xlabel=f"true {name}", ylabel=f"estimated {name}" * (at % len(shown) == 0))
         axes.set_title(material.look(model)["label"] * (at < len(shown)))
-    caption = f"Estimate against truth, over all conditions, for up to {_MOST_POINTS} trials. Points far from the line are signals that were not found."
+    caption = (
+        f"Estimate against truth, over all conditions, for up to {_MOST_POINTS} trials. "
+        "Points far from the line are signals that were not found."
+    )
     yield Picture("estimates", figure, caption)
     main = errors[errors["reader"].isna() | (errors["kind"] == "observer")]
     yield Grid(

@@ -34,8 +34,10 @@ def fitted_observers(material: Material) -> Iterator[Part]:
     means = parameters[parameters["reader"].isna()]
     joint = means["condition"] == means["condition"].iloc[0] if len(means) else []
     yield Text(
-        "Internal noise is an SD, as a multiple of the SD that the images themselves cause. Kappa is agreement on which trials "
-        "were right, beyond what accuracy alone gives. The double-pass figures, from repeated trials, are its yardstick."
+        "Internal noise is an SD, as a multiple of the SD that the images themselves cause. "
+        "Kappa is agreement on which trials "
+        "were right, beyond what accuracy alone gives. The double-pass figures, "
+        "from repeated trials, are its yardstick."
     )
     if len(means):
         shown = means[joint | means["measure"].str.startswith("double_pass") & (len(material.conditions) <= 3)]
@@ -51,7 +53,8 @@ def fitted_observers(material: Material) -> Iterator[Part]:
             "fit-comparison",
             results_grid(merits, "measure"),
             merits,
-            "Models, best first. A higher held-out log likelihood per trial is better, as are a lower AIC and a lower error in proportion correct.",
+            "Models, best first. A higher held-out log likelihood per trial is better, "
+            "as are a lower AIC and a lower error in proportion correct.",
         )
     if len(fits.differences):
         yield Grid(
@@ -73,7 +76,8 @@ def fitted_observers(material: Material) -> Iterator[Part]:
         yield Picture(
             f"templates-{number}",
             _templates(material, condition),
-            f"Templates in {condition}, around the signal: red is a positive weight. The classification image is smoothed by one pixel.",
+            f"Templates in {condition}, around the signal: red is a positive weight. "
+            "The classification image is smoothed by one pixel.",
         )
     yield from (Text(note, "note") for note in fits.notes if note not in material.scores.notes)
 
@@ -120,6 +124,6 @@ def _templates(material: Material, condition: str) -> Figure:
         label=f"{label}: classification image",
     )
     for name, template in models.items():
-        axes.plot(*_profile(template, centre), linewidth=1.2, **material.look(name) | {"marker": ""})
+        axes.plot(*_profile(template, centre), linewidth=1.2, **material.look(name, marker=""))
     legend_above(figure)
     return figure

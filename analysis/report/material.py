@@ -31,7 +31,7 @@ class Material:
 
     @cached_property
     def panel(self) -> Panel:
-        return Panel({cell.reader: cell.kind for cell in self.cells})
+        return Panel({cell.reader: cell.kind for cell in self.cells} or {"": "human"})
 
     @cached_property
     def readers(self) -> list[Readings]:
@@ -66,14 +66,14 @@ class Material:
         informative = ["common_area"] if costs and any(cost.variables for cost in costs) else ["lroc", "eroc"]
         return [measure for measure in (self.accuracy, *informative) if len(self.rows(measure))]
 
-    def look(self, model: str | None) -> dict[str, Any]:
+    def look(self, model: str | None, **changes: Any) -> dict[str, Any]:
         """One colour and marker for each observer throughout, and black for the readers."""
         if model is None:
-            return {"color": READERS, "marker": "o", "label": self.panel.label}
+            return {"color": READERS, "marker": "o", "label": self.panel.label} | changes
         at = self.models.index(model)
         # Matplotlib hides a label that starts with an underscore.
         return {
             "color": PALETTE[at % len(PALETTE)],
             "marker": MARKERS[at % len(MARKERS)],
             "label": " " * model.startswith("_") + model,
-        }
+        } | changes

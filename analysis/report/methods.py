@@ -39,7 +39,7 @@ def _described(section: Section, everything: bool = True, noun: str = "") -> str
 
 
 def _flat(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in table.items():
         own = dict(enumerate(value)) if key == "noise" and isinstance(value, tuple) else value
         flat |= _flat(own, f"{prefix}{key}.") if isinstance(own, dict) else {f"{prefix}{key}": value}
@@ -85,7 +85,9 @@ def _reading_sentences(material: Material, study: Study) -> Iterator[str]:
         * bool(task.estimate)
     )
     readers = len({cell.reader for cell in material.readers})
-    yield f"In each condition, {f'{readers} {material.panel.label}' if readers else 'model observers'} {what}{estimated}."
+    yield (
+        f"In each condition, {f'{readers} {material.panel.label}' if readers else 'model observers'} {what}{estimated}."
+    )
     if readers and material.panel.averaged == "human":
         viewing = (
             f"{procedure.frames} frames"
@@ -95,7 +97,8 @@ def _reading_sentences(material: Material, study: Study) -> Iterator[str]:
             else "as long as they liked"
         )
         yield (
-            f"They saw images for {viewing}, at zoom {first.zoom} ({first.pixels_per_degree:.3g} pixels per degree at the stated "
+            f"They saw images for {viewing}, "
+            f"at zoom {first.zoom} ({first.pixels_per_degree:.3g} pixels per degree at the stated "
             f"distance), through one window for each condition, with calibration '{first.display.calibration}', "
             f"feedback '{procedure.feedback}' and {procedure.order} order."
         )
@@ -116,7 +119,8 @@ def methods(material: Material) -> Iterator[Part]:
     elif material.cells:
         frame = material.evidence.table.frame
         sentences.append(
-            f"The table held {len(frame):,} readings of {frame['case'].nunique():,} cases by {frame['reader'].nunique()} readers."
+            f"The table held {len(frame):,} readings of {frame['case'].nunique():,} "
+            f"cases by {frame['reader'].nunique()} readers."
         )
     if costs and len(rows := material.rows("common_area")):
         formulas = "; ".join(f"{cost.outcome.replace('_', ' ')}, {cost.formula.text}" for cost in costs)

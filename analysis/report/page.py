@@ -61,7 +61,7 @@ def report(
     """
     source = single(source)
     if is_study(source):
-        study = under_protocol(open_study(source), protocol)  # type: ignore[arg-type]
+        study = under_protocol(open_study(source), protocol)
         path = _page_path(out or study.path / "report.html")
         run_observers(study, Workers(workers, scheduler))
         evidence, title, description = (

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def save_power_plot(plan: Plan, path: Path) -> None:
-    needed = [cases for readers in plan.readers if (cases := plan.cases(readers))] or [10 * plan.pilot_cases]
+    needed = list(filter(None, map(plan.cases, plan.readers))) or [round(10 * plan.pilot_cases)]
     cases = np.geomspace(max(min(needed) / 5, 5), 3 * max(needed), 200)
     with report_style():
         figure, (axes,) = facets(1, 3.6)

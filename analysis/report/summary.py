@@ -15,7 +15,8 @@ from .parts import FAINT, MOST_PANELS, Grid, Part, Picture, Text, facets, legend
 
 _AREAS = (
     "The 2AFC penalty is the mean cost of wrong choices, and the RB-EROC area is the area under the curve of miss cost "
-    "against false-alarm cost; timid estimates can shrink both. The common area continues every curve to the same right "
+    "against false-alarm cost; timid estimates can shrink both. "
+    "The common area continues every curve to the same right "
     "edge, so nobody can beat the ideal observer on it except by chance: rank by it, and less is better."
 )
 
@@ -39,7 +40,10 @@ def _sentences(material: Material) -> Iterator[str]:
             subject = (
                 f"The {count} {material.panel.label}' mean" if count > 1 else f"The one {material.panel.label[:-1]}'s"
             )
-            yield f"{subject if measure == material.accuracy else 'Their'} {measure_name(measure)} was {_span(rows, measure)}."
+            yield (
+                f"{subject if measure == material.accuracy else 'Their'} "
+                f"{measure_name(measure)} was {_span(rows, measure)}."
+            )
     ideal = next((name for (_, name), observation in material.evidence.observations.items() if observation.ideal), None)
     for model in [ideal] if count and ideal else material.models[:3] * (not count):
         if len(rows := results[(results["measure"] == ranked) & (results["reader"] == model)]):
@@ -55,13 +59,19 @@ def _sentences(material: Material) -> Iterator[str]:
         first = rows.iloc[0]
         if pd.notna(first["estimate"]):
             chosen = ", the model that reads most like them," * bool(len(material.fits.differences))
-            yield f"Fitted to their choices, {material.fits.best}{chosen} has an internal noise of {with_interval(first)}."
+            yield (
+                f"Fitted to their choices, {material.fits.best}{chosen} has an "
+                f"internal noise of {with_interval(first)}."
+            )
 
 
 def _verdict(rows: pd.DataFrame, measure: str) -> str:
     name, row = measure_name(measure), rows.iloc[0]
     if len(rows) > 1:
-        return f"After Holm's adjustment, {(rows['p_adjusted'] < 0.05).sum()} of {len(rows)} pairs of conditions differ in {name} at the 5% level."
+        return (
+            f"After Holm's adjustment, {(rows['p_adjusted'] < 0.05).sum()} of {len(rows)} "
+            f"pairs of conditions differ in {name} at the 5% level."
+        )
     better, worse = (
         (row["a"], row["b"]) if (row["estimate"] < 0) == (measure == "common_area") else (row["b"], row["a"])
     )
@@ -71,7 +81,10 @@ def _verdict(rows: pd.DataFrame, measure: str) -> str:
         else f"The conditions did not clearly differ in {name}"
     )
     p = p_text(row["p"])
-    return f"{finding}: {row['a']} − {row['b']} = {with_interval(row)}, p {p.replace('<', '< ') if '<' in p else f'= {p}'}."
+    return (
+        f"{finding}: {row['a']} − {row['b']} = {with_interval(row)}, "
+        f"p {p.replace('<', '< ') if '<' in p else f'= {p}'}."
+    )
 
 
 def draw_series(
@@ -128,7 +141,8 @@ def _headline(material: Material) -> Picture:
     return Picture(
         "summary",
         figure,
-        f"Bars here, and brackets above, are 95% intervals. Those of the readers' mean cover readers and cases.{sampled}",
+        "Bars here, and brackets above, are 95% intervals. "
+        f"Those of the readers' mean cover readers and cases.{sampled}",
     )
 
 

@@ -68,7 +68,7 @@ def test_the_scalar_task_in_closed_form():
     beta = 2 * (mean**2 + variance) - (shrunk - mean) ** 2 - variance
     assert called.tolist() == (beta * ratio >= 4 * shrunk**2).tolist()
     fixed = ideal.best_classifier(X, {"amplitude": 2.0})
-    assert np.expm1(fixed) == pytest.approx(
+    assert np.sign(fixed) * np.expm1(np.abs(fixed)) == pytest.approx(
         ratio * (2 * (mean**2 + variance) - (2 - mean) ** 2 - variance) / 4, rel=2e-3
     )
 

@@ -1,5 +1,6 @@
 """The real PsychoPy window under Xvfb, with real key and mouse events."""
 
+import itertools
 import json
 import os
 import re
@@ -219,9 +220,7 @@ def test_practice_and_quest_stay_out_of_the_scores(desk, tmp_path):
         desk.key(key)
     assert [len(stored(study, part)) for part in ("practice", "adaptive", "main")] == [2, 3, 2]
     track = stored(study, "adaptive")
-    assert all(
-        (after.contrast < before.contrast) == before.correct for before, after in zip(track, track[1:], strict=False)
-    )
+    assert all((after.contrast < before.contrast) == before.correct for before, after in itertools.pairwise(track))
     assert api.response_table(study).chosen_side.tolist() == [1, 1]
     assert api.status(study).working_amplitude[0] == pytest.approx(5 * track[-1].contrast)
 

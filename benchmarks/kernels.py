@@ -1,0 +1,214 @@
+"""Each heavy computation through Python on one core, beside plain NumPy and the machine's limit where one is known."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import fft, optimize, special, stats
+
+from readerlab import api
+from readerlab.analysis.measures.psychometric import psychometric
+from readerlab.analysis.observers import ChannelizedHotelling, Hotelling, Ideal, make_channels
+from readerlab.analysis.observers.mcmc import LumpSampler
+
+Work = Callable[[], object]
+RNG = np.random.default_rng(0)
+
+
+@dataclass
+class Job:
+    name: str
+    ours: Work
+    baseline: Work | None = None
+    limit: Work | None = None
+    baseline_share: float = 1.0
+    """The fraction of the job that a slow baseline does. Its time is scaled up."""
+
+
+def model(side: int, **tables: object) -> api.ImageModel:
+    return api.ImageModel.of({"image": {"size": side}, "signal": {"sigma": 3}, "noise": {"sigma": 20}} | tables)
+
+
+def lumpy(side: int, edges: str) -> Job:
+    """Baseline: each lump evaluated on the whole grid."""
+    field = model(side, background={"kind": "lumpy", "count": 200 * (side / 128) ** 2, "edges": edges}).field
+    rows, columns = np.indices((side, side))
+    centres = field.centres(RNG)
+    few = centres[:50]
+    return Job(
+        f"Lumpy, {side}², edges {edges}",
+        lambda: field.render(centres),
+        lambda: sum(np.exp(-((rows - y) ** 2 + (columns - x) ** 2) / 98) for y, x in few),
+        baseline_share=len(few) / len(centres),
+    )
+
+
+def clustered(side: int, edges: str) -> Job:
+    """Baseline: each blob evaluated on the whole grid."""
+    field = model(
+        side, background={"kind": "clustered-lumpy", "clusters": 150 * (side / 128) ** 2, "edges": edges}
+    ).field
+    rows, columns = np.indices((side, side))
+    centres, angles = field.blobs(RNG)
+
+    def direct() -> None:
+        for (y, x), angle in zip(centres[:20], angles, strict=False):
+            turn = np.arctan2(rows - y, columns - x) - angle
+            np.exp(-0.21 * np.hypot(rows - y, columns - x) ** 0.5 * np.hypot(2 * np.cos(turn), 5 * np.sin(turn)))
+
+    pixels = np.arange(side)
+    return Job(
+        f"Clustered lumpy, {side}², edges {edges}",
+        lambda: field.render(centres, angles, pixels, pixels),
+        direct,
+        None,
+        20 / len(angles),
+    )
+
+
+def cho(count: int) -> Job:
+    """Half of the images train. Baseline: projections, np.cov and a solve. Limit: one pass over the images."""
+    images, labels, half = RNG.standard_normal((2 * count, 128, 128)), np.arange(2 * count) % 2, count
+    flat = images.reshape(len(images), -1)
+
+    def plain() -> None:
+        outputs = flat @ make_channels("dense-dog", (128, 128)).reshape(10, -1).T
+        present, absent = outputs[1:half:2], outputs[:half:2]
+        outputs[half:] @ np.linalg.solve(np.cov(present.T) + np.cov(absent.T), present.mean(0) - absent.mean(0))
+
+    return Job(
+        f"CHO, 10 channels, {count:,} + {count:,} images of 128²",
+        lambda: ChannelizedHotelling("dense-dog").fit(images[:half], labels[:half]).decision_function(images[half:]),
+        plain,
+        lambda: flat @ flat[0],
+    )
+
+
+def hotelling(side: int) -> Job:
+    textured = model(side, background={"kind": "power-law", "sigma": 30})
+    return Job(
+        f"Hotelling template, power-law, {side}²",
+        lambda: Hotelling(textured.signal.render(), textured.covariance).fit(),
+    )
+
+
+def search(count: int) -> Job:
+    """Limit: the bare FFTs, one forward and sixteen back for each image."""
+    anywhere = {"uniform": [24, 104]}
+    ideal = Ideal(
+        model(128, signal={"amplitude": 10, "x": anywhere, "y": anywhere, "sigma": {"uniform": [2, 6]}}), nodes=16
+    ).fit()
+    images = 20 * RNG.standard_normal((count, 128, 128), np.float32)
+
+    def transforms() -> None:
+        for start in range(0, count, 10):
+            spectra = fft.rfft2(images[start : start + 10])
+            for _ in range(16):
+                fft.irfft2(spectra)
+
+    return Job(
+        f"Ideal search, position and 16 sizes, {count:,} images of 128²",
+        lambda: ideal.decision_function(images),
+        None,
+        transforms,
+    )
+
+
+def mcmc(lumps: int) -> Job:
+    """Baseline: a step that redraws the moved lump and the likelihood on the whole grid."""
+    background = {"kind": "lumpy", "count": lumps, "amplitude": 39.797, "sigma": 7.0178, "edges": "open"}
+    field = model(64, background=background).field
+    image, sampler, (rows, columns) = (
+        field.draw(RNG) + 30 * RNG.standard_normal((64, 64)),
+        LumpSampler(field, 900),
+        np.indices((64, 64)),
+    )
+
+    def plain() -> None:
+        for y, x in RNG.uniform(0, 64, (500, 2)):
+            np.sum((image - 39.797 * np.exp(-((rows - y) ** 2 + (columns - x) ** 2) / 98.5)) ** 2)
+
+    return Job(
+        f"MCMC, 64², {lumps} lumps, a million steps",
+        lambda: sampler.sample(image, 4, 250_000, 200, RNG),
+        plain,
+        None,
+        5e-4,
+    )
+
+
+def rating_table(readers: int, cases: int, conditions: int) -> pd.DataFrame:
+    condition, reader, case = np.indices((conditions, readers, cases)).reshape(3, -1)
+    score = case % 2 + RNG.standard_normal(cases)[case] + RNG.standard_normal(len(case))
+    return pd.DataFrame(
+        {"reader": reader, "condition": condition, "case": case, "truth": case % 2, "score": score.round(4)}
+    )
+
+
+def eroc(count: int) -> Job:
+    """Baseline: the matrix of all pairs. Limit: sorting the ratings."""
+    table = rating_table(1, 2 * count, 1).assign(utility=RNG.random(2 * count))
+    present, absent, utility = (
+        table.score.to_numpy()[1::2][:1000],
+        table.score.to_numpy()[::2],
+        table.utility.to_numpy()[1::2][:1000],
+    )
+
+    def plain() -> None:
+        pairs = (present[:, None] > absent) * utility[:, None]
+        pairs.mean(0).var(), pairs.mean(1).var()
+
+    name = f"EROC area and variance, {count:,} + {count:,}"
+    return Job(
+        name,
+        lambda: api.score(table, measure="eroc"),
+        plain,
+        lambda: np.argsort(table.score.to_numpy()),
+        len(present) / count,
+    )
+
+
+def mrmc(cases: int, method: str) -> Job:
+    """Limit: ranking each reader's ratings."""
+    table = rating_table(20, cases, 2)
+    ratings = table.score.to_numpy().reshape(40, -1)
+    name = f"MRMC, 20 readers x {cases:,} cases x 2, {method}"
+    return Job(
+        name, lambda: api.score(table, measure="auc", method=method), None, lambda: stats.rankdata(ratings, axis=1)
+    )
+
+
+def threshold(trials: int) -> Job:
+    """Baseline: maximum likelihood by scipy.optimize, with an interval from 200 bootstrap samples."""
+    levels = np.linspace(1, 9, 13)
+    right = RNG.binomial(trials, psychometric(levels, 5, 4, 0.02))
+
+    def cost(point: np.ndarray) -> float:
+        chance = psychometric(levels, *point)
+        return -np.sum(special.xlogy(right, chance) + special.xlog1py(trials - right, -chance))
+
+    def plain() -> None:
+        optimize.minimize(cost, [4, 3, 0.05], bounds=[(0, 10), (0.1, 20), (1e-6, 0.4)])
+
+    return Job(
+        f"Psychometric fit with interval, 13 x {trials} trials",
+        lambda: api.fit_psychometric(levels, right, trials),
+        plain,
+        None,
+        1 / 200,
+    )
+
+
+def jobs() -> Iterator[Job]:
+    """Each at a small size, the usual one, and about ten times that."""
+    yield from (lumpy(*case) for case in ((64, "open"), (128, "open"), (128, "extend"), (400, "open")))
+    yield from (clustered(*case) for case in ((64, "open"), (128, "open"), (128, "extend"), (228, "open")))
+    yield from map(cho, (200, 2000, 20_000))
+    yield from map(hotelling, (64, 160, 512))
+    yield from map(search, (200, 2000, 20_000))
+    yield from map(mcmc, (2, 5, 50))
+    yield from map(eroc, (500, 5000, 50_000))
+    yield from (mrmc(cases, "jackknife") for cases in (400, 4000, 40_000))
+    yield from (mrmc(4000, method) for method in ("delong", "ustat"))
+    yield from map(threshold, (9, 90, 900))
