@@ -18,9 +18,9 @@ DIFFERENCE_COLUMNS = ["measure", "a", "b", *_NUMBERS, "p"]
 
 
 def _frame(rows: Sequence[dict[str, Any]], columns: list[str]) -> pd.DataFrame:
-    extra = list(dict.fromkeys(key for row in rows for key in row if key not in (*columns, "peak")))
-    frame = pd.DataFrame(list(rows), columns=columns + extra)
-    return frame.astype(dict.fromkeys(_NUMBERS, float))
+    names = dict.fromkeys([*columns, *(key for row in rows for key in row if key != "peak")])
+    values = {name: [row.get(name) for row in rows] for name in names}
+    return pd.DataFrame(values | {name: np.array(values[name], float) for name in _NUMBERS})
 
 
 def _records(frame: pd.DataFrame, always: list[str]) -> list[dict[str, Any]]:

@@ -104,10 +104,10 @@ def other_rows(folder: Path) -> Iterator[list[str]]:
     lumpy = api.load_protocol(api.new("lumpy-detection", folder / "lumpy.toml")).table
     times = []
     for workers in (1, 2):
-        api.stimuli(lumpy | {"task": {"trials": 3000}, "observers": {"ideal": "ideal"}}, folder / f"mcmc{workers}")
+        api.stimuli(lumpy | {"task": {"trials": 8000}, "observers": {"ideal": "ideal"}}, folder / f"mcmc{workers}")
         times.append(launched(READERLAB, "observe", folder / f"mcmc{workers}", "--workers", workers)[0])
     yield [
-        f"`observe`, MCMC on 6,000 images, 2 of {os.cpu_count()} cores",
+        f"`observe`, MCMC on 16,000 images, 2 of {os.cpu_count()} cores",
         f"{times[1]:.0f} s",
         f"one core, {times[0]:.0f} s",
         f"{times[1] / times[0]:.2f}",

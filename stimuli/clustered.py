@@ -11,28 +11,48 @@ from ..protocols.priors import Array
 from .covariance import Covariance, Size, Stationary
 from .spectra import blur_power
 
-_BLOBS_AT_ONCE = 2**16
-"""Pixel values worked on between passes, few enough to stay in the cache."""
+_BLOBS_AT_ONCE = 32
+"""Few enough that their sum in single precision loses nothing that matters."""
+
+
+@numba.njit(cache=True, fastmath=True, error_model="numpy", inline="always")
+def _decay(exponent: np.float32) -> np.float32:
+    """exp(-exponent) to about 2e-6, as a short series to the 32nd power. Unlike the library's, it vectorises."""
+    single = np.float32
+    t = min(exponent, single(20)) * single(-1 / 32)
+    value = single(1) + t * (
+        single(1) + t * (single(1 / 2) + t * (single(1 / 6) + t * (single(1 / 24) + t * single(1 / 120))))
+    )
+    return value**32
 
 
 @numba.njit(cache=True, fastmath=True, error_model="numpy", nogil=True)
-def _distances(down: Array, across: Array, forms: Array, root: bool, elliptic: Array, squared: Array) -> None:
-    """Fill (row, blob, column) with -alpha r^beta / L for beta = 1/2, or else with -alpha r / L and r²."""
-    for row in range(down.shape[1]):
-        for blob in range(down.shape[0]):
-            dy = down[blob, row]
+def _blob_sum(down: Array, across: Array, forms: Array, powers: Array | None) -> Array:
+    """Σ exp(-√(form) r^(beta - 1)), where a blob's quadratic form is (alpha r / L)².
+
+    `powers` holds r^(beta - 1) as (blob, row, column). For the usual beta = 1/2, square roots are quicker.
+    """
+    image = np.zeros((down.shape[1], across.shape[1]), np.float32)
+    for blob in range(len(down)):
+        offsets = across[blob]
+        for row in range(len(image)):
+            dy, sums = down[blob, row], image[row]
             xx, xy, yy = forms[blob, 0], forms[blob, 1] * dy, forms[blob, 2] * dy * dy
-            dy2 = dy * dy + np.float32(1e-20)
-            offsets, first, second = across[blob], elliptic[row, blob], squared[row, blob]
-            if root:
-                for column in range(len(offsets)):
-                    dx = offsets[column]
-                    first[column] = -np.sqrt(abs((xx * dx + xy) * dx + yy) / np.sqrt(dx * dx + dy2))
-            else:
-                for column in range(len(offsets)):
-                    dx = offsets[column]
-                    first[column] = -np.sqrt(abs((xx * dx + xy) * dx + yy))
-                    second[column] = dx * dx + dy2
+            for column in range(len(offsets)):
+                dx = offsets[column]
+                form = abs((xx * dx + xy) * dx + yy)
+                if powers is None:
+                    sums[column] += _decay(np.sqrt(form / np.sqrt(dx * dx + (dy * dy + np.float32(1e-20)))))
+                else:
+                    sums[column] += _decay(np.sqrt(form) * powers[blob, row, column])
+    return image
+
+
+@numba.njit(cache=True)
+def _offsets(places: Array, centres: Array, period: float) -> Array:
+    """(blob, place): from each blob's nearest copy."""
+    offsets = places.reshape(1, -1) - centres.copy().reshape(-1, 1)
+    return (offsets - period * np.rint(offsets / period)).astype(np.float32)
 
 
 class ClusteredField:
@@ -41,6 +61,7 @@ class ClusteredField:
     def __init__(self, settings: ClusteredLumpy, size: Size, blur: float = 0) -> None:
         self.settings, self.size, self.blur = settings, size, blur
         self.domain = (2 * size[0], 2 * size[1]) if settings.edges == "extend" else size
+        self._periods = (1e9, 1e9) if settings.edges == "open" else self.domain
         self.density = settings.clusters / (size[0] * size[1])
 
     def blobs(self, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -54,26 +75,18 @@ class ClusteredField:
     def render(self, centres: Array, angles: Array, rows: Array, columns: Array) -> Array:
         """The sum of blobs at the given rows and columns."""
         settings = self.settings
-        offsets = [places - centres[:, axis, None] for axis, places in enumerate((rows, columns))]
-        if settings.edges != "open":
-            offsets = [d - period * np.rint(d / period) for d, period in zip(offsets, self.domain, strict=True)]
-        down, across = (np.ascontiguousarray(d, np.float32) for d in offsets)
         along, normal = ((settings.alpha / half_axis) ** 2 for half_axis in settings.half_axes)
         cos, sin = np.cos(angles), np.sin(angles)
         forms = [along * cos**2 + normal * sin**2, 2 * (along - normal) * cos * sin, along * sin**2 + normal * cos**2]
         form = np.stack(forms, axis=1).astype(np.float32)
         image = np.zeros((len(rows), len(columns)))
-        step = max(1, _BLOBS_AT_ONCE // len(columns))
-        for start in range(0, len(angles), step):
-            part = slice(start, start + step)
-            ones = np.ones(len(form[part]), np.float32)
-            exponent, squared = np.empty((2, 1, len(ones), len(columns)), np.float32)
-            for row, heights in enumerate(np.ascontiguousarray(down[part].T)):
-                _distances(heights[:, None], across[part], form[part], settings.beta == 0.5, exponent, squared)
-                if settings.beta != 0.5:
-                    exponent *= np.power(squared, (settings.beta - 1) / 2, out=squared)
-                    np.maximum(exponent, -80, out=exponent)
-                image[row] += ones @ np.exp(exponent, out=exponent)[0]
+        for start in range(0, len(angles), _BLOBS_AT_ONCE):
+            part, powers = slice(start, start + _BLOBS_AT_ONCE), None
+            down, across = map(_offsets, (rows, columns), centres[part].T, self._periods)
+            if settings.beta != 0.5:
+                powers = (down[..., None] ** 2 + np.float32(1e-20)) + across[:, None] ** 2
+                np.power(powers, (settings.beta - 1) / 2, out=powers)
+            image += _blob_sum(down, across, form[part], powers)
         return settings.amplitude * image
 
     def draw(self, rng: np.random.Generator) -> Array:

@@ -1,6 +1,6 @@
 """Lumpy backgrounds. A Gaussian lump is a column times a row, so an image is one matrix product."""
 
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from .covariance import Covariance, Separable, Size
 
 _MARGIN = 4.5
 """Lumps further than this many SDs outside the image would add under 1e-5 of its mean."""
+_LUMPS_AT_ONCE = 1024
 _REACH = 5.7
 """Past this many SDs a lump is below float32's resolution."""
 
@@ -51,7 +52,8 @@ class LumpyField:
         return np.exp(np.maximum(offsets, -40, out=offsets), out=offsets)
 
     def render(self, centres: Array) -> Array:
-        image = self.profiles(centres[:, 0], 0).T @ self.profiles(centres[:, 1], 1)
+        parts = (centres[start : start + _LUMPS_AT_ONCE] for start in range(0, len(centres) or 1, _LUMPS_AT_ONCE))
+        image = reduce(np.add, (self.profiles(part[:, 0], 0).T @ self.profiles(part[:, 1], 1) for part in parts))
         image *= self.amplitude
         image += self.level
         return image

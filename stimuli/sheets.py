@@ -73,12 +73,15 @@ class Sheet:
     def text(self, name: str) -> pd.Categorical:
         """A column of names. Blank cells are missing."""
         codes, labels = pd.factorize(self.column(name))
-        labels = pd.Index(np.asarray(labels))
-        if pd.api.types.is_float_dtype(labels) and (labels % 1 == 0).all():
-            labels = labels.astype("int64")
-        cleaned = labels.astype(str).str.strip().str.replace(f"^'({_FORMULA_START})", r"\1", regex=True)
-        merged, names = pd.factorize(cleaned.where(cleaned != ""))
-        return pd.Categorical.from_codes(np.append(merged, -1)[codes], names, validate=False)
+        if pd.api.types.is_numeric_dtype(labels):
+            whole = pd.api.types.is_float_dtype(labels) and (labels % 1 == 0).all()
+            names = (labels.astype("int64") if whole else labels).astype(str)
+        else:
+            cleaned = pd.Index(np.asarray(labels)).astype(str).str.strip()
+            cleaned = cleaned.str.replace(f"^'({_FORMULA_START})", r"\1", regex=True)
+            merged, names = pd.factorize(cleaned.where(cleaned != ""))
+            codes = np.append(merged, -1)[codes]
+        return pd.Categorical.from_codes(codes, names, validate=False)
 
     def numbers(self, name: str, words: Mapping[str, float] | None = None) -> Array:
         """A column of finite numbers, with NaN for blanks."""

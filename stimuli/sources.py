@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 from scipy import ndimage
 
+from ..protocols import limits
 from ..protocols.backgrounds import RealBackground
 from ..protocols.errors import InputError
 from ..protocols.loading import ProtocolLike, load_protocol
@@ -213,6 +214,8 @@ def generate(protocol: ProtocolLike, condition: str | None = None, start: int = 
     stop = source.counts["main"] if stop is None else stop
     if not 0 <= start <= stop or (source.pool and stop > source.counts["main"]):
         raise InputError(f"Trials {start} to {stop} are outside the condition's {source.counts['main']}.")
+    if (stop - start) * protocol.task.alternatives * np.prod(source.condition.size) > limits.PIXELS_IN_MEMORY:
+        raise InputError("These trials are past the limit for memory. Ask for fewer at a time, or make a study.")
     source.counts["main"] = max(stop, source.counts["main"])
     truth = {name: values[start:stop] for name, values in source.truth("main").items()}
     return Trials(source.images("main", start, stop), truth)

@@ -109,6 +109,8 @@ def _adopt(out: Path, record: Record, frozen: Frozen, design: str) -> Study:
         raise InputError(
             f"This protocol changes what the readers of {out} see. Make a new study from the original files."
         )
+    if record.protocols != [folder.text_hash(frozen.text)]:
+        (out / "report.html").unlink(missing_ok=True)
     both = record.model_copy(update={"protocols": [*record.protocols, folder.text_hash(frozen.text)]})
     write_whole(out / folder.RECORD, both.model_dump_json(indent=2))
     _write_protocol(out, record, frozen)

@@ -153,7 +153,8 @@ def _names(sheet: Sheet, name: str) -> pd.Categorical:
     if name == "repeat" and names.isna().any():
         names = names.set_categories(names.categories.union(["first"])).fillna("first")
     sheet.refuse(names.isna(), f"{name} is blank.")
-    if (folded := names.categories.str.lower()).has_duplicates:
+    folded = names.categories.str.lower()
+    if not folded.equals(names.categories) and folded.has_duplicates:
         first, second = names.categories[folded == folded[folded.duplicated()][0]][:2]
         sheet.refuse(np.asarray(names == second), f"but elsewhere '{first}'. Spell one {name} one way.", name)
     return names
