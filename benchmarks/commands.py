@@ -19,7 +19,10 @@ FAMILIES = ("laguerre-gauss", "dense-dog", "square", "gabor")
 
 def launched(*arguments: object) -> tuple[float, float]:
     """Seconds, and the peak megabytes of the largest process."""
-    script = "import resource as r, subprocess, sys, time; t = time.time(); subprocess.run(sys.argv[1:], check=True, capture_output=True)\n"
+    script = (
+        "import resource as r, subprocess, sys, time; t = time.time(); subprocess.run(sys.argv[1:], "
+        "check=True, capture_output=True)\n"
+    )
     script += "print(time.time() - t, r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss / 1024)"
     seconds, megabytes = subprocess.check_output([sys.executable, "-c", script, *map(str, arguments)]).split()
     return float(seconds), float(megabytes)

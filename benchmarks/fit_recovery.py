@@ -72,7 +72,8 @@ def one_study(seed: int, level: float, lapse: float = 0.0, noise: str = "decisio
 
 def main(studies: int = 200) -> None:
     print(
-        "| Simulated reader | Bias of the noise | Interval covers | Family wins | Unread condition: mean error, within 2 points |"
+        "| Simulated reader | Bias of the noise | Interval covers | Family wins | Unread condition: "
+        "mean error, within 2 points |"
     )
     print("|---" * 5 + "|")
     pool = get_reusable_executor(env={"OPENBLAS_NUM_THREADS": "1"})
@@ -81,7 +82,8 @@ def main(studies: int = 200) -> None:
             [job.result() for job in [pool.submit(one_study, seed, **traits) for seed in range(studies)]]
         )
         print(
-            f"| {name} | {error.mean():+.1%} | {covers.mean():.1%} | {wins.mean():.1%} | {100 * off.mean():.1f} points, {np.mean(off < 0.02):.1%} |",
+            f"| {name} | {error.mean():+.1%} | {covers.mean():.1%} | {wins.mean():.1%} | {100 * off.mean():.1f} points, "
+            f"{np.mean(off < 0.02):.1%} |",
             flush=True,
         )
 

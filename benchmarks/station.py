@@ -14,7 +14,10 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from desk import Desk
 
 TRIALS = 2000
-BARE = "import time; from psychopy import visual; visual.Window((1366, 768), fullscr=True, checkTiming=False).flip(); print(time.time())"
+BARE = (
+    "import time; from psychopy import visual; visual.Window((1366, 768), fullscr=True, "
+    "checkTiming=False).flip(); print(time.time())"
+)
 
 
 def read_through(study: str) -> None:

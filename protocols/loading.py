@@ -69,7 +69,8 @@ def _explain(error: ValidationError) -> str:
 
 
 def _build(raw: dict[str, Any], text: str | None, folder: Path) -> Protocol:
-    table = _respelled(raw)
+    if not (table := _respelled(raw)):
+        raise InputError("the protocol is empty.")
     known = [*Common.model_fields, *Condition.model_fields, "conditions", "sweep"]
     for key in set(table) - set(known):
         raise unknown("key", key, known)

@@ -9,4 +9,5 @@ from .limits import require_file
 
 def read_text(path: Path, most_bytes: int) -> str:
     require_file(path, most_bytes)
-    return UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    return text if "\n" in text else text.replace("\r", "\n")

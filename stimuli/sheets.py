@@ -23,6 +23,7 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 BLANKS = ("", "na", "n/a", "#n/a", "nan", "none", "null", "-", ".", "[]")
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _HEADER_WITHIN = 100
+_THOUSANDS = re.compile(r"(?<=\d)(?:[\s'](?=\d{3}\b)|,(?=\d{3}(?:,\d{3})*\.\d)|\.(?=\d{3}(?:\.\d{3})*,\d))")
 _FORMULA_START = r"[=+\-@\t\r]"
 _YES = ("true", "yes", "y", "t", "correct", "present", "positive", "signal", "abnormal", "wahr", "vrai", "verdadero")
 _NO = (
@@ -92,6 +93,8 @@ class Sheet:
             codes, cells = pd.factorize(column)
             cells = pd.Series(cells.astype(str)).str.strip().str.lower().str.replace("−", "-")
             cells = cells.str.replace(r"^\[([^,]+)\]$", r"\1", regex=True)  # PsychoPy's list of one value.
+            # A mark can only group thousands if it is a space, or if the other mark follows it.
+            cells = cells.str.replace(_THOUSANDS, "", regex=True)
             self._check_commas(name, cells, codes)
             parsed = pd.to_numeric(cells.str.replace(",", "."), errors="coerce").fillna(cells.map(words or {}))
             self.refuse(np.append(parsed.isna() & ~cells.isin(BLANKS), False)[codes], "which is not a number.", name)
@@ -123,8 +126,6 @@ def read_sheet(path: Path, expected: Collection[str], text_columns: Collection[s
 def parse_sheet(source: str, text: str, expected: Collection[str], text_columns: Collection[str] = ()) -> Sheet:
     if "\0" in text:
         raise InputError(f"{source} is not a text table. Save it as CSV or as an Excel workbook.")
-    if "\n" not in text:
-        text = text.replace("\r", "\n")
     _, line, separator, header = _find_header(text, expected)
     if not any(header):
         raise InputError(f"{source} is empty.")

@@ -153,7 +153,7 @@ def _names(sheet: Sheet, name: str) -> pd.Categorical:
     if name == "repeat" and names.isna().any():
         names = names.set_categories(names.categories.union(["first"])).fillna("first")
     sheet.refuse(names.isna(), f"{name} is blank.")
-    folded = names.categories.str.lower()
+    folded = names.categories.str.lower().str.removesuffix(".0")
     if not folded.equals(names.categories) and folded.has_duplicates:
         first, second = names.categories[folded == folded[folded.duplicated()][0]][:2]
         sheet.refuse(np.asarray(names == second), f"but elsewhere '{first}'. Spell one {name} one way.", name)

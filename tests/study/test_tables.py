@@ -58,6 +58,12 @@ def test_the_same_table_however_it_was_saved(tmp_path, name):
     assert rows(table_of(tmp_path, SAVED[name])) == wanted
 
 
+@pytest.mark.parametrize("cells", [("0.5", "1,234.5"), ("0,5", "1.234,5"), ("0,5", "1\xa0234,5")])
+def test_thousands_that_can_only_be_thousands(tmp_path, cells):
+    path = table_of(tmp_path, "reader;case;truth;score\nA;1;0;{}\nA;2;1;{}".format(*cells))
+    assert read_table(path).frame.score.tolist() == [0.5, 1234.5]
+
+
 def test_excel(tmp_path):
     frame = pd.read_csv(io.StringIO(CLEAN), dtype={"reader": str, "case": str}, keep_default_na=False)
     with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
@@ -76,6 +82,7 @@ def test_excel(tmp_path):
         ("2.5", "2,5", "row 8: more cells"),
         ("2.5", "2,5,5,5", "row 8: more cells"),
         ("2.5", '"2,500"', "row 8: .* decimals or thousands"),
+        ("007,CT,2,", "007,CT,2.0,", "row 8: case is '2.0', but elsewhere '2'"),
         ("2.5", "inf", "row 8: .* not finite"),
         ("Zoé,CT,2,1", "Zoé,CT,2,2", "row 4: truth .* 0 or 1"),
         ("Zoé,CT,2", "Zoé,ct,2", "row 4: condition is 'ct', but elsewhere 'CT'"),
