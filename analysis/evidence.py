@@ -94,10 +94,8 @@ def study_evidence(study: Study, readers: bool = True) -> Evidence:
         if clash := set(responses["reader"]) & {name for _, name in observations}:
             raise InputError(f"'{clash.pop()}' names both a reader and an observer. Rename the observer.")
         frames.insert(0, responses)
-        done = responses["reader"].value_counts()
-        for name, file in readers_of(study).items():
-            if (count := done.get(name, 0)) < (planned := len(file.plan())):
-                notes.append(f"{name} has read {count} of {planned} trials so far.")
+        totals = {name: file.totals() for name, file in readers_of(study).items()}
+        notes += [f"{name} has read {done} of {of} trials so far." for name, (done, of) in totals.items() if done < of]
     if not frames:
         hint = "Use `readerlab run`, `readerlab simulate` or `readerlab observe`."
         raise InputError(" ".join([*notes, f"{study.path} has nothing to score yet. {hint}" * readers]).strip())

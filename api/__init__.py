@@ -14,6 +14,7 @@ from ..analysis.making import preview, stimuli
 from ..analysis.measures.psychometric import fit_psychometric
 from ..analysis.observing import observe
 from ..analysis.planning import plan
+from ..analysis.rating_area import rating_area
 from ..analysis.report.page import report
 from ..analysis.scoring import curves, score
 from ..analysis.simulation import simulate
@@ -49,6 +50,7 @@ __all__ = [
     "observe",
     "plan",
     "preview",
+    "rating_area",
     "ready_made",
     "report",
     "response_table",

@@ -46,7 +46,7 @@ def choices(
 
 
 def one_study(seed: int, level: float, lapse: float = 0.0, noise: str = "decision") -> list[float]:
-    """The relative error of the noise, whether its interval covers, whether the family wins, and the error on unread images."""
+    """The noise's relative error and whether it is covered; whether the family wins, and clearly; the prediction's error."""
     rng, family = np.random.default_rng(seed), list(FAMILIES)[seed % len(FAMILIES)]
     protocol = {
         "seed": seed,
@@ -67,22 +67,30 @@ def one_study(seed: int, level: float, lapse: float = 0.0, noise: str = "decisio
             api.fit(study, trials=table, observers=names, noise=noise, save=False) for names in ([family], [])
         )
     row, predicted = known.get("internal_noise"), known.get("predicted_pc", "unread", family).estimate
-    return [row.estimate / level - 1, row.low < level < row.high, compared.best == family, abs(predicted - unread)]
+    clear = TRIALS * compared.differences.estimate.min() > 2
+    return [
+        row.estimate / level - 1,
+        row.low < level < row.high,
+        compared.best == family,
+        clear,
+        abs(predicted - unread),
+    ]
 
 
 def main(studies: int = 200) -> None:
     print(
-        "| Simulated reader | Bias of the noise | Interval covers | Family wins | Unread condition: "
+        "| Simulated reader | Bias of the noise | Interval covers | Family wins: all, clear | Unread condition: "
         "mean error, within 2 points |"
     )
     print("|---" * 5 + "|")
     pool = get_reusable_executor(env={"OPENBLAS_NUM_THREADS": "1"})
     for name, traits in READERS.items():
-        error, covers, wins, off = np.transpose(
+        error, covers, wins, clear, off = np.transpose(
             [job.result() for job in [pool.submit(one_study, seed, **traits) for seed in range(studies)]]
         )
         print(
-            f"| {name} | {error.mean():+.1%} | {covers.mean():.1%} | {wins.mean():.1%} | {100 * off.mean():.1f} points, "
+            f"| {name} | {error.mean():+.1%} | {covers.mean():.1%} | "
+            f"{wins.mean():.1%}, {wins[clear > 0].mean():.1%} of {clear.sum():.0f} | {100 * off.mean():.1f} points, "
             f"{np.mean(off < 0.02):.1%} |",
             flush=True,
         )

@@ -148,25 +148,15 @@ def rating_table(readers: int, cases: int, conditions: int) -> pd.DataFrame:
 
 def eroc(count: int) -> Job:
     """Baseline: the matrix of all pairs. Limit: sorting the ratings."""
-    table = rating_table(1, 2 * count, 1).assign(utility=RNG.random(2 * count))
-    present, absent, utility = (
-        table.score.to_numpy()[1::2][:1000],
-        table.score.to_numpy()[::2],
-        table.utility.to_numpy()[1::2][:1000],
-    )
+    present, absent, utility = RNG.normal(1, 1, count), RNG.standard_normal(count), RNG.random(count)
+    few, ratings = min(count, 1000), np.append(present, absent)
 
     def plain() -> None:
-        pairs = (present[:, None] > absent) * utility[:, None]
+        pairs = (present[:few, None] > absent) * utility[:few, None]
         pairs.mean(0).var(), pairs.mean(1).var()
 
     name = f"EROC area and variance, {count:,} + {count:,}"
-    return Job(
-        name,
-        lambda: api.score(table, measure="eroc"),
-        plain,
-        lambda: np.argsort(table.score.to_numpy()),
-        len(present) / count,
-    )
+    return Job(name, lambda: api.rating_area(present, absent, utility), plain, lambda: np.argsort(ratings), few / count)
 
 
 def mrmc(cases: int, method: str) -> Job:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from .options import Scheduler, StudyPath, WorkerCount, command_line
+from .options import Columns, Scheduler, WorkerCount, column_mapping, command_line
 
 ProtocolPath = Annotated[
     Path, typer.Argument(metavar="PROTOCOL", help="A TOML file, such as one from `readerlab new`.", show_default=False)
@@ -79,14 +79,15 @@ def stimuli(
 
 
 def export(
-    study: StudyPath,
+    source: Annotated[Path, typer.Argument(metavar="STUDY-OR-TABLE", show_default=False)],
     format: Annotated[
         str,
         typer.Option(help="csv or imrmc for responses; npz, mat, png, tiff or dicom for images.", show_default=False),
     ],
     out: Annotated[Path, typer.Option(help="A file, or a folder for png, tiff and dicom.", show_default=False)],
+    columns: Columns = None,
 ) -> None:
     """Write a study's responses or images in another format."""
     from ..study import export as exporting
 
-    print(f"Wrote {exporting.export(study, format, out)}")
+    print(f"Wrote {exporting.export(source, format, out, column_mapping(columns))}")

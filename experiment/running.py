@@ -88,8 +88,10 @@ def run(
     check_reader(study, reader, pilot)
     lookup, calibration = display_lookup(study, photometer)
     with sole_use(study, reader, pilot):
-        if (file := readers_of(study, pilot).get(reader)) and (done := len(file.responses("main"))) == len(file.plan()):
-            return Progress(done, done)
+        if (file := readers_of(study, pilot).get(reader)) and (
+            so_far := Progress(*file.totals())
+        ).done == so_far.planned:
+            return so_far
         view = View(int(lookup[SURROUND]), windowed, screen)
         try:
             sitting = Sitting(study, reader, view.size, lookup, pilot)

@@ -145,15 +145,19 @@ def _clear(out: Path) -> None:
         shutil.rmtree(out / name, ignore_errors=True)
 
 
-def _with_checksums(make: Callable[[], Array]) -> tuple[Array, Array]:
-    images = make()
-    return images, folder.checksums(images)
+def _store(make: Callable[[], Array], path: Path, offset: int) -> Array:
+    """Write trials straight to their place in the file, which several processes can do at once. Gives their checksums."""
+    images = make().astype("<f4", copy=False)
+    with path.open("r+b") as file:
+        file.seek(offset)
+        file.write(images.data)
+    return folder.checksums(images)
 
 
-def _job(source: Source, part: Part, start: int, stop: int) -> Callable[[], tuple[Array, Array]]:
+def _maker(source: Source, part: Part, start: int, stop: int) -> Callable[[], Array]:
     # Adaptive trials get their signal and noise once the staircase has picked a contrast.
     make = partial(source.backgrounds if part == "adaptive" else source.images, part, start, stop)
-    return partial(_with_checksums, make().copy if source.pool else make)
+    return make().copy if source.pool else make  # A worker is sent its own trials, not the whole pool.
 
 
 def _write_images(path: Path, sources: list[Source], workers: Workers) -> str:
@@ -172,15 +176,26 @@ def _write_images(path: Path, sources: list[Source], workers: Workers) -> str:
             for start, stop in spans(source.counts[part], trials_per_job(source.condition))
             if not _finished(group, start, stop)
         ]
-        jobs = (_job(source, part, start, stop) for source, part, _, start, stop in todo)
-        for (images, sums), (*_, group, start, stop) in zip(
-            workers.run("Making images", jobs, len(todo)), todo, strict=True
+        makers = (_maker(source, part, start, stop) for source, part, _, start, stop in todo)
+        places = [(path.absolute(), _offset(group["images"], start)) for *_, group, start, _ in todo]
+        # A cluster's workers may not see this disk, so they send their images back.
+        jobs = (
+            makers
+            if workers.scheduler
+            else (partial(_store, make, *at) for make, at in zip(makers, places, strict=True))
+        )
+        for result, place, (*_, group, start, stop) in zip(
+            workers.run("Making images", jobs, len(todo)), places, todo, strict=True
         ):
-            group["images"][start:stop], group["checksums"][start:stop] = images, sums
+            group["checksums"][start:stop] = _store(result.view, *place) if workers.scheduler else result
             file.flush()
         contents = digest([(group["checksums"][...], int(group["truth"].attrs["checksum"])) for *_, group in parts])
     flush(path)
     return contents
+
+
+def _offset(images: h5py.Dataset, trial: int) -> int:
+    return images.id.get_offset() + trial * (images.nbytes // len(images))
 
 
 def _finished(group: h5py.Group, start: int, stop: int) -> bool:

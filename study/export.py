@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,20 +17,30 @@ from ..protocols.signals import ABSENT_PREFIX
 from ..stimuli.sheets import csv_text
 from ..stimuli.writers import WRITERS, Scaling
 from .building import trials_per_job
-from .disk import PathLike, file_name, replacing
+from .disk import PathLike, file_name, replacing, write_whole
 from .folder import IMAGES, PROTOCOL, RECORD, Study, StudyLike, open_study
 from .imrmc import imrmc_text
 from .rows import response_table
+from .tables import read_table
 from .workers import report_progress, spans
 
 _MAT_BYTES = 2**31
 
 
-def export(study: StudyLike, format: str, out: PathLike) -> Path:
-    """Write `csv`, `imrmc`, `npz` or `mat` as one file, or `png`, `tiff` or `dicom` as a folder with a manifest."""
-    study, format, out = open_study(study), format.lower(), Path(out)
+def export(source: StudyLike, format: str, out: PathLike, columns: Mapping[str, str] | None = None) -> Path:
+    """Write `csv`, `imrmc`, `npz` or `mat` as one file, or `png`, `tiff` or `dicom` as a folder with a manifest.
+
+    A table, with any `columns` mapped, can be turned into `csv` or `imrmc` too.
+    """
+    format, out = format.lower(), Path(out)
     if format not in (formats := [*_FILES, *WRITERS]):
         raise unknown("format", format, formats)
+    if Path(source).is_file() and format in _TABLES:
+        if out.exists():
+            raise InputError(f"{out} already exists. Choose another name.")
+        write_whole(out, _TABLES[format](read_table(source, columns).frame))
+        return out
+    study = open_study(source)
     own = [study.path / name for name in (RECORD, PROTOCOL, IMAGES, "responses", "pilot", "sittings", "assets")]
     if out.suffix == ".sqlite" or any(out.resolve().is_relative_to(path.resolve()) for path in own):
         raise InputError(f"{out} is where a study keeps its own files. Export elsewhere.")
@@ -45,10 +56,10 @@ def export(study: StudyLike, format: str, out: PathLike) -> Path:
     return out
 
 
-def _responses(study: Study) -> pd.DataFrame:
+def _write_responses(text: Callable[[pd.DataFrame], str], study: Study, path: Path) -> None:
     if (table := response_table(study)).empty:
         raise InputError(f"{study.path} has no responses yet. Use `readerlab run` or `readerlab simulate`.")
-    return table
+    path.write_bytes(text(table).encode())
 
 
 def _chunks(study: Study, condition: str) -> Iterator[tuple[int, Array]]:
@@ -133,9 +144,9 @@ def _write_pictures(study: Study, format: str, folder: Path) -> None:
     (folder / "manifest.csv").write_text(csv_text(pd.concat(manifests)), "utf-8")
 
 
+_TABLES: dict[str, Callable[[pd.DataFrame], str]] = {"csv": csv_text, "imrmc": imrmc_text}
 _FILES: dict[str, Callable[[Study, Path], object]] = {
-    "csv": lambda study, path: path.write_text(csv_text(_responses(study)), "utf-8"),
-    "imrmc": lambda study, path: path.write_text(imrmc_text(_responses(study)), "utf-8"),
+    **{name: partial(_write_responses, text) for name, text in _TABLES.items()},
     "npz": _write_npz,
     "mat": _write_mat,
 }

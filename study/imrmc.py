@@ -38,7 +38,9 @@ def imrmc_text(table: pd.DataFrame) -> str:
 
     That makes iMRMC's AUC the proportion correct. It can't hold repeats, so only first readings are written.
     """
-    table = table[table["repeat"] == 0]
+    if not {"correct", "score"} & set(table):
+        raise InputError("Only trials and ratings can be written for iMRMC.")
+    table = table.astype(dict.fromkeys(_COLUMNS[:3], str)).drop_duplicates(_COLUMNS[:3])
     if "correct" in table:
         negatives = pd.DataFrame(
             {"case": [f"placeholder-{n + 1}" for n in range(_PLACEHOLDERS)], "truth": 0, "score": 0.5}
@@ -47,7 +49,7 @@ def imrmc_text(table: pd.DataFrame) -> str:
         table = pd.concat([table.assign(truth=1, score=table["correct"]), cells.merge(negatives, how="cross")])
     # iMRMC splits lines at commas and knows no quoting.
     table = table.assign(**{name: table[name].str.replace(r'[,"]', "_", regex=True) for name in _COLUMNS[:3]})
-    truth = table.drop_duplicates("case").assign(reader=-1, condition=0, score=lambda rows: rows["truth"])
+    truth = table.drop_duplicates("case").assign(reader=-1, condition=0, score=lambda rows: rows["truth"].astype(int))
     counts = {
         "NR": table["reader"].nunique(),
         "N0": (truth["truth"] == 0).sum(),

@@ -6,8 +6,9 @@ import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import astuple, dataclass, field, fields
+from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -111,7 +112,10 @@ class ReaderFile:
             database.execute(
                 "INSERT INTO reader VALUES (?, ?, ?, ?, ?)", (FORMAT, study.record.id, reader, kind, number)
             )
-            database.executemany("INSERT INTO plan VALUES (?, ?, ?, ?, ?)", (_to_row(astuple(t)[1:]) for t in plan))
+            database.executemany(
+                "INSERT INTO plan VALUES (?, ?, ?, ?, ?)",
+                (_to_row([t.position, t.condition, t.trial, t.repeat, t.shown]) for t in plan),
+            )
             _insert(database, done)
         return cls(path)
 
@@ -121,12 +125,26 @@ class ReaderFile:
             return [Planned("main", *row[:-1], tuple(json.loads(row[-1]))) for row in rows]  # type: ignore[call-arg]
 
     def responses(self, part: str | None = None) -> list[Response]:
+        decode = cache(json.loads)  # Few different values recur in a task without estimates.
         with _connected(self.path) as database:
             rows = database.execute("SELECT * FROM responses WHERE part = coalesce(?, part) ORDER BY rowid", (part,))
             return [
-                Response(*row[:5], tuple(json.loads(row[5])), row[6], *map(json.loads, row[7:9]), *row[9:])  # type: ignore[call-arg]
-                for row in rows
+                Response(*(*row[:5], tuple(decode(row[5])), row[6], *map(decode, row[7:9]), *row[9:])) for row in rows
             ]
+
+    def progress(self) -> dict[str, tuple[int, int, str]]:
+        """For each condition: main trials done and planned, and when the last was saved."""
+        with _connected(self.path) as database:
+            rows = database.execute(
+                "SELECT plan.condition, count(saved), count(*), coalesce(max(saved), '') FROM plan LEFT JOIN responses "
+                "ON part = 'main' AND responses.position = plan.position GROUP BY plan.condition"
+            )
+            return {condition: (done, planned, last) for condition, done, planned, last in rows}
+
+    def totals(self) -> tuple[int, int]:
+        """Main trials done and planned."""
+        done, planned, _ = zip(*self.progress().values(), strict=True)
+        return sum(done), sum(planned)
 
     def save(self, response: Response) -> None:
         with _connected(self.path) as database:

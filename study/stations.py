@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import shutil
 import sqlite3
-from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
@@ -19,15 +18,13 @@ from .responses import ReaderFile, reader_files, reader_path, readers_of, requir
 def status(study: StudyLike) -> pd.DataFrame:
     """A row for each reader and condition: trials done and planned, sittings, and any working amplitude found."""
     study = open_study(study)
-    files = [*readers_of(study).values(), *readers_of(study, pilot=True).values()]
+    started = readers_of(study)
+    files = [*started.values(), *readers_of(study, pilot=True).values()]
     rows: list[tuple[object, ...]] = []
     for file in files:
-        responses, sittings = file.responses(), len(file.sittings())
-        done = Counter(response.condition for response in responses if response.part == "main")
-        planned = Counter(trial.condition for trial in file.plan())
-        last = max((response.saved for response in responses), default="")[:16].replace("T", " ")
+        responses, sittings, progress = file.responses("adaptive"), len(file.sittings()), file.progress()
         for name, condition in study.protocol.conditions.items():
-            track = [r.contrast or 0 for r in responses if r.part == "adaptive" and r.condition == name]
+            track = [r.contrast or 0 for r in responses if r.condition == name]
             amplitude = None
             if (
                 condition.signal
@@ -37,8 +34,9 @@ def status(study: StudyLike) -> pd.DataFrame:
                 # QUEST shows its current estimate. A staircase hovers around its own.
                 settled = track[-1:] if adaptive.method == "quest" else track[len(track) // 2 :]
                 amplitude = condition.signal.amplitude.median * pd.Series(settled).prod() ** (1 / len(settled))
-            rows.append((file.reader, file.kind, name, done[name], planned[name], sittings, last, amplitude))
-    waiting = [reader for reader in study.protocol.common.procedure.readers if reader not in readers_of(study)]
+            done, planned, last = progress[name]
+            rows.append((file.reader, file.kind, name, done, planned, sittings, last[:16].replace("T", " "), amplitude))
+    waiting = [reader for reader in study.protocol.common.procedure.readers if reader not in started]
     rows += [(reader, "human", name, 0, None, 0, "", None) for reader in waiting for name in study.conditions]
     columns = ["reader", "kind", "condition", "done", "planned", "sittings", "last_utc", "working_amplitude"]
     return pd.DataFrame(rows, columns=columns).astype({"planned": "Int64"})

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from readerlab.analysis.rating_area import rating_area
 from readerlab.analysis.scoring import score
 from support import expected, shared
 
@@ -104,6 +105,13 @@ def test_one_reader_matches_iqmodelo(measure, key):
     assert [row.estimate for row in rows] == pytest.approx(answers["area"], **EXACT)
     assert [row.se**2 for row in rows] == pytest.approx(np.diag(covariance), **EXACT)
     assert results.differences.se[0] ** 2 == pytest.approx(np.array([1, -1]) @ covariance @ [1, -1], **EXACT)
+
+
+def test_plain_arrays_match_iqmodelo():
+    table = pd.read_csv(shared("reference/eroc/ratings.csv")).query("condition == 1")
+    present, answers = table[table.truth == 1], expected("reference/eroc/ratings.expected.json")["eroc"]
+    area = rating_area(present.score, table.score[table.truth == 0], present.utility, "delong")
+    assert [area.estimate, area.se**2] == pytest.approx([answers["area"][0], answers["cov"][0][0]], **EXACT)
 
 
 def test_readers_against_an_algorithm_match_rjafroc():

@@ -8,6 +8,7 @@ import shutil
 import signal
 import sqlite3
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -263,11 +264,22 @@ print("exact")
 view._visual.ImageStim.interpolate = property(lambda self: True, lambda self, value: None)
 view.check_pixels([3])
 """
-    done = subprocess.run(
-        [Path(READERLAB[0]).with_name("python"), "-c", script], env=desk.environment, capture_output=True, text=True
-    )
+    done = subprocess.run([sys.executable, "-c", script], env=desk.environment, capture_output=True, text=True)
     assert done.stdout.startswith("exact")
     assert "changes or crops pixels" in done.stderr
+
+
+def test_the_view_makes_no_new_stimuli_as_trials_go_by_and_leaves_gamma_alone(desk):
+    script = """
+import gc, numpy as np
+from readerlab.experiment.sprites import Sprite, grey_picture, text
+from readerlab.experiment.view import View
+view = View(64)
+for trial in range(200):
+    view.draw([Sprite.of(grey_picture(np.full((64, 64), trial, np.uint8))), text(str(trial))])
+print(sum(type(one) is view._visual.ImageStim for one in gc.get_objects()), view.window.useNativeGamma)
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], env=desk.environment, text=True).startswith("2 True")
 
 
 def test_test_patterns(desk):

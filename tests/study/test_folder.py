@@ -1,6 +1,7 @@
 """The study folder: nothing overwritten, nothing stale, and damage named."""
 
 import json
+import resource
 import shutil
 import subprocess
 import time
@@ -117,6 +118,23 @@ def test_a_killed_build_is_no_study_and_is_finished_to_the_same_images(tmp_path)
     np.testing.assert_array_equal(
         api.stimuli(tmp_path / "p.toml", tmp_path / "s").images(), api.generate(protocol).images
     )
+
+
+@pytest.mark.parametrize("name", ["stimuli", "simulate", "observe", "report", "export"])
+def test_a_full_disk_leaves_the_study_usable(study, tmp_path, name):
+    def fill_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (600, 600))
+
+    (tmp_path / "p.toml").write_text(tomli_w.dumps(small(seed=9)))
+    before = study.images()
+    others = {"stimuli": ["p.toml", "--out", study.path], "export": [study.path, "--format", "npz", "--out", "x.npz"]}
+    done = command(name, *others.get(name, [study.path]), check=False, preexec_fn=fill_disk, cwd=tmp_path)
+    assert done.returncode == 1
+    assert done.stderr.splitlines()[-1].startswith("Error:")
+    assert not (tmp_path / "x.npz").exists()
+    np.testing.assert_array_equal(api.Study(study.path).images(), before)
+    api.simulate(study.path, 1)
+    assert api.observe(study.path).get("pc", reader="cho").estimate > 0.5
 
 
 def test_a_moved_study_needs_none_of_its_source_files(tmp_path):

@@ -103,6 +103,11 @@ def test_an_oversized_table_is_refused_unread(tmp_path):
         read_table(tmp_path / "t.csv")
 
 
+def test_a_table_goes_out_to_imrmc_and_comes_back(tmp_path):
+    path = table_of(tmp_path, CLEAN)
+    assert rows(api.export(path, "imrmc", tmp_path / "t.imrmc")) == rows(path)
+
+
 def test_unanswered_trials_are_counted_not_scored(tmp_path):
     results = api.score(table_of(tmp_path, "reader,case,correct\nA,1,1\nA,2,\nA,3,None\nA,4,0\nA,5,1\n"))
     assert results.get("pc").estimate == pytest.approx(2 / 3)

@@ -1,0 +1,70 @@
+"""The manual's commands and examples run, and its generated page is current."""
+
+import doctest
+import importlib
+import pkgutil
+import re
+import runpy
+import shlex
+import tomllib
+
+import pytest
+from desk import Desk
+
+import readerlab.analysis
+import readerlab.protocols
+import readerlab.stimuli
+from readerlab import api
+from support import ROOT, command, small
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def run_line(line, folder):
+    program, *arguments = shlex.split(line, comments=True)
+    assert program == "readerlab"
+    if arguments[0] != "run":
+        command(*arguments, cwd=folder)
+        return
+    with Desk() as desk:
+        desk.start(*arguments, cwd=folder)
+        desk.send("key", "Escape")
+        assert desk.finish()[0] == 0
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_a_page_can_be_followed(page, tmp_path, monkeypatch):
+    """A block that starts with a file's name is saved as that file. `console` blocks need more than this machine has."""
+    monkeypatch.chdir(tmp_path)
+    text, names = page.read_text("utf-8"), {}
+    for language, block in re.findall(r"^```(\w+)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
+        if named := re.match(r"# (\S+\.(toml|csv))\n", block):
+            (tmp_path / named[1]).write_text(block)
+        elif language == "toml":
+            table = tomllib.loads(block)
+            assert api.load_protocol(table if "images" in table else small() | table).conditions
+        elif language == "python":
+            exec(block, names)
+        for line in block.splitlines() if language == "sh" else ():
+            run_line(line, tmp_path)
+    for target, anchor in re.findall(r"\]\(([^)#]+)#?(.*?)\)", text):
+        assert (page.parent / target).exists(), target
+        headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text("utf-8"), re.MULTILINE) if anchor else []
+        assert not anchor or anchor in [
+            re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
+        ]
+
+
+def test_the_protocol_reference_is_current():
+    lines = runpy.run_path(ROOT / "scripts/protocol_reference.py")["lines"]
+    assert (ROOT / "docs/protocol.md").read_text("utf-8") == "\n".join(lines()) + "\n"
+
+
+def test_docstring_examples():
+    packages = (readerlab.protocols, readerlab.stimuli, readerlab.analysis)
+    names = [
+        found.name for package in packages for found in pkgutil.walk_packages(package.__path__, f"{package.__name__}.")
+    ]
+    results = [doctest.testmod(importlib.import_module(name)) for name in names]
+    assert sum(result.attempted for result in results) > 20
+    assert not sum(result.failed for result in results)
