@@ -18,7 +18,7 @@ class Area(NamedTuple):
 
 
 def rating_area(present: Any, absent: Any, utility: Any = 1.0, method: str = "jackknife") -> Area:
-    """From the ratings of each class. `utility` is for each signal-present image: 1 or 0 for being localised gives LROC.
+    """From each class's ratings. `utility` is for each signal-present image: 1 or 0 for localised gives LROC.
 
     >>> rating_area([3, 2], [1, 2]).estimate
     0.875

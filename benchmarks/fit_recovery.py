@@ -46,7 +46,7 @@ def choices(
 
 
 def one_study(seed: int, level: float, lapse: float = 0.0, noise: str = "decision") -> list[float]:
-    """The noise's relative error and whether it is covered; whether the family wins, and clearly; the prediction's error."""
+    """The noise's error and whether it is covered; whether the family wins, and clearly; the prediction's error."""
     rng, family = np.random.default_rng(seed), list(FAMILIES)[seed % len(FAMILIES)]
     protocol = {
         "seed": seed,

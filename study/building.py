@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import os
 import shutil
 import tomllib
 from collections.abc import Callable, Mapping
@@ -146,7 +147,7 @@ def _clear(out: Path) -> None:
 
 
 def _store(make: Callable[[], Array], path: Path, offset: int) -> Array:
-    """Write trials straight to their place in the file, which several processes can do at once. Gives their checksums."""
+    """Write trials straight to their place in the file, as several processes can at once, and give their checksums."""
     images = make().astype("<f4", copy=False)
     with path.open("r+b") as file:
         file.seek(offset)
@@ -206,7 +207,12 @@ def _finished(group: h5py.Group, start: int, stop: int) -> bool:
 def _lay_out(path: Path, sources: list[Source]) -> None:
     """Write all of the file's structure now, so that a kill later can only lose pixels."""
     shapes = {source.name: (source.condition.task.alternatives, *source.condition.size) for source in sources}
-    require_room(path.parent, sum(4 * sum(s.counts.values()) * int(np.prod(shapes[s.name])) for s in sources))
+    pixels = sum(4 * sum(s.counts.values()) * int(np.prod(shapes[s.name])) for s in sources)
+    structure = sum(2**16 + 200 * sum(s.counts.values()) for s in sources)
+    require_room(path.parent, pixels + structure)
+    # HDF5 copes badly with a failed write, so a quota or a size limit is met by a plain file first.
+    path.write_bytes(bytes(structure))
+    os.truncate(path, pixels + structure)
     with h5py.File(path, "w", locking=False) as file:
         for number, source in enumerate(sources):
             file.create_group(f"conditions/{number}").attrs["name"] = source.name

@@ -34,7 +34,7 @@ def run_line(line, folder):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_a_page_can_be_followed(page, tmp_path, monkeypatch):
-    """A block that starts with a file's name is saved as that file. `console` blocks need more than this machine has."""
+    """A block that starts with a file's name is saved as that file. `console` blocks are not run."""
     monkeypatch.chdir(tmp_path)
     text, names = page.read_text("utf-8"), {}
     for language, block in re.findall(r"^```(\w+)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
