@@ -106,7 +106,7 @@ def threshold_results(evidence: Evidence) -> Results:
             low, high = fit.intervals[name]
             numbers = {"estimate": fit.estimates[name], "se": fit.sds[name], "low": low, "high": high}
             rows.append(who | {"measure": name} | (numbers if fit.bracketed else {}))
-        if not fit.bracketed:
-            notes.append(f"The threshold of {reader} in {who['condition']} lies outside the levels tried.")
+    if outside := sum(not fit.bracketed for fit in fits.values()):
+        notes.append(f"For {outside} of {len(fits)} curves, the threshold lies outside the levels tried.")
     notes += ["The readers are simulated."] * (not people and any(kind == "simulated" for *_, kind in fits))
     return Results.of(with_reader_means(rows, notes), [], notes)

@@ -171,7 +171,7 @@ class Sitting:
                 name: float(values[planned.trial])
                 for name, values in self.study.truth(planned.condition, planned.part).items()
             }
-            verdict = "Right" if self._was_right(response) else "Wrong"
+            verdict = "Correct" if self._was_right(response) else "Incorrect"
             verdict += f": {self._points(response, truth)} of 100 points" if feedback == "points" else ""
             yield Feedback(trial, verdict, planned.shown.index(0) if 0 in planned.shown else None, truth)
 

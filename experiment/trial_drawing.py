@@ -113,9 +113,10 @@ def _marks(trial: Trial) -> Iterator[Sprite]:
 def _slider(trial: Trial, image: int, question: Question, track: Panel) -> Iterator[Sprite]:
     name, value = question.names[0], trial.answer.values.get((image, question.names[0]))
     low, high = trial.answer.ranges[name]
-    label = "surely absent  ↔  surely present" if name == RATING else spoken(name)
+    label = spoken(name) + (f": {value:.3g}" if value is not None else "")
+    label = f"absent  ←  {label}  →  present" if name == RATING else label
     colour = MARK if trial.focused == (image, question) else DIM
-    yield text(label if value is None else f"{label}:  {value:.3g}", 15, colour).at(track.middle, track.top - 19)
+    yield text(label, 15, colour).at(track.middle, track.top - 19)
     yield box(track.left, track.top + 9, track.width, 4, TRACK)
     if value is not None:
         yield box(track.left + round((value - low) / (high - low) * (track.width - 1)) - 3, track.top + 2, 7, 18, MARK)
@@ -171,7 +172,9 @@ class Feedback(Message):
             sprites += [outline(panel, self.truth, TRUTH, (0, 0), cross=not {"sigma", "radius"} & set(self.truth))] * (
                 "x" in self.truth
             )
-        closing = "Green shows the signal.      " * (self.present is not None) + "Space: continue"
+        slid = [question.names[0] for question in self.trial.answer.questions if not question.is_marker]
+        values = "".join(f" True {spoken(name)}: {self.truth[name]:.3g}." for name in slid)
+        closing = f"Green shows the signal.{values}      " * (self.present is not None) + "Space: continue"
         return [
             *sprites,
             text(self.title, 22).at(layout.size[0] // 2, layout.prompt_top),

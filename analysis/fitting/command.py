@@ -47,6 +47,13 @@ class FitResults(Results):
     templates: dict[str, dict[str, Values]] = field(default_factory=dict)
     """By condition, then reader."""
 
+    @property
+    def verdict(self) -> str:
+        """The best model, and whether the data really tell it from the others."""
+        tied = self.differences.loc[~(self.differences["p"] < 0.05), "b"]
+        doubt = f"but not clearly better than {', '.join(tied)}" if len(tied) else "and clearly so"
+        return f"{self.best} predicts held-out choices best, {doubt}."
+
 
 def fit(
     source: Source,
@@ -249,10 +256,11 @@ def _fit_trials(observed: list[Observed], trials: pd.DataFrame, notes: list[str]
     ] * bool(unfit)
     if "simulated" in set(trials.get("reader_kind", [])):
         notes.append("The readers are simulated.")
-    notes += [f"{best.name} predicts held-out choices best. The parameters are its own."] * (len(candidates) > 1)
     templates = {
         str(name): recover_templates(study, str(name), own)
         for name, own in trials.groupby("condition", observed=True, sort=False)
     }
     found = {name: own for name, own in templates.items() if own}
-    return FitResults(**vars(Results.of(rows, differences, notes)), best=best.name, models=models, templates=found)
+    results = FitResults(**vars(Results.of(rows, differences, notes)), best=best.name, models=models, templates=found)
+    results.notes += [f"{results.verdict} The parameters are its own."] if differences else []
+    return results

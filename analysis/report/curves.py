@@ -26,8 +26,8 @@ from .parts import (
     Part,
     Picture,
     Text,
+    add_legend,
     facets,
-    legend_above,
     plain_log_axis,
 )
 
@@ -64,9 +64,7 @@ def _readers_ends(axes: Axes, material: Material, condition: str) -> bool:
     ]
     ends = [(one.false_positive.mean(), one.hit.mean()) for one in own]
     if ends := [end for end in ends if not np.isnan(end).any()]:
-        axes.plot(
-            *np.transpose(ends), "o", color=READERS, markersize=4, label=f"right ends of {material.panel.label}' curves"
-        )
+        axes.plot(*np.transpose(ends), "o", color=READERS, markersize=4, label=f"{material.panel.label}' end points")
     return bool(ends)
 
 
@@ -98,9 +96,11 @@ def operating_curves(material: Material) -> Iterator[Part]:
             axes.set(title=textwrap.fill(condition, 40) * bool(material.conditions[1:]))
         figure.supxlabel(x_label, fontsize=9)
         figure.supylabel(y_label, fontsize=9)
-        legend_above(figure)
+        add_legend(figure)
         yield Picture(
-            name.replace("_", "-"), figure, caption + " A reader's whole curve needs a rating of each image." * ended
+            name.replace("_", "-"),
+            figure,
+            caption + " Choices give only the right end of a reader's curve; the rest needs ratings." * ended,
         )
 
 
@@ -123,7 +123,7 @@ def psychometric_functions(material: Material) -> Iterator[Part]:
                 dots = material.look(model, label="", linestyle="none", markersize=2.5, alpha=alpha)
                 axes.plot(fit.levels, fit.n_correct / fit.n_trials, **dots)
             axes.set(title=textwrap.fill(condition, 40), xlabel="signal level", ylabel="proportion correct")
-    legend_above(figure)
+    add_legend(figure)
     yield Picture(
         "psychometric",
         figure,
@@ -169,5 +169,5 @@ def _contrast_detail(material: Material, thresholds: pd.DataFrame) -> Iterator[P
     axes.set(xscale="log", yscale="log", xlabel="signal size", ylabel="threshold amplitude")
     plain_log_axis(axes.xaxis)
     plain_log_axis(axes.yaxis)
-    legend_above(figure)
+    add_legend(figure)
     yield Picture("contrast-detail", figure, "Contrast-detail curves. Lower is better.")

@@ -14,7 +14,7 @@ from ..fitting.templates import POOLED
 from ..wording import differences_grid, results_grid
 from .images import signed
 from .material import Material
-from .parts import FAINT, READERS, WIDTH, Grid, Part, Picture, Text, legend_above
+from .parts import FAINT, READERS, WIDTH, Grid, Part, Picture, Text, add_legend
 
 _MERITS = ("aic", "heldout_loglik", "heldout_pc_error", "heldout_condition_loglik", "heldout_condition_pc_error")
 _MOST_TEMPLATES = 3
@@ -125,5 +125,5 @@ def _templates(material: Material, condition: str) -> Figure:
     )
     for name, template in models.items():
         axes.plot(*_profile(template, centre), linewidth=1.2, **material.look(name, marker=""))
-    legend_above(figure)
+    add_legend(figure)
     return figure

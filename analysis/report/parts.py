@@ -22,7 +22,7 @@ from ...stimuli.sheets import csv_text
 WIDTH = 9.0
 MOST_PANELS = 12
 READERS, FAINT, TRUTH, ANSWER = "#000000", "#9a9a9a", "#009E73", "#E69F00"
-PALETTE = ("#0072B2", "#56B4E9", "#009E73", "#D55E00", "#CC79A7", "#E69F00", "#7a7a00")
+PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 """Okabe and Ito's, which survive the common kinds of colour blindness. Markers differ too."""
 MARKERS = "sD^vP<>X*"
 
@@ -50,19 +50,21 @@ def report_style() -> Iterator[None]:
 def facets(count: int, height: float = 2.9, columns: int = 3, **sharing: Any) -> tuple[Figure, list[Axes]]:
     columns = 2 if count == 4 and columns == 3 else min(count, columns)
     rows = math.ceil(count / columns)
-    figure = Figure(figsize=(WIDTH if columns > 1 else 0.62 * WIDTH, rows * height + 0.5), layout="constrained")
+    figure = Figure(figsize=(WIDTH if columns > 1 else 0.8 * WIDTH, rows * height + 0.5), layout="constrained")
     axes = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
     for spare in axes[count:]:
         spare.remove()
     return figure, axes[:count]
 
 
-def legend_above(figure: Figure) -> None:
+def add_legend(figure: Figure) -> None:
     entries = {
         label: handle for axes in figure.axes for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
     room = int(figure.get_figwidth() * 13 / (max(map(len, entries), default=0) + 6))
-    if entries:
+    if entries and len(figure.axes) == 1:
+        figure.legend(entries.values(), entries, loc="outside right center")
+    elif entries:
         figure.legend(entries.values(), entries, loc="outside upper center", ncols=max(1, min(len(entries), room)))
 
 

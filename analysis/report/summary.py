@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import textwrap
 from collections.abc import Iterator
 
@@ -11,7 +12,7 @@ from matplotlib.axes import Axes
 
 from ..wording import differences_grid, measure_name, p_text, results_grid, with_interval
 from .material import Material
-from .parts import FAINT, MOST_PANELS, Grid, Part, Picture, Text, facets, legend_above, listing
+from .parts import FAINT, MOST_PANELS, Grid, Part, Picture, Text, add_legend, facets, listing
 
 _AREAS = (
     "The 2AFC penalty is the mean cost of wrong choices, and the RB-EROC area is the area under the curve of miss cost "
@@ -28,7 +29,7 @@ def _span(rows: pd.DataFrame, measure: str) -> str:
             [with_interval(row) + f" in {row['condition']}" * (len(rows) > 1) for row in rows.to_dict("records")]
         )
     low, high = (rows.loc[at] for at in (rows["estimate"].idxmin(), rows["estimate"].idxmax()))
-    return f"from {with_interval(low)} in {low['condition']} to {with_interval(high)} in {high['condition']}"
+    return f"between {with_interval(low)} in {low['condition']} and {with_interval(high)} in {high['condition']}"
 
 
 def _sentences(material: Material) -> Iterator[str]:
@@ -58,11 +59,9 @@ def _sentences(material: Material) -> Iterator[str]:
     if material.fits and material.fits.best and len(rows := material.fits.results.query("measure == 'internal_noise'")):
         first = rows.iloc[0]
         if pd.notna(first["estimate"]):
-            chosen = ", the model that reads most like them," * bool(len(material.fits.differences))
-            yield (
-                f"Fitted to their choices, {material.fits.best}{chosen} has an "
-                f"internal noise of {with_interval(first)}."
-            )
+            yield f"Fitted to their choices, {material.fits.best} has an internal noise of {with_interval(first)}."
+        if len(material.fits.differences):
+            yield material.fits.verdict
 
 
 def _verdict(rows: pd.DataFrame, measure: str) -> str:
@@ -120,21 +119,27 @@ def axis_label(measure: str) -> str:
     return measure_name(measure) + " (less is better)" * (measure == "common_area")
 
 
+def _tick(condition: str, width: int) -> str:
+    """A sweep's keys go one to a line, without their tables' names."""
+    parts = (re.sub(r"^[\w.-]+\.(?=\w+=)", "", part) for part in condition.split(", "))
+    return "\n".join(textwrap.fill(part, width) for part in parts)
+
+
 def _headline(material: Material) -> Picture:
     measures = material.headline + ["efficiency"] * bool(len(material.rows("efficiency")) and material.readers)
     conditions = material.pictured
     few = len(conditions) <= 3
     figure, panels = facets(len(measures), 3.1 if few else 2.4, 3 if few else 1, sharex=True)
-    figure.set_figwidth(9 if len(measures) > 1 or not few else 6.5)
+    figure.set_figwidth(9 if len(measures) > 1 or not few else 7.2)
     for axes, measure in zip(panels, measures, strict=True):
         draw_series(axes, material, material.rows(measure), {name: at for at, name in enumerate(conditions)}, 0.75)
-        labels = [textwrap.fill(name, max(9, (36 if few else 105) // len(conditions))) for name in conditions]
+        labels = [_tick(name, max(9, (36 if few else 150) // len(conditions))) for name in conditions]
         axes.set_xticks(
             range(len(conditions)), labels if conditions[1:] else [""], fontsize=9 if len(conditions) < 7 else 7
         )
         axes.set(ylabel=axis_label(measure), xlim=(-0.5, len(conditions) - 0.5))
         axes.tick_params(axis="x", length=0)
-    legend_above(figure)
+    add_legend(figure)
     sampled = f" {len(conditions)} of the {len(material.conditions)} conditions are drawn." * (
         len(material.conditions) > MOST_PANELS
     )
@@ -163,7 +168,7 @@ def scores(material: Material) -> Iterator[Part]:
         single = results["reader"].notna() & (results["kind"] != "observer")
         many = results.loc[single, "reader"].nunique() > 1
         main = results[~single] if many and (~single).any() else results
-        caption = "The CSV holds every measure, at full precision."
+        caption = "Scores, with 95% intervals. The CSV holds every measure, at full precision."
         yield Grid(
             "scores", results_grid(main, "measure"), material.scores.results, caption, len(material.conditions) > 6
         )
@@ -207,5 +212,5 @@ def sweep(material: Material) -> Iterator[Part]:
         for axes, (title, places) in zip(panels, shown, strict=True):
             draw_series(axes, material, material.rows(measure), places, 0, "-")
             axes.set(title=textwrap.fill(title, 40), xlabel=key, ylabel=axis_label(measure))
-        legend_above(figure)
+        add_legend(figure)
         yield Picture(f"sweep-{number + 1}", figure, f"Against {key}, with 95% intervals.")
