@@ -114,6 +114,8 @@ def gather(source: Source, protocol: ProtocolLike | None = None, columns: Mappin
         if columns:
             raise InputError("--column renames a table's columns, but this is a study.")
         return study_evidence(under_protocol(open_study(source), protocol))
+    if isinstance(source, list | tuple) and any(map(is_study, source)):
+        raise InputError("Give one study at a time. `readerlab merge` brings in the readers of its copies.")
     table = read_table(source, columns)
     if protocol is None:
         has_estimates = any(name.startswith("true_") for name in table.frame) or {"utility", "localized"} & set(

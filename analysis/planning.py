@@ -161,38 +161,43 @@ def _plan(
         raise InputError(" ".join(reasons) or "The pilot has no readers.")
     names = list(compare) or list(groups)[:2]
     models = {cell[1]: [cell] for cell in panel.cells(analysis, "observer").get(names[0], [])}
-    for at, given in enumerate(names):
-        if at > 1 or given not in (known := groups | (models if at else {})):
-            raise (
-                unknown("condition or observer", given, known)
-                if at < 2
-                else InputError("Compare two things, not more.")
-            )
+    if len(names) > 2 or len(set(names)) < len(names):
+        raise InputError("Compare two different things.")
+    for given, known in zip(names, (groups, groups | models), strict=False):
+        if given not in known:
+            raise unknown("condition or observer", given, known)
     first, second = analysis.group(groups[names[0]]), analysis.group((groups | models)[names[1]]) if names[1:] else None
     differences = _per_reader(first, second, fixed=names[-1] in models)
+    against = names[1] if second else "a fixed value"
     if effect is None:
         chance = {"pc": 1 / cells[0].alternatives, "auc": 0.5, "dprime": 0.0}
         if not second and measure.name not in chance:
             raise InputError(f"With one condition, give the difference in {measure.name} to detect with --effect.")
-        effect = differences.mean - (0 if second else chance[measure.name])
+        effect, against = (differences.mean, against) if second else (differences.mean - chance[measure.name], "chance")
     figures = list(differences.figures.values())
     error = float(np.mean([one.influence.variance() for one in figures]))
-    if not (error > 0 and abs(effect) > 0):
-        raise InputError(
-            "The pilot shows no difference or no variation between cases, so it can't size a study. Try --effect."
-        )
+    if not error > 0:
+        raise InputError("The pilot's cases all score alike, so it can't size a study. It needs more, or harder ones.")
+    if not abs(effect) > 0:
+        raise InputError("A difference of 0 can't be detected. Give the one that matters with --effect.")
+    analysis.require_possible("An effect", effect)
     # In a split-plot pilot, only readers who shared cases show the covariance that a crossed study will have.
     pairs = [np.isin(a.cases, b.cases).mean() for at, a in enumerate(figures) for b in figures[:at]]
     covariance = min(max(differences.covariance(differences), 0) / np.mean(pairs), error) if any(pairs) else 0.0
     between = max(differences.between_readers - error + covariance * (np.mean(pairs) if pairs else 0), 0.0)
-    notes = list(evidence.table.notes) + [
-        "The pilot's readers are simulated, so this plan is only as good as [simulation]."
-    ] * (panel.averaged == "simulated")
-    notes += [
-        "The pilot shows nothing of how readers differ or agree, so these numbers are too low for several readers."
-    ] * (not any(pairs))
-    label = f"{names[0]} against {names[1] if second else 'a fixed value'}"
-    cases = float(np.mean([len(first.figures[one.reader].cases) for one in figures]))
+    frame = evidence.table.frame
+    read = frame[(frame["condition"] == names[0]) & frame["reader"].isin(differences.figures)]
+    cases = float(read.groupby("reader", observed=True)["case"].nunique().mean())
+    recurring = first.reused or max(len(one.cases) for one in figures) < cases
+    cautions = {
+        "The pilot's readers are simulated, so this plan is only as good as [simulation].": panel.averaged
+        == "simulated",
+        "The pilot shows nothing of how readers differ or agree, so several will need more cases.": not any(pairs),
+        "Patients or images are taken to recur as often as in the pilot.": recurring,
+        "With one reader, the test is about that reader alone.": 1 in readers,
+    }
+    notes = [*evidence.table.notes, *(note for note, applies in cautions.items() if applies)]
+    label = f"{names[0]} against {against}"
     return Plan(measure.name, label, abs(effect), alpha, power, cases, between, error, covariance, readers, notes)
 
 

@@ -55,7 +55,10 @@ def _study_levels(study: Study, frame: pd.DataFrame) -> pd.DataFrame:
         if r.contrast
     ]
     tracks = pd.DataFrame(adaptive, columns=[*_KEYS, "true_amplitude", "correct"])
-    return pd.concat([main, tracks] if adaptive else [main])
+    levels = pd.concat([main, tracks] if adaptive else [main])
+    # A dark signal gets stronger as its amplitude falls.
+    dark = "true_amplitude" in levels and (levels["true_amplitude"] <= 0).all()
+    return levels.assign(true_amplitude=-levels["true_amplitude"]) if dark else levels
 
 
 def psychometric_fits(evidence: Evidence) -> dict[tuple[str, float, str, str], PsychometricFit]:
@@ -75,9 +78,7 @@ def psychometric_fits(evidence: Evidence) -> dict[tuple[str, float, str, str], P
         raise InputError(f"Row {frame.index[blank][0]}: {level} or {right} is blank.")
     alternatives = int(frame["alternatives"].max()) if "alternatives" in frame else 2
     return {
-        key: fit_psychometric(
-            own[level].abs() if (own[level] <= 0).all() else own[level], own[right], own["n_trials"], alternatives
-        )
+        key: fit_psychometric(own[level], own[right], own["n_trials"], alternatives)
         for key, own in frame.groupby(_KEYS, observed=True, sort=False, dropna=False)
         if own[level].nunique() >= 3
     }

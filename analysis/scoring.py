@@ -81,6 +81,9 @@ def analyse(
             if not cell.traced:
                 reasons.setdefault(str(reason), {})[cell.reader] = None
     notes = [f"No {measure.name} for {_listed(readers)}: {reason}." for reason, readers in reasons.items()]
+    scored = {kernel.readings.kind for kernel in kernels} - {"observer"}
+    if any(cell.kind in scored and cell.reader in readers for readers in reasons.values() for cell in cells):
+        notes.append(f"The mean of {measure.name} is over the readers who have one.")
     return Analysis(measure, kernels, method) if kernels else None, notes
 
 
@@ -138,6 +141,7 @@ def score_evidence(
             )
         notes += reasons if expected is None or measure.name in expected else []
         if analysis:
+            analysis.require_possible("A margin", margin or 0)
             results += [row | _settings_shown(measure, setting) for row in result_rows(analysis, panel)]
             differences += difference_rows(analysis, panel, reference, margin) if measure.better else []
             if capped := {cell[1]: None for cell in analysis.kernels if analysis.is_capped(cell)}:

@@ -146,8 +146,9 @@ def _merged(base: Any, change: Any) -> Any:
 def _check_change(change: Any) -> None:
     if not isinstance(change, dict):
         raise InputError("expected a table of changes.")
-    task = change.get("task", {})
-    for key in [*(key for key in change if key in Common.model_fields), *(set(task) - {"trials"} if task else ())]:
+    if not isinstance(task := change.get("task", {}), dict):
+        raise InputError("task: expected a table.")
+    for key in [*(key for key in change if key in Common.model_fields), *(set(task) - {"trials"})]:
         raise InputError(f"'{key}' holds for the whole study, so that its conditions can be compared.")
 
 

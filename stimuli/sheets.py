@@ -134,7 +134,7 @@ def parse_sheet(source: str, text: str, expected: Collection[str], text_columns:
     for name in {name for name in header if name in expected and header.count(name) > 1}:
         raise InputError(f"{source} has two columns named '{name}'.")
     # One more column than the header has catches rows that are too long.
-    names = [name if name and name not in header[:at] else f"_{at}" for at, name in enumerate([*header, ""])]
+    names = [name if name and name not in header[:at] else f"_ {at}" for at, name in enumerate([*header, ""])]
     *above, body = text.split("\n", line + 1)
     kinds: dict[Any, Any] = {name: object for name in names if name in text_columns}
     try:

@@ -27,7 +27,9 @@ from .workers import report_progress, spans
 _MAT_BYTES = 2**31
 
 
-def export(source: StudyLike, format: str, out: PathLike, columns: Mapping[str, str] | None = None) -> Path:
+def export(
+    source: StudyLike | pd.DataFrame, format: str, out: PathLike, columns: Mapping[str, str] | None = None
+) -> Path:
     """Write `csv`, `imrmc`, `npz` or `mat` as one file, or `png`, `tiff` or `dicom` as a folder with a manifest.
 
     A table, with any `columns` mapped, can be turned into `csv` or `imrmc` too.
@@ -35,7 +37,9 @@ def export(source: StudyLike, format: str, out: PathLike, columns: Mapping[str, 
     format, out = format.lower(), Path(out)
     if format not in (formats := [*_FILES, *WRITERS]):
         raise unknown("format", format, formats)
-    if Path(source).is_file() and format in _TABLES:
+    if isinstance(source, pd.DataFrame) or Path(source).is_file():
+        if format not in _TABLES:
+            raise InputError(f"A table has no images to write as {format}. Give a study.")
         if out.exists():
             raise InputError(f"{out} already exists. Choose another name.")
         write_whole(out, _TABLES[format](read_table(source, columns).frame))

@@ -12,6 +12,7 @@ from ..protocols.text import read_text
 from ..stimuli.sheets import Sheet, csv_text, parse_sheet
 
 _COLUMNS = ["reader", "case", "condition", "score"]
+_TRUTH_READERS = ("-1", "truth")
 _PLACEHOLDERS = 5
 
 
@@ -24,7 +25,7 @@ def read_imrmc(path: Path) -> Sheet:
     separator = next((mark for mark in ";\t" if mark in body[:200]), ",")
     blank_header = "\n" * min(text.count("\n", 0, marker.start()), 90)
     sheet = parse_sheet(str(path), blank_header + separator.join(_COLUMNS) + body, _COLUMNS, _COLUMNS[:3])
-    states_truth = np.asarray(sheet.text("reader").isin(["-1", "truth"]))
+    states_truth = np.asarray(sheet.text("reader").isin(_TRUTH_READERS))
     cases, scores = pd.Series(sheet.text("case").astype(object)), pd.Series(sheet.numbers("score"))
     truth = scores[states_truth].groupby(cases[states_truth].to_numpy()).first()
     sheet.refuse(states_truth & (cases.map(truth) != scores).to_numpy(), "this contradicts the case's earlier truth.")
@@ -33,13 +34,25 @@ def read_imrmc(path: Path) -> Sheet:
     return sheet
 
 
+def _require_expressible(table: pd.DataFrame) -> None:
+    if not {"correct", "score"} & set(table) or ("alternatives" in table and (table["alternatives"] > 2).any()):
+        raise InputError("Only ratings, and choices between two images, can be written for iMRMC.")
+    cases = table.drop_duplicates(["condition", "case"])
+    for name in {"patient", "present_case", "absent_case"} & set(table):
+        if cases.duplicated(["condition", name]).any():
+            raise InputError(
+                f"iMRMC takes cases to be independent, but several here have the same '{name}'. Export csv."
+            )
+
+
 def imrmc_text(table: pd.DataFrame) -> str:
     """A ratings table as it is. Forced choices become positives rated 0 or 1 beside negatives all rated ½.
 
-    That makes iMRMC's AUC the proportion correct. It can't hold repeats, so only first readings are written.
+    That makes iMRMC's AUC the proportion correct. Only the readers in the mean, and their first readings, are written.
     """
-    if not {"correct", "score"} & set(table):
-        raise InputError("Only trials and ratings can be written for iMRMC.")
+    _require_expressible(table)
+    if "reader_kind" in table:
+        table = table[table["reader_kind"] == ("human" if "human" in set(table["reader_kind"]) else "simulated")]
     table = table.astype(dict.fromkeys(_COLUMNS[:3], str)).drop_duplicates(_COLUMNS[:3])
     if "correct" in table:
         negatives = pd.DataFrame(
@@ -47,8 +60,12 @@ def imrmc_text(table: pd.DataFrame) -> str:
         )
         cells = table[["reader", "condition"]].drop_duplicates()
         table = pd.concat([table.assign(truth=1, score=table["correct"]), cells.merge(negatives, how="cross")])
-    # iMRMC splits lines at commas and knows no quoting.
-    table = table.assign(**{name: table[name].str.replace(r'[,"]', "_", regex=True) for name in _COLUMNS[:3]})
+    for name in _COLUMNS[:3]:
+        # iMRMC splits lines at commas and knows no quoting.
+        plain = table[name].str.replace(r'[,"]', "_", regex=True)
+        if plain.nunique() < table[name].nunique() or (name == "reader" and plain.isin(_TRUTH_READERS).any()):
+            raise InputError(f"Rename a {name}: iMRMC's names have no commas, and no reader is '-1' or 'truth'.")
+        table[name] = plain
     truth = table.drop_duplicates("case").assign(reader=-1, condition=0, score=lambda rows: rows["truth"].astype(int))
     counts = {
         "NR": table["reader"].nunique(),

@@ -67,11 +67,10 @@ def merge(study: StudyLike, *others: PathLike) -> dict[str, str]:
 
 
 def _files_in(path: Path) -> list[ReaderFile]:
-    files = (
-        [ReaderFile(path)] if path.is_file() else reader_files(path) or [*map(ReaderFile, path.glob("[!.]*.sqlite"))]
-    )
+    loose = [path] if path.is_file() and path.suffix == ".sqlite" else path.glob("[!.]*.sqlite")
+    files = reader_files(path) or [*map(ReaderFile, loose)]
     if not files:
-        raise InputError(f"{path} holds no reader's file.")
+        raise InputError(f"{path} is neither a study with responses nor a reader's .sqlite file.")
     return files
 
 

@@ -14,11 +14,11 @@ from scipy.linalg import block_diag
 from ...protocols.observers import ChannelizedSettings, Fitting, Linear
 from ...protocols.priors import Array
 from ...study.folder import Study
-from .choices import NOISE, Choices, Features, bernoulli, kappa
+from .choices import NOISE, Choices, Features, kappa
 from .features import features_of, takes_channel_noise, tunable
-from .likelihood import Fit, Fitted, Free
+from .likelihood import Fit, Fitted
 from .pointing import Pointing
-from .prediction import FittedModel
+from .prediction import FittedModel, predictions
 
 Row = dict[str, Any]
 POOLED, JOINT = "pooled", "all conditions"
@@ -81,19 +81,20 @@ class Observed:
             observer=self.settings,
         )
 
-    def fit_summary(self, summary: pd.DataFrame) -> Fit:
-        """The classic fit, to one proportion correct per condition."""
-        features = [self.by_condition[name] for name in summary["condition"]]
+    def why_unsettled(self, who: str, noise: Row) -> list[str]:
+        """A note, if the data give no estimate of the internal noise."""
+        if np.isnan(noise["low"]) and np.isnan(noise["high"]):
+            return [f"{who}: the trials are too few, or too easy, to say anything of the internal noise."]
+        if np.isnan(noise["high"]):
+            return [f"{who}: at chance as far as {self.name} can tell, so the internal noise has only a lower limit."]
+        if np.isnan(noise["estimate"]):
+            return [f"{who}: so close to {self.name} without noise that the internal noise has only an upper limit."]
+        return []
 
-        def log_likelihood(point: dict[str, float]) -> float:
-            chances = np.array([own.chance_correct(point).mean() for own in features])
-            return float(summary["n_trials"].to_numpy() @ bernoulli(summary["pc"].to_numpy(), chances))
-
-        scales = self.features.scales
-        free = {"internal_noise": NOISE} | (
-            {"scale": Free(1.0, scales[0], scales[-1], log=True)} if min(len(scales), len(summary)) > 1 else {}
-        )
-        return Fit(log_likelihood, free, {"lapse": 0.0, "side_bias": 0.0, "scale": 1.0})
+    def prediction_rows(self, model: FittedModel) -> Iterator[Row]:
+        for condition, features in self.by_condition.items():
+            for row in predictions(self.study, condition, model, features):
+                yield row | {"condition": condition, "reader": self.name, "model": self.name}
 
 
 class Candidate:
@@ -178,15 +179,7 @@ class Candidate:
                 yield who | {"measure": "internal_noise", "model": self.name}
                 continue
             found = list(self.observed.parameter_rows(fit, who))
-            if np.isnan(found[0]["high"]):
-                notes.append(
-                    f"{reader} is at chance as far as {self.name} can tell, "
-                    "so their internal noise has only a lower limit."
-                )
-            elif np.isnan(found[0]["estimate"]):
-                notes.append(
-                    f"{reader} follows {self.name} so closely that their internal noise has only an upper limit."
-                )
+            notes += self.observed.why_unsettled(reader, found[0])
             yield from found
             for condition in conditions if conditions[1:] else ():
                 if len(part := rows[self.trials["condition"].to_numpy()[rows] == condition]):

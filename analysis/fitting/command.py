@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
 
 from ...protocols.errors import InputError, unknown
 from ...protocols.loading import validate
 from ...protocols.observers import Fitting, Linear
-from ...protocols.priors import Array, Values
+from ...protocols.priors import Array
 from ...study.disk import file_name
 from ...study.folder import Study, open_study
 from ...study.rows import response_table
@@ -22,37 +19,19 @@ from ...study.workers import report_progress
 from ..evidence import is_study, under_protocol
 from ..inference import intervals
 from ..inference.means import mean_of, with_reader_means
-from ..measures.detectability import pc_from_dprime
 from ..results import Results
 from .candidate import JOINT, POOLED, Candidate, Observed, Row
 from .choices import bernoulli
 from .double_pass import double_pass_rows
 from .estimators import side_signs
 from .features import DEFAULT_OBSERVER
-from .prediction import FittedModel, predictions
+from .published import fit_published, proportions
+from .results import FitResults
 from .templates import feature_rows, recover_templates
 
 if TYPE_CHECKING:
     from ...protocols.loading import ProtocolLike
     from ..evidence import Source
-
-
-@dataclass
-class FitResults(Results):
-    """`results` holds the best model's parameters and predictions, and every model's merits under its own name."""
-
-    best: str | None = None
-    models: dict[str, FittedModel] = field(default_factory=dict)
-    files: list[Path] = field(default_factory=list)
-    templates: dict[str, dict[str, Values]] = field(default_factory=dict)
-    """By condition, then reader."""
-
-    @property
-    def verdict(self) -> str:
-        """The best model, and whether the data really tell it from the others."""
-        tied = self.differences.loc[~(self.differences["p"] < 0.05), "b"]
-        doubt = f"but not clearly better than {', '.join(tied)}" if len(tied) else "and clearly so"
-        return f"{self.best} predicts held-out choices best, {doubt}."
 
 
 def fit(
@@ -88,7 +67,7 @@ def fit(
         observed.append(Observed(study, name, settings, options))
     report_progress("Passing images through the models", len(candidates), len(candidates))
     notes = table.notes + [note for one in observed for note in one.notes]
-    results = (_fit_summary if table.shape == "counts" else _fit_trials)(observed, frame, notes)
+    results = (fit_published if table.shape == "counts" else _fit_trials)(observed, frame, notes)
     for one in observed if save else ():
         if one.varies_by_condition or getattr(one.settings, "files", None):
             results.notes.append(
@@ -127,10 +106,14 @@ def _in_study(study: Study, frame: pd.DataFrame, counts: bool) -> pd.DataFrame:
     """The table with each row tied to the study's images."""
     if set(frame["condition"]) == {"default"} and len(study.conditions) == 1:
         frame = frame.assign(condition=pd.Categorical(study.conditions * len(frame)))
+    elif set(frame["condition"]) == {"default"} and "default" not in study.conditions:
+        raise InputError(f"The table needs a 'condition' column, since the study has {', '.join(study.conditions)}.")
+    if "alternatives" in frame and (frame["alternatives"] != study.protocol.task.alternatives).any():
+        raise InputError(f"The table's 'alternatives' differ from the study's {study.protocol.task.alternatives}.")
     for name in set(frame["condition"]) - set(study.conditions):
         raise unknown("condition", name, study.conditions)
     if counts:
-        return _proportions(study, frame)
+        return proportions(study, frame)
     if "correct" not in frame:
         raise InputError("Observers are fitted to forced choices, and this table holds ratings.")
     if "reader_kind" in frame:
@@ -151,63 +134,16 @@ def _in_study(study: Study, frame: pd.DataFrame, counts: bool) -> pd.DataFrame:
     return frame.assign(trial=numbers.astype(int) - 1, side=side_signs(sides, len(frame))).reset_index(drop=True)
 
 
-def _proportions(study: Study, frame: pd.DataFrame) -> pd.DataFrame:
-    counts = frame["n_trials"] if "n_trials" in frame else frame["condition"].astype(str).map(study.trials)
-    pc = (
-        frame["pc"]
-        if "pc" in frame
-        else frame["n_correct"] / counts
-        if "n_correct" in frame
-        else pc_from_dprime(frame["dprime"], study.protocol.task.alternatives)
-    )
-    frame = frame.assign(pc=pc, n_trials=counts, stated="n_trials" in frame)
-    if (blank := frame[["pc", "n_trials"]].isna().any(axis=1)).any():
-        raise InputError(f"Row {frame.index[blank][0]}: the score or the number of trials is blank.")
-    return frame
-
-
 def _fit_table(source: TableLike, columns: Mapping[str, str] | None) -> FitResults:
     table = read_table(source, columns)
     rows = with_reader_means([*double_pass_rows(table.frame), *feature_rows(table.frame)], table.notes)
     if not rows:
         raise InputError(
-            "Without a study's images, a table can give double-pass noise, "
-            "from 20 or more repeated cases, or weights on "
-            "'feature_' columns, with 'chosen_side'. This has neither. "
-            "To fit observers: readerlab fit STUDY --trials TABLE."
+            "Without a study's images, a table of forced choices between two images can give double-pass noise, from "
+            "20 or more repeated cases, or weights on 'feature_' columns, with 'chosen_side'. This table gives "
+            "neither. To fit observers: readerlab fit STUDY --trials TABLE."
         )
     return FitResults(**vars(Results.of(rows, [], table.notes)))
-
-
-def _prediction_rows(best: Observed, model: FittedModel) -> Iterator[Row]:
-    for condition, features in best.by_condition.items():
-        for row in predictions(best.study, condition, model, features):
-            yield row | {"condition": condition, "reader": best.name, "model": best.name}
-
-
-def _fit_summary(observed: list[Observed], summary: pd.DataFrame, notes: list[str]) -> FitResults:
-    if not summary["stated"].all():
-        notes.append(
-            "The table has no n_trials, so intervals take each score to come from as many trials as the study has."
-        )
-    fits = {one.name: one.fit_summary(summary) for one in observed}
-    best = min(observed, key=lambda one: fits[one.name].aic)
-    where = JOINT if summary["condition"].nunique() > 1 else summary["condition"].iloc[0]
-    rows = list(best.parameter_rows(fits[best.name], {"condition": where, "reader": None}))
-    if np.isnan(rows[0]["estimate"]):
-        cause = "are at chance" if np.isnan(rows[0]["high"]) else f"match or beat {best.name} without any noise"
-        notes.append(f"These scores {cause}, so they give only a limit on the internal noise.")
-    settled = [one for one in observed if not fits[one.name].at_bound("internal_noise")]
-    models = {
-        one.name: one.model([fits[one.name]], [fits[one.name].covariance], "a score for each condition")
-        for one in settled
-    }
-    rows += [
-        {"measure": "aic", "condition": where, "reader": name, "model": name, "estimate": fit.aic}
-        for name, fit in fits.items()
-    ]
-    rows += _prediction_rows(best, models[best.name]) if best.name in models else []
-    return FitResults(**vars(Results.of(rows, [], notes)), best=best.name, models=models)
 
 
 def _by_reader(values: Array, trials: pd.DataFrame) -> Array:
@@ -250,7 +186,7 @@ def _fit_trials(observed: list[Observed], trials: pd.DataFrame, notes: list[str]
         if c.pooled.at_bound("internal_noise") or c.choices.beats_noiseless_model(c.pooled.point)
     ]
     models = {candidate.name: candidate.model() for candidate in candidates if candidate.name not in unfit}
-    rows += _prediction_rows(best.observed, models[best.name]) if best.name in models else []
+    rows += best.observed.prediction_rows(models[best.name]) if best.name in models else []
     notes += [
         f"No level of noise makes {', '.join(unfit)} describe these readers, so it is not saved and predicts nothing."
     ] * bool(unfit)

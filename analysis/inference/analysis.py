@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ...protocols.errors import InputError
 from ...protocols.priors import Array, Range
 from ..measures.catalogue import Measure
 from ..measures.kernel import Kernel
@@ -119,6 +120,13 @@ class Analysis:
         plain = replace(estimate, value=value, variance=estimate.variance / slope**2)
         low, high = (self._on_scale(cells[0], end) for end in intervals.wilson(plain, df, self.bounds))
         return min(low, estimate.value), max(high, estimate.value)
+
+    def require_possible(self, what: str, difference: float) -> None:
+        """Catches a proportion given in percent."""
+        if self.measure.name in ("pc", "auc", "lroc") and abs(difference) >= 1:
+            raise InputError(
+                f"{what} of {difference:g} is more than {self.measure.name} can differ. Write 5 points as 0.05."
+            )
 
     def difference_interval(self, cell: Cell, estimate: Estimate) -> Range:
         low, high = (self._linearised(cell, end)[0] for end in self.bounds)

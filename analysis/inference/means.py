@@ -58,6 +58,7 @@ def with_reader_means(rows: Sequence[Row], notes: list[str], without: str | None
                 mean = {"readers": len(readers)} | _mean_of_peaks(measure, readers)
             elif settled and all(row.get("low", -1) >= 0 for row in settled):
                 mean["low"] = np.maximum(mean["low"], 0)
+                mean["high"] = np.minimum(mean["high"], 1 if measure == "heldout_accuracy" else np.inf)
             left_out |= {measure: None} if 0 < mean["readers"] < len(readers) else {}
             shared = {
                 key: readers[0][key] for key in ("measure", "condition", "model", "kind", "size") if key in readers[0]

@@ -36,7 +36,10 @@ class Pooled:
         present, absent = (np.concatenate([getattr(k.readings, side).units for k in kernels]) for side in _BOTH)
         self.case_axes: Axes = ("present",) if self.paired and np.array_equal(present, absent) else _BOTH
         if self.case_axes == _BOTH and np.isin(present, absent).any():
-            raise InputError("The ustat method can't take a patient with images in both classes. Use the jackknife.")
+            raise InputError(
+                "The ustat method can't take one name for a signal-present and a signal-absent case. "
+                "If they are different images, name them apart. If they are one patient's, use the jackknife."
+            )
         self.count = min(len(np.unique(present)), len(np.unique(absent)))
         self.sum, self.weight = self._rows("present")[["sum", "weight"]].sum()
         self.mean = float(self.sum / self.weight)

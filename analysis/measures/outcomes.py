@@ -54,7 +54,8 @@ def missing_responses(readings: Readings, costs: CostMatrix | None) -> str:
             for name in names:
                 if name not in values or np.isnan(values[name]).any():
                     lacking[f"{prefix}_{name}"] = None
-    return f"it needs {', '.join(lacking) or 'a value'} on trials where none was given"
+    lacking |= {name: None for name in ("localized", "utility") if np.isnan(readings.extras.get(name, 0)).any()}
+    return f"it needs {', '.join(lacking)} on trials where that is blank or was not asked for"
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from ..results import Results
 from .parts import MARKERS, MOST_PANELS, PALETTE, READERS
 
 if TYPE_CHECKING:
-    from ..fitting.command import FitResults
+    from ..fitting.results import FitResults
 
 
 @dataclass

@@ -16,7 +16,8 @@ from ...study.disk import PathLike, write_whole
 from ...study.folder import open_study
 from ...study.workers import Workers, report_progress
 from ..evidence import Evidence, gather, is_study, single, study_evidence, under_protocol
-from ..fitting.command import FitResults, fit
+from ..fitting.command import fit
+from ..fitting.results import FitResults
 from ..observing import run_observers
 from ..scoring import score_evidence
 from . import checks, curves, estimates, fits, images, methods, summary

@@ -119,6 +119,13 @@ def test_the_classic_fit_to_published_scores(study):
         {"condition": list(snr), "dprime": np.array(list(snr.values())) / np.hypot(1, 1.2), "n_trials": 3000}
     )
     assert covers(api.fit(study, trials=published, observers=["lg"], save=False).get("internal_noise"), 1.2)
+    too_good = api.fit(study, trials=published.assign(dprime=4), observers=["lg"], save=False)
+    assert np.isnan(too_good.get("internal_noise").estimate)
+    assert not too_good.models
+    assert (
+        "does not fit"
+        in api.fit(study, trials=published.assign(dprime=[0.1, 1]), observers=["lg"], save=False).notes[0]
+    )
 
 
 @pytest.mark.parametrize(

@@ -234,6 +234,19 @@ def test_psignifits_demo():
     assert low < row.low < row.estimate < row.high < high
 
 
+def test_levels_may_be_logarithms():
+    table = pd.DataFrame({"level": [-5, -4, -3, -2, -1], "n_correct": [50, 57, 75, 93, 99], "n_trials": 100})
+    assert api.score(table).get("threshold").estimate == pytest.approx(-3, abs=0.05)
+
+
+def test_a_plan_counts_cases_not_patients():
+    table = trials(conditions="ab").assign(patient=lambda rows: rows.case)
+    doubled = pd.concat([table, table.assign(case=table.case + 100)])
+    assert api.plan(doubled, effect=0.2).cases(9) == pytest.approx(2 * api.plan(table, effect=0.2).cases(9), abs=1)
+    with pytest.raises(api.InputError, match="5 points as"):
+        api.plan(table, effect=5)
+
+
 def test_threshold_intervals_cover():
     rng, levels = np.random.default_rng(0), np.linspace(1, 9, 7)
     fits = [

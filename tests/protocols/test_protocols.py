@@ -52,6 +52,7 @@ def test_the_example_in_the_design(tmp_path):
         ),
         ({"costs": {"kind": "expression", "true_positive": "1+" * 600 + "1"}}, "past the limit"),
         ({"conditions": {"b": {"noise": {"sigma": -1}}}}, "in condition 'b', noise.sigma"),
+        ({"conditions": {"b": {"task": -1}}}, "task: expected a table"),
         ({"conditions": {"b": {"seed": 2}}}, "holds for the whole study"),
         (
             {"sweep": {"noise.sigma": list(range(1, 50)), "signal.sigma": list(range(1, 50))}},

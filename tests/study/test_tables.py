@@ -77,6 +77,7 @@ def test_excel(tmp_path):
     [
         ("007,CT,2,1", "007,CT,2,0", r"row 8 .*truth contradicts row 4"),
         ("007,CT,1,", "007,CT,01,", r"row 7 .*duplicates row 6"),
+        ("reader,condition", ",_0", "no column 'reader'"),
         ("score", "points", "no column 'score'"),
         ("2.5", "high", "row 8: score is 'high'"),
         ("2.5", "2,5", "row 8: more cells"),
@@ -106,6 +107,19 @@ def test_an_oversized_table_is_refused_unread(tmp_path):
 def test_a_table_goes_out_to_imrmc_and_comes_back(tmp_path):
     path = table_of(tmp_path, CLEAN)
     assert rows(api.export(path, "imrmc", tmp_path / "t.imrmc")) == rows(path)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"patient": "P"}, "same 'patient'"),
+        ({"alternatives": 4}, "two images"),
+        ({"reader": "truth"}, "Rename a reader"),
+    ],
+)
+def test_what_imrmc_would_misread_is_not_written(tmp_path, change, cause):
+    with pytest.raises(api.InputError, match=cause):
+        api.export(pd.DataFrame({"reader": "A", "case": [1, 2], "correct": 1} | change), "imrmc", tmp_path / "t.imrmc")
 
 
 def test_unanswered_trials_are_counted_not_scored(tmp_path):
