@@ -165,9 +165,12 @@ def _trained_outcome(run: _Run, prepared: Prepared, answers: Values) -> Outcome:
     if hasattr(prepared.observer, "template_"):
         arrays["template"] = prepared.observer.template_
     if isinstance(run.settings, settings_of.HotellingSettings) and run.settings.detectability_map:
-        table = detectability_map(run.setup.model, run.settings.nodes)
-        arrays |= prefixed("map", {str(name): column.to_numpy() for name, column in table.items()})
-    return Outcome([Observation(run.name, arrays, False, prepared.figures, prepared.settings)], [])
+        try:
+            table = detectability_map(run.setup.model, run.settings.nodes)
+            arrays |= prefixed("map", {str(name): column.to_numpy() for name, column in table.items()})
+        except InputError as reason:
+            prepared.notes.append(f"{run.name}: {reason}")
+    return Outcome([Observation(run.name, arrays, False, prepared.figures, prepared.settings)], prepared.notes)
 
 
 def _ideal_outcome(run: _Run, prepared: Prepared, answers: Values, truth: Values) -> Outcome:

@@ -95,7 +95,7 @@ def _defaults(evidence: Evidence, measures: dict[str, Measure]) -> tuple[list[st
     """The measures to try, and those among them whose absence needs explaining."""
     first, costs = evidence.cells[0], evidence.costs
     expected = ["pc" if first.correct is not None else "auc", "dprime"]
-    if costs and first.alternatives == 2 and (evidence.study or evidence.ranges is not None):
+    if costs and (first.alternatives == 2 or costs.estimate) and (evidence.study or evidence.ranges is not None):
         expected += AREAS
     expected += [name for name, column in (("lroc", "localized"), ("eroc", "utility")) if column in first.extras]
     optional = ["auc", *(["lroc"] if costs and costs.true_positive.variables else [])]
@@ -170,8 +170,11 @@ def _efficiencies(evidence: Evidence, panel: Panel, notes: list[str]) -> list[Ro
     assert analysis
     rows: list[Row] = []
     for cell in reversed(ideals.values()):
-        exact = next((row["estimate"] for row in evidence.observations[cell].figures if row["measure"] == "snr"), None)
-        if exact or (not analysis.is_capped(cell) and analysis.group([cell]).mean > 0):
+        # The ideal's d' on the same cases cancels their luck. Its exact SNR serves where it has no usable d'.
+        usable = not analysis.is_capped(cell) and analysis.group([cell]).mean > 0
+        snrs = [row["estimate"] for row in evidence.observations[cell].figures if row["measure"] == "snr"]
+        exact = None if usable else next(iter(snrs), None)
+        if usable or exact:
             rows += efficiency_rows(analysis, cell, exact, panel)
         else:
             notes.append(f"No efficiency in {cell[0]}: the ideal observer is perfect there, or at chance.")

@@ -147,6 +147,8 @@ class LocalisationCosts(Costs):
     c10: Positive = about("False positive.", 1.0)
 
     def formulas(self, estimate: Sequence[str]) -> tuple[Any, Any, Any, Any]:
+        if not {"x", "y"} <= set(estimate):
+            raise InputError("costs: for localisation, both x and y must be listed in task.estimate.")
         return 0, self.c01, self.c10, f"{self.c01} * (distance > {self.radius})"
 
     def explanation(self) -> str:

@@ -135,12 +135,25 @@ def _respelled(value: Any, holds_names: bool = False, depth: int = 0) -> Any:
 
 def _merged(base: Any, change: Any) -> Any:
     """`change` laid over `base`. A prior replaces the old one, and another kind drops the old kind's own keys."""
+    if isinstance(base, list) and isinstance(change, dict) and base and all(isinstance(part, dict) for part in base):
+        return _merged_into_mixture(base, change)
     if not (isinstance(base, dict) and isinstance(change, dict)) or _PRIOR_KEYS & set(change):
         return change
     # Signals and noise are Gaussian unless they say otherwise.
     if any(tag in change and spelled(base.get(tag, "gaussian")) != spelled(change[tag]) for tag in ("kind", "shape")):
         return {key: base[key] for key in (_SIGNAL_KEYS if "shape" in change else ("level",)) if key in base} | change
     return base | {key: _merged(base.get(key), value) for key, value in change.items()}
+
+
+def _merged_into_mixture(parts: list[dict[str, Any]], change: dict[str, Any]) -> list[dict[str, Any]]:
+    """A change to `[[noise]]` goes to the one part of its kind, and leaves the others."""
+    kind = spelled(change.get("kind", "poisson" if "gain" in change else "gaussian"))
+    fitting = [part for part in parts if spelled(part.get("kind", "gaussian")) == kind]
+    if len(fitting) != 1:
+        raise InputError(
+            f"the noise has {len(fitting)} {kind} parts. Give all of it, as noise = [{{ ... }}, {{ ... }}]."
+        )
+    return [_merged(part, change) if part is fitting[0] else part for part in parts]
 
 
 def _check_change(change: Any) -> None:

@@ -64,6 +64,8 @@ class Condition(Section):
             self.background.manifest
         ):
             raise InputError("background: give either 'files' or a 'manifest'.")
+        if self.signal and self.signal.insertion == "multiplicative" and self.background == Flat() and not self.images:
+            raise InputError("a multiplicative signal needs a background to multiply. Set background.level.")
         if self.absent_signal and self.task.alternatives > 2:
             raise InputError("[absent_signal] goes with pairs, not with more alternatives.")
         if self.difficulty and self.difficulty.observer not in self.observers:

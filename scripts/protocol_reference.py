@@ -35,7 +35,8 @@ Any parameter of a signal takes one of these.
 
 A condition lists what it changes: any key of `image`, `background`, `noise`, `signal`, `absent_signal`, `images`,
 `difficulty`, `display` or `observers`, and `task.trials`. A sweep makes a condition for every combination of values,
-within each named condition. Without either, there is one condition, named `default`.
+within each named condition. Without either, there is one condition, named `default`. In a noise mixture, a
+change goes to the one part of its kind; a list replaces the whole mixture.
 
 ```toml
 [conditions.full-dose]

@@ -96,7 +96,7 @@ class Covariance:
         """K⁻¹ g, directly where K has known eigenvectors and otherwise iteratively, to this relative residual."""
         if not self.terms:
             if not np.all(self.white > 0):
-                raise InputError("the images hold no noise, so an observer would be perfect. Add [noise].")
+                raise InputError("signal-absent pixels don't vary. Check [noise], and the level under Poisson noise.")
             return images * np.asarray(1 / self.white, np.result_type(images, np.float32))
         images = np.asarray(images, float)
         if self._kronecker:

@@ -66,10 +66,15 @@ def _from_manifest(path: Path, with_truth: bool, parameters: Collection[str]) ->
     frames = sheet.numbers("frame") if "frame" in sheet else np.full(len(files), np.nan)
     # Only named parameters are read: any other column could identify a patient.
     truth = {name: sheet.numbers(name) for name in parameters if name in sheet}
+    scaling = [sheet.filled(name) for name in ("slope", "intercept") if "slope" in sheet]
     scans, last = [], None
     for row in np.flatnonzero(with_truth | (present == 0)):
         if files[row] != last:
             scans, last = list(read_scans([path.parent / files[row].replace("\\", "/")])), files[row]
+            for scan in scans:
+                # A PNG has nowhere to keep its scaling, so an export's manifest does.
+                if scan.path.suffix.lower() == ".png" and scaling:
+                    scan.frames = (scaling[0][row] * scan.frames.astype(float) + scaling[1][row]).astype(np.float32)
         known = {name: float(values[row]) for name, values in truth.items() if not np.isnan(values[row])}
         for scan in scans:
             numbers = range(len(scan.frames))

@@ -83,6 +83,11 @@ def _(spectrum: FileSpectrum, grid: Size, pixel_mm: float | None) -> Array:
             f"{spectrum.file[0]} reaches {frequency[-1]:g} cycles per pixel, well past Nyquist's 0.5. "
             "If it is in cycles per mm, set per_mm = true and image.pixel_mm. Otherwise drop the rows past Nyquist."
         )
+    if frequency[-1] <= 0.45 and power[-1] > 0.02 * power.max():
+        raise InputError(
+            f"{spectrum.file[0]} stops at {frequency[-1]:g} cycles per pixel, where it still has power. "
+            "Continue it to Nyquist's 0.5, or until it has died away."
+        )
     # A table that stops at Nyquist says nothing of the grid's corners, which take its last value.
     return np.interp(radial_frequency(grid), frequency, power, right=power[-1] if frequency[-1] > 0.45 else 0)
 

@@ -89,7 +89,12 @@ def create_study(
 
 
 def _describe(source: Source, contrast: float | None) -> StoredCondition:
-    window = choose_window(source.condition.display, source.sample())
+    window = choose_window(source.condition.display, sample := source.sample())
+    if window.clipped(sample) > 0.99:
+        raise InputError(
+            f"In '{source.name}', the display window would leave the images blank: their values run from "
+            f"{sample.min():.4g} to {sample.max():.4g}. Change display.level or display.window."
+        )
     return StoredCondition(
         size=source.condition.size, trials=source.counts["main"], window=(window.low, window.high), contrast=contrast
     )

@@ -128,9 +128,8 @@ class ReaderFile:
         decode = cache(json.loads)  # Few different values recur in a task without estimates.
         with _connected(self.path) as database:
             rows = database.execute("SELECT * FROM responses WHERE part = coalesce(?, part) ORDER BY rowid", (part,))
-            return [
-                Response(*(*row[:5], tuple(decode(row[5])), row[6], *map(decode, row[7:9]), *row[9:])) for row in rows
-            ]
+            decoded: Any = ((*row[:5], tuple(decode(row[5])), row[6], *map(decode, row[7:9]), *row[9:]) for row in rows)
+            return [Response(*row) for row in decoded]
 
     def progress(self) -> dict[str, tuple[int, int, str]]:
         """For each condition: main trials done and planned, and when the last was saved."""

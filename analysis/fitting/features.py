@@ -68,6 +68,8 @@ def features_of(
             joined([read_chunk(one, chunk(), "", **options) for chunk in chunks_of(study, setup, one)])
             for one in prepared
         ]
+    for own in answers:
+        own["external_sd"][own["external_sd"] == 0] = 1  # A search for a signal of amplitude 0 rates all alike.
     values = np.stack([own["rating"] / own["external_sd"][:, None] for own in answers], axis=2)[..., None]
     ones, middle = np.ones((1, len(scales), 1)), answers[len(answers) // 2]
     if searching:

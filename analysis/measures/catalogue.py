@@ -40,6 +40,8 @@ class Measure:
         kernel = self.define(readings, setting)
         if np.isnan(kernel.value):
             raise Unavailable(missing_responses(readings, setting.costs))
+        if self.name in ("area", "common_area", "risk") and kernel.value >= 0 and _never_negative(readings, setting):
+            kernel.least = 0.0
         return kernel
 
 
@@ -69,6 +71,15 @@ def _costs(readings: Readings, setting: Setting) -> OutcomeCosts:
     if readings.alternatives > 2:
         raise Unavailable("it is defined for pairs only")
     return outcome_costs(readings, setting.costs)
+
+
+def _never_negative(readings: Readings, setting: Setting) -> bool:
+    own = (
+        [readings.traced[side] for side in ("absent", "present")]
+        if readings.traced
+        else vars(_costs(readings, setting)).values()
+    )
+    return not any((costs < 0).any() for costs in own)
 
 
 @measure(better=1)
@@ -185,7 +196,10 @@ def _error(readings: Readings, setting: Setting, parameter: str, power: int) -> 
     side = readings.absent if of_absent else readings.present
     if parameter not in side.estimate or parameter not in side.truth:
         raise Unavailable(f"it needs estimates and true values of {parameter}")
-    error = (side.estimate[parameter] - side.truth[parameter]) ** power
+    error = side.estimate[parameter] - side.truth[parameter]
+    if period := {"angle": 180, "phase": 360}.get(parameter.removeprefix("phi_")):
+        error = (error + period / 2) % period - period / 2
+    error = error**power
     given = ~np.isnan(error)
     if not of_absent or readings.correct is not None:
         readings, error = readings.only(given), error[given]

@@ -34,6 +34,8 @@ def _weight_below(ranks: Array, weights: Any, levels: int) -> Array:
 class Kernel:
     readings: Readings
     terms: list[Term]
+    least: float = -np.inf
+    """A floor on the measure that its terms, taken one by one, don't show."""
 
     @cached_property
     def margins(self) -> tuple[Array, Array]:
@@ -81,7 +83,7 @@ class Kernel:
             corners = np.nan_to_num(np.outer(ends[0], ends[1]))
             reach[term.outcome] += corners.min(), corners.max()
         both = np.array([reach["right"], reach["wrong"]]) + reach["either"]
-        return float(both.min()), float(both.max())
+        return max(float(both.min()), self.least), float(both.max())
 
 
 def threshold_sweep(readings: Readings, present_weights: Any, absent_weights: Any) -> tuple[Array, Array]:

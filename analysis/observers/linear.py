@@ -31,7 +31,9 @@ def whitener(covariance: Array) -> Array:
     """W with W K Wᵀ = I, leaving out directions in which the channels are redundant."""
     sd = np.sqrt(np.maximum(np.diag(covariance), 0))
     if not sd.any():
-        raise InputError("The images hold no noise, so an observer would be perfect. Add [noise].")
+        raise InputError(
+            "signal-absent images don't vary. Check [noise], the level under Poisson noise, and any display window."
+        )
     scale = np.divide(1, sd, out=np.zeros_like(sd), where=sd > 1e-9 * sd.max())
     values, vectors = np.linalg.eigh(covariance * np.outer(scale, scale))
     kept = values > 1e-9 * values.max()

@@ -138,6 +138,8 @@ def _linear(setup: Setup, settings: settings_of.Linear, training: Array | None) 
         level = np.asarray(training if model.mean is None else model.mean)
         pictures = [own.render() * effective_gain(own, level) for own in (model.signal, model.absent_signal) if own]
         options["signal"] = pictures[0] - sum(pictures[1:])
+        if not options["signal"].any():  # A control condition: the observer looks for the same shape, in vain.
+            options["signal"] = model.signal.render({"amplitude": 1e-9})
     if training is None:
         options |= {"mean": model.mean, "covariance": model.covariance}
         if not setup.scans(settings):

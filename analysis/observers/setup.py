@@ -63,12 +63,14 @@ class Setup:
         )
 
     def scans(self, settings: Linear) -> bool:
-        """One template serves a signal that varies in amplitude alone, unless something is to be estimated."""
+        """One template serves a signal that varies only in strength, not in sign, unless it is to be estimated."""
         if not self.model.signal:
             if settings.scan and any(np.ptp(self.imported_truth.get(axis, [0])) > 1 for axis in "xy"):
                 raise InputError("to search imported images, it needs the signal's shape. Describe it in [signal].")
             return False
-        return settings.scan and (self.is_random(ignoring=("amplitude",)) or bool(self.protocol.task.estimate))
+        low, high = self.model.signal.priors["amplitude"].quantile(np.array([0.05, 0.95]))
+        varies = self.is_random(ignoring=("amplitude",)) or low < 0 < high
+        return settings.scan and bool(varies or self.protocol.task.estimate)
 
     def knows_statistics(self, settings: Linear) -> bool:
         altered = settings.training or settings.sees == "display" or settings.remove_mean

@@ -111,7 +111,8 @@ def costliest_trials(material: Material) -> Iterator[Part]:
     marked = {"x", "y"} <= set(study.protocol.task.estimate)
     for pair, rows in zip(panels, answers, strict=True) if marked else ():
         for axes, side in zip(pair, ("present", "absent"), strict=True):
-            axes.plot(rows[f"{side}_x"], rows[f"{side}_y"], "+", color=ANSWER, markersize=6, scalex=False, scaley=False)
+            marks = rows.reindex(columns=[f"{side}_x", f"{side}_y"]).to_numpy(float)
+            axes.plot(marks[:, 0], marks[:, 1], "+", color=ANSWER, markersize=6, scalex=False, scaley=False)
     yield Picture(
         "costliest",
         figure,

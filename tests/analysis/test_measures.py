@@ -121,6 +121,16 @@ def test_estimates_on_the_chosen_image_alone_give_areas_but_no_penalty():
         api.score(table, protocol=protocol | {"costs": {"kind": "quadratic"}}, measure="common_area")
 
 
+def test_angles_wrap_and_areas_stay_above_zero():
+    table = trials(readers=1, cases=4).assign(
+        correct=[1, 1, 1, 0], true_angle=[1, 179, 90, 170], present_angle=[179, 1, 92, 168]
+    )
+    protocol = {"task": {"estimate": ["angle"]}, "costs": {"kind": "quadratic", "x_max": 9000}}
+    results = api.score(table.assign(absent_angle=[0, 0, 0, 170]), protocol=protocol)
+    assert results.get("rmse_angle").estimate == pytest.approx(2)
+    assert results.get("common_area").low >= 0
+
+
 def test_x_max_may_not_cut_a_curve_short():
     with pytest.raises(api.InputError, match=r"x_max is 1, but the curve .* reaches"):
         api.score(ratings(0), protocol=QUADRATIC | {"costs": {"kind": "quadratic", "x_max": 1}})

@@ -89,6 +89,29 @@ def test_difficulty_is_met_on_fresh_images(tmp_path, tables, target):
     )
 
 
+def test_a_signal_of_either_sign_is_searched_for(tmp_path):
+    signal, observers = {"sigma": 2, "amplitude": {"choice": [-8, 8]}}, {"ideal": "ideal", "npw": "npw"}
+    results = api.observe(api.stimuli(small(signal=signal, task={"trials": 100}, observers=observers), tmp_path / "s"))
+    assert results.get("pc", reader="npw").estimate == results.get("pc", reader="ideal").estimate > 0.85
+    assert results.get("efficiency", reader="npw").estimate == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    "task", [{}, {"estimate": ["x", "y"], "alternatives": 3}, {"estimate": ["x", "y"], "kind": "rating"}]
+)
+def test_a_control_condition_without_a_signal_is_at_chance(tmp_path, task):
+    search = {"x": {"uniform": [8, 23]}} if task else {}
+    costs = {"kind": "localisation", "radius": 3} if task else {}
+    observers = {"ideal": "ideal", "cho": {"kind": "cho", "internal_noise": 1}}
+    protocol = small(signal={"sigma": 2} | search, task={"trials": 200} | task, costs=costs, observers=observers)
+    study = api.stimuli(protocol | {"sweep": {"signal.amplitude": [0, 8]}}, tmp_path / "s")
+    api.simulate(study, 2)
+    assert "Sweep</h2>" in api.report(study).read_text()
+    rows = api.score(study).results.query("measure == 'dprime' and condition == 'signal.amplitude=0'")
+    assert len(rows) == 5 + bool(task)
+    assert rows.estimate.abs().max() < 0.35
+
+
 def test_a_study_is_rescored_under_other_costs(tmp_path):
     study = api.stimuli(
         small(

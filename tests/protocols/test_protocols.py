@@ -75,6 +75,16 @@ def test_as_other_editors_save_it(tmp_path, encoding):
     assert (protocol.common.name, protocol.conditions["Low"].signal.radius.support) == ("Étude", (1, 2))
 
 
+def test_a_condition_changes_one_part_of_a_noise_mixture():
+    protocol = small(noise=[{"sigma": 5}, {"kind": "poisson"}], conditions={"b": {"noise.sigma": 20}})
+    assert [noise.model_dump(exclude_defaults=True) for noise in load_protocol(protocol).conditions["b"].noise] == [
+        {"kind": "gaussian", "sigma": 20},
+        {"kind": "poisson"},
+    ]
+    with pytest.raises(InputError, match="2 gaussian parts"):
+        load_protocol(protocol | {"noise": [{"sigma": 5}, {"sigma": 2, "spectrum": "band-pass"}]})
+
+
 def test_conditions_sweeps_and_millimetres():
     base = small(image={"size": 32, "pixel_mm": 0.5}, signal={"amplitude": 7, "sigma": {"normal": ["1 mm", "0.1 mm"]}})
     conditions = {"a": {"signal": {"sigma": {"uniform": [1, 2]}}}, "b": {"signal": {"shape": "disk", "radius": "2 mm"}}}
