@@ -8,6 +8,7 @@ import pandas as pd
 from ..protocols.errors import InputError
 from ..protocols.protocol import digest
 from ..study.folder import Study
+from ..study.kinds import averaged_kind
 from ..study.responses import readers_of
 from .evidence import Evidence
 from .inference.means import with_reader_means
@@ -15,6 +16,8 @@ from .measures.psychometric import PARAMETERS, PsychometricFit, fit_psychometric
 from .results import Results
 
 _KEYS = ["condition", "size", "reader", "reader_kind"]
+Fits = dict[tuple[str, float, str, str], PsychometricFit]
+"""By condition, signal size, reader and kind of reader."""
 
 
 def _series(study: Study) -> dict[str, tuple[str, float]]:
@@ -61,8 +64,8 @@ def _study_levels(study: Study, frame: pd.DataFrame) -> pd.DataFrame:
     return levels.assign(true_amplitude=-levels["true_amplitude"]) if dark else levels
 
 
-def psychometric_fits(evidence: Evidence) -> dict[tuple[str, float, str, str], PsychometricFit]:
-    """By condition, signal size, reader and kind of reader, wherever three or more levels were read."""
+def psychometric_fits(evidence: Evidence) -> Fits:
+    """Wherever three or more levels were read."""
     frame = _study_levels(evidence.study, evidence.table.frame) if evidence.study else evidence.table.frame
     level = next((name for name in ("level", "true_amplitude") if name in frame), None)
     if level is None or not {"correct", "n_correct"} & set(frame):
@@ -84,19 +87,22 @@ def psychometric_fits(evidence: Evidence) -> dict[tuple[str, float, str, str], P
     }
 
 
-def threshold_results(evidence: Evidence) -> Results:
+def shown_fits(fits: Fits) -> Fits:
+    """Those of the models and of the readers in the mean."""
+    kinds = ("observer", averaged_kind(kind for *_, kind in fits))
+    return {key: fit for key, fit in fits.items() if key[3] in kinds}
+
+
+def threshold_results(evidence: Evidence, fits: Fits) -> Results:
     """Threshold, width and lapse rate. Rows carry the signal's `size`, which makes a contrast-detail curve."""
-    fits, notes, rows = psychometric_fits(evidence), list(evidence.table.notes), []
+    shown, notes, rows = shown_fits(fits), list(evidence.table.notes), []
     if not fits:
         raise InputError(
             "A threshold needs forced choices at three or more signal levels: "
             "a 'level' column, or a study's amplitudes."
         )
-    people = any(kind == "human" for *_, kind in fits)
     sizes = pd.DataFrame(list(fits), columns=_KEYS).groupby("condition")["size"].nunique()
-    for (condition, size, reader, kind), fit in fits.items():
-        if people and kind == "simulated":
-            continue
+    for (condition, size, reader, kind), fit in shown.items():
         who = {
             "condition": condition + f", size={size:g}" * int(sizes[condition] > 1),
             "reader": reader,
@@ -109,5 +115,5 @@ def threshold_results(evidence: Evidence) -> Results:
             rows.append(who | {"measure": name} | (numbers if fit.bracketed else {}))
     if outside := sum(not fit.bracketed for fit in fits.values()):
         notes.append(f"For {outside} of {len(fits)} curves, the threshold lies outside the levels tried.")
-    notes += ["The readers are simulated."] * (not people and any(kind == "simulated" for *_, kind in fits))
+    notes += ["The readers are simulated."] * any(kind == "simulated" for *_, kind in shown)
     return Results.of(with_reader_means(rows, notes), [], notes)

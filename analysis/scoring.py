@@ -118,11 +118,11 @@ def score_evidence(
         raise InputError("The prevalence must lie between 0 and 1, and a margin must be above 0.")
     names = [part.strip().lower() for name in names for part in name.split(",")]
     if PSYCHOMETRIC in names or (evidence.table.shape == "counts" and not names):
-        from .psychometrics import threshold_results
+        from .psychometrics import psychometric_fits, threshold_results
 
         if len(names) > 1:
             raise InputError(f"Ask for {PSYCHOMETRIC} on its own.")
-        return threshold_results(evidence)
+        return threshold_results(evidence, psychometric_fits(evidence))
     cells, measures = evidence.cells, measures_of(evidence)
     if reference is not None and reference not in (conditions := dict.fromkeys(cell.condition for cell in cells)):
         raise unknown("condition", reference, conditions)

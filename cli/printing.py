@@ -15,10 +15,7 @@ _DETAILED = ("pc", "auc", "lroc", "eroc", "common_area", "threshold", "internal_
 
 
 def print_table(table: pd.DataFrame, indent: str = "") -> None:
-    rows = [
-        [str(cell) if cell is not None and cell == cell else "-" for cell in row]
-        for row in [table.columns, *table.astype(object).where(table.notna(), None).to_numpy()]
-    ]
+    rows = [list(map(str, row)) for row in [table.columns, *table.astype(object).where(table.notna(), "-").to_numpy()]]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print(indent + "   ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())

@@ -68,10 +68,9 @@ class Conformance:
     plot: Path
 
 
-def _lookup(photometer: PathLike | None, calibration: str) -> Array:
+def _check_calibration(calibration: str) -> None:
     if calibration not in _CALIBRATIONS:
         raise unknown("calibration", calibration, _CALIBRATIONS)
-    return Photometry.read(Path(photometer)).lookup(calibration) if photometer else LEVELS.astype(np.uint8)
 
 
 def show_patterns(
@@ -84,7 +83,8 @@ def show_patterns(
     """Check that pixels reach the screen unchanged, and show the patterns: calibrated, if readings are given."""
     from .view import View
 
-    lookup = _lookup(photometer, calibration)
+    _check_calibration(calibration)
+    lookup = Photometry.read(Path(photometer)).lookup(calibration) if photometer else LEVELS.astype(np.uint8)
     view = View(int(lookup[SURROUND]), windowed, screen)
     try:
         view.check_pixels([1, 2, 3])
@@ -97,7 +97,9 @@ def conformance(photometer: PathLike, out: PathLike = "conformance.png", calibra
     """Plot a display's luminance and contrast against the target, as measured and as calibration would leave them."""
     from matplotlib.figure import Figure
 
-    lookup, readings = _lookup(photometer, calibration), Photometry.read(Path(photometer))
+    _check_calibration(calibration)
+    readings = Photometry.read(Path(photometer))
+    lookup = readings.lookup(calibration)
     figure = Figure(figsize=(10, 4), layout="constrained")
     luminance, contrast = figure.subplots(1, 2)
     luminance.plot(readings.target(calibration), color="black", linewidth=3, alpha=0.3, label=f"target ({calibration})")

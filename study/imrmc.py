@@ -10,6 +10,7 @@ from ..protocols import limits
 from ..protocols.errors import InputError
 from ..protocols.text import read_text
 from ..stimuli.sheets import Sheet, csv_text, parse_sheet
+from .kinds import averaged_kind
 
 _COLUMNS = ["reader", "case", "condition", "score"]
 _TRUTH_READERS = ("-1", "truth")
@@ -52,7 +53,7 @@ def imrmc_text(table: pd.DataFrame) -> str:
     """
     _require_expressible(table)
     if "reader_kind" in table:
-        table = table[table["reader_kind"] == ("human" if "human" in set(table["reader_kind"]) else "simulated")]
+        table = table[table["reader_kind"] == averaged_kind(table["reader_kind"])]
     table = table.astype(dict.fromkeys(_COLUMNS[:3], str)).drop_duplicates(_COLUMNS[:3])
     if "correct" in table:
         negatives = pd.DataFrame(

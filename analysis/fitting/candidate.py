@@ -133,9 +133,9 @@ class Candidate:
     def held_out_conditions(self) -> Array | None:
         """The same from a pooled fit to the other conditions."""
         conditions, chances = self.choices.features.conditions, np.zeros(len(self.trials))
-        for condition in (read := np.unique(conditions)):
-            if len(read) < 2:
-                return None
+        if len(read := np.unique(conditions)) < 2:
+            return None
+        for condition in read:
             train, test = np.flatnonzero(conditions != condition), np.flatnonzero(conditions == condition)
             chances[test] = self.choices.take(test).chance(self._fit(train, self.pooled).point)
         return chances

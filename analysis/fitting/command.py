@@ -13,8 +13,9 @@ from ...protocols.observers import Fitting, Linear
 from ...protocols.priors import Array
 from ...study.disk import file_name
 from ...study.folder import Study, open_study
+from ...study.kinds import averaged_kind
 from ...study.rows import response_table
-from ...study.tables import TableLike, read_table
+from ...study.tables import Table, TableLike, read_table
 from ...study.workers import report_progress
 from ..evidence import is_study, under_protocol
 from ..inference import intervals
@@ -51,7 +52,7 @@ def fit(
     gives double-pass noise and weights on its `feature_` columns. Other arguments override the protocol's `[fit]`.
     """
     if not is_study(source):
-        return _fit_table(source, columns)
+        return fit_table(read_table(source, columns))
     study = under_protocol(open_study(source), protocol)
     if study.protocol.task.kind == "rating":
         raise InputError("Observers are fitted to forced choices, and this is a rating study.")
@@ -117,7 +118,7 @@ def _in_study(study: Study, frame: pd.DataFrame, counts: bool) -> pd.DataFrame:
     if "correct" not in frame:
         raise InputError("Observers are fitted to forced choices, and this table holds ratings.")
     if "reader_kind" in frame:
-        frame = frame[frame["reader_kind"] == ("human" if "human" in set(frame["reader_kind"]) else "simulated")]
+        frame = frame[frame["reader_kind"] == averaged_kind(frame["reader_kind"])]
     numbers = pd.to_numeric(frame["case"].astype(str), errors="coerce")
     counts_of = frame["condition"].astype(str).map(study.trials)
     if (wrong := ~((numbers >= 1) & (numbers <= counts_of) & (numbers % 1 == 0))).any():
@@ -134,16 +135,16 @@ def _in_study(study: Study, frame: pd.DataFrame, counts: bool) -> pd.DataFrame:
     return frame.assign(trial=numbers.astype(int) - 1, side=side_signs(sides, len(frame))).reset_index(drop=True)
 
 
-def _fit_table(source: TableLike, columns: Mapping[str, str] | None) -> FitResults:
-    table = read_table(source, columns)
-    rows = with_reader_means([*double_pass_rows(table.frame), *feature_rows(table.frame)], table.notes)
+def fit_table(table: Table) -> FitResults:
+    notes = list(table.notes)
+    rows = with_reader_means([*double_pass_rows(table.frame), *feature_rows(table.frame)], notes)
     if not rows:
         raise InputError(
             "Without a study's images, a table of forced choices between two images can give double-pass noise, from "
             "20 or more repeated cases, or weights on 'feature_' columns, with 'chosen_side'. This table gives "
             "neither. To fit observers: readerlab fit STUDY --trials TABLE."
         )
-    return FitResults(**vars(Results.of(rows, [], table.notes)))
+    return FitResults(**vars(Results.of(rows, [], notes)))
 
 
 def _by_reader(values: Array, trials: pd.DataFrame) -> Array:

@@ -14,6 +14,8 @@ from ..observers.statistics import project
 from .choices import Features, noise_basis, padded_stack
 
 PEAKS = 6
+SCALES = (1 / 3, 3.0)
+"""The least and the most that tuning stretches an observer's channels."""
 DEFAULT_OBSERVER = ChannelizedSettings()
 
 
@@ -41,7 +43,7 @@ def features_of(
 ) -> Features:
     setup, trials = Setup.of(study, condition), study.trials(condition)
     searching, imported = setup.scans(settings), study.protocol.conditions[condition].uses_files
-    scales = np.geomspace(1 / 3, 3, 7 if searching or imported else 15) if tune and tunable(settings) else np.ones(1)
+    scales = np.geomspace(*SCALES, 7 if searching or imported else 15) if tune and tunable(settings) else np.ones(1)
     variants = [_noiseless(settings, scale) for scale in scales]
     options = {"peaks": PEAKS} if searching else {}
     if imported:

@@ -27,7 +27,7 @@ from ..measures.catalogue import MEASURES, Setting
 from ..measures.outcomes import Unavailable, common_box
 from ..measures.readings import Readings, Side
 from .choices import NEUTRAL, Features
-from .features import features_of, takes_channel_noise
+from .features import SCALES, features_of, takes_channel_noise
 from .likelihood import Point
 from .pointing import Pointing, is_position
 
@@ -86,7 +86,7 @@ class FittedModel(Section):
             for name, shift in zip(self.uncertain, shifts, strict=True):
                 point[name] = point[name] * np.exp(np.clip(shift, -5, 5)) if on_log_scale(name) else point[name] + shift
             rates = {name: float(np.clip(point[name], 0, 0.99)) for name in ("lapse", "stray") if name in point}
-            yield point | rates | {"scale": float(np.clip(point["scale"], 1 / 3, 3))}
+            yield point | rates | {"scale": float(np.clip(point["scale"], *SCALES))}
 
 
 def _chance(features: Features, point: Point) -> Array:

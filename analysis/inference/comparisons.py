@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from scipy.special import fdtrc
 
+from ...study.kinds import averaged_kind
 from . import intervals
 from .analysis import Analysis, Cell
 from .obuchowski_rockette import Estimate, Group, contrast, overall_test
@@ -20,13 +21,13 @@ ALL_PAIRS_UP_TO = 12
 
 @dataclass(frozen=True)
 class Panel:
-    """Who counts as what. People and simulated readers are never averaged together, and a model is not a reader."""
+    """Who counts as what."""
 
     kinds: dict[str, str]
 
     @property
     def averaged(self) -> str:
-        return "human" if "human" in self.kinds.values() else "simulated"
+        return averaged_kind(self.kinds.values())
 
     @property
     def label(self) -> str:

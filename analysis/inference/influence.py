@@ -84,31 +84,29 @@ class Figure:
         return replace(self, value=value, influence=self.influence * slope)
 
 
-def _left_out(units: Array, margins: Array, value: float, delong: bool) -> Influence:
-    """The exact change in a mean on leaving out each unit, or DeLong's structural component."""
-    keys, counts, sums = _summed(units, margins - value)
-    n = len(margins)
-    return Influence(keys, sums / (np.sqrt(n * max(n - 1, 1)) if delong else np.maximum(n - counts, 1)))
+def _left_out(units: Array, deviations: Array, n: int, method: str) -> Influence:
+    """The exact change in a mean of `n` on leaving out each unit, or DeLong's structural component."""
+    keys, counts, sums = _summed(units, deviations)
+    return Influence(keys, sums / (np.sqrt(n * max(n - 1, 1)) if method == "delong" else np.maximum(n - counts, 1)))
 
 
 def figure(kernel: Kernel, method: str) -> Figure:
     readings, value = kernel.readings, kernel.value
     sides = readings.present.units, readings.absent.units
     if readings.correct is None:
-        parts = [
-            _left_out(u, margins, value, method == "delong") for u, margins in zip(sides, kernel.margins, strict=True)
-        ]
+        parts = [_left_out(u, own - value, len(own), method) for u, own in zip(sides, kernel.margins, strict=True)]
         influence = total(parts)
         return Figure(readings.reader, value, influence, influence.keys, min(len(part.keys) for part in parts), False)
-    scores, apart = kernel.margins[0], sides[0] != sides[1]
+    deviations, apart = kernel.margins[0] - value, sides[0] != sides[1]
     if not apart.any():
-        influence = _left_out(sides[0], scores, value, method == "delong")
+        influence = _left_out(sides[0], deviations, len(deviations), method)
         return Figure(readings.reader, value, influence, influence.keys, len(influence.keys), False)
     pairs = (np.minimum(*sides) + 1) * _PAIRS + np.maximum(*sides)
-    keys, counts, sums = _summed(
+    influence = _left_out(
         np.concatenate([sides[0], sides[1][apart], pairs[apart]]),
-        np.concatenate([scores, scores[apart], scores[apart]]) - value,
+        np.concatenate([deviations, deviations[apart], deviations[apart]]),
+        len(deviations),
+        method,
     )
-    n, cases, count = len(scores), np.unique(pairs), min(len(np.unique(side)) for side in sides)
-    values = sums / (np.sqrt(n * max(n - 1, 1)) if method == "delong" else np.maximum(n - counts, 1))
-    return Figure(readings.reader, value, Influence(keys, values), cases, count, count < len(cases))
+    cases, count = np.unique(pairs), min(len(np.unique(side)) for side in sides)
+    return Figure(readings.reader, value, influence, cases, count, count < len(cases))

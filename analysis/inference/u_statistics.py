@@ -9,7 +9,6 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -41,7 +40,8 @@ class Pooled:
                 "If they are different images, name them apart. If they are one patient's, use the jackknife."
             )
         self.count = min(len(np.unique(present)), len(np.unique(absent)))
-        self.sum, self.weight = self._rows("present")[["sum", "weight"]].sum()
+        self._sides = {side: self._rows(side) for side in _BOTH}
+        self.sum, self.weight = self._sides["present"][["sum", "weight"]].sum()
         self.mean = float(self.sum / self.weight)
 
     def _rows(self, side: str) -> pd.DataFrame:
@@ -56,10 +56,6 @@ class Pooled:
                 pd.DataFrame({"reader": reader, **units, "sum": kernel.margins[at] * partners, "weight": partners})
             )
         return pd.concat(frames)
-
-    @cached_property
-    def _sides(self) -> dict[str, pd.DataFrame]:
-        return {side: self._rows(side) for side in _BOTH}
 
     def products(self, other: Pooled, shared: Axes) -> Array:
         """The sum of products of two scores that share at least these axes, and the number of such products."""

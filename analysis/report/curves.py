@@ -13,7 +13,7 @@ from ..measures.catalogue import Setting
 from ..measures.curves import curve_table
 from ..measures.outcomes import outcome_costs
 from ..measures.psychometric import psychometric
-from ..psychometrics import psychometric_fits, threshold_results
+from ..psychometrics import psychometric_fits, shown_fits, threshold_results
 from ..wording import results_grid
 from .material import Material
 from .parts import (
@@ -105,10 +105,8 @@ def operating_curves(material: Material) -> Iterator[Part]:
 
 
 def psychometric_functions(material: Material) -> Iterator[Part]:
-    fits = psychometric_fits(material.evidence)
-    people = {kind for *_, kind in fits} - {"observer"}
-    fits = {key: fit for key, fit in fits.items() if key[3] != "simulated" or "human" not in people}
-    if not fits:
+    every = psychometric_fits(material.evidence)
+    if not (fits := shown_fits(every)):
         return
     curves = list(dict.fromkeys((condition, f"{size:g}") for condition, size, *_ in fits))[:MOST_PANELS]
     alternatives = material.cells[0].alternatives if material.cells else 2
@@ -129,7 +127,7 @@ def psychometric_functions(material: Material) -> Iterator[Part]:
         figure,
         "Cumulative normal functions with lapses. The threshold is halfway from chance to the ceiling.",
     )
-    results = threshold_results(material.evidence)
+    results = threshold_results(material.evidence, every)
     thresholds = results.results[results.results["measure"] == "threshold"]
     yield from _contrast_detail(material, thresholds)
     yield Grid(

@@ -16,7 +16,7 @@ from ...study.disk import PathLike, write_whole
 from ...study.folder import open_study
 from ...study.workers import Workers, report_progress
 from ..evidence import Evidence, gather, is_study, single, study_evidence, under_protocol
-from ..fitting.command import fit
+from ..fitting.command import fit, fit_table
 from ..fitting.results import FitResults
 from ..observing import run_observers
 from ..scoring import score_evidence
@@ -75,7 +75,7 @@ def report(
         evidence, description = gather(source, protocol, columns), ""
         title = Path(source).stem if isinstance(source, str | Path) else "Reader study"
     scores = score_evidence(evidence, method=method)
-    material = Material(evidence, scores, method.lower(), _fits(evidence, source, columns, scores.notes))
+    material = Material(evidence, scores, method.lower(), _fits(evidence, scores.notes))
     _write(material, title, description, path)
     return path
 
@@ -86,11 +86,11 @@ def _page_path(out: PathLike) -> Path:
     return path
 
 
-def _fits(evidence: Evidence, source: Source, columns: Mapping[str, str] | None, notes: list[str]) -> FitResults | None:
+def _fits(evidence: Evidence, notes: list[str]) -> FitResults | None:
     frame = evidence.table.frame
     if not evidence.study:
         with suppress(InputError):  # Most tables have neither repeats nor features.
-            return fit(source, columns=columns)
+            return fit_table(evidence.table)
     elif "correct" in frame and (frame["reader_kind"] != "observer").sum() >= _FEWEST_TO_FIT:
         try:
             return fit(evidence.study, save=False)

@@ -22,7 +22,7 @@ _AREAS = (
 )
 
 
-def _span(rows: pd.DataFrame, measure: str) -> str:
+def _span(rows: pd.DataFrame) -> str:
     """One measure across conditions."""
     if len(rows) <= 3:
         return listing(
@@ -41,17 +41,14 @@ def _sentences(material: Material) -> Iterator[str]:
             subject = (
                 f"The {count} {material.panel.label}' mean" if count > 1 else f"The one {material.panel.label[:-1]}'s"
             )
-            yield (
-                f"{subject if measure == material.accuracy else 'Their'} "
-                f"{measure_name(measure)} was {_span(rows, measure)}."
-            )
+            yield (f"{subject if measure == material.accuracy else 'Their'} {measure_name(measure)} was {_span(rows)}.")
     ideal = next((name for (_, name), observation in material.evidence.observations.items() if observation.ideal), None)
     for model in [ideal] if count and ideal else material.models[:3] * (not count):
         if len(rows := results[(results["measure"] == ranked) & (results["reader"] == model)]):
             subject = "The ideal observer's" if model == ideal else f"For {model}, the"
-            yield f"{subject} {measure_name(ranked)} was {_span(rows, ranked)}."
+            yield f"{subject} {measure_name(ranked)} was {_span(rows)}."
     if len(rows := means[means["measure"] == "efficiency"]):
-        yield f"The {material.panel.label}' efficiency against it was {_span(rows, 'efficiency')}."
+        yield f"The {material.panel.label}' efficiency against it was {_span(rows)}."
     if len(differences) and len(
         rows := differences[(differences["measure"] == ranked) & (differences["comparison"] == "conditions")]
     ):
