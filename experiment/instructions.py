@@ -13,7 +13,7 @@ def instructions(protocol: Protocol) -> str:
         about = "You will see one image at a time. Some contain a signal and some don't. Rate how sure you are."
         steps = ["Click the scale, or move along it with the Left and Right keys."]
     else:
-        shown = "one after the other" if task.presentation == "intervals" else "at a time"
+        shown = "one after the other" if task.in_turn else "at a time"
         about = f"You will see {count} images {shown}. Exactly one contains a signal. Choose it, and guess if you must."
         steps = [
             f"Choose with {'the Left or Right key' if task.alternatives == 2 else 'a number key'}, or click the image."

@@ -22,7 +22,6 @@ _STEPS = {"up": 1, "plus": 1, "equal": 1, "add": 1, "down": -1, "minus": -1, "su
 _ARROWS = {"left": -1, "right": 1}
 _DRAG_PIXELS = 4
 """A hand moves less than this in a plain click."""
-_INTERVAL_FRAMES = 30
 
 
 @dataclass(frozen=True)
@@ -45,8 +44,8 @@ class Trial(Screen):
     def __init__(self, stage: Stage, pictures: list[Image.Image], progress: str = "") -> None:
         self.stage, self.pictures, self.progress = stage, pictures, progress
         self.answer = Answer(stage.condition, len(pictures), stage.ranges)
-        self.intervals = stage.condition.task.presentation == "intervals" and len(pictures) > 1
-        self.frames = stage.procedure.frames or _INTERVAL_FRAMES * self.intervals
+        self.intervals = stage.condition.task.in_turn
+        self.frames = stage.procedure.frames_in(stage.condition.task)
         self.frame, self.focus, self.hidden, self.nagging = 0, 0, False, False
         self.onset: float | None = None
         self.seconds: float | None = None

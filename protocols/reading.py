@@ -11,6 +11,7 @@ from .section import DataFile, Positive, Section, about
 from .signals import ABSENT_PREFIX
 
 ParameterName = Annotated[str, StringConstraints(to_lower=True, pattern=r"^[A-Za-z][A-Za-z0-9_]{0,39}$")]
+_INTERVAL_FRAMES = 30
 
 
 class Task(Section):
@@ -53,6 +54,10 @@ class Task(Section):
         return tuple(name for name in self.estimate if name not in copied)
 
     @property
+    def in_turn(self) -> bool:
+        return self.presentation == "intervals" and self.kind != "rating"
+
+    @property
     def rated(self) -> bool:
         return self.ratings or self.kind == "rating"
 
@@ -92,7 +97,7 @@ class Procedure(Section):
     confirm: bool = about("`false` lets a bare choice end the trial, without Return.", True)
     block: int = about("Trials between breaks.", 100, ge=1)
     frames: int | None = about(
-        "Screen frames that images stay for. Default: unlimited, or 30 in intervals.", None, ge=1
+        f"Screen frames that images stay for. Default: unlimited, or {_INTERVAL_FRAMES} in intervals.", None, ge=1
     )
     gap_frames: int = about("Blank frames before each timed image.", 30, ge=1)
     order: Literal["counterbalanced", "interleaved"] = about(
@@ -105,6 +110,10 @@ class Procedure(Section):
     )
     practice: Practice | None = about("See below.", None)
     adaptive: Adaptive | None = about("See below.", None)
+
+    def frames_in(self, task: Task) -> int:
+        """How long each image stays, or 0 for as long as the reader likes."""
+        return self.frames or _INTERVAL_FRAMES * task.in_turn
 
 
 class Display(Section):

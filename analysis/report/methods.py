@@ -89,13 +89,7 @@ def _reading_sentences(material: Material, study: Study) -> Iterator[str]:
         f"In each condition, {f'{readers} {material.panel.label}' if readers else 'model observers'} {what}{estimated}."
     )
     if readers and material.panel.averaged == "human":
-        viewing = (
-            f"{procedure.frames} frames"
-            if procedure.frames
-            else "30 frames"
-            if task.presentation == "intervals"
-            else "as long as they liked"
-        )
+        viewing = f"{frames} frames" if (frames := procedure.frames_in(task)) else "as long as they liked"
         yield (
             f"They saw images for {viewing}, "
             f"at zoom {first.zoom} ({first.pixels_per_degree:.3g} pixels per degree at the stated "

@@ -91,6 +91,15 @@ def test_one_reader_and_names_that_stay_text(tmp_path):
         assert not re.search(r'(^|,)"?=', table.read_text(), re.MULTILINE), table
 
 
+@pytest.mark.parametrize(
+    ("kind", "frames", "viewing"), [("forced-choice", 30, "30 frames"), ("rating", 0, "as long as they liked")]
+)
+def test_the_methods_state_the_viewing_time_that_readers_had(tmp_path, kind, frames, viewing):
+    study = api.stimuli(small(task={"kind": kind, "trials": 4, "presentation": "intervals"}), tmp_path / "s")
+    assert read(study, "R1")[1].frames == frames
+    assert f"They saw images for {viewing}," in api.report(study).read_text()
+
+
 def test_reader_checks_flag_a_biased_hasty_and_tiring_reader(tmp_path):
     rows = pd.DataFrame(
         {"case": range(200), "position": range(200), "correct": 1, "chosen_side": [0, 1] * 100, "seconds": 1.0}
