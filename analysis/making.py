@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 from ..protocols.loading import ProtocolLike, load_protocol
 from ..protocols.protocol import Protocol
 from ..study.building import create_study
-from ..study.disk import PathLike, plot_path
+from ..study.disk import PathLike
 from ..study.folder import Study
 from ..study.freezing import names_no_images
+from ..study.outputs import claim_plot, save_plot
 from ..study.workers import Workers
 
 if TYPE_CHECKING:
@@ -44,7 +45,10 @@ def stimuli(
 
 def preview(protocol: ProtocolLike, out: PathLike = "preview.png") -> Preview:
     """Write a contact sheet with each condition's measured and intended spectrum."""
-    from ..stimuli.preview import write_preview
+    from ..stimuli.preview import Preview, draw_preview
 
     protocol = load_protocol(protocol)
-    return write_preview(protocol.with_contrasts(_contrasts(protocol)), plot_path(out))
+    path = claim_plot(out, inputs=[protocol.folder / name for name in protocol.files])
+    figure, clipped = draw_preview(protocol.with_contrasts(_contrasts(protocol)))
+    save_plot(figure, path, dpi=110)
+    return Preview(path, clipped)

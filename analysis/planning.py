@@ -17,7 +17,8 @@ from scipy import special
 
 from ..protocols import limits
 from ..protocols.errors import InputError, unknown
-from ..study.disk import PathLike, plot_path
+from ..study.disk import PathLike
+from ..study.outputs import claim_plot
 from .evidence import Evidence, gather, single
 from .inference.comparisons import Panel
 from .inference.influence import total
@@ -112,16 +113,17 @@ def plan(
     counts = [readers] if isinstance(readers, int) else list(readers)
     if not (0 < alpha < power < 1) or not counts or min(counts) < 1:
         raise InputError("A plan needs 0 < alpha < power < 1, and at least one reader.")
+    path = claim_plot(plot) if plot else None
     with tempfile.TemporaryDirectory() as scratch:
         evidence = gather(_pilot(source, Path(scratch), compare), protocol, columns)
         made = _plan(evidence, measure, effect, compare, counts, power, alpha)
     made.given_cases = cases
     if any(made.cases(count) is None for count in counts):
         made.notes.append("Where cases are blank, readers differ too much for any number of cases to be enough.")
-    if plot:
+    if path:
         from .report.power import save_power_plot
 
-        save_power_plot(made, plot_path(plot))
+        save_power_plot(made, path)
     return made
 
 

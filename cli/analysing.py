@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from ..protocols.errors import InputError
 from .options import (
     AsCsv,
     AsJson,
@@ -67,10 +66,11 @@ def score(
     results = scoring.score(sources, protocol=protocol, measure=measure or (), columns=mapping, **options)  # type: ignore[arg-type]
     if curves:
         from ..stimuli.sheets import csv_text
+        from ..study.disk import write_whole
+        from ..study.outputs import claim_file
 
-        if curves.exists():
-            raise InputError(f"{curves} already exists. Choose another name for the curves.")
-        curves.write_text(csv_text(scoring.curves(sources, protocol=protocol, columns=mapping)), "utf-8")
+        points = scoring.curves(sources, protocol=protocol, columns=mapping)
+        write_whole(claim_file(curves), csv_text(points))
     print_results(results, as_json, as_csv, everything=bool(measure))
 
 

@@ -86,8 +86,9 @@ def export(
     ],
     out: Annotated[Path, typer.Option(help="A file, or a folder for png, tiff and dicom.", show_default=False)],
     columns: Columns = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file if it exists.")] = False,
 ) -> None:
     """Write a study's responses or images in another format."""
     from ..study import export as exporting
 
-    print(f"Wrote {exporting.export(source, format, out, column_mapping(columns))}")
+    print(f"Wrote {exporting.export(source, format, out, column_mapping(columns), overwrite=overwrite)}")

@@ -9,7 +9,8 @@ import numpy as np
 
 from ..protocols.errors import unknown
 from ..protocols.priors import Array
-from ..study.disk import PathLike, plot_path
+from ..study.disk import PathLike
+from ..study.outputs import claim_plot, save_plot
 from .calibration import LEVELS, TEST_LEVELS, Photometry
 from .screen import Event, Key, Screen, WindowSize
 from .sprites import DIM, SURROUND, Sprite, box, grey_picture, text
@@ -98,6 +99,7 @@ def conformance(photometer: PathLike, out: PathLike = "conformance.png", calibra
     from matplotlib.figure import Figure
 
     _check_calibration(calibration)
+    path = claim_plot(out)
     readings = Photometry.read(Path(photometer))
     lookup = readings.lookup(calibration)
     figure = Figure(figsize=(10, 4), layout="constrained")
@@ -114,5 +116,5 @@ def conformance(photometer: PathLike, out: PathLike = "conformance.png", calibra
     contrast.set(xlabel="grey level", ylabel="error in contrast, %")
     for axes in (luminance, contrast):
         axes.legend(frameon=False)
-    figure.savefig(plot_path(out), dpi=120)
-    return Conformance(worst[0], worst[1], Path(out))
+    save_plot(figure, path, dpi=120)
+    return Conformance(worst[0], worst[1], path)

@@ -25,16 +25,15 @@ class Preview:
     """For each condition shown, the fraction of pixels outside its display window."""
 
 
-def write_preview(protocol: Protocol, path: Path) -> Preview:
-    """A contact sheet of each condition, beside its measured and intended spectrum."""
+def draw_preview(protocol: Protocol) -> tuple[Figure, dict[str, float]]:
+    """A contact sheet of each condition, beside its measured and intended spectrum, and the fraction clipped."""
     names = list(protocol.conditions)
     names = names[:: -(-len(names) // MOST_CONDITIONS)]
     with rc_context({"text.parse_math": False, "font.size": 9, "axes.formatter.use_mathtext": False}):
         figure = Figure(figsize=(12, 3.6 * len(names)), layout="constrained")
         bands = figure.subfigures(len(names), 1, squeeze=False)[:, 0]
         clipped = {name: _draw(band, Source(protocol, name)) for name, band in zip(names, bands, strict=True)}
-        figure.savefig(path, dpi=110)
-    return Preview(path, clipped)
+    return figure, clipped
 
 
 def _draw(band: SubFigure, source: Source) -> float:

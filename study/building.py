@@ -26,10 +26,9 @@ from . import folder
 from .disk import PathLike, flush, require_room, write_whole
 from .folder import Record, StoredCondition, Study
 from .freezing import Frozen, design_digest, freeze, names_no_images
+from .outputs import OwnedFiles, is_signed
 from .responses import reader_files
 from .workers import Workers, spans
-
-_DERIVED = ("observers", "fits", "report", "responses", "pilot", "sittings", "assets")
 
 
 def trials_per_job(condition: Condition) -> int:
@@ -58,7 +57,7 @@ def create_study(
     sources = [Source(solved, name, patient_numbers) for name in protocol.conditions]
     stored = {source.name: _describe(source, contrasts.get(source.name)) for source in sources}
     design, imported = _design(frozen, stored), _imported_digest(sources)
-    if old and (old.design, old.imported) == (design, imported) and (out / folder.IMAGES).exists() and not replace:
+    if old and (old.design, old.imported) == (design, imported) and (out / folder.IMAGES).exists():
         return _adopt(out, old, frozen, design)
     _check_free_to_build(out, replace)
     work = out / folder.UNFINISHED
@@ -116,7 +115,7 @@ def _adopt(out: Path, record: Record, frozen: Frozen, design: str) -> Study:
             f"This protocol changes what the readers of {out} see. Make a new study from the original files."
         )
     if record.protocols != [folder.text_hash(frozen.text)]:
-        (out / "report.html").unlink(missing_ok=True)
+        _remove_report(out)
     both = record.model_copy(update={"protocols": [*record.protocols, folder.text_hash(frozen.text)]})
     write_whole(out / folder.RECORD, both.model_dump_json(indent=2))
     _write_protocol(out, record, frozen)
@@ -140,15 +139,24 @@ def _check_free_to_build(out: Path, replace: bool) -> None:
             f"{out} holds responses from {', '.join(people)}, and this would replace the images or the task that "
             "they belong to. Choose another folder. Only observers, costs and instructions can still change."
         )
+    if any((out / "sittings").glob("*.csv")):
+        raise InputError(f"{out / 'sittings'} holds people's responses to the present images. Choose another folder.")
     if files and not replace:
         raise InputError(f"{out} holds simulated or pilot responses to other images. Add --replace to discard them.")
 
 
 def _clear(out: Path) -> None:
-    for name in (folder.RECORD, "report.html"):
-        (out / name).unlink(missing_ok=True)
-    for name in _DERIVED:
-        shutil.rmtree(out / name, ignore_errors=True)
+    """Remove what speaks of the old images alone. Fits, assets and the user's own files stay."""
+    (out / folder.RECORD).unlink(missing_ok=True)
+    _remove_report(out)
+    for file in [*reader_files(out), *reader_files(out, pilot=True)]:
+        file.path.unlink()
+
+
+def _remove_report(out: Path) -> None:
+    if is_signed(out / "report.html"):
+        (out / "report.html").unlink()
+    OwnedFiles(out / "report").remove()
 
 
 def _store(make: Callable[[], Array], path: Path, offset: int) -> Array:

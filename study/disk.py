@@ -46,12 +46,6 @@ def require_room(folder: Path, needed: int) -> None:
         raise InputError(f"This needs {needed / 1e9:,.2f} GB, but the disk of {folder} has {free / 1e9:,.2f} GB free.")
 
 
-def plot_path(out: PathLike) -> Path:
-    if (path := Path(out)).suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise InputError(f"{path}: a plot's name must end in .png, .svg or .pdf.")
-    return path
-
-
 def file_name(name: str) -> str:
     """A user's name for something as a file name: itself if plain, else its plain part and a hash."""
     if re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,59}", name):

@@ -18,8 +18,9 @@ from ..stimuli.sheets import csv_text
 from ..stimuli.writers import WRITERS, Scaling
 from .building import trials_per_job
 from .disk import PathLike, file_name, replacing, write_whole
-from .folder import IMAGES, PROTOCOL, RECORD, Study, StudyLike, open_study
+from .folder import IMAGES, Study, StudyLike, open_study
 from .imrmc import imrmc_text
+from .outputs import claim_file, claim_folder
 from .rows import response_table
 from .tables import read_table
 from .workers import report_progress, spans
@@ -28,30 +29,28 @@ _MAT_BYTES = 2**31
 
 
 def export(
-    source: StudyLike | pd.DataFrame, format: str, out: PathLike, columns: Mapping[str, str] | None = None
+    source: StudyLike | pd.DataFrame,
+    format: str,
+    out: PathLike,
+    columns: Mapping[str, str] | None = None,
+    *,
+    overwrite: bool = False,
 ) -> Path:
     """Write `csv`, `imrmc`, `npz` or `mat` as one file, or `png`, `tiff` or `dicom` as a folder with a manifest.
 
-    A table, with any `columns` mapped, can be turned into `csv` or `imrmc` too.
+    A table, with any `columns` mapped, can be turned into `csv` or `imrmc` too. An existing file is replaced only
+    with `overwrite`.
     """
-    format, out = format.lower(), Path(out)
+    format = format.lower()
     if format not in (formats := [*_FILES, *WRITERS]):
         raise unknown("format", format, formats)
+    out = claim_folder(out) if format in WRITERS else claim_file(out, inputs=[source], overwrite=overwrite)
     if isinstance(source, pd.DataFrame) or Path(source).is_file():
         if format not in _TABLES:
             raise InputError(f"A table has no images to write as {format}. Give a study.")
-        if out.exists():
-            raise InputError(f"{out} already exists. Choose another name.")
         write_whole(out, _TABLES[format](read_table(source, columns).frame))
         return out
     study = open_study(source)
-    own = [study.path / name for name in (RECORD, PROTOCOL, IMAGES, "responses", "pilot", "sittings", "assets")]
-    if out.suffix == ".sqlite" or any(out.resolve().is_relative_to(path.resolve()) for path in own):
-        raise InputError(f"{out} is where a study keeps its own files. Export elsewhere.")
-    if out.is_dir() and (format in _FILES or any(out.iterdir())):
-        raise InputError(f"{out} is a folder{' that is not empty' * (format in WRITERS)}. Choose another name.")
-    if out.is_file() and format in WRITERS:
-        raise InputError(f"{out} is a file, but {format} images go into a folder.")
     with replacing(out) as scratch:
         if format in _FILES:
             _FILES[format](study, scratch)

@@ -26,10 +26,12 @@ class Frozen:
 
 
 def freeze(protocol: Protocol) -> Frozen:
-    if protocol.text and not protocol.files:
+    if protocol.text and not _named_files(protocol.table):
         return Frozen(protocol.text, {})
     names, assets = dict[str, str](), dict[str, bytes]()
-    for name, role in protocol.files.items():
+    for name in _named_files(protocol.table):
+        # A file that every condition overrides has no role, and its name may still be a patient's.
+        role = protocol.files.get(name, "private")
         path = protocol.folder / name.replace("\\", "/")
         if role == "private":
             names[name] = f"{WITHHELD}-{sum(kept.startswith(WITHHELD) for kept in names.values()) + 1}"
@@ -48,6 +50,17 @@ def freeze(protocol: Protocol) -> Frozen:
         return names.get(value, value) if key in FILE_KEYS else value
 
     return Frozen(tomli_w.dumps(renamed(protocol.table)), assets)
+
+
+def _named_files(value: Any, key: str = "") -> list[str]:
+    """Every file name in a protocol's table, once each, whether or not a condition uses it."""
+    if isinstance(value, dict):
+        found = [_named_files(item, inner) for inner, item in value.items()]
+    elif isinstance(value, list):
+        found = [_named_files(item, key) for item in value]
+    else:
+        return [value] if key in FILE_KEYS and isinstance(value, str) else []
+    return list(dict.fromkeys(name for names in found for name in names))
 
 
 def names_no_images(protocol: Protocol) -> bool:

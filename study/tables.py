@@ -85,17 +85,23 @@ def read_table(source: TableLike, columns: Mapping[str, str] | None = None) -> T
     return table
 
 
+def table_paths(source: PathLike | Sequence[PathLike]) -> list[Path]:
+    """The files that some names, folders or patterns stand for."""
+    paths: list[Path] = []
+    for name in [source] if isinstance(source, str | os.PathLike) else source:
+        path = Path(name)
+        found = path.glob("*.[ct]sv") if path.is_dir() else [] if path.exists() else map(Path, glob.glob(str(path)))
+        paths += sorted(found) or [path]
+    return paths
+
+
 def _sheets(source: TableLike, mapping: dict[str, str]) -> list[Sheet]:
     if isinstance(source, pd.DataFrame):
         frame = source.rename(columns=lambda name: column_key(str(name))).set_axis(np.arange(len(source)) + 1)
         if frame.empty or frame.columns.has_duplicates:
             raise InputError("The table is empty, or has two columns of one name.")
         return [Sheet("The table", frame)]
-    paths: list[Path] = []
-    for name in [source] if isinstance(source, str | os.PathLike) else source:
-        path = Path(name)
-        found = path.glob("*.[ct]sv") if path.is_dir() else [] if path.exists() else map(Path, glob.glob(str(path)))
-        paths += sorted(found) or [path]
+    paths = table_paths(source)
     text = [*NAMES, "repeat_of", *(name for name, ours in _SYNONYMS.items() if ours in NAMES)]
     text += [theirs for ours, theirs in mapping.items() if ours in text]
     expected = [*text, *_FLAGS, *_NUMBERS, *_CONDUCT, *_SYNONYMS, *mapping.values(), *psychopy_tables.HEADER_NAMES]

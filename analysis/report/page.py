@@ -10,10 +10,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import jinja2
+import pandas as pd
 
 from ...protocols.errors import InputError
 from ...study.disk import PathLike, write_whole
 from ...study.folder import open_study
+from ...study.outputs import OwnedFiles, claim_file
+from ...study.tables import table_paths
 from ...study.workers import Workers, report_progress
 from ..evidence import Evidence, gather, is_study, single, study_evidence, under_protocol
 from ..fitting.command import fit, fit_table
@@ -43,7 +46,6 @@ SECTIONS: dict[str, Callable[[Material], Iterator[Part]]] = {
     "Methods": methods.methods,
 }
 _FEWEST_TO_FIT = 50
-_CONTENTS = "contents.txt"
 
 
 def report(
@@ -61,6 +63,7 @@ def report(
     Its figures and tables also go into a folder of the same name beside it.
     """
     source = single(source)
+    inputs = [] if is_study(source) or isinstance(source, pd.DataFrame) else table_paths(source)
     if is_study(source):
         study = under_protocol(open_study(source), protocol)
         path = _page_path(out or study.path / "report.html")
@@ -76,14 +79,14 @@ def report(
         title = Path(source).stem if isinstance(source, str | Path) else "Reader study"
     scores = score_evidence(evidence, method=method)
     material = Material(evidence, scores, method.lower(), _fits(evidence, scores.notes))
-    _write(material, title, description, path)
+    _write(material, title, description, path, inputs)
     return path
 
 
 def _page_path(out: PathLike) -> Path:
     if (path := Path(out)).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{path}: a report's name must end in .html.")
-    return path
+    return claim_file(path, signed=True)
 
 
 def _fits(evidence: Evidence, notes: list[str]) -> FitResults | None:
@@ -105,7 +108,7 @@ def _split_interval(cell: object) -> tuple[str, str]:
     return (found[1], found[2]) if found else (str(cell), "")
 
 
-def _write(material: Material, title: str, description: str, path: Path) -> None:
+def _write(material: Material, title: str, description: str, path: Path, inputs: list[Path]) -> None:
     sections, files = {}, dict[str, bytes]()
     with report_style():
         for done, (heading, build) in enumerate(SECTIONS.items()):
@@ -124,10 +127,6 @@ def _write(material: Material, title: str, description: str, path: Path) -> None
     )
     simulated = bool(material.readers) and material.panel.averaged == "simulated"
     about = {"title": title, "description": description, "date": date.today(), "simulated": simulated}
-    write_whole(path, template.render(sections=sections, split_interval=_split_interval, **about))
-    folder = path.with_suffix("")
-    # An earlier report's figures would pass for current ones. Files that it didn't write are left alone.
-    for name in (folder / _CONTENTS).read_text("utf-8").split() if (folder / _CONTENTS).is_file() else ():
-        (folder / Path(name).name).unlink(missing_ok=True)
-    for name, content in {_CONTENTS: "\n".join(files).encode(), **files}.items():
-        write_whole(folder / name, content)
+    page = template.render(sections=sections, split_interval=_split_interval, **about)
+    OwnedFiles(path.with_suffix("")).replace(files, inputs)
+    write_whole(path, page)

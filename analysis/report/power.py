@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib import colormaps
 
+from ...study.outputs import save_plot
 from ..wording import measure_name
 from .parts import FAINT, facets, plain_log_axis, report_style
 
@@ -29,4 +30,4 @@ def save_power_plot(plan: Plan, path: Path) -> None:
         axes.set(xlabel="cases", ylabel=f"power at the {plan.alpha:.0%} level", ylim=(0, 1), title=title)
         plain_log_axis(axes.xaxis)
         figure.legend(title="readers", loc="outside right center")
-        figure.savefig(path, dpi=150)
+        save_plot(figure, path, dpi=150)
