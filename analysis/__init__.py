@@ -1,1 +1,1 @@
-"""Measures, inference, model observers, fitting and the report. Nothing here imports PsychoPy."""
+"""Arrays and tables in, results out. Nothing here sees a study folder."""

@@ -1,37 +1,25 @@
-"""`plan`: the readers and cases that a study needs, by Hillis, Obuchowski and Berbaum's (2011) method."""
+"""The readers and cases that a study needs, by Hillis, Obuchowski and Berbaum's (2011) method."""
 
 from __future__ import annotations
 
 import bisect
 import json
-import os
-import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from ..protocols import limits
-from ..protocols.errors import InputError, unknown
-from ..study.disk import PathLike
-from ..study.outputs import claim_plot
-from .evidence import Evidence, gather, single
-from .inference.comparisons import Panel
-from .inference.influence import total
-from .inference.obuchowski_rockette import Group
-from .measures.catalogue import select
-from .scoring import analyse, measures_of, setting_of
-
-if TYPE_CHECKING:
-    from ..protocols.loading import ProtocolLike
-    from .evidence import Source
-
-USUAL_READERS = (3, 4, 5, 6, 8, 10, 15, 20)
-_SIMULATED_READERS = 20
+from readerlab.analysis.dataset import Dataset
+from readerlab.analysis.inference.comparisons import ReaderPanel
+from readerlab.analysis.inference.influence import total
+from readerlab.analysis.inference.obuchowski_rockette import Group
+from readerlab.analysis.measures.catalogue import select
+from readerlab.analysis.scoring import analyse, measures_of, setting_of
+from readerlab.core import limits
+from readerlab.core.errors import InputError, unknown
 
 
 @dataclass
@@ -90,64 +78,8 @@ class Plan:
         return json.dumps(about | {"plans": json.loads(self.table.to_json(orient="records", double_precision=15))})
 
 
-def plan(
-    source: Source | ProtocolLike,
-    *,
-    measure: str | None = None,
-    effect: float | None = None,
-    readers: int | Sequence[int] = USUAL_READERS,
-    cases: int | None = None,
-    power: float = 0.8,
-    alpha: float = 0.05,
-    compare: Sequence[str] = (),
-    protocol: ProtocolLike | None = None,
-    columns: Mapping[str, str] | None = None,
-    plot: PathLike | None = None,
-) -> Plan:
-    """Size a study from a pilot study or table, or from a protocol's simulated readers.
-
-    `compare` names two conditions, or a condition and a model observer. By default they are the first two
-    conditions; a single one is tested against a fixed value. `effect` defaults to the pilot's own difference.
-    `cases` adds the power at that number.
-    """
-    counts = [readers] if isinstance(readers, int) else list(readers)
-    if not (0 < alpha < power < 1) or not counts or min(counts) < 1:
-        raise InputError("A plan needs 0 < alpha < power < 1, and at least one reader.")
-    path = claim_plot(plot) if plot else None
-    with tempfile.TemporaryDirectory() as scratch:
-        evidence = gather(_pilot(source, Path(scratch), compare), protocol, columns)
-        made = _plan(evidence, measure, effect, compare, counts, power, alpha)
-    made.given_cases = cases
-    if any(made.cases(count) is None for count in counts):
-        made.notes.append("Where cases are blank, readers differ too much for any number of cases to be enough.")
-    if path:
-        from .report.power import save_power_plot
-
-        save_power_plot(made, path)
-    return made
-
-
-def _pilot(source: Any, scratch: Path, compare: Sequence[str]) -> Any:
-    source = single(source)
-    is_file = isinstance(source, str | os.PathLike)
-    if not (
-        isinstance(source, Mapping) or hasattr(source, "common") or (is_file and Path(source).suffix.lower() == ".toml")
-    ):
-        return source
-    from ..study.workers import Workers
-    from .making import stimuli
-    from .observing import run_observers
-    from .simulation import simulate
-
-    study = stimuli(source, scratch / "pilot")
-    simulate(study, max(study.protocol.common.simulation.readers, _SIMULATED_READERS))
-    if set(compare) - set(study.conditions):
-        run_observers(study, Workers())
-    return study
-
-
-def _plan(
-    evidence: Evidence,
+def plan_from_pilot(
+    dataset: Dataset,
     name: str | None,
     effect: float | None,
     compare: Sequence[str],
@@ -155,10 +87,10 @@ def _plan(
     power: float,
     alpha: float,
 ) -> Plan:
-    cells = evidence.cells
-    (measure,) = select([name or ("pc" if cells[0].correct is not None else "auc")], measures_of(evidence))[:1]
-    analysis, reasons = analyse(measure, cells, setting_of(evidence), "jackknife")
-    panel = Panel({cell.reader: cell.kind for cell in cells})
+    cells = dataset.cells
+    (measure,) = select([name or ("pc" if cells[0].correct is not None else "auc")], measures_of(dataset))[:1]
+    analysis, reasons = analyse(measure, cells, setting_of(dataset), "jackknife")
+    panel = ReaderPanel({cell.reader: cell.kind for cell in cells})
     if not analysis or not (groups := panel.cells(analysis, panel.averaged)):
         raise InputError(" ".join(reasons) or "The pilot has no readers.")
     names = list(compare) or list(groups)[:2]
@@ -187,7 +119,7 @@ def _plan(
     pairs = [np.isin(a.cases, b.cases).mean() for at, a in enumerate(figures) for b in figures[:at]]
     covariance = min(max(differences.covariance(differences), 0) / np.mean(pairs), error) if any(pairs) else 0.0
     between = max(differences.between_readers - error + covariance * (np.mean(pairs) if pairs else 0), 0.0)
-    frame = evidence.table.frame
+    frame = dataset.table.frame
     read = frame[(frame["condition"] == names[0]) & frame["reader"].isin(differences.figures)]
     cases = float(read.groupby("reader", observed=True)["case"].nunique().mean())
     recurring = first.reused or max(len(one.cases) for one in figures) < cases
@@ -198,7 +130,7 @@ def _plan(
         "Patients or images are taken to recur as often as in the pilot.": recurring,
         "With one reader, the test is about that reader alone.": 1 in readers,
     }
-    notes = [*evidence.table.notes, *(note for note, applies in cautions.items() if applies)]
+    notes = [*dataset.table.notes, *(note for note, applies in cautions.items() if applies)]
     label = f"{names[0]} against {against}"
     return Plan(measure.name, label, abs(effect), alpha, power, cases, between, error, covariance, readers, notes)
 

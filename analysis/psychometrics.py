@@ -5,68 +5,20 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from ..protocols.errors import InputError
-from ..protocols.protocol import digest
-from ..study.folder import Study
-from ..study.kinds import averaged_kind
-from ..study.responses import readers_of
-from .evidence import Evidence
-from .inference.means import with_reader_means
-from .measures.psychometric import PARAMETERS, PsychometricFit, fit_psychometric
-from .results import Results
+from readerlab.analysis.dataset import Dataset
+from readerlab.analysis.inference.means import with_reader_means
+from readerlab.analysis.measures.psychometric import PARAMETERS, PsychometricFit, fit_psychometric
+from readerlab.analysis.results import Results
+from readerlab.analysis.table import averaged_kind
+from readerlab.core.errors import InputError
 
 _KEYS = ["condition", "size", "reader", "reader_kind"]
 Fits = dict[tuple[str, float, str, str], PsychometricFit]
 """By condition, signal size, reader and kind of reader."""
 
 
-def _series(study: Study) -> dict[str, tuple[str, float]]:
-    """Conditions that differ only in amplitude make one curve. Gives each condition's curve, and its signal's size."""
-    members: dict[str, list[str]] = {}
-    for name, condition in study.protocol.conditions.items():
-        rest = condition.model_dump(exclude={"signal": {"amplitude"}, "display": True, "observers": True, "task": True})
-        members.setdefault(digest(rest, name if condition.images else ""), []).append(name)
-    series: dict[str, tuple[str, float]] = {}
-    for names in members.values():
-        points = [study.protocol.swept.get(name, {}) for name in names]
-        constant = [
-            f"{key}={value}" for key, value in points[0].items() if all(point[key] == value for point in points)
-        ]
-        label = ", ".join(constant) or (names[0] if len(names) == 1 else f"{names[0]} to {names[-1]}")
-        signal = study.protocol.conditions[names[0]].signal
-        size = getattr(signal, signal.size_parameter).median if signal and signal.size_parameter else np.nan
-        series |= dict.fromkeys(names, (label, size))
-    return series
-
-
-def _study_levels(study: Study, frame: pd.DataFrame) -> pd.DataFrame:
-    series, condition = _series(study), frame["condition"].astype(str)
-    main = frame.assign(
-        condition=condition.map(lambda name: series[name][0]), size=condition.map(lambda name: series[name][1])
-    )
-    adaptive = [
-        (
-            f"{r.condition} (adaptive)",
-            series[r.condition][1],
-            name,
-            file.kind,
-            r.contrast * study.truth(r.condition, "adaptive")["amplitude"][r.trial],
-            float(bool(r.correct)),
-        )
-        for name, file in readers_of(study).items()
-        for r in file.responses("adaptive")
-        if r.contrast
-    ]
-    tracks = pd.DataFrame(adaptive, columns=[*_KEYS, "true_amplitude", "correct"])
-    levels = pd.concat([main, tracks] if adaptive else [main])
-    # A dark signal gets stronger as its amplitude falls.
-    dark = "true_amplitude" in levels and (levels["true_amplitude"] <= 0).all()
-    return levels.assign(true_amplitude=-levels["true_amplitude"]) if dark else levels
-
-
-def psychometric_fits(evidence: Evidence) -> Fits:
+def psychometric_fits(frame: pd.DataFrame) -> Fits:
     """Wherever three or more levels were read."""
-    frame = _study_levels(evidence.study, evidence.table.frame) if evidence.study else evidence.table.frame
     level = next((name for name in ("level", "true_amplitude") if name in frame), None)
     if level is None or not {"correct", "n_correct"} & set(frame):
         return {}
@@ -93,9 +45,9 @@ def shown_fits(fits: Fits) -> Fits:
     return {key: fit for key, fit in fits.items() if key[3] in kinds}
 
 
-def threshold_results(evidence: Evidence, fits: Fits) -> Results:
+def threshold_results(dataset: Dataset, fits: Fits) -> Results:
     """Threshold, width and lapse rate. Rows carry the signal's `size`, which makes a contrast-detail curve."""
-    shown, notes, rows = shown_fits(fits), list(evidence.table.notes), []
+    shown, notes, rows = shown_fits(fits), list(dataset.table.notes), []
     if not fits:
         raise InputError(
             "A threshold needs forced choices at three or more signal levels: "

@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..protocols.errors import InputError, unknown
-from .inference.analysis import METHODS, Analysis
-from .measures.catalogue import MEASURES, Setting
-from .measures.readings import Readings, Side
+from readerlab.analysis.inference.analysis import METHODS, Analysis
+from readerlab.analysis.measures.catalogue import MEASURES, Setting
+from readerlab.analysis.measures.readings import Readings, Side
+from readerlab.core.errors import InputError, unknown
 
 
 class Area(NamedTuple):

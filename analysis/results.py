@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..stimuli.sheets import csv_text
+from readerlab.core.sheets import csv_text
 
 _NUMBERS = ["estimate", "se", "df", "low", "high"]
 RESULT_COLUMNS = ["measure", "condition", "reader", *_NUMBERS]

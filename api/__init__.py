@@ -1,64 +1,95 @@
 """Every command as a Python call of the same name.
 
+Each name is imported when it is first used, so that a command starts without loading what the others need.
+
+Examples
+--------
 >>> from readerlab import api
->>> study = api.stimuli("protocol.toml", "my-study")  # doctest: +SKIP
->>> api.score(study).results  # doctest: +SKIP
+>>> protocol = {"image": {"size": 16}, "noise": {"sigma": 10}, "signal": {"amplitude": 5, "sigma": 2}}
+>>> study = api.stimuli(protocol, "my-study")
+>>> api.simulate(study, readers=2)
+['simulated-1', 'simulated-2']
+>>> 0.5 < float(api.score(study).get("pc").estimate) < 1
+True
 """
 
-from ..analysis.demonstration import demo
-from ..analysis.difficulty import solve_difficulty
-from ..analysis.fitting.command import fit
-from ..analysis.fitting.double_pass import double_pass_noise
-from ..analysis.fitting.estimators import FittedObserver, TemplateRegression
-from ..analysis.making import preview, stimuli
-from ..analysis.measures.psychometric import fit_psychometric
-from ..analysis.observing import observe
-from ..analysis.planning import plan
-from ..analysis.rating_area import rating_area
-from ..analysis.report.page import report
-from ..analysis.scoring import curves, score
-from ..analysis.simulation import simulate
-from ..experiment.display_check import conformance, show_patterns
-from ..experiment.running import run
-from ..protocols.catalogue import new, ready_made
-from ..protocols.errors import InputError
-from ..protocols.loading import load_protocol
-from ..stimuli.model import ImageModel
-from ..stimuli.sources import generate
-from ..study.export import export
-from ..study.folder import Study
-from ..study.rows import response_table
-from ..study.stations import merge, status
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-__all__ = [
-    "FittedObserver",
-    "ImageModel",
-    "InputError",
-    "Study",
-    "TemplateRegression",
-    "conformance",
-    "curves",
-    "demo",
-    "double_pass_noise",
-    "export",
-    "fit",
-    "fit_psychometric",
-    "generate",
-    "load_protocol",
-    "merge",
-    "new",
-    "observe",
-    "plan",
-    "preview",
-    "rating_area",
-    "ready_made",
-    "report",
-    "response_table",
-    "run",
-    "score",
-    "show_patterns",
-    "simulate",
-    "solve_difficulty",
-    "status",
-    "stimuli",
-]
+from readerlab import __version__ as __version__
+
+if TYPE_CHECKING:
+    from readerlab.analysis.fitting.double_pass import double_pass_noise as double_pass_noise
+    from readerlab.analysis.fitting.estimators import FittedObserver as FittedObserver
+    from readerlab.analysis.fitting.estimators import TemplateRegression as TemplateRegression
+    from readerlab.analysis.measures.psychometric import fit_psychometric as fit_psychometric
+    from readerlab.analysis.rating_area import rating_area as rating_area
+    from readerlab.api.commands.demo import demo as demo
+    from readerlab.api.commands.display import conformance as conformance
+    from readerlab.api.commands.display import show_patterns as show_patterns
+    from readerlab.api.commands.fit import fit as fit
+    from readerlab.api.commands.new import new as new
+    from readerlab.api.commands.observe import observe as observe
+    from readerlab.api.commands.plan import plan as plan
+    from readerlab.api.commands.preview import preview as preview
+    from readerlab.api.commands.report import report as report
+    from readerlab.api.commands.run import run as run
+    from readerlab.api.commands.score import curves as curves
+    from readerlab.api.commands.score import score as score
+    from readerlab.api.commands.simulate import simulate as simulate
+    from readerlab.api.commands.stimuli import stimuli as stimuli
+    from readerlab.api.difficulty import solve_difficulty as solve_difficulty
+    from readerlab.core.errors import InputError as InputError
+    from readerlab.protocols.catalogue import ready_made as ready_made
+    from readerlab.protocols.loading import load_protocol as load_protocol
+    from readerlab.stimuli.model import ImageModel as ImageModel
+    from readerlab.stimuli.sources import generate as generate
+    from readerlab.study.export import export as export
+    from readerlab.study.folder import Study as Study
+    from readerlab.study.rows import response_table as response_table
+    from readerlab.study.stations import merge as merge
+    from readerlab.study.stations import status as status
+
+_MODULES = {
+    "FittedObserver": "readerlab.analysis.fitting.estimators",
+    "ImageModel": "readerlab.stimuli.model",
+    "InputError": "readerlab.core.errors",
+    "Study": "readerlab.study.folder",
+    "TemplateRegression": "readerlab.analysis.fitting.estimators",
+    "conformance": "readerlab.api.commands.display",
+    "curves": "readerlab.api.commands.score",
+    "demo": "readerlab.api.commands.demo",
+    "double_pass_noise": "readerlab.analysis.fitting.double_pass",
+    "export": "readerlab.study.export",
+    "fit": "readerlab.api.commands.fit",
+    "fit_psychometric": "readerlab.analysis.measures.psychometric",
+    "generate": "readerlab.stimuli.sources",
+    "load_protocol": "readerlab.protocols.loading",
+    "merge": "readerlab.study.stations",
+    "new": "readerlab.api.commands.new",
+    "observe": "readerlab.api.commands.observe",
+    "plan": "readerlab.api.commands.plan",
+    "preview": "readerlab.api.commands.preview",
+    "rating_area": "readerlab.analysis.rating_area",
+    "ready_made": "readerlab.protocols.catalogue",
+    "report": "readerlab.api.commands.report",
+    "response_table": "readerlab.study.rows",
+    "run": "readerlab.api.commands.run",
+    "score": "readerlab.api.commands.score",
+    "show_patterns": "readerlab.api.commands.display",
+    "simulate": "readerlab.api.commands.simulate",
+    "solve_difficulty": "readerlab.api.difficulty",
+    "status": "readerlab.study.stations",
+    "stimuli": "readerlab.api.commands.stimuli",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_MODULES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

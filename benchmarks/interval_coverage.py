@@ -13,7 +13,7 @@ import pandas as pd
 from loky import get_reusable_executor
 from scipy.special import ndtr
 
-from readerlab.analysis.scoring import score
+from readerlab.api.commands.score import score
 from readerlab.protocols.loading import load_protocol
 
 PROTOCOL = load_protocol({"task": {"estimate": ["amplitude"]}, "costs": {"kind": "quadratic", "c01": 2, "x_max": 9}})

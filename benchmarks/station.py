@@ -24,7 +24,8 @@ def read_through(study: str) -> None:
     """Answer each trial by real key events, and print what was measured. This runs in a process of its own."""
     import psutil
 
-    from readerlab.experiment import running, trial, view
+    from readerlab.api.commands import run as running
+    from readerlab.experiment import trial, view
 
     process, waits, memory, confirmed = psutil.Process(), [], [], []
     keyboard = subprocess.Popen(["xdotool", "-"], stdin=subprocess.PIPE, text=True, bufsize=1)

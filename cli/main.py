@@ -7,9 +7,23 @@ from typing import Annotated
 
 import typer
 
-from ..protocols.errors import InputError
-from . import analysing, making, reading
-from .progress import ProgressBars
+from readerlab.cli.commands.demo import demo
+from readerlab.cli.commands.display import display
+from readerlab.cli.commands.export import export
+from readerlab.cli.commands.fit import fit
+from readerlab.cli.commands.merge import merge
+from readerlab.cli.commands.new import new
+from readerlab.cli.commands.observe import observe
+from readerlab.cli.commands.plan import plan
+from readerlab.cli.commands.preview import preview
+from readerlab.cli.commands.report import report
+from readerlab.cli.commands.run import run
+from readerlab.cli.commands.score import score
+from readerlab.cli.commands.simulate import simulate
+from readerlab.cli.commands.status import status
+from readerlab.cli.commands.stimuli import stimuli
+from readerlab.cli.progress import ProgressBars
+from readerlab.core.errors import InputError
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -19,11 +33,24 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-for command in (
-    *(making.demo, making.new, making.preview, making.stimuli),
-    *(reading.run, reading.display, reading.status, reading.merge, reading.simulate),
-    *(analysing.observe, analysing.score, analysing.fit, analysing.plan, analysing.report, making.export),
-):
+COMMANDS = (
+    demo,
+    new,
+    preview,
+    stimuli,
+    run,
+    display,
+    status,
+    merge,
+    simulate,
+    observe,
+    score,
+    fit,
+    plan,
+    report,
+    export,
+)
+for command in COMMANDS:
     app.command()(command)
 
 

@@ -9,9 +9,12 @@ from typing import Annotated
 
 import typer
 
-from ..protocols.errors import InputError
+from readerlab.core.errors import InputError
 
 StudyPath = Annotated[Path, typer.Argument(metavar="STUDY", help="A study folder.", show_default=False)]
+ProtocolPath = Annotated[
+    Path, typer.Argument(metavar="PROTOCOL", help="A TOML file, such as one from `readerlab new`.", show_default=False)
+]
 Sources = Annotated[
     list[Path],
     typer.Argument(

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from ..analysis.results import Results
-from ..analysis.wording import differences_grid, measure_name, results_grid
+from readerlab.analysis.results import Results
+from readerlab.report.wording import differences_grid, measure_name, results_grid
 
 _DETAILED = ("pc", "auc", "lroc", "eroc", "common_area", "threshold", "internal_noise")
 """Measures whose every reader and difference is printed unasked."""

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 
-from ..protocols.reading import Adaptive
+from readerlab.protocols.procedure import Adaptive
 
 _DECADES = 2.0
 """How far the contrast can go from its start, either way."""

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ..protocols.priors import Range
-from ..protocols.protocol import Condition
-from ..protocols.signals import ABSENT_PREFIX
+from readerlab.core.types import Range
+from readerlab.protocols.protocol import Condition
+from readerlab.protocols.signals import ABSENT_PREFIX
 
 RATING = "rating"
 OUTLINE_IN_SIGMAS = 2.0

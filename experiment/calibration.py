@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.polynomial.polynomial import polyval
 
-from ..protocols.errors import InputError
-from ..protocols.priors import Array
-from ..stimuli.sheets import read_sheet
+from readerlab.core.errors import InputError
+from readerlab.core.sheets import read_sheet
+from readerlab.core.types import Array
 
 # DICOM PS3.14, section 7.1.
 _NUMERATOR = (-1.3011877, 8.0242636e-2, 1.3646699e-1, -2.5468404e-2, 1.3635334e-3)

@@ -1,8 +1,8 @@
 """What readers are told."""
 
-from ..protocols.protocol import Protocol
-from .answer import questions_for
-from .trial_drawing import spoken
+from readerlab.experiment.answer import questions_for
+from readerlab.experiment.trial_drawing import spoken
+from readerlab.protocols.protocol import Protocol
 
 
 def instructions(protocol: Protocol) -> str:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from ..protocols.errors import InputError
-from ..protocols.protocol import Condition
-from .answer import questions_for
-from .screen import WindowSize
+from readerlab.core.errors import InputError
+from readerlab.experiment.answer import questions_for
+from readerlab.experiment.screen import WindowSize
+from readerlab.protocols.protocol import Condition
 
 HEADER, FOOTER, SLIDER_ROW = 60, 44, 46
 _GAP, _MARGIN, _NARROWEST = 48, 12, 240

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from .sprites import DIM, Sprite, paragraph, text
+from readerlab.experiment.sprites import DIM, Sprite, paragraph, text
 
 WindowSize = tuple[int, int]
 

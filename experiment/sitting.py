@@ -9,18 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from ..protocols.priors import Array
-from ..stimuli.sheets import csv_text
-from ..study.folder import Study
-from ..study.responses import Planned, ReaderFile, Response, readers_of
-from ..study.rows import response_rows
-from ..study.schedule import main_plan, warm_up_plan
-from .adaptive import Track
-from .instructions import instructions
-from .screen import Message, Screen, WindowSize
-from .staging import Staging
-from .trial import Trial
-from .trial_drawing import Feedback
+from readerlab.core.sheets import csv_text
+from readerlab.core.types import Array
+from readerlab.experiment.adaptive import Track
+from readerlab.experiment.instructions import instructions
+from readerlab.experiment.schedule import main_plan, warm_up_plan
+from readerlab.experiment.screen import Message, Screen, WindowSize
+from readerlab.experiment.staging import Staging
+from readerlab.experiment.trial import Trial
+from readerlab.experiment.trial_drawing import Feedback
+from readerlab.study.folder import Study
+from readerlab.study.responses import Planned, ReaderFile, Response, readers_of
+from readerlab.study.rows import response_rows
 
 
 class Sitting:

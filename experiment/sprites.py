@@ -10,7 +10,7 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
-from ..protocols.priors import Array
+from readerlab.core.types import Array
 
 Colour = tuple[int, int, int]
 SURROUND = 64

@@ -9,18 +9,19 @@ from functools import cached_property
 import numpy as np
 from PIL import Image
 
-from ..protocols.errors import InputError
-from ..protocols.priors import Array, Choice
-from ..stimuli.signals import SignalModel
-from ..stimuli.sources import Synthesiser
-from ..study.folder import Study
-from ..study.responses import Planned
-from .answer import outline_factor, questions_for
-from .layout import Layout, Panel
-from .screen import WindowSize
-from .sprites import DIM, MARK, Sprite, grey_picture, text
-from .trial import Stage
-from .trial_drawing import outline
+from readerlab.core.errors import InputError
+from readerlab.core.types import Array
+from readerlab.experiment.answer import outline_factor, questions_for
+from readerlab.experiment.layout import Layout, Panel
+from readerlab.experiment.screen import WindowSize
+from readerlab.experiment.sprites import DIM, MARK, Sprite, grey_picture, text
+from readerlab.experiment.trial import Stage
+from readerlab.experiment.trial_drawing import outline
+from readerlab.protocols.priors import Choice
+from readerlab.stimuli.signals import SignalModel
+from readerlab.stimuli.synthesis import Synthesiser
+from readerlab.study.folder import Study
+from readerlab.study.responses import Planned
 
 _REFERENCE_PIXELS = 160
 

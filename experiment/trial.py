@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 
 from PIL import Image
 
-from ..protocols.priors import Range
-from ..protocols.protocol import Condition
-from ..protocols.reading import Procedure
-from .answer import RATING, Answer, Question, outline_factor
-from .layout import Layout, Panel
-from .screen import Event, Key, Mouse, Screen
-from .sprites import Sprite
-from .trial_drawing import draw_trial
+from readerlab.core.types import Range
+from readerlab.experiment.answer import RATING, Answer, Question, outline_factor
+from readerlab.experiment.layout import Layout, Panel
+from readerlab.experiment.screen import Event, Key, Mouse, Screen
+from readerlab.experiment.sprites import Sprite
+from readerlab.experiment.trial_drawing import draw_trial
+from readerlab.protocols.procedure import Procedure
+from readerlab.protocols.protocol import Condition
 
 _MOVES = {"a": ("x", -1), "d": ("x", 1), "w": ("y", -1), "s": ("y", 1)}
 _STEPS = {"up": 1, "plus": 1, "equal": 1, "add": 1, "down": -1, "minus": -1, "subtract": -1}

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
-from ..protocols.signals import ABSENT_PREFIX
-from .answer import RATING, Question, outline_factor
-from .layout import Panel
-from .screen import Message
-from .sprites import CHOSEN, DIM, INK, MARK, TRACK, TRUTH, Colour, Sprite, box, frame, marker, text
+from readerlab.experiment.answer import RATING, Question, outline_factor
+from readerlab.experiment.layout import Panel
+from readerlab.experiment.screen import Message
+from readerlab.experiment.sprites import CHOSEN, DIM, INK, MARK, TRACK, TRUTH, Colour, Sprite, box, frame, marker, text
+from readerlab.protocols.signals import ABSENT_PREFIX
 
 if TYPE_CHECKING:
-    from .trial import Trial
+    from readerlab.experiment.trial import Trial
 
 _OTHER_MARK: Colour = (230, 159, 0)
 

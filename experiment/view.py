@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from ..protocols.errors import InputError
-from .screen import Event, Key, Mouse, Screen, WindowSize
-from .sprites import Sprite, compose, grey_picture
+from readerlab.core.errors import InputError
+from readerlab.experiment.screen import Event, Key, Mouse, Screen, WindowSize
+from readerlab.experiment.sprites import Sprite, compose, grey_picture
 
 _NOMINAL_RATE = 60.0
 _FASTEST_MONITOR = 400.0

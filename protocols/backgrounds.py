@@ -4,10 +4,10 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import BeforeValidator, SerializeAsAny
 
-from . import limits
-from .imports import Cutting
-from .priors import Range
-from .section import DataFile, Family, ImageFiles, Length, NonNegative, PatientFiles, Positive, about
+from readerlab.core import limits
+from readerlab.core.types import Range
+from readerlab.protocols.imports import Cutting
+from readerlab.protocols.section import DataFile, Family, ImageFiles, Length, NonNegative, PatientFiles, Positive, about
 
 _EDGES = (
     "`extend`: stationary, and opposite edges are unrelated. `wrap`: periodic. "

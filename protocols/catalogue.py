@@ -1,11 +1,10 @@
 """The ready-made protocols."""
 
-import os
 import tomllib
 from pathlib import Path
 
-from .errors import InputError, unknown
-from .section import spelled
+from readerlab.core.errors import unknown
+from readerlab.protocols.section import spelled
 
 FOLDER = Path(__file__).parent / "ready"
 
@@ -19,13 +18,3 @@ def ready_path(name: str) -> Path:
     if spelled(name) not in (known := ready_made()):
         raise unknown("ready-made protocol", name, known)
     return FOLDER / f"{spelled(name)}.toml"
-
-
-def new(name: str, out: str | os.PathLike[str] | None = None) -> Path:
-    """Write a ready-made protocol to edit, by default as NAME.toml."""
-    source = ready_path(name)
-    path = Path(out or source.name)
-    if path.exists():
-        raise InputError(f"{path} already exists. Choose another name with --out.")
-    path.write_bytes(source.read_bytes())
-    return path

@@ -9,11 +9,11 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 from pydantic import BeforeValidator, SerializeAsAny
 
-from .errors import InputError, unknown
-from .expression import Expression
-from .priors import Array, Range
-from .section import Family, Length, NonNegative, Positive, about
-from .signals import ABSENT_PREFIX
+from readerlab.core.errors import InputError, unknown
+from readerlab.core.types import Array, Range
+from readerlab.protocols.expression import Expression
+from readerlab.protocols.section import Family, Length, NonNegative, Positive, about
+from readerlab.protocols.signals import ABSENT_PREFIX
 
 
 class Cost:

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from simpleeval import SimpleEval
 
-from . import limits
-from .errors import InputError, unknown
-from .priors import Array
+from readerlab.core import limits
+from readerlab.core.errors import InputError, unknown
+from readerlab.core.types import Array
 
 
 def _as_number(test: Callable[..., Any]) -> Callable[..., Any]:

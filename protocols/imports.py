@@ -4,9 +4,9 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
-from . import limits
-from .errors import InputError
-from .section import PatientFiles, Section, about
+from readerlab.core import limits
+from readerlab.core.errors import InputError
+from readerlab.protocols.section import PatientFiles, Section, about
 
 
 class Cutting(Section):

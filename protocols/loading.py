@@ -12,12 +12,12 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from . import limits
-from .errors import InputError, unknown
-from .priors import Choice
-from .protocol import Common, Condition, Protocol
-from .section import Context, Section, spelled
-from .text import read_text
+from readerlab.core import limits
+from readerlab.core.errors import InputError, unknown
+from readerlab.core.text import read_text
+from readerlab.protocols.priors import Choice
+from readerlab.protocols.protocol import Common, Condition, Protocol
+from readerlab.protocols.section import Context, Section, spelled
 
 ProtocolLike = Protocol | Mapping[str, Any] | str | os.PathLike[str]
 AnySection = TypeVar("AnySection", bound=Section)
@@ -213,5 +213,5 @@ def _check_references(protocol: Protocol) -> None:
             raise unknown("observer", wanted, condition.observers)
         if common.procedure.cues and not all(isinstance(priors.get(axis), Choice | None) for axis in "xy"):
             raise InputError("procedure.cues needs a signal at a fixed position, or at a choice of positions.")
-        if common.procedure.adaptive and (condition.images or task.kind == "rating"):
+        if common.procedure.adaptive and (condition.images or not task.asks_choice):
             raise InputError("procedure.adaptive needs forced choices and a signal that readerlab inserts.")

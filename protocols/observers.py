@@ -1,17 +1,17 @@
-"""The `[observers.NAME]`, `[difficulty]`, `[simulation]` and `[fit]` tables."""
+"""The `[observers.NAME]` and `[difficulty]` tables."""
 
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, SerializeAsAny, model_validator
 
-from . import limits
-from .errors import InputError
-from .section import DataFile, Family, ImageFiles, Length, NonNegative, Positive, Section, about
+from readerlab.core import limits
+from readerlab.core.errors import InputError
+from readerlab.protocols.section import DataFile, Family, ImageFiles, Length, NonNegative, Positive, Section, about
 
 ChannelNoise = Literal["uniform", "variance", "covariance"]
 
 
-class Observer(Family):
+class ObserverSettings(Family):
     """A model observer."""
 
     nodes: int | None = about(
@@ -23,7 +23,7 @@ class Observer(Family):
     )
 
 
-class IdealSettings(Observer):
+class IdealSettings(ObserverSettings):
     """The Bayesian observer, which minimises the risk."""
 
     kind: Literal["ideal"] = "ideal"
@@ -40,7 +40,7 @@ class IdealSettings(Observer):
     chains: int = about("Independent chains for each image.", 4, ge=2, le=64)
 
 
-class Trained(Observer):
+class TrainedSettings(ObserverSettings):
     training: int | None = about(
         "Pairs to train on, apart from those read. Default: exact statistics where they exist, else up to 1,000. "
         "Imported images are cross-fitted instead.",
@@ -53,11 +53,11 @@ class Trained(Observer):
     internal_noise: NonNegative = about("SD added to the decision variable, as a multiple of its external SD.", 0.0)
 
 
-class Linear(Trained):
+class LinearSettings(TrainedSettings):
     scan: bool = about("Search over a random signal's parameters. `false` uses one template for all.", True)
 
 
-class HotellingSettings(Linear):
+class HotellingSettings(LinearSettings):
     """The best linear observer."""
 
     kind: Literal["hotelling"] = "hotelling"
@@ -65,7 +65,7 @@ class HotellingSettings(Linear):
     detectability_map: bool = about("Also give the SNR at each position and size of the signal.", False)
 
 
-class NonPrewhiteningSettings(Linear):
+class NonPrewhiteningSettings(LinearSettings):
     """The signal as its own template, through an optional eye filter f^n exp(-c f^g)."""
 
     kind: Literal["npw"] = "npw"
@@ -87,7 +87,7 @@ class ChannelChoice(Section):
 ChannelFamily = Literal["laguerre-gauss", "dense-dog", "sparse-dog", "square", "gabor", "pls", "file"]
 
 
-class ChannelizedSettings(Linear, ChannelChoice):
+class ChannelizedSettings(LinearSettings, ChannelChoice):
     """The channelized Hotelling observer."""
 
     kind: Literal["cho"] = "cho"
@@ -98,7 +98,7 @@ class ChannelizedSettings(Linear, ChannelChoice):
     )
 
 
-class ClassifierSettings(Trained, ChannelChoice):
+class ClassifierSettings(TrainedSettings, ChannelChoice):
     """A scikit-learn classifier on pixels or channels."""
 
     kind: Literal["sklearn"] = "sklearn"
@@ -107,14 +107,14 @@ class ClassifierSettings(Trained, ChannelChoice):
     channels: ChannelFamily | None = about("Default: pixels.", None)
 
 
-class FittedSettings(Observer):
+class FittedSettings(ObserverSettings):
     """An observer that `readerlab fit` fitted to readers."""
 
     kind: Literal["fitted"] = "fitted"
     file: DataFile = about("A file from a study's `fits` folder.")
 
 
-AnyObserver = Annotated[SerializeAsAny[Observer], BeforeValidator(Observer.pick)]
+AnyObserver = Annotated[SerializeAsAny[ObserverSettings], BeforeValidator(ObserverSettings.pick)]
 
 
 class Difficulty(Section):
@@ -129,28 +129,3 @@ class Difficulty(Section):
         if (self.pc is None) == (self.dprime is None):
             raise InputError("give either 'pc' or 'dprime'.")
         return self
-
-
-class Simulation(Section):
-    """The simulated readers of `readerlab simulate`, `demo` and `plan`."""
-
-    readers: int = about("How many.", 5, ge=1, le=limits.READERS)
-    observer: str | None = about("The linear observer that they imitate. Default: a Laguerre-Gauss CHO.", None)
-    internal_noise: Positive = about("Their median decision noise, as a multiple of the external SD.", 1.0)
-    spread: NonNegative = about("SD of its logarithm between readers.", 0.2, le=3)
-    lapse: float = about("Fraction of trials that they guess.", 0.02, ge=0, le=1)
-    pointing: NonNegative = about("SD of their clicks, in pixels.", 0.7)
-    scatter: NonNegative = about("SD of their other estimates, as a fraction of the response range.", 0.05)
-
-
-class Fitting(Section):
-    """What `readerlab fit` varies."""
-
-    observers: tuple[str, ...] = about("Names from `[observers]` to compare. Default: every linear one.", ())
-    noise: Literal["decision", "uniform", "variance", "covariance"] | None = about(
-        "Where internal noise enters. Default: each observer's channel noise if it has any, else `decision`.", None
-    )
-    tune: bool = about("Also fit the channels' width or scale, or the eye filter's peak.", False)
-    lapse: bool = about("Fit a lapse rate.", True)
-    side_bias: bool = about("Fit a preference for one side.", True)
-    folds: int = about("Parts of the cases for held-out comparison.", 5, ge=2, le=20)

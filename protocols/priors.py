@@ -8,14 +8,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri
 
-from .errors import InputError, unknown
-
-Array = NDArray[Any]
-Values = dict[str, Array]
-Range = tuple[float, float]
+from readerlab.core.errors import InputError, unknown
+from readerlab.core.types import Array, Range
 
 _SPAN, _INTEGRATED = 5.0, 7.0
 """SDs each side of a normal prior's mean that count as its range, and that it is integrated over."""

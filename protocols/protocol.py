@@ -12,16 +12,21 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from . import limits
-from .backgrounds import AnyBackground, AnyNoise, Flat, PoissonNoise, RealBackground
-from .costs import AnyCosts, CostMatrix, ErrorCosts
-from .errors import InputError, unknown
-from .imports import ImportedImages
-from .observers import AnyObserver, Difficulty, Fitting, Simulation
-from .priors import Prior, Range
-from .reading import Display, Procedure, Task
-from .section import Distance, FileRole, Positive, Section, about
-from .signals import ABSENT_PREFIX, AnySignal
+from readerlab.core import limits
+from readerlab.core.errors import InputError, unknown
+from readerlab.core.geometry import Geometry
+from readerlab.core.types import Range
+from readerlab.protocols.backgrounds import AnyBackground, AnyNoise, Flat, PoissonNoise, RealBackground
+from readerlab.protocols.costs import AnyCosts, CostMatrix, ErrorCosts
+from readerlab.protocols.display import Display
+from readerlab.protocols.fitting import Fitting, Simulation
+from readerlab.protocols.imports import ImportedImages
+from readerlab.protocols.observers import AnyObserver, Difficulty
+from readerlab.protocols.priors import Prior
+from readerlab.protocols.procedure import Procedure
+from readerlab.protocols.section import Distance, FileRole, Positive, Section, about
+from readerlab.protocols.signals import ABSENT_PREFIX, AnySignal
+from readerlab.protocols.tasks import AnyTask, ForcedChoice, Task
 
 Side = Annotated[int, Field(ge=1, le=limits.IMAGE_SIDE)]
 DEFAULT_SIZE = (128, 128)
@@ -49,7 +54,7 @@ class Condition(Section):
     difficulty: Difficulty | None = None
     display: Display = Display()
     observers: dict[str, AnyObserver] = Field(default_factory=dict)
-    task: Task = Task()
+    task: AnyTask = ForcedChoice()
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -91,6 +96,12 @@ class Condition(Section):
     @property
     def size(self) -> tuple[int, int]:
         return self.image.size or DEFAULT_SIZE
+
+    @property
+    def geometry(self) -> Geometry:
+        """The grid of this condition's images."""
+        pixel_mm = self.image.pixel_mm
+        return Geometry(self.size, (pixel_mm,) * len(self.size) if pixel_mm else None)
 
     @property
     def zoom(self) -> int:

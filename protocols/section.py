@@ -21,8 +21,8 @@ from pydantic import (
     model_validator,
 )
 
-from .errors import InputError, unknown
-from .priors import Prior, parse_prior
+from readerlab.core.errors import InputError, unknown
+from readerlab.protocols.priors import Prior, parse_prior
 
 FileRole = Literal["private", "images", "copy"]
 """How a study keeps a named file: not at all, as bare pixels, or whole."""

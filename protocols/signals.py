@@ -5,8 +5,16 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import BeforeValidator, SerializeAsAny
 
-from .priors import Normal, Prior, fixed
-from .section import Family, ImageFiles, Parameter, PositionParameter, PositiveParameter, SizeParameter, about
+from readerlab.protocols.priors import Normal, Prior, fixed
+from readerlab.protocols.section import (
+    Family,
+    ImageFiles,
+    Parameter,
+    PositionParameter,
+    PositiveParameter,
+    SizeParameter,
+    about,
+)
 
 ABSENT_PREFIX = "phi_"
 """Marks a parameter of the absent class's signal, Clarkson's φ."""

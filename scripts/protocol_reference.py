@@ -6,7 +6,18 @@ from typing import Any, Literal, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
-from readerlab.protocols import backgrounds, costs, imports, observers, protocol, reading, signals
+from readerlab.protocols import (
+    backgrounds,
+    costs,
+    display,
+    fitting,
+    imports,
+    observers,
+    procedure,
+    protocol,
+    signals,
+    tasks,
+)
 from readerlab.protocols.priors import Prior
 from readerlab.protocols.section import Family, Section
 
@@ -64,15 +75,15 @@ TABLES: dict[str, type[Section]] = {
     "`[signal]` and `[absent_signal]`": signals.Signal,
     "`[images]`": imports.ImportedImages,
     "`[difficulty]`": observers.Difficulty,
-    "`[task]`": reading.Task,
+    "`[task]`": tasks.Task,
     "`[costs]`": costs.Costs,
-    "`[procedure]`": reading.Procedure,
-    "`[procedure.practice]`": reading.Practice,
-    "`[procedure.adaptive]`": reading.Adaptive,
-    "`[display]`": reading.Display,
-    "`[observers.NAME]`": observers.Observer,
-    "`[simulation]`": observers.Simulation,
-    "`[fit]`": observers.Fitting,
+    "`[procedure]`": procedure.Procedure,
+    "`[procedure.practice]`": procedure.Practice,
+    "`[procedure.adaptive]`": procedure.Adaptive,
+    "`[display]`": display.Display,
+    "`[observers.NAME]`": observers.ObserverSettings,
+    "`[simulation]`": fitting.Simulation,
+    "`[fit]`": fitting.Fitting,
 }
 
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from scipy import fft
 
-from ..protocols.errors import InputError
-from ..protocols.priors import Array
+from readerlab.core.errors import InputError
+from readerlab.core.types import Array
 
 Size = tuple[int, int]
 

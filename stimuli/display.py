@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..protocols.priors import Array
-from ..protocols.reading import Display
+from readerlab.core.types import Array
+from readerlab.protocols.display import Display
 
 
 @dataclass(frozen=True)

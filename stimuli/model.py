@@ -6,15 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
-from ..protocols.backgrounds import GaussianNoise, PoissonNoise
-from ..protocols.errors import InputError
-from ..protocols.loading import ProtocolLike, load_protocol
-from ..protocols.priors import Array
-from ..protocols.protocol import Condition
-from .backgrounds import make_field
-from .covariance import Covariance
-from .signals import Point, SignalModel
-from .spectra import GaussianField
+from readerlab.core.errors import InputError
+from readerlab.core.types import Array
+from readerlab.protocols.backgrounds import GaussianNoise, PoissonNoise
+from readerlab.protocols.loading import ProtocolLike, load_protocol
+from readerlab.protocols.protocol import Condition
+from readerlab.stimuli.backgrounds.fields import make_field
+from readerlab.stimuli.covariance import Covariance
+from readerlab.stimuli.signals import Point, SignalModel
+from readerlab.stimuli.spectra import GaussianField
 
 
 class ImageModel:

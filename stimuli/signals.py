@@ -10,11 +10,12 @@ from functools import singledispatch
 import numpy as np
 from scipy import ndimage
 
-from ..protocols.errors import InputError
-from ..protocols.priors import Array, Choice, Prior
-from ..protocols.signals import Disk, Ellipse, Gabor, GaussianSignal, ImageSignal, Nodule, Signal
-from .covariance import Size
-from .files import read_stack
+from readerlab.core.errors import InputError
+from readerlab.core.types import Array
+from readerlab.protocols.priors import Choice, Prior
+from readerlab.protocols.signals import Disk, Ellipse, Gabor, GaussianSignal, ImageSignal, Nodule, Signal
+from readerlab.stimuli.covariance import Size
+from readerlab.stimuli.io.reading import read_stack
 
 Point = Mapping[str, float]
 _GAUSSIAN_REACH = 5.7

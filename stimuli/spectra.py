@@ -5,7 +5,9 @@ from functools import singledispatch
 import numpy as np
 from scipy import fft, ndimage
 
-from ..protocols.backgrounds import (
+from readerlab.core.errors import InputError
+from readerlab.core.types import Array
+from readerlab.protocols.backgrounds import (
     BandPassSpectrum,
     FileSpectrum,
     ImagesSpectrum,
@@ -13,10 +15,8 @@ from ..protocols.backgrounds import (
     PowerLawSpectrum,
     Spectrum,
 )
-from ..protocols.errors import InputError
-from ..protocols.priors import Array
-from .covariance import Covariance, Size, Stationary
-from .files import read_stack
+from readerlab.stimuli.covariance import Covariance, Size, Stationary
+from readerlab.stimuli.io.reading import read_stack
 
 
 def radial_frequency(grid: Size) -> Array:
@@ -93,7 +93,7 @@ def _(spectrum: FileSpectrum, grid: Size, pixel_mm: float | None) -> Array:
 
 
 def read_spectrum(spectrum: FileSpectrum) -> tuple[Array, Array]:
-    from .sheets import read_sheet
+    from readerlab.core.sheets import read_sheet
 
     sheet = read_sheet(spectrum.file[0], ("frequency", "power", "nps"))
     frequency, power = sheet.filled("frequency"), sheet.filled("nps" if "nps" in sheet else "power")

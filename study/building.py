@@ -15,20 +15,21 @@ import h5py
 import numpy as np
 from filelock import FileLock, Timeout
 
-from ..protocols.backgrounds import ClusteredLumpy
-from ..protocols.errors import InputError
-from ..protocols.loading import ProtocolLike, load_protocol
-from ..protocols.priors import Array
-from ..protocols.protocol import Condition, Protocol, digest
-from ..stimuli.display import choose_window
-from ..stimuli.sources import Part, Source
-from . import folder
-from .disk import PathLike, flush, require_room, write_whole
-from .folder import Record, StoredCondition, Study
-from .freezing import Frozen, design_digest, freeze, names_no_images
-from .outputs import OwnedFiles, is_signed
-from .responses import reader_files
-from .workers import Workers, spans
+from readerlab.core.disk import flush, require_room, write_whole
+from readerlab.core.errors import InputError
+from readerlab.core.outputs import OwnedFiles, is_signed
+from readerlab.core.types import Array, PathLike
+from readerlab.core.workers import Workers, spans
+from readerlab.protocols.backgrounds import ClusteredLumpy
+from readerlab.protocols.loading import ProtocolLike, load_protocol
+from readerlab.protocols.protocol import Condition, Protocol, digest
+from readerlab.stimuli.display import choose_window
+from readerlab.stimuli.sources import Source
+from readerlab.stimuli.synthesis import Part
+from readerlab.study import folder
+from readerlab.study.folder import Record, StoredCondition, Study
+from readerlab.study.freezing import Frozen, design_digest, freeze, names_no_images
+from readerlab.study.responses import reader_files
 
 
 def trials_per_job(condition: Condition) -> int:

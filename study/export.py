@@ -11,19 +11,20 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..protocols.errors import InputError, unknown
-from ..protocols.priors import Array
-from ..protocols.signals import ABSENT_PREFIX
-from ..stimuli.sheets import csv_text
-from ..stimuli.writers import WRITERS, Scaling
-from .building import trials_per_job
-from .disk import PathLike, file_name, replacing, write_whole
-from .folder import IMAGES, Study, StudyLike, open_study
-from .imrmc import imrmc_text
-from .outputs import claim_file, claim_folder
-from .rows import response_table
-from .tables import read_table
-from .workers import report_progress, spans
+from readerlab.core.disk import replacing, write_whole
+from readerlab.core.errors import InputError, unknown
+from readerlab.core.names import file_name
+from readerlab.core.outputs import claim_file, claim_folder
+from readerlab.core.sheets import csv_text
+from readerlab.core.types import Array, PathLike
+from readerlab.core.workers import report_progress, spans
+from readerlab.protocols.signals import ABSENT_PREFIX
+from readerlab.stimuli.io.writers import WRITERS, Scaling
+from readerlab.study.building import trials_per_job
+from readerlab.study.folder import IMAGES, Study, StudyLike, open_study
+from readerlab.study.rows import response_table
+from readerlab.study.tables.imrmc import imrmc_text
+from readerlab.study.tables.reading import read_table
 
 _MAT_BYTES = 2**31
 

@@ -15,14 +15,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
-from ..protocols.errors import InputError
-from ..protocols.loading import load_protocol
-from ..protocols.priors import Array, Range, Values
-from ..protocols.protocol import Protocol
-from .disk import PathLike
+from readerlab.core.errors import InputError
+from readerlab.core.types import Array, PathLike, Range, Values
+from readerlab.protocols.loading import load_protocol
+from readerlab.protocols.protocol import Protocol
 
 if TYPE_CHECKING:
-    from ..stimuli.display import Window
+    from readerlab.stimuli.display import Window
 
 FORMAT = 1
 RECORD, PROTOCOL, IMAGES = "study.json", "protocol.toml", "images.h5"
@@ -162,7 +161,7 @@ class Study:
         return self.record.conditions[condition].trials
 
     def window(self, condition: str) -> Window:
-        from ..stimuli.display import Window
+        from readerlab.stimuli.display import Window
 
         return Window(*self.record.conditions[condition].window)
 
@@ -174,6 +173,28 @@ class Study:
     ) -> Array:
         """(trial, alternative, row, column), checked against their checksums. Alternative 0 holds the signal."""
         return self.image_file(condition).images(part, start, stop)
+
+    def patients(self, condition: str | None = None) -> Array | None:
+        """(trial, alternative): an anonymous number for each image's patient, where images come from files."""
+        return self.image_file(condition).patients()
+
+    def image_numbers(self, condition: str | None = None) -> Array | None:
+        """(trial, alternative): a number for each image, where some are shown in several trials."""
+        return None
+
+    def content_id(self, condition: str) -> str:
+        """A hash of a condition's images, truth and patients."""
+        return f"{self.record.id} {condition}"
+
+    @property
+    def order_key(self) -> str:
+        """Seeds the order and the sides of readers' trials."""
+        return str(self.record.seed)
+
+    @property
+    def store(self) -> Path:
+        """The folder of the study's stored files."""
+        return self.path
 
     def truth(self, condition: str | None = None, part: str = "main") -> Values:
         key = self.protocol.condition(condition)[0], part

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import tomli_w
 
-from ..protocols import limits
-from ..protocols.loading import FILE_KEYS
-from ..protocols.protocol import Protocol, digest
+from readerlab.core import limits
+from readerlab.protocols.loading import FILE_KEYS
+from readerlab.protocols.protocol import Protocol, digest
 
 WITHHELD = "withheld"
 
@@ -69,7 +69,7 @@ def names_no_images(protocol: Protocol) -> bool:
 
 
 def _pixels(path: Path) -> bytes:
-    from ..stimuli.files import read_stack
+    from readerlab.stimuli.io.reading import read_stack
 
     out = io.BytesIO()
     np.save(out, read_stack([path]))

@@ -14,10 +14,10 @@ from typing import Any, Literal
 
 from filelock import FileLock, Timeout
 
-from ..protocols.errors import InputError
-from ..stimuli.files import natural_key
-from .disk import file_name, replacing
-from .folder import FORMAT, Study
+from readerlab.core.disk import replacing
+from readerlab.core.errors import InputError
+from readerlab.core.names import file_name, natural_key
+from readerlab.study.folder import FORMAT, Study
 
 Kind = Literal["human", "simulated", "pilot"]
 SIMULATED = "simulated"

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..protocols.priors import Array, Values
-from ..protocols.signals import ABSENT_PREFIX
-from .folder import Study, StudyLike, open_study
-from .responses import Response, readers_of
+from readerlab.core.types import Array, Values
+from readerlab.protocols.signals import ABSENT_PREFIX
+from readerlab.study.folder import Study, StudyLike, open_study
+from readerlab.study.responses import Response, readers_of
 
 
 def _sampling_units(study: Study, condition: str) -> Array | None:

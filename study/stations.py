@@ -9,10 +9,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..protocols.errors import InputError
-from .disk import PathLike, replacing
-from .folder import Study, StudyLike, open_study
-from .responses import ReaderFile, reader_files, reader_path, readers_of, require_same_study, sole_use
+from readerlab.core.disk import replacing
+from readerlab.core.errors import InputError
+from readerlab.core.types import PathLike
+from readerlab.study.folder import Study, StudyLike, open_study
+from readerlab.study.responses import ReaderFile, reader_files, reader_path, readers_of, require_same_study, sole_use
 
 
 def status(study: StudyLike) -> pd.DataFrame:

@@ -2,18 +2,14 @@
 
 import doctest
 import importlib
-import pkgutil
 import re
 import runpy
 import shlex
 import tomllib
 
 import pytest
-from desk import Desk
 
-import readerlab.analysis
-import readerlab.protocols
-import readerlab.stimuli
+from desk import Desk
 from readerlab import api
 from support import ROOT, command, small
 
@@ -60,11 +56,20 @@ def test_the_protocol_reference_is_current():
     assert (ROOT / "docs/protocol.md").read_text("utf-8") == "\n".join(lines()) + "\n"
 
 
-def test_docstring_examples():
-    packages = (readerlab.protocols, readerlab.stimuli, readerlab.analysis)
-    names = [
-        found.name for package in packages for found in pkgutil.walk_packages(package.__path__, f"{package.__name__}.")
-    ]
-    results = [doctest.testmod(importlib.import_module(name)) for name in names]
-    assert sum(result.attempted for result in results) > 20
-    assert not sum(result.failed for result in results)
+def modules_with_examples():
+    """Each source file with a docstring example, by its installed name."""
+    folders = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["package-dir"].values()
+    paths = [path for folder in folders for path in sorted((ROOT / folder).rglob("*.py"))]
+    names = [".".join(path.relative_to(ROOT).with_suffix("").parts) for path in paths if ">>>" in path.read_text()]
+    return [f"readerlab.{name}".removesuffix(".__init__") for name in names]
+
+
+@pytest.mark.parametrize("module", modules_with_examples())
+def test_docstring_examples(module, tmp_path, monkeypatch):
+    """Each docstring runs in an empty folder of its own."""
+    runner = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS)
+    for example in doctest.DocTestFinder().find(importlib.import_module(module)):
+        (tmp_path / example.name).mkdir()
+        monkeypatch.chdir(tmp_path / example.name)
+        runner.run(example)
+    assert runner.failures == 0

@@ -11,14 +11,15 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import block_diag
 
-from ...protocols.observers import ChannelizedSettings, Fitting, Linear
-from ...protocols.priors import Array
-from ...study.folder import Study
-from .choices import NOISE, Choices, Features, kappa
-from .features import features_of, takes_channel_noise, tunable
-from .likelihood import Fit, Fitted
-from .pointing import Pointing
-from .prediction import FittedModel, predictions
+from readerlab.analysis.fitting.choices import NOISE, Choices, Features, kappa
+from readerlab.analysis.fitting.likelihood import Fit, Fitted
+from readerlab.analysis.fitting.pointing import Pointing
+from readerlab.analysis.fitting.prediction import FittedModel, predictions
+from readerlab.api.fitting.features import features_of, takes_channel_noise, tunable
+from readerlab.core.types import Array
+from readerlab.protocols.fitting import Fitting
+from readerlab.protocols.observers import ChannelizedSettings, LinearSettings
+from readerlab.study.folder import Study
 
 Row = dict[str, Any]
 POOLED, JOINT = "pooled", "all conditions"
@@ -29,7 +30,7 @@ _FOR_ESTIMATES = 4000
 class Observed:
     """An observer's view of every condition of a study."""
 
-    def __init__(self, study: Study, name: str, settings: dict[str, Linear], options: Fitting) -> None:
+    def __init__(self, study: Study, name: str, settings: dict[str, LinearSettings], options: Fitting) -> None:
         self.study, self.name, self.options, self.settings = study, name, options, next(iter(settings.values()))
         own = self.settings
         wanted = options.noise or (

@@ -11,10 +11,10 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 from scipy.special import xlogy
 
-from ...protocols.priors import Array, Values
-from ..measures.detectability import chance_first_is_largest
-from ..observers.linear import CHANNEL_NOISES, Design, whitener
-from .likelihood import Fit, Free, Point
+from readerlab.analysis.fitting.likelihood import Fit, Free, Point
+from readerlab.analysis.measures.detectability import chance_first_is_largest
+from readerlab.analysis.observers.linear import CHANNEL_NOISES, Design, whitener
+from readerlab.core.types import Array, Values
 
 NOISE = Free(1.0, 0.02, 50.0, log=True)
 NEUTRAL: Point = {"lapse": 0.0, "side_bias": 0.0, "scale": 1.0}

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri, owens_t
 
-from ...protocols.priors import Array
-from ...study.tables import combined_codes
-from .choices import NOISE, kappa
-from .likelihood import Fit, Fitted, Free, Point
+from readerlab.analysis.fitting.choices import NOISE, kappa
+from readerlab.analysis.fitting.likelihood import Fit, Fitted, Free, Point
+from readerlab.analysis.table import combined_codes
+from readerlab.core.types import Array
 
 FEWEST_PAIRS = 20
 

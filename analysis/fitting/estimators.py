@@ -10,12 +10,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.model_selection import KFold
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ...protocols.errors import InputError, unknown
-from ...protocols.priors import Array
-from ..observers.base import as_images, as_labels
-from ..observers.linear import CHANNEL_NOISES, ChannelizedHotelling
-from ..observers.statistics import project
-from .choices import Choices, Features, bernoulli, noise_basis
+from readerlab.analysis.fitting.choices import Choices, Features, bernoulli, noise_basis
+from readerlab.analysis.observers.base import as_images, as_labels
+from readerlab.analysis.observers.linear import CHANNEL_NOISES, ChannelizedHotelling
+from readerlab.analysis.observers.statistics import project
+from readerlab.core.errors import InputError, unknown
+from readerlab.core.types import Array
 
 
 def side_signs(present_side: Any, count: int) -> Array:

@@ -9,8 +9,8 @@ from functools import cached_property
 import numpy as np
 from scipy.optimize import brentq, minimize
 
-from ...protocols.priors import Array, Range
-from ..inference.intervals import Z
+from readerlab.analysis.inference.intervals import Z
+from readerlab.core.types import Array, Range
 
 Point = dict[str, float]
 

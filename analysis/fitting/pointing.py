@@ -12,9 +12,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import log_softmax, logsumexp
 
-from ...protocols.priors import Array, Range, Values
-from ...protocols.signals import ABSENT_PREFIX
-from .likelihood import Fit, Free, Point
+from readerlab.analysis.fitting.likelihood import Fit, Free, Point
+from readerlab.core.types import Array, Range, Values
+from readerlab.protocols.signals import ABSENT_PREFIX
 
 
 def is_position(name: str) -> bool:

@@ -11,25 +11,26 @@ import numpy as np
 import tomli_w
 from pydantic import model_validator
 
-from ...protocols import limits
-from ...protocols.errors import InputError
-from ...protocols.loading import validate
-from ...protocols.observers import AnyObserver, FittedSettings, Linear
-from ...protocols.priors import Array, Values
-from ...protocols.section import Section
-from ...protocols.text import read_text
-from ...stimuli.seeds import stream
-from ...study.disk import write_whole
-from ...study.folder import Study
-from ...study.observations import Observation, Outcome, prefixed
-from ..inference.intervals import Z
-from ..measures.catalogue import MEASURES, Setting
-from ..measures.outcomes import Unavailable, common_box
-from ..measures.readings import Readings, Side
-from .choices import NEUTRAL, Features
-from .features import SCALES, features_of, takes_channel_noise
-from .likelihood import Point
-from .pointing import Pointing, is_position
+from readerlab.analysis.fitting.choices import NEUTRAL, Features
+from readerlab.analysis.fitting.likelihood import Point
+from readerlab.analysis.fitting.pointing import Pointing, is_position
+from readerlab.analysis.inference.intervals import Z
+from readerlab.analysis.measures.catalogue import MEASURES, Setting
+from readerlab.analysis.measures.outcomes import Unavailable, common_box
+from readerlab.analysis.measures.readings import Readings, Side
+from readerlab.analysis.observations import Observation, Outcome
+from readerlab.api.fitting.features import SCALES, features_of, takes_channel_noise
+from readerlab.core import limits
+from readerlab.core.arrays import prefixed
+from readerlab.core.disk import write_whole
+from readerlab.core.errors import InputError
+from readerlab.core.seeds import stream
+from readerlab.core.text import read_text
+from readerlab.core.types import Array, Values
+from readerlab.protocols.loading import validate
+from readerlab.protocols.observers import AnyObserver, FittedSettings, LinearSettings
+from readerlab.protocols.section import Section
+from readerlab.study.folder import Study
 
 _DRAWS = 100
 _HEADER = """# An observer fitted to readers by `readerlab fit`. To use it in a protocol:
@@ -59,7 +60,7 @@ class FittedModel(Section):
         square = {len(self.covariance), *map(len, self.covariance)} == {len(self.uncertain)}
         positive = all(value > 0 for name, value in self.parameters.items() if on_log_scale(name))
         named = {"internal_noise", *self.uncertain} <= set(self.parameters)
-        if not (square and positive and named and isinstance(self.observer, Linear)):
+        if not (square and positive and named and isinstance(self.observer, LinearSettings)):
             raise InputError("its observer, parameters and covariance don't fit together.")
         return self
 
@@ -136,7 +137,7 @@ def predictions(study: Study, condition: str, model: FittedModel, features: Feat
 def fitted_outcome(study: Study, condition: str, name: str, settings: FittedSettings) -> Outcome:
     """A saved observer reads a condition, like any other."""
     model = FittedModel.load(settings.file[0])
-    assert isinstance(model.observer, Linear)
+    assert isinstance(model.observer, LinearSettings)
     if model.noise != "decision" and not takes_channel_noise(study, condition, model.observer):
         raise InputError(
             "it was fitted with channel noise, which carries over only to generated images of a known signal."

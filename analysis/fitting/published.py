@@ -6,15 +6,15 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from ...protocols.errors import InputError
-from ...protocols.priors import Array
-from ...study.folder import Study
-from ..measures.detectability import pc_from_dprime
-from ..results import Results
-from .candidate import JOINT, Observed
-from .choices import NEUTRAL, NOISE, bernoulli
-from .likelihood import Fit, Free, Point
-from .results import FitResults
+from readerlab.analysis.fitting.candidate import JOINT, Observed
+from readerlab.analysis.fitting.choices import NEUTRAL, NOISE, bernoulli
+from readerlab.analysis.fitting.likelihood import Fit, Free, Point
+from readerlab.analysis.fitting.results import FitResults
+from readerlab.analysis.measures.detectability import pc_from_dprime
+from readerlab.analysis.results import Results
+from readerlab.core.errors import InputError
+from readerlab.core.types import Array
+from readerlab.study.folder import Study
 
 
 def proportions(study: Study, frame: pd.DataFrame) -> pd.DataFrame:

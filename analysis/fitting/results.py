@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ...protocols.priors import Values
-from ..results import Results
-from .prediction import FittedModel
+from readerlab.analysis.fitting.prediction import FittedModel
+from readerlab.analysis.results import Results
+from readerlab.core.types import Values
 
 
 @dataclass

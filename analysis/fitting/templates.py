@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import KFold, cross_val_score
 
-from ...protocols.priors import Array, Values
-from ...study.building import trials_per_job
-from ...study.folder import Study
-from ...study.workers import spans
-from ..inference.intervals import Z
-from ..observers.channels import make_channels, matched_width
-from ..observers.setup import Setup
-from ..observers.statistics import project
-from .estimators import TemplateRegression
+from readerlab.analysis.fitting.estimators import TemplateRegression
+from readerlab.analysis.inference.intervals import Z
+from readerlab.analysis.observers.channels import make_channels, matched_width
+from readerlab.analysis.observers.statistics import project
+from readerlab.api.observing.setup import Setup
+from readerlab.core.types import Array, Values
+from readerlab.core.workers import spans
+from readerlab.study.building import trials_per_job
+from readerlab.study.folder import Study
 
 FEWEST_TRIALS = 100
 POOLED = "all readers"

@@ -8,13 +8,13 @@ from functools import cached_property
 
 import numpy as np
 
-from ...protocols.errors import InputError
-from ...protocols.priors import Array, Range
-from ..measures.catalogue import Measure
-from ..measures.kernel import Kernel
-from . import intervals, obuchowski_rockette, u_statistics
-from .influence import Figure, figure
-from .obuchowski_rockette import Estimate, Group
+from readerlab.analysis.inference import intervals, obuchowski_rockette, u_statistics
+from readerlab.analysis.inference.influence import Figure, figure
+from readerlab.analysis.inference.obuchowski_rockette import Estimate, Group
+from readerlab.analysis.measures.catalogue import Measure
+from readerlab.analysis.measures.kernel import Kernel
+from readerlab.core.errors import InputError
+from readerlab.core.types import Array, Range
 
 METHODS = ("jackknife", "delong", "ustat")
 Cell = tuple[str, str]

@@ -10,17 +10,17 @@ from typing import Any
 import numpy as np
 from scipy.special import fdtrc
 
-from ...study.kinds import averaged_kind
-from . import intervals
-from .analysis import Analysis, Cell
-from .obuchowski_rockette import Estimate, Group, contrast, overall_test
+from readerlab.analysis.inference import intervals
+from readerlab.analysis.inference.analysis import Analysis, Cell
+from readerlab.analysis.inference.obuchowski_rockette import Estimate, Group, contrast, overall_test
+from readerlab.analysis.table import averaged_kind
 
 Row = dict[str, Any]
 ALL_PAIRS_UP_TO = 12
 
 
 @dataclass(frozen=True)
-class Panel:
+class ReaderPanel:
     """Who counts as what."""
 
     kinds: dict[str, str]
@@ -54,7 +54,7 @@ def _numbers(estimate: Estimate, interval: tuple[float, float]) -> Row:
     }
 
 
-def result_rows(analysis: Analysis, panel: Panel) -> Iterator[Row]:
+def result_rows(analysis: Analysis, panel: ReaderPanel) -> Iterator[Row]:
     def row(cells: list[Cell], reader: str | None, kind: str) -> Row:
         estimate = analysis.contrast(cells)
         who = {"measure": analysis.measure.name, "condition": cells[0][0], "reader": reader}
@@ -114,7 +114,9 @@ def _between_conditions(
     return rows
 
 
-def difference_rows(analysis: Analysis, panel: Panel, reference: str | None, margin: float | None) -> Iterator[Row]:
+def difference_rows(
+    analysis: Analysis, panel: ReaderPanel, reference: str | None, margin: float | None
+) -> Iterator[Row]:
     readers, models = panel.cells(analysis, panel.averaged), panel.cells(analysis, "observer")
     yield from _between_conditions(analysis, readers, None, reference, margin)
     for condition, cells in readers.items():
@@ -129,7 +131,7 @@ def difference_rows(analysis: Analysis, panel: Panel, reference: str | None, mar
         yield from _between_conditions(analysis, groups, name, reference, margin)
 
 
-def efficiency_rows(dprime: Analysis, cell: Cell, exact: float | None, panel: Panel) -> Iterator[Row]:
+def efficiency_rows(dprime: Analysis, cell: Cell, exact: float | None, panel: ReaderPanel) -> Iterator[Row]:
     """(d' / the ideal's d')², with the ideal as a fixed reader of the same cases unless its d' is exact."""
     best = dprime.group([cell])
     top = exact or best.mean

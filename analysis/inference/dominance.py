@@ -3,7 +3,7 @@
 import numba
 import numpy as np
 
-from ...protocols.priors import Array
+from readerlab.core.types import Array
 
 
 @numba.njit(cache=True)

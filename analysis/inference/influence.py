@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...protocols.priors import Array
-from ..measures.kernel import Kernel
+from readerlab.analysis.measures.kernel import Kernel
+from readerlab.core.types import Array
 
 _PAIRS = 2**31
 """Keys from here up name a pair of units rather than a unit."""

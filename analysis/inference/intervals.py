@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import ndtri, stdtr, stdtrit
 
-from ...protocols.priors import Array, Range
-from .influence import Influence
-from .obuchowski_rockette import Estimate
+from readerlab.analysis.inference.influence import Influence
+from readerlab.analysis.inference.obuchowski_rockette import Estimate
+from readerlab.core.types import Array, Range
 
 Z = float(ndtri(0.975))
 

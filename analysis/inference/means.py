@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
-from ...protocols.priors import Array, Range
+from readerlab.core.types import Array, Range
 
 Row = dict[str, Any]
 

@@ -12,7 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .influence import Figure, Influence, total
+from readerlab.analysis.inference.influence import Figure, Influence, total
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ...protocols.errors import InputError
-from ...protocols.priors import Array
-from ..measures.kernel import Kernel, Term
-from .obuchowski_rockette import Estimate
+from readerlab.analysis.inference.obuchowski_rockette import Estimate
+from readerlab.analysis.measures.kernel import Kernel, Term
+from readerlab.core.errors import InputError
+from readerlab.core.types import Array
 
 Axes = tuple[str, ...]
 _BOTH = ("present", "absent")
@@ -83,7 +83,7 @@ def _matched(first: Array, second: Array) -> tuple[Array, Array]:
 
 
 def _same_images(a: Kernel, b: Kernel) -> Array:
-    from .dominance import both_right
+    from readerlab.analysis.inference.dominance import both_right
 
     present, absent = (_matched(getattr(a.readings, side).units, getattr(b.readings, side).units) for side in _BOTH)
     count = len(present[0]) * len(absent[0])

@@ -8,13 +8,13 @@ from functools import partial
 
 import numpy as np
 
-from ...protocols.costs import CostMatrix, LocalisationCosts
-from ...protocols.errors import unknown
-from ...protocols.priors import Array
-from .detectability import dprime_from_pc
-from .kernel import Kernel, Term, threshold_sweep
-from .outcomes import Box, OutcomeCosts, Unavailable, missing_responses, outcome_costs
-from .readings import Readings
+from readerlab.analysis.measures.detectability import dprime_from_pc
+from readerlab.analysis.measures.kernel import Kernel, Term, threshold_sweep
+from readerlab.analysis.measures.outcomes import Box, OutcomeCosts, Unavailable, missing_responses, outcome_costs
+from readerlab.analysis.measures.readings import Readings
+from readerlab.core.errors import unknown
+from readerlab.core.types import Array
+from readerlab.protocols.costs import CostMatrix, LocalisationCosts
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-from ...protocols.priors import Array
-from .catalogue import Setting, least_risk, localised, rb_eroc_curve, utility
-from .kernel import threshold_sweep
-from .outcomes import Unavailable
-from .readings import Readings
+from readerlab.analysis.measures.catalogue import Setting, least_risk, localised, rb_eroc_curve, utility
+from readerlab.analysis.measures.kernel import threshold_sweep
+from readerlab.analysis.measures.outcomes import Unavailable
+from readerlab.analysis.measures.readings import Readings
+from readerlab.core.types import Array
 
 _PREVALENCES = np.linspace(0, 1, 101)
 

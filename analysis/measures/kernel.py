@@ -13,8 +13,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ...protocols.priors import Array, Range
-from .readings import Readings
+from readerlab.analysis.measures.readings import Readings
+from readerlab.core.types import Array, Range
 
 
 @dataclass(frozen=True)

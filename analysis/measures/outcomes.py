@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...protocols.costs import CostMatrix
-from ...protocols.errors import InputError
-from ...protocols.priors import Array, Range
-from .readings import Readings
+from readerlab.analysis.measures.readings import Readings
+from readerlab.core.errors import InputError
+from readerlab.core.types import Array, Range
+from readerlab.protocols.costs import CostMatrix
 
 
 class Unavailable(Exception):

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from ...protocols.errors import InputError
-from ...protocols.priors import Array, Range
+from readerlab.core.errors import InputError
+from readerlab.core.types import Array, Range
 
 _SPREAD = 2 * ndtri(0.95)
 _MOST_LEVELS = 40

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import union_categoricals
 
-from ...protocols.errors import InputError
-from ...protocols.priors import Array, Values
-from ...study.tables import Table, combined_codes
+from readerlab.analysis.table import Table, combined_codes
+from readerlab.core.errors import InputError
+from readerlab.core.types import Array, Values
 
 _EXTRAS = ("alternatives", "localized", "utility", "present_side", "chosen_side", "position", "seconds")
 

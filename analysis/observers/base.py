@@ -9,10 +9,10 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from ...protocols.errors import InputError
-from ...protocols.priors import Array, Values
-from ...stimuli.covariance import Size
-from ...study.observations import grouped
+from readerlab.core.arrays import grouped
+from readerlab.core.errors import InputError
+from readerlab.core.types import Array, Values
+from readerlab.stimuli.covariance import Size
 
 
 def as_images(X: Any, size: Size | None = None) -> Array:

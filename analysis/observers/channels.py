@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from scipy import fft, special
 
-from ...protocols.errors import InputError, unknown
-from ...protocols.priors import Array
-from ...protocols.section import spelled
-from ...stimuli.covariance import Size
-from ...stimuli.spectra import radial_frequency
+from readerlab.core.errors import InputError, unknown
+from readerlab.core.types import Array
+from readerlab.protocols.section import spelled
+from readerlab.stimuli.covariance import Size
+from readerlab.stimuli.spectra import radial_frequency
 
 
 @dataclass(frozen=True)

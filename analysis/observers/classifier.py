@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
-from ...protocols.priors import Array, Values
-from .base import Observer, as_images, as_labels, external_sd, finite
-from .statistics import project
+from readerlab.analysis.observers.base import Observer, as_images, as_labels, external_sd, finite
+from readerlab.analysis.observers.statistics import project
+from readerlab.core.types import Array, Values
 
 
 class Classifier(Observer):

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from scipy import fft
 
-from ...protocols.priors import Array
-from ...stimuli.covariance import Size
-from ...stimuli.signals import Point, placed
-from .statistics import project
+from readerlab.analysis.observers.statistics import project
+from readerlab.core.types import Array
+from readerlab.stimuli.covariance import Size
+from readerlab.stimuli.signals import Point, placed
 
 KernelMaker = Callable[[Point, float, float], tuple[Array, Sequence[float]]]
 """From a form, y and x: a patch whose middle pixel lies at round(y), round(x), and any numbers that go with it."""

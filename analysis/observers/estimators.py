@@ -15,10 +15,10 @@ import numpy as np
 from scipy import fft
 from scipy.special import expit
 
-from ...protocols.costs import Cost
-from ...protocols.priors import Array, Range, Values
-from ...study.observations import grouped, prefixed
-from .grid import Grid
+from readerlab.analysis.observers.grid import Grid
+from readerlab.core.arrays import grouped, prefixed
+from readerlab.core.types import Array, Range, Values
+from readerlab.protocols.costs import Cost
 
 _MOST_ENTRIES = 2**24
 _PROBABILITIES = np.concatenate([[0], expit(np.linspace(-10, 10, 81)), [1]])

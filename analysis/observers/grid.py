@@ -10,8 +10,9 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from ...protocols.errors import InputError
-from ...protocols.priors import Array, Prior, Values
+from readerlab.core.errors import InputError
+from readerlab.core.types import Array, Values
+from readerlab.protocols.priors import Prior
 
 Axis = tuple[Array, Array]
 """Nodes and their weights."""

@@ -8,16 +8,16 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import expit
 
-from ...protocols.costs import Cost, CostMatrix, ErrorCosts, QuadraticCosts
-from ...protocols.priors import Array, Range, Values
-from ...protocols.signals import ABSENT_PREFIX
-from ...stimuli.model import ImageModel
-from ...study.observations import grouped, joined, prefixed
-from . import tracing
-from .base import Observer
-from .estimators import Quadratic, Searched, SignalClass
-from .imaging import Imaging
-from .posteriors import Direct, Posterior, Sampled, convergence
+from readerlab.analysis.observers import tracing
+from readerlab.analysis.observers.base import Observer
+from readerlab.analysis.observers.estimators import Quadratic, Searched, SignalClass
+from readerlab.analysis.observers.imaging import Imaging
+from readerlab.analysis.observers.posteriors import Direct, Posterior, Sampled, convergence
+from readerlab.core.arrays import grouped, joined, prefixed
+from readerlab.core.types import Array, Range, Values
+from readerlab.protocols.costs import Cost, CostMatrix, ErrorCosts, QuadraticCosts
+from readerlab.protocols.signals import ABSENT_PREFIX
+from readerlab.stimuli.model import ImageModel
 
 _PILOT_IMAGES = 8
 

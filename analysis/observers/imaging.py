@@ -4,15 +4,22 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...protocols.errors import InputError
-from ...protocols.priors import Array, Continuous
-from ...stimuli.backgrounds import GaussianBackground
-from ...stimuli.lumpy import LumpyField
-from ...stimuli.model import ImageModel
-from ...stimuli.signals import SignalModel
-from .grid import Grid
-from .likelihoods import GaussianLikelihood, Likelihood, PoissonLikelihood, effective_gain, normalise
-from .linear import Hotelling, PoissonMatchedFilter
+from readerlab.analysis.observers.grid import Grid
+from readerlab.analysis.observers.likelihoods import (
+    GaussianLikelihood,
+    Likelihood,
+    PoissonLikelihood,
+    effective_gain,
+    normalise,
+)
+from readerlab.analysis.observers.linear import Hotelling, PoissonMatchedFilter
+from readerlab.core.errors import InputError
+from readerlab.core.types import Array
+from readerlab.protocols.priors import Continuous
+from readerlab.stimuli.backgrounds.fields import GaussianBackground
+from readerlab.stimuli.backgrounds.lumpy import LumpyField
+from readerlab.stimuli.model import ImageModel
+from readerlab.stimuli.signals import SignalModel
 
 GRID_TOLERANCE = 0.02
 _FINEST_GRID = 2**22

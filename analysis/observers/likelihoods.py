@@ -6,13 +6,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...protocols.errors import InputError
-from ...protocols.priors import Array
-from ...stimuli.covariance import Covariance
-from ...stimuli.signals import Point, SignalModel, placed
-from .base import finite
-from .correlation import Correlator
-from .grid import Grid
+from readerlab.analysis.observers.base import finite
+from readerlab.analysis.observers.correlation import Correlator
+from readerlab.analysis.observers.grid import Grid
+from readerlab.core.errors import InputError
+from readerlab.core.types import Array
+from readerlab.stimuli.covariance import Covariance
+from readerlab.stimuli.signals import Point, SignalModel, placed
 
 _ENERGY_TOLERANCE = 0.01
 """In the log likelihood ratio."""

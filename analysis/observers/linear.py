@@ -9,13 +9,19 @@ import numpy as np
 from scipy import fft, special
 from sklearn.base import clone
 
-from ...protocols.errors import InputError, unknown
-from ...protocols.priors import Array, Range, Values
-from ...protocols.section import spelled
-from ...stimuli.covariance import Covariance, Size, Stationary
-from .base import Observer, as_images, as_labels, external_sd
-from .channels import eye_filter, make_channels, matched_width, partial_least_squares, unit_energy
-from .statistics import KnownStatistics, Moments, SampleStatistics, Statistics, project
+from readerlab.analysis.observers.base import Observer, as_images, as_labels, external_sd
+from readerlab.analysis.observers.channels import (
+    eye_filter,
+    make_channels,
+    matched_width,
+    partial_least_squares,
+    unit_energy,
+)
+from readerlab.analysis.observers.statistics import KnownStatistics, Moments, SampleStatistics, Statistics, project
+from readerlab.core.errors import InputError, unknown
+from readerlab.core.types import Array, Range, Values
+from readerlab.protocols.section import spelled
+from readerlab.stimuli.covariance import Covariance, Size, Stationary
 
 Centre = tuple[float, float]
 

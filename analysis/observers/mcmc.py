@@ -12,8 +12,8 @@ from dataclasses import dataclass
 import numba
 import numpy as np
 
-from ...protocols.priors import Array
-from ...stimuli.lumpy import LumpyField
+from readerlab.core.types import Array
+from readerlab.stimuli.backgrounds.lumpy import LumpyField
 
 _MOST_SITES = 2048
 

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.special import logsumexp
 
-from ...protocols.priors import Array, Values
-from ...stimuli.lumpy import LumpyField
-from .base import finite
-from .likelihoods import GaussianLikelihood, Likelihood, batches, normalise
+from readerlab.analysis.observers.base import finite
+from readerlab.analysis.observers.likelihoods import GaussianLikelihood, Likelihood, batches, normalise
+from readerlab.core.types import Array, Values
+from readerlab.stimuli.backgrounds.lumpy import LumpyField
 
 R_HAT_LIMIT = 1.2
 FEWEST_EFFECTIVE_SAMPLES = 10
@@ -48,7 +48,7 @@ class Sampled:
     def __init__(
         self, likelihoods: list[GaussianLikelihood], lumps: LumpyField, steps: int | None, chains: int, seed: int
     ) -> None:
-        from .mcmc import LumpSampler
+        from readerlab.analysis.observers.mcmc import LumpSampler
 
         self.likelihoods, self.chains, self.seed = likelihoods, chains, seed
         self.variance = float(likelihoods[0].covariance.white)
@@ -74,7 +74,7 @@ class Sampled:
             yield posterior
 
     def _one(self, image: Array, longer: int, tables: list[Array], rng: np.random.Generator) -> Posterior:
-        from .mcmc import r_hat
+        from readerlab.analysis.observers.mcmc import r_hat
 
         samples = self.sampler.sample(image, self.chains, longer * self.steps, self.kept, rng)
         residuals = None if self._by_table else image - self.sampler.rendered(samples)

@@ -7,17 +7,17 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ...protocols.errors import InputError
-from ...protocols.priors import Array, Values
-from ...protocols.signals import ABSENT_PREFIX
-from ...stimuli.model import ImageModel
-from ...stimuli.signals import Point, SignalModel
-from .base import Observer, as_images, as_labels, external_sd, finite
-from .correlation import Correlator, centred_on
-from .grid import Grid
-from .likelihoods import GaussianLikelihood, Likelihood, batches, effective_gain
-from .linear import Hotelling, Linear
-from .statistics import KnownStatistics, Statistics
+from readerlab.analysis.observers.base import Observer, as_images, as_labels, external_sd, finite
+from readerlab.analysis.observers.correlation import Correlator, centred_on
+from readerlab.analysis.observers.grid import Grid
+from readerlab.analysis.observers.likelihoods import GaussianLikelihood, Likelihood, batches, effective_gain
+from readerlab.analysis.observers.linear import Hotelling, Linear
+from readerlab.analysis.observers.statistics import KnownStatistics, Statistics
+from readerlab.core.errors import InputError
+from readerlab.core.types import Array, Values
+from readerlab.protocols.signals import ABSENT_PREFIX
+from readerlab.stimuli.model import ImageModel
+from readerlab.stimuli.signals import Point, SignalModel
 
 DEFAULT_NODES = 12
 

@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import eigh
 
-from ...protocols.errors import InputError
-from ...protocols.priors import Array
-from ...stimuli.covariance import Covariance
-from .base import finite
+from readerlab.analysis.observers.base import finite
+from readerlab.core.errors import InputError
+from readerlab.core.types import Array
+from readerlab.stimuli.covariance import Covariance
 
 
 def project(images: Array, channels: Array) -> Array:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ...protocols.priors import Array, Values
+from readerlab.core.types import Array, Values
 
 ENDLESS = 1e9
 """A value of ln τ past any log likelihood ratio."""

@@ -18,7 +18,7 @@ from readerlab.analysis import observers
 from readerlab.analysis.observers import ChannelizedHotelling, Hotelling, NonPrewhitening, Scanning, make_channels
 from readerlab.analysis.observers.channels import eye_filter
 from readerlab.analysis.observers.correlation import Correlator
-from readerlab.stimuli.files import read_stack
+from readerlab.stimuli.io.reading import read_stack
 from readerlab.stimuli.signals import placed
 from support import expected, shared, small
 

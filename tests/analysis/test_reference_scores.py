@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from readerlab.analysis.rating_area import rating_area
-from readerlab.analysis.scoring import score
+from readerlab.api.commands.score import score
 from support import expected, shared
 
 EXACT = {"rel": 1e-9, "abs": 1e-12}

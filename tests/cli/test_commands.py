@@ -8,8 +8,8 @@ import sys
 import pandas as pd
 import pytest
 import tomli_w
-from desk import Desk, images_in
 
+from desk import Desk, images_in
 from readerlab import api
 from support import command, shared, small
 

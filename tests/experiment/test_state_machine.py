@@ -11,16 +11,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from readerlab import api
+from readerlab.api.commands.run import check_reader
 from readerlab.experiment.adaptive import Track
-from readerlab.experiment.running import check_reader
+from readerlab.experiment.schedule import latin_row, main_plan
 from readerlab.experiment.screen import Key, Mouse
 from readerlab.experiment.sitting import Sitting
 from readerlab.experiment.sprites import compose
 from readerlab.experiment.trial import Trial
 from readerlab.experiment.trial_drawing import Feedback
-from readerlab.protocols.reading import Adaptive
+from readerlab.protocols.procedure import Adaptive
 from readerlab.study.responses import readers_of
-from readerlab.study.schedule import latin_row, main_plan
 from support import SCREEN, read, small
 
 SEARCH = small(

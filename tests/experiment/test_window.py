@@ -15,9 +15,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from desk import Desk, has_choice, images_in
 from scipy import ndimage
 
+from desk import Desk, has_choice, images_in
 from readerlab import api
 from readerlab.study.responses import readers_of
 from support import READERLAB, command, shared, small

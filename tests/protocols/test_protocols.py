@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from readerlab import api
+from readerlab.core.errors import InputError
 from readerlab.protocols.catalogue import ready_path
-from readerlab.protocols.errors import InputError
 from readerlab.protocols.expression import Expression
 from readerlab.protocols.loading import load_protocol
 from readerlab.protocols.priors import parse_prior

@@ -15,8 +15,8 @@ from pydicom import uid
 from scipy.io import savemat
 
 from readerlab import api
-from readerlab.analysis.observers.reading import fold_of_each
-from readerlab.stimuli.files import read_stack
+from readerlab.api.observing.reading import fold_of_each
+from readerlab.stimuli.io.reading import read_stack
 
 STACK = np.random.default_rng(0).integers(0, 4000, (4, 32, 40)).astype(np.uint16)
 

@@ -5,7 +5,7 @@ import pytest
 from scipy import ndimage
 
 from readerlab import api
-from readerlab.stimuli.seeds import stream
+from readerlab.core.seeds import stream
 from readerlab.stimuli.spectra import measured_power, radial_average, tapers
 from support import small
 

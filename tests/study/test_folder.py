@@ -14,7 +14,7 @@ import tomli_w
 from scipy.io import loadmat
 
 from readerlab import api
-from readerlab.stimuli.files import read_stack
+from readerlab.stimuli.io.reading import read_stack
 from readerlab.study.responses import readers_of
 from support import READERLAB, ROOT, command, read, small
 

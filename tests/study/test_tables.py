@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from readerlab import api
-from readerlab.stimuli.sheets import csv_text
-from readerlab.study.tables import read_table
+from readerlab.core.sheets import csv_text
+from readerlab.study.tables.reading import read_table
 from support import shared
 
 CLEAN = """reader,condition,case,truth,score

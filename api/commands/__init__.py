@@ -1,0 +1,1 @@
+"""One module for each command: open what it names, compute, and store."""

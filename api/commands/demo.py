@@ -1,0 +1,19 @@
+"""`demo`: the whole job on a ready-made study, with simulated readers."""
+
+from pathlib import Path
+
+from readerlab.api.commands.report import report
+from readerlab.api.commands.simulate import simulate
+from readerlab.api.commands.stimuli import stimuli
+from readerlab.core.types import PathLike
+from readerlab.protocols.catalogue import ready_path
+from readerlab.study.responses import readers_of
+
+
+def demo(out: PathLike = "demo-study") -> Path:
+    """Make a location-and-size study, have simulated readers and model observers read it, and write its report."""
+    # So small a job is done before other processes could start.
+    study = stimuli(ready_path("location-size"), out, workers=1)
+    if not readers_of(study):
+        simulate(study)
+    return report(study, workers=1)

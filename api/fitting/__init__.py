@@ -1,0 +1,1 @@
+"""A study's images and responses, made ready for fitting."""

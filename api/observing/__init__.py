@@ -1,0 +1,1 @@
+"""Model observers set to work on a study's images."""

@@ -1,0 +1,58 @@
+"""`readerlab fit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from readerlab import api
+from readerlab.cli.options import (
+    AsCsv,
+    AsJson,
+    Columns,
+    OtherProtocol,
+    column_mapping,
+)
+
+
+def fit(
+    source: Annotated[
+        Path,
+        typer.Argument(
+            metavar="STUDY-OR-TABLE",
+            help="A table alone gives double-pass noise or feature weights.",
+            show_default=False,
+        ),
+    ],
+    trials: Annotated[
+        Path | None,
+        typer.Option(metavar="TABLE", help="Responses to the study's images, or a pc or dprime for each condition."),
+    ] = None,
+    observer: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Fit only these. Default: every linear observer.")
+    ] = None,
+    noise: Annotated[
+        str | None, typer.Option(help="Where internal noise enters: decision, uniform, variance or covariance.")
+    ] = None,
+    tune: Annotated[
+        bool | None, typer.Option(help="Also fit the channels' width or the eye filter's peak.", show_default=False)
+    ] = None,
+    protocol: OtherProtocol = None,
+    columns: Columns = None,
+    as_json: AsJson = False,
+    as_csv: AsCsv = False,
+) -> None:
+    """Fit model observers to readers."""
+    from readerlab.cli.printing import print_notes, print_results
+
+    results = api.fit(
+        source,
+        trials=trials,
+        columns=column_mapping(columns),
+        protocol=protocol,
+        observers=observer or (),
+        noise=noise,
+        tune=tune,
+    )
+    print_results(results, as_json, as_csv)
+    print_notes(f"Saved {path}" for path in results.files)

@@ -1,0 +1,63 @@
+"""`readerlab plan`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from readerlab import api
+from readerlab.cli.options import (
+    AsJson,
+    Columns,
+    OtherProtocol,
+    column_mapping,
+)
+
+
+def plan(
+    sources: Annotated[
+        list[Path],
+        typer.Argument(metavar="PILOT...", help="A study, tables, or a protocol to simulate.", show_default=False),
+    ],
+    measure: Annotated[str | None, typer.Option(help="Default: pc, or auc for ratings.")] = None,
+    effect: Annotated[float | None, typer.Option(help="The difference to detect. Default: the pilot's.")] = None,
+    readers: Annotated[
+        list[int] | None, typer.Option(help="Numbers of readers to consider. Repeat it for several.")
+    ] = None,
+    cases: Annotated[int | None, typer.Option(min=2, help="Also give the power with this many cases.")] = None,
+    power: float = 0.8,
+    alpha: float = 0.05,
+    compare: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Twice: two conditions, or a condition and an observer.")
+    ] = None,
+    plot: Annotated[Path | None, typer.Option(help="Write power against cases to this PNG, SVG or PDF file.")] = None,
+    protocol: OtherProtocol = None,
+    columns: Columns = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find the readers and cases that a study needs."""
+    from readerlab.api.commands.plan import USUAL_READERS
+    from readerlab.cli.printing import print_notes, print_table
+
+    made = api.plan(
+        sources,
+        measure=measure,
+        effect=effect,
+        readers=readers or USUAL_READERS,
+        cases=cases,
+        power=power,
+        alpha=alpha,
+        compare=compare or (),
+        protocol=protocol,
+        columns=column_mapping(columns),
+        plot=plot,
+    )
+    if as_json:
+        print(made.to_json())
+    else:
+        print(
+            f"{made.comparison}: to detect a difference of {made.effect:.4g} in {made.measure}, "
+            f"with power {power:g} at level {alpha:g}\n"
+        )
+        print_table(made.table.round(3), "  ")
+    print_notes(made.notes)

@@ -1,0 +1,20 @@
+"""`readerlab preview`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from readerlab import api
+from readerlab.cli.options import ProtocolPath
+
+
+def preview(
+    protocol: ProtocolPath, out: Annotated[Path, typer.Option(help="A PNG, PDF or SVG file.")] = Path("preview.png")
+) -> None:
+    """Show a few images and their spectrum, without making a study."""
+
+    made = api.preview(protocol, out)
+    for name, clipped in made.clipped.items():
+        print(f"{name}: the display window clips {clipped:.2%} of pixels")
+    print(f"Wrote {made.path}")

@@ -1,0 +1,40 @@
+"""`readerlab report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from readerlab import api
+from readerlab.cli.options import (
+    Columns,
+    Method,
+    OtherProtocol,
+    Scheduler,
+    Sources,
+    WorkerCount,
+    column_mapping,
+)
+
+
+def report(
+    sources: Sources,
+    out: Annotated[Path | None, typer.Option(help="Default: report.html, in the study if there is one.")] = None,
+    protocol: OtherProtocol = None,
+    method: Method = "jackknife",
+    columns: Columns = None,
+    workers: WorkerCount = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Write one self-contained HTML page, running whatever is missing."""
+
+    path = api.report(
+        sources,
+        out,
+        protocol=protocol,
+        columns=column_mapping(columns),
+        method=method,
+        workers=workers,
+        scheduler=scheduler,
+    )
+    print(f"Wrote {path}")

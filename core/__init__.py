@@ -1,0 +1,1 @@
+"""What belongs to no field: types, errors, limits, geometry, seeds, workers, safe writing and spreadsheets."""

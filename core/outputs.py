@@ -1,0 +1,205 @@
+"""The one gate for every file that a command writes where the user asks.
+
+An output may take a free name, or replace a file that readerlab can show to be its own. It never replaces one of
+the command's inputs, nor a study's stored files.
+"""
+
+from __future__ import annotations
+
+import glob
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from readerlab.core.disk import replacing, write_whole
+from readerlab.core.errors import InputError
+from readerlab.core.types import PathLike
+
+SIGNATURE = "Written by readerlab"
+"""Pages and plots carry these words, by which the next run knows that it may replace them."""
+
+_STUDY_RECORD = "study.json"
+_STORED_IN_A_STUDY = {
+    _STUDY_RECORD,
+    "protocol.toml",
+    "log.jsonl",
+    "images.h5",
+    "images",
+    "cases",
+    "assets",
+    "responses",
+    "pilot",
+    "sittings",
+    "observers",
+    "fits",
+    "unfinished",
+}
+_SIGNED_WITHIN = 2**16
+"""Bytes from either end of a file in which its metadata lie."""
+_PLOT_METADATA: dict[str, dict[str, Any]] = {
+    ".png": {"Software": SIGNATURE},
+    ".svg": {"Creator": SIGNATURE, "Date": None},
+    ".pdf": {"Creator": SIGNATURE, "CreationDate": None},
+}
+
+
+def claim_file(out: PathLike, *, inputs: Iterable[object] = (), overwrite: bool = False, signed: bool = False) -> Path:
+    """Check that a file may be written, before the work of making it begins.
+
+    Parameters
+    ----------
+    out : path
+        Where the file is to go.
+    inputs : iterable
+        What the command reads. Those that are paths are never replaced.
+    overwrite : bool
+        Whether the user asked for an existing file to be replaced.
+    signed : bool
+        Whether this kind of output carries `SIGNATURE`, so that an earlier one may be replaced unasked.
+
+    Returns
+    -------
+    Path
+        `out`, to be written with `replacing` or `write_whole`.
+    """
+    path = _claim(out, inputs)
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Choose another name.")
+    if not os.path.lexists(path) or overwrite:
+        return path
+    if not signed:
+        raise InputError(f"{path} already exists. Choose another name, or delete that file first.")
+    if not is_signed(path):
+        raise InputError(f"{path} already exists, and readerlab did not write it. Choose another name.")
+    return path
+
+
+def claim_folder(out: PathLike) -> Path:
+    """Check that a folder of files may be written: it must be new or empty."""
+    path = _claim(out, ())
+    if path.is_file():
+        raise InputError(f"{path} is a file, but this output is a folder. Choose another name.")
+    if path.is_dir() and any(path.iterdir()):
+        raise InputError(f"{path} is a folder that is not empty. Choose another name.")
+    return path
+
+
+def claim_plot(out: PathLike, *, inputs: Iterable[object] = ()) -> Path:
+    """Check that a plot may be written with `save_plot`."""
+    if Path(out).suffix.lower() not in _PLOT_METADATA:
+        raise InputError(f"{out}: a plot's name must end in .png, .svg or .pdf.")
+    return claim_file(out, inputs=inputs, signed=True)
+
+
+def save_plot(figure: Any, path: Path, dpi: int) -> None:
+    """Write a Matplotlib figure, signed, to a path from `claim_plot`."""
+    suffix = path.suffix.lower()
+    with replacing(path) as scratch:
+        figure.savefig(scratch, format=suffix[1:], dpi=dpi, metadata=_PLOT_METADATA[suffix])
+
+
+def is_signed(path: Path) -> bool:
+    """Whether a file is a page or a plot that readerlab wrote."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        start = file.read(_SIGNED_WITHIN)
+        file.seek(max(path.stat().st_size - _SIGNED_WITHIN, 0))
+        end = file.read()
+    return SIGNATURE.encode() in start or SIGNATURE.encode() in end
+
+
+def _claim(out: PathLike, inputs: Iterable[object]) -> Path:
+    path = Path(out)
+    _refuse_input(path, inputs)
+    resolved = path.resolve()
+    for entry in (resolved, *resolved.parents):
+        if entry.name.lower() in _STORED_IN_A_STUDY and (entry.parent / _STUDY_RECORD).is_file():
+            raise InputError(f"{path} is where a study keeps its own files. Choose another place.")
+    if resolved.suffix.lower() == ".sqlite":
+        raise InputError(f"{path} is named like a reader's responses. Choose another name.")
+    _remove_leftovers(path)
+    return path
+
+
+def _refuse_input(path: Path, inputs: Iterable[object]) -> None:
+    if not path.is_file():
+        return
+    for given in inputs:
+        if isinstance(given, str | os.PathLike) and Path(given).is_file() and path.samefile(given):
+            raise InputError(f"{path} is an input of this command, so it can't be an output too. Choose another name.")
+
+
+def _remove_leftovers(path: Path) -> None:
+    """Remove what a killed attempt at the same output left behind."""
+    for leftover in path.parent.glob(f".{glob.escape(path.name)}.[0-9]*.partial"):
+        if leftover.is_dir():
+            shutil.rmtree(leftover)
+        else:
+            leftover.unlink()
+
+
+class OwnedFiles:
+    """The files that readerlab keeps in a folder which the user may also put files in.
+
+    A ledger in the folder holds each one's hash. A file that is not in it, or has been edited since, is the user's.
+
+    Parameters
+    ----------
+    folder : Path
+        The folder, which need not exist yet.
+    """
+
+    LEDGER = ".readerlab-files.json"
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def check(self, names: Iterable[str], inputs: Iterable[object] = ()) -> None:
+        """Raise if writing these files, and removing the earlier ones, would lose a file of the user's."""
+        if os.path.lexists(self.folder) and not self.folder.is_dir():
+            raise InputError(f"{self.folder} is a file, but this output needs a folder there. Choose another name.")
+        inputs = list(inputs)
+        ours = self._intact()
+        for name in [*names, *ours]:
+            path = _claim(self.folder / name, inputs)
+            if os.path.lexists(path) and name not in ours:
+                raise InputError(f"{path} would be replaced, and is not as readerlab wrote it. Choose another name.")
+
+    def replace(self, files: Mapping[str, bytes], inputs: Iterable[object] = ()) -> None:
+        """Write these files in place of the earlier ones."""
+        self.check(files, inputs)
+        self.remove()
+        # The ledger goes first, so that a kill leaves no file of ours unlisted.
+        hashes = {name: _hash(content) for name, content in files.items()}
+        write_whole(self.folder / self.LEDGER, json.dumps(hashes, indent=2))
+        for name, content in files.items():
+            write_whole(self.folder / name, content)
+
+    def remove(self) -> None:
+        """Remove the files that are still as readerlab wrote them."""
+        for name in self._intact():
+            (self.folder / name).unlink()
+        if self.folder.is_dir():
+            (self.folder / self.LEDGER).unlink(missing_ok=True)
+
+    def adopt(self, names: Iterable[str]) -> None:
+        """List files that are known in some other way to be readerlab's."""
+        hashes = {name: _hash((self.folder / name).read_bytes()) for name in names}
+        write_whole(self.folder / self.LEDGER, json.dumps(hashes, indent=2))
+
+    def _intact(self) -> list[str]:
+        try:
+            hashes = dict(json.loads((self.folder / self.LEDGER).read_bytes()))
+        except (OSError, ValueError, TypeError):
+            return []
+        listed = [path for path in self.folder.iterdir() if path.name in hashes and path.is_file()]
+        return [path.name for path in listed if _hash(path.read_bytes()) == hashes[path.name]]
+
+
+def _hash(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

@@ -1,0 +1,59 @@
+"""The `[procedure]` table: how a sitting goes."""
+
+from typing import Literal
+
+from readerlab.core import limits
+from readerlab.protocols.section import Positive, Section, about
+from readerlab.protocols.tasks import Task
+
+_INTERVAL_FRAMES = 30
+
+
+class Practice(Section):
+    """Trials with feedback before the study, on images of their own. They are never scored."""
+
+    trials: int = about("Length of a round.", 10, ge=1, le=1000)
+    criterion: float = about("Proportion correct in one round that ends practice.", 0.0, ge=0, le=1)
+    rounds: int = about("Most rounds, where there is a criterion.", 3, ge=1, le=20)
+
+    @property
+    def most_trials(self) -> int:
+        return self.trials * (self.rounds if self.criterion else 1)
+
+
+class Adaptive(Section):
+    """A search for each reader's working contrast in each condition, after practice. It is never scored."""
+
+    method: Literal["quest", "staircase"] = about("The staircase is 3-down 1-up, which seeks 79% correct.", "quest")
+    trials: int = about("Trials per condition.", 40, ge=2, le=1000)
+    start: Positive = about("First contrast, as a multiple of the signal's amplitude.", 2.0, ge=0.01, le=100)
+    target: float = about("Proportion correct that QUEST seeks.", 0.8, ge=0.55, le=0.95)
+
+
+class Procedure(Section):
+    """How a sitting goes."""
+
+    instructions: str | None = about("Replaces the description of the task and its costs.", None, max_length=3000)
+    reference: bool = about("Show a picture of a typical signal above the images.", False)
+    cues: bool = about("Mark where the signal can be. It needs a fixed position or a `choice` of them.", False)
+    feedback: Literal["none", "correct", "points"] = about("Shown once a trial is confirmed and saved.", "none")
+    confirm: bool = about("`false` lets a bare choice end the trial, without Return.", True)
+    block: int = about("Trials between breaks.", 100, ge=1)
+    frames: int | None = about(
+        f"Screen frames that images stay for. Default: unlimited, or {_INTERVAL_FRAMES} in intervals.", None, ge=1
+    )
+    gap_frames: int = about("Blank frames before each timed image.", 30, ge=1)
+    order: Literal["counterbalanced", "interleaved"] = about(
+        "`counterbalanced` reads one condition at a time, in a balanced Latin square over readers.", "counterbalanced"
+    )
+    split_plot: int = about("Groups of readers, each with its own share of the cases.", 1, ge=1, le=limits.READERS)
+    repeats: float = about("Fraction of trials shown a second time, for double-pass consistency.", 0.0, ge=0, le=1)
+    readers: tuple[str, ...] = about(
+        "The only IDs allowed. Their order fixes counterbalancing across stations.", (), max_length=limits.READERS
+    )
+    practice: Practice | None = about("See below.", None)
+    adaptive: Adaptive | None = about("See below.", None)
+
+    def frames_in(self, task: Task) -> int:
+        """How long each image stays, or 0 for as long as the reader likes."""
+        return self.frames or _INTERVAL_FRAMES * task.in_turn

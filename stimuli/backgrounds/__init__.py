@@ -1,0 +1,1 @@
+"""Random backgrounds, with their statistics."""

@@ -1,0 +1,1 @@
+"""Users' image files in, and exported ones out."""

@@ -1,0 +1,1 @@
+"""Tables of responses, as other programs and people save them."""
