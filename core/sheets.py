@@ -6,7 +6,7 @@ import csv
 import io
 import itertools
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ import pandas as pd
 
 from readerlab.core import limits
 from readerlab.core.errors import InputError, unknown
-from readerlab.core.text import read_text
+from readerlab.core.text import clean_name, read_text
 from readerlab.core.types import Array
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -45,7 +45,9 @@ TRUTH_WORDS = dict.fromkeys(_YES, 1.0) | dict.fromkeys(_NO, 0.0)
 
 
 def column_key(name: str) -> str:
-    return re.sub(r"[\s\-]+", "_", name.strip().lower())
+    """A header in lower case, with underscores in place of spaces and punctuation, so that it is easy to type."""
+    spelled = clean_name(name).lower().replace("%", " percent ")
+    return re.sub(r"[^\w.]+", "_", spelled).strip("_").rstrip(".")
 
 
 @dataclass
@@ -58,6 +60,16 @@ class Sheet:
 
     def __contains__(self, column: str) -> bool:
         return column in self.frame
+
+    @property
+    def headers(self) -> list[str]:
+        """The names of the columns that have one."""
+        return [name for name in self.frame if not name.startswith("_")]
+
+    def with_columns(self, headers: Mapping[str, str]) -> Sheet:
+        """Only some of the columns, under new names. `headers` maps each new name to the present one."""
+        columns = {name: self.column(header) for name, header in headers.items()}
+        return Sheet(self.source, pd.DataFrame(columns, self.frame.index, copy=False), self.separator)
 
     def column(self, name: str) -> pd.Series:
         if name not in self.frame:
@@ -117,13 +129,21 @@ class Sheet:
         return values
 
 
-def read_sheet(path: Path, expected: Collection[str], text_columns: Collection[str] = ()) -> Sheet:
+Headers = Collection[str] | Callable[[str], bool]
+"""Some headers, or a test that picks them out."""
+
+
+def _among(name: str, headers: Headers) -> bool:
+    return headers(name) if callable(headers) else name in headers
+
+
+def read_sheet(path: Path, expected: Headers, text_columns: Headers = ()) -> Sheet:
     """Read a table whose header is the row with the most `expected` names. Column names become lower case."""
     text = _workbook_text(path, expected) if path.suffix.lower() in WORKBOOKS else read_text(path, limits.TABLE_BYTES)
     return parse_sheet(str(path), text, expected, text_columns)
 
 
-def parse_sheet(source: str, text: str, expected: Collection[str], text_columns: Collection[str] = ()) -> Sheet:
+def parse_sheet(source: str, text: str, expected: Headers, text_columns: Headers = ()) -> Sheet:
     if "\0" in text:
         raise InputError(f"{source} is not a text table. Save it as CSV or as an Excel workbook.")
     _, line, separator, header = _find_header(text, expected)
@@ -131,12 +151,12 @@ def parse_sheet(source: str, text: str, expected: Collection[str], text_columns:
         raise InputError(f"{source} is empty.")
     if len(header) > limits.TABLE_COLUMNS:
         raise InputError(f"{source} has {len(header):,} columns, past the limit of {limits.TABLE_COLUMNS:,}.")
-    for name in {name for name in header if name in expected and header.count(name) > 1}:
+    for name in {name for name in header if _among(name, expected) and header.count(name) > 1}:
         raise InputError(f"{source} has two columns named '{name}'.")
     # One more column than the header has catches rows that are too long.
     names = [name if name and name not in header[:at] else f"_ {at}" for at, name in enumerate([*header, ""])]
     *above, body = text.split("\n", line + 1)
-    kinds: dict[Any, Any] = {name: object for name in names if name in text_columns}
+    kinds: dict[Any, Any] = {name: object for name in names if _among(name, text_columns)}
     try:
         frame = pd.read_csv(
             io.BytesIO((separator * len(header) + "\n" + body * (len(above) > line)).encode()),
@@ -158,7 +178,7 @@ def parse_sheet(source: str, text: str, expected: Collection[str], text_columns:
     sheet.refuse(
         frame.pop(names[-1]).notna().to_numpy(), "more cells than the header has. Is a decimal comma unquoted?"
     )
-    sheet.frame = _without_padding(frame, [name for name in names[:-1] if name in expected])
+    sheet.frame = _without_padding(frame, [name for name in names[:-1] if _among(name, expected)])
     if sheet.frame.empty:
         raise InputError(f"{source} has no rows below its header.")
     return sheet
@@ -177,7 +197,7 @@ def _without_padding(frame: pd.DataFrame, known: list[str]) -> pd.DataFrame:
     return frame.drop(frame.index[np.union1d(blank, repeated)]) if len(blank) or len(repeated) else frame
 
 
-def _find_header(text: str, expected: Collection[str]) -> tuple[int, int, str, list[str]]:
+def _find_header(text: str, expected: Headers) -> tuple[int, int, str, list[str]]:
     """How many expected names the best header has, its line, its separator and its names."""
     best: tuple[tuple[int, ...], int, str, list[str]] = ((-1,), 0, ",", [])
     lines = text[: 2**20].split("\n", _HEADER_WITHIN)[:_HEADER_WITHIN]
@@ -187,7 +207,7 @@ def _find_header(text: str, expected: Collection[str]) -> tuple[int, int, str, l
         except csv.Error:
             continue
         names = [column_key(cell) for cell in cells]
-        matches = len(set(names) & set(expected))
+        matches = sum(_among(name, expected) for name in set(names))
         # Words of a title, split at spaces, must not pass for a header.
         rank = (matches * (separator != " " or 2 * matches > len(names)), separator != " ", sum(map(bool, names)))
         if rank > best[0]:
@@ -195,7 +215,7 @@ def _find_header(text: str, expected: Collection[str]) -> tuple[int, int, str, l
     return best[0][0], *best[1:]
 
 
-def _workbook_text(path: Path, expected: Collection[str]) -> str:
+def _workbook_text(path: Path, expected: Headers) -> str:
     from python_calamine import CalamineError, CalamineWorkbook
 
     limits.require_file(path, limits.TABLE_BYTES // 10)
