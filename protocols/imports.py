@@ -39,6 +39,11 @@ class ImportedImages(Cutting):
     present: PatientFiles | None = about("File, folder or pattern, or a list of them.", None)
     absent: PatientFiles | None = about("Likewise, without the signal.", None)
     manifest: PatientFiles | None = about("Table of files, truth and patients, instead of the two above.", None)
+    pairing: Literal["order", "random"] | None = about(
+        "`order` pairs the nth present image with the nth absent one, as case n. "
+        "Default: the manifest's `pair` column, else `random`.",
+        None,
+    )
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

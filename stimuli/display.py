@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from readerlab.core.types import Array
 from readerlab.protocols.display import Display
+from readerlab.stimuli.sources import Source
 
 
 @dataclass(frozen=True)
@@ -38,3 +40,8 @@ def choose_window(display: Display, sample: Array) -> Window:
         level = float(low + high) / 2 if level is None else level
         width = width or 2 * float(max(high - level, level - low)) or 1.0
     return Window(level - width / 2, level + width / 2)
+
+
+def choose_windows(sources: Mapping[str, Source]) -> dict[str, Window]:
+    """Each condition's display window."""
+    return {name: choose_window(source.condition.display, source.sample()) for name, source in sources.items()}

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 import numpy as np
 from scipy import ndimage
 
@@ -49,9 +51,12 @@ class Source:
             self.pool = load_pool(files, condition.image.size, rng, numbers, condition.task.estimate)  # type: ignore[arg-type]
             condition = condition.with_size(self.pool.images.shape[1:])
             protocol = protocol.with_conditions({name: condition})
-            self._lineups = self._share_out(
-                _line_up(self.pool, alternatives, bool(condition.images), rng), condition.task.trials
-            )
+            if condition.images and condition.images.pairing == "order":
+                present, absent = np.flatnonzero(self.pool.present), np.flatnonzero(~self.pool.present)
+                lineups = np.column_stack([present, absent.reshape(len(present), -1)])
+            else:
+                lineups = _line_up(self.pool, alternatives, bool(condition.images), rng)
+            self._lineups = self._share_out(lineups, condition.task.trials)
         self.condition = condition
         self.synthesiser = Synthesiser(protocol, name)
         if condition.images:
@@ -90,6 +95,24 @@ class Source:
         """An anonymous number for the patient of each image, where images come from files."""
         return self.pool.patients[self._lineups[part]] if self.pool else None
 
+    def image_numbers(self, part: Part) -> Array | None:
+        """(trial, alternative): a number for each image, or None where no image recurs."""
+        if not self.pool:
+            return None
+        _, numbers = np.unique(self.pool.images[self._lineups[part].ravel()], axis=0, return_inverse=True)
+        return numbers.reshape(self._lineups[part].shape) if numbers.max() + 1 < numbers.size else None
+
+    @property
+    def named_pairs(self) -> bool:
+        """Whether the user said which images make each trial."""
+        return bool(self.condition.images and self.condition.images.pairing == "order")
+
+    @property
+    def pairs_within_patients(self) -> bool:
+        """Whether most trials show images of one patient."""
+        patients = self.patients("main")
+        return patients is not None and bool(np.mean(np.ptp(patients, axis=1) == 0) > 0.5)
+
     def truth(self, part: Part) -> Values:
         if not (self.pool and self.condition.images):
             return self.synthesiser.truth(part, 0, self.counts[part])
@@ -120,6 +143,27 @@ class Source:
         """The first few trials that there could be, however many the study asks for."""
         trials = int(np.clip(2**18 // np.prod(self.condition.size), 4, 32))
         return self.images("main", 0, min(trials, self.counts["main"]) if self.pool else trials)
+
+
+def complete_protocol(protocol: ProtocolLike) -> Protocol:
+    """Load a protocol, with what its image files add to it: a manifest's conditions, and the pixel size."""
+    return load_protocol(protocol)
+
+
+def open_sources(protocol: ProtocolLike) -> tuple[Protocol, dict[str, Source]]:
+    """The completed protocol, and each of its conditions with one numbering of patients."""
+    protocol = complete_protocol(protocol)
+    patient_numbers: dict[str, int] = {}
+    return protocol, {name: Source(protocol, name, patient_numbers) for name in protocol.conditions}
+
+
+def describe_sources(sources: Mapping[str, Source]) -> list[str]:
+    """Sentences on what was understood of the user's files, with no file name or patient identifier."""
+    pools = [source.pool for source in sources.values() if source.pool]
+    if not pools:
+        return []
+    patients = np.unique(np.concatenate([pool.patients for pool in pools]))
+    return [f"{sum(len(pool.images) for pool in pools)} images from {len(patients)} patients."]
 
 
 def _line_up(pool: Pool, alternatives: int, has_signals: bool, rng: np.random.Generator) -> Array:

@@ -118,6 +118,7 @@ def load_pool(
 ) -> Pool:
     """Read and cut the images. `patient_numbers` carries the numbering from one condition to the next."""
     imported = isinstance(settings, ImportedImages)
+    named = getattr(settings, "pairing", None) == "order"
     if settings.manifest:
         frames = _from_manifest(settings.manifest[0], imported, {*PARAMETERS, *estimate})
     elif isinstance(settings, ImportedImages):
@@ -142,7 +143,7 @@ def load_pool(
             if not imported and region.min() == region.max():
                 continue  # Padding around the anatomy is no background.
             where = f"{path} (frame {frame.number})"
-            if (twin := seen.get(fingerprint := hashlib.sha1(region).digest())) and region.min() < region.max():
+            if (twin := seen.get(fingerprint := hashlib.sha1(region).digest())) and region.min() < region.max() and not named:
                 raise InputError(f"{where} holds the same image as {twin}. Each image can be used once.")
             seen[fingerprint] = where
             offsets = {"x": left, "y": top}
