@@ -1,32 +1,187 @@
-"""What a model observer gave on a study's trials."""
+"""What a study keeps of a model observer's work."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
 
-from readerlab.core.arrays import grouped
-from readerlab.core.types import Values
+import numpy as np
+
+from readerlab.core.types import Array, Values
+
+
+@dataclass(frozen=True)
+class FormulaValue:
+    """A result that comes from a formula, and not from scoring the observer's answers, with its 95% interval."""
+
+    measure: str
+    estimate: float
+    low: float
+    high: float
+    se: float | None = None
+
+    @classmethod
+    def exact(cls, measure: str, value: float) -> "FormulaValue":
+        """A value with no sampling error."""
+        return cls(measure, float(value), float(value), float(value), se=0.0)
+
+
+@dataclass(frozen=True)
+class TracedCurve:
+    """The ideal observer's RB-EROC curve, traced by lowering τ = P0 / P1 from infinity to 0.
+
+    Attributes
+    ----------
+    log_tau : ndarray of shape (thresholds,)
+        Falling values of ln τ.
+    absent_costs, present_costs : ndarray of shape (trials, thresholds)
+        What each trial's signal-absent and signal-present image cost at each τ.
+    pair_areas : ndarray of shape (trials,)
+        The area under the curve of each trial's two images alone. Their mean is the 2AFC estimate of Eq. 27.
+    """
+
+    log_tau: Array
+    absent_costs: Array
+    present_costs: Array
+    pair_areas: Array
+
+    @property
+    def x(self) -> Array:
+        """The mean cost of a signal-absent image at each τ (Eq. 24)."""
+        return self.absent_costs.mean(axis=0)
+
+    @property
+    def y(self) -> Array:
+        """The mean cost of a signal-present image at each τ (Eq. 25)."""
+        return self.present_costs.mean(axis=0)
+
+
+@dataclass(frozen=True)
+class DetectabilityMap:
+    """The Hotelling SNR of a known signal, at each of a list of values of its parameters."""
+
+    parameters: Values
+    snr: Array
+
+
+@dataclass(frozen=True)
+class Convergence:
+    """How far MCMC can be trusted on a set of images.
+
+    Attributes
+    ----------
+    converged : bool
+        Whether all three figures below are good enough.
+    monte_carlo_error : float
+        The root mean square error of ln Λ.
+    chains_agreeing : float
+        The fraction of images on which R-hat is under its limit.
+    effective_samples : float
+        The median effective number of background samples.
+    """
+
+    converged: bool
+    monte_carlo_error: float
+    chains_agreeing: float
+    effective_samples: float
+
+
+@dataclass(frozen=True)
+class Method:
+    """What an observer settled on where the protocol was silent. Whatever doesn't apply to it is None."""
+
+    statistics: Literal["exact", "trained", "cross-fitted"] | None = None
+    """Where a trained observer's knowledge came from: formulas, separate images, or the study's other patients."""
+    training_images: int | None = None
+    folds: int | None = None
+    scanning: bool | None = None
+    channel_count: int | None = None
+    channel_width: float | None = None
+
+    fixed_estimator: bool | None = None
+    """Whether it is the ideal observer's companion, whose estimates don't change with its threshold."""
+    background_known: bool | None = None
+    """Whether an ideal observer was told each image's background, which makes it an upper bound."""
+    hypotheses: tuple[int, ...] | None = None
+    """The shape of its grid: the number of signal variants, then of positions along each axis."""
+    grid_change: float | None = None
+    steps: int | None = None
+    chains: int | None = None
+    convergence: Convergence | None = None
+
+    fitted_to: str | None = None
+    fitted_noise: str | None = None
+    fitted_parameters: dict[str, float] | None = None
+
+    def as_dict(self) -> dict[str, Any]:
+        """Whatever applies, by name."""
+        return {name: value for name, value in asdict(self).items() if value is not None}
 
 
 @dataclass
 class Observation:
-    """One observer in one condition."""
+    """One observer on the trials of one condition."""
 
     name: str
-    arrays: Values
-    """`correct` for each trial; `rating` and `estimate/P` as (trial, alternative); anything else that it gives."""
+    ratings: Array
+    """(trial, alternative), with any internal noise. The first alternative holds the signal."""
+    correct: Array
+    """Each trial's chance of a right choice."""
+    estimates: Values = field(default_factory=dict)
+    """(trial, alternative) for each parameter that the task asks for."""
     ideal: bool = False
-    figures: list[dict[str, Any]] = field(default_factory=list)
-    """Results that come from a formula rather than from scoring its answers."""
-    settings: dict[str, Any] = field(default_factory=dict)
-    """What it settled on where the protocol was silent."""
+    """Whether it is the ideal observer, against which efficiency is measured."""
+    curve: TracedCurve | None = None
+    template: Array | None = None
+    detectability: DetectabilityMap | None = None
+    formula_values: list[FormulaValue] = field(default_factory=list)
+    method: Method = field(default_factory=Method)
+    protocol_name: str | None = None
+    """The NAME of its `[observers.NAME]` table, which `current_observations` fills in."""
+
+    def formula_value(self, measure: str) -> FormulaValue | None:
+        """The value of a measure such as "snr", if it has a formula for this observer."""
+        return next((value for value in self.formula_values if value.measure == measure), None)
+
+    # OLD FORMS, to go once nothing uses them.
+    @property
+    def figures(self) -> list[dict[str, Any]]:
+        return [asdict(value) for value in self.formula_values]
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.method.as_dict()
+
+    @property
+    def arrays(self) -> Values:
+        return {} if self.template is None else {"template": self.template}
 
     def group(self, prefix: str) -> Values:
-        return grouped(self.arrays, prefix)
+        if prefix == "map" and self.detectability:
+            return self.detectability.parameters | {"snr": self.detectability.snr}
+        if prefix != "traced" or not (curve := self.curve):
+            return {}
+        absent, present, x, y = curve.absent_costs, curve.present_costs, curve.x, curve.y
+        widths, heights = np.diff(x), (y[1:] + y[:-1]) / 2
+        return {
+            "x": x,
+            "y": y,
+            "area_present": (present[:, 1:] + present[:, :-1]) / 2 @ widths,
+            "area_absent": np.diff(absent, axis=1) @ heights - heights @ widths,
+            "x_start": absent[:, 0],
+            "x_end": absent[:, -1],
+            "y_end": present[:, -1],
+            "absent": absent,
+            "present": present,
+        }
 
 
 @dataclass
-class Outcome:
+class ObserverResult:
     """All that one `[observers.NAME]` table gave in one condition."""
 
     observations: list[Observation]
-    notes: list[str]
+    notes: list[str] = field(default_factory=list)
+    failed: bool = False
+    """Whether it couldn't run. The notes then say why, and it is tried again next time."""
+
+
+Outcome = ObserverResult  # OLD FORM

@@ -1,6 +1,6 @@
 """The `[observers.NAME]` and `[difficulty]` tables."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, SerializeAsAny, model_validator
 
@@ -14,6 +14,9 @@ ChannelNoise = Literal["uniform", "variance", "covariance"]
 class ObserverSettings(Family):
     """A model observer."""
 
+    uses_costs: ClassVar[bool] = False
+    """Whether its result changes with the costs."""
+
     nodes: int | None = about(
         "Values tried for each random parameter other than position. Default: "
         "12, or for the ideal as many as it takes.",
@@ -25,6 +28,8 @@ class ObserverSettings(Family):
 
 class IdealSettings(ObserverSettings):
     """The Bayesian observer, which minimises the risk."""
+
+    uses_costs: ClassVar[bool] = True
 
     kind: Literal["ideal"] = "ideal"
     background: Literal["unknown", "known"] = about("`known` tells it each image's background: a bound.", "unknown")
@@ -109,6 +114,8 @@ class ClassifierSettings(TrainedSettings, ChannelChoice):
 
 class FittedSettings(ObserverSettings):
     """An observer that `readerlab fit` fitted to readers."""
+
+    uses_costs: ClassVar[bool] = True
 
     kind: Literal["fitted"] = "fitted"
     file: DataFile = about("A file from a study's `fits` folder.")

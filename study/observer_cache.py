@@ -1,97 +1,113 @@
-"""Model observers' answers on disk. A file is named by a hash of all that it depends on, so none is ever stale."""
+"""Model observers' results on disk. A file is named by a hash of all that it depends on, so none is ever stale."""
 
 from __future__ import annotations
 
 import json
 import zipfile
-from importlib import metadata
+from dataclasses import asdict, replace
+from functools import cache
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
+from pydantic import ConfigDict, TypeAdapter
 
-from readerlab.analysis.observations import Observation, Outcome
-from readerlab.core.arrays import grouped, prefixed
+from readerlab.analysis.observations import Observation, ObserverResult
 from readerlab.core.disk import replacing
-from readerlab.core.types import Values
-from readerlab.protocols.observers import IdealSettings
-from readerlab.protocols.protocol import digest
+from readerlab.core.errors import InputError
+from readerlab.core.types import Array
 from readerlab.study.folder import Study
+from readerlab.study.observer_key import result_key
 from readerlab.study.rows import image_rows, pair_rows
 
-
-def outcome_path(study: Study, condition: str, observer: str) -> Path:
-    own = study.protocol.conditions[condition]
-    settings = own.observers[observer]
-    costs = [cost.formula.text for cost in study.protocol.costs]
-    key = digest(
-        metadata.version("readerlab"),
-        study.record.id,
-        condition,
-        observer,
-        settings,
-        own.pixels_per_degree,
-        study.protocol.task.estimate,
-        costs if isinstance(settings, IdealSettings) or settings.kind == "fitted" else None,  # type: ignore[attr-defined]
-    )
-    return study.path / "observers" / f"{key}.npz"
+Record = TypeVar("Record")
 
 
-def save_arrays(path: Path, arrays: Values) -> None:
+def result_path(study: Study, condition: str, observer: str) -> Path:
+    """Where an observer's result belongs. It raises `InputError` if a file that the observer names can't be read."""
+    return study.store / "observers" / f"{result_key(study, condition, observer)}.npz"
+
+
+def save_record(path: Path, record: Any) -> None:
+    """Store a dataclass, such as an `ObserverResult`, as JSON with its arrays beside it. Nothing is pickled."""
+    arrays: dict[str, Any] = {}
+
+    def set_aside(array: Array) -> dict[str, str]:
+        name = str(len(arrays))
+        arrays[name] = array
+        return {"$array": name}
+
+    text = json.dumps(asdict(record), default=set_aside)
     with replacing(path) as scratch, scratch.open("wb") as file:
-        np.savez(file, **arrays)  # type: ignore[arg-type]
+        np.savez(file, record=text, **arrays)
 
 
-def load_arrays(path: Path) -> Values | None:
-    """None for a file that is missing or damaged, which can simply be worked out again."""
+def load_record(path: Path, kind: type[Record]) -> Record | None:
+    """What `save_record` stored. None for a file that is missing or damaged, which can be worked out again."""
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
-            return dict(stored)
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+
+            def put_back(fields: dict[str, Any]) -> Any:
+                return stored[fields["$array"]][()] if "$array" in fields else fields
+
+            return _validator(kind).validate_python(json.loads(stored["record"].item(), object_hook=put_back))
+    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
         return None
 
 
-def save_outcome(path: Path, outcome: Outcome) -> None:
-    about = [{key: value for key, value in vars(one).items() if key != "arrays"} for one in outcome.observations]
-    arrays = {"about": np.array(json.dumps([about, outcome.notes]))}
-    for number, observation in enumerate(outcome.observations):
-        arrays |= prefixed(str(number), observation.arrays)
-    save_arrays(path, arrays)
+@cache
+def _validator(kind: Any) -> TypeAdapter[Any]:
+    # Pydantic takes a configuration for a union, but not for a bare dataclass.
+    return TypeAdapter(kind | None, config=ConfigDict(arbitrary_types_allowed=True))
 
 
-def load_outcome(path: Path) -> Outcome | None:
-    if (arrays := load_arrays(path)) is None:
-        return None
-    about, notes = json.loads(arrays["about"].item())
-    return Outcome([Observation(arrays=grouped(arrays, str(at)), **one) for at, one in enumerate(about)], notes)
+def stored_result(study: Study, condition: str, observer: str) -> ObserverResult | None:
+    """An observer's result for the study's present settings, if it has one."""
+    try:
+        path = result_path(study, condition, observer)
+    except InputError as error:
+        return failure(observer, error)
+    return load_record(path, ObserverResult)
+
+
+def failure(observer: str, error: Exception) -> ObserverResult:
+    """The result of an observer that couldn't run."""
+    reason = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+    return ObserverResult([], [f"Observer '{observer}' could not run: {reason}"], failed=True)
 
 
 def current_observations(study: Study) -> tuple[dict[tuple[str, str], Observation], list[str]]:
     """The results that match the protocol, by condition and name, and notes on them and on any that are missing."""
-    found, missing, notes = dict[tuple[str, str], Observation](), dict[str, None](), dict[str, list[str]]()
-    for condition, own in study.protocol.conditions.items():
-        for observer in own.observers:
-            if outcome := load_outcome(outcome_path(study, condition, observer)):
-                found |= {(condition, observation.name): observation for observation in outcome.observations}
-                for note in outcome.notes:
-                    notes.setdefault(note, []).append(condition)
-            else:
-                missing[observer] = None
-    said = [
-        note if len(where) == len(study.conditions) else f"In {', '.join(where)}: {note}"
-        for note, where in notes.items()
-    ]
+    observations = {}
+    conditions_by_note: dict[str, list[str]] = {}
+    missing = []
+    for name, condition in study.protocol.conditions.items():
+        for observer in condition.observers:
+            result = stored_result(study, name, observer)
+            if result is None:
+                missing.append(observer)
+                continue
+            for observation in result.observations:
+                observations[name, observation.name] = replace(observation, protocol_name=observer)
+            for note in result.notes:
+                conditions_by_note.setdefault(note, []).append(name)
+
+    notes = []
+    for note, conditions in conditions_by_note.items():
+        everywhere = len(conditions) == len(study.conditions)
+        notes.append(note if everywhere else f"In {', '.join(conditions)}: {note}")
     if missing:
-        said.append(
-            f"Not shown, as they have no results for these settings: {', '.join(missing)}. Run `readerlab observe`."
-        )
-    return found, said
+        names = ", ".join(dict.fromkeys(missing))
+        notes.append(f"Not shown, as they have no results for these settings: {names}. Run `readerlab observe`.")
+    return observations, notes
 
 
 def observation_rows(observation: Observation, study: Study, condition: str) -> pd.DataFrame:
-    ratings, estimates = observation.arrays["rating"], observation.group("estimate")
+    """An observer's answers as rows of the table that readers' answers fill."""
+    ratings, estimates = observation.ratings, observation.estimates
     trials, who = np.arange(len(ratings)), (study, observation.name, "observer", condition)
-    if study.protocol.task.kind == "rating":
+    if not study.protocol.task.asks_choice:
         flat = {name: values.ravel() for name, values in estimates.items()}
         return image_rows(*who, trials.repeat(2), np.tile([0, 1], len(trials)), flat, ratings.ravel())
-    return pair_rows(*who, trials, observation.arrays["correct"], estimates, ratings)
+    return pair_rows(*who, trials, observation.correct, estimates, ratings)

@@ -9,7 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from readerlab.analysis.observations import Observation, Outcome
+from readerlab.analysis.observations import DetectabilityMap, FormulaValue, Method, Outcome, TracedCurve
+from readerlab.analysis.observations import Observation as New
 from readerlab.analysis.observers.ideal import Ideal
 from readerlab.analysis.observers.imaging import NoIdealObserver
 from readerlab.analysis.observers.posteriors import convergence
@@ -27,7 +28,7 @@ from readerlab.core.types import Array, Values
 from readerlab.core.workers import Workers, report_progress, spans
 from readerlab.protocols import observers as settings_of
 from readerlab.study.folder import Study, StudyLike, open_study
-from readerlab.study.observer_cache import load_arrays, load_outcome, outcome_path, save_arrays, save_outcome
+from readerlab.study.observer_cache import load_record, result_path, save_record
 
 if TYPE_CHECKING:
     from readerlab.protocols.loading import ProtocolLike
@@ -69,8 +70,8 @@ class _Run:
 
 def run_observers(study: Study, workers: Workers) -> None:
     wanted = [(condition, name) for condition, own in study.protocol.conditions.items() for name in own.observers]
-    paths = {pair: outcome_path(study, *pair) for pair in wanted}
-    missing = [pair for pair in wanted if load_outcome(paths[pair]) is None]
+    paths = {pair: result_path(study, *pair) for pair in wanted}
+    missing = [pair for pair in wanted if load_record(paths[pair], Outcome) is None]
     for start, stop in spans(len(missing), _AT_ONCE):
         setups = {condition: Setup.of(study, condition) for condition, _ in missing[start:stop]}
         _run_together(study, [_Run(setups[pair[0]], pair[1], paths[pair]) for pair in missing[start:stop]], workers)
@@ -111,7 +112,7 @@ def _run_together(study: Study, runs: list[_Run], workers: Workers) -> None:
     ready = []
     for result, run in zip(workers.run("Training observers", jobs, len(runs)), runs, strict=True):
         if isinstance(result, Outcome):
-            save_outcome(run.path, result)
+            save_record(run.path, result)
         else:
             pieces = chunks_of(study, run.setup, result, regenerate=bool(workers.scheduler))
             ready.append((run, result, {run.scratch / f"{number}.npz": chunk for number, chunk in enumerate(pieces)}))
@@ -133,7 +134,7 @@ def _run_together(study: Study, runs: list[_Run], workers: Workers) -> None:
             raise InputError(f"Another process is running the observers of {study.path}.")
         answers, truth = joined(parts), study.truth(run.setup.name)
         ideal = isinstance(prepared.observer, Ideal)
-        save_outcome(
+        save_record(
             run.path,
             _ideal_outcome(run, prepared, answers, truth) if ideal else _trained_outcome(run, prepared, answers),
         )
@@ -191,3 +192,29 @@ def _ideal_outcome(run: _Run, prepared: Prepared, answers: Values, truth: Values
         fixed = {"rating": answers["statistic"], "correct": chance_correct(answers["statistic"])}
         observations.append(Observation(f"{name} (fixed estimator)".replace(") (", ", "), fixed | estimates))
     return Outcome(observations, [f"{run.name}: {note}" for note in notes])
+
+
+@dataclass
+class _Arrays:
+    arrays: Values
+
+
+def save_arrays(path, arrays):
+    save_record(path, _Arrays(arrays))
+
+
+def load_arrays(path):
+    return getattr(load_record(path, _Arrays), "arrays", None)
+
+
+def Observation(name, arrays, ideal=False, figures=(), settings=None):
+    import numpy as np
+
+    traced, table = grouped(arrays, "traced"), grouped(arrays, "map")
+    absent, present = (traced[side].astype(float) for side in ("absent", "present")) if traced else (0, 0)
+    curve = TracedCurve(traced["log_tau"], absent, present, np.trapezoid(present, absent)) if traced else None
+    snr = table.pop("snr", None)
+    method = Method(**{k: v for k, v in (settings or {}).items() if k in ("statistics", "scanning", "steps", "chains")})
+    return New(name, arrays["rating"], arrays["correct"], grouped(arrays, "estimate"), ideal, curve,
+               arrays.get("template"), DetectabilityMap(table, snr) if table else None,
+               [FormulaValue(**row) for row in figures], method)
