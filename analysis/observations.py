@@ -168,6 +168,7 @@ class Observation:
             "area_absent": np.diff(absent, axis=1) @ heights - heights @ widths,
             "x_start": absent[:, 0],
             "x_end": absent[:, -1],
+            "y_start": present[:, 0],
             "y_end": present[:, -1],
             "absent": absent,
             "present": present,
