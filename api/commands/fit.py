@@ -200,5 +200,5 @@ def _fit_trials(observed: list[Observed], trials: pd.DataFrame, notes: list[str]
     }
     found = {name: own for name, own in templates.items() if own}
     results = FitResults(**vars(Results.of(rows, differences, notes)), best=best.name, models=models, templates=found)
-    results.notes += [f"{results.verdict} The parameters are its own."] if differences else []
+
     return results
