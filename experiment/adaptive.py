@@ -1,9 +1,12 @@
 """The contrast of each adaptive trial, from PsychoPy's own handlers."""
 
 import math
-from collections.abc import Iterable
+import statistics
+from collections.abc import Iterable, Sequence
 
 from readerlab.protocols.procedure import Adaptive
+from readerlab.protocols.protocol import Protocol
+from readerlab.study.responses import Response
 
 _DECADES = 2.0
 """How far the contrast can go from its start, either way."""
@@ -42,3 +45,13 @@ class Track:
     def answered(self, correct: bool) -> None:
         self._handler.addResponse(int(correct))
         self.contrast = 10 ** float(next(self._handler))
+
+
+def working_amplitude(protocol: Protocol, condition: str, responses: Sequence[Response]) -> float | None:
+    """The amplitude that a reader's adaptive track found in a condition, or None until the track is finished."""
+    settings, signal = protocol.common.procedure.adaptive, protocol.conditions[condition].signal
+    track = [response for response in responses if response.part == "adaptive" and response.condition == condition]
+    if not settings or not signal or len(track) < settings.trials:
+        return None
+    settled = track[-1:] if settings.method == "quest" else track[len(track) // 2 :]
+    return signal.amplitude.median * statistics.geometric_mean(response.contrast or 0 for response in settled)

@@ -2,69 +2,78 @@
 
 from __future__ import annotations
 
+from typing import TypeVar
+
 import numpy as np
 
-from readerlab.core.errors import InputError
 from readerlab.core.seeds import stream
-from readerlab.core.types import Array
+from readerlab.experiment.checks import check_groups
 from readerlab.study.folder import Study
 from readerlab.study.responses import Planned
 
-Entry = tuple[str, int, int, tuple[int, ...]]
+Item = TypeVar("Item")
 
 
 def latin_row(count: int, number: int) -> list[int]:
     """Row `number` of a Williams design, in which each condition takes each place and follows each other equally."""
-    row = [(number + ((step + 1) // 2 if step % 2 else -(step // 2))) % count for step in range(count)]
-    return row[::-1] if count % 2 and number // count % 2 else row
+    # The first row is 0, 1, -1, 2, -2 and so on. An odd count also needs each row backwards.
+    offsets = [(step + 1) // 2 if step % 2 else -(step // 2) for step in range(count)]
+    row = [(number + offset) % count for offset in offsets]
+    backwards = count % 2 == 1 and (number // count) % 2 == 1
+    return row[::-1] if backwards else row
 
 
-def balanced_sides(count: int, alternatives: int, rng: np.random.Generator) -> list[tuple[int, ...]]:
-    """For each trial, its alternatives in the order shown, with the signal equally often in each place."""
-    places = rng.permutation(np.resize(rng.permutation(alternatives), count))
-    return [tuple(shown) for shown in ((np.arange(alternatives) - places[:, None]) % alternatives).tolist()]
-
-
-def _cases(study: Study, condition: str, number: int) -> Array:
-    groups, count = study.protocol.common.procedure.split_plot, study.trials(condition)
-    if groups > count:
-        raise InputError(f"procedure.split_plot makes {groups} groups from only {count} trials.")
-    return np.arange(number % groups, count, groups)
-
-
-def _passes(study: Study, condition: str, number: int, rng: np.random.Generator) -> list[list[Entry]]:
-    """The first pass, and the trials of it that come again, on the same sides."""
-    task, cases = study.protocol.task, _cases(study, condition, number)
-    if task.kind == "rating":
-        shown: list[tuple[int, ...]] = [(side,) for side in (0, 1) for _ in cases]
-        cases = np.tile(cases, 2)
-    else:
-        shown = balanced_sides(len(cases), task.alternatives, rng)
-    first = [(condition, int(cases[at]), 0, shown[at]) for at in rng.permutation(len(cases))]
-    # Repeats are taken from the start of the pass, where they are furthest from their second showing.
-    repeated = round(study.protocol.common.procedure.repeats * len(first))
-    return [first, [(condition, first[at][1], 1, first[at][3]) for at in rng.permutation(repeated)]]
+def _shuffled(items: list[Item], rng: np.random.Generator) -> list[Item]:
+    return [items[index] for index in rng.permutation(len(items))]
 
 
 def main_plan(study: Study, reader: str, number: int) -> list[Planned]:
-    """`number` is the reader's place in the counterbalancing, from 0."""
-    procedure, names = study.protocol.common.procedure, study.conditions
-    rng = stream(study.record.seed, "order", reader)
-    order = latin_row(len(names), number // procedure.split_plot)
-    passes = [_passes(study, names[index], number, rng) for index in order]
+    """A reader's scored trials. `number` is the reader's place in the counterbalancing, from 0."""
+    task, procedure = study.protocol.task, study.protocol.common.procedure
+    row, group = divmod(number, procedure.split_plot)
+    rng = stream(study.order_key, "order", reader)
+    first_passes, second_passes = [], []
+    for index in latin_row(len(study.conditions), row):
+        condition = study.conditions[index]
+        check_groups(procedure, study.trials(condition))
+        cases = range(group, study.trials(condition), procedure.split_plot)
+        trials = _shuffled(task.trials_of(cases, rng), rng)
+        # Repeats are taken from the start of the pass, where they are furthest from their second showing.
+        repeats = _shuffled(trials[: round(procedure.repeats * len(trials))], rng)
+        first_passes.append([(condition, case, 0, lineup) for case, lineup in trials])
+        second_passes.append([(condition, case, 1, lineup) for case, lineup in repeats])
+
+    entries = []
     if procedure.order == "interleaved":
-        joined = [[entry for both in passes for entry in both[which]] for which in (0, 1)]
-        passes = [[[entries[at] for at in rng.permutation(len(entries))] for entries in joined]]
-    entries = [entry for both in passes for one in both for entry in one]
+        for passes in (first_passes, second_passes):
+            entries += _shuffled([entry for one_pass in passes for entry in one_pass], rng)
+    else:
+        for first, second in zip(first_passes, second_passes, strict=True):
+            entries += first + second
     return [Planned("main", position, *entry) for position, entry in enumerate(entries)]
 
 
-def warm_up_plan(study: Study, reader: str, part: str, count: int) -> list[Planned]:
-    """Practice goes round the conditions. Adaptive tracks take one condition at a time, `count` trials each."""
-    task, names = study.protocol.task, study.conditions
-    trials = [(names[at % len(names)], at) for at in range(count)]
-    if part == "adaptive":
-        trials = [(name, at) for name in names for at in range(count)]
-    sides = balanced_sides(len(trials), task.alternatives, stream(study.record.seed, part, reader))
-    length = 1 if task.kind == "rating" else None
-    return [Planned(part, at, *trial, 0, sides[at][:length]) for at, trial in enumerate(trials)]
+def practice_plan(study: Study, reader: str) -> list[Planned]:
+    """Every practice trial that a reader may need. They go round the conditions, each with a case of its own."""
+    practice, conditions = study.protocol.common.procedure.practice, study.conditions
+    if not practice:
+        return []
+    cases = [(conditions[case % len(conditions)], case) for case in range(practice.most_trials)]
+    return _with_lineups(study, reader, "practice", cases)
+
+
+def adaptive_plan(study: Study, reader: str) -> list[Planned]:
+    """A track for each condition in turn."""
+    adaptive = study.protocol.common.procedure.adaptive
+    if not adaptive:
+        return []
+    cases = [(condition, case) for condition in study.conditions for case in range(adaptive.trials)]
+    return _with_lineups(study, reader, "adaptive", cases)
+
+
+def _with_lineups(study: Study, reader: str, part: str, cases: list[tuple[str, int]]) -> list[Planned]:
+    lineups = study.protocol.task.balanced_lineups(len(cases), stream(study.order_key, part, reader))
+    return [
+        Planned(part, position, condition, case, 0, lineups[position])
+        for position, (condition, case) in enumerate(cases)
+    ]

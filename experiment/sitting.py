@@ -13,7 +13,7 @@ from readerlab.core.sheets import csv_text
 from readerlab.core.types import Array
 from readerlab.experiment.adaptive import Track
 from readerlab.experiment.instructions import instructions
-from readerlab.experiment.schedule import main_plan, warm_up_plan
+from readerlab.experiment.schedule import adaptive_plan, main_plan, practice_plan
 from readerlab.experiment.screen import Message, Screen, WindowSize
 from readerlab.experiment.staging import Staging
 from readerlab.experiment.trial import Trial
@@ -96,7 +96,7 @@ class Sitting:
         practice, results, shown = self.procedure.practice, self.results["practice"], 0
         if not practice:
             return 0
-        for trial in warm_up_plan(self.study, self.reader, "practice", practice.most_trials)[len(results) :]:
+        for trial in practice_plan(self.study, self.reader)[len(results) :]:
             starts_round, last_round = trial.position % practice.trials == 0, results[-practice.trials :]
             if starts_round and last_round and np.mean(last_round) >= practice.criterion:
                 break
@@ -117,7 +117,7 @@ class Sitting:
         adaptive, results = self.procedure.adaptive, self.results["adaptive"]
         if not adaptive:
             return 0
-        plan, track = warm_up_plan(self.study, self.reader, "adaptive", adaptive.trials), None
+        plan, track = adaptive_plan(self.study, self.reader), None
         left = plan[len(results) :]
         for trial in left:
             if track is None or trial.trial == 0:

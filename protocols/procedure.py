@@ -1,12 +1,33 @@
 """The `[procedure]` table: how a sitting goes."""
 
-from typing import Literal
+from dataclasses import dataclass
+from typing import Literal, Self
+
+from pydantic import model_validator
 
 from readerlab.core import limits
+from readerlab.core.errors import InputError
 from readerlab.protocols.section import Positive, Section, about
 from readerlab.protocols.tasks import Task
 
 _INTERVAL_FRAMES = 30
+_GAP_MS = 500.0
+
+
+@dataclass(frozen=True)
+class Duration:
+    """How long something stays on screen."""
+
+    amount: float
+    unit: Literal["ms", "frames"]
+
+    def __str__(self) -> str:
+        return f"{self.amount:g} {self.unit}"
+
+    def frames_at(self, refresh_hz: float) -> int:
+        """The whole number of frames that comes nearest on a screen with this refresh rate."""
+        frames = self.amount * refresh_hz / 1000 if self.unit == "ms" else self.amount
+        return max(1, round(frames))
 
 
 class Practice(Section):
@@ -18,6 +39,7 @@ class Practice(Section):
 
     @property
     def most_trials(self) -> int:
+        """The number of trials if every round is needed."""
         return self.trials * (self.rounds if self.criterion else 1)
 
 
@@ -33,12 +55,20 @@ class Adaptive(Section):
 class Procedure(Section):
     """How a sitting goes."""
 
-    instructions: str | None = about("Replaces the description of the task and its costs.", None, max_length=3000)
-    reference: bool = about("Show a picture of a typical signal above the images.", False)
+    instructions: str | None = about("Replaces the description of the task.", None, max_length=3000)
+    reference: bool = about("Show a picture of a typical signal beside the images.", False)
     cues: bool = about("Mark where the signal can be. It needs a fixed position or a `choice` of them.", False)
-    feedback: Literal["none", "correct", "points"] = about("Shown once a trial is confirmed and saved.", "none")
+    feedback: Literal["none", "correct", "points"] = about(
+        "Shown once a trial is confirmed and saved, unless the reader will see its case again.", "none"
+    )
     confirm: bool = about("`false` lets a bare choice end the trial, without Return.", True)
     block: int = about("Trials between breaks.", 100, ge=1)
+    duration_ms: Positive | None = about("Milliseconds that images stay for, in place of `frames`.", None, le=600_000)
+    gap_ms: Positive | None = about(
+        f"Blank milliseconds before each timed image, in place of `gap_frames`. With `duration_ms`, {_GAP_MS:g}.",
+        None,
+        le=600_000,
+    )
     frames: int | None = about(
         f"Screen frames that images stay for. Default: unlimited, or {_INTERVAL_FRAMES} in intervals.", None, ge=1
     )
@@ -53,6 +83,29 @@ class Procedure(Section):
     )
     practice: Practice | None = about("See below.", None)
     adaptive: Adaptive | None = about("See below.", None)
+
+    @model_validator(mode="after")
+    def _one_unit_each(self) -> Self:
+        if self.duration_ms and self.frames:
+            raise InputError("give either 'duration_ms' or 'frames', not both.")
+        if self.gap_ms and "gap_frames" in self.model_fields_set:
+            raise InputError("give either 'gap_ms' or 'gap_frames', not both.")
+        return self
+
+    def exposure(self, task: Task) -> Duration | None:
+        """How long each image stays, or None for as long as the reader likes."""
+        if self.duration_ms:
+            return Duration(self.duration_ms, "ms")
+        if self.frames or task.in_turn:
+            return Duration(self.frames or _INTERVAL_FRAMES, "frames")
+        return None
+
+    @property
+    def gap(self) -> Duration:
+        """How long the screen is blank before each timed image."""
+        if self.gap_ms or (self.duration_ms and "gap_frames" not in self.model_fields_set):
+            return Duration(self.gap_ms or _GAP_MS, "ms")
+        return Duration(self.gap_frames, "frames")
 
     def frames_in(self, task: Task) -> int:
         """How long each image stays, or 0 for as long as the reader likes."""

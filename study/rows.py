@@ -1,32 +1,54 @@
-"""A study's responses as the trial table, or as the ratings table where images were read one at a time."""
+"""Readers' and model observers' answers as the table that the study's task gives."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import groupby
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from readerlab.core.types import Array, Values
+from readerlab.protocols.answers import Answers
 from readerlab.protocols.signals import ABSENT_PREFIX
 from readerlab.study.folder import Study, StudyLike, open_study
 from readerlab.study.responses import Response, readers_of
 
+_RECORDED = ("repeat", "position", "seconds", "total_seconds", "dropped_frames", "sitting", "saved")
+"""The fields of a response that go into the table as they are."""
+
 
 def _sampling_units(study: Study, condition: str) -> Array | None:
     """Names for the two images of each pair, where the case number alone would mislead about what is independent."""
-    if study.protocol.conditions[condition].uses_files:
-        patients = study.image_file(condition).patients()
-        assert patients is not None
-        # One patient says nothing about other patients, so the result then speaks for that patient's images.
-        if min(len(np.unique(patients[:, side])) for side in (0, 1)) > 1:
-            return np.char.add("patient-", patients[:, :2].astype(str))
-    elif study.protocol.common.share and not any(other.uses_files for other in study.protocol.conditions.values()):
+    patients = study.patients(condition)
+    # One patient says nothing about other patients, so the result then speaks for that patient's images.
+    if patients is not None and all(len(np.unique(patients[:, side])) > 1 for side in (0, 1)):
+        return np.char.add("patient-", patients[:, :2].astype(str))
+    image_numbers = study.image_numbers(condition)
+    if image_numbers is not None:
+        return np.char.add("image-", image_numbers[:, :2].astype(str))
+    if study.protocol.common.share and not any(other.uses_files for other in study.protocol.conditions.values()):
         return None
-    numbers = np.arange(1, study.trials(condition) + 1).astype(str)
-    return np.stack([np.char.add(f"{study.conditions.index(condition) + 1}{side}", numbers) for side in "pa"], axis=1)
+    # This condition's images are unrelated to those of the same case in another.
+    number = study.conditions.index(condition) + 1
+    cases = np.arange(1, study.trials(condition) + 1).astype(str)
+    return np.stack([np.char.add(f"{number}p", cases), np.char.add(f"{number}a", cases)], axis=1)
+
+
+def _columns(study: Study, reader: str, kind: str, condition: str, answers: Answers) -> dict[str, Any]:
+    columns = study.protocol.task.columns(answers, study.truth(condition), _sampling_units(study, condition))
+    return {"reader": reader, "reader_kind": kind, "condition": condition, **columns}
+
+
+def observer_rows(
+    study: Study, observer: str, condition: str, ratings: Array, estimates: Values, correct: Array
+) -> pd.DataFrame:
+    """A model observer's rows for every case of a condition.
+
+    `ratings` and `estimates` are (case, alternative), with the signal-present image first, and `correct` is (case,).
+    """
+    answers = study.protocol.task.model_answers(ratings, estimates, correct)
+    return pd.DataFrame(_columns(study, observer, "observer", condition, answers))
 
 
 def _identity(study: Study, reader: str, kind: str, condition: str, trials: Array) -> dict[str, Any]:
@@ -69,31 +91,62 @@ def image_rows(
     return pd.DataFrame(columns | {f"estimate_{name}": values for name, values in estimates.items()})
 
 
+def _as_answers(responses: Sequence[Response], parameters: Sequence[str]) -> Answers:
+    estimates = {}
+    for name in parameters:
+        values = [[estimate.get(name) for estimate in response.estimates] for response in responses]
+        estimates[name] = np.array(values, float)
+    return Answers(
+        cases=np.array([response.trial for response in responses]),
+        shown=np.array([response.shown for response in responses]),
+        ratings=np.array([response.ratings for response in responses], float),
+        estimates=estimates,
+        correct=np.array([bool(response.correct) for response in responses], int),
+        choices=np.array([response.choice for response in responses]),
+    )
+
+
 def response_rows(study: Study, reader: str, kind: str, responses: Sequence[Response]) -> pd.DataFrame:
     """The main trials among one reader's responses, in the order read."""
-    task, frames = study.protocol.task, []
-    main = sorted((response for response in responses if response.part == "main"), key=lambda r: r.condition)
-    for condition, group in groupby(main, key=lambda r: r.condition):
-        own = list(group)
-        trials, shown = np.array([r.trial for r in own]), np.array([r.shown for r in own])
-        estimates = {name: np.array([[e.get(name) for e in r.estimates] for r in own], float) for name in task.estimate}
-        ratings = np.array([r.ratings for r in own], float)
-        if task.kind == "rating":
-            single = {name: values[:, 0] for name, values in estimates.items()}
-            frame = image_rows(study, reader, kind, condition, trials, shown[:, 0], single, ratings[:, 0])
-        else:
-            places = np.argsort(shown, axis=1)
-            ordered = {name: np.take_along_axis(values, places, 1) for name, values in estimates.items()}
-            correct, rated = np.array([r.correct for r in own], int), np.take_along_axis(ratings, places, 1)
-            frame = pair_rows(study, reader, kind, condition, trials, correct, ordered, rated)
-            frame = frame.assign(present_side=places[:, 0], chosen_side=[r.choice for r in own])
-        extras = ("repeat", "position", "seconds", "total_seconds", "dropped_frames", "sitting", "saved")
-        frames.append(frame.assign(**{name: [getattr(r, name) for r in own] for name in extras}))
-    return pd.concat(frames).sort_values("position", ignore_index=True) if frames else pd.DataFrame()
+    by_condition: dict[str, list[Response]] = {}
+    for response in responses:
+        if response.part == "main":
+            by_condition.setdefault(response.condition, []).append(response)
+    frames = []
+    for condition, group in sorted(by_condition.items()):
+        columns = _columns(study, reader, kind, condition, _as_answers(group, study.protocol.task.estimate))
+        for name in _RECORDED:
+            columns[name] = [getattr(response, name) for response in group]
+        frames.append(pd.DataFrame(columns))
+    if not frames:
+        return pd.DataFrame()
+    return pd.concat(frames).sort_values("position", ignore_index=True)
 
 
 def response_table(study: StudyLike) -> pd.DataFrame:
-    """Every reader's main trials. Practice, adaptive and pilot trials are never in it."""
+    """Gather every reader's main trials in one table.
+
+    Parameters
+    ----------
+    study : Study or path
+        The study, or its folder.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each trial read: the trial table for forced choices, or the ratings table for single images.
+        Practice, adaptive and pilot trials are never in it. It is empty if nobody has read.
+
+    Examples
+    --------
+    >>> from readerlab import api
+    >>> protocol = {"image": {"size": 16}, "noise": {"sigma": 1}, "signal": {"sigma": 2}, "task": {"trials": 20}}
+    >>> study = api.stimuli(protocol, "tabled-study")
+    >>> readers = api.simulate(study, 2)
+    >>> api.response_table(study).groupby("reader").size().tolist()
+    [20, 20]
+    """
     study = open_study(study)
     frames = [response_rows(study, name, file.kind, file.responses("main")) for name, file in readers_of(study).items()]
-    return pd.concat([frame for frame in frames if len(frame)] or [pd.DataFrame()], ignore_index=True)
+    frames = [frame for frame in frames if len(frame)]
+    return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()

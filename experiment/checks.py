@@ -1,0 +1,108 @@
+"""What would stop a study from being read. `stimuli` asks before anyone reads, and `run` asks again."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Collection, Mapping
+
+import numpy as np
+
+from readerlab.core.errors import InputError, unknown
+from readerlab.core.types import Values
+from readerlab.protocols.loading import check_name
+from readerlab.protocols.priors import Choice
+from readerlab.protocols.procedure import Procedure
+from readerlab.protocols.protocol import Condition, Protocol
+from readerlab.study.responses import SIMULATED
+
+
+def check_readable(protocol: Protocol, trials: Mapping[str, int], truths: Mapping[str, Values]) -> None:
+    """Refuse a protocol that nobody could read, given each condition's number of main trials and their truth."""
+    procedure = protocol.common.procedure
+    for name, condition in protocol.conditions.items():
+        check_groups(procedure, trials[name])
+        check_aids(procedure, condition, truths[name])
+    check_calibration(protocol)
+    for place, reader in enumerate(procedure.readers):
+        _check_id(protocol, reader)
+        twin = _look_alike(reader, procedure.readers[:place])
+        if twin:
+            raise InputError(
+                f"procedure.readers has both '{twin}' and '{reader}', which are easily mistaken for each other. "
+                "List each reader once, with a clearly different ID."
+            )
+
+
+def check_groups(procedure: Procedure, trials: int) -> None:
+    """Refuse a split plot in which a group would have nothing to read."""
+    if procedure.split_plot > trials:
+        raise InputError(
+            f"procedure.split_plot makes {procedure.split_plot} groups from only {trials} trials. "
+            "Use fewer groups or more trials."
+        )
+
+
+def check_aids(procedure: Procedure, condition: Condition, truth: Values) -> None:
+    """Refuse a reference picture or cues that a condition has no signal for."""
+    if procedure.reference and not condition.signal:
+        raise InputError("procedure.reference needs a [signal] to draw. Describe the signal, or leave out `reference`.")
+    if procedure.cues and not possible_places(condition, truth):
+        raise InputError(
+            "procedure.cues needs a signal that is in the same place in every image. "
+            "Give its x and y, or leave out `cues`."
+        )
+
+
+def check_calibration(protocol: Protocol) -> None:
+    """Refuse conditions that would need different calibrations of one screen."""
+    displays = [condition.display for condition in protocol.conditions.values()]
+    if len({(display.calibration, display.photometer) for display in displays}) > 1:
+        raise InputError(
+            "Conditions can't differ in display.calibration or display.photometer, since they are read on one screen."
+        )
+    if displays[0].photometer and displays[0].calibration == "none":
+        raise InputError("display.photometer is given, but display.calibration is 'none'. Set it to gsdf or linear.")
+
+
+def possible_places(condition: Condition, truth: Values) -> list[dict[str, float]]:
+    """Where the signal can be. It is empty unless the places are few, and so tell nothing about any one trial."""
+    axes = condition.geometry.axes
+    along_axes: list[Collection[float]] = []
+    for axis in axes:
+        if condition.images:
+            values = np.unique(truth.get(axis, [])).tolist()
+            along_axes.append(values if len(values) == 1 else [])
+        else:
+            prior = condition.priors().get(axis)
+            along_axes.append(prior.values if isinstance(prior, Choice) else [])
+    return [dict(zip(axes, place, strict=True)) for place in itertools.product(*along_axes)]
+
+
+def check_reader(protocol: Protocol, reader: str, started: Collection[str], pilot: bool = False) -> None:
+    """Refuse an ID that is reserved, not listed, or easily mistaken for one that has `started` reading."""
+    _check_id(protocol, reader)
+    listed = protocol.common.procedure.readers
+    if listed and not pilot and reader not in listed:
+        raise unknown("reader", reader, listed)
+    twin = _look_alike(reader, started)
+    if twin and reader not in started and reader not in listed:
+        raise InputError(
+            f"This study has a reader '{twin}'. Use that ID to go on, or a clearly different one for a new reader."
+        )
+
+
+def _check_id(protocol: Protocol, reader: str) -> None:
+    check_name("reader", reader)
+    observers = [name for condition in protocol.conditions.values() for name in condition.observers]
+    if reader.casefold().startswith(SIMULATED) or reader in (*observers, "pooled"):
+        raise InputError(f"The reader ID '{reader}' is kept for a model or a simulated reader. Choose another.")
+
+
+def _look_alike(reader: str, others: Collection[str]) -> str | None:
+    return next((other for other in others if _likeness(other) == _likeness(reader)), None)
+
+
+def _likeness(reader: str) -> str:
+    """The same for IDs that differ only in letter case, punctuation or leading zeros."""
+    return re.sub(r"[\W_]|(?<!\d)0+(?=\d)", "", reader.casefold()) or reader
