@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from readerlab.api.commands.display import conformance as conformance
     from readerlab.api.commands.display import show_patterns as show_patterns
     from readerlab.api.commands.fit import fit as fit
+    from readerlab.api.commands.merge import merge as merge
     from readerlab.api.commands.new import new as new
     from readerlab.api.commands.observe import observe as observe
     from readerlab.api.commands.plan import plan as plan
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from readerlab.api.commands.score import curves as curves
     from readerlab.api.commands.score import score as score
     from readerlab.api.commands.simulate import simulate as simulate
+    from readerlab.api.commands.status import status as status
     from readerlab.api.commands.stimuli import stimuli as stimuli
     from readerlab.api.difficulty import solve_difficulty as solve_difficulty
     from readerlab.core.errors import InputError as InputError
@@ -47,8 +49,6 @@ if TYPE_CHECKING:
     from readerlab.study.export import export as export
     from readerlab.study.folder import Study as Study
     from readerlab.study.rows import response_table as response_table
-    from readerlab.study.stations import merge as merge
-    from readerlab.study.stations import status as status
 
 _MODULES = {
     "FittedObserver": "readerlab.analysis.fitting.estimators",
@@ -65,7 +65,7 @@ _MODULES = {
     "fit_psychometric": "readerlab.analysis.measures.psychometric",
     "generate": "readerlab.stimuli.sources",
     "load_protocol": "readerlab.protocols.loading",
-    "merge": "readerlab.study.stations",
+    "merge": "readerlab.api.commands.merge",
     "new": "readerlab.api.commands.new",
     "observe": "readerlab.api.commands.observe",
     "plan": "readerlab.api.commands.plan",
@@ -79,7 +79,7 @@ _MODULES = {
     "show_patterns": "readerlab.api.commands.display",
     "simulate": "readerlab.api.commands.simulate",
     "solve_difficulty": "readerlab.api.difficulty",
-    "status": "readerlab.study.stations",
+    "status": "readerlab.api.commands.status",
     "stimuli": "readerlab.api.commands.stimuli",
 }
 __all__ = list(_MODULES)

@@ -8,6 +8,10 @@ class InputError(ValueError):
     """Something the user gave can't be used. The message names the cause."""
 
 
+class DamagedStudy(InputError):
+    """A study's stored file is missing, changed or another study's. No result may be given past it."""
+
+
 def unknown(what: str, name: object, known: Iterable[str]) -> InputError:
     """An error for a wrong name, which offers the nearest right one."""
     options = list(known)

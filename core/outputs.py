@@ -36,7 +36,7 @@ _STORED_IN_A_STUDY = {
     "sittings",
     "observers",
     "fits",
-    "unfinished",
+    ".readerlab-unfinished",
 }
 _SIGNED_WITHIN = 2**16
 """Bytes from either end of a file in which its metadata lie."""
@@ -122,6 +122,9 @@ def _claim(out: PathLike, inputs: Iterable[object]) -> Path:
             raise InputError(f"{path} is where a study keeps its own files. Choose another place.")
     if resolved.suffix.lower() == ".sqlite":
         raise InputError(f"{path} is named like a reader's responses. Choose another name.")
+    nearest = next(folder for folder in resolved.parents if folder.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise InputError(f"{path} can't be written, as {nearest} is not a folder open to you. Choose another place.")
     _remove_leftovers(path)
     return path
 

@@ -1,245 +1,199 @@
-"""Making a study folder from a protocol. It counts as a study only once its last file, study.json, is there."""
+"""Making a study folder, or giving one a new protocol."""
 
 from __future__ import annotations
 
-import hashlib
-import os
-import shutil
-import tomllib
-from collections.abc import Callable, Mapping
-from datetime import UTC, datetime
-from functools import partial
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
-import h5py
-import numpy as np
-from filelock import FileLock, Timeout
-
-from readerlab.core.disk import flush, require_room, write_whole
 from readerlab.core.errors import InputError
 from readerlab.core.outputs import OwnedFiles, is_signed
-from readerlab.core.types import Array, PathLike
-from readerlab.core.workers import Workers, spans
-from readerlab.protocols.backgrounds import ClusteredLumpy
-from readerlab.protocols.loading import ProtocolLike, load_protocol
-from readerlab.protocols.protocol import Condition, Protocol, digest
-from readerlab.stimuli.display import choose_window
+from readerlab.core.workers import Workers
+from readerlab.protocols.protocol import Protocol, digest
+from readerlab.stimuli.display import Window
 from readerlab.stimuli.sources import Source
-from readerlab.stimuli.synthesis import Part
-from readerlab.study import folder
-from readerlab.study.folder import Record, StoredCondition, Study
-from readerlab.study.freezing import Frozen, design_digest, freeze, names_no_images
-from readerlab.study.responses import reader_files
+from readerlab.study.batch_making import BatchRequest, MadeBatch, make_batches, scratch_folder
+from readerlab.study.batch_making import trials_per_job as trials_per_job
+from readerlab.study.design import DIFFICULTY, common_design, condition_design, design_changes
+from readerlab.study.freezing import ASSETS, FrozenProtocol
+from readerlab.study.log import add_to_log
+from readerlab.study.record import UNFINISHED, Batch, Record, StoredCondition, now, package_versions, text_hash
+from readerlab.study.responses import ReaderFile, reader_paths
 
 
-def trials_per_job(condition: Condition) -> int:
-    """About 16 MB of images, or fewer where each is slow to make."""
-    pixels = condition.task.alternatives * condition.size[0] * condition.size[1]
-    return int(np.clip(2 ** (18 if isinstance(condition.background, ClusteredLumpy) else 22) // pixels, 1, 1024))
+@dataclass(frozen=True)
+class Draft:
+    """A study before it is stored: its protocol, and a source of images for each condition."""
+
+    frozen: FrozenProtocol
+    sources: Mapping[str, Source]
+    contrasts: Mapping[str, float]
+    """The factor on the amplitude in each condition that has [difficulty]."""
+    windows: Mapping[str, Window]
+    understood: list[str] = field(default_factory=list)
+
+    @property
+    def requests(self) -> list[BatchRequest]:
+        """Every batch that it needs."""
+        return [BatchRequest(source, part) for source in self.sources.values() for part in source.parts]
+
+    def changes_from(self, record: Record) -> list[str]:
+        """In what its readers would see or be asked something other than those of a stored study."""
+        changes = [key for key in design_changes(record, self.frozen.protocol) if not key.startswith(DIFFICULTY)]
+        if changes:
+            return changes
+        if self.contrasts != record.contrasts:
+            return ["the amplitude that [difficulty] solves for"]
+        for request in self.requests:
+            stored = record.conditions[request.source.name].batches_of(request.part)
+            if request.source.condition.uses_files and not _gives(request, stored):
+                return ["the images, truth or patients that its files give"]
+        return []
+
+
+def _gives(request: BatchRequest, batches: list[Batch]) -> bool:
+    stored = [(batch.images_hash, batch.cases_hash) for batch in batches]
+    return stored == [(request.images_hash(), request.cases.hash)]
 
 
 def create_study(
-    protocol: ProtocolLike,
-    out: PathLike,
-    *,
-    contrasts: Mapping[str, float] | None = None,
-    replace: bool = False,
-    workers: Workers | None = None,
-) -> Study:
-    """Make a study, finish an interrupted one, or give an existing one new observers and costs."""
-    protocol, out, contrasts = load_protocol(protocol), Path(out), contrasts or {}
-    frozen = freeze(protocol)
-    old = folder.read_record(out) if (out / folder.RECORD).exists() else None
-    if old and names_no_images(protocol):
-        # The study's own protocol no longer names its images, so it can only be adopted.
-        return _adopt(out, old, frozen, _design(frozen, old.conditions))
-    patient_numbers: dict[str, int] = {}
-    solved = protocol.with_contrasts(contrasts)
-    sources = [Source(solved, name, patient_numbers) for name in protocol.conditions]
-    stored = {source.name: _describe(source, contrasts.get(source.name)) for source in sources}
-    design, imported = _design(frozen, stored), _imported_digest(sources)
-    if old and (old.design, old.imported) == (design, imported) and (out / folder.IMAGES).exists():
-        return _adopt(out, old, frozen, design)
-    _check_free_to_build(out, replace)
-    work = out / folder.UNFINISHED
-    work.mkdir(parents=True, exist_ok=True)
-    try:
-        with FileLock(work / "lock", timeout=0):
-            scratch = work / f"{digest(design, imported, folder.package_versions())}.h5"
-            pixels = _write_images(scratch, sources, workers or Workers())
-            _check_free_to_build(out, replace)
-            _clear(out)
-            scratch.replace(out / folder.IMAGES)
-            record = Record(
-                format=folder.FORMAT,
-                id=digest(design, pixels),
-                design=design,
-                imported=imported,
-                seed=protocol.common.seed,
-                created=datetime.now(UTC).isoformat(timespec="seconds"),
-                versions=folder.package_versions(),
-                protocols=[],
-                conditions=stored,
-            )
-            _write_protocol(out, record, frozen)
-    except Timeout:
-        raise InputError(f"Another process is making {out}.") from None
-    shutil.rmtree(work)
-    return Study(out)
+    draft: Draft, folder: Path, earlier: Record | None, replace: bool, workers: Workers, changes: list[str]
+) -> None:
+    """Make a study's images and store it, in place of any `earlier` one whose design it `changes`.
 
-
-def _describe(source: Source, contrast: float | None) -> StoredCondition:
-    window = choose_window(source.condition.display, sample := source.sample())
-    if window.clipped(sample) > 0.99:
-        raise InputError(
-            f"In '{source.name}', the display window would leave the images blank: their values run from "
-            f"{sample.min():.4g} to {sample.max():.4g}. Change display.level or display.window."
+    Of an earlier study, the images and the report go, and with `replace` its simulated and pilot responses. Fits,
+    assets and the user's own files stay.
+    """
+    _require_free(folder, earlier, replace, changes)
+    protocol = draft.frozen.protocol
+    designs = {name: condition_design(condition) for name, condition in protocol.conditions.items()}
+    design = (common_design(protocol), list(designs.items()), dict(draft.contrasts))
+    with scratch_folder(folder) as scratch:
+        made = make_batches(draft.requests, scratch, design, workers)
+        conditions = {name: _stored_condition(draft, name, made) for name in draft.sources}
+        study_id = digest(design, [(result.batch.images_hash, result.batch.cases_hash) for result in made])
+        record = Record(
+            id=study_id,
+            seed=protocol.common.seed,
+            order_key=study_id,
+            created=now(),
+            versions=package_versions(),
+            protocols=[],
+            readers=protocol.common.procedure.readers,
+            understood=draft.understood,
+            design=common_design(protocol),
+            conditions=conditions,
         )
+        # Someone may have begun to read while the images were being made.
+        _require_free(folder, earlier, replace, changes)
+        for result in made:
+            result.install(folder)
+        discarded = _discard_responses(folder)
+        remove_report(folder)
+        draft.frozen.save(folder, record)
+        if earlier:
+            _remove_unused(folder, earlier, record)
+        add_to_log(folder, "made", id=study_id, changed=changes, discarded=discarded)
+
+
+def _stored_condition(draft: Draft, name: str, made: list[MadeBatch]) -> StoredCondition:
+    source = draft.sources[name]
     return StoredCondition(
-        size=source.condition.size, trials=source.counts["main"], window=(window.low, window.high), contrast=contrast
+        size=source.condition.geometry.shape,
+        spacing_mm=source.condition.geometry.spacing_mm,
+        window=(draft.windows[name].low, draft.windows[name].high),
+        contrast=draft.contrasts.get(name),
+        named_pairs=source.named_pairs,
+        design=condition_design(draft.frozen.protocol.conditions[name]),
+        batches=[result.batch for result in made if result.condition == name],
     )
 
 
-def _design(frozen: Frozen, stored: dict[str, StoredCondition]) -> str:
-    protocol: Protocol = load_protocol(tomllib.loads(frozen.text))
-    return design_digest(folder.settled(protocol, stored)) if list(protocol.conditions) == list(stored) else ""
-
-
-def _imported_digest(sources: list[Source]) -> str:
-    pools = [source.pool for source in sources if source.pool]
-    return digest([(hashlib.sha256(p.images.data).hexdigest(), p.present, p.patients, p.truth) for p in pools])
-
-
-def _adopt(out: Path, record: Record, frozen: Frozen, design: str) -> Study:
-    if design != record.design:
+def _require_free(folder: Path, earlier: Record | None, replace: bool, changes: list[str]) -> None:
+    if earlier is None:
+        _require_unused(folder)
+        return
+    difference = f"This protocol changes {', '.join(changes[:6])}"
+    files = _reader_files(folder)
+    people = [file.reader for file in files if file.kind == "human"]
+    if people:
         raise InputError(
-            f"This protocol changes what the readers of {out} see. Make a new study from the original files."
+            f"{difference}, but {folder} holds responses from {', '.join(people)}. Choose another folder. Only "
+            "observers, costs and instructions can still change. To change just those, edit the study's own "
+            f"protocol.toml, and give that file."
         )
-    if record.protocols != [folder.text_hash(frozen.text)]:
-        _remove_report(out)
-    both = record.model_copy(update={"protocols": [*record.protocols, folder.text_hash(frozen.text)]})
-    write_whole(out / folder.RECORD, both.model_dump_json(indent=2))
-    _write_protocol(out, record, frozen)
-    return Study(out)
-
-
-def _write_protocol(out: Path, record: Record, frozen: Frozen) -> None:
-    for name, content in {**frozen.assets, folder.PROTOCOL: frozen.text.encode()}.items():
-        write_whole(out / name, content)
-    record = record.model_copy(update={"protocols": [folder.text_hash(frozen.text)]})
-    write_whole(out / folder.RECORD, record.model_dump_json(indent=2))
-
-
-def _check_free_to_build(out: Path, replace: bool) -> None:
-    ours = (out / folder.RECORD).exists() or (out / folder.UNFINISHED).exists()
-    if out.is_file() or (out.is_dir() and not ours and any(out.iterdir())):
-        raise InputError(f"{out} already exists and is not a study. Choose a new or an empty folder.")
-    files = [*reader_files(out), *reader_files(out, pilot=True)]
-    if people := [file.reader for file in files if file.kind == "human"]:
-        raise InputError(
-            f"{out} holds responses from {', '.join(people)}, and this would replace the images or the task that "
-            "they belong to. Choose another folder. Only observers, costs and instructions can still change."
-        )
-    if any((out / "sittings").glob("*.csv")):
-        raise InputError(f"{out / 'sittings'} holds people's responses to the present images. Choose another folder.")
+    if any((folder / "sittings").glob("*.csv")):
+        raise InputError(f"{difference}, but {folder / 'sittings'} holds people's responses. Choose another folder.")
     if files and not replace:
-        raise InputError(f"{out} holds simulated or pilot responses to other images. Add --replace to discard them.")
-
-
-def _clear(out: Path) -> None:
-    """Remove what speaks of the old images alone. Fits, assets and the user's own files stay."""
-    (out / folder.RECORD).unlink(missing_ok=True)
-    _remove_report(out)
-    for file in [*reader_files(out), *reader_files(out, pilot=True)]:
-        file.path.unlink()
-
-
-def _remove_report(out: Path) -> None:
-    if is_signed(out / "report.html"):
-        (out / "report.html").unlink()
-    OwnedFiles(out / "report").remove()
-
-
-def _store(make: Callable[[], Array], path: Path, offset: int) -> Array:
-    """Write trials straight to their place in the file, as several processes can at once, and give their checksums."""
-    images = make().astype("<f4", copy=False)
-    with path.open("r+b") as file:
-        file.seek(offset)
-        file.write(images.data)
-    return folder.checksums(images)
-
-
-def _maker(source: Source, part: Part, start: int, stop: int) -> Callable[[], Array]:
-    # Adaptive trials get their signal and noise once the staircase has picked a contrast.
-    make = partial(source.backgrounds if part == "adaptive" else source.images, part, start, stop)
-    return make().copy if source.pool else make  # A worker is sent its own trials, not the whole pool.
-
-
-def _write_images(path: Path, sources: list[Source], workers: Workers) -> str:
-    """Fill the file job by job, keeping whatever an interrupted run finished, and return a hash of its contents."""
-    laid_out = path.with_suffix(".ready")
-    if not (laid_out.exists() and path.exists()):
-        for stale in [*path.parent.glob("*.h5"), *path.parent.glob("*.ready")]:
-            stale.unlink()
-        _lay_out(path, sources)
-        laid_out.touch()
-    with h5py.File(path, "r+", locking=False) as file:
-        parts = [(s, part, file[f"conditions/{n}/{part}"]) for n, s in enumerate(sources) for part in s.parts]
-        todo = [
-            (source, part, group, start, stop)
-            for source, part, group in parts
-            for start, stop in spans(source.counts[part], trials_per_job(source.condition))
-            if not _finished(group, start, stop)
-        ]
-        makers = (_maker(source, part, start, stop) for source, part, _, start, stop in todo)
-        places = [(path.absolute(), _offset(group["images"], start)) for *_, group, start, _ in todo]
-        # A cluster's workers may not see this disk, so they send their images back.
-        jobs = (
-            makers
-            if workers.scheduler
-            else (partial(_store, make, *at) for make, at in zip(makers, places, strict=True))
+        raise InputError(
+            f"{difference}, but {folder} holds simulated or pilot responses. Add --replace to discard them."
         )
-        for result, place, (*_, group, start, stop) in zip(
-            workers.run("Making images", jobs, len(todo)), places, todo, strict=True
-        ):
-            group["checksums"][start:stop] = _store(result.view, *place) if workers.scheduler else result
-            file.flush()
-        contents = digest([(group["checksums"][...], int(group["truth"].attrs["checksum"])) for *_, group in parts])
-    flush(path)
-    return contents
 
 
-def _offset(images: h5py.Dataset, trial: int) -> int:
-    return images.id.get_offset() + trial * (images.nbytes // len(images))
+def _require_unused(folder: Path) -> None:
+    """A new study takes a new or empty folder, or one that holds only what an interrupted run left."""
+    if not folder.exists():
+        return
+    left_by_us = {UNFINISHED, "images", "cases", ASSETS} if (folder / UNFINISHED).is_dir() else set()
+    if folder.is_file() or any(entry.name not in left_by_us for entry in folder.iterdir()):
+        raise InputError(f"{folder} already exists and is not a study. Choose a new or an empty folder.")
 
 
-def _finished(group: h5py.Group, start: int, stop: int) -> bool:
-    sums = group["checksums"][start:stop]
-    return bool(sums.any() and (folder.checksums(group["images"][start:stop]) == sums).all())
+def _reader_files(folder: Path) -> list[ReaderFile]:
+    return [ReaderFile(path) for path in [*reader_paths(folder), *reader_paths(folder, pilot=True)]]
 
 
-def _lay_out(path: Path, sources: list[Source]) -> None:
-    """Write all of the file's structure now, so that a kill later can only lose pixels."""
-    shapes = {source.name: (source.condition.task.alternatives, *source.condition.size) for source in sources}
-    pixels = sum(4 * sum(s.counts.values()) * int(np.prod(shapes[s.name])) for s in sources)
-    structure = sum(2**16 + 200 * sum(s.counts.values()) for s in sources)
-    require_room(path.parent, pixels + structure)
-    # HDF5 copes badly with a failed write, so a quota or a size limit is met by a plain file first.
-    path.write_bytes(bytes(structure))
-    os.truncate(path, pixels + structure)
-    with h5py.File(path, "w", locking=False) as file:
-        for number, source in enumerate(sources):
-            file.create_group(f"conditions/{number}").attrs["name"] = source.name
-            for part in source.parts:
-                group = file.create_group(f"conditions/{number}/{part}")
-                images = group.create_dataset(
-                    "images", (source.counts[part], *shapes[source.name]), "<f4", fill_time="never"
-                )
-                images[(-1,) * images.ndim] = 0  # The first write allocates the space.
-                group["checksums"] = np.zeros(source.counts[part], np.uint32)
-                truth = source.truth(part)
-                group.create_group("truth").attrs["checksum"] = folder.truth_checksum(truth)
-                group["truth"].update(truth)
-                if (patients := source.patients(part)) is not None:
-                    group["patients"] = patients
-    flush(path)
+def _discard_responses(folder: Path) -> list[str]:
+    """Only simulated and pilot responses can be here by now."""
+    files = _reader_files(folder)
+    for file in files:
+        file.path.unlink()
+    return [file.reader for file in files]
+
+
+def _remove_unused(folder: Path, earlier: Record, record: Record) -> None:
+    """Remove the files of an earlier record's batches that the new one has no use for."""
+    kept = {name for batch in record.batches for name in (batch.images, batch.cases)}
+    for batch in earlier.batches:
+        for name in {batch.images, batch.cases} - kept:
+            (folder / name).unlink(missing_ok=True)
+
+
+def remove_report(folder: Path) -> None:
+    """Remove a study's own report, which would pass for current."""
+    if is_signed(folder / "report.html"):
+        (folder / "report.html").unlink()
+    OwnedFiles(folder / "report").remove()
+
+
+def adopt_protocol(frozen: FrozenProtocol, folder: Path, record: Record) -> None:
+    """Give a study a protocol of the same design."""
+    protocol = frozen.protocol
+    _require_same_places(protocol, folder, record.readers)
+    conditions = {
+        name: stored.model_copy(update={"design": condition_design(protocol.conditions[name])})
+        for name, stored in record.conditions.items()
+    }
+    updated = record.model_copy(update={"conditions": conditions, "readers": protocol.common.procedure.readers})
+    changed = text_hash(frozen.text) not in record.protocols
+    if changed:
+        remove_report(folder)
+    frozen.save(folder, updated)
+    if changed:
+        add_to_log(folder, "protocol changed")
+
+
+def _require_same_places(protocol: Protocol, folder: Path, earlier_readers: tuple[str, ...]) -> None:
+    """A reader's place in `procedure.readers` decides their order of conditions and their share of the cases."""
+    readers = protocol.common.procedure.readers
+    begun = {file.reader: file.number for file in _reader_files(folder) if file.kind == "human"}
+    if not begun or not readers or readers == earlier_readers:
+        return
+    # Those who have not begun here may have begun on another station.
+    places = {reader: place for place, reader in enumerate(earlier_readers) if reader in readers} | begun
+    for reader, place in places.items():
+        if readers[place : place + 1] != (reader,):
+            raise InputError(
+                f"Reading has begun, so '{reader}' must stay number {place + 1} in procedure.readers, whose order "
+                "fixes the counterbalancing. Add new readers at the end."
+            )

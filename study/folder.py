@@ -1,151 +1,71 @@
-"""Opening a study folder and reading its images."""
+"""Opening a study, whichever release made it and whether or not it can be written to."""
 
 from __future__ import annotations
 
-import hashlib
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cached_property
-from importlib import metadata
+import html
+import os
+import shutil
+import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from pydantic import BaseModel, ValidationError
+from readerlab.core.types import PathLike
+from readerlab.study.freezing import ASSETS
+from readerlab.study.image_store import ImageFile as ImageFile
+from readerlab.study.log import LOG, read_log
+from readerlab.study.record import FORMAT, PROTOCOL, RECORD, read_header
+from readerlab.study.record import package_versions as package_versions
+from readerlab.study.stored import StoredStudy
 
-from readerlab.core.errors import InputError
-from readerlab.core.types import Array, PathLike, Range, Values
-from readerlab.protocols.loading import load_protocol
-from readerlab.protocols.protocol import Protocol
-
-if TYPE_CHECKING:
-    from readerlab.stimuli.display import Window
-
-FORMAT = 1
-RECORD, PROTOCOL, IMAGES = "study.json", "protocol.toml", "images.h5"
-UNFINISHED = "unfinished"
+IMAGES = "images"
+_SMALL_FILES = (RECORD, PROTOCOL, LOG, ASSETS, "cases", "responses", "pilot", "observers")
 
 
-class StoredCondition(BaseModel):
-    size: tuple[int, int]
-    trials: int
-    window: Range
-    contrast: float | None
-    """The factor on the signal's amplitude that solved [difficulty]."""
+class Study(StoredStudy):
+    """A study folder: its protocol, its images and the truth about them.
 
+    A study that an earlier release stored is brought to the current format when it is opened. A read-only one is left
+    as it is, and can be scored, fitted and reported all the same.
 
-class Record(BaseModel):
-    """The contents of study.json."""
+    Parameters
+    ----------
+    path : path
+        A folder that `stimuli` made.
 
-    format: int
-    id: str
-    """Ties responses to the images shown."""
-    design: str
-    imported: str
-    seed: int
-    created: str
-    versions: dict[str, str]
-    protocols: list[str]
-    """Hashes that protocol.toml may have: two only while it is being replaced."""
-    conditions: dict[str, StoredCondition]
+    Attributes
+    ----------
+    path : Path
+        The folder.
+    protocol : Protocol
+        The study's protocol, with its image sizes and any solved amplitudes filled in.
+    conditions : list of str
+        The conditions' names.
+    notes : list of str
+        What `stimuli` understood of the images, and on the study that it returns, anything else that it has to say.
 
-
-class _Version(BaseModel):
-    format: int
-
-
-def text_hash(text: str) -> str:
-    """Blind to line endings, which copying between systems can change."""
-    return hashlib.sha256("\n".join(text.splitlines()).encode()).hexdigest()[:20]
-
-
-def checksums(images: Array) -> Array:
-    return np.array([zlib.crc32(trial) for trial in images], np.uint32)
-
-
-def package_versions(*extra: str) -> dict[str, str]:
-    return {name: metadata.version(name) for name in ("readerlab", "numpy", "scipy", "pandas", "scikit-learn", *extra)}
-
-
-def read_record(folder: Path) -> Record:
-    path = folder / RECORD
-    if not path.is_file():
-        if (folder / UNFINISHED).exists():
-            raise InputError(f"{folder} is unfinished. Run `readerlab stimuli` again to complete it.")
-        what = "is not a study" if folder.exists() else "does not exist"
-        raise InputError(f"{folder} {what}. Make one with `readerlab stimuli PROTOCOL --out STUDY`.")
-    try:
-        if (version := _Version.model_validate_json(path.read_bytes()).format) > FORMAT:
-            raise InputError(f"{folder} has format {version}, newer than this readerlab's {FORMAT}. Upgrade readerlab.")
-        return Record.model_validate_json(path.read_bytes())
-    except ValidationError:
-        raise InputError(f"{path} is damaged. Restore it from a copy of the study.") from None
-
-
-def settled(protocol: Protocol, stored: dict[str, StoredCondition]) -> Protocol:
-    """A protocol with the image sizes and amplitudes that were settled when the study was made."""
-    contrasts = {name: own.contrast for name, own in stored.items() if own.contrast is not None}
-    sized = {name: protocol.conditions[name].with_size(own.size) for name, own in stored.items()}
-    return protocol.with_conditions(sized).with_contrasts(contrasts)
-
-
-@dataclass(frozen=True)
-class ImageFile:
-    """One condition's group in images.h5. It is small enough to hand to a worker."""
-
-    path: Path
-    number: int
-
-    @contextmanager
-    def _part(self, part: str) -> Iterator[Any]:
-        import h5py
-
-        try:
-            # The finished file is never written to, and locks fail on network drives.
-            with h5py.File(self.path, "r", locking=False) as file:
-                yield file[f"conditions/{self.number}/{part}"]
-        except (OSError, KeyError, RuntimeError) as error:
-            raise InputError(f"{self.path} is missing or damaged. Restore it from a copy. ({error})") from None
-
-    def images(self, part: str, start: int, stop: int | None) -> Array:
-        with self._part(part) as group:
-            images, expected = group["images"][start:stop], group["checksums"][start:stop]
-        if (wrong := checksums(images) != expected).any():
-            raise InputError(f"{self.path} is damaged at case {start + wrong.argmax() + 1}. Restore it from a copy.")
-        return images
-
-    def truth(self, part: str) -> Values:
-        with self._part(part) as group:
-            truth = {name: values[...] for name, values in group["truth"].items()}
-            if truth_checksum(truth) != group["truth"].attrs["checksum"]:
-                raise KeyError("the truth has changed")
-        return truth
-
-    def patients(self) -> Array | None:
-        with self._part("main") as group:
-            return group["patients"][...] if "patients" in group else None
-
-
-def truth_checksum(truth: Values) -> int:
-    return zlib.crc32(b"".join(np.asarray(truth[name], "<f8").tobytes() for name in sorted(truth)))
-
-
-class Study:
-    """A study folder. Opening it checks its format and its frozen protocol."""
+    Examples
+    --------
+    >>> from readerlab import api
+    >>> protocol = {"image": {"size": 16}, "noise": {"sigma": 10}, "signal": {"sigma": 2}, "task": {"trials": 5}}
+    >>> _ = api.stimuli(protocol, "my-study")
+    >>> study = api.Study("my-study")
+    >>> study.images().shape, float(study.truth()["sigma"][0])
+    ((5, 2, 16, 16), 2.0)
+    """
 
     def __init__(self, path: PathLike) -> None:
-        self.path = Path(path)
-        self.record = read_record(self.path)
-        frozen = self.path / PROTOCOL
-        if not frozen.is_file() or text_hash(frozen.read_text("utf-8", "replace")) not in self.record.protocols:
-            raise InputError(
-                f"{frozen} has changed since the study was made. To adopt new observers or costs, or to restore it, "
-                f"run `readerlab stimuli PROTOCOL --out {self.path}` with the edited or the original protocol."
-            )
-        self.protocol = settled(load_protocol(frozen), self.record.conditions)
-        self._truths: dict[tuple[str, str], Values] = {}
+        folder = Path(path)
+        current = read_header(folder).format == FORMAT
+        if os.access(folder, os.W_OK) and (current or _upgraded_in_place(folder)):
+            store = folder
+        else:
+            # The copy lasts as long as this object does.
+            self._temporary = tempfile.TemporaryDirectory(prefix="readerlab-")
+            store = Path(self._temporary.name)
+            _copy_small_files(folder, store)
+            if not current:
+                _upgrade(folder, store)
+        super().__init__(folder, store)
+        self.notes = list(self.record.understood)
 
     def __fspath__(self) -> str:
         return str(self.path)
@@ -153,73 +73,56 @@ class Study:
     def __repr__(self) -> str:
         return f"Study({str(self.path)!r})"
 
-    @property
-    def conditions(self) -> list[str]:
-        return list(self.protocol.conditions)
+    def _repr_html_(self) -> str:
+        rows = [
+            f"<tr><td>{html.escape(name)}</td><td>{self.trials(name):,}</td><td>{condition.geometry}</td></tr>"
+            for name, condition in self.protocol.conditions.items()
+        ]
+        notes = [f"<p>{html.escape(note)}</p>" for note in self.notes]
+        return (
+            f"<p><b>{html.escape(self.protocol.common.name)}</b>, in {html.escape(str(self.path))}</p>"
+            f"<table><tr><th>condition</th><th>trials</th><th>image</th></tr>{''.join(rows)}</table>{''.join(notes)}"
+        )
 
-    def trials(self, condition: str) -> int:
-        return self.record.conditions[condition].trials
+    def log(self) -> list[dict[str, object]]:
+        """What was done to the study, oldest first.
 
-    def window(self, condition: str) -> Window:
-        from readerlab.stimuli.display import Window
+        Returns
+        -------
+        list of dict
+            Each entry has its `time` in UTC, its `action`, the version of `readerlab`, and the action's own details.
+        """
+        return read_log(self.store)
 
-        return Window(*self.record.conditions[condition].window)
 
-    def image_file(self, condition: str | None) -> ImageFile:
-        return ImageFile((self.path / IMAGES).absolute(), self.conditions.index(self.protocol.condition(condition)[0]))
+def _upgrade(folder: Path, store: Path) -> None:
+    from readerlab.study.migration.upgrade import upgrade_study  # It brings slow imports that few openings need.
 
-    def images(
-        self, condition: str | None = None, start: int = 0, stop: int | None = None, part: str = "main"
-    ) -> Array:
-        """(trial, alternative, row, column), checked against their checksums. Alternative 0 holds the signal."""
-        return self.image_file(condition).images(part, start, stop)
+    upgrade_study(folder, store)
 
-    def patients(self, condition: str | None = None) -> Array | None:
-        """(trial, alternative): an anonymous number for each image's patient, where images come from files."""
-        return self.image_file(condition).patients()
 
-    def image_numbers(self, condition: str | None = None) -> Array | None:
-        """(trial, alternative): a number for each image, where some are shown in several trials."""
-        return None
+def _upgraded_in_place(folder: Path) -> bool:
+    """False if the disk is full or read-only, or someone is reading the study with an earlier release."""
+    try:
+        _upgrade(folder, folder)
+    except OSError:
+        return False
+    return True
 
-    def content_id(self, condition: str) -> str:
-        """A hash of a condition's images, truth and patients."""
-        return f"{self.record.id} {condition}"
 
-    @property
-    def order_key(self) -> str:
-        """Seeds the order and the sides of readers' trials."""
-        return str(self.record.seed)
-
-    @property
-    def store(self) -> Path:
-        """The folder of the study's stored files."""
-        return self.path
-
-    def truth(self, condition: str | None = None, part: str = "main") -> Values:
-        key = self.protocol.condition(condition)[0], part
-        if key not in self._truths:
-            self._truths[key] = self.image_file(condition).truth(part)
-        return self._truths[key]
-
-    @cached_property
-    def supports(self) -> dict[str, Range]:
-        """The span of each true parameter: its prior's, or that of the imported values."""
-        spans = self.protocol.supports()
-        for name, condition in self.protocol.conditions.items():
-            for parameter, values in self.truth(name).items():
-                if condition.images or parameter not in spans:
-                    ends = (float(values.min()), float(values.max()), *spans.get(parameter, ()))
-                    spans[parameter] = min(ends), max(ends)
-        return spans
-
-    @property
-    def response_ranges(self) -> dict[str, Range]:
-        return self.protocol.response_ranges(self.supports)
+def _copy_small_files(folder: Path, copy: Path) -> None:
+    """Without their permissions, so that the copies can be changed."""
+    for name in _SMALL_FILES:
+        for source in [folder / name, *(folder / name).rglob("*")]:
+            if source.is_file():
+                target = copy / source.relative_to(folder)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(source, target)
 
 
 StudyLike = Study | PathLike
 
 
 def open_study(study: StudyLike) -> Study:
+    """The study itself, or the one in a folder."""
     return study if isinstance(study, Study) else Study(study)

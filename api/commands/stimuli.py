@@ -1,22 +1,28 @@
-"""`stimuli`: the study's images, after any difficulty has been solved."""
+"""`stimuli`: make a study's folder and images, or bring an existing study up to date."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from pathlib import Path
+
+from readerlab.api.checks import check_names, check_study, seed_in_use_nearby
+from readerlab.core.errors import InputError
 from readerlab.core.types import PathLike
 from readerlab.core.workers import Workers
-from readerlab.protocols.loading import ProtocolLike, load_protocol
+from readerlab.protocols.loading import ProtocolLike
 from readerlab.protocols.protocol import Protocol
-from readerlab.study.building import create_study
+from readerlab.stimuli.display import choose_windows
+from readerlab.stimuli.sources import Source, complete_protocol, describe_sources, open_sources
+from readerlab.study.batch_making import BatchRequest
+from readerlab.study.building import Draft, adopt_protocol, create_study
+from readerlab.study.cases import load_cases
+from readerlab.study.design import design_changes
 from readerlab.study.folder import Study
-from readerlab.study.freezing import names_no_images
-
-
-def solved_contrasts(protocol: Protocol) -> dict[str, float]:
-    if names_no_images(protocol) or not any(condition.difficulty for condition in protocol.conditions.values()):
-        return {}
-    from readerlab.api.difficulty import solve_difficulty
-
-    return solve_difficulty(protocol)
+from readerlab.study.freezing import FrozenProtocol, freeze, withholds_images
+from readerlab.study.migration.upgrade import upgrade_study
+from readerlab.study.record import FORMAT, RECORD, Record, read_header, read_record
+from readerlab.study.restoring import restore_batches
+from readerlab.study.stored import settled
 
 
 def stimuli(
@@ -27,11 +33,127 @@ def stimuli(
     workers: int | None = None,
     scheduler: str | None = None,
 ) -> Study:
-    """Make a study folder, finish an interrupted one, or give an existing one new observers and costs.
+    """Make a study folder and its images.
 
-    `replace` discards simulated and pilot responses to other images. People's responses are never discarded.
+    On an existing study it finishes an interrupted run, makes lost images again, and adopts new observers, costs and
+    instructions. Whatever a later command could not do with the protocol is refused here.
+
+    Parameters
+    ----------
+    protocol : path, dict or Protocol
+        The study's description.
+    out : path
+        The study's folder: a new or empty one, or an existing study.
+    replace : bool
+        Discard simulated and pilot responses if the protocol changes the images or the task. People's responses and
+        fits are never discarded.
+    workers : int, optional
+        The number of local processes. By default there is one for each core.
+    scheduler : str, optional
+        The address of a Dask cluster to use instead.
+
+    Returns
+    -------
+    Study
+        Its `notes` say what was understood of any image files.
+
+    Examples
+    --------
+    >>> from readerlab import api
+    >>> protocol = {"image": {"size": 16}, "noise": {"sigma": 10}, "signal": {"sigma": 2}, "task": {"trials": 5}}
+    >>> api.stimuli(protocol, "my-study").images().shape
+    (5, 2, 16, 16)
     """
-    protocol = load_protocol(protocol)
-    return create_study(
-        protocol, out, contrasts=solved_contrasts(protocol), replace=replace, workers=Workers(workers, scheduler)
-    )
+    protocol = complete_protocol(protocol)
+    folder = Path(out)
+    pool = Workers(workers, scheduler)
+    frozen = freeze(protocol)
+    record = _existing_record(folder, frozen, pool)
+
+    if record and withholds_images(protocol):
+        _require_same_design(folder, record, frozen)
+        protocol = settled(protocol, record.conditions)
+        generated = [name for name, condition in protocol.conditions.items() if not condition.uses_files]
+        return _update(protocol, frozen, {name: Source(protocol, name) for name in generated}, folder, record, pool)
+
+    if record and record.contrasts and not design_changes(record, frozen.protocol):
+        # Solving [difficulty] again would be slow, and another release might solve it a little differently.
+        protocol_solved, draft = _draft(protocol, frozen, record.contrasts)
+        if not draft.changes_from(record):
+            return _update(protocol_solved, frozen, draft.sources, folder, record, pool)
+
+    protocol_solved, draft = _draft(protocol, frozen, solved_contrasts(protocol))
+    changes = draft.changes_from(record) if record else []
+    if record and not changes:
+        return _update(protocol_solved, frozen, draft.sources, folder, record, pool)
+
+    check_names(protocol)
+    cases = {name: BatchRequest(source, "main").cases for name, source in draft.sources.items()}
+    trials = {name: source.counts["main"] for name, source in draft.sources.items()}
+    check_study(protocol_solved, trials, cases)
+    create_study(draft, folder, record, replace, pool, changes)
+    study = Study(folder)
+    study.notes += seed_in_use_nearby(study)
+    return study
+
+
+def solved_contrasts(protocol: Protocol) -> dict[str, float]:
+    """The factor on the signal's amplitude in each condition that has [difficulty]."""
+    if not any(condition.difficulty for condition in protocol.conditions.values()):
+        return {}
+    from readerlab.api.difficulty import solve_difficulty  # It imports scikit-learn, which is slow.
+
+    return solve_difficulty(protocol)
+
+
+def _existing_record(folder: Path, frozen: FrozenProtocol, workers: Workers) -> Record | None:
+    if not (folder / RECORD).exists():
+        return None
+    if read_header(folder).format < FORMAT:
+        upgrade_study(folder, folder, frozen, workers)
+    return read_record(folder)
+
+
+def _require_same_design(folder: Path, record: Record, frozen: FrozenProtocol) -> None:
+    """A study's own protocol no longer names the files of its images, so it can make no others."""
+    changes = design_changes(record, frozen.protocol)
+    if changes:
+        raise InputError(
+            f"This protocol changes {', '.join(changes)}, and so what the readers of {folder} see. "
+            "Make a new study from the original files."
+        )
+
+
+def _draft(protocol: Protocol, frozen: FrozenProtocol, contrasts: Mapping[str, float]) -> tuple[Protocol, Draft]:
+    """The protocol with its sizes and amplitudes settled, and the study that it would make."""
+    protocol, sources = open_sources(protocol.with_contrasts(contrasts))
+    protocol = protocol.with_conditions({name: source.condition for name, source in sources.items()})
+    windows = choose_windows(sources)
+    for name, source in sources.items():
+        sample = source.sample()
+        if windows[name].clipped(sample) > 0.99:
+            raise InputError(
+                f"In '{name}', the display window would leave the images blank: their values run from "
+                f"{sample.min():.4g} to {sample.max():.4g}. Change display.level or display.window."
+            )
+    return protocol, Draft(frozen, sources, contrasts, windows, describe_sources(sources))
+
+
+def _update(
+    protocol: Protocol,
+    frozen: FrozenProtocol,
+    sources: Mapping[str, Source],
+    folder: Path,
+    record: Record,
+    workers: Workers,
+) -> Study:
+    """Keep a study's images and responses, and give it a protocol of the same design."""
+    restored = restore_batches(sources, folder, record, workers)
+    record = read_record(folder)
+    cases = {name: load_cases(folder, stored.batches_of("main")) for name, stored in record.conditions.items()}
+    check_study(protocol, {name: stored.trials for name, stored in record.conditions.items()}, cases)
+    adopt_protocol(frozen, folder, record)
+    study = Study(folder)
+    if restored:
+        study.notes.append(f"Lost images of {', '.join(restored)} were made again, and match the study's record.")
+    return study

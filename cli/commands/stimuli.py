@@ -8,6 +8,8 @@ import typer
 from readerlab import api
 from readerlab.cli.options import ProtocolPath, Scheduler, WorkerCount, command_line
 
+_MOST_LISTED = 24
+
 
 def stimuli(
     protocol: ProtocolPath,
@@ -20,15 +22,17 @@ def stimuli(
 ) -> None:
     """Make a study folder and its images.
 
-    Run it again to finish an interrupted study, or to give a study new observers or costs.
+    Run it again to finish an interrupted study, to make lost images again, or to give a study new observers or costs.
     """
-
     study = api.stimuli(protocol, out, replace=replace, workers=workers, scheduler=scheduler)
-    for name, stored in list(study.record.conditions.items())[:24]:
-        signal = study.protocol.conditions[name].signal
-        solved = f", amplitude solved as {signal.amplitude.median:.4g}" if signal and stored.contrast else ""
-        print(f"{name}: {stored.trials:,} trials of {stored.size[0]}x{stored.size[1]}{solved}")
-    print(
-        f"{out} is ready, with {len(study.conditions)} condition(s). "
-        f"To read it:\n  {command_line('run', out, '--reader', 'ID')}"
-    )
+    for name in study.conditions[:_MOST_LISTED]:
+        condition = study.protocol.conditions[name]
+        line = f"{name}: {study.trials(name):,} trials of {condition.geometry}"
+        if condition.signal and name in study.record.contrasts:
+            line += f", amplitude solved as {condition.signal.amplitude.median:.4g}"
+        print(line)
+    if len(study.conditions) > _MOST_LISTED:
+        print(f"... and {len(study.conditions) - _MOST_LISTED} more conditions")
+    for note in study.notes:
+        print(note)
+    print(f"{out} is ready. To read it:\n  {command_line('run', out, '--reader', 'ID')}")

@@ -57,20 +57,24 @@ def test_stale_observer_results_are_not_reported(study):
     assert api.observe(changed).get("pc", reader="cho").estimate < before
 
 
+def images_file(path):
+    return next((path / "images").glob("*.h5"))
+
+
 def flip_a_pixel(path):
-    with h5py.File(path / "images.h5", "r+") as file:
-        file["conditions/0/main/images"][4, 0, 0, 0] += 1
+    with h5py.File(images_file(path), "r+") as file:
+        file["images"][4, 0, 0, 0] += 1
 
 
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
         (lambda path: (path / "protocol.toml").write_text("seed = 5"), "protocol.toml has changed"),
-        (lambda path: (path / "study.json").write_text('{"format": 2}'), "format 2, newer"),
+        (lambda path: (path / "study.json").write_text('{"format": 3}'), "format 3, newer"),
         (lambda path: (path / "study.json").write_text('{"form'), "study.json is damaged"),
         (
-            lambda path: (path / "images.h5").write_bytes((path / "images.h5").read_bytes()[:5000]),
-            "images.h5 is missing or damaged",
+            lambda path: images_file(path).write_bytes(images_file(path).read_bytes()[:5000]),
+            ".h5 is missing or damaged",
         ),
         (flip_a_pixel, "damaged at case 5"),
         (lambda path: (path / "responses/reader-R1.sqlite").write_bytes(b"x" * 5000), "reader-R1.sqlite is damaged"),
@@ -108,7 +112,7 @@ def test_a_killed_build_is_no_study_and_is_finished_to_the_same_images(tmp_path)
     protocol = small(image={"size": 64}, background={"kind": "clustered-lumpy", "clusters": 10}, task={"trials": 700})
     (tmp_path / "p.toml").write_text(tomli_w.dumps(protocol))
     build = subprocess.Popen([*READERLAB, "stimuli", "p.toml", "--out", "s", "--workers", "1"], cwd=tmp_path)
-    while not list((tmp_path / "s").glob("*/*.ready")):
+    while not list((tmp_path / "s").glob(".readerlab-unfinished/*.h5")):
         assert build.poll() is None
         time.sleep(0.01)
     time.sleep(0.4)
@@ -188,7 +192,7 @@ def test_exported_arrays_and_tables(study, tmp_path):
 
 def test_a_study_of_format_1_opens_whole(tmp_path):
     study = api.Study(shutil.copytree(ROOT / "tests/study/format-1", tmp_path / "study"))
-    assert json.loads((study.path / "study.json").read_text())["format"] == 1
+    assert json.loads((study.path / "study.json").read_text())["format"] == 2
     assert float(study.images("b").sum()) == pytest.approx(360.95700, rel=1e-6)
     table = api.response_table(study)
     assert table.groupby("reader").correct.agg(["size", "sum"]).to_numpy().tolist() == [[5, 5], [8, 6]]

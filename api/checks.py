@@ -1,0 +1,51 @@
+"""What `stimuli` checks, so that nothing is found to be impossible after people have read."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from readerlab.core.errors import InputError
+from readerlab.core.names import file_name
+from readerlab.protocols.protocol import Protocol
+from readerlab.protocols.simulated import check_fitting
+from readerlab.study.cases import Cases
+from readerlab.study.folder import Study
+from readerlab.study.record import RECORD, read_header
+from readerlab.study.responses import SIMULATED, reader_paths
+
+
+def check_names(protocol: Protocol) -> None:
+    """Refuse conditions that a table of responses could not tell apart."""
+    seen: dict[str, str] = {}
+    for name in protocol.conditions:
+        first = seen.setdefault(name.casefold(), name)
+        if first != name:
+            raise InputError(f"Conditions '{first}' and '{name}' would pass for one in a table. Rename one of them.")
+
+
+def check_study(protocol: Protocol, trials: Mapping[str, int], cases: Mapping[str, Cases]) -> None:
+    """Refuse a study that could not be read, observed, simulated or fitted.
+
+    `protocol` has its sizes and amplitudes settled. `trials` and `cases` are those of each condition's main trials.
+    """
+    check_fitting(protocol)
+
+
+def seed_in_use_nearby(study: Study) -> list[str]:
+    """A note for each study in the same folder that people have read, and whose cases come from the same seed."""
+    if all(condition.images for condition in study.protocol.conditions.values()):
+        return []
+    notes = []
+    for record in sorted(study.path.absolute().parent.glob(f"*/{RECORD}")):
+        other = record.parent
+        try:
+            same_seed = read_header(other).seed == study.record.seed
+        except (InputError, OSError):
+            continue
+        people = [path for path in reader_paths(other) if not path.name.startswith(f"reader-{file_name(SIMULATED)}")]
+        if same_seed and people and not other.samefile(study.path):
+            notes.append(
+                f"People have read {other.name}, which has the same seed, and so may have the same images. "
+                "If any of them will read this study too, give it another seed."
+            )
+    return notes

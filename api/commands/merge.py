@@ -1,0 +1,35 @@
+"""`merge`: bring in readers from other stations."""
+
+from pathlib import Path
+
+from readerlab.core.types import PathLike
+from readerlab.study.folder import StudyLike, open_study
+from readerlab.study.merging import merge_readers
+
+
+def merge(study: StudyLike, *others: PathLike) -> dict[str, str]:
+    """Bring in the readers of other stations. Nothing is copied unless all of them fit.
+
+    Parameters
+    ----------
+    study : Study or path
+        The study to add them to.
+    *others : path
+        Copies of that study, or readers' .sqlite files, from this release or an earlier one. They are not changed.
+
+    Returns
+    -------
+    dict
+        For each reader found: "added", "updated" or "already here".
+
+    Examples
+    --------
+    >>> import shutil
+    >>> from readerlab import api
+    >>> protocol = {"image": {"size": 16}, "noise": {"sigma": 10}, "signal": {"sigma": 2}, "task": {"trials": 5}}
+    >>> study = api.stimuli(protocol, "study")
+    >>> _ = api.simulate(shutil.copytree("study", "station"), readers=1)
+    >>> api.merge(study, "station")
+    {'simulated-1': 'added'}
+    """
+    return merge_readers(open_study(study), [Path(other) for other in others])

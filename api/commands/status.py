@@ -1,0 +1,76 @@
+"""`status`: who has read what."""
+
+from typing import Any
+
+import pandas as pd
+
+from readerlab.study.folder import Study, StudyLike, open_study
+from readerlab.study.responses import ReaderFile, readers_of
+
+_COLUMNS = ["reader", "kind", "condition", "done", "planned", "sittings", "last_utc", "working_amplitude"]
+
+
+def status(study: StudyLike) -> pd.DataFrame:
+    """Show how far each reader has come.
+
+    Parameters
+    ----------
+    study : Study or path
+        The study.
+
+    Returns
+    -------
+    DataFrame
+        A row for each reader and condition, with the reader's `kind`, the trials `done` and `planned`, the number of
+        `sittings`, the time of the last answer as `last_utc`, and the `working_amplitude` that any adaptive track
+        found. Those in `procedure.readers` who have not begun are listed too.
+
+    Examples
+    --------
+    >>> from readerlab import api
+    >>> protocol = {"image": {"size": 16}, "noise": {"sigma": 10}, "signal": {"sigma": 2}, "task": {"trials": 5}}
+    >>> study = api.stimuli(protocol, "study")
+    >>> _ = api.simulate(study, readers=1)
+    >>> api.status(study)[["reader", "done", "planned"]]
+            reader  done  planned
+    0  simulated-1     5        5
+    """
+    study = open_study(study)
+    begun = readers_of(study)
+    rows = []
+    for file in [*begun.values(), *readers_of(study, pilot=True).values()]:
+        rows += _rows_of(study, file)
+    for reader in study.protocol.common.procedure.readers:
+        if reader not in begun:
+            waiting = {"reader": reader, "kind": "human", "done": 0, "sittings": 0, "last_utc": ""}
+            rows += [waiting | {"condition": name} for name in study.conditions]
+    return pd.DataFrame(rows, columns=_COLUMNS).astype({"planned": "Int64"})
+
+
+def _rows_of(study: Study, file: ReaderFile) -> list[dict[str, Any]]:
+    progress = file.progress()
+    sittings = len(file.sittings())
+    rows = []
+    for name in study.conditions:
+        rows.append(
+            {
+                "reader": file.reader,
+                "kind": file.kind,
+                "condition": name,
+                "done": progress[name].done,
+                "planned": progress[name].planned,
+                "sittings": sittings,
+                "last_utc": progress[name].last_saved[:16].replace("T", " "),
+                "working_amplitude": _working_amplitude(study, file, name),
+            }
+        )
+    return rows
+
+
+def _working_amplitude(study: Study, file: ReaderFile, name: str) -> float | None:
+    adaptive, signal = study.protocol.common.procedure.adaptive, study.protocol.conditions[name].signal
+    track = [r.contrast or 0 for r in file.responses("adaptive") if r.condition == name]
+    if not signal or not adaptive or len(track) < adaptive.trials:
+        return None
+    settled = track[-1:] if adaptive.method == "quest" else track[len(track) // 2 :]
+    return signal.amplitude.median * pd.Series(settled).prod() ** (1 / len(settled))

@@ -1,0 +1,127 @@
+"""What is known of a batch's images beside their pixels: their lesions, and whose they are."""
+
+from __future__ import annotations
+
+import hashlib
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from readerlab.core.disk import replacing
+from readerlab.core.errors import DamagedStudy
+from readerlab.core.types import Array, Values
+from readerlab.protocols.signals import ABSENT_PREFIX
+from readerlab.study.record import Batch
+
+_PARAMETER = "lesion_"
+"""Starts the name of each column of the lesion table that holds a true parameter."""
+_PREFIX_OF_IMAGE = {0: "", 1: ABSENT_PREFIX}
+
+
+@dataclass(frozen=True)
+class Cases:
+    """The truth about some trials.
+
+    On disk, lesions are a long table with a row for each: its `trial`, its `image` within the trial, and a column for
+    each parameter.
+
+    Attributes
+    ----------
+    truth : dict of ndarray
+        Each true parameter's value on each trial. Those of the absent class's signal start with `phi_`.
+    patients : ndarray or None
+        (trial, alternative): an anonymous number for each image's patient, where images come from files.
+    image_numbers : ndarray or None
+        (trial, alternative): a number for each image, where some are shown in several trials.
+    """
+
+    truth: Values
+    patients: Array | None = None
+    image_numbers: Array | None = None
+
+    @cached_property
+    def hash(self) -> str:
+        """A hash of the contents, which is the same on every machine."""
+        return _hash(self._columns())
+
+    @property
+    def file_name(self) -> str:
+        """Where a study keeps them."""
+        return f"cases/{self.hash}.npz"
+
+    def save(self, path: Path) -> None:
+        """Write them as a NumPy archive."""
+        with replacing(path) as scratch, scratch.open("wb") as file:
+            np.savez(file, **self._columns())  # type: ignore[arg-type]
+
+    @classmethod
+    def load(cls, path: Path, expected_hash: str) -> Cases:
+        """Read them, and check that they are the ones in the study's record."""
+        try:
+            with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
+                columns = dict(archive)
+        except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+            columns = {}
+        if _hash(columns) != expected_hash:
+            raise DamagedStudy(
+                f"{path} is missing, damaged or another study's. Restore it from a copy, or run `readerlab stimuli` "
+                "with the study's protocol to make it again."
+            )
+        return cls(_truth_by_trial(columns), columns.get("patients"), columns.get("image_numbers"))
+
+    def _columns(self) -> Values:
+        columns = _lesion_table(self.truth)
+        if self.patients is not None:
+            columns["patients"] = np.asarray(self.patients, "<i8")
+        if self.image_numbers is not None:
+            columns["image_numbers"] = np.asarray(self.image_numbers, "<i8")
+        return columns
+
+
+def load_cases(folder: Path, batches: Sequence[Batch]) -> Cases:
+    """Those of consecutive batches, as one."""
+    loaded = [Cases.load(folder / batch.cases, batch.cases_hash) for batch in batches]
+    truth = {name: np.concatenate([cases.truth[name] for cases in loaded]) for name in loaded[0].truth}
+    patients = _joined([cases.patients for cases in loaded])
+    return Cases(truth, patients, _joined([cases.image_numbers for cases in loaded]))
+
+
+def _lesion_table(truth: Values) -> Values:
+    trials = max((len(values) for values in truth.values()), default=0)
+    images = sorted({int(name.startswith(ABSENT_PREFIX)) for name in truth})
+    table = {
+        "trial": np.tile(np.arange(trials), len(images)).astype("<i8"),
+        "image": np.repeat(images, trials).astype("<i8"),
+    }
+    blank = np.full(trials, np.nan)
+    for parameter in {name.removeprefix(ABSENT_PREFIX) for name in truth}:
+        by_image = [truth.get(_PREFIX_OF_IMAGE[image] + parameter, blank) for image in images]
+        table[_PARAMETER + parameter] = np.concatenate(by_image).astype("<f8")
+    return table
+
+
+def _truth_by_trial(columns: Values) -> Values:
+    truth = {}
+    for image, prefix in _PREFIX_OF_IMAGE.items():
+        rows = columns["image"] == image
+        for name, values in columns.items():
+            if name.startswith(_PARAMETER) and not np.isnan(values[rows]).all():
+                truth[prefix + name.removeprefix(_PARAMETER)] = values[rows]
+    return dict(sorted(truth.items()))
+
+
+def _joined(arrays: Sequence[Array | None]) -> Array | None:
+    known = [array for array in arrays if array is not None]
+    return np.concatenate(known) if known else None
+
+
+def _hash(columns: Values) -> str:
+    contents = hashlib.sha256()
+    for name, values in sorted(columns.items()):
+        contents.update(f"{name} {values.shape}".encode())
+        contents.update(values.tobytes())
+    return contents.hexdigest()[:20]

@@ -1,0 +1,66 @@
+"""The settings that decide what readers are shown and asked. Observers, costs and instructions are not among them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from readerlab.protocols.protocol import Condition, Protocol
+from readerlab.study.freezing import WITHHELD
+from readerlab.study.record import Design, Record
+
+_FREE_IN_PROCEDURE = {"instructions", "readers", "block"}
+_FREE_IN_DISPLAY = {"photometer", "pixel_pitch_mm", "viewing_distance_mm"}
+DIFFICULTY = "difficulty."
+"""Starts the keys that act only through the amplitude that they solve for."""
+
+
+def common_design(protocol: Protocol) -> Design:
+    """The part of a frozen protocol's design that all conditions share."""
+    common = protocol.common
+    procedure = common.procedure.model_dump(mode="json", exclude_defaults=True, exclude=_FREE_IN_PROCEDURE)
+    return _flattened({"seed": common.seed, "share": sorted(common.share), "procedure": procedure})
+
+
+def condition_design(condition: Condition) -> Design:
+    """One condition's part of a frozen protocol's design.
+
+    Defaults are left out, so that a key added by a later release changes no design.
+    """
+    free: Any = {"observers": True, "display": _FREE_IN_DISPLAY}
+    tables = condition.model_dump(mode="json", exclude_defaults=True, exclude=free)
+    design = _flattened(tables)
+    design["task.kind"] = condition.task.model_dump()["kind"]
+    if not condition.uses_files:
+        design["image.size"] = list(condition.geometry.shape)
+    if condition.difficulty:
+        observer = condition.observers[condition.difficulty.observer]
+        design[DIFFICULTY + "settings"] = observer.model_dump(mode="json", exclude_defaults=True)
+        design[DIFFICULTY + "pixels_per_degree"] = condition.pixels_per_degree
+    return design
+
+
+def design_changes(record: Record, protocol: Protocol) -> list[str]:
+    """The keys in which a frozen protocol's design differs from a study's."""
+    if list(protocol.conditions) != list(record.conditions):
+        return ["the conditions"]
+    changed = _changed_keys(record.design, common_design(protocol))
+    for name, condition in protocol.conditions.items():
+        changed += _changed_keys(record.conditions[name].design, condition_design(condition))
+    return list(dict.fromkeys(changed))
+
+
+def _changed_keys(old: Design, new: Design) -> list[str]:
+    return [key for key in old | new if old.get(key) != new.get(key)]
+
+
+def _flattened(table: dict[str, Any], prefix: str = "") -> Design:
+    flat: Design = {}
+    for key, value in table.items():
+        if isinstance(value, dict):
+            flat |= _flattened(value, f"{prefix}{key}.")
+        elif isinstance(value, list) and any(str(item).startswith(WITHHELD) for item in value):
+            # Patients' files are compared by the images that they give, not by their names.
+            flat[prefix + key] = WITHHELD
+        else:
+            flat[prefix + key] = value
+    return flat

@@ -1,0 +1,181 @@
+"""A study folder, from format 1 to format 2.
+
+The pixels stay where they are: each part in images.h5 becomes a batch. Every step either adds a file or replaces
+one whole, can be repeated, and comes before the new record. So whatever a kill leaves, the next opening finishes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import tomli_w
+from filelock import FileLock
+
+from readerlab.core.disk import write_whole
+from readerlab.core.errors import InputError
+from readerlab.core.outputs import OwnedFiles
+from readerlab.core.workers import Workers
+from readerlab.protocols.loading import load_protocol
+from readerlab.protocols.protocol import Protocol
+from readerlab.stimuli.sources import Source
+from readerlab.study.batch_making import BatchRequest, make_batches, scratch_folder
+from readerlab.study.building import remove_report
+from readerlab.study.design import common_design, condition_design
+from readerlab.study.freezing import ASSETS, WITHHELD, FrozenProtocol, named_files, with_files_renamed
+from readerlab.study.image_store import images_hash
+from readerlab.study.log import add_to_log
+from readerlab.study.migration.format_1 import IMAGES, OldPart, OldRecord, group_name, read_parts
+from readerlab.study.migration.readers import upgrade_reader_file
+from readerlab.study.record import FORMAT, PROTOCOL, Batch, Record, StoredCondition, read_header, text_hash
+from readerlab.study.responses import reader_lock, reader_paths
+from readerlab.study.restoring import not_reproduced
+from readerlab.study.stored import changed_protocol
+
+
+def upgrade_study(
+    folder: Path, store: Path, stand_in: FrozenProtocol | None = None, workers: Workers | None = None
+) -> None:
+    """Bring a study to the current format.
+
+    Parameters
+    ----------
+    folder : Path
+        The study's folder, in which its images are.
+    store : Path
+        The folder of its other files, which are converted: `folder`, or a copy.
+    stand_in : FrozenProtocol, optional
+        Takes the place of an edited or lost protocol.toml, if it has the study's design.
+    workers : Workers, optional
+        With these, lost generated images are made again.
+
+    Raises
+    ------
+    OSError
+        If `store` can't be written to, or someone is reading the study. Nothing is lost by that.
+    """
+    with _sole_use(store):
+        if read_header(store).format == FORMAT:
+            return
+        old = OldRecord.read(store)
+        frozen = _frozen_protocol(folder, store, old, stand_in)
+        for name, content in frozen.assets.items():
+            write_whole(store / name, content)
+        protocol = load_protocol(frozen.protocol.table, store)
+        batches = _stored_batches(folder, store, old) or _remade_batches(folder, old, protocol, workers)
+        record = _new_record(old, protocol, batches)
+        for path in _all_reader_paths(store):
+            upgrade_reader_file(path, protocol)
+        _list_report_files(store / "report")
+        if text_hash(frozen.text) not in old.protocols:
+            remove_report(store)
+        add_to_log(store, "upgraded", format=FORMAT, made_by=old.versions["readerlab"])
+        frozen.save(store, record)
+
+
+@contextmanager
+def _sole_use(store: Path) -> Iterator[None]:
+    """Wait for any other upgrade, and keep readers out. A lock that is taken raises a kind of OSError."""
+    with ExitStack() as locks:
+        locks.enter_context(FileLock(store / ".upgrade.lock"))
+        if read_header(store).format < FORMAT:
+            for path in _all_reader_paths(store):
+                locks.enter_context(reader_lock(path))
+        yield
+
+
+def _all_reader_paths(store: Path) -> list[Path]:
+    return [*reader_paths(store), *reader_paths(store, pilot=True)]
+
+
+def _frozen_protocol(folder: Path, store: Path, old: OldRecord, stand_in: FrozenProtocol | None) -> FrozenProtocol:
+    path = store / PROTOCOL
+    text = path.read_text("utf-8", "replace") if path.is_file() else ""
+    if text_hash(text) not in old.protocols:
+        if stand_in and old.has_design_of(stand_in.protocol):
+            return stand_in
+        raise changed_protocol(folder)
+    # Format 1 kept the name of a file that every condition overrode, which may be a patient's.
+    table = FrozenProtocol(text, {}).protocol.table
+    leaked = [name for name in named_files(table) if not name.startswith((f"{WITHHELD}-", f"{ASSETS}/"))]
+    if leaked:
+        text = tomli_w.dumps(with_files_renamed(table, dict.fromkeys(leaked, f"{WITHHELD}-0")))
+    return FrozenProtocol(text, {})
+
+
+def _stored_batches(folder: Path, store: Path, old: OldRecord) -> dict[str, list[Batch]] | None:
+    parts = read_parts(folder, old)
+    if parts is None:
+        return None
+    batches: dict[str, list[Batch]] = {name: [] for name in old.conditions}
+    for part in parts:
+        batch = Batch(
+            part=part.part,
+            trials=len(part.checksums),
+            images=IMAGES,
+            group=group_name(old, part.condition, part.part),
+            images_hash=images_hash(part.checksums),
+            cases=part.cases.file_name,
+            cases_hash=part.cases.hash,
+        )
+        part.cases.save(store / batch.cases)
+        batches[part.condition].append(batch)
+    return batches
+
+
+def _remade_batches(
+    folder: Path, old: OldRecord, protocol: Protocol, workers: Workers | None
+) -> dict[str, list[Batch]]:
+    problem = f"{folder / IMAGES} is missing, damaged or another study's. Restore it from a copy"
+    if any(condition.uses_files for condition in protocol.conditions.values()):
+        raise InputError(f"{problem}.")
+    if workers is None:
+        raise InputError(f"{problem}, or run `readerlab stimuli` with the study's protocol to make it again.")
+    sources = [Source(old.settled(protocol), name) for name in old.conditions]
+    requests = [BatchRequest(source, part) for source in sources for part in source.parts]
+    batches: dict[str, list[Batch]] = {name: [] for name in old.conditions}
+    with scratch_folder(folder) as scratch:
+        made = make_batches(requests, scratch, old.id, workers)
+        parts = [OldPart(result.condition, result.batch.part, result.checksums, result.cases) for result in made]
+        if not old.was_made_with(parts):
+            raise not_reproduced(folder, old.versions)
+        for result in made:
+            result.install(folder)
+            batches[result.condition].append(result.batch)
+    return batches
+
+
+def _new_record(old: OldRecord, protocol: Protocol, batches: dict[str, list[Batch]]) -> Record:
+    conditions = {}
+    for name, condition in old.settled(protocol).conditions.items():
+        conditions[name] = StoredCondition(
+            size=condition.geometry.shape,
+            spacing_mm=condition.geometry.spacing_mm,
+            window=old.conditions[name].window,
+            contrast=old.conditions[name].contrast,
+            design=condition_design(protocol.conditions[name]),
+            batches=batches[name],
+        )
+    return Record(
+        id=old.id,
+        seed=old.seed,
+        # Readers who begin later get the orders that a station still on format 1 gives them.
+        order_key=str(old.seed),
+        created=old.created,
+        versions=old.versions,
+        protocols=old.protocols,
+        readers=protocol.common.procedure.readers,
+        design=common_design(protocol),
+        conditions=conditions,
+    )
+
+
+def _list_report_files(folder: Path) -> None:
+    """Format 1's report listed its files in contents.txt, without their hashes."""
+    contents = folder / "contents.txt"
+    if not contents.is_file():
+        return
+    listed = contents.read_text("utf-8", "replace").split()
+    names = [path.name for path in folder.iterdir() if path.name in listed and path.suffix in (".svg", ".pdf", ".csv")]
+    OwnedFiles(folder).adopt([contents.name, *names])

@@ -1,0 +1,156 @@
+"""study.json: what a study holds, and the hashes that everything in it is checked against."""
+
+from __future__ import annotations
+
+import hashlib
+from datetime import UTC, datetime
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from readerlab.core.disk import write_whole
+from readerlab.core.errors import DamagedStudy, InputError
+from readerlab.core.geometry import Shape
+from readerlab.core.types import Range
+
+FORMAT = 2
+RECORD = "study.json"
+PROTOCOL = "protocol.toml"
+UNFINISHED = ".readerlab-unfinished"
+"""The folder in which images are made, before they join the study."""
+
+Design = dict[str, Any]
+"""The settings that decide what readers see and are asked, by their dotted keys."""
+
+
+class Batch(BaseModel):
+    """Consecutive trials of one condition, which were made together and never change."""
+
+    part: str
+    """Which of the condition's sets of trials it continues: main, practice or adaptive."""
+    trials: int
+    images: str
+    """The HDF5 file of its pixels, from the study's folder."""
+    group: str = "/"
+    """Where its pixels are within that file."""
+    images_hash: str
+    cases: str
+    """The file of its lesions and patients, which is kept apart so that scores need no pixels."""
+    cases_hash: str
+
+
+class StoredCondition(BaseModel):
+    """What was settled about a condition when its images were made."""
+
+    size: Shape
+    spacing_mm: tuple[float, ...] | None
+    window: Range
+    contrast: float | None
+    """The factor on the signal's amplitude that solved [difficulty]."""
+    named_pairs: bool = False
+    """Whether the user said which images make each trial."""
+    design: Design
+    batches: list[Batch]
+
+    def batches_of(self, part: str) -> list[Batch]:
+        """One part's batches, in the order of their trials."""
+        return [batch for batch in self.batches if batch.part == part]
+
+    @property
+    def trials(self) -> int:
+        """The number of main trials."""
+        return sum(batch.trials for batch in self.batches_of("main"))
+
+
+class Record(BaseModel):
+    """The contents of study.json."""
+
+    format: int = FORMAT
+    id: str
+    """Ties responses to the study. It is a hash of the first design and images, and never changes."""
+    seed: int
+    order_key: str
+    """Seeds the order and the sides of readers' trials."""
+    created: str
+    versions: dict[str, str]
+    protocols: list[str]
+    """Hashes that protocol.toml may have: two only while it is being replaced."""
+    readers: tuple[str, ...]
+    """The protocol's list of readers, whose order fixes the counterbalancing."""
+    understood: list[str] = []
+    """What was made of the user's image files, in sentences."""
+    design: Design
+    conditions: dict[str, StoredCondition]
+
+    @property
+    def batches(self) -> list[Batch]:
+        """Those of every condition."""
+        return [batch for condition in self.conditions.values() for batch in condition.batches]
+
+    @property
+    def contrasts(self) -> dict[str, float]:
+        """The factor on the signal's amplitude in each condition that has [difficulty]."""
+        return {name: stored.contrast for name, stored in self.conditions.items() if stored.contrast is not None}
+
+    def save(self, folder: Path) -> None:
+        """Replace the folder's record in one step."""
+        write_whole(folder / RECORD, self.model_dump_json(indent=2))
+
+
+class Header(BaseModel):
+    """What the record has in every format."""
+
+    format: int
+    seed: int | None = None
+
+
+def read_header(folder: Path) -> Header:
+    """A study's format and seed. It raises unless the folder is a study that this release can open."""
+    if not (folder / RECORD).is_file():
+        if (folder / UNFINISHED).exists():
+            raise InputError(f"{folder} is unfinished. Run `readerlab stimuli` again to complete it.")
+        problem = "is not a study" if folder.exists() else "does not exist"
+        raise InputError(f"{folder} {problem}. Make one with `readerlab stimuli PROTOCOL --out STUDY`.")
+    try:
+        header = Header.model_validate_json((folder / RECORD).read_bytes())
+    except ValidationError:
+        raise damaged(folder / RECORD) from None
+    require_known_format(folder, header.format)
+    return header
+
+
+def read_record(folder: Path) -> Record:
+    """The record of a study in the current format."""
+    try:
+        return Record.model_validate_json((folder / RECORD).read_bytes())
+    except ValidationError:
+        raise damaged(folder / RECORD) from None
+
+
+def require_known_format(path: Path, version: int) -> None:
+    """Refuse what a later release wrote."""
+    if version > FORMAT:
+        raise InputError(f"{path} has format {version}, newer than this readerlab's {FORMAT}. Upgrade readerlab.")
+
+
+def damaged(path: Path) -> DamagedStudy:
+    """The error for a stored file that can't be made again."""
+    return DamagedStudy(f"{path} is damaged. Restore it from a copy of the study.")
+
+
+def text_hash(text: str) -> str:
+    """A hash that is blind to line endings, which copying between systems can change."""
+    return hashlib.sha256("\n".join(text.splitlines()).encode()).hexdigest()[:20]
+
+
+def package_versions(*extra: str) -> dict[str, str]:
+    """The versions of readerlab, of the libraries that its numbers depend on, and of any `extra` ones."""
+    names = ("readerlab", "numpy", "scipy", "pandas", "scikit-learn", *extra)
+    return {name: metadata.version(name) for name in names}
+
+
+def now() -> str:
+    """The time in UTC, as a study stores it."""
+    return datetime.now(UTC).isoformat(timespec="milliseconds")

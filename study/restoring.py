@@ -1,0 +1,81 @@
+"""Making a study's lost images again, and proving them the same."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from readerlab.core.errors import InputError
+from readerlab.core.workers import Workers
+from readerlab.protocols.protocol import digest
+from readerlab.stimuli.sources import Source
+from readerlab.study.batch_making import BatchRequest, MadeBatch, make_batches, scratch_folder
+from readerlab.study.cases import Cases
+from readerlab.study.image_store import DamagedImages, ForeignImages, ImageFile
+from readerlab.study.log import add_to_log
+from readerlab.study.record import Batch, Record, StoredCondition, now
+
+
+def restore_batches(sources: Mapping[str, Source], folder: Path, record: Record, workers: Workers) -> list[str]:
+    """Make again whatever images or truth are missing or damaged, and say in which conditions.
+
+    Nothing is stored unless it has the hashes in the record, which proves it to be what readers saw.
+    """
+    lost = [
+        (name, batch)
+        for name, condition in record.conditions.items()
+        for batch in condition.batches
+        if not _is_whole(folder, condition, batch)
+    ]
+    if not lost:
+        return []
+    names = list(dict.fromkeys(name for name, _ in lost))
+    if not set(names) <= set(sources):
+        raise InputError(
+            f"Some images of {folder} are missing or damaged, and they came from files that this protocol doesn't "
+            "name. Give the original protocol, or restore them from a copy of the study."
+        )
+    with scratch_folder(folder) as scratch:
+        requests = [BatchRequest(sources[name], batch.part) for name, batch in lost]  # type: ignore[arg-type]
+        made = make_batches(requests, scratch, record.id, workers)
+        for (_, batch), result in zip(lost, made, strict=True):
+            if (result.batch.images_hash, result.batch.cases_hash) != (batch.images_hash, batch.cases_hash):
+                raise not_reproduced(folder, record.versions)
+        _install_again(lost, made, folder, record)
+    add_to_log(folder, "images made again", conditions=names)
+    return names
+
+
+def _is_whole(folder: Path, condition: StoredCondition, batch: Batch) -> bool:
+    try:
+        Cases.load(folder / batch.cases, batch.cases_hash)
+        ImageFile(folder, condition).check(batch, every_pixel=True)
+    except InputError:
+        return False
+    return True
+
+
+def _install_again(lost: list[tuple[str, Batch]], made: list[MadeBatch], folder: Path, record: Record) -> None:
+    record = record.model_copy(deep=True)
+    for (name, batch), result in zip(lost, made, strict=True):
+        condition = record.conditions[name]
+        try:
+            ImageFile(folder, condition).check(result.batch, every_pixel=False)
+        except ForeignImages:
+            # They may be the only copy of another study's images.
+            path = folder / result.batch.images
+            path.rename(path.with_name(f"{path.stem}-set-aside-{digest(now())[:6]}.h5"))
+        except DamagedImages:
+            pass
+        result.install(folder)
+        condition.batches[condition.batches.index(batch)] = result.batch
+    record.save(folder)
+
+
+def not_reproduced(folder: Path, versions: Mapping[str, str]) -> InputError:
+    """The error for images that came out otherwise when they were made again."""
+    made_with = ", ".join(f"{name} {version}" for name, version in versions.items())
+    return InputError(
+        f"The lost images of {folder} come out differently here, so nothing was changed. Restore them from a copy, "
+        f"or try on the kind of machine that made them, with {made_with}."
+    )
