@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from readerlab.core.errors import InputError
 from readerlab.core.names import file_name
+from readerlab.experiment.checks import check_readable
 from readerlab.protocols.protocol import Protocol
 from readerlab.protocols.simulated import check_fitting
 from readerlab.study.cases import Cases
@@ -28,6 +29,8 @@ def check_study(protocol: Protocol, trials: Mapping[str, int], cases: Mapping[st
 
     `protocol` has its sizes and amplitudes settled. `trials` and `cases` are those of each condition's main trials.
     """
+    truths = {name: condition_cases.truth for name, condition_cases in cases.items()}
+    check_readable(protocol, dict(trials), truths)
     check_fitting(protocol)
 
 

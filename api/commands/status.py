@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from readerlab.experiment.adaptive import working_amplitude
 from readerlab.study.folder import Study, StudyLike, open_study
 from readerlab.study.responses import ReaderFile, readers_of
 
@@ -50,6 +51,7 @@ def status(study: StudyLike) -> pd.DataFrame:
 def _rows_of(study: Study, file: ReaderFile) -> list[dict[str, Any]]:
     progress = file.progress()
     sittings = len(file.sittings())
+    adaptive = file.responses("adaptive")
     rows = []
     for name in study.conditions:
         rows.append(
@@ -61,16 +63,7 @@ def _rows_of(study: Study, file: ReaderFile) -> list[dict[str, Any]]:
                 "planned": progress[name].planned,
                 "sittings": sittings,
                 "last_utc": progress[name].last_saved[:16].replace("T", " "),
-                "working_amplitude": _working_amplitude(study, file, name),
+                "working_amplitude": working_amplitude(study.protocol, name, adaptive),
             }
         )
     return rows
-
-
-def _working_amplitude(study: Study, file: ReaderFile, name: str) -> float | None:
-    adaptive, signal = study.protocol.common.procedure.adaptive, study.protocol.conditions[name].signal
-    track = [r.contrast or 0 for r in file.responses("adaptive") if r.condition == name]
-    if not signal or not adaptive or len(track) < adaptive.trials:
-        return None
-    settled = track[-1:] if adaptive.method == "quest" else track[len(track) // 2 :]
-    return signal.amplitude.median * pd.Series(settled).prod() ** (1 / len(settled))
