@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from readerlab.core.errors import InputError
-from readerlab.core.names import file_name
+from readerlab.core.text import name_key
 from readerlab.experiment.checks import check_readable
 from readerlab.protocols.protocol import Protocol
 from readerlab.protocols.simulated import check_fitting
@@ -19,7 +19,7 @@ def check_names(protocol: Protocol) -> None:
     """Refuse conditions that a table of responses could not tell apart."""
     seen: dict[str, str] = {}
     for name in protocol.conditions:
-        first = seen.setdefault(name.casefold(), name)
+        first = seen.setdefault(name_key(name), name)
         if first != name:
             raise InputError(f"Conditions '{first}' and '{name}' would pass for one in a table. Rename one of them.")
 
@@ -45,7 +45,7 @@ def seed_in_use_nearby(study: Study) -> list[str]:
             same_seed = read_header(other).seed == study.record.seed
         except (InputError, OSError):
             continue
-        people = [path for path in reader_paths(other) if not path.name.startswith(f"reader-{file_name(SIMULATED)}")]
+        people = [path for path in reader_paths(other) if not path.name.startswith(f"reader-{SIMULATED}")]
         if same_seed and people and not other.samefile(study.path):
             notes.append(
                 f"People have read {other.name}, which has the same seed, and so may have the same images. "

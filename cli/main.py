@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from readerlab import __version__
 from readerlab.cli.commands.demo import demo
 from readerlab.cli.commands.display import display
 from readerlab.cli.commands.export import export
@@ -56,9 +57,7 @@ for command in COMMANDS:
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        print(f"readerlab {version('readerlab')}")
+        print(f"readerlab {__version__}")
         raise typer.Exit
 
 
@@ -75,7 +74,9 @@ def about(
 
 
 def main() -> None:
-    log, bars = logging.getLogger("readerlab.progress"), ProgressBars()
+    """Run a command. Whatever the user can put right ends it with one line, and no traceback."""
+    bars = ProgressBars()
+    log = logging.getLogger("readerlab.progress")
     log.setLevel(logging.INFO)
     log.addHandler(bars)
     log.propagate = False

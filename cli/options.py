@@ -50,21 +50,33 @@ Photometer = Annotated[Path | None, typer.Option(help="This station's readings: 
 
 
 def column_mapping(given: list[str] | None) -> dict[str, str]:
-    pairs = [pair.partition("=") for option in given or () for pair in option.split(",")]
-    if not all(ours and theirs for ours, _, theirs in pairs):
-        raise InputError("Write --column as OURS=YOURS, such as reader=observer.")
-    return {ours: theirs for ours, _, theirs in pairs}
+    """The --column options as a dictionary."""
+    mapping = {}
+    for option in given or ():
+        for pair in option.split(","):
+            ours, _, theirs = pair.partition("=")
+            if not ours or not theirs:
+                raise InputError("Write --column as OURS=YOURS, such as reader=observer.")
+            if ours in mapping and mapping[ours] != theirs:
+                raise InputError(f"--column gives '{ours}' twice, as '{mapping[ours]}' and as '{theirs}'.")
+            mapping[ours] = theirs
+    return mapping
 
 
 def window_size(given: str | None) -> tuple[int, int] | None:
-    if given and not re.fullmatch(r"[0-9]+x[0-9]+", given.lower()):
+    """The --windowed option as a width and a height."""
+    if not given:
+        return None
+    match = re.fullmatch(r"([0-9]+)x([0-9]+)", given.lower())
+    if not match:
         raise InputError("Write --windowed as WIDTHxHEIGHT, such as 1200x700.")
-    width, _, height = (given or "").lower().partition("x")
-    return (int(width), int(height)) if given else None
+    return int(match[1]), int(match[2])
 
 
 def command_line(*arguments: object) -> str:
     """A command that can be pasted, also where readerlab is not on the PATH."""
-    program = Path(sys.argv[0])
-    on_path = shutil.which("readerlab") and Path(shutil.which("readerlab") or "").resolve() == program.resolve()
-    return shlex.join(["readerlab" if on_path else str(program), *map(str, arguments)])
+    program = sys.argv[0]
+    on_path = shutil.which("readerlab")
+    if on_path and Path(on_path).resolve() == Path(program).resolve():
+        program = "readerlab"
+    return shlex.join([program, *map(str, arguments)])

@@ -3,49 +3,61 @@
 import logging
 import sys
 import time
-from typing import Any
+from typing import Any, cast
 
 _QUIET_SECONDS = 1.0
-_BETWEEN_LINES = 5.0
+"""Work that is over sooner than this shows no progress."""
+_SECONDS_BETWEEN_LINES = 5.0
 
 
 class ProgressBars(logging.Handler):
+    """Shows what `core.workers.report_progress` reports, with a bar for each label."""
+
     def __init__(self) -> None:
         super().__init__()
         self._started: dict[str, float] = {}
-        self._bars: Any = None
-        self._tasks: dict[str, Any] = {}
+        self._display: Any = None
+        self._bars: dict[str, Any] = {}
         self._last_line = 0.0
 
     def emit(self, record: logging.LogRecord) -> None:
-        label, done, total = record.args  # type: ignore[misc]
-        label, now = str(label), time.monotonic()
-        waited = now - self._started.setdefault(label, now)
+        """Show one report."""
+        label, done, total = cast(tuple[str, int, int], record.args)
+        now = time.monotonic()
+        started = self._started.setdefault(label, now)
         if done == total:
-            del self._started[label]
-            if label in self._tasks:
-                self._bars.remove_task(self._tasks.pop(label))
-                if not self._tasks:
-                    self.close()
-        elif waited > _QUIET_SECONDS and sys.stderr.isatty():
+            self._finish(label)
+        elif now - started <= _QUIET_SECONDS:
+            return
+        elif sys.stderr.isatty():
             self._draw(label, done, total)
-        elif waited > _QUIET_SECONDS and now - self._last_line > _BETWEEN_LINES:
+        elif now - self._last_line > _SECONDS_BETWEEN_LINES:
             self._last_line = now
             print(record.getMessage(), file=sys.stderr)
 
-    def _draw(self, label: str, done: Any, total: Any) -> None:
+    def _draw(self, label: str, done: int, total: int) -> None:
+        # Rich is slow to import, and most commands are over before they show a bar.
         from rich.console import Console
         from rich.markup import escape
         from rich.progress import Progress
 
-        if not self._bars:
-            self._bars = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
-            self._bars.start()
-        if label not in self._tasks:
-            self._tasks[label] = self._bars.add_task(escape(label), total=total)
-        self._bars.update(self._tasks[label], completed=done)
+        if self._display is None:
+            self._display = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+            self._display.start()
+        if label not in self._bars:
+            self._bars[label] = self._display.add_task(escape(label), total=total)
+        self._display.update(self._bars[label], completed=done)
+
+    def _finish(self, label: str) -> None:
+        del self._started[label]
+        if label in self._bars:
+            self._display.remove_task(self._bars.pop(label))
+            if not self._bars:
+                self.close()
 
     def close(self) -> None:
-        if self._bars:
-            self._bars.stop()
-        self._bars, self._tasks = None, {}
+        """Take any bars off the screen."""
+        if self._display is not None:
+            self._display.stop()
+        self._display = None
+        self._bars = {}

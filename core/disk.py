@@ -28,15 +28,19 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def flush(path: Path) -> None:
+    """Wait until a file is on the disk."""
     with path.open("rb+") as file:
         os.fsync(file.fileno())
 
 
 def write_whole(path: Path, content: str | bytes) -> None:
+    """Write a file in one step. Text is written as UTF-8."""
     with replacing(path) as scratch:
         scratch.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
 def require_room(folder: Path, needed: int) -> None:
-    if needed > (free := shutil.disk_usage(folder).free):
+    """Raise unless a folder's disk has `needed` bytes free."""
+    free = shutil.disk_usage(folder).free
+    if needed > free:
         raise InputError(f"This needs {needed / 1e9:,.2f} GB, but the disk of {folder} has {free / 1e9:,.2f} GB free.")

@@ -24,5 +24,6 @@ def require_file(path: Path, most_bytes: int) -> None:
     """Refuse a missing or oversized file without reading it."""
     if not path.is_file():
         raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
-    if (size := path.stat().st_size) > most_bytes:
+    size = path.stat().st_size
+    if size > most_bytes:
         raise InputError(f"{path} holds {size / 1e6:,.1f} MB, past the limit of {most_bytes / 1e6:,.0f} MB.")

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from readerlab.core.disk import replacing
 from readerlab.core.errors import InputError
+from readerlab.core.text import name_key
 from readerlab.study.log import add_to_log
 from readerlab.study.migration.readers import upgrade_reader_file
 from readerlab.study.responses import (
@@ -87,7 +88,7 @@ def _require_fit(study: StoredStudy, candidate: _Candidate, known_readers: list[
     if file.kind == "pilot":
         raise InputError(f"{candidate.origin} is a pilot's file, which never enters the results.")
     for known in known_readers:
-        if known != file.reader and known.casefold() == file.reader.casefold():
+        if known != file.reader and name_key(known) == name_key(file.reader):
             raise InputError(f"{candidate.origin} is from reader '{file.reader}', but the study has '{known}'.")
 
 

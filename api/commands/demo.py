@@ -11,7 +11,24 @@ from readerlab.study.responses import readers_of
 
 
 def demo(out: PathLike = "demo-study") -> Path:
-    """Make a location-and-size study, have simulated readers and model observers read it, and write its report."""
+    """Make a location-and-size study, have simulated readers and model observers read it, and write its report.
+
+    Parameters
+    ----------
+    out : path
+        The study's folder. If the demo is there already, its report is brought up to date.
+
+    Returns
+    -------
+    Path
+        The report.
+
+    Examples
+    --------
+    >>> from readerlab import api
+    >>> api.demo().as_posix()
+    'demo-study/report.html'
+    """
     # So small a job is done before other processes could start.
     study = stimuli(ready_path("location-size"), out, workers=1)
     if not readers_of(study):

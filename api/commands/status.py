@@ -4,7 +4,9 @@ from typing import Any
 
 import pandas as pd
 
+from readerlab.core.errors import DamagedStudy
 from readerlab.experiment.adaptive import working_amplitude
+from readerlab.experiment.concerns import reading_concerns
 from readerlab.study.folder import Study, StudyLike, open_study
 from readerlab.study.responses import ReaderFile, readers_of
 
@@ -24,7 +26,8 @@ def status(study: StudyLike) -> pd.DataFrame:
     DataFrame
         A row for each reader and condition, with the reader's `kind`, the trials `done` and `planned`, the number of
         `sittings`, the time of the last answer as `last_utc`, and the `working_amplitude` that any adaptive track
-        found. Those in `procedure.readers` who have not begun are listed too.
+        found. Those in `procedure.readers` who have not begun are listed too. Its `attrs["notes"]` say what went
+        wrong in the reading, and name any images that are missing.
 
     Examples
     --------
@@ -45,7 +48,13 @@ def status(study: StudyLike) -> pd.DataFrame:
         if reader not in begun:
             waiting = {"reader": reader, "kind": "human", "done": 0, "sittings": 0, "last_utc": ""}
             rows += [waiting | {"condition": name} for name in study.conditions]
-    return pd.DataFrame(rows, columns=_COLUMNS).astype({"planned": "Int64"})
+    table = pd.DataFrame(rows, columns=_COLUMNS).astype({"planned": "Int64"})
+    table.attrs["notes"] = reading_concerns(study)
+    try:
+        study.check_images()
+    except DamagedStudy as damage:
+        table.attrs["notes"].append(str(damage))
+    return table
 
 
 def _rows_of(study: Study, file: ReaderFile) -> list[dict[str, Any]]:

@@ -5,11 +5,12 @@ from readerlab.cli.options import StudyPath
 
 
 def status(study: StudyPath) -> None:
-    """Show who has read what."""
-    from readerlab.cli.printing import print_table
+    """Show who has read what, and anything that went wrong in the reading."""
+    from readerlab.cli.printing import print_notes, print_table  # pandas would slow --help.
 
-    table = api.status(study).dropna(axis=1, how="all")
+    table = api.status(study)
     if table.empty:
         print("Nobody has read this study yet.")
     else:
-        print_table(table.round(3))
+        print_table(table.dropna(axis=1, how="all").round(3))
+    print_notes(table.attrs["notes"])

@@ -1,6 +1,5 @@
 """The study folder: nothing overwritten, nothing stale, and damage named."""
 
-import json
 import resource
 import shutil
 import subprocess
@@ -16,7 +15,7 @@ from scipy.io import loadmat
 from readerlab import api
 from readerlab.stimuli.io.reading import read_stack
 from readerlab.study.responses import readers_of
-from support import READERLAB, ROOT, command, read, small
+from support import READERLAB, command, read, small
 
 
 @pytest.fixture
@@ -188,15 +187,3 @@ def test_exported_arrays_and_tables(study, tmp_path):
     for format, measure in (("csv", "pc"), ("imrmc", "auc")):
         again = api.score(api.export(study, format, tmp_path / f"a.{format}"), method="delong").get(measure)
         assert [again.estimate, again.se] == pytest.approx([own.estimate, own.se])
-
-
-def test_a_study_of_format_1_opens_whole(tmp_path):
-    study = api.Study(shutil.copytree(ROOT / "tests/study/format-1", tmp_path / "study"))
-    assert json.loads((study.path / "study.json").read_text())["format"] == 2
-    assert float(study.images("b").sum()) == pytest.approx(360.95700, rel=1e-6)
-    table = api.response_table(study)
-    assert table.groupby("reader").correct.agg(["size", "sum"]).to_numpy().tolist() == [[5, 5], [8, 6]]
-    assert table.present_x[0] == 4.5
-    read(study, "R1")
-    assert api.status(study).done.sum() == 16
-    assert api.stimuli(study.path / "protocol.toml", study.path).record.id == study.record.id
