@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 from scipy import fft
 
+from readerlab.core.errors import InputError
 from readerlab.core.types import Array
 
 Shape = tuple[int, ...]
@@ -18,6 +20,8 @@ Position = tuple[float, ...]
 
 AXES = ("z", "y", "x")
 """The names of the axes, in array order. A grid with fewer axes has the last ones."""
+PLANE_AXES = AXES[-2:]
+"""The axes of a two-dimensional image."""
 
 
 @dataclass(frozen=True)
@@ -88,13 +92,22 @@ class Geometry:
         """A grid of another shape with the same spacing."""
         return replace(self, shape=tuple(shape))
 
+    def doubled(self) -> Geometry:
+        """A grid twice as long along every axis. A periodic field on it doesn't wrap within this grid."""
+        return self.resized(tuple(2 * length for length in self.shape))
+
+    def require_plane(self, what: str) -> None:
+        """Refuse this grid for something that is two-dimensional by nature."""
+        if self.axes != PLANE_AXES:
+            raise InputError(f"{what} is two-dimensional, so it can't be drawn on a grid of {self}.")
+
     def offsets(self, origin: Position) -> tuple[Array, ...]:
         """Each pixel's offset from `origin` along each axis, shaped to broadcast over an image."""
         return np.ix_(*(np.arange(length) - start for length, start in zip(self.shape, origin, strict=True)))
 
     def distances(self, origin: Position) -> Array:
         """Each pixel's distance from `origin`, in pixels."""
-        return _norm(self.offsets(origin))
+        return norm(self.offsets(origin))
 
     def frequencies(self) -> tuple[Array, ...]:
         """Cycles per pixel along each axis of `fft`'s result, shaped to broadcast over it."""
@@ -102,7 +115,7 @@ class Geometry:
 
     def radial_frequency(self) -> Array:
         """Cycles per pixel at each place of `fft`'s result."""
-        return _norm(self.frequencies())
+        return norm(self.frequencies())
 
     def fft(self, images: Array) -> Array:
         """The discrete Fourier transform of an image, or of each in a stack."""
@@ -112,9 +125,30 @@ class Geometry:
         """The inverse of `fft`."""
         return fft.ifftn(spectra, axes=self.array_axes)
 
+    def blur_power(self, sigma: float) -> Array:
+        """The squared transfer function of a Gaussian blur whose SD is `sigma` pixels."""
+        return np.exp(-((2 * np.pi * sigma * self.radial_frequency()) ** 2))
 
-def _norm(components: tuple[Array, ...]) -> Array:
-    norm = np.abs(components[0])
-    for component in components[1:]:
-        norm = np.hypot(norm, component)
-    return norm
+    def tapers(self) -> list[Array]:
+        """A Hann window of unit energy for each axis. They keep an image's edges out of its spectrum."""
+        windows = [np.hanning(length + 2)[1:-1] for length in self.shape]
+        return [window / np.linalg.norm(window) for window in windows]
+
+    def periodogram(self, images: Array) -> Array:
+        """The mean |FFT|² of a stack of zero-mean images, each under the `tapers`."""
+        taper = outer_product(self.tapers())
+        total = np.zeros(self.shape)
+        for image in images:
+            total += np.abs(self.fft(image * taper)) ** 2
+        return total / len(images)
+
+
+def norm(components: Iterable[Array]) -> Array:
+    """The length of vectors, given their components along each axis."""
+    first, *others = components
+    return reduce(np.hypot, others, np.abs(first))
+
+
+def outer_product(vectors: Iterable[Array]) -> Array:
+    """The separable array that has one of `vectors` along each axis."""
+    return reduce(np.multiply.outer, vectors)

@@ -1,13 +1,17 @@
-"""The `[background]` and `[noise]` tables, and the spectra that both can have."""
+"""The `[background]` table. Each kind that is drawn has a builder in `stimuli/backgrounds/building.py`."""
 
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, SerializeAsAny
+from pydantic import BeforeValidator, SerializeAsAny, model_validator
 
 from readerlab.core import limits
+from readerlab.core.errors import InputError
 from readerlab.core.types import Range
 from readerlab.protocols.imports import Cutting
-from readerlab.protocols.section import DataFile, Family, ImageFiles, Length, NonNegative, PatientFiles, Positive, about
+from readerlab.protocols.noise import Noise as Noise  # OLD
+from readerlab.protocols.section import Family, Length, PatientFiles, Positive, about
+from readerlab.protocols.spectra import AnySpectrum
+from readerlab.protocols.spectra import Spectrum as Spectrum  # OLD
 
 _EDGES = (
     "`extend`: stationary, and opposite edges are unrelated. `wrap`: periodic. "
@@ -15,54 +19,21 @@ _EDGES = (
 )
 
 
-class Spectrum(Family):
-    """The shape of a noise power spectrum P(f), with f in cycles per pixel."""
-
-
-class PowerLawSpectrum(Spectrum):
-    """P = 1 / f^exponent."""
-
-    kind: Literal["power-law"] = "power-law"
-    exponent: float = about("About 3 for mammograms.", 3.0, ge=-6, le=6)
-
-
-class BandPassSpectrum(Spectrum):
-    """P = f exp(-f² / 2 peak²): a ramp under a roll-off, as in filtered back-projection CT."""
-
-    kind: Literal["band-pass"] = "band-pass"
-    peak: float = about("Frequency of the most power, in cycles per pixel.", 0.15, ge=0.005, le=0.5)
-
-
-class LowPassSpectrum(Spectrum):
-    """White noise smoothed by a Gaussian."""
-
-    kind: Literal["low-pass"] = "low-pass"
-    length: Length = about("SD of the smoothing Gaussian.", le=256)
-
-
-class FileSpectrum(Spectrum):
-    """A measured radial spectrum."""
-
-    kind: Literal["file"] = "file"
-    file: DataFile = about("Table with columns `frequency` and `power`.")
-    per_mm: bool = about("The frequencies are in cycles per mm.", False)
-
-
-class ImagesSpectrum(Spectrum):
-    """The two-dimensional spectrum of example images."""
-
-    kind: Literal["images"] = "images"
-    files: ImageFiles = about("Images of noise alone, all of one size.")
-
-
-AnySpectrum = Annotated[SerializeAsAny[Spectrum], BeforeValidator(Spectrum.pick)]
-
-
 class Background(Family):
     """What lies under the signal."""
 
     default_kind: ClassVar[str] = "flat"
+    slow_to_draw: ClassVar[bool] = False
+    """Whether an image takes so long that fewer should be made at a time."""
+    from_files: ClassVar[bool] = False
+    """Whether the backgrounds are read from the user's images, rather than drawn."""
+
     level: float = about("Constant added to every pixel.", 0.0, gt=-1e15, lt=1e15)
+
+    @property
+    def variation(self) -> float:
+        """The size of the background's features in pixel values, or 0 if it states none."""
+        return 0.0
 
 
 class Flat(Background):
@@ -80,12 +51,18 @@ class Lumpy(Background):
     sigma: Length = about("SD of a lump.", 7.0)
     edges: Literal["extend", "wrap", "open"] = about(_EDGES, "extend")
 
+    @property
+    def variation(self) -> float:
+        return self.amplitude
+
 
 class ClusteredLumpy(Background):
     """Clusters of blobs exp(-alpha r^beta / L(θ)), with one angle per cluster (Bochud, Abbey and Eckstein 1999)."""
 
+    slow_to_draw = True
+
     kind: Literal["clustered-lumpy"] = "clustered-lumpy"
-    clusters: Positive = about("Mean number of clusters within the image's area.", 150.0, le=limits.LUMPS / 10)
+    clusters: Positive = about("Mean number of clusters within the image's area.", 150.0, le=limits.LUMPS // 10)
     blobs: Positive = about("Mean number of blobs in a cluster.", 20.0, le=200)
     cluster_sigma: Length = about("SD of a blob's offset from its cluster.", 12.0)
     half_axes: tuple[Length, Length] = about("The ellipse whose radius is L(θ).", (5.0, 2.0))
@@ -94,10 +71,20 @@ class ClusteredLumpy(Background):
     amplitude: Positive = about("Peak of a blob.", 1.0)
     edges: Literal["extend", "wrap", "open"] = about(_EDGES, "extend")
 
+    @property
+    def variation(self) -> float:
+        return self.amplitude
+
 
 class Texture(Background):
+    """What the Gaussian textures share."""
+
     sigma: Positive = about("SD of a pixel, before blur.")
     edges: Literal["extend", "wrap"] = about("`wrap` makes the image periodic.", "extend")
+
+    @property
+    def variation(self) -> float:
+        return self.sigma
 
 
 class PowerLaw(Texture):
@@ -117,34 +104,19 @@ class GaussianTexture(Texture):
 class RealBackground(Background, Cutting):
     """Your own images. Each region is used once."""
 
+    from_files = True
+
     kind: Literal["images"] = "images"
     files: PatientFiles | None = about("File, folder or pattern, or a list of them.", None)
     manifest: PatientFiles | None = about("Table of files and patients, instead of `files`.", None)
     tile: bool = about("Cut every image into as many regions as fit.", False)
     within: tuple[Range, Range] | None = about("Tile only `[[x0, x1], [y0, y1]]`.", None)
 
-
-class Noise(Family):
-    """Noise added after blur. Write `[[noise]]` twice for a mixture."""
-
-    default_kind: ClassVar[str] = "gaussian"
-
-
-class GaussianNoise(Noise):
-    """Additive noise, white unless it has a spectrum."""
-
-    kind: Literal["gaussian"] = "gaussian"
-    sigma: NonNegative = about("SD of a pixel.")
-    spectrum: AnySpectrum | None = about("Makes the noise correlated.", None)
-    edges: Literal["extend", "wrap"] = about("`wrap` makes correlated noise periodic.", "extend")
-
-
-class PoissonNoise(Noise):
-    """Photon noise: a pixel is gain × Poisson(mean / gain). It is drawn before any Gaussian noise."""
-
-    kind: Literal["poisson"] = "poisson"
-    gain: Positive = about("Pixel value of one photon.", 1.0)
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if bool(self.files) == bool(self.manifest):
+            raise InputError("give either 'files' or a 'manifest'.")
+        return self
 
 
 AnyBackground = Annotated[SerializeAsAny[Background], BeforeValidator(Background.pick)]
-AnyNoise = Annotated[SerializeAsAny[Noise], BeforeValidator(Noise.pick)]

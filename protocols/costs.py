@@ -1,68 +1,49 @@
-"""The `[costs]` table. Every kind becomes the same thing: Clarkson's matrix of four formulas."""
+"""The `[costs]` table. Every kind becomes the same thing: Clarkson's (2019) matrix of four formulas."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, NamedTuple
 
-import numpy as np
 from pydantic import BeforeValidator, SerializeAsAny
 
 from readerlab.core.errors import InputError, unknown
-from readerlab.core.types import Array, Range
+from readerlab.core.geometry import PLANE_AXES
 from readerlab.protocols.expression import Expression
+from readerlab.protocols.outcome_cost import ESTIMATE, TRUE, Cost
 from readerlab.protocols.section import Family, Length, NonNegative, Positive, about
-from readerlab.protocols.signals import ABSENT_PREFIX
+from readerlab.protocols.signals import bare_name, is_absent
 
 
-class Cost:
-    """The cost of one outcome, as a function of the estimated and the true parameters."""
+class PerOutcome(NamedTuple):
+    """A number or some text for each outcome. These are C00, C01, C10 and C11, in that order."""
 
-    def __init__(self, outcome: str, text: str) -> None:
-        self.outcome = outcome
-        try:
-            self.formula = Expression(text)
-        except InputError as error:
-            raise InputError(f"{outcome}: {error}") from None
-        self.variables = set(self.formula.names)
-        if "distance" in self.variables:
-            self.variables = self.variables - {"distance"} | {"estimate_x", "estimate_y", "true_x", "true_y"}
-        self.estimated, self.true = (
-            sorted(name.removeprefix(prefix) for name in self.variables if name.startswith(prefix))
-            for prefix in ("estimate_", "true_")
-        )
-
-    def __call__(self, estimate: Mapping[str, Any], truth: Mapping[str, Any]) -> Array:
-        """NaN exactly where a value that the formula needs is missing."""
-        values = {f"estimate_{name}": np.asarray(estimate.get(name, np.nan), float) for name in self.estimated}
-        values |= {f"true_{name}": np.asarray(truth.get(name, np.nan), float) for name in self.true}
-        missing = np.zeros((), bool)
-        for value in values.values():
-            missing = missing | np.isnan(value)
-        if "distance" in self.formula.names:
-            values["distance"] = np.hypot(*(values[f"estimate_{axis}"] - values[f"true_{axis}"] for axis in "xy"))
-        cost = np.broadcast_to(self.formula(values), missing.shape)
-        if (broken := ~np.isfinite(cost) & ~missing).any():
-            where = ", ".join(f"{k} = {np.broadcast_to(v, cost.shape)[broken][0]:g}" for k, v in values.items())
-            raise InputError(
-                f"The {self.outcome} cost '{self.formula.text}' is not finite{' at ' * bool(where)}{where}."
-            )
-        return np.where(missing, np.nan, cost) if missing.any() else cost
-
-    def largest(self, ranges: Mapping[str, Range]) -> float:
-        """The largest cost on a grid over the parameters' ranges, corners included."""
-        names = [*self.estimated, *self.true]
-        points = max(2, min(101, int(1e5 ** (1 / max(len(names), 1)))))
-        axes = np.meshgrid(*(np.linspace(*ranges[name], points) for name in names), indexing="ij", sparse=True)
-        split = len(self.estimated)
-        estimate, truth = zip(self.estimated, axes[:split], strict=True), zip(self.true, axes[split:], strict=True)
-        return float(self(dict(estimate), dict(truth)).max())
+    true_negative: str | float
+    false_negative: str | float
+    false_positive: str | float
+    true_positive: str | float
 
 
 @dataclass(frozen=True)
 class CostMatrix:
-    """C00, C01, C10 and C11 of Clarkson (2019)."""
+    """The cost of each outcome, as `Protocol.costs` gives it.
+
+    Attributes
+    ----------
+    true_negative, false_negative, false_positive, true_positive : Cost
+        C00, C01, C10 and C11 of Clarkson (2019). Call one with the estimates and the truth, each by parameter.
+    settings : Costs
+        The `[costs]` table.
+    estimate : tuple of str
+        The parameters whose estimates the costs may use.
+
+    Examples
+    --------
+    >>> costs = QuadraticCosts(c11=2).matrix(["sigma"])
+    >>> float(costs.true_positive({"sigma": 5}, {"sigma": 2}))
+    18.0
+    """
 
     true_negative: Cost
     false_negative: Cost
@@ -77,46 +58,69 @@ class CostMatrix:
     @property
     def unconditional(self) -> bool:
         """Whether this is application II, in which the absent class has parameters too."""
-        return any(ABSENT_PREFIX in name for cost in self for name in cost.variables)
+        return any(is_absent(name) for cost in self for name in cost.estimated + cost.true)
+
+    def explanation(self) -> str:
+        """The four costs in plain words, with their numbers, for readers."""
+        words = self.settings.in_words(self.estimate)
+        return (
+            f"Missing a signal costs {words.false_negative}. "
+            f"A false alarm, which is taking an image without the signal to have it, costs {words.false_positive}. "
+            f"Finding the signal costs {words.true_positive}. "
+            f"Rightly passing over an image without it costs {words.true_negative}."
+        )
 
     def check_names(self, true_parameters: Collection[str] | None) -> None:
-        """Each cost may use the estimate for the class decided on, and the truth of the image's real class."""
-        truths = true_parameters if true_parameters is not None else {name for cost in self for name in cost.true}
-        for cost, (says_absent, is_absent) in zip(self, ((1, 1), (1, 0), (0, 1), (0, 0)), strict=True):
-            allowed = [f"estimate_{name}" for name in self.estimate if name.startswith(ABSENT_PREFIX) == says_absent]
-            allowed += [f"true_{name}" for name in sorted(truths) if name.startswith(ABSENT_PREFIX) == is_absent]
-            for name in sorted(cost.variables - set(allowed)):
-                listed = name.startswith("estimate_") and name.removeprefix("estimate_") not in self.estimate
-                hint = " An estimate must be listed in task.estimate." * listed
-                raise InputError(f"costs: in the {cost.outcome} cost, {unknown('name', name, allowed)}{hint}")
+        """Each cost may use the estimates for the class decided on, and the truth of the image's real class.
+
+        With `true_parameters` of None, the truth is not known yet, and any parameter may have one.
+        """
+        if true_parameters is None:
+            true_parameters = {name for cost in self for name in cost.true}
+        truths = sorted(true_parameters)
+        self._check_cost(self.true_negative, truths, says_absent=True, really_absent=True)
+        self._check_cost(self.false_negative, truths, says_absent=True, really_absent=False)
+        self._check_cost(self.false_positive, truths, says_absent=False, really_absent=True)
+        self._check_cost(self.true_positive, truths, says_absent=False, really_absent=False)
+
+    def _check_cost(self, cost: Cost, truths: list[str], says_absent: bool, really_absent: bool) -> None:
+        allowed = [ESTIMATE + name for name in self.estimate if is_absent(name) == says_absent]
+        allowed += [TRUE + name for name in truths if is_absent(name) == really_absent]
+        strays = cost.variables - set(allowed)
+        if not strays:
+            return
+        stray = min(strays)
+        message = f"costs: in the {cost.outcome} cost, {unknown('name', stray, allowed)}"
+        if stray.startswith(ESTIMATE) and stray.removeprefix(ESTIMATE) not in self.estimate:
+            message += " An estimate must be listed in task.estimate."
+        raise InputError(message)
 
 
 class Costs(Family):
     """What each outcome costs."""
 
     default_kind: ClassVar[str] = "error"
+
     x_max: Positive | None = about(
         "Right edge of `common_area`. Default: the largest false-positive cost over the response ranges.", None
     )
     y_max: Positive | None = about("Application II's ceiling. Default: the largest false-negative cost.", None)
 
-    def formulas(self, estimate: Sequence[str]) -> tuple[Any, Any, Any, Any]:
-        """C00, C01, C10 and C11, as numbers or text."""
+    def formulas(self, estimate: Sequence[str]) -> PerOutcome:
+        """Each outcome's cost, as a number or an expression, where the parameters in `estimate` are estimated."""
         raise NotImplementedError
 
-    def matrix(self, estimate: Sequence[str] = ()) -> CostMatrix:
-        c00, c01, c10, c11 = map(str, self.formulas(estimate))
-        return CostMatrix(
-            Cost("true_negative", c00),
-            Cost("false_negative", c01),
-            Cost("false_positive", c10),
-            Cost("true_positive", c11),
-            self,
-            tuple(estimate),
-        )
+    def in_words(self, estimate: Sequence[str]) -> PerOutcome:
+        """For each outcome, the end of a sentence such as "Missing a signal costs ...". By default, its formula."""
+        return PerOutcome._make(_spoken_formula(formula) for formula in self.formulas(estimate))
 
-    def explanation(self) -> str:
-        """The costs in words, for readers."""
+    def matrix(self, estimate: Sequence[str] = (), axes: Sequence[str] = PLANE_AXES) -> CostMatrix:
+        """The formulas, checked and ready to evaluate. `distance` is measured over `axes`."""
+        formulas = self.formulas(estimate)._asdict()
+        costs = {outcome: Cost(outcome, str(formula), axes) for outcome, formula in formulas.items()}
+        return CostMatrix(**costs, settings=self, estimate=tuple(estimate))
+
+    def explanation(self) -> str:  # OLD
         return "A miss, a false alarm and an inaccurate estimate each carry a cost."
 
 
@@ -129,13 +133,10 @@ class ErrorCosts(Costs):
     c10: float = about("False positive.", 1.0)
     c11: float = about("True positive.", 0.0)
 
-    def formulas(self, estimate: Sequence[str]) -> tuple[Any, Any, Any, Any]:
+    def formulas(self, estimate: Sequence[str]) -> PerOutcome:
         if self.c10 <= self.c00:
             raise InputError("costs: a false positive (c10) must cost more than a true negative (c00).")
-        return self.c00, self.c01, self.c10, self.c11
-
-    def explanation(self) -> str:
-        return "Every wrong decision counts the same."
+        return PerOutcome(self.c00, self.c01, self.c10, self.c11)
 
 
 class LocalisationCosts(Costs):
@@ -146,13 +147,17 @@ class LocalisationCosts(Costs):
     c01: Positive = about("False negative.", 1.0)
     c10: Positive = about("False positive.", 1.0)
 
-    def formulas(self, estimate: Sequence[str]) -> tuple[Any, Any, Any, Any]:
-        if not {"x", "y"} <= set(estimate):
+    def formulas(self, estimate: Sequence[str]) -> PerOutcome:
+        if not set(PLANE_AXES) <= set(estimate):
             raise InputError("costs: for localisation, both x and y must be listed in task.estimate.")
-        return 0, self.c01, self.c10, f"{self.c01} * (distance > {self.radius})"
+        return PerOutcome(0, self.c01, self.c10, f"{self.c01} * (distance > {self.radius})")
 
-    def explanation(self) -> str:
-        return f"A mark more than {self.radius:.3g} image pixels from the signal counts as a miss."
+    def in_words(self, estimate: Sequence[str]) -> PerOutcome:
+        hit = (
+            f"nothing if your mark is within {self.radius:.3g} image pixels of its centre. "
+            f"A mark further away counts as a miss, and costs {_spoken_number(self.c01)}"
+        )
+        return super().in_words(estimate)._replace(true_positive=hit)
 
 
 class QuadraticCosts(Costs):
@@ -164,24 +169,30 @@ class QuadraticCosts(Costs):
     c10: Positive = about("Weight of a false positive.", 1.0)
     c11: NonNegative = about("Weight of a true positive's squared error.", 1.0)
 
-    def formulas(self, estimate: Sequence[str]) -> tuple[Any, Any, Any, Any]:
-        phi = [name for name in estimate if name.startswith(ABSENT_PREFIX)]
-        theta = [name for name in estimate if name not in phi]
+    def formulas(self, estimate: Sequence[str]) -> PerOutcome:
+        # In Eq. 72, θ is the parameters of the signal, and φ those of the absent class's.
+        theta = [name for name in estimate if not is_absent(name)]
+        phi = [name for name in estimate if is_absent(name)]
         if not theta:
             raise InputError("costs: quadratic costs need at least one parameter in task.estimate.")
-
-        def squares(weight: float, terms: list[str]) -> str:
-            return f"{weight} * ({' + '.join(f'{term}^2' for term in terms)})" if terms else "0"
-
-        return (
-            squares(self.c00, [f"(estimate_{name} - true_{name})" for name in phi]),
-            squares(self.c01, [f"estimate_{name}" for name in phi] + [f"true_{name}" for name in theta]),
-            squares(self.c10, [f"estimate_{name}" for name in theta] + [f"true_{name}" for name in phi]),
-            squares(self.c11, [f"(estimate_{name} - true_{name})" for name in theta]),
+        return PerOutcome(
+            true_negative=_squares(self.c00, [f"(estimate_{name} - true_{name})" for name in phi]),
+            false_negative=_squares(self.c01, [ESTIMATE + name for name in phi] + [TRUE + name for name in theta]),
+            false_positive=_squares(self.c10, [ESTIMATE + name for name in theta] + [TRUE + name for name in phi]),
+            true_positive=_squares(self.c11, [f"(estimate_{name} - true_{name})" for name in theta]),
         )
 
-    def explanation(self) -> str:
-        return "An estimate costs the square of its error. Misses and false alarms cost more for larger values."
+    def in_words(self, estimate: Sequence[str]) -> PerOutcome:
+        theta = [name for name in estimate if not is_absent(name)]
+        phi = [name for name in estimate if is_absent(name)]
+        missed = [_spoken_name(TRUE + name) for name in theta] + [_spoken_name(ESTIMATE + name) for name in phi]
+        imagined = [_spoken_name(ESTIMATE + name) for name in theta] + [_spoken_name(TRUE + name) for name in phi]
+        return PerOutcome(
+            true_negative=_spoken_squares(self.c00, [f"your error in {_spoken_parameter(name)}" for name in phi]),
+            false_negative=_spoken_squares(self.c01, missed),
+            false_positive=_spoken_squares(self.c10, imagined),
+            true_positive=_spoken_squares(self.c11, [f"your error in {_spoken_parameter(name)}" for name in theta]),
+        )
 
 
 class ExpressionCosts(Costs):
@@ -193,8 +204,48 @@ class ExpressionCosts(Costs):
     false_positive: str | float = about("C10, of the estimate.", 1.0)
     true_positive: str | float = about("C11, of both.", 0.0)
 
-    def formulas(self, estimate: Sequence[str]) -> tuple[Any, Any, Any, Any]:
-        return self.true_negative, self.false_negative, self.false_positive, self.true_positive
+    def formulas(self, estimate: Sequence[str]) -> PerOutcome:
+        return PerOutcome(self.true_negative, self.false_negative, self.false_positive, self.true_positive)
 
 
 AnyCosts = Annotated[SerializeAsAny[Costs], BeforeValidator(Costs.pick)]
+
+
+def _squares(weight: float, terms: list[str]) -> str:
+    if not terms:
+        return "0"
+    squares = " + ".join(f"{term}^2" for term in terms)
+    return f"{weight} * ({squares})"
+
+
+def _spoken_squares(weight: float, terms: list[str]) -> str:
+    if not terms or not weight:
+        return "nothing"
+    if len(terms) == 1:
+        squares = f"the square of {terms[0]}"
+    else:
+        squares = f"the sum of the squares of {', '.join(terms[:-1])} and {terms[-1]}"
+    return f"{weight:g} times {squares}"
+
+
+def _spoken_number(cost: float) -> str:
+    return f"{cost:g}" if cost else "nothing"
+
+
+def _spoken_parameter(name: str) -> str:
+    return f"{bare_name(name)} of the other kind of signal" if is_absent(name) else name
+
+
+def _spoken_name(variable: str) -> str:
+    if variable.startswith(ESTIMATE):
+        return f"your {_spoken_parameter(variable.removeprefix(ESTIMATE))}"
+    if variable.startswith(TRUE):
+        return f"the true {_spoken_parameter(variable.removeprefix(TRUE))}"
+    return "your mark's distance from the signal"
+
+
+def _spoken_formula(formula: str | float) -> str:
+    expression = Expression(str(formula))
+    if not expression.names:
+        return _spoken_number(float(expression({})))
+    return expression.in_words({name: _spoken_name(name) for name in expression.names})

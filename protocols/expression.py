@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import ast
+import re
 import warnings
 from collections.abc import Callable, Mapping
 from functools import cached_property, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from simpleeval import SimpleEval
@@ -16,11 +17,17 @@ from readerlab.core.errors import InputError, unknown
 from readerlab.core.types import Array
 
 
+class _Function(NamedTuple):
+    compute: Callable[..., Any]
+    arguments: int
+
+
 def _as_number(test: Callable[..., Any]) -> Callable[..., Any]:
+    """A test that gives 1 or 0, since NumPy adds booleans as a logical or."""
     return lambda *operands: test(*operands).astype(float)
 
 
-OPERATORS: dict[type, Callable[..., Any]] = {
+_OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: np.add,
     ast.Sub: np.subtract,
     ast.Mult: np.multiply,
@@ -38,23 +45,24 @@ OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Or: _as_number(np.logical_or),
     ast.Not: _as_number(np.logical_not),
 }
-FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
-    "abs": (np.abs, 1),
-    "sqrt": (np.sqrt, 1),
-    "exp": (np.exp, 1),
-    "log": (np.log, 1),
-    "sin": (np.sin, 1),
-    "cos": (np.cos, 1),
-    "min": (np.minimum, 2),
-    "max": (np.maximum, 2),
-    "hypot": (np.hypot, 2),
-    "where": (np.where, 3),
+_FUNCTIONS = {
+    "abs": _Function(np.abs, 1),
+    "sqrt": _Function(np.sqrt, 1),
+    "exp": _Function(np.exp, 1),
+    "log": _Function(np.log, 1),
+    "sin": _Function(np.sin, 1),
+    "cos": _Function(np.cos, 1),
+    "min": _Function(np.minimum, 2),
+    "max": _Function(np.maximum, 2),
+    "hypot": _Function(np.hypot, 2),
+    "where": _Function(np.where, 3),
 }
 _STRUCTURE = (ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Call, ast.Name, ast.Load, ast.Constant)
+_ALLOWED_NODES = (*_STRUCTURE, *_OPERATORS)
 
 
 class Expression:
-    """A checked formula.
+    """A checked formula. Call it with a value or an array for each of its names.
 
     >>> float(Expression("1 + 2 * (d > 3)")({"d": 5.0}))
     3.0
@@ -64,10 +72,12 @@ class Expression:
         self.text = " ".join(text.split())
         if len(self.text) > limits.EXPRESSION_CHARACTERS:
             raise InputError(f"the expression is past the limit of {limits.EXPRESSION_CHARACTERS} characters.")
+        # People write powers with ^, which in Python would bind more loosely than +.
+        source = self.text.replace("^", "**").lower()
         try:
-            # People write powers with ^, which in Python would bind more loosely than +.
+            # Python only warns of some slips, such as "2if".
             with warnings.catch_warnings(action="error"):
-                self.tree = ast.parse(self.text.replace("^", "**").lower(), mode="eval").body
+                self.tree = ast.parse(source, mode="eval").body
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             raise InputError(f"'{self.text}' is not an arithmetic expression.") from None
         self._check(self.tree, depth=0)
@@ -75,38 +85,59 @@ class Expression:
     def _check(self, node: ast.AST, depth: int) -> None:
         if depth > limits.EXPRESSION_DEPTH:
             raise InputError(f"the expression nests past the limit of {limits.EXPRESSION_DEPTH} operations.")
-        if not isinstance(node, (*_STRUCTURE, *OPERATORS)):
+        if not isinstance(node, _ALLOWED_NODES):
             raise InputError(f"'{self.text}' may hold only numbers, names, + - * / ^, comparisons and functions.")
-        if isinstance(node, ast.Constant) and not (isinstance(node.value, int | float) and node.value < 1e300):
-            raise InputError(f"'{self.text}' holds something that is not a finite number.")
-        if isinstance(node, ast.Compare) and len(node.ops) > 1:
-            raise InputError(f"in '{self.text}', write 'a < b and b < c' for 'a < b < c'.")
-        if isinstance(node, ast.Call):
-            if (name := ast.unparse(node.func)) not in FUNCTIONS:
-                raise unknown("function", name, FUNCTIONS)
-            if len(node.args) != FUNCTIONS[name][1]:
-                raise InputError(f"{name} takes {FUNCTIONS[name][1]} argument(s).")
+        match node:
+            case ast.Constant(value=value) if not (isinstance(value, int | float) and value < 1e300):
+                raise InputError(f"'{self.text}' holds something that is not a finite number.")
+            case ast.Compare(ops=comparisons) if len(comparisons) > 1:
+                raise InputError(f"in '{self.text}', write 'a < b and b < c' for 'a < b < c'.")
+            case ast.Call():
+                _check_call(node)
         for child in ast.iter_child_nodes(node):
             self._check(child, depth + 1)
 
     @cached_property
     def names(self) -> frozenset[str]:
+        """The names that need values, in lower case."""
         nodes = list(ast.walk(self.tree))
-        called = [node.func for node in nodes if isinstance(node, ast.Call)]
-        return frozenset(node.id for node in nodes if isinstance(node, ast.Name) and node not in called) - {"pi"}
+        functions = [node.func for node in nodes if isinstance(node, ast.Call)]
+        names = {node.id for node in nodes if isinstance(node, ast.Name) and node not in functions}
+        return frozenset(names - {"pi"})
+
+    def in_words(self, meanings: Mapping[str, str]) -> str:
+        """The formula for someone who doesn't program, with each name replaced by its meaning."""
+
+        def meaning(word: re.Match[str]) -> str:
+            name = word[0].lower()
+            return f"[{meanings[name]}]" if name in meanings else word[0]
+
+        text = re.sub(r"\w+", meaning, self.text.replace("**", "^").replace("*", "×"))
+        nodes = list(ast.walk(self.tree))
+        if any(isinstance(node, ast.Compare) for node in nodes):
+            text += ", where a comparison counts as 1 if true and 0 if not"
+        return text
 
     def __call__(self, values: Mapping[str, Any]) -> Array:
-        functions = {name: function for name, (function, _) in FUNCTIONS.items()}
-        evaluator = SimpleEval(OPERATORS, functions, {"pi": np.pi, **values})
+        functions = {name: function.compute for name, function in _FUNCTIONS.items()}
+        evaluator = SimpleEval(_OPERATORS, functions, {"pi": np.pi, **values})
 
-        def value(node: ast.AST) -> Any:
+        def evaluate(node: ast.AST) -> Any:
             return evaluator.eval(self.text, previously_parsed=node)
 
         # The stock nodes short-circuit, which arrays can't, and keep integers, which overflow.
         evaluator.nodes |= {
             ast.Constant: lambda node: np.float64(node.value),
-            ast.IfExp: lambda node: np.where(value(node.test), value(node.body), value(node.orelse)),
-            ast.BoolOp: lambda node: reduce(OPERATORS[type(node.op)], map(value, node.values)),
+            ast.IfExp: lambda node: np.where(evaluate(node.test), evaluate(node.body), evaluate(node.orelse)),
+            ast.BoolOp: lambda node: reduce(_OPERATORS[type(node.op)], map(evaluate, node.values)),
         }
         with np.errstate(all="ignore"):
-            return np.asarray(value(self.tree), dtype=float)
+            return np.asarray(evaluate(self.tree), dtype=float)
+
+
+def _check_call(call: ast.Call) -> None:
+    name = ast.unparse(call.func)
+    if name not in _FUNCTIONS:
+        raise unknown("function", name, _FUNCTIONS)
+    if len(call.args) != _FUNCTIONS[name].arguments:
+        raise InputError(f"{name} takes {_FUNCTIONS[name].arguments} argument(s).")

@@ -18,6 +18,8 @@ _SPAN, _INTEGRATED = 5.0, 7.0
 
 
 class Prior(ABC):
+    is_continuous = False
+
     @property
     @abstractmethod
     def support(self) -> Range: ...
@@ -59,6 +61,10 @@ class Choice(Prior):
     values: tuple[float, ...]
     weights: tuple[float, ...]
 
+    @classmethod
+    def evenly(cls, values: Any) -> Choice:
+        return cls(tuple(float(value) for value in values), tuple(1.0 for _ in values))
+
     @property
     def support(self) -> Range:
         return min(self.values), max(self.values)
@@ -90,6 +96,8 @@ def fixed(value: float) -> Choice:
 
 @dataclass(frozen=True)
 class Continuous(Prior):
+    is_continuous = True
+
     low: float
     high: float
 
@@ -179,7 +187,7 @@ class Normal(Continuous):
         return {"normal": [self.mean, self.sd]} | ({"limits": list(self.support)} if cut else {})
 
 
-_COMPANIONS = {"uniform": None, "normal": "limits", "log_uniform": None, "choice": "weights"}
+PRIOR_KINDS = {"uniform": None, "normal": "limits", "log_uniform": None, "choice": "weights"}
 
 
 def parse_prior(value: Any, positive: bool = False) -> Prior:
@@ -194,10 +202,10 @@ def parse_prior(value: Any, positive: bool = False) -> Prior:
 
 
 def _from_table(table: dict[str, Any], positive: bool) -> Prior:
-    kind = next((key for key in table if key in _COMPANIONS), None)
+    kind = next((key for key in table if key in PRIOR_KINDS), None)
     if kind is None:
-        raise unknown("prior", next(iter(table), ""), _COMPANIONS)
-    if extra := set(table) - {kind, _COMPANIONS[kind]}:
+        raise unknown("prior", next(iter(table), ""), PRIOR_KINDS)
+    if extra := set(table) - {kind, PRIOR_KINDS[kind]}:
         raise InputError(f"a {kind} prior takes no '{extra.pop()}'.")
     if kind == "choice":
         values = _numbers(table[kind])

@@ -4,131 +4,30 @@ from __future__ import annotations
 
 import hashlib
 import json
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
-
-from pydantic import BeforeValidator, Field, model_validator
+from typing import Any, Literal
 
 from readerlab.core import limits
 from readerlab.core.errors import InputError, unknown
-from readerlab.core.geometry import Geometry
 from readerlab.core.types import Range
-from readerlab.protocols.backgrounds import AnyBackground, AnyNoise, Flat, PoissonNoise, RealBackground
+from readerlab.protocols.condition import Condition, ImageSettings
 from readerlab.protocols.costs import AnyCosts, CostMatrix, ErrorCosts
-from readerlab.protocols.display import Display
 from readerlab.protocols.fitting import Fitting, Simulation
-from readerlab.protocols.imports import ImportedImages
-from readerlab.protocols.observers import AnyObserver, Difficulty
-from readerlab.protocols.priors import Prior
 from readerlab.protocols.procedure import Procedure
-from readerlab.protocols.section import Distance, FileRole, Positive, Section, about
-from readerlab.protocols.signals import ABSENT_PREFIX, AnySignal
-from readerlab.protocols.tasks import AnyTask, ForcedChoice, Task
+from readerlab.protocols.section import FileRole, LoadingContext, Section, about, validate
+from readerlab.protocols.signals import bare_name, is_position
+from readerlab.protocols.sweeps import ConditionRecipe, condition_recipes
+from readerlab.protocols.tables import check_name, merged, respelled
+from readerlab.protocols.tasks import Task
 
-Side = Annotated[int, Field(ge=1, le=limits.IMAGE_SIDE)]
-DEFAULT_SIZE = (128, 128)
+Image = ImageSettings  # OLD
 
-
-class Image(Section):
-    """The pixel grid and the imaging system."""
-
-    size: Annotated[tuple[Side, Side] | None, BeforeValidator(lambda v: (v, v) if isinstance(v, int) else v)] = about(
-        "Rows and columns. Default: 128 by 128, or the size of imported images.", None
-    )
-    pixel_mm: Positive | None = about('Size of a pixel. With it, any length can be written as "1.5 mm".', None)
-    blur: Distance = about("SD of the system's Gaussian blur, applied before noise.", 0.0, le=64)
-
-
-class Condition(Section):
-    """The tables that `[conditions.NAME]` and `[sweep]` can change."""
-
-    image: Image = Image()
-    background: AnyBackground = Flat()
-    noise: Annotated[tuple[AnyNoise, ...], BeforeValidator(lambda v: v if isinstance(v, list | tuple) else [v])] = ()
-    signal: AnySignal | None = None
-    absent_signal: AnySignal | None = None
-    images: ImportedImages | None = None
-    difficulty: Difficulty | None = None
-    display: Display = Display()
-    observers: dict[str, AnyObserver] = Field(default_factory=dict)
-    task: AnyTask = ForcedChoice()
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if self.images and (self.noise or self.background != Flat() or self.image.blur or self.difficulty):
-            raise InputError(
-                "[images] are used as they are, without [background], [noise], blur or [difficulty]. "
-                'To insert signals into your images, use [background] with kind = "images".'
-            )
-        if sum(isinstance(noise, PoissonNoise) for noise in self.noise) > 1 or len(self.noise) > 8:
-            raise InputError("noise: a mixture has at most 8 parts, and one Poisson part.")
-        if isinstance(self.background, RealBackground) and bool(self.background.files) == bool(
-            self.background.manifest
-        ):
-            raise InputError("background: give either 'files' or a 'manifest'.")
-        if self.signal and self.signal.insertion == "multiplicative" and self.background == Flat() and not self.images:
-            raise InputError("a multiplicative signal needs a background to multiply. Set background.level.")
-        if self.absent_signal and self.task.alternatives > 2:
-            raise InputError("[absent_signal] goes with pairs, not with more alternatives.")
-        if self.difficulty and self.difficulty.observer not in self.observers:
-            raise unknown("observer in [difficulty]", self.difficulty.observer, self.observers)
-        if self.image.size or not self.uses_files:
-            self._check_positions()
-        return self
-
-    def _check_positions(self) -> None:
-        for name, prior in self.priors().items():
-            if (axis := name.removeprefix(ABSENT_PREFIX)) in ("x", "y"):
-                side = self.size[axis == "x"]
-                low, high = prior.support
-                if low < -0.5 or high > side:
-                    raise InputError(
-                        f"signal.{axis} reaches from {low:g} to {high:g}, outside the image's 0 to {side - 1}."
-                    )
-
-    @property
-    def uses_files(self) -> bool:
-        return self.images is not None or isinstance(self.background, RealBackground)
-
-    @property
-    def size(self) -> tuple[int, int]:
-        return self.image.size or DEFAULT_SIZE
-
-    @property
-    def geometry(self) -> Geometry:
-        """The grid of this condition's images."""
-        pixel_mm = self.image.pixel_mm
-        return Geometry(self.size, (pixel_mm,) * len(self.size) if pixel_mm else None)
-
-    @property
-    def zoom(self) -> int:
-        room = 384 if self.task.alternatives == 2 else 256
-        return self.display.zoom or max(1, min(8, room // max(self.size)))
-
-    @property
-    def pixels_per_degree(self) -> float:
-        """Image pixels in one degree of the reader's view."""
-        return self.display.viewing_distance_mm * math.radians(1) / (self.display.pixel_pitch_mm * self.zoom)
-
-    def priors(self) -> dict[str, Prior]:
-        """The priors of both classes' signals."""
-        present = self.signal.priors(self.size) if self.signal else {}
-        absent = self.absent_signal.priors(self.size) if self.absent_signal else {}
-        return present | {ABSENT_PREFIX + name: prior for name, prior in absent.items()}
-
-    def with_size(self, size: tuple[int, int]) -> Condition:
-        sized = self.model_copy(update={"image": self.image.model_copy(update={"size": size})})
-        sized._check_positions()
-        return sized
-
-    def with_contrast(self, factor: float) -> Condition:
-        """The same condition with the signal's amplitude scaled, which settles any [difficulty]."""
-        assert self.signal
-        signal = self.signal.model_copy(update={"amplitude": self.signal.amplitude.scaled(factor)})
-        return self.model_copy(update={"signal": signal, "difficulty": None})
+_NO_NATURAL_ZERO = ("angle", "phase", "index")
+"""Parameters whose answers span just their prior. Answers for the others start at 0."""
+_HEADROOM = 1.5
+"""How far past its prior an answer may go, as a factor."""
 
 
 class Common(Section):
@@ -147,39 +46,124 @@ class Common(Section):
     fit: Fitting = Fitting()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Protocol:
+    """A checked description of a study, as `load_protocol` returns it.
+
+    Attributes
+    ----------
+    common : Common
+        What holds for the whole study: `name`, `description`, `seed`, `share`, `costs`, `procedure`, `simulation`
+        and `fit`.
+    conditions : dict of str to Condition
+        Each condition by name, with every table filled in: `image`, `background`, `noise`, `signal` and so on.
+    swept : dict of str to dict
+        For each condition of a sweep, the value of each swept key.
+    table : dict
+        The protocol as it was written, with its keys in their one spelling.
+    text : str or None
+        The TOML text, if the protocol came from a file.
+    folder : pathlib.Path
+        Where its file names start.
+    files : dict of str to str
+        The file names that it uses, each with how a study keeps that file.
+    costed : tuple of str or None
+        The estimates that the costs use, where a study is rescored on fewer than were asked for.
+
+    Examples
+    --------
+    >>> protocol = Protocol.from_table({"signal": {"sigma": 2}, "noise": {"sigma": 10}})
+    >>> protocol.with_table(protocol.table | {"sweep": {"noise.sigma": [10, 20]}})
+    <Protocol 'study' with conditions 'noise.sigma=10', 'noise.sigma=20'>
+    """
+
     common: Common
     conditions: dict[str, Condition]
     swept: dict[str, dict[str, Any]]
-    """For each condition of a sweep, the value of each swept key."""
     table: dict[str, Any]
     text: str | None
     folder: Path
     files: dict[str, FileRole]
     costed: tuple[str, ...] | None = None
-    """The estimates that the costs use, where a study is rescored on fewer than were asked for."""
+
+    @classmethod
+    def from_table(cls, table: Mapping[str, Any], folder: Path = Path(), text: str | None = None) -> Protocol:
+        """Check a protocol's tables, and make its conditions.
+
+        Parameters
+        ----------
+        table : mapping
+            The protocol, with the keys of a TOML file.
+        folder : pathlib.Path, default: the current folder
+            Where its file names start.
+        text : str, optional
+            The TOML text that `table` was read from.
+
+        Returns
+        -------
+        Protocol
+        """
+        spelled_table = respelled(table)
+        _check_top_level_keys(spelled_table)
+        context = LoadingContext(folder.absolute())
+
+        base = _keys_of(Condition, spelled_table)
+        recipes = condition_recipes(spelled_table)
+        conditions = {recipe.name: _make_condition(base, recipe, context) for recipe in recipes}
+        swept = {recipe.name: recipe.swept for recipe in recipes if recipe.swept}
+
+        if len({condition.image.pixel_mm for condition in conditions.values()}) > 1:
+            context.pixel_mm = None  # A cost in mm would differ between conditions.
+        common = validate(Common, _keys_of(Common, spelled_table), context)
+
+        protocol = cls(common, conditions, swept, spelled_table, text, context.folder, context.files)
+        costs = protocol.costs
+        for condition in conditions.values():
+            _check_parameter_names(condition, costs)
+            _check_observer_names(condition, common)
+            _check_procedure(condition, common.procedure)
+        return protocol
+
+    def __repr__(self) -> str:
+        shown = [repr(name) for name in self.conditions][:4]
+        if len(self.conditions) > len(shown):
+            shown.append(f"and {len(self.conditions) - len(shown)} more")
+        return f"<Protocol {self.common.name!r} with conditions {', '.join(shown)}>"
 
     @property
     def task(self) -> Task:
         """The task, which conditions share in all but its number of trials."""
-        return next(iter(self.conditions.values())).task
+        _, first = self.condition(None)
+        return first.task
 
     @property
     def costs(self) -> CostMatrix:
-        return self.common.costs.matrix(self.costed or self.task.estimate)
+        """The cost of each outcome, as a function of the estimated and the true parameters."""
+        _, first = self.condition(None)
+        return self.common.costs.matrix(self.costed or self.task.estimate, first.geometry.axes)
 
     def condition(self, name: str | None) -> tuple[str, Condition]:
-        """A condition and its name; the first by default."""
-        name = next(iter(self.conditions)) if name is None else name
+        """The name and the settings of a condition, or of the first one if `name` is None."""
+        if name is None:
+            name = next(iter(self.conditions))
         if name not in self.conditions:
             raise unknown("condition", name, self.conditions)
         return name, self.conditions[name]
 
+    def with_table(self, table: Mapping[str, Any]) -> Protocol:
+        """The protocol that a changed `table` describes, whose file names start where this one's do.
+
+        It is made afresh, so changes that are not in the table, such as solved contrasts, don't carry over.
+        """
+        return Protocol.from_table(table, self.folder)
+
     def with_contrasts(self, factors: Mapping[str, float]) -> Protocol:
-        return self.with_conditions({name: self.conditions[name].with_contrast(by) for name, by in factors.items()})
+        """The same protocol with the signal's amplitude scaled by a factor in each named condition."""
+        scaled = {name: self.conditions[name].with_contrast(factor) for name, factor in factors.items()}
+        return self.with_conditions(scaled)
 
     def with_conditions(self, changed: Mapping[str, Condition]) -> Protocol:
+        """The same protocol with some conditions replaced. Its `table` stays as it was written."""
         return replace(self, conditions={**self.conditions, **changed})
 
     def supports(self) -> dict[str, Range]:
@@ -187,28 +171,107 @@ class Protocol:
         spans: dict[str, Range] = {}
         for condition in self.conditions.values():
             for name, prior in condition.priors().items():
-                ends = (*prior.support, *spans.get(name, ()))
+                ends = prior.support + spans.get(name, ())
                 spans[name] = min(ends), max(ends)
         return spans
 
     def response_ranges(self, supports: Mapping[str, Range]) -> dict[str, Range]:
-        """The limits of each estimate, the same in every condition so that they hint at nothing."""
+        """The limits of each estimate, given the true parameters' spans.
+
+        They are the same in every condition, so that they hint at nothing.
+        """
         ranges = dict(self.task.ranges)
-        for name in [name for name in self.task.estimate if name in supports and name not in ranges]:
-            bare, (low, high) = name.removeprefix(ABSENT_PREFIX), supports[name]
-            if bare in ("x", "y"):
-                ranges[name] = -0.5, max(condition.size[bare == "x"] for condition in self.conditions.values()) - 0.5
-            elif bare in ("angle", "phase", "index") and low < high:
-                ranges[name] = low, high
-            else:
-                ranges[name] = (min(0.0, 1.5 * low), max(0.0, 1.5 * high)) if low or high else (-1.0, 1.0)
+        for name in self.task.estimate:
+            if name in supports and name not in ranges:
+                ranges[name] = self._default_range(bare_name(name), *supports[name])
         return ranges
+
+    def _default_range(self, parameter: str, low: float, high: float) -> Range:
+        grids = [condition.geometry for condition in self.conditions.values()]
+        if parameter in grids[0].axes:
+            return -0.5, max(grid.length(parameter) for grid in grids) - 0.5
+        if parameter in _NO_NATURAL_ZERO and low < high:
+            return low, high
+        if low == high == 0:
+            return -1.0, 1.0
+        return min(0.0, _HEADROOM * low), max(0.0, _HEADROOM * high)
+
+
+def _keys_of(section: type[Section], table: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in table.items() if key in section.model_fields}
+
+
+def _check_top_level_keys(table: dict[str, Any]) -> None:
+    if not table:
+        raise InputError("the protocol is empty.")
+    known = [*Common.model_fields, *Condition.model_fields, "conditions", "sweep"]
+    strays = [key for key in table if key not in known]
+    if strays:
+        raise unknown("key", strays[0], known)
+
+
+def _make_condition(base: dict[str, Any], recipe: ConditionRecipe, context: LoadingContext) -> Condition:
+    check_name("condition", recipe.name)
+    try:
+        table = base
+        for change in recipe.changes:
+            _check_change(change)
+            table = merged(table, change)
+        image = table.get("image")
+        context.pixel_mm = image.get("pixel_mm") if isinstance(image, dict) else None
+        return validate(Condition, table, context)
+    except InputError as error:
+        if not any(recipe.changes):
+            raise  # The mistake is in the base tables.
+        raise InputError(f"in condition '{recipe.name}', {error}") from None
+
+
+def _check_change(change: Any) -> None:
+    if not isinstance(change, dict):
+        raise InputError("expected a table of changes.")
+    task = change.get("task", {})
+    if not isinstance(task, dict):
+        raise InputError("task: expected a table.")
+    study_wide = [key for key in change if key in Common.model_fields] + [key for key in task if key != "trials"]
+    if study_wide:
+        raise InputError(f"'{study_wide[0]}' holds for the whole study, so that its conditions can be compared.")
+
+
+def _check_parameter_names(condition: Condition, costs: CostMatrix) -> None:
+    if condition.signal is None or condition.images:
+        # Imported images bring their true parameters with them, which are checked once they are read.
+        costs.check_names(None)
+        return
+    priors = condition.priors()
+    # A picture's index gets its prior only when the pictures are read.
+    parameters = [*priors, "index"]
+    strays = [name for name in condition.task.estimate if name not in parameters]
+    if strays:
+        raise unknown("parameter in task.estimate", strays[0], priors)
+    costs.check_names(parameters)
+
+
+def _check_observer_names(condition: Condition, common: Common) -> None:
+    for name in condition.observers:
+        check_name("observer", name)
+    for wanted in (*common.fit.observers, common.simulation.observer):
+        if wanted is not None and wanted not in condition.observers:
+            raise unknown("observer", wanted, condition.observers)
+
+
+def _check_procedure(condition: Condition, procedure: Procedure) -> None:
+    if procedure.cues and condition.signal:
+        priors = condition.signal.priors(condition.geometry)
+        if any(prior.is_continuous for name, prior in priors.items() if is_position(name)):
+            raise InputError("procedure.cues needs a signal at a fixed position, or at a choice of positions.")
+    if procedure.adaptive and (condition.images or not condition.task.asks_choice):
+        raise InputError("procedure.adaptive needs forced choices and a signal that readerlab inserts.")
 
 
 def digest(*parts: Any) -> str:
-    """A short hash of settings. Defaults are left out, so that a key added by a later release changes no hash."""
+    """A short hash of settings and arrays. Defaults are left out, so that a key added later changes no hash."""
 
-    def plain(value: Any) -> Any:
+    def as_json(value: Any) -> Any:
         return value.model_dump(exclude_defaults=True) if isinstance(value, Section) else value.tolist()
 
-    return hashlib.sha256(json.dumps(parts, default=plain, sort_keys=True).encode()).hexdigest()[:20]
+    return hashlib.sha256(json.dumps(parts, default=as_json, sort_keys=True).encode()).hexdigest()[:20]

@@ -1,11 +1,18 @@
-"""The `[signal]` table."""
+"""The `[signal]` table. Each shape states its parameters and its formula."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Annotated, ClassVar, Literal
 
+import numpy as np
 from pydantic import BeforeValidator, SerializeAsAny
 
+from readerlab.core.geometry import AXES, Geometry
+from readerlab.core.types import Array
 from readerlab.protocols.priors import Normal, Prior, fixed
+from readerlab.protocols.profiles import Offsets, Profile, ellipsoid_coverage, gaussian_profile, turned
 from readerlab.protocols.section import (
     Family,
     ImageFiles,
@@ -16,8 +23,31 @@ from readerlab.protocols.section import (
     about,
 )
 
+Point = Mapping[str, float]
+"""A value for each of a signal's parameters."""
+
 ABSENT_PREFIX = "phi_"
 """Marks a parameter of the absent class's signal, Clarkson's φ."""
+
+
+def is_absent(name: str) -> bool:
+    """Whether a parameter belongs to the absent class's signal."""
+    return name.startswith(ABSENT_PREFIX)
+
+
+def bare_name(name: str) -> str:
+    """A parameter's name within its own signal, so that "phi_x" gives "x"."""
+    return name.removeprefix(ABSENT_PREFIX)
+
+
+def is_position(name: str) -> bool:
+    """Whether a parameter of either class's signal is its position along an axis."""
+    return bare_name(name) in AXES
+
+
+def is_size(name: str) -> bool:
+    """Whether a parameter of either class's signal is the size of some shape, such as `sigma` or `radius`."""
+    return any(bare_name(name) == shape.size_parameter for shape in Signal.kinds().values())
 
 
 class Signal(Family):
@@ -26,6 +56,9 @@ class Signal(Family):
     tag: ClassVar[str] = "shape"
     default_kind: ClassVar[str] = "gaussian"
     size_parameter: ClassVar[str | None] = None
+    """The parameter that a reader sets by dragging out from the centre."""
+    two_dimensional: ClassVar[bool] = False
+    """Whether the shape has a meaning only in a plane."""
 
     amplitude: Parameter = about("Peak, before blur.", fixed(1))
     x: PositionParameter | None = about("Column of the centre. Default: the image's centre.", None)
@@ -34,13 +67,30 @@ class Signal(Family):
         "`multiplicative` gives background × (1 + signal).", "additive"
     )
 
-    def priors(self, size: tuple[int, int]) -> dict[str, Prior]:
-        """Every parameter's prior in an image of this size, at whose edges a normal position is cut."""
-        priors: dict[str, Prior] = {"x": fixed((size[1] - 1) / 2), "y": fixed((size[0] - 1) / 2)}
-        priors |= {name: value for name, value in self if isinstance(value, Prior)}
-        for axis, side in zip("yx", size, strict=True):
-            if isinstance(prior := priors[axis], Normal) and 0 <= prior.mean < side:
-                priors[axis] = replace(prior, low=max(prior.low, -0.5), high=min(prior.high, side - 0.5))
+    @property
+    def picture_files(self) -> tuple[Path, ...]:
+        """The files of the pictures that `profile` needs, if any."""
+        return ()
+
+    def profile(self, point: Point, pictures: Array) -> Profile:
+        """The shape at unit amplitude. `pictures` is the stack in `picture_files`, each scaled to a peak of 1."""
+        raise NotImplementedError
+
+    def blurred_profile(self, point: Point, blur: float, ndim: int) -> Profile | None:
+        """The shape after a Gaussian blur, if that has a closed form. Other shapes are blurred numerically."""
+        return None
+
+    def priors(self, geometry: Geometry) -> dict[str, Prior]:
+        """Every parameter's prior on this grid, at whose edges a normal position is cut."""
+        # Seeded draws take the parameters in this order, which starts with x.
+        priors: dict[str, Prior] = {axis: fixed((geometry.length(axis) - 1) / 2) for axis in reversed(geometry.axes)}
+        for name, value in self:
+            if isinstance(value, Prior):
+                priors[name] = value
+        for axis, length in zip(geometry.axes, geometry.shape, strict=True):
+            prior = priors[axis]
+            if isinstance(prior, Normal) and 0 <= prior.mean < length:
+                priors[axis] = replace(prior, low=max(prior.low, -0.5), high=min(prior.high, length - 0.5))
         return priors
 
 
@@ -48,54 +98,122 @@ class GaussianSignal(Signal):
     """exp(-r² / 2 sigma²), sampled at pixel centres."""
 
     size_parameter = "sigma"
+
     shape: Literal["gaussian"] = "gaussian"
     sigma: SizeParameter = about("SD.")
+
+    def profile(self, point: Point, pictures: Array) -> Profile:
+        return gaussian_profile(point["sigma"])
+
+    def blurred_profile(self, point: Point, blur: float, ndim: int) -> Profile:
+        sigma = math.hypot(point["sigma"], blur)
+        return gaussian_profile(sigma, peak=(point["sigma"] / sigma) ** ndim)
 
 
 class Disk(Signal):
     """A disk with an anti-aliased rim."""
 
     size_parameter = "radius"
+
     shape: Literal["disk"] = "disk"
     radius: SizeParameter = about("Radius.")
+
+    def profile(self, point: Point, pictures: Array) -> Profile:
+        radius = point["radius"]
+
+        def values(offsets: Offsets, spacing: float) -> Array:
+            return ellipsoid_coverage(offsets, [radius for _ in offsets], spacing)
+
+        return Profile(radius + 1, values, hard_edged=True)
 
 
 class Nodule(Signal):
     """The designer nodule (1 - r² / radius²)^exponent."""
 
     size_parameter = "radius"
+
     shape: Literal["nodule"] = "nodule"
     radius: SizeParameter = about("Radius.")
     exponent: PositiveParameter = about("Softness of the rim.", fixed(1.5))
+
+    def profile(self, point: Point, pictures: Array) -> Profile:
+        radius = point["radius"]
+
+        def values(offsets: Offsets, spacing: float) -> Array:
+            squared_distance = sum(offset**2 for offset in offsets)
+            return np.maximum(1 - squared_distance / radius**2, 0) ** point["exponent"]
+
+        return Profile(radius, values)
 
 
 class Ellipse(Signal):
     """A filled ellipse with an anti-aliased rim."""
 
     size_parameter = "radius"
+    two_dimensional = True
+
     shape: Literal["ellipse"] = "ellipse"
     radius: SizeParameter = about("Half-axis along `angle`.")
     aspect: PositiveParameter = about("The other half-axis, as a fraction of `radius`.", fixed(0.5))
     angle: Parameter = about("Degrees from the x axis towards the y axis.", fixed(0))
+
+    def profile(self, point: Point, pictures: Array) -> Profile:
+        half_axes = (point["radius"], point["radius"] * point["aspect"])
+
+        def values(offsets: Offsets, spacing: float) -> Array:
+            return ellipsoid_coverage(turned(offsets, point["angle"]), half_axes, spacing)
+
+        return Profile(max(half_axes) + 1, values, hard_edged=True)
 
 
 class Gabor(Signal):
     """A cosine grating under a Gaussian."""
 
     size_parameter = "sigma"
+    two_dimensional = True
+
     shape: Literal["gabor"] = "gabor"
     sigma: SizeParameter = about("SD of the Gaussian.")
     frequency: PositiveParameter = about("Cycles per pixel.")
     angle: Parameter = about("Degrees from the x axis towards the y axis.", fixed(0))
     phase: Parameter = about("Degrees.", fixed(0))
 
+    def profile(self, point: Point, pictures: Array) -> Profile:
+        envelope = gaussian_profile(point["sigma"])
+
+        def values(offsets: Offsets, spacing: float) -> Array:
+            along, _ = turned(offsets, point["angle"])
+            phase = 2 * np.pi * point["frequency"] * along + math.radians(point["phase"])
+            return envelope.values(offsets, spacing) * np.cos(phase)
+
+        return Profile(envelope.reach, values)
+
 
 class ImageSignal(Signal):
     """One of a set of pictures, scaled to a peak of `amplitude` and centred on x, y."""
 
+    two_dimensional = True
+
     shape: Literal["image"] = "image"
     files: ImageFiles = about("File, folder or pattern, or a list of them.")
     index: Parameter | None = about("Which picture, from 0. Default: each equally often.", None)
+
+    @property
+    def picture_files(self) -> tuple[Path, ...]:
+        return self.files
+
+    def profile(self, point: Point, pictures: Array) -> Profile:
+        from scipy import ndimage  # Slow to import, and no other table needs it to load.
+
+        picture = pictures[round(point["index"])]
+        centre = Geometry(picture.shape).centre
+
+        def values(offsets: Offsets, spacing: float) -> Array:
+            places = [offset + middle for offset, middle in zip(offsets, centre, strict=True)]
+            return ndimage.map_coordinates(picture, np.broadcast_arrays(*places), order=3, mode="grid-constant")
+
+        # A cubic spline reaches two pixels past the picture's edge.
+        return Profile(max(picture.shape) / 2 + 2, values)
 
 
 AnySignal = Annotated[SerializeAsAny[Signal], BeforeValidator(Signal.pick)]

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure, SubFigure
 from readerlab.protocols.protocol import Protocol
 from readerlab.stimuli.display import choose_window
 from readerlab.stimuli.sources import Source
-from readerlab.stimuli.spectra import measured_power, radial_average, tapers
+from readerlab.stimuli.spectra import radial_average
 
 MOST_CONDITIONS = 12
 _SHOWN = 5
@@ -37,7 +37,7 @@ def draw_preview(protocol: Protocol) -> tuple[Figure, dict[str, float]]:
 
 
 def _draw(band: SubFigure, source: Source) -> float:
-    model, size = source.synthesiser.model, source.condition.size
+    model = source.synthesiser.model
     images = source.sample()
     window = choose_window(source.condition.display, images)
     clipped = window.clipped(images)
@@ -53,13 +53,15 @@ def _draw(band: SubFigure, source: Source) -> float:
             axes.tick_params(color="#D55E00", width=2, length=5, top=True, right=True)
     axes = band.add_subplot(grid[:, -1], xlabel="cycles per pixel", ylabel="power, signal absent")
     absent = images[:, 1].astype(float)
-    frequency, measured = radial_average(measured_power(absent - (absent.mean() if model.mean is None else model.mean)))
+    frequency, measured = radial_average(
+        model.geometry.periodogram(absent - (absent.mean() if model.mean is None else model.mean))
+    )
     if measured[1:].any():
         axes.loglog(
             frequency[1:], measured[1:], "o", color="#0072B2", markersize=3, label=f"measured, {len(absent)} images"
         )
         if model.covariance:
-            intended = radial_average(model.covariance.periodogram(tapers(size)))[1]
+            intended = radial_average(model.covariance.periodogram())[1]
             axes.loglog(frequency[1:], intended[1:], color="#D55E00", label="intended")
         axes.set_ylim(min(measured[1:].min(), measured.max() / 10) / 2 or None, 3 * measured.max())
         for axis in (axes.xaxis, axes.yaxis):

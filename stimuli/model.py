@@ -1,79 +1,194 @@
-"""The imaging chain of one condition: background, signal, blur, then noise."""
+"""Everything that is known of one condition's images."""
 
 from __future__ import annotations
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from scipy import ndimage
 
-from readerlab.core.errors import InputError
 from readerlab.core.types import Array
-from readerlab.protocols.backgrounds import GaussianNoise, PoissonNoise
+from readerlab.protocols.condition import Condition
 from readerlab.protocols.loading import ProtocolLike, load_protocol
-from readerlab.protocols.protocol import Condition
-from readerlab.stimuli.backgrounds.fields import make_field
+from readerlab.protocols.noise import GaussianNoise, PoissonNoise
+from readerlab.protocols.signals import Point, Signal
+from readerlab.stimuli.backgrounds.base import BackgroundModel
+from readerlab.stimuli.backgrounds.building import build_background
+from readerlab.stimuli.backgrounds.lumpy import LumpyField
 from readerlab.stimuli.covariance import Covariance
-from readerlab.stimuli.signals import Point, SignalModel
-from readerlab.stimuli.spectra import GaussianField
+from readerlab.stimuli.noise import GaussianNoiseStep, PoissonNoiseStep
+from readerlab.stimuli.pipeline import Exposure, Pipeline, SignalInsertion, Step
+from readerlab.stimuli.signals import SignalModel
 
 
 class ImageModel:
-    """Makes a condition's images, and states their signal-absent mean and covariance where these are known."""
+    """How a condition's images are made, with their mean and covariance where these are known.
+
+    An image is the background plus the signal, blurred, then Poisson noise, then Gaussian noise. `ImageModel.of`
+    makes a model from a protocol.
+
+    Parameters
+    ----------
+    condition : Condition
+        One of a loaded protocol's conditions.
+
+    Attributes
+    ----------
+    geometry : Geometry
+        The images' grid.
+    signal, absent_signal : SignalModel or None
+        The signal of each class, with its `priors`, and `render` to draw it alone.
+    mean : ndarray or None
+        The mean of an image with no signal of either class. It is None where there is no formula, as for your own
+        images.
+    covariance : Covariance or None
+        The covariance of such an image, likewise. It is an operator, with `apply` and `solve`.
+    background : BackgroundModel or None
+        Draws blurred backgrounds. It is None where they come from files.
+    pipeline : Pipeline
+        The steps that turn a background into an image.
+    poisson_gain : float or None
+        The pixel value of one photon, if there is Poisson noise.
+    gaussian_noise : Covariance
+        The covariance of the Gaussian noise alone.
+    gaussian_variance : float
+        A pixel's variance from that noise.
+
+    Examples
+    --------
+    >>> model = ImageModel.of({"image": {"size": 32}, "noise": {"sigma": 10}, "signal": {"amplitude": 5, "sigma": 2}})
+    >>> signal = model.signal.render()
+    >>> round(float(np.sum(signal * model.covariance.solve(signal)) ** 0.5), 2)  # the Hotelling observer's SNR
+    1.77
+    """
 
     def __init__(self, condition: Condition) -> None:
-        self.size = size = condition.size
-        image = condition.image
-        self.field = None if condition.images else make_field(condition.background, image, size)
-        self.signal, self.absent_signal = (
-            SignalModel(shape, size, image.blur) if shape else None
-            for shape in (condition.signal, condition.absent_signal)
-        )
-        gaussian = [noise for noise in condition.noise if isinstance(noise, GaussianNoise) and noise.sigma]
-        self.gain = next((noise.gain for noise in condition.noise if isinstance(noise, PoissonNoise)), None)
-        self.white_variance = float(sum(noise.sigma**2 for noise in gaussian if not noise.spectrum))
-        self.correlated = [
-            GaussianField(noise.spectrum, noise.sigma, size, noise.edges == "wrap", image.pixel_mm)
-            for noise in gaussian
-            if noise.spectrum
-        ]
+        self.condition = condition
+        self.geometry = condition.geometry
+        self.background: BackgroundModel | None = None
+        if not condition.uses_files:
+            self.background = build_background(condition.background, self.geometry, condition.image.blur)
+        self.signal = self._signal_model(condition.signal)
+        self.absent_signal = self._signal_model(condition.absent_signal)
+
+        gains = [part.gain for part in condition.noise if isinstance(part, PoissonNoise)]
+        gaussian_parts = [part for part in condition.noise if isinstance(part, GaussianNoise)]
+        gaussian_step = GaussianNoiseStep(gaussian_parts, self.geometry)
+        self.poisson_gain = gains[0] if gains else None
+        self.gaussian_noise = gaussian_step.covariance
+        self.gaussian_variance = gaussian_step.variance
+
+        steps: list[Step] = [SignalInsertion()]
+        if self.poisson_gain:
+            steps.append(PoissonNoiseStep(self.poisson_gain))
+        steps.append(gaussian_step)
+        self.pipeline = Pipeline(steps)
+
+        self.size: Any = self.geometry.shape  # OLD
+        self.field, self.gain = self.background, self.poisson_gain  # OLD
+        self.white_variance, self.correlated = gaussian_step.white_variance, gaussian_step.fields  # OLD
+
+    def _signal_model(self, shape: Signal | None) -> SignalModel | None:
+        return SignalModel(shape, self.geometry, self.condition.image.blur) if shape else None
 
     @classmethod
     def of(cls, protocol: ProtocolLike, condition: str | None = None) -> ImageModel:
-        return cls(load_protocol(protocol).condition(condition)[1])
+        """The model of one of a protocol's conditions.
+
+        Parameters
+        ----------
+        protocol : path, mapping or Protocol
+            A TOML file, a dictionary with the same keys, or a loaded protocol.
+        condition : str, default: the first
+            The condition's name.
+
+        Returns
+        -------
+        ImageModel
+
+        Examples
+        --------
+        >>> ImageModel.of({"image": {"size": 32}, "background": "lumpy", "signal": {"sigma": 2}})
+        <ImageModel of 32x32 pixels: lumpy background, gaussian signal>
+        """
+        _, settings = load_protocol(protocol).condition(condition)
+        return cls(settings)
+
+    def __repr__(self) -> str:
+        condition = self.condition
+        parts = ["imported images" if condition.images else f"{condition.background.kind_name} background"]
+        if condition.signal:
+            parts.append(f"{condition.signal.kind_name} signal")
+        parts.extend(f"{part.kind_name} noise" for part in condition.noise)
+        return f"<ImageModel of {self.geometry} pixels: {', '.join(parts)}>"
 
     @cached_property
     def mean(self) -> Array | None:
-        return self.field.mean if self.field else None
-
-    @cached_property
-    def gaussian_noise(self) -> Covariance:
-        return sum((noise.covariance for noise in self.correlated), Covariance(self.size, self.white_variance))
+        """The mean of an image with no signal of either class, where it is known."""
+        if self.background is None:
+            return None
+        return self.pipeline.mean_after(self.background.mean)
 
     @cached_property
     def covariance(self) -> Covariance | None:
-        """Of an image with no signal of either class."""
-        if not self.field or self.mean is None or (background := self.field.covariance) is None:
+        """The covariance of an image with no signal of either class, where it is known."""
+        if self.background is None:
             return None
-        photons = (self.gain or 0) * np.asarray(self.mean, float)
-        flat = np.ptp(photons) <= 1e-4 * abs(photons.max())
-        return background + self.gaussian_noise + Covariance(self.size, float(photons.mean()) if flat else photons)
+        return self.pipeline.covariance_after(self.background.mean, self.background.covariance)
+
+    @property
+    def signals(self) -> list[SignalModel]:
+        """The signals of the classes that have one, with the present class's first."""
+        return [signal for signal in (self.signal, self.absent_signal) if signal]
+
+    @property
+    def has_flat_background(self) -> bool:
+        """Whether the background is one known constant."""
+        return self.background is not None and self.background.is_flat
+
+    @property
+    def has_gaussian_background(self) -> bool:
+        """Whether the background is a Gaussian random field. A flat one counts."""
+        return self.background is not None and self.background.is_gaussian
+
+    @property
+    def has_gaussian_noise(self) -> bool:
+        """Whether there is any Gaussian noise, white or correlated."""
+        return self.gaussian_variance > 0
+
+    @property
+    def is_gaussian(self) -> bool:
+        """Whether an image with no signal is Gaussian, so that `mean` and `covariance` say everything about it."""
+        return self.has_gaussian_background and not self.poisson_gain
+
+    @property
+    def lumps(self) -> LumpyField | None:
+        """The background, if it is a sum of Gaussian lumps."""
+        return self.background if isinstance(self.background, LumpyField) else None
+
+    def real_backgrounds(self, regions: Array) -> Array:
+        """A stack of regions of the user's images as backgrounds: blurred, and with the level added."""
+        blurred = ndimage.gaussian_filter(regions, self.condition.image.blur, axes=self.geometry.array_axes)
+        return blurred + np.float32(self.condition.background.level)
 
     def compose(self, background: Array, signal: SignalModel | None, point: Point, rng: np.random.Generator) -> Array:
-        image = background
-        if signal:
-            picture = signal.render(point).astype(np.float32)
-            image = image + (image * picture if signal.shape.insertion == "multiplicative" else picture)
-        if self.gain:
-            if not 0 <= image.min() <= image.max() < 1e15 * self.gain:
-                raise InputError(
-                    f"Poisson noise needs means from 0 to 1e15 photons, but an image spans {image.min():g} to "
-                    f"{image.max():g}. Change background.level."
-                )
-            image = (self.gain * rng.poisson(image / self.gain)).astype(np.float32)
-        if self.white_variance:
-            noise = rng.standard_normal(self.size, np.float32)
-            noise *= self.white_variance**0.5
-            image = np.add(noise, image, out=noise)
-        for field in self.correlated:
-            image = image + field.draw(rng)
-        return image
+        """Make one image from its background.
+
+        Parameters
+        ----------
+        background : ndarray
+            A blurred background, such as `background.draw` gives.
+        signal : SignalModel or None
+            The signal to insert, if any.
+        point : mapping of str to float
+            The values of that signal's parameters.
+        rng : numpy.random.Generator
+            The source of the noise.
+
+        Returns
+        -------
+        ndarray
+            The image, in single precision.
+        """
+        return self.pipeline.apply(background, Exposure(signal, point, rng))

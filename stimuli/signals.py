@@ -1,152 +1,187 @@
-"""Signal shapes at sub-pixel positions."""
+"""Signals as pixels, blurred and at sub-pixel positions."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import singledispatch
+from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 from scipy import ndimage
 
 from readerlab.core.errors import InputError
+from readerlab.core.geometry import Geometry, Position
 from readerlab.core.types import Array
 from readerlab.protocols.priors import Choice, Prior
-from readerlab.protocols.signals import Disk, Ellipse, Gabor, GaussianSignal, ImageSignal, Nodule, Signal
-from readerlab.stimuli.covariance import Size
+from readerlab.protocols.profiles import Profile
+from readerlab.protocols.signals import Point, Signal
 from readerlab.stimuli.io.reading import read_stack
 
-Point = Mapping[str, float]
-_GAUSSIAN_REACH = 5.7
-
-
-@dataclass(frozen=True)
-class Profile:
-    """A shape of unit peak, as a function of the offsets in x and y and of the sample spacing."""
-
-    reach: float
-    at: Callable[[Array, Array, float], Array]
-    hard_edged: bool = False
-    """Such a shape is averaged over each pixel. Others are sampled at its centre."""
-
-
-def _turned(dx: Array, dy: Array, degrees: float) -> tuple[Array, Array]:
-    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
-    return dx * cos + dy * sin, dy * cos - dx * sin
-
-
-def _gaussian(sigma: float, peak: float = 1.0) -> Profile:
-    return Profile(
-        _GAUSSIAN_REACH * sigma,
-        lambda dx, dy, _: peak * np.exp(-((dy / sigma) ** 2) / 2) * np.exp(-((dx / sigma) ** 2) / 2),
-    )
-
-
-@singledispatch
-def profile(shape: Signal, point: Point, pictures: Array) -> Profile:
-    raise NotImplementedError
-
-
-@profile.register
-def _(shape: GaussianSignal, point: Point, pictures: Array) -> Profile:
-    return _gaussian(point["sigma"])
-
-
-@profile.register
-def _(shape: Disk | Ellipse, point: Point, pictures: Array) -> Profile:
-    a, b = point["radius"], point["radius"] * point.get("aspect", 1.0)
-
-    def coverage(dx: Array, dy: Array, spacing: float) -> Array:
-        u, v = _turned(dx, dy, point.get("angle", 0.0))
-        radius = np.hypot(u / a, v / b) + 1e-12
-        distance_to_rim = (1 - radius) * radius / (np.hypot(u / a**2, v / b**2) + 1e-12 / max(a, b))
-        return np.clip(0.5 + distance_to_rim / spacing, 0, 1)
-
-    return Profile(max(a, b) + 1, coverage, hard_edged=True)
-
-
-@profile.register
-def _(shape: Nodule, point: Point, pictures: Array) -> Profile:
-    radius = point["radius"]
-    return Profile(radius, lambda dx, dy, _: np.maximum(1 - (dx**2 + dy**2) / radius**2, 0) ** point["exponent"])
-
-
-@profile.register
-def _(shape: Gabor, point: Point, pictures: Array) -> Profile:
-    envelope = _gaussian(point["sigma"])
-
-    def grating(dx: Array, dy: Array, spacing: float) -> Array:
-        phase = 2 * np.pi * point["frequency"] * _turned(dx, dy, point["angle"])[0] + math.radians(point["phase"])
-        return envelope.at(dx, dy, spacing) * np.cos(phase)
-
-    return Profile(envelope.reach, grating)
-
-
-@profile.register
-def _(shape: ImageSignal, point: Point, pictures: Array) -> Profile:
-    picture = pictures[round(point["index"])]
-
-    def interpolated(dx: Array, dy: Array, spacing: float) -> Array:
-        places = np.broadcast_arrays(dy + (picture.shape[0] - 1) / 2, dx + (picture.shape[1] - 1) / 2)
-        return ndimage.map_coordinates(picture, places, order=3, mode="grid-constant")
-
-    return Profile(max(picture.shape) / 2 + 2, interpolated)
+_BLUR_REACH = 4
+"""In SDs. It is where SciPy cuts its Gaussian filter."""
 
 
 class SignalModel:
-    """A signal's priors, and its blurred picture at any values of its parameters."""
+    """A signal's priors, and its blurred picture at any values of its parameters.
 
-    def __init__(self, shape: Signal, size: Size, blur: float = 0.0) -> None:
-        self.shape, self.size, self.blur = shape, size, blur
-        self.priors: dict[str, Prior] = shape.priors(size)
-        self.pictures = np.empty((0, 0, 0))
-        if isinstance(shape, ImageSignal):
-            pictures = read_stack(shape.files).astype(float)
-            peaks, count = np.abs(pictures).max(axis=(1, 2), keepdims=True), len(pictures)
-            index = self.priors.setdefault("index", Choice(tuple(map(float, range(count))), (1.0,) * count))
-            if not peaks.all() or not isinstance(index, Choice) or not set(index.values) <= set(range(count)):
-                raise InputError(f"signal: no picture may be blank, and index must be a choice from 0 to {count - 1}.")
-            self.pictures = pictures / peaks
+    Parameters
+    ----------
+    shape : Signal
+        The `[signal]` table.
+    geometry : Geometry
+        The image's grid.
+    blur : float, default: 0
+        The SD of the imaging system's Gaussian blur, in pixels.
+
+    Attributes
+    ----------
+    priors : dict of str to Prior
+        The distribution of each parameter.
+    pictures : ndarray
+        For a signal made from files, the stack of its pictures, each with a peak of 1.
+
+    Examples
+    --------
+    >>> from readerlab import api
+    >>> signal = api.ImageModel.of({"image": {"size": 9}, "signal": {"sigma": 2, "amplitude": 5}}).signal
+    >>> float(signal.render({"x": 2})[4, 2])
+    5.0
+    """
+
+    def __init__(self, shape: Signal, geometry: Geometry, blur: float = 0.0) -> None:
+        if isinstance(geometry, tuple):  # OLD
+            geometry = Geometry(geometry)  # OLD
+        self.size: Any = geometry.shape  # OLD
+        if shape.two_dimensional:
+            geometry.require_plane(f"A signal of shape '{shape.kind_name}'")
+        self.shape = shape
+        self.geometry = geometry
+        self.blur = blur
+        self.priors: dict[str, Prior] = shape.priors(geometry)
+        self.pictures = np.empty(0)
+        if shape.picture_files:
+            self._read_pictures()
+
+    def _read_pictures(self) -> None:
+        pictures = read_stack(self.shape.picture_files).astype(float)
+        peaks = np.abs(pictures).max(axis=self.geometry.array_axes, keepdims=True)
+        if not peaks.all():
+            raise InputError("signal: a picture is blank, so it can't be scaled to its amplitude. Remove it.")
+        self.pictures = pictures / peaks
+
+        indices = range(len(pictures))
+        index = self.priors.setdefault("index", Choice.evenly(indices))
+        if not isinstance(index, Choice) or not set(index.values) <= set(indices):
+            raise InputError(f"signal: index must be a choice from 0 to {indices[-1]}.")
+
+    def __repr__(self) -> str:
+        priors = ", ".join(f"{name} = {prior.as_toml()}" for name, prior in self.priors.items())
+        return f"<SignalModel {self.shape.kind_name}: {priors}>"
 
     @property
     def typical(self) -> dict[str, float]:
+        """The median of each parameter."""
         return {name: prior.median for name, prior in self.priors.items()}
 
+    @property
+    def is_multiplicative(self) -> bool:
+        """Whether the signal scales the background, rather than adding to it."""
+        return self.shape.insertion == "multiplicative"
+
+    def is_random(self, ignoring: Collection[str] = ()) -> bool:
+        """Whether any parameter but those named in `ignoring` varies from image to image."""
+        return any(prior.is_random for name, prior in self.priors.items() if name not in ignoring)
+
     def draw(self, rng: np.random.Generator) -> dict[str, float]:
+        """A value of each parameter, drawn from its prior with the generator `rng`."""
+        # A probability of exactly 0 would take a normal prior to minus infinity.
         return {name: float(prior.quantile(np.array(rng.uniform(1e-9, 1)))) for name, prior in self.priors.items()}
 
-    def patch(self, point: Point, dx: float = 0.0, dy: float = 0.0) -> Array:
-        """The signal at unit amplitude, on an odd square whose middle pixel is `dx`, `dy` short of its centre."""
-        blur = self.blur
-        if isinstance(self.shape, GaussianSignal):
-            sigma = math.hypot(point["sigma"], blur)
-            form, blur = _gaussian(sigma, (point["sigma"] / sigma) ** 2), 0.0
-        else:
-            form = profile(self.shape, point, self.pictures)
-        half = min(math.ceil(form.reach + 4 * blur + 0.5), max(self.size) + math.ceil(4 * blur))
-        samples = 1 if not (form.hard_edged or blur) or half > 400 else 5 if half < 64 else 3
-        offsets = (np.arange((2 * half + 1) * samples) - samples // 2) / samples - half
-        fine = form.at(offsets - dx, offsets[:, None] - dy, 1 / samples)
-        if blur:
-            fine = ndimage.gaussian_filter(fine, blur * samples, mode="constant")
-        if form.hard_edged:
-            return fine.reshape(2 * half + 1, samples, -1, samples).mean(axis=(1, 3))
-        return fine[samples // 2 :: samples, samples // 2 :: samples]
-
     def render(self, point: Point | None = None) -> Array:
-        """The signal alone in a whole image. Parameters not given take their medians."""
-        point = {**self.typical, **(point or {})} if not point or set(self.priors) - set(point) else point
-        row, column = round(point["y"]), round(point["x"])
-        return placed(
-            point["amplitude"] * self.patch(point, point["x"] - column, point["y"] - row), row, column, self.size
-        )
+        """The signal alone in a whole image.
+
+        Parameters
+        ----------
+        point : mapping of str to float, optional
+            Values of the signal's parameters. Those not given take their medians.
+
+        Returns
+        -------
+        ndarray
+            The blurred signal, in the image's shape.
+        """
+        given = point or {}
+        point = {name: given[name] if name in given else prior.median for name, prior in self.priors.items()}
+        position = self.geometry.position(point)
+        return placed(point["amplitude"] * self.patch(point, position), position, self.geometry)
+
+    def patch(self, point: Point, position: Any = None, dy: float | None = None) -> Array:
+        """The signal at unit amplitude, on a small array whose sides are odd.
+
+        Parameters
+        ----------
+        point : mapping of str to float
+            Values of the shape's parameters. The amplitude and position among them are not used.
+        position : tuple of float, optional
+            Where the signal's centre is, in array order. By default, it is on the centre of a pixel.
+
+        Returns
+        -------
+        ndarray
+            The blurred signal. Its middle pixel is the one nearest `position`, as `placed` expects.
+        """
+        if dy is not None:  # OLD
+            position = (dy, position)  # OLD
+        if position is None:
+            position = tuple(np.zeros(self.geometry.ndim))
+        blurred = self.shape.blurred_profile(point, self.blur, self.geometry.ndim)
+        if blurred:
+            return self._sampled(blurred, position, blur=0.0)
+        return self._sampled(self.shape.profile(point, self.pictures), position, self.blur)
+
+    def _sampled(self, profile: Profile, position: Position, blur: float) -> Array:
+        """A profile's pixels. One that has an edge, or is still to be blurred, is first sampled more finely."""
+        ndim = self.geometry.ndim
+        margin = _BLUR_REACH * blur
+        half_width = min(math.ceil(profile.reach + margin + 0.5), max(self.geometry.shape) + math.ceil(margin))
+        width = 2 * half_width + 1
+        per_pixel = _samples_per_pixel(half_width) if profile.hard_edged or blur else 1
+
+        places = (np.arange(width * per_pixel) - per_pixel // 2) / per_pixel - half_width
+        offsets = np.ix_(*[places - (centre - round(centre)) for centre in position])
+        samples = profile.values(offsets, 1 / per_pixel)
+        if blur:
+            samples = ndimage.gaussian_filter(samples, blur * per_pixel, mode="constant")
+
+        if profile.hard_edged:
+            by_pixel = samples.reshape((width, per_pixel) * ndim)
+            return by_pixel.mean(axis=tuple(range(1, 2 * ndim, 2)))
+        pixel_centres = slice(per_pixel // 2, None, per_pixel)
+        return samples[(pixel_centres,) * ndim]
 
 
-def placed(patch: Array, row: int, column: int, size: Size) -> Array:
-    """An image that holds a patch with its middle pixel at `row`, `column`."""
-    image = np.zeros(size)
-    top, left = row - patch.shape[0] // 2, column - patch.shape[1] // 2
-    visible = patch[max(-top, 0) : max(size[0] - top, 0), max(-left, 0) : max(size[1] - left, 0)]
-    image[max(top, 0) :, max(left, 0) :][: visible.shape[0], : visible.shape[1]] = visible
+def _samples_per_pixel(half_width: int) -> int:
+    """Odd, so that one sample is on the pixel's centre. Large shapes need fewer, and can afford fewer."""
+    if half_width < 64:
+        return 5
+    if half_width <= 400:
+        return 3
+    return 1
+
+
+def placed(patch: Array, position: Any, geometry: Any, size: Any = None) -> Array:
+    """An image that holds a patch, with its middle pixel on the pixel nearest `position`. The edges may cut it."""
+    if size is not None:  # OLD
+        position, geometry = (position, geometry), Geometry(size)  # OLD
+    image = np.zeros(geometry.shape)
+    in_image, in_patch = [], []
+    for centre, patch_length, image_length in zip(position, patch.shape, geometry.shape, strict=True):
+        corner = round(centre) - patch_length // 2
+        start = max(corner, 0)
+        stop = min(corner + patch_length, image_length)
+        if start >= stop:
+            return image
+        in_image.append(slice(start, stop))
+        in_patch.append(slice(start - corner, stop - corner))
+    image[*in_image] = patch[*in_patch]
     return image

@@ -4,15 +4,18 @@ from functools import cached_property
 
 import numba
 import numpy as np
-from scipy import fft, ndimage
+from scipy import ndimage
 
+from readerlab.core.geometry import Geometry
 from readerlab.core.types import Array
 from readerlab.protocols.backgrounds import ClusteredLumpy
-from readerlab.stimuli.covariance import Covariance, Size, Stationary
-from readerlab.stimuli.spectra import blur_power
+from readerlab.stimuli.backgrounds.base import BackgroundModel
+from readerlab.stimuli.covariance import Covariance, Stationary
 
 _BLOBS_AT_ONCE = 32
 """Few enough that their sum in single precision loses nothing that matters."""
+_NEVER_WRAPS = 1e9
+"""A period so long that a blob's nearest copy is always the blob itself."""
 
 
 @numba.njit(cache=True, fastmath=True, error_model="numpy", inline="always")
@@ -30,13 +33,16 @@ def _decay(exponent: np.float32) -> np.float32:
 def _blob_sum(down: Array, across: Array, forms: Array, powers: Array | None) -> Array:
     """Σ exp(-√(form) r^(beta - 1)), where a blob's quadratic form is (alpha r / L)².
 
-    `powers` holds r^(beta - 1) as (blob, row, column). For the usual beta = 1/2, square roots are quicker.
+    `down` and `across` hold each blob's offsets to the rows and the columns, and `forms` its coefficients of dx²,
+    dx dy and dy². `powers` holds r^(beta - 1) as (blob, row, column), or None for the usual beta = 1/2, where
+    square roots are quicker.
     """
     image = np.zeros((down.shape[1], across.shape[1]), np.float32)
     for blob in range(len(down)):
         offsets = across[blob]
         for row in range(len(image)):
-            dy, sums = down[blob, row], image[row]
+            dy = down[blob, row]
+            sums = image[row]
             xx, xy, yy = forms[blob, 0], forms[blob, 1] * dy, forms[blob, 2] * dy * dy
             for column in range(len(offsets)):
                 dx = offsets[column]
@@ -50,77 +56,103 @@ def _blob_sum(down: Array, across: Array, forms: Array, powers: Array | None) ->
 
 @numba.njit(cache=True)
 def _offsets(places: Array, centres: Array, period: float) -> Array:
-    """(blob, place): from each blob's nearest copy."""
+    """The offset of each place from each blob's nearest copy, as (blob, place)."""
     offsets = places.reshape(1, -1) - centres.copy().reshape(-1, 1)
     return (offsets - period * np.rint(offsets / period)).astype(np.float32)
 
 
-class ClusteredField:
-    """Unless its edges are open, the image is part of a periodic field, and a pixel sees each blob's nearest copy."""
+class ClusteredField(BackgroundModel):
+    """Clusters of oriented blobs, each exp(-alpha r^beta / L(θ)) (Bochud, Abbey and Eckstein 1999).
 
-    def __init__(self, settings: ClusteredLumpy, size: Size, blur: float = 0) -> None:
-        self.settings, self.size, self.blur = settings, size, blur
-        self.domain = (2 * size[0], 2 * size[1]) if settings.edges == "extend" else size
-        self._periods = (1e9, 1e9) if settings.edges == "open" else self.domain
-        self.density = settings.clusters / (size[0] * size[1])
+    Unless its edges are open, the image is part of a periodic `domain`, and a pixel sees each blob's nearest copy.
+    """
+
+    def __init__(self, settings: ClusteredLumpy, geometry: Geometry, blur: float = 0) -> None:
+        geometry.require_plane("A clustered lumpy background")
+        super().__init__(geometry, settings.level)
+        self.settings = settings
+        self.blur = blur
+        self.domain = geometry.doubled() if settings.edges == "extend" else geometry
+        self.is_stationary = settings.edges != "open"
+        self.density = settings.clusters / geometry.pixels
+
+    def draw(self, rng: np.random.Generator) -> Array:
+        # The blur reaches in from pixels outside the image, so those are rendered too.
+        margin = int(4 * self.blur + 0.5)
+        height, width = self.geometry.shape
+        rows = np.arange(-margin, height + margin)
+        columns = np.arange(-margin, width + margin)
+        centres, angles = self.blobs(rng)
+        blurred = ndimage.gaussian_filter(self.render(centres, angles, rows, columns), self.blur)
+        image = blurred[margin : margin + height, margin : margin + width]
+        return (image + self.level).astype(np.float32)
 
     def blobs(self, rng: np.random.Generator) -> tuple[Array, Array]:
-        """Each blob's row and column, and its angle."""
-        clusters = rng.poisson(self.density * self.domain[0] * self.domain[1])
-        owners = np.repeat(np.arange(clusters), rng.poisson(self.settings.blobs, clusters))
-        centres = (rng.random((clusters, 2)) * self.domain - 0.5)[owners]
+        """The blobs of one background: each one's row and column, and its angle."""
+        height, width = self.domain.shape
+        clusters = rng.poisson(self.density * height * width)
+        cluster_of_blob = np.repeat(np.arange(clusters), rng.poisson(self.settings.blobs, clusters))
+        cluster_centres = rng.random((clusters, 2)) * self.domain.shape - 0.5
+        centres = cluster_centres[cluster_of_blob]
         centres += rng.normal(0, self.settings.cluster_sigma, centres.shape)
-        return centres, rng.uniform(0, np.pi, clusters)[owners]
+        cluster_angles = rng.uniform(0, np.pi, clusters)
+        return centres, cluster_angles[cluster_of_blob]
 
     def render(self, centres: Array, angles: Array, rows: Array, columns: Array) -> Array:
         """The sum of blobs at the given rows and columns."""
-        settings = self.settings
-        along, normal = ((settings.alpha / half_axis) ** 2 for half_axis in settings.half_axes)
-        cos, sin = np.cos(angles), np.sin(angles)
-        forms = [along * cos**2 + normal * sin**2, 2 * (along - normal) * cos * sin, along * sin**2 + normal * cos**2]
-        form = np.stack(forms, axis=1).astype(np.float32)
+        row_period, column_period = self.domain.shape if self.is_stationary else (_NEVER_WRAPS, _NEVER_WRAPS)
+        forms = self._quadratic_forms(angles)
         image = np.zeros((len(rows), len(columns)))
         for start in range(0, len(angles), _BLOBS_AT_ONCE):
-            part, powers = slice(start, start + _BLOBS_AT_ONCE), None
-            down, across = map(_offsets, (rows, columns), centres[part].T, self._periods)
-            if settings.beta != 0.5:
-                powers = (down[..., None] ** 2 + np.float32(1e-20)) + across[:, None] ** 2
-                np.power(powers, (settings.beta - 1) / 2, out=powers)
-            image += _blob_sum(down, across, form[part], powers)
-        return settings.amplitude * image
+            batch = slice(start, start + _BLOBS_AT_ONCE)
+            down = _offsets(rows, centres[batch, 0], row_period)
+            across = _offsets(columns, centres[batch, 1], column_period)
+            powers = None
+            if self.settings.beta != 0.5:
+                squared_distances = (down[..., None] ** 2 + np.float32(1e-20)) + across[:, None] ** 2
+                powers = np.power(squared_distances, (self.settings.beta - 1) / 2, out=squared_distances)
+            image += _blob_sum(down, across, forms[batch], powers)
+        return self.settings.amplitude * image
 
-    def draw(self, rng: np.random.Generator) -> Array:
-        margin = int(4 * self.blur + 0.5)
-        image = self.render(*self.blobs(rng), *(np.arange(-margin, side + margin) for side in self.size))
-        image = ndimage.gaussian_filter(image, self.blur)[
-            margin : margin + self.size[0], margin : margin + self.size[1]
-        ]
-        return (image + self.settings.level).astype(np.float32)
-
-    @cached_property
-    def _blob_power(self) -> tuple[float, Array]:
-        """A blob's sum and |FFT|², averaged over evenly spread angles and sub-pixel offsets."""
-        from scipy.stats.qmc import Sobol
-
-        lattice = Sobol(3, scramble=False).random(64) + 1 / 128
-        total, power = 0.0, np.zeros(self.domain)
-        for turn, *offset in lattice:
-            blob = self.render(np.array([offset]), np.array([turn * np.pi]), *map(np.arange, self.domain))
-            total, power = total + blob.sum(), power + np.abs(fft.fft2(blob)) ** 2
-        return total / len(lattice), power / len(lattice)
+    def _quadratic_forms(self, angles: Array) -> Array:
+        """For a blob at each angle, the coefficients of dx², dx dy and dy² in (alpha r / L)²."""
+        along = (self.settings.alpha / self.settings.half_axes[0]) ** 2
+        across = (self.settings.alpha / self.settings.half_axes[1]) ** 2
+        cos, sin = np.cos(angles), np.sin(angles)
+        xx = along * cos**2 + across * sin**2
+        xy = 2 * (along - across) * cos * sin
+        yy = along * sin**2 + across * cos**2
+        return np.stack([xx, xy, yy], axis=1).astype(np.float32)
 
     @property
     def mean(self) -> Array | None:
-        if self.settings.edges == "open":
+        if not self.is_stationary:
             return None
-        return np.full(self.size, self.settings.level + self.density * self.settings.blobs * self._blob_power[0])
+        blob_sum, _ = self._mean_blob
+        return np.full(self.geometry.shape, self.level + self.density * self.settings.blobs * blob_sum)
 
     @property
     def covariance(self) -> Covariance | None:
-        """A Neyman-Scott process: each blob with itself, and each pair of blobs in one cluster."""
-        if self.settings.edges == "open":
+        """That of a Neyman-Scott process: each blob with itself, and each pair of blobs in one cluster."""
+        if not self.is_stationary:
             return None
+        _, blob_power = self._mean_blob
         blobs = self.settings.blobs
-        pairs = blobs + blobs**2 * blur_power(self.domain, self.settings.cluster_sigma)
-        power = self.density * pairs * self._blob_power[1] * blur_power(self.domain, self.blur)
-        return Covariance(self.size, 0.0, (Stationary(power),))
+        pairs = blobs + blobs**2 * self.domain.blur_power(self.settings.cluster_sigma)
+        power = self.density * pairs * blob_power * self.domain.blur_power(self.blur)
+        return Covariance(self.geometry, terms=(Stationary(power),))
+
+    @cached_property
+    def _mean_blob(self) -> tuple[float, Array]:
+        """A blob's sum and its |FFT|², averaged over evenly spread angles and sub-pixel offsets."""
+        from scipy.stats.qmc import Sobol  # scipy.stats is slow to import, and drawing doesn't need it.
+
+        count = 64
+        height, width = self.domain.shape
+        total = 0.0
+        power = np.zeros(self.domain.shape)
+        for turn, row, column in Sobol(3, scramble=False).random(count) + 0.5 / count:
+            blob = self.render(np.array([[row, column]]), np.array([turn * np.pi]), np.arange(height), np.arange(width))
+            total += blob.sum()
+            power += np.abs(self.domain.fft(blob)) ** 2
+        return total / count, power / count

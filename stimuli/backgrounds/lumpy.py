@@ -1,87 +1,148 @@
-"""Lumpy backgrounds. A Gaussian lump is a column times a row, so an image is one matrix product."""
+"""Lumpy backgrounds. A Gaussian lump is a product of one profile for each axis, so an image is a matrix product."""
 
-from functools import cached_property, reduce
+import math
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from readerlab.core import limits
 from readerlab.core.errors import InputError
+from readerlab.core.geometry import Geometry, outer_product
 from readerlab.core.types import Array, Range
 from readerlab.protocols.backgrounds import Lumpy
-from readerlab.stimuli.covariance import Covariance, Separable, Size
+from readerlab.protocols.profiles import GAUSSIAN_REACH
+from readerlab.stimuli.backgrounds.base import BackgroundModel
+from readerlab.stimuli.covariance import Covariance, Separable
 
 _MARGIN = 4.5
 """Lumps further than this many SDs outside the image would add under 1e-5 of its mean."""
+_MOST_LUMPS_DRAWN = 20 * limits.LUMPS
+"""The limit on `count` is for the image's own area. This one includes the lumps in the margin around it."""
+_WIDEST = 4
+"""A lump's largest SD, in image widths."""
 _LUMPS_AT_ONCE = 1024
-_REACH = 5.7
-"""Past this many SDs a lump is below float32's resolution."""
 
 
-class LumpyField:
-    def __init__(self, settings: Lumpy, size: Size, blur: float = 0) -> None:
-        self.size, self.level, self.wrap = size, settings.level, settings.edges == "wrap"
+class _AxisIntegrals(NamedTuple):
+    """A lump's profile along one axis, and its outer product with itself, integrated over the lump's centre."""
+
+    profile: Array
+    product: Array
+
+
+class LumpyField(BackgroundModel):
+    """A Poisson number of equal Gaussian lumps, at uniformly random places.
+
+    Attributes
+    ----------
+    sigma, amplitude : float
+        A lump's SD and peak, after blur.
+    spans : list of (float, float)
+        Where a lump's centre can be along each axis.
+    expected_lumps : float
+        The mean number of lumps within those spans.
+    wrap : bool
+        Whether the image is periodic.
+    """
+
+    def __init__(self, settings: Lumpy, geometry: Geometry, blur: float = 0) -> None:
+        super().__init__(geometry, settings.level)
+        self.size = geometry.shape  # OLD
+        self.wrap = settings.edges == "wrap"
+        # A blurred Gaussian is a wider Gaussian with the same integral.
         self.sigma = float(np.hypot(settings.sigma, blur))
-        self.amplitude = settings.amplitude * (settings.sigma / self.sigma) ** 2
-        margin = _MARGIN * self.sigma * (settings.edges == "extend")
-        self.spans: list[Range] = [(-0.5 - margin, side - 0.5 + margin) for side in size]
-        self.density = settings.count / (size[0] * size[1])
-        self.expected_lumps = self.density * float(np.prod(np.diff(self.spans)))
-        if self.expected_lumps > 2 * limits.LUMPS or self.sigma > 4 * max(size):
-            raise InputError(f"background: lumps of sigma {settings.sigma:g} are past the limit for so small an image.")
+        self.amplitude = settings.amplitude * (settings.sigma / self.sigma) ** geometry.ndim
+        margin = _MARGIN * self.sigma if settings.edges == "extend" else 0.0
+        self.spans: list[Range] = [(-0.5 - margin, length - 0.5 + margin) for length in geometry.shape]
+        self.density = settings.count / geometry.pixels
+        self.expected_lumps = self.density * math.prod(high - low for low, high in self.spans)
+        self._check_limits()
 
-    def centres(self, rng: np.random.Generator) -> Array:
-        """Each lump's row and column."""
-        low, high = np.transpose(self.spans)
-        return low + (high - low) * rng.random((rng.poisson(self.expected_lumps), 2))
-
-    def profiles(self, centres: Array, axis: int, dtype: type = np.float32) -> Array:
-        """Unit Gaussians along one axis, a row for each centre."""
-        side = self.size[axis]
-        offsets: Array = np.arange(side, dtype=dtype) - centres.astype(dtype)[:, None]
-        if not self.wrap:
-            return self._gaussian(offsets)
-        offsets -= side * np.rint(offsets * (1 / side))
-        copies = int(_REACH * self.sigma / side + 0.5)
-        others = [self._gaussian(offsets + copy * side) for copy in range(-copies, copies + 1) if copy]
-        return sum(others, self._gaussian(offsets))
-
-    def _gaussian(self, offsets: Array) -> Array:
-        offsets *= offsets
-        offsets *= -0.5 / self.sigma**2
-        # The floor keeps products of two tails from becoming denormal, which is a hundred times slower.
-        return np.exp(np.maximum(offsets, -40, out=offsets), out=offsets)
-
-    def render(self, centres: Array) -> Array:
-        parts = (centres[start : start + _LUMPS_AT_ONCE] for start in range(0, len(centres) or 1, _LUMPS_AT_ONCE))
-        image = reduce(np.add, (self.profiles(part[:, 0], 0).T @ self.profiles(part[:, 1], 1) for part in parts))
-        image *= self.amplitude
-        image += self.level
-        return image
+    def _check_limits(self) -> None:
+        widest = _WIDEST * max(self.geometry.shape)
+        if self.sigma > widest:
+            raise InputError(
+                f"background: lumps with an SD of {self.sigma:g} after blur are past the limit of {widest} for an "
+                f"image of {self.geometry}. Lower background.sigma."
+            )
+        if self.expected_lumps > _MOST_LUMPS_DRAWN:
+            raise InputError(
+                f"background: with those that reach in from outside, an image needs {self.expected_lumps:,.0f} lumps, "
+                f'past the limit of {_MOST_LUMPS_DRAWN:,}. Lower count or sigma, or set edges = "wrap".'
+            )
 
     def draw(self, rng: np.random.Generator) -> Array:
         return self.render(self.centres(rng))
 
+    def centres(self, rng: np.random.Generator) -> Array:
+        """The lumps of one background, as (lump, axis)."""
+        low, high = np.transpose(self.spans)
+        count = rng.poisson(self.expected_lumps)
+        return low + (high - low) * rng.random((count, self.geometry.ndim))
+
+    def render(self, centres: Array) -> Array:
+        """The background that has lumps at these centres."""
+        image = self._unit_lumps(centres[:_LUMPS_AT_ONCE])
+        for start in range(_LUMPS_AT_ONCE, len(centres), _LUMPS_AT_ONCE):
+            image += self._unit_lumps(centres[start : start + _LUMPS_AT_ONCE])
+        image *= self.amplitude
+        image += self.level
+        return image
+
+    def _unit_lumps(self, centres: Array) -> Array:
+        """The sum of lumps with a peak of 1."""
+        first, *middle, last = [self.profiles(centres[:, axis], axis) for axis in range(self.geometry.ndim)]
+        # All axes but the last make the rows of the matrix product, which sums over the lumps.
+        rows = first.T
+        for profiles in middle:
+            rows = rows[..., None, :] * profiles.T
+        return rows @ last
+
+    def profiles(self, centres: Array, axis: int, dtype: type = np.float32) -> Array:
+        """Unit Gaussians along one axis, as (centre, pixel)."""
+        length = self.geometry.shape[axis]
+        offsets: Array = np.arange(length, dtype=dtype) - centres.astype(dtype)[:, None]
+        if not self.wrap:
+            return self._gaussian_in_place(offsets)
+        # On a periodic image, a pixel sees a lump's nearest copy and any others that reach it.
+        offsets -= length * np.rint(offsets * (1 / length))
+        furthest = int(GAUSSIAN_REACH * self.sigma / length + 0.5)
+        other_copies = [offsets + copy * length for copy in range(-furthest, furthest + 1) if copy != 0]
+        profiles = self._gaussian_in_place(offsets)
+        for copy_offsets in other_copies:
+            profiles += self._gaussian_in_place(copy_offsets)
+        return profiles
+
+    def _gaussian_in_place(self, offsets: Array) -> Array:
+        offsets *= offsets
+        offsets *= -0.5 / self.sigma**2
+        # The floor keeps products of two tails from becoming denormal, which is a hundred times slower.
+        np.maximum(offsets, -40, out=offsets)
+        return np.exp(offsets, out=offsets)
+
+    @property
+    def mean(self) -> Array:
+        """By Campbell's theorem, the density of lumps times a lump's integral over its centre."""
+        lump_integral = outer_product([integrals.profile for integrals in self._integrals])
+        return self.level + self.density * self.amplitude * lump_integral
+
+    @property
+    def covariance(self) -> Covariance:
+        """By Campbell's theorem, the density of lumps times the integral of a lump's product at two pixels."""
+        first, *others = [integrals.product for integrals in self._integrals]
+        return Covariance(self.geometry, terms=(Separable((self.density * self.amplitude**2 * first, *others)),))
+
     @cached_property
-    def _integrals(self) -> list[tuple[Array, Array]]:
-        """For each axis, a profile and its outer product, integrated over where the centre can be."""
+    def _integrals(self) -> list[_AxisIntegrals]:
+        """By Gauss-Legendre quadrature, on panels half a lump's SD wide."""
         nodes, weights = np.polynomial.legendre.leggauss(4)
         integrals = []
         for axis, (low, high) in enumerate(self.spans):
-            panels = int(np.ceil((high - low) / max(self.sigma / 2, 0.1)))
+            panels = math.ceil((high - low) / max(self.sigma / 2, 0.1))
             width = (high - low) / panels
             centres = (low + width * (np.arange(panels)[:, None] + (nodes + 1) / 2)).ravel()
             profiles = self.profiles(centres, axis, np.float64)
             weighted = profiles * np.tile(weights * width / 2, panels)[:, None]
-            integrals.append((weighted.sum(axis=0), weighted.T @ profiles))
+            integrals.append(_AxisIntegrals(weighted.sum(axis=0), weighted.T @ profiles))
         return integrals
-
-    @property
-    def mean(self) -> Array:
-        """Campbell's theorem, as is the covariance."""
-        (down, _), (across, _) = self._integrals
-        return self.level + self.density * self.amplitude * np.outer(down, across)
-
-    @property
-    def covariance(self) -> Covariance:
-        (_, down), (_, across) = self._integrals
-        return Covariance(self.size, 0.0, (Separable(self.density * self.amplitude**2 * down, across),))

@@ -5,8 +5,9 @@ import pytest
 from scipy import ndimage
 
 from readerlab import api
+from readerlab.core.geometry import Geometry
 from readerlab.core.seeds import stream
-from readerlab.stimuli.spectra import measured_power, radial_average, tapers
+from readerlab.stimuli.spectra import radial_average
 from support import small
 
 LUMPY = {"kind": "lumpy", "count": 12, "amplitude": 5, "sigma": 2, "level": 30}
@@ -82,8 +83,7 @@ def test_stated_moments_match_a_sample_and_invert(name):
         atol=1e-4,
     )
     measured, intended = (
-        radial_average(p)[1]
-        for p in (measured_power(images - model.mean), model.covariance.periodogram(tapers(model.size)))
+        radial_average(p)[1] for p in (model.geometry.periodogram(images - model.mean), model.covariance.periodogram())
     )
     assert measured == pytest.approx(intended, rel=0.08)
 
@@ -157,7 +157,7 @@ def test_a_spectrum_from_a_file_or_from_images(tmp_path):
         images = api.generate(
             small(image={"size": 48} | image, noise={"sigma": 2, "spectrum": spectrum}, task={"trials": 300})
         ).absent
-        return radial_average(measured_power(images))[1][3:15], images
+        return radial_average(Geometry((48, 48)).periodogram(images))[1][3:15], images
 
     wanted, examples = power("band-pass")
     frequency = np.linspace(0, 0.5, 60)

@@ -1,0 +1,33 @@
+"""The `[noise]` table."""
+
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import BeforeValidator, SerializeAsAny
+
+from readerlab.protocols.section import Family, NonNegative, Positive, about
+from readerlab.protocols.spectra import AnySpectrum
+
+
+class Noise(Family):
+    """Noise added after blur. Write `[[noise]]` twice for a mixture."""
+
+    default_kind: ClassVar[str] = "gaussian"
+
+
+class GaussianNoise(Noise):
+    """Additive noise, white unless it has a spectrum."""
+
+    kind: Literal["gaussian"] = "gaussian"
+    sigma: NonNegative = about("SD of a pixel.")
+    spectrum: AnySpectrum | None = about("Makes the noise correlated.", None)
+    edges: Literal["extend", "wrap"] = about("`wrap` makes correlated noise periodic.", "extend")
+
+
+class PoissonNoise(Noise):
+    """Photon noise: a pixel is gain × Poisson(mean / gain). It is drawn before any Gaussian noise."""
+
+    kind: Literal["poisson"] = "poisson"
+    gain: Positive = about("Pixel value of one photon.", 1.0)
+
+
+AnyNoise = Annotated[SerializeAsAny[Noise], BeforeValidator(Noise.pick)]

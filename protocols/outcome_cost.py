@@ -1,0 +1,106 @@
+"""The cost of one outcome of a decision, as a formula that can be evaluated on arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from readerlab.core.errors import InputError
+from readerlab.core.geometry import PLANE_AXES, norm
+from readerlab.core.types import Array, Range, Values
+from readerlab.protocols.expression import Expression
+
+ESTIMATE = "estimate_"
+TRUE = "true_"
+"""In a formula, these go before a parameter's name."""
+
+_GRID_POINTS = 1e5
+_MOST_POINTS_PER_PARAMETER = 101
+
+
+class Cost:
+    """The cost of one outcome, as a function of the estimated and the true parameters.
+
+    Parameters
+    ----------
+    outcome : str
+        The outcome's name, for messages.
+    text : str
+        A formula in `estimate_P` and `true_P` for any parameter P, and `distance`, the error in position.
+    axes : sequence of str, default: ("y", "x")
+        The parameters that make up a position.
+
+    Attributes
+    ----------
+    formula : Expression
+        The checked formula.
+    variables : set of str
+        Every `estimate_P` and `true_P` that it needs, including those behind `distance`.
+    estimated, true : list of str
+        The parameters whose estimates it needs, and those whose true values it needs.
+
+    Examples
+    --------
+    >>> cost = Cost("true_positive", "distance^2")
+    >>> float(cost({"x": 3, "y": 4}, {"x": 0, "y": 0}))
+    25.0
+    """
+
+    def __init__(self, outcome: str, text: str, axes: Sequence[str] = PLANE_AXES) -> None:
+        self.outcome = outcome
+        self._axes = axes
+        try:
+            self.formula = Expression(text)
+        except InputError as error:
+            raise InputError(f"{outcome}: {error}") from None
+        self.variables = set(self.formula.names)
+        if "distance" in self.variables:
+            self.variables.remove("distance")
+            for axis in axes:
+                self.variables.update((ESTIMATE + axis, TRUE + axis))
+        self.estimated = self._parameters(ESTIMATE)
+        self.true = self._parameters(TRUE)
+
+    def __repr__(self) -> str:
+        return f"Cost({self.outcome!r}, {self.formula.text!r})"
+
+    def _parameters(self, prefix: str) -> list[str]:
+        return sorted(name.removeprefix(prefix) for name in self.variables if name.startswith(prefix))
+
+    def __call__(self, estimate: Mapping[str, Any], truth: Mapping[str, Any]) -> Array:
+        """The cost of each estimate against its truth. It is NaN exactly where a value that it needs is missing."""
+        values: Values = {}
+        for name in self.estimated:
+            values[ESTIMATE + name] = np.asarray(estimate.get(name, np.nan), float)
+        for name in self.true:
+            values[TRUE + name] = np.asarray(truth.get(name, np.nan), float)
+        missing = np.zeros((), bool)
+        for value in values.values():
+            missing = missing | np.isnan(value)
+        if "distance" in self.formula.names:
+            values["distance"] = norm([values[ESTIMATE + axis] - values[TRUE + axis] for axis in self._axes])
+
+        cost = np.broadcast_to(self.formula(values), missing.shape)
+        broken = ~np.isfinite(cost) & ~missing
+        if broken.any():
+            raise self._not_finite(values, broken)
+        return np.where(missing, np.nan, cost) if missing.any() else cost
+
+    def _not_finite(self, values: Values, broken: Array) -> InputError:
+        message = f"The {self.outcome} cost '{self.formula.text}' is not finite"
+        example = [f"{name} = {np.broadcast_to(value, broken.shape)[broken][0]:g}" for name, value in values.items()]
+        if example:
+            message += f" at {', '.join(example)}"
+        return InputError(f"{message}.")
+
+    def largest(self, ranges: Mapping[str, Range]) -> float:
+        """The largest cost on a grid over the parameters' ranges, corners included."""
+        names = self.estimated + self.true
+        points = int(_GRID_POINTS ** (1 / max(len(names), 1)))
+        points = max(2, min(_MOST_POINTS_PER_PARAMETER, points))
+        grid = np.ix_(*[np.linspace(*ranges[name], points) for name in names])
+        estimate = dict(zip(self.estimated, grid[: len(self.estimated)], strict=True))
+        truth = dict(zip(self.true, grid[len(self.estimated) :], strict=True))
+        return float(self(estimate, truth).max())
