@@ -2,47 +2,158 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
+from readerlab.core.text import counted, listed
 from readerlab.core.types import Array
 
 Shape = Literal["trials", "ratings", "counts"]
+"""What a row is: one forced choice, one rated image, or a total over many forced choices."""
 
 NAMES = ("reader", "reader_kind", "condition", "case", "present_case", "absent_case", "patient", "repeat")
+"""The columns that hold names."""
+
+
+@dataclass(frozen=True)
+class TableCounts:
+    """How much a table holds.
+
+    Attributes
+    ----------
+    readings : int or None
+        The readers' answered readings, with repeats. None for totals that don't give their number of trials.
+    cases : int or None
+        Different cases. None for a table of totals.
+    patients : int or None
+        Different names in `patient`, or else in `present_case` and `absent_case`. None without those columns.
+    readers : int
+        People and simulated readers.
+    models : int
+        Model observers, which are not readers.
+    conditions : int
+        Different conditions.
+    """
+
+    readings: int | None
+    cases: int | None
+    patients: int | None
+    readers: int
+    models: int
+    conditions: int
 
 
 @dataclass
 class Table:
-    """Names are categories and all else is floats. The index is each row's number in its file."""
+    """Responses in readerlab's own columns.
+
+    Attributes
+    ----------
+    frame : DataFrame
+        Names are categories and all else is floats. The index is each row's number in its file.
+    notes : list of str
+        What the user should know about how the table was read.
+    unused : list of str
+        The headers of the user's columns that are not in `frame`.
+    """
 
     frame: pd.DataFrame
     notes: list[str] = field(default_factory=list)
+    unused: list[str] = field(default_factory=list)
 
     @property
     def shape(self) -> Shape:
-        return shape_of(set(self.frame))
+        """What each row is."""
+        return shape_of(self.frame.columns)
+
+    @property
+    def counts(self) -> TableCounts:
+        """The numbers of readings, cases, patients, readers, model observers and conditions."""
+        frame = self.frame
+        by_model = np.zeros(len(frame), bool)
+        if "reader_kind" in frame:
+            by_model = (frame["reader_kind"] == "observer").to_numpy()
+        # Models may have read cases that no reader has yet.
+        read = frame[~by_model] if by_model.any() and not by_model.all() else frame
+        readings: int | None = len(read)
+        cases = None
+        if self.shape == "counts":
+            readings = int(read["n_trials"].sum()) if "n_trials" in read else None
+        else:
+            # Conditions that don't share their images may still number their cases alike.
+            cases = len(pd.unique(combined_codes(read, ["case", "patient", "present_case", "absent_case"])))
+        return TableCounts(
+            readings=readings,
+            cases=cases,
+            patients=_count_patients(read),
+            readers=frame["reader"][~by_model].nunique(),
+            models=frame["reader"][by_model].nunique(),
+            conditions=frame["condition"].nunique(),
+        )
+
+    @property
+    def summary(self) -> str:
+        """One sentence that says how the table was understood."""
+        counts = self.counts
+        if counts.cases is None:
+            amount = counted(len(self.frame), "total")
+            if counts.readings is not None:
+                amount += f" over {counted(counts.readings, 'trial')}"
+        else:
+            amount = f"{counted(counts.readings or 0, 'reading')} of {counted(counts.cases, 'case')}"
+            amount += self._origin_of_cases(counts.cases, counts.patients)
+        people = [(counts.readers, "reader"), (counts.models, "model observer")]
+        who = " and ".join(counted(number, noun) for number, noun in people if number)
+        sentence = f"{amount}, by {who} in {counted(counts.conditions, 'condition')}"
+        if self.unused:
+            sentence += f"; columns not used: {listed(self.unused)}"
+        return sentence + "."
+
+    def _origin_of_cases(self, cases: int, patients: int | None) -> str:
+        """Patients are only mentioned where cases share them."""
+        if patients is None:
+            return ""
+        if "patient" in self.frame:
+            return f" from {counted(patients, 'patient')}" if patients < cases else ""
+        return f" from {patients:,} images or patients" if patients < 2 * cases else ""
 
 
-def shape_of(columns: set[str]) -> Shape:
+def _count_patients(frame: pd.DataFrame) -> int | None:
+    if "patient" in frame:
+        return int(frame["patient"].nunique())
+    if "present_case" in frame and "absent_case" in frame:
+        return len({*frame["present_case"].unique(), *frame["absent_case"].unique()})
+    return None
+
+
+def shape_of(columns: Collection[str]) -> Shape:
+    """What the rows of a table with these columns are."""
     if "correct" in columns or "chosen_side" in columns:
         return "trials"
-    return (
-        "ratings" if {"truth", "score"} & columns else "counts" if {"n_correct", "pc", "dprime"} & columns else "trials"
-    )
+    if "truth" in columns or "score" in columns:
+        return "ratings"
+    if "n_correct" in columns or "pc" in columns or "dprime" in columns:
+        return "counts"
+    return "trials"
 
 
 def combined_codes(frame: pd.DataFrame, names: Sequence[str]) -> Array:
-    """One integer for each combination of some name columns."""
-    codes, count = np.zeros(len(frame), np.int64), 1
-    for column in (frame[name].array for name in names if name in frame):
-        if count * len(column.categories) > 2**62:
-            codes, count = pd.factorize(codes)[0], len(frame)
-        codes, count = codes * len(column.categories) + column.codes, count * len(column.categories)
+    """One integer for each combination of some name columns. Those that the table lacks are passed over."""
+    codes = np.zeros(len(frame), np.int64)
+    combinations = 1
+    for name in names:
+        if name not in frame:
+            continue
+        column = frame[name].array
+        if combinations * len(column.categories) > 2**62:
+            codes = pd.factorize(codes)[0]  # Numbering afresh keeps the product within 64 bits.
+            combinations = len(frame)
+        codes = codes * len(column.categories) + column.codes
+        combinations *= len(column.categories)
     return codes
 
 

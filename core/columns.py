@@ -13,70 +13,67 @@ from pathlib import Path
 import pandas as pd
 
 from readerlab.core.errors import InputError, unknown
-from readerlab.core.sheets import Sheet, column_key, read_sheet
+from readerlab.core.sheets import Sheet, read_sheet
+from readerlab.core.text import column_key
 
 IGNORE = "ignore"
 """Mapping a column to this word leaves it out, as in `--column site=ignore`."""
 
-NAME_ROLES = (
-    "reader",
-    "reader_kind",
-    "condition",
-    "case",
-    "present_case",
-    "absent_case",
-    "patient",
-    "pair",
-    "file",
-    "repeat",
-    "repeat_of",
-)
-"""The roles whose cells are names, so that `01` is not `1`."""
-
 # Headers that surely name a role, in letters alone. Each may end in a word for an identifier, as `Patient No.` does.
-_SYNONYMS = {
+_IDENTIFIED = {
     "reader": ("reader", "observer", "rater", "radiologist"),
     "case": ("case",),
+    "present_case": ("presentcase", "presentpatient", "presentimage"),
+    "absent_case": ("absentcase", "absentpatient", "absentimage"),
     "patient": ("patient", "pat", "pt", "mrn", "medicalrecord"),
     "condition": ("condition", "modality", "treatment"),
     "slice": ("slice", "z"),
     "frame": ("frame",),
     "pair": ("pair",),
-    "file": ("file", "path", "filepath", "image", "imagefile", "imagepath"),
-    "score": ("rating",),
-    "localized": ("localised",),
 }
-_MANIFEST_SYNONYMS = {"label": "truth", "group": "patient"}
-_PERSON = ("participant", "subject", "subj")
-"""The reader in a psychophysics file, but the patient where another column names the reader."""
 _IDENTIFIER = re.compile(r"(uid|id|number|num|no|nr|name|code|index|idx)$")
+# Headers that name a role only as they stand: `rating_id` is no rating.
+_SYNONYMS = {"file": ("filename", "path", "filepath"), "score": ("rating",), "localized": ("localised",)}
+# A manifest's loose words for a role, which give way to any other.
+_LOOSE_SYNONYMS = {"image": "file", "image_name": "file", "image_path": "file", "label": "truth", "group": "patient"}
+# The reader in a psychophysics file, but the patient where another column names the reader.
+_PERSON = ("participant", "subject", "subj")
 
 # Words that make a header doubtful, wherever in it they stand.
 _DOUBTFUL_WORDS = {
-    "patient": {*_SYNONYMS["patient"], *_PERSON, "pid", "person", "accession", "animal", "donor", "cluster"},
-    "condition": {
-        *_SYNONYMS["condition"],
-        *("cond", "arm", "dose", "recon", "reconstruction", "kernel", "algorithm", "technique", "thickness"),
-    },
+    "patient": {*_IDENTIFIED["patient"], *_PERSON, "pid", "person", "accession", "animal", "donor", "cluster"},
+    "condition": {*_IDENTIFIED["condition"], "cond", "arm", "dose", "recon", "reconstruction", "kernel", "algorithm"},
     "slice": {"slice"},
-    "pair": {"pair", "paired", "pairing"},
+    "pair": {"pair", "pairing"},
 }
 # Words that are doubtful only as the whole header: `study_id` may be a patient, but `study_date` is not.
 _DOUBTFUL_HEADERS = {
     "patient": {"study", "exam", "scan", "series", "volume", "stack", "phantom", "specimen", "group", "case", "sub"}
     | {"studyinstance", "seriesinstance", "anon", "id"},
-    "condition": {"method", "mode", "protocol", "sequence", "processing", "algo", "mas", "kvp"},
-    "slice": {"instance", "plane", "zpos", "zposition", "zmm", "centerz", "centrez", "coordz"},
+    "condition": {"method", "mode", "protocol", "sequence", "technique", "processing", "mas", "kvp", "slicethickness"},
+    "slice": {"instance", "plane", "z", "zpos", "zposition", "zmm", "centerz", "centrez", "coordz"},
     "pair": {"trial", "match"},
 }
-_ATTRIBUTES = {"age", "sex", "gender", "weight", "height", "bmi", "race", "ethnicity", "count", "started", "stopped"}
-"""`patient_age` describes a patient, and doesn't name one."""
+# `patient_age` describes a patient, and doesn't name one.
+_ATTRIBUTES = ("age", "sex", "gender", "weight", "height", "bmi", "race", "ethnicity", "count")
+
+_NAME_ROLES = {*_IDENTIFIED, "reader_kind", "file", "repeat", "repeat_of"} - {"slice", "frame"}
+# A column with one of these names keeps that role when it is given another too, as in `patient=case`.
+_SHAREABLE_ROLES = ("case", "reader", "file", "level", "size")
+
+
+def _letters(header: str) -> str:
+    return re.sub(r"[\W_]+", "", header)
 
 
 def _stem(header: str) -> str:
-    """A header's letters and digits, without a last word for an identifier: `Patient ID` gives `patient`."""
-    letters = re.sub(r"[\W_]+", "", column_key(header))
-    return _IDENTIFIER.sub("", letters) or letters
+    """A header's letters without a last word for an identifier: `patient_id` gives `patient`."""
+    return _IDENTIFIER.sub("", _letters(header)) or _letters(header)
+
+
+def names_a_person(header: str) -> bool:
+    """Whether a header, such as `subject`, could as well mean the reader as the patient."""
+    return _stem(header) in _PERSON
 
 
 def possible_role(header: str) -> str | None:
@@ -85,15 +82,21 @@ def possible_role(header: str) -> str | None:
     >>> possible_role("Anon. patient"), possible_role("recon_kernel"), possible_role("patient_age")
     ('patient', 'condition', None)
     """
-    words = set(re.findall(r"[^\W\d_]+", column_key(header)))
+    key = column_key(header)
+    stem = _stem(key)
+    for role, headers in _DOUBTFUL_HEADERS.items():
+        if stem in headers:
+            return role
+    words = set(re.findall(r"[^\W\d_]+", key))
     words |= {_stem(word) for word in words}
-    if words & _ATTRIBUTES:
+    # `PatientKey` has lost its capitals, so a long word is also split from what stands beside it.
+    for long_word in ("patient", "subject", "participant", "condition", "modality", "accession", "slice"):
+        if long_word in stem:
+            words.update(stem.partition(long_word))
+    if words.intersection(_ATTRIBUTES):
         return None
     for role, doubtful in _DOUBTFUL_WORDS.items():
-        # `PatientKey` has lost its capitals, so a long word also counts inside another.
-        inside = any(len(word) > 6 and word in _stem(header) for word in doubtful)
-        attribute = any(_stem(header).endswith(word) for word in _ATTRIBUTES)
-        if words & doubtful or (inside and not attribute) or _stem(header) in _DOUBTFUL_HEADERS[role]:
+        if words & doubtful:
             return role
     return None
 
@@ -119,21 +122,31 @@ class Columns:
         How a message spells one such choice, with `{}` for its two sides.
     prefixes : tuple of str
         Any name that begins with one of these is a role too.
+    mapped : dict of str to str
+        The header that the user chose for each role.
+    ignored : set of str
+        The headers that the user left out.
     """
 
     roles: Collection[str]
     chosen: Mapping[str, str] = field(default_factory=dict)
     option: str = "--column {}={}"
     prefixes: tuple[str, ...] = ()
+    mapped: dict[str, str] = field(init=False, default_factory=dict)
+    ignored: set[str] = field(init=False, default_factory=set)
 
     def __post_init__(self) -> None:
-        self.mapped: dict[str, str] = {}
-        self.ignored: set[str] = set()
+        self._by_letters = {_letters(role): role for role in self.roles}
+        self._by_stem: dict[str, str] = {}
+        for role in self.roles:
+            self._by_letters |= dict.fromkeys(_SYNONYMS.get(role, ()), role)
+            self._by_stem |= dict.fromkeys(_IDENTIFIED.get(role, ()), role)
+        self._by_stem |= dict.fromkeys(_PERSON, "reader" if "reader" in self.roles else "patient")
         for ours, theirs in self.chosen.items():
             if column_key(theirs) == IGNORE:
                 self.ignored.add(column_key(ours))
-            elif role := self.role_of(ours):
-                self.mapped[role] = column_key(theirs)
+            elif chosen_role := self.role_of(ours):
+                self.mapped[chosen_role] = column_key(theirs)
             else:
                 raise unknown("column role", ours, self.roles)
 
@@ -143,26 +156,25 @@ class Columns:
         >>> Columns(["file", "patient"]).role_of("Patient ID")
         'patient'
         """
-        key, stem = column_key(header), _stem(header)
-        if key in self.roles or key.startswith(self.prefixes):
+        key = column_key(header)
+        if role := self._by_letters.get(_letters(key)) or self._by_stem.get(_stem(key)):
+            return role
+        if key.startswith(self.prefixes):
             return key
-        if stem in _PERSON:
-            return "reader" if "reader" in self.roles else "patient"
-        if "file" in self.roles and stem in _MANIFEST_SYNONYMS:
-            return _MANIFEST_SYNONYMS[stem]
-        for role in self.roles:
-            if stem in _SYNONYMS.get(role, ()) or re.sub(r"[\W_]+", "", key) == role.replace("_", ""):
-                return role
-        return None
+        return _LOOSE_SYNONYMS.get(key) if "file" in self.roles else None
 
     def recognises(self, header: str) -> bool:
         """Whether a cell is a sign that its row is the header."""
         return header in self.mapped.values() or self.role_of(header) is not None
 
     def holds_names(self, header: str) -> bool:
-        """Whether a column must be read as text."""
+        """Whether a column must be read as text, so that `01` is not `1`."""
         roles = [role for role, mapped in self.mapped.items() if mapped == header]
-        return any(role in NAME_ROLES for role in (*roles, self.role_of(header)))
+        return any(role in _NAME_ROLES for role in (*roles, self.role_of(header)))
+
+    def spell(self, ours: str, theirs: str) -> str:
+        """One choice as the user would type it."""
+        return self.option.format(ours, theirs)
 
     def read(self, path: Path) -> tuple[Sheet, list[str]]:
         """A file's table with each column named for its role, and the headers of the columns that are not used."""
@@ -176,11 +188,11 @@ class Columns:
     def assign(self, sheet: Sheet) -> dict[str, str]:
         """The header of the column that fills each role."""
         for header in self.mapped.values():
-            sheet.column(header)
+            sheet.column(header)  # Refuses a column that isn't there.
         candidates: dict[str, list[str]] = {}
         for header in sheet.headers:
             role = self.role_of(header)
-            given_away = header in self.mapped.values() and header != role
+            given_away = header in self.mapped.values() and header not in _SHAREABLE_ROLES
             if role and header not in self.ignored and not given_away:
                 candidates.setdefault(role, []).append(header)
         self._separate_patients_from_readers(sheet, candidates)
@@ -191,11 +203,11 @@ class Columns:
         return headers
 
     def _separate_patients_from_readers(self, sheet: Sheet, candidates: dict[str, list[str]]) -> None:
-        people = [header for header in candidates.get("reader", []) if _stem(header) in _PERSON]
+        people = [header for header in candidates.get("reader", []) if names_a_person(header)]
         readers = [header for header in candidates.get("reader", []) if header not in people]
-        reader = self.mapped.get("reader", readers[0] if readers else None)
-        if reader is None:
+        if not readers and "reader" not in self.mapped:
             return
+        reader = self.mapped.get("reader") or readers[0]
         candidates["reader"] = readers
         for header in people:
             # With one value for each reader, it is only another name for the reader.
@@ -204,9 +216,10 @@ class Columns:
 
     def _choose(self, sheet: Sheet, role: str, found: list[str]) -> str:
         """One of the columns that name a role, provided that the choice makes no difference."""
+        found = [header for header in found if header not in _LOOSE_SYNONYMS] or found
         best = role if role in found else found[0]
         for other in found:
-            if other != best and not _agree(sheet, role, best, other):
+            if other != best and not _agree(role, sheet.frame[best], sheet.frame[other]):
                 raise InputError(
                     f"{sheet.source}: both '{best}' and '{other}' could be the {role}, and they disagree. "
                     f"Choose with {self.spell(role, best)} or {self.spell(role, other)}."
@@ -217,26 +230,21 @@ class Columns:
         """Stop at an unused column that may be a patient, condition, slice or pair, unless it can change nothing."""
         for header in unused:
             role = possible_role(header)
-            if role is None or header in self.ignored or role in self.mapped:
+            if role is None or role not in self.roles or header in self.ignored:
                 continue
-            if role in self.roles and not _adds_nothing(role, unused[header], used):
+            if not _adds_nothing(role, unused[header], used):
                 raise InputError(
                     f"{source}: the column '{header}' may name the {role}, and leaving that out would make the "
                     f"figures wrong. If it does, add {self.spell(role, header)}. "
                     f"If not, add {self.spell(header, IGNORE)}."
                 )
 
-    def spell(self, ours: str, theirs: str) -> str:
-        """One choice as the user would type it."""
-        return self.option.format(ours, theirs)
 
-
-def _agree(sheet: Sheet, role: str, best: str, other: str) -> bool:
-    first, second = sheet.frame[best], sheet.frame[other]
-    if role not in NAME_ROLES or role == "file":
-        return first.equals(second)
+def _agree(role: str, best: pd.Series, other: pd.Series) -> bool:
+    if role not in _NAME_ROLES or role == "file":
+        return bool(best.equals(other))
     # A column with one value, such as a modality of CT beside the conditions, divides nothing.
-    return determines(first, second) and (second.nunique() <= 1 or determines(second, first))
+    return determines(best, other) and (other.nunique() <= 1 or determines(other, best))
 
 
 def _adds_nothing(role: str, column: pd.Series, used: pd.DataFrame) -> bool:
@@ -245,10 +253,13 @@ def _adds_nothing(role: str, column: pd.Series, used: pd.DataFrame) -> bool:
         return True
     if role == "condition":
         return "condition" in used and determines(used["condition"], column)
-    if role in used or (role == "slice" and "frame" in used):
-        return True
     if role == "slice":
-        return False
-    if "case" in used:
-        return determines(column, used["case"]) or ("reader" in used and determines(used["reader"], column))
-    return column.is_unique
+        return "slice" in used or "frame" in used
+    if role in used:
+        return True
+    if "case" not in used or "reader" not in used:
+        return bool(column.is_unique)
+    if "present_case" in used or determines(column, used["case"]):
+        return True
+    # A `group` of readers, or of healthy and ill, names no patients.
+    return any(determines(used[name], column) for name in ("reader", "condition", "truth") if name in used)

@@ -3,6 +3,7 @@
 import logging
 import re
 import unicodedata
+from collections.abc import Iterable
 from pathlib import Path
 
 from bs4.dammit import UnicodeDammit
@@ -13,7 +14,10 @@ from readerlab.core.limits import require_file
 logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
 
 _INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
-_DASHES = re.compile("[\u2010-\u2015\u2212]")
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_PLAIN_MARKS = str.maketrans("\u2010\u2011\u2012\u2013\u2014\u2212\u2018\u2019", "------''")
+# A mark before a digit may be a sign or a decimal point, and a gap between digits tells `1_12` from `11_2`.
+_IDLE_MARKS = re.compile(r"[ _](?!\d)|(?<!\d)[ _]|(?<=[^\W\d])(?:\.(?!\d)|-(?=[^\W\d]))")
 
 
 def read_text(path: Path, most_bytes: int) -> str:
@@ -24,28 +28,51 @@ def read_text(path: Path, most_bytes: int) -> str:
 
 
 def clean_name(name: str) -> str:
-    """A name without the differences that nobody can see: how accents are stored, and odd or invisible spaces.
+    r"""A name without the differences that nobody can see: how accents are stored, and odd or invisible spaces.
 
-    >>> clean_name(" Zoe\\u0301\\u00a0 B ") == "Zo\\u00e9 B"
+    >>> clean_name(" Zoe\u0301\u00a0 B ") == "Zo\u00e9 B"
     True
     """
-    return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", name)).split())
+    if not name.isascii():
+        name = unicodedata.normalize("NFC", _INVISIBLE.sub("", name))
+    return " ".join(name.split())
 
 
 def name_key(name: str) -> str:
     """What is left of a name without the usual slips of typing. Two names with one key are probably one name.
 
-    Letter case, accents, spaces, underscores, the kind of dash or apostrophe, full stops after letters, punctuation at
-    the end and a spreadsheet's `.0` make no difference. Leading zeros, signs and decimal points do.
+    Letter case, accents, spaces, underscores, hyphens and full stops after words, punctuation at the end and a
+    spreadsheet's `.0` make no difference. Leading zeros, signs and decimal points do.
 
     >>> name_key("Dr. Zoé B.") == name_key("dr zoe b"), name_key("01") == name_key("1")
     (True, False)
     """
-    key = unicodedata.normalize("NFKD", clean_name(name)).casefold()
-    key = re.sub("[\u0300-\u036f]", "", key)
-    key = _DASHES.sub("-", key).replace("\u2019", "'")
-    key = key.rstrip(" .,;:").removesuffix(".0")
-    key = re.sub(r"(?<=[^\W\d_])\.(?!\d)", "", key)
-    # A gap between digits is kept, since `1_12` is not `11_2`.
-    key = re.sub(r"(?<!\d)[ _]+|[ _]+(?!\d)", "", key).replace(" ", "_")
-    return key or clean_name(name)
+    if name.isascii() and name.isalnum():  # Most names are this plain, and a table may have a million.
+        return name.lower()
+    name = clean_name(name)
+    if not name.isascii():
+        name = _ACCENTS.sub("", unicodedata.normalize("NFKD", name)).translate(_PLAIN_MARKS)
+    key = name.casefold().rstrip(" .,;:").removesuffix(".0")
+    return _IDLE_MARKS.sub("", key).replace(" ", "_") or name
+
+
+def column_key(header: str) -> str:
+    """A header in lower case, with underscores in place of spaces and punctuation, so that it is easy to type.
+
+    >>> column_key(" Patient ID: ")
+    'patient_id'
+    """
+    spelled = clean_name(header).lower().replace("%", " percent ")
+    return re.sub(r"[^\w.]+", "_", spelled).strip("_").rstrip(".")
+
+
+def counted(number: int, noun: str) -> str:
+    """A number with its noun, as in `1 case` and `1,200 cases`."""
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def listed(names: Iterable[object], most: int = 12) -> str:
+    """Some names between commas, cut short if they are many."""
+    words = [str(name) for name in names]
+    shown = ", ".join(words[:most])
+    return f"{shown} and {len(words) - most:,} more" if len(words) > most else shown

@@ -1,49 +1,54 @@
 """iMRMC's text format: a free header, then rows of reader, case, modality and score, with truth under reader -1."""
 
 import re
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from readerlab.analysis.table import averaged_kind
-from readerlab.core import limits
+from readerlab.core.delimited import Header, read_rows
 from readerlab.core.errors import InputError
-from readerlab.core.sheets import Sheet, csv_text, parse_sheet
-from readerlab.core.text import read_text
+from readerlab.core.sheets import Sheet, csv_text
+from readerlab.study.tables.source import LongTable, TableSource
 
-_COLUMNS = ["reader", "case", "condition", "score"]
+_NAMES = ["reader", "case", "condition"]
+_COLUMNS = [*_NAMES, "score"]
 _TRUTH_READERS = ("-1", "truth")
 _PLACEHOLDERS = 5
+_BEGIN_DATA = re.compile(r"^[^\w\n]*BEGIN\s+DATA.*$", re.IGNORECASE | re.MULTILINE)
 
 
-def read_imrmc(path: Path) -> Sheet:
-    text = read_text(path, limits.TABLE_BYTES)
-    marker = re.search(r"^\W*BEGIN DATA.*$", text, re.IGNORECASE | re.MULTILINE)
-    if not marker:
-        raise InputError(f"{path} has no line 'BEGIN DATA:'.")
-    body = text[marker.end() :]
-    separator = next((mark for mark in ";\t" if mark in body[:200]), ",")
-    blank_header = "\n" * min(text.count("\n", 0, marker.start()), 90)
-    sheet = parse_sheet(str(path), blank_header + separator.join(_COLUMNS) + body, _COLUMNS, _COLUMNS[:3])
-    states_truth = np.asarray(sheet.text("reader").isin(_TRUTH_READERS))
-    cases, scores = pd.Series(sheet.text("case").astype(object)), pd.Series(sheet.numbers("score"))
-    truth = scores[states_truth].groupby(cases[states_truth].to_numpy()).first()
-    sheet.refuse(states_truth & (cases.map(truth) != scores).to_numpy(), "this contradicts the case's earlier truth.")
-    sheet.refuse(cases.map(truth).isna().to_numpy(), "which has no truth row.", "case")
-    sheet.frame = sheet.frame.assign(truth=cases.map(truth).to_numpy())[~states_truth]
-    return sheet
+def is_imrmc(source: TableSource) -> bool:
+    """By its suffix, or by the line that ends its header. iMRMC itself also takes such files as `.csv`."""
+    return source.suffix == ".imrmc" or _BEGIN_DATA.search(source.text[:20_000]) is not None
 
 
-def _require_expressible(table: pd.DataFrame) -> None:
-    if not {"correct", "score"} & set(table) or ("alternatives" in table and (table["alternatives"] > 2).any()):
-        raise InputError("Only ratings, and choices between two images, can be written for iMRMC.")
-    cases = table.drop_duplicates(["condition", "case"])
-    for name in {"patient", "present_case", "absent_case"} & set(table):
-        if cases.duplicated(["condition", name]).any():
-            raise InputError(
-                f"iMRMC takes cases to be independent, but several here have the same '{name}'. Export csv."
-            )
+def read_imrmc(source: TableSource) -> LongTable:
+    """The readers' rows, each with its case's truth."""
+    text = source.text
+    marker = _BEGIN_DATA.search(text)
+    if marker is None:
+        raise InputError(f"{source.name} has no line 'BEGIN DATA:', which must stand above an iMRMC file's rows.")
+    first_rows = text[marker.end() : marker.end() + 200]
+    separator = next((mark for mark in ";\t" if mark in first_rows), ",")
+    header = Header(text.count("\n", 0, marker.start()), separator, _COLUMNS, len(_COLUMNS))
+    rows = read_rows(source.name, text, header, _COLUMNS.__contains__, _NAMES.__contains__)
+    sheet = Sheet(source.name, rows, separator)
+
+    readers = sheet.text("reader")
+    truth_readers = [reader for reader in readers.categories if reader.lower() in _TRUTH_READERS]
+    states_truth = np.asarray(readers.isin(truth_readers))
+    cases = sheet.names("case")
+    scores = sheet.numbers("score")
+    truth_of_case = np.full(len(cases.categories), np.nan)
+    truth_of_case[cases.codes[states_truth][::-1]] = scores[states_truth][::-1]  # Backwards, so that the first stands.
+    truth = truth_of_case[cases.codes]
+    sheet.refuse(np.isnan(truth), "which has no truth row. Add one, with -1 as its reader.", "case")
+    sheet.refuse(states_truth & (truth != scores), "this contradicts the case's earlier truth.")
+    sheet.frame = rows.assign(case=cases, score=scores, truth=truth)[~states_truth]
+    if sheet.frame.empty:
+        raise InputError(f"{source.name} has the cases' truth, but no reader's scores.")
+    return LongTable.of(sheet, source.columns.assign(sheet))
 
 
 def imrmc_text(table: pd.DataFrame) -> str:
@@ -54,26 +59,46 @@ def imrmc_text(table: pd.DataFrame) -> str:
     _require_expressible(table)
     if "reader_kind" in table:
         table = table[table["reader_kind"] == averaged_kind(table["reader_kind"])]
-    table = table.astype(dict.fromkeys(_COLUMNS[:3], str)).drop_duplicates(_COLUMNS[:3])
+    table = table.astype(dict.fromkeys(_NAMES, str)).drop_duplicates(_NAMES)
     if "correct" in table:
-        negatives = pd.DataFrame(
-            {"case": [f"placeholder-{n + 1}" for n in range(_PLACEHOLDERS)], "truth": 0, "score": 0.5}
-        )
-        cells = table[["reader", "condition"]].drop_duplicates()
-        table = pd.concat([table.assign(truth=1, score=table["correct"]), cells.merge(negatives, how="cross")])
-    for name in _COLUMNS[:3]:
-        # iMRMC splits lines at commas and knows no quoting.
-        plain = table[name].str.replace(r'[,"]', "_", regex=True)
-        if plain.nunique() < table[name].nunique() or (name == "reader" and plain.isin(_TRUTH_READERS).any()):
-            raise InputError(f"Rename a {name}: iMRMC's names have no commas, and no reader is '-1' or 'truth'.")
-        table[name] = plain
-    truth = table.drop_duplicates("case").assign(reader=-1, condition=0, score=lambda rows: rows["truth"].astype(int))
-    counts = {
-        "NR": table["reader"].nunique(),
-        "N0": (truth["truth"] == 0).sum(),
-        "N1": (truth["truth"] == 1).sum(),
-        "NM": table["condition"].nunique(),
-    }
-    header = "".join(f"{name}: {count}\n" for name, count in counts.items())
-    rows = "".join(csv_text(part[_COLUMNS], header=False) for part in (truth, table))
-    return f"Exported by readerlab\n\n{header}\nBEGIN DATA:\n{rows}"
+        table = _choices_as_ratings(table)
+    table = table.assign(**{name: _plain_names(table, name) for name in _NAMES})
+    cases = table.drop_duplicates("case")
+    truth_rows = cases.assign(reader=-1, condition=0, score=cases["truth"].astype(int))
+    header = (
+        "Exported by readerlab\n\n"
+        f"NR: {table['reader'].nunique()}\n"
+        f"N0: {(cases['truth'] == 0).sum()}\n"
+        f"N1: {(cases['truth'] == 1).sum()}\n"
+        f"NM: {table['condition'].nunique()}\n\n"
+        "BEGIN DATA:\n"
+    )
+    return header + csv_text(truth_rows[_COLUMNS], header=False) + csv_text(table[_COLUMNS], header=False)
+
+
+def _require_expressible(table: pd.DataFrame) -> None:
+    has_readings = "correct" in table or "score" in table
+    if not has_readings or ("alternatives" in table and (table["alternatives"] > 2).any()):
+        raise InputError("Only ratings, and choices between two images, can be written for iMRMC.")
+    cases = table.drop_duplicates(["condition", "case"])
+    for name in ("patient", "present_case", "absent_case"):
+        if name in table and cases.duplicated(["condition", name]).any():
+            raise InputError(
+                f"iMRMC takes cases to be independent, but several here have the same '{name}'. Export csv."
+            )
+
+
+def _choices_as_ratings(table: pd.DataFrame) -> pd.DataFrame:
+    names = [f"placeholder-{number + 1}" for number in range(_PLACEHOLDERS)]
+    placeholders = pd.DataFrame({"case": names, "truth": 0, "score": 0.5})
+    negatives = table[["reader", "condition"]].drop_duplicates().merge(placeholders, how="cross")
+    return pd.concat([table.assign(truth=1, score=table["correct"]), negatives], ignore_index=True)
+
+
+def _plain_names(table: pd.DataFrame, name: str) -> pd.Series:
+    """iMRMC splits lines at commas and knows no quoting."""
+    plain = table[name].str.replace(r'[,"]', "_", regex=True)
+    taken_for_truth = name == "reader" and plain.str.lower().isin(_TRUTH_READERS).any()
+    if taken_for_truth or plain.nunique() < table[name].nunique():
+        raise InputError(f"Rename a {name}: iMRMC's names have no commas, and no reader is '-1' or 'truth'.")
+    return plain

@@ -125,7 +125,7 @@ def test_what_imrmc_would_misread_is_not_written(tmp_path, change, cause):
 def test_unanswered_trials_are_counted_not_scored(tmp_path):
     results = api.score(table_of(tmp_path, "reader,case,correct\nA,1,1\nA,2,\nA,3,None\nA,4,0\nA,5,1\n"))
     assert results.get("pc").estimate == pytest.approx(2 / 3)
-    assert "2 of 5 trials are unanswered" in results.notes[0]
+    assert "2 of 5 trials are unanswered" in results.notes[1]
 
 
 def test_names_stay_text_in_a_spreadsheet_and_come_back(tmp_path):
@@ -167,7 +167,7 @@ def test_builder_practice_loops_are_not_mixed_in(tmp_path):
         read_table(path)
     table = read_table(path, {"correct": "trials.key.corr"})
     assert (table.frame.correct.tolist(), table.frame.reader.tolist()) == ([1, 0], ["001", "001"])
-    assert "1 of 3" in table.notes[0]
+    assert "1 of 3" in table.notes[1]
 
 
 IMRMC = "NR: 1\nBEGIN DATA:\n-1,a,0,0\n-1,b,0,1\n-1,c,0,1\nR,a,m,1\nR,b,m,2\nR,c,m,0\n"

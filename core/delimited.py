@@ -1,0 +1,136 @@
+"""Delimited text as people save it: any separator, a title above the header, blank rows, and files joined together."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from readerlab.core import limits
+from readerlab.core.errors import InputError
+from readerlab.core.text import column_key
+from readerlab.core.types import Array
+
+HeaderTest = Callable[[str], bool]
+"""Picks out some headers, given as `column_key` spells them."""
+
+_SEPARATORS = (",", ";", "\t", "|", " ")
+_LINES_SEARCHED = 100
+
+
+@dataclass(frozen=True)
+class Header:
+    """A line of text read as a table's header. Lines count from 0, and `matches` is how many names were expected."""
+
+    line: int
+    separator: str
+    names: list[str]
+    matches: int
+
+    @property
+    def merit(self) -> tuple[int, bool, int]:
+        """The best header has the most expected names, then a real separator, then the most names."""
+        return self.matches, self.separator != " ", sum(name != "" for name in self.names)
+
+
+def find_header(text: str, expected: HeaderTest) -> Header:
+    """The line near the top, and the separator, that give the most expected names."""
+    headers = []
+    lines = text[: 2**20].split("\n", _LINES_SEARCHED)[:_LINES_SEARCHED]
+    for number, line in enumerate(lines):
+        for separator in _SEPARATORS:
+            if separator not in line and separator != ",":
+                continue
+            try:
+                cells = next(csv.reader([line.strip("\r")], delimiter=separator, skipinitialspace=True), [])
+            except csv.Error:
+                continue
+            if separator == " " and cells[:1] in (["#"], ["%"]):
+                cells = cells[1:]  # The mark of a comment stands above no column.
+            names = [column_key(cell) for cell in cells]
+            matches = sum(expected(name) for name in set(names))
+            if separator == " " and 2 * matches <= len(names):
+                matches = 0  # The words of a title must not pass for a header.
+            headers.append(Header(number, separator, names, matches))
+    return max(headers, key=lambda header: header.merit, default=Header(0, ",", [], 0))
+
+
+def distinct_names(source: str, names: Iterable[str], expected: HeaderTest) -> list[str]:
+    """A name for every column. Blank and repeated headers get one that begins with an underscore."""
+    distinct: dict[str, None] = {}
+    for position, name in enumerate(names):
+        if name in distinct and expected(name):
+            raise InputError(f"{source} has two columns named '{name}'. Rename or remove one.")
+        distinct[name if name and name not in distinct else f"_{position}"] = None
+    return list(distinct)
+
+
+def read_rows(source: str, text: str, header: Header, expected: HeaderTest, holds_text: HeaderTest) -> pd.DataFrame:
+    """The rows below a header, indexed by the row numbers that a spreadsheet shows."""
+    if not any(header.names):
+        raise InputError(f"{source} is empty.")
+    if len(header.names) > limits.TABLE_COLUMNS:
+        raise InputError(f"{source} has {len(header.names):,} columns, past the limit of {limits.TABLE_COLUMNS:,}.")
+    # One more column than the header has catches rows that are too long.
+    names = distinct_names(source, [*header.names, ""], expected)
+    lines = text.split("\n", header.line + 1)
+    body = lines[-1] if len(lines) > header.line + 1 else ""
+    # A blank row of the full width stands in for the header. Otherwise pandas takes the width from the first row.
+    blank_row = header.separator * len(header.names) + "\n"
+    try:
+        frame = pd.read_csv(
+            io.BytesIO((blank_row + body).encode()),
+            sep=header.separator,
+            names=names,
+            dtype={name: object for name in names if holds_text(name)},
+            keep_default_na=False,
+            na_values=[""],
+            skip_blank_lines=False,
+            skipinitialspace=True,
+            low_memory=False,
+        )
+    except pd.errors.ParserError as error:
+        place = source + _row_named_in(error, header)
+        raise InputError(f"{place}: more cells than the header has, or a quotation mark left open.") from None
+    frame.index = frame.index + header.line + 1
+    if (too_long := frame.pop(names[-1]).first_valid_index()) is not None:
+        raise InputError(f"{source}, row {too_long}: more cells than the header has. Is a decimal comma unquoted?")
+    padding = np.union1d(_blank_rows(frame), _repeated_headers(frame, [name for name in frame if expected(name)]))
+    if len(padding) == len(frame):
+        raise InputError(f"{source} has no rows below its header.")
+    return frame.drop(frame.index[padding]) if len(padding) > 1 else frame.iloc[1:]
+
+
+def _row_named_in(error: Exception, header: Header) -> str:
+    """pandas gives the place only in its message, where lines count from 1 and rows from 0."""
+    found = re.search(r"(line|row) (\d+)", str(error))
+    if found is None:
+        return ""
+    first = 1 if found[1] == "row" else 0
+    return f", row {int(found[2]) + header.line + first}"
+
+
+def _blank_rows(frame: pd.DataFrame) -> Array:
+    rows = np.arange(len(frame))
+    # Numbers are the quickest to rule rows out.
+    for name in frame.select_dtypes("number"):
+        rows = rows[np.isnan(frame[name].to_numpy()[rows])]
+    for name in frame.select_dtypes(exclude="number"):
+        cells = frame[name].iloc[rows]
+        rows = rows[cells.isna() | (cells.astype(str).str.strip() == "")]
+    return rows
+
+
+def _repeated_headers(frame: pd.DataFrame, names: list[str]) -> Array:
+    """The rows at which the header recurs, in files that were joined."""
+    if not names or any(pd.api.types.is_numeric_dtype(frame[name]) for name in names):
+        return np.arange(0)
+    rows = np.arange(len(frame))
+    for name in names:
+        cells = frame[name].iloc[rows]
+        spellings = [cell for cell in cells.dropna().unique() if column_key(str(cell)) == name]
+        rows = rows[cells.isin(spellings)]
+    return rows

@@ -1,0 +1,51 @@
+"""Excel and OpenDocument workbooks, turned into delimited text so that they are read as any other table is."""
+
+import csv
+import io
+from pathlib import Path
+
+from readerlab.core import limits
+from readerlab.core.delimited import HeaderTest, find_header
+from readerlab.core.errors import InputError
+
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
+
+
+def read_worksheets(path: Path) -> dict[str, str]:
+    """Each sheet of a workbook as tab-separated text, by name."""
+    from python_calamine import CalamineError, CalamineWorkbook  # Only workbooks should pay for this import.
+
+    limits.require_file(path, limits.TABLE_BYTES // 10)
+    try:
+        with CalamineWorkbook.from_path(path) as book:
+            sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
+    except (CalamineError, OSError) as error:
+        raise InputError(f"{path} can't be read as a workbook ({error}). Save it again, or as CSV.") from None
+    texts = {}
+    for name, rows in sheets.items():
+        text = io.StringIO()
+        writer = csv.writer(text, delimiter="\t", lineterminator="\n")
+        for row in rows:
+            writer.writerow(_as_shown(cell) for cell in row)
+        texts[name] = text.getvalue()
+    return texts
+
+
+def _as_shown(cell: object) -> object:
+    """A workbook stores case 12 as 12.0, and may wrap a header over two lines."""
+    if isinstance(cell, float) and cell.is_integer():
+        return int(cell)
+    if isinstance(cell, str):
+        return " ".join(cell.splitlines())
+    return cell
+
+
+def choose_worksheet(path: Path, worksheets: dict[str, str], expected: HeaderTest) -> str:
+    """The text of the one sheet whose header has the most expected names."""
+    matches = {name: find_header(text, expected).matches for name, text in worksheets.items() if text.strip()}
+    best = [name for name, count in matches.items() if count == max(matches.values())]
+    if len(best) > 1:
+        raise InputError(
+            f"{path}: any of the sheets {', '.join(best)} could be the table. Keep one, or save each as CSV."
+        )
+    return worksheets[best[0]] if best else ""

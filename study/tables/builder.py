@@ -1,0 +1,181 @@
+"""Raw PsychoPy Builder files.
+
+They mix trials with instruction rows, and write "no answer" as a wrong one. What the reader did is in columns named
+`component.attribute`, such as `key_resp.corr`. Columns with no dot come from a conditions file, a dialog or code.
+"""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from readerlab.core.columns import IGNORE, Columns
+from readerlab.core.errors import InputError
+from readerlab.core.sheets import TRUTH_WORDS, Sheet
+from readerlab.study.tables.choices import matches_answer
+from readerlab.study.tables.source import LongTable, TableSource
+
+_LOOP_INDEX = ".thisindex"
+_RIGHT_ANSWER = r"corr(ect)?_?(ans|answer|key|resp|response|target)"
+_DATES = ("date", "datestr")
+_BOOKKEEPING = {"thisn", "thistrialn", "thisrepn", "notes", "piloting", "framerate", "psychopyversion", *_DATES}
+_BOOKKEEPING |= {"expname", "expversion", "expstart"}
+
+
+def is_builder_file(source: TableSource) -> bool:
+    """Builder gives each loop a `thisIndex`, which is the row of its conditions file."""
+    return any(header.endswith(_LOOP_INDEX) for header in source.sheet.headers)
+
+
+def read_builder_file(source: TableSource) -> LongTable:
+    """One loop's trials, scored by what the reader pressed or clicked."""
+    columns, whole = source.columns, source.sheet
+    loops = [header for header in whole.headers if header.endswith(_LOOP_INDEX)]
+    in_a_loop = whole.frame[loops].notna().any(axis=1)
+    if "case" in columns.mapped:
+        in_a_loop &= whole.column(columns.mapped["case"]).notna()
+    sheet = whole.with_rows(in_a_loop.to_numpy())
+    users = [header for header in sheet.headers if "." not in header and header not in _BOOKKEEPING]
+    kept = {header: header for header in (*users, *columns.mapped.values())}
+
+    headers = columns.assign(sheet.with_columns(kept))
+    if "position" not in columns.mapped:
+        headers.pop("position", None)  # In a conditions file this is a place on the screen, not the order of reading.
+    notes = _find_responses(sheet, headers, columns)
+    sheet = _trials_of_one_loop(sheet, headers, loops)
+
+    kept |= {header: header for header in headers.values()}
+    table = LongTable.of(sheet.with_columns(kept), headers)
+    table.notes = notes
+    table.sheet.frame = table.sheet.frame.assign(**_implied_columns(sheet, table.sheet, loops))
+    return table
+
+
+def _only(sheet: Sheet, pattern: str, role: str, columns: Columns) -> str | None:
+    """The one column that fits a pattern and has any value in the loops."""
+    found = [header for header in sheet.headers if re.fullmatch(pattern, header) and header not in columns.ignored]
+    found = [header for header in found if sheet.frame[header].notna().any()]
+    # Builder writes most columns twice, the second time under the loop's name.
+    found = [header for header in found if not any(header.endswith(f".{other}") for other in found)]
+    if len(found) > 1:
+        raise InputError(f"{sheet.source} has {' and '.join(found)}. Pick one, as in {columns.spell(role, found[-1])}.")
+    return found[0] if found else None
+
+
+def _find_responses(sheet: Sheet, headers: dict[str, str], columns: Columns) -> list[str]:
+    """Add the columns that say what the reader did to `headers`, and return any notes.
+
+    What a component recorded comes before a column that is merely named `correct` or `response`, since a conditions
+    file may use those names for the right answer.
+    """
+    if "score" in columns.mapped or ("score" in headers and "truth" in headers and "correct" not in columns.mapped):
+        return []
+    if "answer" not in headers and (answer := _only(sheet, _RIGHT_ANSWER, "answer", columns)):
+        headers["answer"] = answer
+    if "correct" not in columns.mapped and "response" in columns.mapped and "answer" in headers:
+        headers.pop("correct", None)
+        return []
+    scored = columns.mapped.get("correct") or _only(sheet, r"(.+\.)?corr", "correct", columns)
+    if scored:
+        return _use_component_score(sheet, headers, scored, columns)
+    _use_component_response(sheet, headers, columns)
+    return []
+
+
+def _use_component_score(sheet: Sheet, headers: dict[str, str], scored: str, columns: Columns) -> list[str]:
+    notes = []
+    if headers.get("correct", scored) != scored:
+        option = columns.spell("correct", headers["correct"])
+        notes.append(f"The score is {scored}. To use the column '{headers['correct']}' instead, add {option}.")
+    headers["correct"] = scored
+    if "response" not in columns.mapped:
+        headers.pop("response", None)
+        keys = scored.removesuffix("corr") + "keys"
+        for header in ("resp", keys):
+            if header in sheet:
+                headers["response"] = header
+    return notes
+
+
+def _use_component_response(sheet: Sheet, headers: dict[str, str], columns: Columns) -> None:
+    # A conditions file's columns come first, before the loop's own.
+    first_of_loop = min(place for place, header in enumerate(sheet.headers) if ".this" in header)
+    from_conditions = set(sheet.headers[:first_of_loop]) - set(columns.mapped.values())
+    recorded = [role for role in ("correct", "response") if role in headers and headers[role] not in from_conditions]
+    if "correct" not in recorded and "response" not in recorded:
+        pressed = _only(sheet, r".+\.clicked_name", "response", columns) or _only(
+            sheet, r".+\.keys", "response", columns
+        )
+        if pressed is None:
+            return
+        if "answer" not in headers:
+            raise InputError(
+                f"{sheet.source} has responses in {pressed}, but no column that scores them. Name the right answers "
+                f"with {columns.spell('answer', 'COLUMN')}, or a column of 1 and 0 with "
+                f"{columns.spell('correct', 'COLUMN')}."
+            )
+        headers["response"] = pressed
+    if "correct" not in recorded:
+        headers.pop("correct", None)
+    elif "answer" in headers:
+        _require_same_score(sheet, headers, columns)
+
+
+def _require_same_score(sheet: Sheet, headers: dict[str, str], columns: Columns) -> None:
+    """Online, conditions are written after the loop's columns, so `correct` may still be one of them."""
+    pressed = [header for header in sheet.headers if header.endswith((".keys", ".clicked_name"))]
+    trials = sheet.with_rows(sheet.frame[[headers["correct"], headers["answer"]]].notna().all(axis=1).to_numpy())
+    pressed = [header for header in pressed if trials.frame[header].notna().any()]
+    stated = trials.numbers(headers["correct"], TRUTH_WORDS)
+    for header in pressed:
+        implied = matches_answer(trials.with_columns({"response": header, "answer": headers["answer"]}))
+        if np.array_equal(np.nan_to_num(implied), np.nan_to_num(stated)):
+            return
+    if pressed:
+        raise InputError(
+            f"{sheet.source}: '{headers['correct']}' disagrees with {pressed[0]} and {headers['answer']}. If it is the "
+            f"score, add {columns.spell('correct', headers['correct'])}. "
+            f"If not, add {columns.spell(headers['correct'], IGNORE)}."
+        )
+
+
+def _trials_of_one_loop(sheet: Sheet, headers: dict[str, str], loops: list[str]) -> Sheet:
+    """The rows that are trials, which must all belong to the same loops."""
+    markers = [headers[role] for role in ("correct", "score", "answer") if role in headers]
+    if not markers:
+        return sheet
+    frame = sheet.frame[sheet.frame[markers[0]].notna()]
+    in_loop = frame[loops].notna()
+    if "correct" not in headers and "response" in headers:
+        # A loop that never uses the chosen component holds none of its trials.
+        answered = frame[headers["response"]].notna().groupby([in_loop[loop] for loop in loops]).transform("any")
+        frame, in_loop = frame[answered], in_loop[answered]
+    if frame.empty:
+        raise InputError(f"{sheet.source} has no answered trials. If the run was abandoned, leave the file out.")
+    names = [loop.removesuffix(_LOOP_INDEX) for loop in loops if in_loop[loop].nunique() > 1]
+    if names:
+        loops_score = f"{names[-1]}.{headers.get('correct')}"
+        choice = f"correct={loops_score}" if loops_score in sheet else f"case={names[-1]}.thisIndex"
+        raise InputError(
+            f"{sheet.source} has trials from several loops ({', '.join(names)}), and one may be practice. "
+            f"Pick one loop's column, as in --column {choice}."
+        )
+    return Sheet(sheet.source, frame, sheet.separator)
+
+
+def _implied_columns(sheet: Sheet, named: Sheet, loops: list[str]) -> dict[str, object]:
+    """The columns of a trial table that Builder doesn't write as such."""
+    frame = sheet.frame
+    implied: dict[str, object] = {}
+    if "correct" in named and "response" in named:
+        no_answer = named.frame["response"].isna() | named.frame["response"].isin(["None", "[]"])
+        implied["correct"] = np.where(no_answer, np.nan, named.numbers("correct", TRUTH_WORDS))
+    if "case" not in named:
+        indices = [sheet.text(loop).astype(str) for loop in loops if frame[loop].notna().all()]
+        cases = ["/".join(parts) for parts in zip(*indices, strict=True)]
+        implied["case"] = pd.Series(cases or None, frame.index, dtype=object)
+    if "repeat" not in named:
+        # Rows are in the order run, and the date tells a second run from a second copy of the same file.
+        dates = [str(date) for header in _DATES if header in sheet for date in frame[header].head(1)]
+        implied["repeat"] = [" ".join([*dates, str(row)]) for row in range(len(frame))]
+    return implied

@@ -1,0 +1,159 @@
+"""Checks that need every file's rows together: names, doubtful columns, contradictions and duplicates."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import union_categoricals
+
+from readerlab.analysis.table import Shape, combined_codes, shape_of
+from readerlab.core.columns import IGNORE, Columns, determines, names_a_person, possible_role
+from readerlab.core.errors import InputError
+from readerlab.core.sheets import two_spellings
+from readerlab.core.types import Array
+from readerlab.study.tables.standard import StandardTable
+
+
+@dataclass
+class JoinedTable:
+    """Several files' rows in one frame. `origin` gives each row's place in `parts`."""
+
+    frame: pd.DataFrame
+    parts: list[StandardTable]
+    origin: Array
+
+    @property
+    def shape(self) -> Shape:
+        """What each row is."""
+        return shape_of(self.frame.columns)
+
+    def place(self, row: int) -> str:
+        """A row's file, and its number there."""
+        return f"{self.parts[self.origin[row]].source}, row {self.frame.index[row]}"
+
+
+def join(parts: list[StandardTable]) -> JoinedTable:
+    """Put files together, provided that they hold the same kind of table and spell names alike."""
+    origin = np.repeat(np.arange(len(parts)), [len(part.frame) for part in parts])
+    if len(parts) == 1:
+        return JoinedTable(parts[0].frame, parts, origin)
+    shapes = {shape_of(part.frame.columns): part.source for part in parts}
+    if len(shapes) > 1:
+        holdings = ", and ".join(f"{source} holds {shape}" for shape, source in shapes.items())
+        raise InputError(f"{holdings}. Score them separately.")
+    joined = JoinedTable(pd.concat([part.frame for part in parts]), parts, origin)
+    names = dict.fromkeys(name for part in parts for name in part.frame.select_dtypes("category"))
+    for name in (*names, "alternatives"):
+        if name in joined.frame and name not in ("response", "answer"):
+            _require_in_every_file(parts, name)
+    for name in names:
+        if all(name in part.frame for part in parts):
+            joined.frame[name] = union_categoricals([part.frame[name].array for part in parts])
+        if name not in ("response", "answer", "repeat"):
+            _check_spelling(joined, name)
+    return joined
+
+
+def _require_in_every_file(parts: list[StandardTable], name: str) -> None:
+    for part in parts:
+        if name not in part.frame:
+            raise InputError(f"{part.source} has no column '{name}', which other files have. Add it there.")
+
+
+def _check_spelling(table: JoinedTable, name: str) -> None:
+    column = table.frame[name]
+    if clash := two_spellings(column.cat.categories.tolist()):
+        first, second = clash
+        first_place = table.place(int(np.argmax(column == first)))
+        second_place = table.place(int(np.argmax(column == second)))
+        raise InputError(f"{second_place}: {name} is '{second}', but '{first}' in {first_place}. Spell it one way.")
+
+
+def check_structure(table: JoinedTable, columns: Columns) -> None:
+    """Stop at any column that may be a patient, condition, slice or pair, and is not used as one."""
+    used = table.frame.reset_index(drop=True)
+    source = table.parts[0].source
+    doubtful = pd.concat([part.doubtful for part in table.parts], ignore_index=True)
+    doubtful = doubtful[[header for header in doubtful if header not in columns.ignored]]
+    if table.shape == "counts":
+        conditions = [header for header in doubtful if possible_role(header) == "condition"]
+        columns.refuse_doubtful(source, doubtful[conditions], used)
+        return
+    columns.refuse_doubtful(source, doubtful, used)
+    _check_person_is_reader(table, columns)
+    if "patient" in used or "present_case" in used:
+        return
+    for header in doubtful:
+        if doubtful[header].nunique() <= 1:
+            continue
+        # Here `trial` is only a place in the order of reading, though in a manifest it may be a pair.
+        if "pair" in header and not determines(doubtful[header], used["case"]):
+            raise InputError(
+                f"{source}: the column '{header}' may name pairs, and cases of one pair are not independent. If it "
+                f"does, add {columns.spell('patient', header)}. If not, add {columns.spell(header, IGNORE)}."
+            )
+        if possible_role(header) == "slice":
+            raise InputError(
+                f"{source}: the column '{header}' may number slices, and slices of one scan are not independent. Name "
+                f"each row's patient or scan with {columns.spell('patient', 'COLUMN')}. If every case is from another "
+                f"patient, add {columns.spell(header, IGNORE)}."
+            )
+
+
+def _check_person_is_reader(table: JoinedTable, columns: Columns) -> None:
+    """In ratings, subjects who share no case look more like one reader's patients than like readers."""
+    frame, header = table.frame, table.parts[0].headers.get("reader", "")
+    if table.shape != "ratings" or "reader" in columns.mapped or not names_a_person(header):
+        return
+    if frame["reader"].nunique() > 1 and determines(frame["case"], frame["reader"]):
+        raise InputError(
+            f"{table.parts[0].source}: '{header}' could be the reader or the patient, since no two share a case. If it "
+            f"is the reader, add {columns.spell('reader', header)}. If it is the patient, add a column 'reader'."
+        )
+
+
+def check_agreement(table: JoinedTable) -> None:
+    """Refuse rows that contradict or duplicate earlier ones."""
+    frame = table.frame
+    if table.shape == "ratings":
+        truth = frame["truth"].to_numpy()
+        earlier = _first_alike(frame, ["case"])
+        _refuse(table, truth != truth[earlier], earlier, "its truth contradicts {}.")
+    parameters = [name for name in frame if name.startswith("true_")]
+    if parameters or "patient" in frame:
+        earlier = _first_alike(frame, ["condition", "case"])
+        if "patient" in frame:
+            patients = frame["patient"].array.codes
+            cause = "its patient contradicts {}. Give the cases of different patients different names."
+            _refuse(table, patients != patients[earlier], earlier, cause)
+        for name in parameters:
+            values = frame[name].to_numpy()
+            differs = abs(values - values[earlier]) > 1e-6 * abs(values)
+            _refuse(table, differs, earlier, f"its {name} contradicts {{}}.")
+    earlier = _first_alike(frame, ["reader", "condition", "case", "repeat"])
+    hint = "If the case was read twice, or under two conditions, say so in a 'repeat' or a 'condition' column."
+    _refuse(table, earlier != np.arange(len(frame)), earlier, "it duplicates {}. " + hint)
+
+
+def _first_alike(frame: pd.DataFrame, names: Sequence[str]) -> Array:
+    """For each row, the first row with the same names. A look-up table is several times quicker than `groupby`."""
+    codes = combined_codes(frame, names)
+    if codes.max() > 4 * len(codes):
+        codes = pd.factorize(codes)[0]
+    first = np.empty(codes.max() + 1, np.int64)
+    first[codes[::-1]] = np.arange(len(codes))[::-1]  # Backwards, so that the first row is written last.
+    return first[codes]
+
+
+def _refuse(table: JoinedTable, wrong: Array, earlier: Array, cause: str) -> None:
+    """Raise for the first wrong row, if any. `cause` has `{}` in place of the earlier row."""
+    if not wrong.any():
+        return
+    row = int(wrong.argmax())
+    other = earlier[row]
+    other_place = f"row {table.frame.index[other]}"
+    if table.origin[other] != table.origin[row]:
+        other_place += f" of {table.parts[table.origin[other]].source}"
+    reading = f"reader {table.frame['reader'].iloc[row]}, case {table.frame['case'].iloc[row]}"
+    raise InputError(f"{table.place(row)} ({reading}): {cause.format(other_place)}")

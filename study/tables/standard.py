@@ -1,0 +1,204 @@
+"""One long table's cells as readerlab's names and numbers, each checked on its own."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from readerlab.analysis.table import Shape, shape_of
+from readerlab.core.columns import IGNORE, Columns, possible_role
+from readerlab.core.errors import InputError
+from readerlab.core.sheets import BLANKS, TRUTH_WORDS, Sheet
+from readerlab.core.text import listed
+from readerlab.core.types import Array
+from readerlab.study.tables import roles
+from readerlab.study.tables.choices import choices_in, matches_answer
+from readerlab.study.tables.source import LongTable
+
+_SIDE_WORDS = {"left": 0.0, "right": 1.0, "first": 0.0, "second": 1.0}
+_READER_KINDS = ("human", "simulated", "observer")
+_DEFAULT_NAMES = {"reader": "reader", "condition": "default"}
+_MOST_ALTERNATIVES = 1000
+
+
+@dataclass
+class StandardTable:
+    """One file's part of a table.
+
+    Attributes
+    ----------
+    source : str
+        What messages call the file.
+    frame : DataFrame
+        Names as categories, and numbers as floats. Trials keep any `response` and `answer`.
+    headers : dict of str to str
+        The file's own header for each role.
+    unused : list of str
+        The headers that fill no role in this shape of table.
+    doubtful : DataFrame
+        The unused columns that may be a patient, condition, slice or pair.
+    compared : bool
+        Whether `correct` came from comparing `response` with `answer`.
+    notes : list of str
+        What the user should know about how it was read.
+    """
+
+    source: str
+    frame: pd.DataFrame
+    headers: dict[str, str]
+    unused: list[str]
+    doubtful: pd.DataFrame
+    compared: bool
+    notes: list[str]
+
+
+def standardise(table: LongTable, columns: Columns) -> StandardTable:
+    """Read the columns that the table's shape can use. No other column can stop it."""
+    sheet = table.sheet
+    shape = _shape(table, columns)
+    compared = shape == "trials" and "correct" not in sheet and "response" in sheet and "answer" in sheet
+    if compared:
+        sheet.frame = sheet.frame.assign(correct=matches_answer(sheet))
+    _require_columns(table, shape, columns)
+
+    names = _names(sheet, shape)
+    numbers, notes = _numbers(table, shape, columns)
+    _check_numbers(sheet, numbers)
+    choices = {}
+    if shape == "trials":
+        choices = {role: choices_in(sheet, role) for role in ("response", "answer") if role in sheet}
+    frame = pd.DataFrame(names | numbers | choices, index=sheet.frame.index, copy=False)
+
+    used = {header for role, header in table.headers.items() if role in frame or role == "repeat_of"}
+    unused = [header for header in table.original.headers if header not in used]
+    doubtful = table.original.frame[[header for header in unused if possible_role(header)]]
+    return StandardTable(sheet.source, frame, table.headers, unused, doubtful, compared, table.notes + notes)
+
+
+def _shape(table: LongTable, columns: Columns) -> Shape:
+    sheet = table.sheet
+    is_scored = "correct" in sheet or ("response" in sheet and "answer" in sheet)
+    is_rated = "truth" in sheet and "score" in sheet
+    if is_rated and is_scored:
+        if columns.mapped.keys() & {"correct", "response"}:
+            return "trials"
+        if "score" in columns.mapped:
+            return "ratings"
+        choice = "correct" if "correct" in sheet else "response"
+        raise InputError(
+            f"{sheet.source} could hold ratings or forced choices, since it has truth, score and {choice}. "
+            f"For ratings, add {columns.spell('score', table.headers['score'])}. "
+            f"For forced choices, add {columns.spell(choice, table.headers[choice])}."
+        )
+    if is_scored:
+        return "trials"
+    return "ratings" if is_rated else shape_of(sheet.frame.columns)
+
+
+def _require_columns(table: LongTable, shape: Shape, columns: Columns) -> None:
+    sheet = table.sheet
+    needed = list(roles.NEEDED[shape])
+    # Reverse correlation has choices, but nothing to be right about.
+    if shape == "trials" and "correct" not in sheet and any(name.startswith("feature_") for name in sheet.frame):
+        needed = ["reader", "case", "chosen_side"]
+    if shape == "counts" and "n_correct" in sheet:
+        needed = ["n_correct", "n_trials"]
+    missing = [role for role in needed if role not in sheet]
+    if missing:
+        raise InputError(
+            f"{sheet.source} has no column '{missing[0]}'. Its columns are: {listed(table.original.headers, 40)}. "
+            f"In a table of {shape}, every row of every file needs {listed(needed)}. "
+            f"If one of yours is the {missing[0]}, map it with {columns.spell(missing[0], 'COLUMN')}."
+        )
+
+
+def _names(sheet: Sheet, shape: Shape) -> dict[str, pd.Categorical]:
+    if shape != "counts" and "repeat_of" in sheet:
+        _link_repeats(sheet)
+    names = {}
+    for role in roles.NAME_COLUMNS[shape]:
+        if role in sheet:
+            names[role] = _repeats(sheet) if role == "repeat" else sheet.names(role)
+    for role, default in _DEFAULT_NAMES.items():
+        if role not in names:
+            names[role] = pd.Categorical.from_codes(np.zeros(len(sheet.frame), np.int8), [default])
+    if "reader_kind" in names:
+        is_known = np.asarray(names["reader_kind"].isin(_READER_KINDS))
+        sheet.refuse(~is_known, f"but must be one of {listed(_READER_KINDS)}.", "reader_kind")
+    return names
+
+
+def _link_repeats(sheet: Sheet) -> None:
+    """A row that repeats an earlier case becomes a second reading of that case."""
+    case = pd.Series(sheet.text("case").astype(object), sheet.frame.index)
+    earlier = pd.Series(sheet.text("repeat_of").astype(object), sheet.frame.index)
+    is_repeat = earlier.notna() & ~earlier.astype(str).str.lower().isin([*BLANKS, "-1", "0", "-1.0", "0.0"])
+    sheet.frame = sheet.frame.assign(case=case.mask(is_repeat, earlier), repeat=case.where(is_repeat, "first"))
+
+
+def _repeats(sheet: Sheet) -> pd.Categorical:
+    """These only tell readings apart, so a blank is as good as any name."""
+    repeats = sheet.text("repeat")
+    if repeats.isna().any():
+        return repeats.set_categories(repeats.categories.union(["first"])).fillna("first")
+    return repeats
+
+
+def _numbers(table: LongTable, shape: Shape, columns: Columns) -> tuple[dict[str, Array], list[str]]:
+    """The columns of numbers, and notes on those that have the name of one but hold something else."""
+    sheet = table.sheet
+    essential = {*roles.NEEDED[shape], *columns.mapped, "n_correct", "n_trials", "pc", "dprime", "alternatives"}
+    if "correct" not in sheet:
+        essential.add("chosen_side")
+    numbers, notes = {}, []
+    for role in sheet.frame:
+        if role in roles.NAME_COLUMNS[shape] or not (role in roles.NUMBER_COLUMNS[shape] or _is_parameter(role)):
+            continue
+        try:
+            numbers[role] = sheet.numbers(role, _words_for(role))
+        except InputError as error:
+            if role in essential:
+                raise
+            header = table.headers[role]
+            # Among numbers, a word is a slip that would change a result if the whole column went unused.
+            if role not in roles.CONDUCT and _is_mostly_numbers(sheet.frame[role], _words_for(role)):
+                raise InputError(f"{error} Or leave the column out with {columns.spell(header, IGNORE)}.") from None
+            notes.append(f"The column '{header}' is not used, since it doesn't hold only numbers.")
+    if "size" in sheet and "size" not in numbers and "size" in roles.NUMBER_COLUMNS[shape] and "level" in numbers:
+        del numbers["level"]
+        choices = f"{columns.spell('condition', 'size')} or {columns.spell('size', IGNORE)}"
+        notes.append(f"Nor is 'level', since a threshold would pool the sizes. For thresholds, add {choices}.")
+    return numbers, notes
+
+
+def _is_parameter(role: str) -> bool:
+    return role.startswith(roles.PREFIXES) and role not in roles.ROLES
+
+
+def _words_for(role: str) -> dict[str, float]:
+    if role in roles.FLAGS:
+        return TRUTH_WORDS
+    return _SIDE_WORDS if role in roles.SIDES else {}
+
+
+def _is_mostly_numbers(column: pd.Series, words: dict[str, float]) -> bool:
+    cells = column.dropna().astype(str).str.strip().str.lower()
+    cells = cells[~cells.isin(BLANKS)]
+    return bool((cells.str.fullmatch(r"[-+−]?[\d.,]+(e[-+]?\d+)?") | cells.isin(words)).mean() > 0.5)
+
+
+def _check_numbers(sheet: Sheet, numbers: dict[str, Array]) -> None:
+    def require(role: str, fits: Array, wanted: str) -> None:
+        sheet.refuse(~fits & ~np.isnan(numbers[role]), f"but must be {wanted}.", role)
+
+    for role, values in numbers.items():
+        if role in ("correct", "pc"):
+            require(role, (values >= 0) & (values <= 1), "from 0 to 1")
+        if role == "truth" or (role == "localized" and "truth" in numbers):
+            require(role, (values == 0) | (values == 1), "0 or 1")
+        if role in ("truth", "alternatives"):
+            sheet.refuse(np.isnan(values), f"{role} is blank.")
+        if role == "alternatives":
+            require(role, np.isin(values, np.arange(2, _MOST_ALTERNATIVES + 1)), "a whole number from 2")
+        if role == "n_correct":
+            require(role, (values >= 0) & (values <= sheet.filled("n_trials")), "0 to n_trials")
