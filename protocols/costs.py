@@ -12,8 +12,9 @@ from readerlab.core.errors import InputError, unknown
 from readerlab.core.geometry import PLANE_AXES
 from readerlab.protocols.expression import Expression
 from readerlab.protocols.outcome_cost import ESTIMATE, TRUE, Cost
+from readerlab.protocols.questions import plain_word
 from readerlab.protocols.section import Family, Length, NonNegative, Positive, about
-from readerlab.protocols.signals import bare_name, is_absent
+from readerlab.protocols.signals import bare_name, is_absent, is_position
 
 
 class PerOutcome(NamedTuple):
@@ -233,7 +234,9 @@ def _spoken_number(cost: float) -> str:
 
 
 def _spoken_parameter(name: str) -> str:
-    return f"{bare_name(name)} of the other kind of signal" if is_absent(name) else name
+    if is_position(name):
+        return f"{bare_name(name)} {plain_word(name)}"
+    return plain_word(name)
 
 
 def _spoken_name(variable: str) -> str:

@@ -13,8 +13,9 @@ def preview(
     protocol: ProtocolPath, out: Annotated[Path, typer.Option(help="A PNG, PDF or SVG file.")] = Path("preview.png")
 ) -> None:
     """Show a few images and their spectrum, without making a study."""
-
     made = api.preview(protocol, out)
     for name, clipped in made.clipped.items():
         print(f"{name}: the display window clips {clipped:.2%} of pixels")
+    if made.not_shown:
+        print(f"{len(made.not_shown)} more conditions, between these, are not shown.")
     print(f"Wrote {made.path}")
