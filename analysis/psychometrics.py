@@ -1,71 +1,108 @@
 """Thresholds for each reader, from a table's `level` column or a study's amplitudes."""
 
-from __future__ import annotations
+from collections import Counter
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from readerlab.analysis.dataset import Dataset
 from readerlab.analysis.inference.means import with_reader_means
-from readerlab.analysis.measures.psychometric import PARAMETERS, PsychometricFit, fit_psychometric
+from readerlab.analysis.measures.psychometric import FEWEST_LEVELS, PARAMETERS, PsychometricFit, fit_curve
 from readerlab.analysis.results import Results
 from readerlab.analysis.table import averaged_kind
 from readerlab.core.errors import InputError
+from readerlab.core.text import listed
 
-_KEYS = ["condition", "size", "reader", "reader_kind"]
-Fits = dict[tuple[str, float, str, str], PsychometricFit]
-"""By condition, signal size, reader and kind of reader."""
+
+class CurveKey(NamedTuple):
+    """Whose psychometric function it is, and for what signal. `size` is NaN where none is given."""
+
+    condition: str
+    size: float
+    reader: str
+    reader_kind: str
+
+
+Fits = dict[CurveKey, PsychometricFit]
 
 
 def psychometric_fits(frame: pd.DataFrame) -> Fits:
-    """Wherever three or more levels were read."""
-    level = next((name for name in ("level", "true_amplitude") if name in frame), None)
-    if level is None or not {"correct", "n_correct"} & set(frame):
+    """A fit wherever a reader made forced choices at three or more levels."""
+    level = "level" if "level" in frame else "true_amplitude"
+    n_correct = "correct" if "correct" in frame else "n_correct"
+    if level not in frame or n_correct not in frame:
         return {}
-    frame = frame.assign(
-        **{
-            name: frame.get(name, default)
-            for name, default in (("size", np.nan), ("reader_kind", "human"), ("n_trials", 1))
-        }
-    )
-    right = "correct" if "correct" in frame else "n_correct"
-    if (blank := frame[[level, right]].isna().any(axis=1)).any():
-        raise InputError(f"Row {frame.index[blank][0]}: {level} or {right} is blank.")
-    alternatives = int(frame["alternatives"].max()) if "alternatives" in frame else 2
-    return {
-        key: fit_psychometric(own[level], own[right], own["n_trials"], alternatives)
-        for key, own in frame.groupby(_KEYS, observed=True, sort=False, dropna=False)
-        if own[level].nunique() >= 3
-    }
+    defaults = {"size": np.nan, "reader_kind": "human", "n_trials": 1, "alternatives": 2}
+    frame = frame.assign(**{name: value for name, value in defaults.items() if name not in frame})
+    blank = frame[[level, n_correct]].isna().any(axis=1)
+    if blank.any():
+        raise InputError(
+            f"Row {frame.index[blank][0]}: {level} or {n_correct} is blank. Fill it in, or remove the row."
+        )
+    fits = {}
+    for names, trials in frame.groupby(list(CurveKey._fields), observed=True, sort=False, dropna=False):
+        key = CurveKey(*names)
+        if trials[level].nunique() < FEWEST_LEVELS:
+            continue
+        if trials["alternatives"].nunique() > 1:
+            raise InputError(
+                f"{key.reader}'s trials in {key.condition} differ in their number of alternatives. "
+                "Give each number a condition of its own."
+            )
+        alternatives = int(trials["alternatives"].iloc[0])
+        fits[key] = fit_curve(trials[level], trials[n_correct], trials["n_trials"], alternatives)
+    return fits
 
 
 def shown_fits(fits: Fits) -> Fits:
     """Those of the models and of the readers in the mean."""
-    kinds = ("observer", averaged_kind(kind for *_, kind in fits))
-    return {key: fit for key, fit in fits.items() if key[3] in kinds}
+    kinds = ("observer", averaged_kind(key.reader_kind for key in fits))
+    return {key: fit for key, fit in fits.items() if key.reader_kind in kinds}
 
 
 def threshold_results(dataset: Dataset, fits: Fits) -> Results:
     """Threshold, width and lapse rate. Rows carry the signal's `size`, which makes a contrast-detail curve."""
-    shown, notes, rows = shown_fits(fits), list(dataset.table.notes), []
     if not fits:
-        raise InputError(
+        needs = (
             "A threshold needs forced choices at three or more signal levels: "
-            "a 'level' column, or a study's amplitudes."
+            "a 'level' column of numbers, or a study's amplitudes."
         )
-    sizes = pd.DataFrame(list(fits), columns=_KEYS).groupby("condition")["size"].nunique()
-    for (condition, size, reader, kind), fit in shown.items():
-        who = {
-            "condition": condition + f", size={size:g}" * int(sizes[condition] > 1),
-            "reader": reader,
-            "kind": kind,
-            "size": size,
-        }
-        for name in PARAMETERS:
-            low, high = fit.intervals[name]
-            numbers = {"estimate": fit.estimates[name], "se": fit.sds[name], "low": low, "high": high}
-            rows.append(who | {"measure": name} | (numbers if fit.bracketed else {}))
+        raise InputError(" ".join([needs, *dataset.table.notes]))
+    shown = shown_fits(fits)
+    notes = list(dataset.table.notes)
+    below_chance = [key.reader for key, fit in shown.items() if fit.below_chance]
+    if below_chance:
+        reason = (
+            f"No threshold for {listed(dict.fromkeys(below_chance))} where the weakest levels fall far below chance. "
+            "If a table's choices had more alternatives, say how many, as in --column alternatives=4. "
+            "Counts from a yes/no task can't be fitted."
+        )
+        # Trials have other measures, which a report must still be able to show.
+        if dataset.table.shape == "counts" and len(below_chance) == len(shown):
+            raise InputError(reason)
+        notes.append(reason)
     if outside := sum(not fit.bracketed for fit in fits.values()):
         notes.append(f"For {outside} of {len(fits)} curves, the threshold lies outside the levels tried.")
-    notes += ["The readers are simulated."] * any(kind == "simulated" for *_, kind in shown)
+    if any(key.reader_kind == "simulated" for key in shown):
+        notes.append("The readers are simulated.")
+
+    sizes = {(key.condition, key.size) for key in fits if not np.isnan(key.size)}
+    sizes_in_condition = Counter(condition for condition, _ in sizes)
+    rows = []
+    for key, fit in shown.items():
+        label = f"{key.condition}, size={key.size:g}" if sizes_in_condition[key.condition] > 1 else key.condition
+        rows += _rows(label, key, fit)
     return Results.of(with_reader_means(rows, notes), [], notes)
+
+
+def _rows(label: str, key: CurveKey, fit: PsychometricFit) -> list[dict[str, Any]]:
+    """A row for each parameter, left blank where the fit can't be trusted."""
+    rows = []
+    for name in PARAMETERS:
+        row = {"condition": label, "reader": key.reader, "kind": key.reader_kind, "size": key.size, "measure": name}
+        if fit.bracketed and not fit.below_chance:
+            low, high = fit.intervals[name]
+            row |= {"estimate": fit.estimates[name], "se": fit.sds[name], "low": low, "high": high}
+        rows.append(row)
+    return rows

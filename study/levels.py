@@ -1,7 +1,5 @@
 """A study's trials by signal level, for psychometric functions."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 
@@ -9,48 +7,68 @@ from readerlab.protocols.protocol import digest
 from readerlab.study.folder import Study
 from readerlab.study.responses import readers_of
 
-_KEYS = ["condition", "size", "reader", "reader_kind"]
-
-
-def _series(study: Study) -> dict[str, tuple[str, float]]:
-    """Conditions that differ only in amplitude make one curve. Gives each condition's curve, and its signal's size."""
-    members: dict[str, list[str]] = {}
-    for name, condition in study.protocol.conditions.items():
-        rest = condition.model_dump(exclude={"signal": {"amplitude"}, "display": True, "observers": True, "task": True})
-        members.setdefault(digest(rest, name if condition.images else ""), []).append(name)
-    series: dict[str, tuple[str, float]] = {}
-    for names in members.values():
-        points = [study.protocol.swept.get(name, {}) for name in names]
-        constant = [
-            f"{key}={value}" for key, value in points[0].items() if all(point[key] == value for point in points)
-        ]
-        label = ", ".join(constant) or (names[0] if len(names) == 1 else f"{names[0]} to {names[-1]}")
-        signal = study.protocol.conditions[names[0]].signal
-        size = getattr(signal, signal.size_parameter).median if signal and signal.size_parameter else np.nan
-        series |= dict.fromkeys(names, (label, size))
-    return series
-
 
 def study_levels(study: Study, frame: pd.DataFrame) -> pd.DataFrame:
-    series, condition = _series(study), frame["condition"].astype(str)
-    main = frame.assign(
-        condition=condition.map(lambda name: series[name][0]), size=condition.map(lambda name: series[name][1])
-    )
-    adaptive = [
-        (
-            f"{r.condition} (adaptive)",
-            series[r.condition][1],
-            name,
-            file.kind,
-            r.contrast * study.truth(r.condition, "adaptive")["amplitude"][r.trial],
-            float(bool(r.correct)),
-        )
-        for name, file in readers_of(study).items()
-        for r in file.responses("adaptive")
-        if r.contrast
-    ]
-    tracks = pd.DataFrame(adaptive, columns=[*_KEYS, "true_amplitude", "correct"])
-    levels = pd.concat([main, tracks] if adaptive else [main])
+    """The study's table with each row's curve as its `condition`, the signal's `size`, and any adaptive trials."""
+    conditions = frame["condition"].astype(str)
+    sizes = {name: _signal_size(study, name) for name in study.conditions}
+    levels = frame.assign(condition=conditions.map(_curve_labels(study)), size=conditions.map(sizes))
+    adaptive = _adaptive_trials(study, sizes)
+    if not adaptive.empty:
+        levels = pd.concat([levels, adaptive])
+    levels["alternatives"] = study.protocol.task.alternatives
     # A dark signal gets stronger as its amplitude falls.
-    dark = "true_amplitude" in levels and (levels["true_amplitude"] <= 0).all()
-    return levels.assign(true_amplitude=-levels["true_amplitude"]) if dark else levels
+    if "true_amplitude" in levels and (levels["true_amplitude"] <= 0).all():
+        levels["true_amplitude"] = -levels["true_amplitude"]
+    return levels
+
+
+def _signal_size(study: Study, condition: str) -> float:
+    signal = study.protocol.conditions[condition].signal
+    if signal is None or not signal.size_parameter:
+        return np.nan
+    return float(getattr(signal, signal.size_parameter).median)
+
+
+def _curve_labels(study: Study) -> dict[str, str]:
+    """The curve that each condition is a part of. Conditions that differ only in amplitude make one curve."""
+    curves: dict[str, list[str]] = {}
+    for name, condition in study.protocol.conditions.items():
+        rest = condition.model_dump(exclude={"signal": {"amplitude"}, "display": True, "observers": True, "task": True})
+        # Nothing says how imported sets differ, so each is a curve of its own.
+        curves.setdefault(digest(rest, name if condition.images else ""), []).append(name)
+    labels: dict[str, str] = {}
+    for names in curves.values():
+        labels |= dict.fromkeys(names, _label(study, names))
+    return labels
+
+
+def _label(study: Study, conditions: list[str]) -> str:
+    """The swept settings that some conditions share, or else their names."""
+    settings = [study.protocol.swept.get(name, {}) for name in conditions]
+    shared = []
+    for key, value in settings[0].items():
+        if all(other.get(key) == value for other in settings):
+            shared.append(f"{key}={value}")
+    if shared:
+        return ", ".join(shared)
+    return conditions[0] if len(conditions) == 1 else f"{conditions[0]} to {conditions[-1]}"
+
+
+def _adaptive_trials(study: Study, sizes: dict[str, float]) -> pd.DataFrame:
+    rows = []
+    for reader, file in readers_of(study).items():
+        for response in file.responses("adaptive"):
+            if not response.contrast:
+                continue
+            amplitude = study.truth(response.condition, "adaptive")["amplitude"][response.trial]
+            row = {
+                "condition": f"{response.condition} (adaptive)",
+                "size": sizes[response.condition],
+                "reader": reader,
+                "reader_kind": file.kind,
+                "true_amplitude": response.contrast * amplitude,
+                "correct": float(bool(response.correct)),
+            }
+            rows.append(row)
+    return pd.DataFrame(rows)
