@@ -32,7 +32,7 @@ Columns = Annotated[
         "--column",
         "--columns",
         metavar="OURS=YOURS",
-        help="Map a column's name, as reader=observer. Repeat it, or separate with commas.",
+        help="Map a column, as reader=who, or leave one out, as site=ignore. Repeat it, or separate with commas.",
     ),
 ]
 Method = Annotated[str, typer.Option(help="For standard errors: jackknife, delong or ustat.")]

@@ -18,7 +18,6 @@ from readerlab.core.disk import flush, require_room
 from readerlab.core.errors import InputError
 from readerlab.core.types import Array
 from readerlab.core.workers import Workers, spans
-from readerlab.protocols.backgrounds import ClusteredLumpy
 from readerlab.protocols.protocol import Condition, digest
 from readerlab.stimuli.sources import Source
 from readerlab.stimuli.synthesis import Part
@@ -33,7 +32,7 @@ _STRUCTURE_BYTES = 2**14
 
 def trials_per_job(condition: Condition) -> int:
     """About 16 MB of images, or fewer where each is slow to make."""
-    pixels = 2**18 if isinstance(condition.background, ClusteredLumpy) else 2**22
+    pixels = 2**18 if condition.background.slow_to_draw else 2**22
     return int(np.clip(pixels // (condition.task.alternatives * condition.geometry.pixels), 1, 1024))
 
 

@@ -12,6 +12,7 @@ from readerlab.core.workers import Workers
 from readerlab.protocols.loading import ProtocolLike
 from readerlab.protocols.protocol import Protocol
 from readerlab.stimuli.display import choose_windows
+from readerlab.stimuli.precision import check_precision
 from readerlab.stimuli.sources import Source, complete_protocol, describe_sources, open_sources
 from readerlab.study.batch_making import BatchRequest
 from readerlab.study.building import Draft, adopt_protocol, create_study
@@ -131,6 +132,7 @@ def _draft(protocol: Protocol, frozen: FrozenProtocol, contrasts: Mapping[str, f
     windows = choose_windows(sources)
     for name, source in sources.items():
         sample = source.sample()
+        check_precision(source.synthesiser.model, sample)
         if windows[name].clipped(sample) > 0.99:
             raise InputError(
                 f"In '{name}', the display window would leave the images blank: their values run from "

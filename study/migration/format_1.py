@@ -13,11 +13,14 @@ import h5py
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
+from readerlab.core.disk import write_whole
 from readerlab.core.types import Array, Range
 from readerlab.protocols.protocol import Protocol
 from readerlab.study.cases import Cases
-from readerlab.study.record import RECORD, damaged
+from readerlab.study.record import PROTOCOL, RECORD, damaged, text_hash
 
+_RELEASE = "0.1.0"
+"""The only release that wrote format 1."""
 IMAGES = "images.h5"
 PARTS = ("practice", "adaptive", "main")
 """In the order in which they were hashed."""
@@ -50,6 +53,13 @@ class OldRecord(BaseModel):
             return cls.model_validate_json((folder / RECORD).read_bytes())
         except ValidationError:
             raise damaged(folder / RECORD) from None
+
+    def store_protocol(self, folder: Path, text: str) -> None:
+        """Replace protocol.toml, in steps that each leave a whole study of format 1."""
+        stored = json.loads((folder / RECORD).read_bytes())
+        stored["protocols"].append(text_hash(text))
+        write_whole(folder / RECORD, json.dumps(stored, indent=2))
+        write_whole(folder / PROTOCOL, text)
 
     def settled(self, protocol: Protocol) -> Protocol:
         """A protocol with the sizes and amplitudes that were settled when the study was made."""
@@ -119,6 +129,28 @@ def read_parts(folder: Path, record: OldRecord) -> list[OldPart] | None:
     except (OSError, KeyError, RuntimeError):
         return None
     return parts if record.was_made_with(parts) else None
+
+
+def observed(folder: Path, record: OldRecord, protocol: Protocol) -> list[tuple[str, str]]:
+    """The conditions and observers that have a current result."""
+    found = []
+    costs = [cost.formula.text for cost in protocol.costs]
+    for condition_name, condition in record.settled(protocol).conditions.items():
+        for name, observer in condition.observers.items():
+            settings = observer.model_dump(exclude_defaults=True)
+            key = old_digest(
+                _RELEASE,
+                record.id,
+                condition_name,
+                name,
+                settings,
+                condition.pixels_per_degree,
+                protocol.task.estimate,
+                costs if settings["kind"] in ("ideal", "fitted") else None,
+            )
+            if (folder / "observers" / f"{key}.npz").exists():
+                found.append((condition_name, name))
+    return found
 
 
 def old_digest(*parts: Any) -> str:

@@ -26,8 +26,9 @@ from readerlab.study.design import common_design, condition_design
 from readerlab.study.freezing import ASSETS, WITHHELD, FrozenProtocol, named_files, with_files_renamed
 from readerlab.study.image_store import images_hash
 from readerlab.study.log import add_to_log
-from readerlab.study.migration.format_1 import IMAGES, OldPart, OldRecord, group_name, read_parts
+from readerlab.study.migration.format_1 import IMAGES, OldPart, OldRecord, group_name, observed, read_parts
 from readerlab.study.migration.readers import upgrade_reader_file
+from readerlab.study.owed_results import owe_results
 from readerlab.study.record import FORMAT, PROTOCOL, Batch, Record, StoredCondition, read_header, text_hash
 from readerlab.study.responses import reader_lock, reader_paths
 from readerlab.study.restoring import not_reproduced
@@ -64,14 +65,17 @@ def upgrade_study(
             write_whole(store / name, content)
         protocol = load_protocol(frozen.protocol.table, store)
         batches = _stored_batches(folder, store, old) or _remade_batches(folder, old, protocol, workers)
-        record = _new_record(old, protocol, batches)
+        record = _new_record(old, frozen, batches)
         for path in _all_reader_paths(store):
             upgrade_reader_file(path, protocol)
         _list_report_files(store / "report")
-        if text_hash(frozen.text) not in old.protocols:
+        if frozen.text != _protocol_text(store):
             remove_report(store)
+            old.store_protocol(store, frozen.text)
+        # Format 1's results could be stale or another study's, so they are worked out again instead of converted.
+        owe_results(store, observed(store, old, protocol))
         add_to_log(store, "upgraded", format=FORMAT, made_by=old.versions["readerlab"])
-        frozen.save(store, record)
+        record.save(store)
 
 
 @contextmanager
@@ -89,9 +93,13 @@ def _all_reader_paths(store: Path) -> list[Path]:
     return [*reader_paths(store), *reader_paths(store, pilot=True)]
 
 
-def _frozen_protocol(folder: Path, store: Path, old: OldRecord, stand_in: FrozenProtocol | None) -> FrozenProtocol:
+def _protocol_text(store: Path) -> str:
     path = store / PROTOCOL
-    text = path.read_text("utf-8", "replace") if path.is_file() else ""
+    return path.read_text("utf-8", "replace") if path.is_file() else ""
+
+
+def _frozen_protocol(folder: Path, store: Path, old: OldRecord, stand_in: FrozenProtocol | None) -> FrozenProtocol:
+    text = _protocol_text(store)
     if text_hash(text) not in old.protocols:
         if stand_in and old.has_design_of(stand_in.protocol):
             return stand_in
@@ -146,7 +154,8 @@ def _remade_batches(
     return batches
 
 
-def _new_record(old: OldRecord, protocol: Protocol, batches: dict[str, list[Batch]]) -> Record:
+def _new_record(old: OldRecord, frozen: FrozenProtocol, batches: dict[str, list[Batch]]) -> Record:
+    protocol = frozen.protocol
     conditions = {}
     for name, condition in old.settled(protocol).conditions.items():
         conditions[name] = StoredCondition(
@@ -164,7 +173,7 @@ def _new_record(old: OldRecord, protocol: Protocol, batches: dict[str, list[Batc
         order_key=str(old.seed),
         created=old.created,
         versions=old.versions,
-        protocols=old.protocols,
+        protocols=[text_hash(frozen.text)],
         readers=protocol.common.procedure.readers,
         design=common_design(protocol),
         conditions=conditions,
