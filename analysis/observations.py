@@ -34,14 +34,15 @@ class TracedCurve:
         Falling values of ln τ.
     absent_costs, present_costs : ndarray of shape (trials, thresholds)
         What each trial's signal-absent and signal-present image cost at each τ.
-    pair_areas : ndarray of shape (trials,)
-        The area under the curve of each trial's two images alone. Their mean is the 2AFC estimate of Eq. 27.
+    absent_statistic, present_statistic : ndarray of shape (trials,)
+        Ratings that order the images whose decisions change between the same two values of τ.
     """
 
     log_tau: Array
     absent_costs: Array
     present_costs: Array
-    pair_areas: Array
+    absent_statistic: Array
+    present_statistic: Array
 
     @property
     def x(self) -> Array:

@@ -2,78 +2,81 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
 from readerlab.analysis.measures.detectability import dprime_from_pc, pc_from_dprime
-from readerlab.api.observing.preparing import prepare_ideal, prepare_trained
-from readerlab.api.observing.reading import Chunk, chance_correct, cross_fit, read_chunk
-from readerlab.api.observing.setup import Setup
-from readerlab.core.arrays import joined
+from readerlab.analysis.observers.answers import TrialAnswers, concatenate
+from readerlab.api.observing.batches import TrialBatch
+from readerlab.api.observing.building import build_observer
+from readerlab.api.observing.built import chance_correct
+from readerlab.api.observing.context import TaskContext
+from readerlab.api.observing.cross_fitting import ImportedTrials, cross_fit
 from readerlab.core.errors import InputError
 from readerlab.core.workers import report_progress, spans
-from readerlab.protocols.loading import ProtocolLike, load_protocol
-from readerlab.protocols.observers import IdealSettings, TrainedSettings
+from readerlab.protocols.loading import ProtocolLike
 from readerlab.protocols.protocol import Protocol
 from readerlab.stimuli.display import choose_window
-from readerlab.stimuli.sources import Source
+from readerlab.stimuli.sources import Source, complete_protocol
 
-_TRIALS = 1000
+_ROUGH_TRIALS = 100
+_FINE_TRIALS = 1000
 _FIRST_TRIAL = 10**6
 """Past any that the observer trains on."""
 
 
+class _Detectability(NamedTuple):
+    dprime: float
+    is_exact: bool
+    """Whether it comes from a formula, and not from trials."""
+
+
+_Measurement = Callable[[float, int], _Detectability]
+"""From the log of a factor on the amplitude, and a number of trials."""
+
+
 def solve_difficulty(protocol: ProtocolLike) -> dict[str, float]:
-    """For each condition with `[difficulty]`, the factor on its signal's amplitude."""
-    protocol = load_protocol(protocol)
+    """Find the signal strengths at which observers perform as each `[difficulty]` table asks.
+
+    `stimuli` does this itself. The answer is exact where the observer's d' has a formula. Otherwise it comes from
+    1,000 trials that no reader sees or, with real backgrounds, from cross-fitting.
+
+    Parameters
+    ----------
+    protocol : Protocol, dict or path
+        The protocol.
+
+    Returns
+    -------
+    dict of str to float
+        For each condition that has a `[difficulty]`, the factor on its signal's amplitude.
+
+    Examples
+    --------
+    >>> protocol = {"image": {"size": 33}, "noise": {"sigma": 2}, "signal": {"amplitude": 1, "sigma": 2}}
+    >>> protocol |= {"observers": {"ideal": "ideal"}, "difficulty": {"observer": "ideal", "dprime": 2}}
+    >>> solve_difficulty(protocol)
+    {'default': 1.1284}
+    """
+    protocol = complete_protocol(protocol)
     names = [name for name, condition in protocol.conditions.items() if condition.difficulty]
     factors = {}
     for done, name in enumerate(names):
         report_progress("Solving difficulty", done, len(names))
         try:
-            factors[name] = float(f"{_solve(protocol, name):.5g}")
+            factor = np.exp(_log_factor(protocol, name))
         except InputError as error:
             raise InputError(f"[difficulty] in condition '{name}': {error}") from None
+        # Five figures are the same on every machine, and so then are the images.
+        factors[name] = round(float(factor), 4 - int(np.floor(np.log10(factor))))
     report_progress("Solving difficulty", len(names), len(names))
     return factors
 
 
-def _dprime(protocol: Protocol, name: str, observer: str, trials: int) -> tuple[float, bool]:
-    """The observer's d', and whether it comes from a formula rather than from trials of its own."""
-    source = Source(protocol, name)
-    protocol, settings = protocol.with_conditions({name: source.condition}), source.condition.observers[observer]
-    window = choose_window(source.condition.display, source.sample())
-    setup = Setup(protocol, name, window, protocol.response_ranges(protocol.supports()))
-    if isinstance(settings, TrainedSettings) and source.pool:
-        images = source.images("main", 0, source.counts["main"])
-        answers = cross_fit(setup, settings, images, source.patients("main"), observer)[1]  # type: ignore[arg-type]
-    elif isinstance(settings, TrainedSettings | IdealSettings):
-        prepared = (
-            prepare_trained(setup, settings)
-            if isinstance(settings, TrainedSettings)
-            else prepare_ideal(setup, settings)
-        )
-        if prepared.suffix:
-            raise InputError(f"MCMC does not converge for '{observer}'. Name another observer.")
-        if any(figure["measure"] == "expected_pc" for figure in prepared.figures):
-            return prepared.figures[0]["estimate"], True
-        chunks = (Chunk(setup, _FIRST_TRIAL + a, _FIRST_TRIAL + b, part="training") for a, b in spans(trials, 100))
-        answers = joined([read_chunk(prepared, chunk, observer) for chunk in chunks])
-    else:
-        raise InputError("a fitted observer can't set the difficulty. Name the observer that it is based on.")
-    # Pairing each signal with many other trials' absent images steadies the estimate at no cost.
-    ratings, count = answers["rating"], len(answers["rating"])
-    shifted = (
-        np.column_stack([ratings[:, 0], np.roll(ratings[:, 1:], shift, axis=0)]) for shift in range(min(count, 50))
-    )
-    pc = np.mean([chance_correct(own, answers["noise_sd"]) for own in shifted])
-    return dprime_from_pc(float(np.clip(pc, 1e-6, 1 - 1e-6)), ratings.shape[1]), False
-
-
-def _solve(protocol: Protocol, name: str) -> float:
-    from scipy.optimize import brentq
-
+def _log_factor(protocol: Protocol, name: str) -> float:
     condition = protocol.conditions[name]
     difficulty, alternatives = condition.difficulty, condition.task.alternatives
     assert difficulty
@@ -84,22 +87,78 @@ def _solve(protocol: Protocol, name: str) -> float:
         raise InputError(f"pc must be above chance, which is {pc_from_dprime(0, alternatives):.2f}.")
 
     @cache
-    def at(log_factor: float, trials: int = _TRIALS) -> tuple[float, bool]:
-        return _dprime(protocol.with_contrasts({name: float(np.exp(log_factor))}), name, difficulty.observer, trials)
+    def measure(log_factor: float, trials: int) -> _Detectability:
+        scaled = protocol.with_contrasts({name: float(np.exp(log_factor))})
+        return _detectability(scaled, name, difficulty.observer, trials)
 
-    # Few trials bring it near. d' is close to proportional to amplitude, and exactly so where it has a formula.
+    guess, is_exact = _approach(measure, target)
+    solution = guess if is_exact else _refine(measure, target, guess)
+    if solution is None:
+        raise InputError(f"no amplitude gives '{difficulty.observer}' a d' of {target:.2f}.")
+    return solution
+
+
+def _approach(measure: _Measurement, target: float) -> tuple[float, bool]:
+    """A log factor near the answer, since d' is nearly proportional to amplitude, and whether it is exact."""
     guess = 0.0
     for _ in range(25):
-        dprime, exact = at(guess, 100)
-        step = np.log(target / dprime) if exact else np.clip(np.log(target / max(dprime, 1e-3)), -1.5, 1.5) * 0.6
-        if abs(step) < (1e-6 if exact else 0.1):
+        dprime, is_exact = measure(guess, _ROUGH_TRIALS)
+        if is_exact:
+            step = np.log(target / dprime)
+        else:  # Short steps, as a d' from few trials is noisy.
+            step = 0.6 * np.clip(np.log(target / max(dprime, 1e-3)), -1.5, 1.5)
+        if abs(step) < (1e-6 if is_exact else 0.1):
             break
         guess += float(step)
-    if exact:
-        return float(np.exp(guess))
-    direction = 1.0 if at(guess)[0] < target else -1.0
+    return guess, is_exact
+
+
+def _refine(measure: _Measurement, target: float, guess: float) -> float | None:
+    """Walk from a guess until the target is passed, and then solve within that last step."""
+    from scipy.optimize import brentq  # Slow to import, and a formula doesn't need it.
+
+    def excess(log_factor: float) -> float:
+        return measure(log_factor, _FINE_TRIALS).dprime - target
+
+    direction = 1.0 if excess(guess) < 0 else -1.0
     for _ in range(12):
-        if (at(beyond := guess + 0.2 * direction)[0] - target) * direction > 0:
-            return float(np.exp(brentq(lambda x: at(x)[0] - target, guess, beyond, xtol=0.01)))
+        beyond = guess + 0.2 * direction
+        if excess(beyond) * direction > 0:
+            return float(brentq(excess, guess, beyond, xtol=0.01))
         guess = beyond
-    raise InputError(f"no amplitude gives '{difficulty.observer}' a d' of {target:.2f}.")
+    return None
+
+
+def _detectability(protocol: Protocol, name: str, observer: str, trials: int) -> _Detectability:
+    source = Source(protocol, name)
+    protocol = protocol.with_conditions({name: source.condition})
+    settings = source.condition.observers[observer]
+    window = choose_window(source.condition.display, source.sample())
+    task = TaskContext(protocol, name, window, protocol.response_ranges(protocol.supports()))
+
+    patients = source.patients("main")
+    if settings.learns and patients is not None:
+        images = source.images("main", 0, source.counts["main"])
+        imported = ImportedTrials(images, patients, source.image_numbers("main"), source.truth("main"))
+        return _Detectability(_dprime(cross_fit(settings, task, imported, observer)), is_exact=False)
+
+    built = build_observer(settings, task)
+    built.require_as_asked(observer)
+    formulas = {value.measure: value.estimate for value in built.formula_values}
+    if "expected_pc" in formulas:
+        return _Detectability(formulas["snr"], is_exact=True)
+    parts = []
+    for start, stop in spans(trials, _ROUGH_TRIALS):
+        batch = TrialBatch(task, _FIRST_TRIAL + start, _FIRST_TRIAL + stop, part="training")
+        parts.append(built.read_batch(batch, observer))
+    return _Detectability(_dprime(concatenate(parts)), is_exact=False)
+
+
+def _dprime(answers: TrialAnswers) -> float:
+    """Pairing each signal with many other trials' absent images steadies the estimate at no cost."""
+    trials, alternatives = answers.ratings.shape
+    chances = []
+    for shift in range(min(trials, 50)):
+        ratings = np.column_stack([answers.ratings[:, 0], np.roll(answers.ratings[:, 1:], shift, axis=0)])
+        chances.append(chance_correct(ratings, answers.noise_sd))
+    return dprime_from_pc(float(np.clip(np.mean(chances), 1e-6, 1 - 1e-6)), alternatives)

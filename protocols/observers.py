@@ -6,9 +6,16 @@ from pydantic import BeforeValidator, SerializeAsAny, model_validator
 
 from readerlab.core import limits
 from readerlab.core.errors import InputError
+from readerlab.protocols.channels import FAMILIES, FROM_FILE, PLS
 from readerlab.protocols.section import DataFile, Family, ImageFiles, Length, NonNegative, Positive, Section, about
 
+MOST_NODES = 512
+FEWEST_STEPS = 1000
+MOST_STEPS = 10**8
+MOST_CHAINS = 64
+
 ChannelNoise = Literal["uniform", "variance", "covariance"]
+ChannelName = Literal[*FAMILIES, PLS, FROM_FILE]  # type: ignore[valid-type]
 
 
 class ObserverSettings(Family):
@@ -16,14 +23,20 @@ class ObserverSettings(Family):
 
     uses_costs: ClassVar[bool] = False
     """Whether its result changes with the costs."""
+    learns: ClassVar[bool] = False
+    """Whether it is trained, and so must be cross-fitted on images from files."""
 
     nodes: int | None = about(
         "Values tried for each random parameter other than position. Default: "
         "12, or for the ideal as many as it takes.",
         None,
         ge=1,
-        le=512,
+        le=MOST_NODES,
     )
+
+    def description(self) -> str:
+        """What kind of observer it is, as a noun phrase."""
+        return "a model observer"
 
 
 class IdealSettings(ObserverSettings):
@@ -39,13 +52,20 @@ class IdealSettings(ObserverSettings):
     steps: int | None = about(
         "Of each MCMC chain, on lumpy backgrounds. Default: 2,000 per lump, and at least 40,000.",
         None,
-        ge=1000,
-        le=10**8,
+        ge=FEWEST_STEPS,
+        le=MOST_STEPS,
     )
-    chains: int = about("Independent chains for each image.", 4, ge=2, le=64)
+    chains: int = about("Independent chains for each image.", 4, ge=2, le=MOST_CHAINS)
+
+    def description(self) -> str:
+        return "the Bayesian ideal observer"
 
 
 class TrainedSettings(ObserverSettings):
+    """An observer that learns from images, unless it can be given their statistics."""
+
+    learns: ClassVar[bool] = True
+
     training: int | None = about(
         "Pairs to train on, apart from those read. Default: exact statistics where they exist, else up to 1,000. "
         "Imported images are cross-fitted instead.",
@@ -57,8 +77,15 @@ class TrainedSettings(ObserverSettings):
     remove_mean: bool = about("Take each image's own mean from it first.", False)
     internal_noise: NonNegative = about("SD added to the decision variable, as a multiple of its external SD.", 0.0)
 
+    @property
+    def is_noisy(self) -> bool:
+        """Whether it has internal noise of any kind."""
+        return self.internal_noise > 0
+
 
 class LinearSettings(TrainedSettings):
+    """An observer that rates an image by its inner product with a template."""
+
     scan: bool = about("Search over a random signal's parameters. `false` uses one template for all.", True)
 
 
@@ -69,6 +96,9 @@ class HotellingSettings(LinearSettings):
     shrinkage: float | None = about("Of a sample covariance. Default: Ledoit and Wolf's.", None, gt=0, le=1)
     detectability_map: bool = about("Also give the SNR at each position and size of the signal.", False)
 
+    def description(self) -> str:
+        return "a Hotelling observer"
+
 
 class NonPrewhiteningSettings(LinearSettings):
     """The signal as its own template, through an optional eye filter f^n exp(-c f^g)."""
@@ -78,8 +108,15 @@ class NonPrewhiteningSettings(LinearSettings):
     eye_rise: Positive = about("The filter's n.", 1.3, le=10)
     eye_fall: Positive = about("The filter's g.", 2.0, le=10)
 
+    def description(self) -> str:
+        if self.eye_peak:
+            return f"a non-prewhitening observer with an eye filter that peaks at {self.eye_peak:g} cycles per degree"
+        return "a non-prewhitening observer"
+
 
 class ChannelChoice(Section):
+    """The keys that shape a family of channels."""
+
     count: int | None = about("Number of channels. Default: the family's.", None, ge=1, le=limits.CHANNELS)
     width: Length | None = about("Laguerre-Gauss width a. Default: matched to the signal.", None)
     scale: Positive = about("Stretches the channels by this factor.", 1.0, ge=0.01, le=100)
@@ -89,18 +126,22 @@ class ChannelChoice(Section):
     files: ImageFiles | None = about('Your own channels, for `channels = "file"`.', None)
 
 
-ChannelFamily = Literal["laguerre-gauss", "dense-dog", "sparse-dog", "square", "gabor", "pls", "file"]
-
-
 class ChannelizedSettings(LinearSettings, ChannelChoice):
     """The channelized Hotelling observer."""
 
     kind: Literal["cho"] = "cho"
-    channels: ChannelFamily = about("The family.", "laguerre-gauss")
+    channels: ChannelName = about("The family.", "laguerre-gauss")
     channel_noise: NonNegative = about("SD added to the channels, as a multiple of their external SD.", 0.0)
     channel_noise_kind: ChannelNoise = about(
         "Equal on all channels, in proportion to each one's variance, or to their covariance.", "variance"
     )
+
+    @property
+    def is_noisy(self) -> bool:
+        return super().is_noisy or self.channel_noise > 0
+
+    def description(self) -> str:
+        return f"a channelized Hotelling observer with {_described_channels(self.channels)}"
 
 
 class ClassifierSettings(TrainedSettings, ChannelChoice):
@@ -109,7 +150,11 @@ class ClassifierSettings(TrainedSettings, ChannelChoice):
     kind: Literal["sklearn"] = "sklearn"
     classifier: str = about("Its class name, such as `LogisticRegression`.")
     parameters: dict[str, bool | int | float | str | list[int]] = about("Its settings.", {})
-    channels: ChannelFamily | None = about("Default: pixels.", None)
+    channels: ChannelName | None = about("Default: pixels.", None)
+
+    def description(self) -> str:
+        features = _described_channels(self.channels) if self.channels else "pixels"
+        return f"scikit-learn's {self.classifier} on {features}"
 
 
 class FittedSettings(ObserverSettings):
@@ -119,6 +164,15 @@ class FittedSettings(ObserverSettings):
 
     kind: Literal["fitted"] = "fitted"
     file: DataFile = about("A file from a study's `fits` folder.")
+
+    def description(self) -> str:
+        return "an observer fitted to readers"
+
+
+def _described_channels(name: str) -> str:
+    if name in FAMILIES:
+        return f"{FAMILIES[name].title} channels"
+    return "partial least squares channels" if name == PLS else "channels from a file"
 
 
 AnyObserver = Annotated[SerializeAsAny[ObserverSettings], BeforeValidator(ObserverSettings.pick)]

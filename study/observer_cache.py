@@ -10,21 +10,19 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-import pandas as pd
 from pydantic import ConfigDict, TypeAdapter
 
 from readerlab.analysis.observations import Observation, ObserverResult
 from readerlab.core.disk import replacing
-from readerlab.core.errors import InputError
+from readerlab.core.errors import DamagedStudy, InputError
 from readerlab.core.types import Array
-from readerlab.study.folder import Study
 from readerlab.study.observer_key import result_key
-from readerlab.study.rows import image_rows, pair_rows
+from readerlab.study.stored import StoredStudy
 
 Record = TypeVar("Record")
 
 
-def result_path(study: Study, condition: str, observer: str) -> Path:
+def result_path(study: StoredStudy, condition: str, observer: str) -> Path:
     """Where an observer's result belongs. It raises `InputError` if a file that the observer names can't be read."""
     return study.store / "observers" / f"{result_key(study, condition, observer)}.npz"
 
@@ -62,10 +60,12 @@ def _validator(kind: Any) -> TypeAdapter[Any]:
     return TypeAdapter(kind | None, config=ConfigDict(arbitrary_types_allowed=True))
 
 
-def stored_result(study: Study, condition: str, observer: str) -> ObserverResult | None:
+def stored_result(study: StoredStudy, condition: str, observer: str) -> ObserverResult | None:
     """An observer's result for the study's present settings, if it has one."""
     try:
         path = result_path(study, condition, observer)
+    except DamagedStudy:
+        raise
     except InputError as error:
         return failure(observer, error)
     return load_record(path, ObserverResult)
@@ -77,7 +77,7 @@ def failure(observer: str, error: Exception) -> ObserverResult:
     return ObserverResult([], [f"Observer '{observer}' could not run: {reason}"], failed=True)
 
 
-def current_observations(study: Study) -> tuple[dict[tuple[str, str], Observation], list[str]]:
+def current_observations(study: StoredStudy) -> tuple[dict[tuple[str, str], Observation], list[str]]:
     """The results that match the protocol, by condition and name, and notes on them and on any that are missing."""
     observations = {}
     conditions_by_note: dict[str, list[str]] = {}
@@ -103,11 +103,9 @@ def current_observations(study: Study) -> tuple[dict[tuple[str, str], Observatio
     return observations, notes
 
 
-def observation_rows(observation: Observation, study: Study, condition: str) -> pd.DataFrame:
-    """An observer's answers as rows of the table that readers' answers fill."""
-    ratings, estimates = observation.ratings, observation.estimates
-    trials, who = np.arange(len(ratings)), (study, observation.name, "observer", condition)
-    if not study.protocol.task.asks_choice:
-        flat = {name: values.ravel() for name, values in estimates.items()}
-        return image_rows(*who, trials.repeat(2), np.tile([0, 1], len(trials)), flat, ratings.ravel())
-    return pair_rows(*who, trials, observation.correct, estimates, ratings)
+def observation_rows(observation: Observation, study: Any, condition: str) -> Any:  # OLD FORM
+    from readerlab.study.rows import observer_rows
+
+    return observer_rows(
+        study, observation.name, condition, observation.ratings, observation.estimates, observation.correct
+    )

@@ -83,6 +83,10 @@ class TrialAnswers(Answers):
     external_sd: Array
     """Likewise, the SD of the ratings themselves. It is NaN where it wasn't measured."""
 
+    def alternative(self, number: int) -> Answers:
+        """The answers on one image of each trial. Alternative 0 holds the signal."""
+        return select(Answers(self.ratings, self.estimates, self.peaks, self.posterior), np.s_[:, number])
+
 
 def concatenate(records: Sequence[Record]) -> Record:
     """Join the answers on several stacks of images."""

@@ -2,89 +2,174 @@
 
 from __future__ import annotations
 
-import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from readerlab.core.arrays import grouped
+from readerlab.analysis.observers.answers import Answers
+from readerlab.analysis.observers.validation import as_images, encode_labels, random_generator
 from readerlab.core.errors import InputError
+from readerlab.core.geometry import Geometry, Shape
 from readerlab.core.types import Array, Values
-from readerlab.stimuli.covariance import Size
 
 
-def as_images(X: Any, size: Size | None = None) -> Array:
-    """A stack of images, without copying. Flat rows become images of `size`, or square ones, or stay one row high."""
-    images = np.asarray(X)
-    if images.dtype.kind != "f":
-        images = images.astype(np.float32)
-    if images.ndim == 2:
-        side = math.isqrt(pixels := images.shape[1])
-        guess = (side, side) if side**2 == pixels else (1, pixels)
-        images = images.reshape(len(images), *(size if size and math.prod(size) == pixels else guess))
-    if images.ndim != 3 or (size and images.shape[1:] != tuple(size)):
-        wanted = f"(images, {size[0]}, {size[1]})" if size else "(images, rows, columns)"
-        raise InputError(f"Expected images shaped {wanted}, not {np.shape(X)}.")
-    return images
+@dataclass(frozen=True)
+class LabelledImages:
+    """What `fit` was given, once it has been checked."""
+
+    images: Array
+    has_signal: Array
+    classes: Array
+
+    @classmethod
+    def checked(cls, X: Any, y: Any, shape: Shape | None) -> LabelledImages:
+        """From the arguments of `fit`, with the shape that the images must have if that is known."""
+        images = as_images(X, shape)
+        classes, has_signal = encode_labels(y, len(images))
+        return cls(images, has_signal, classes)
+
+    def subset(self, members: Array) -> LabelledImages:
+        """Some of the images."""
+        return LabelledImages(self.images[members], self.has_signal[members], self.classes)
 
 
-def as_labels(y: Any, count: int) -> Array:
-    labels = np.asarray(y)
-    if labels.shape != (count,) or not np.isin(labels, (0, 1)).all():
-        raise InputError("y must hold a label for each image: 1 with the signal, 0 without.")
-    return labels.astype(bool)
-
-
-def finite(values: Array) -> Array:
-    """Checking what comes out of an image is far cheaper than checking every pixel, and catches the same."""
-    if not np.isfinite(values).all():
-        raise InputError("The images hold NaN or infinite values.")
-    return values
-
-
-def external_sd(ratings: Array, labels: Array) -> float:
+def external_sd(ratings: Array, has_signal: Array) -> float:
     """The root of the two classes' mean variance."""
-    if min(labels.sum(), (~labels).sum()) < 2:
+    present, absent = ratings[has_signal], ratings[~has_signal]
+    if min(len(present), len(absent)) < 2:
         raise InputError("Internal noise needs at least two training images of each class.")
-    return float(np.sqrt((ratings[labels].var(ddof=1) + ratings[~labels].var(ddof=1)) / 2))
+    return float(np.sqrt((present.var(ddof=1) + absent.var(ddof=1)) / 2))
 
 
 class Observer(ClassifierMixin, BaseEstimator):
-    """`fit`, then `decision_function` and `estimate`. A subclass defines `fit` and `respond`."""
+    """A model observer, as a scikit-learn classifier of images.
 
-    size_: Size
+    A subclass defines `fit`, which calls `_start_fit`, and `answer`.
+    """
+
+    geometry_: Geometry
+    classes_: Array
     noise_sd_: float
     """Of the internal noise on the decision variable."""
+    external_sd_: float
+    """Of the decision variable without that noise. It is NaN where it wasn't measured."""
 
-    def respond(self, images: Array, rng: np.random.Generator) -> Values:
-        """`rating`, before any noise on the decision variable, and `estimate/P` for each parameter."""
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        tags.input_tags.three_d_array = True
+        return tags
+
+    def answer(self, images: Array, rng: np.random.Generator) -> Answers:
+        """Rate images that have been checked, and estimate whatever it can.
+
+        Parameters
+        ----------
+        images : ndarray of shape (images, rows, columns)
+            Floating-point images of the fitted shape.
+        rng : numpy.random.Generator
+            The source of any noise that comes before the decision variable.
+
+        Returns
+        -------
+        Answers
+            Its `ratings` leave out the noise on the decision variable, whose SD is `noise_sd_`.
+        """
         raise NotImplementedError
 
-    def _ready(self, size: Size, random_state: int | None = None) -> None:
-        self.size_, self.classes_, self.noise_sd_ = size, np.array([0, 1]), 0.0
+    def decision_function(self, X: ArrayLike) -> Array:
+        """Rate each image.
+
+        Parameters
+        ----------
+        X : array-like of shape (images, rows, columns) or (images, pixels)
+            The images.
+
+        Returns
+        -------
+        ndarray of shape (images,)
+            The test statistic, with any internal noise. Larger favours the signal.
+        """
+        ratings = self.answer(self._checked_images(X), self.rng_).ratings
+        if self.noise_sd_:
+            ratings = ratings + self.noise_sd_ * self.rng_.standard_normal(len(ratings))
+        return ratings
+
+    def estimate(self, X: ArrayLike) -> Values:
+        """Estimate the signal's parameters on each image.
+
+        Parameters
+        ----------
+        X : array-like of shape (images, rows, columns) or (images, pixels)
+            The images.
+
+        Returns
+        -------
+        dict of ndarray of shape (images,)
+            The estimates, by parameter. It is empty for an observer that only detects.
+        """
+        return self.answer(self._checked_images(X), self.rng_).estimates
+
+    def predict(self, X: ArrayLike) -> Array:
+        """Label each image.
+
+        Parameters
+        ----------
+        X : array-like of shape (images, rows, columns) or (images, pixels)
+            The images.
+
+        Returns
+        -------
+        ndarray of shape (images,)
+            The signal's label, `classes_[1]`, where the rating is above 0, and otherwise `classes_[0]`.
+        """
+        says_present = self.decision_function(X) > 0
+        return self.classes_[says_present.astype(int)]
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Measure the area under the ROC curve.
+
+        Parameters
+        ----------
+        X : array-like of shape (images, rows, columns) or (images, pixels)
+            The images.
+        y : array-like of shape (images,)
+            Their labels, of which the greater is the signal's.
+        sample_weight : array-like of shape (images,), optional
+            A weight for each image.
+
+        Returns
+        -------
+        float
+            The area.
+        """
+        from sklearn.metrics import roc_auc_score  # Slow to import, and no command needs it.
+
+        ratings = self.decision_function(X)
+        _, has_signal = encode_labels(y, len(ratings))
+        return float(roc_auc_score(has_signal, ratings, sample_weight=sample_weight))
+
+    def _start_fit(self, geometry: Geometry, sample: LabelledImages | None, random_state: Any = None) -> None:
         # One running stream, so that two calls never get the same noise.
-        self.rng_ = np.random.default_rng(random_state)
+        self.rng_ = random_generator(random_state)
+        self.geometry_ = geometry
+        self.n_features_in_ = geometry.pixels
+        self.classes_ = sample.classes if sample else np.array([0, 1])
+        self.noise_sd_ = 0.0
+        self.external_sd_ = np.nan
 
-    def _images(self, X: Any) -> Array:
+    def _checked_images(self, X: Any) -> Array:
         check_is_fitted(self)
-        return as_images(X, self.size_)
+        return as_images(X, self.geometry_.shape, type(self).__name__)
 
-    def decision_function(self, X: Any) -> Array:
-        """The test statistic of each image, with any internal noise. Larger favours the signal."""
-        ratings = self.respond(self._images(X), self.rng_)["rating"]
-        return ratings + self.noise_sd_ * self.rng_.standard_normal(len(ratings)) if self.noise_sd_ else ratings
 
-    def estimate(self, X: Any) -> Values:
-        """Each signal parameter's estimate on each image. It is empty for an observer that only detects."""
-        return grouped(self.respond(self._images(X), self.rng_), "estimate")
+Observer.size_ = property(lambda self: self.geometry_.shape)  # OLD FORM
 
-    def predict(self, X: Any) -> Array:
-        return (self.decision_function(X) > 0).astype(int)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The area under the ROC curve."""
-        from sklearn.metrics import roc_auc_score
-
-        return float(roc_auc_score(y, self.decision_function(X), sample_weight=sample_weight))
+def as_labels(y, count):  # OLD FORM
+    return np.asarray(y).astype(bool)

@@ -1,156 +1,147 @@
-"""Channel families. Frequencies are in cycles per pixel, and every channel has unit energy."""
+"""Making channels, and the eye filter. The families' formulas are in `readerlab.protocols.channels`."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy import fft, special
+from scipy import ndimage
 
-from readerlab.core.errors import InputError, unknown
+from readerlab.analysis.observers.validation import as_finite_array, require_choice, require_integer, require_number
+from readerlab.core import limits
+from readerlab.core.errors import InputError
+from readerlab.core.geometry import Geometry, Position
 from readerlab.core.types import Array
+from readerlab.protocols.channels import FAMILIES, ChannelOptions
 from readerlab.protocols.section import spelled
-from readerlab.stimuli.covariance import Size
-from readerlab.stimuli.spectra import radial_frequency
-
-
-@dataclass(frozen=True)
-class Layout:
-    size: Size
-    centre: tuple[float, float]
-    count: int | None
-    width: float
-    scale: float
-    first_index: int
-    domain: str
-
-    @property
-    def offsets(self) -> tuple[Array, Array]:
-        """In y and x, shrunk so that the channels come out stretched by `scale`."""
-        rows, columns = ((np.arange(side) - at) / self.scale for side, at in zip(self.size, self.centre, strict=True))
-        return rows[:, None], columns
-
-    @property
-    def radius(self) -> Array:
-        return np.hypot(*self.offsets)
-
-    def octaves(self, bands: int) -> Array:
-        """(band, low and high edge), ending at a quarter cycle per pixel."""
-        return 0.25 / 2.0 ** (np.arange(bands, 0, -1)[:, None] - [0, 1])
-
-
-def _laguerre_gauss(layout: Layout) -> Array:
-    """exp(-π r² / a²) L_j(2π r² / a²)"""
-    u = 2 * np.pi * (layout.radius / layout.width) ** 2
-    return np.stack([np.exp(-u / 2) * special.eval_laguerre(j, np.minimum(u, 1500)) for j in range(layout.count or 5)])
-
-
-def _dog(layout: Layout, count: int, first_sigma: float, ratio: float, q: float) -> Array:
-    """exp(-f² / 2 Q² s²) - exp(-f² / 2 s²), with s = first_sigma × ratio^j."""
-    s = first_sigma * ratio ** (np.arange(layout.count or count) + layout.first_index)[:, None, None]
-    if layout.domain == "space":
-        wide, narrow = (sd**2 * np.exp(-2 * (np.pi * sd * layout.radius) ** 2) for sd in (q * s, s))
-        return wide - narrow
-    frequency = radial_frequency(layout.size) * layout.scale
-    down, across = (np.exp(-2j * np.pi * fft.fftfreq(n) * at) for n, at in zip(layout.size, layout.centre, strict=True))
-    profile = np.exp(-((frequency / (q * s)) ** 2) / 2) - np.exp(-((frequency / s) ** 2) / 2)
-    return fft.ifft2(profile * np.outer(down, across)).real
-
-
-def _square(layout: Layout) -> Array:
-    """Rings of frequency, an octave wide."""
-    radius = np.maximum(layout.radius, 1e-9)
-    bands = layout.octaves(layout.count or 4)
-    return (
-        np.stack(
-            [
-                high * special.j1(2 * np.pi * high * radius) - low * special.j1(2 * np.pi * low * radius)
-                for low, high in bands
-            ]
-        )
-        / radius
-    )
-
-
-def _gabor(layout: Layout) -> Array:
-    """Two phases, then octave bands, then five angles."""
-    if (layout.count or 40) % 10:
-        raise InputError("Gabor channels come in tens: five angles and two phases for each band.")
-    dy, dx = layout.offsets
-    return np.stack(
-        [
-            np.exp(-((np.pi * (high - low) * layout.radius) ** 2) / (4 * np.log(2)))
-            * np.cos(np.pi * (low + high) * (dy * np.cos(angle) + dx * np.sin(angle)) + phase)
-            for phase in (0, np.pi / 2)
-            for low, high in layout.octaves((layout.count or 40) // 10)
-            for angle in np.arange(5) * np.pi / 5
-        ]
-    )
-
-
-FAMILIES: dict[str, Callable[[Layout], Array]] = {
-    "laguerre-gauss": _laguerre_gauss,
-    "dense-dog": lambda layout: _dog(layout, 10, 0.005, 1.4, 1.67),
-    "sparse-dog": lambda layout: _dog(layout, 3, 0.015, 2.0, 2.0),
-    "square": _square,
-    "gabor": _gabor,
-}
-
-
-def unit_energy(channels: Array) -> Array:
-    """Channels too fine or too coarse for the image to hold stay zero."""
-    norms = np.linalg.norm(channels, axis=(1, 2), keepdims=True)
-    return np.divide(channels, norms, out=np.zeros(channels.shape), where=norms > 1e-12 * norms.max())
 
 
 def make_channels(
     family: str,
-    size: Size,
+    size: Sequence[int],
     *,
-    centre: Any = "middle",
+    centre: str | Sequence[float] = "middle",
     count: int | None = None,
     width: float | None = None,
     scale: float = 1.0,
     first_index: int = 1,
     domain: str = "frequency",
 ) -> Array:
-    """(channel, row, column). `centre` is (row, column), "middle" for (N - 1)/2, or "half" for N/2.
+    """Make a family of channels, each of unit energy.
 
+    Parameters
+    ----------
+    family : {"laguerre-gauss", "dense-dog", "sparse-dog", "square", "gabor"}
+        The family. DOG stands for difference of Gaussians.
+    size : tuple of int
+        The images' rows and columns.
+    centre : {"middle", "half"} or tuple of float, default="middle"
+        At (N - 1)/2 along each axis, at N/2, or at this row and column.
+    count : int, optional
+        The number of channels. By default it is 5, 10, 3, 4 or 40, in the families' order above.
+    width : float, optional
+        The width a of Laguerre-Gauss channels, in pixels. By default it is a quarter of the longer side.
+    scale : float, default=1.0
+        Stretches the channels by this factor.
+    first_index : {0, 1}, default=1
+        The index j of the first DOG channel.
+    domain : {"frequency", "space"}, default="frequency"
+        Where DOG channels are sampled. Sampled in frequency, they pass no mean.
+
+    Returns
+    -------
+    ndarray of shape (channels, rows, columns)
+        The channels. Any that is too fine or too coarse for the image to hold is zero.
+
+    Examples
+    --------
     >>> make_channels("laguerre-gauss", (64, 64), width=15).shape
     (5, 64, 64)
     """
-    if spelled(family) not in FAMILIES:
-        raise unknown("channel family", family, FAMILIES)
+    require_choice("channel family", spelled(family), FAMILIES)
+    check_channel_options(count, width, scale, first_index, domain)
+    if np.shape(size) != (2,):
+        raise InputError(f"size must be (rows, columns), not {size!r}.")
+    for side in size:
+        require_integer("size", side, 1, limits.IMAGE_SIDE)
+    geometry, chosen = Geometry(tuple(size)), FAMILIES[spelled(family)]
+    options = ChannelOptions(
+        geometry,
+        centre_position(centre, geometry),
+        chosen.count(count),
+        width or max(size) / 4,
+        scale,
+        first_index,
+        domain,
+    )
+    channels = np.fromiter(chosen.formula(options), np.dtype((float, geometry.shape)), options.count)
+    return scale_to_unit_energy(channels)
+
+
+def check_channel_options(count: int | None, width: float | None, scale: float, first_index: int, domain: str) -> None:
+    """Refuse invalid values of these options of `make_channels`."""
+    if count is not None:
+        require_integer("count", count, 1, limits.CHANNELS)
+    if width is not None:
+        require_number("width", width, positive=True)
+    require_number("scale", scale, positive=True)
+    require_integer("first_index", first_index, 0, 1)
+    require_choice("domain", domain, ("frequency", "space"))
+
+
+def centre_position(centre: str | Sequence[float], geometry: Geometry) -> Position:
+    """The position that the `centre` of `make_channels` stands for."""
     if isinstance(centre, str):
-        centre = tuple((side - (centre != "half")) / 2 for side in size)
-    layout = Layout(size, centre, count, width or max(size) / 4, scale, first_index, domain)
-    return unit_energy(FAMILIES[spelled(family)](layout))
+        require_choice("centre", centre, ("middle", "half"))
+        return geometry.centre if centre == "middle" else tuple(length / 2 for length in geometry.shape)
+    position = as_finite_array("centre", centre)
+    if position.shape != (geometry.ndim,):
+        raise InputError(f"centre must be a word, or a place along each of {geometry.ndim} axes, not {centre!r}.")
+    return tuple(position.tolist())
 
 
-def matched_width(signal: Array, centre: tuple[float, float]) -> float:
+def scale_to_unit_energy(channels: Array) -> Array:
+    """Scale each channel in place, and return them. One that is as good as empty becomes zero."""
+    norms = [np.linalg.norm(channel) for channel in channels]
+    negligible = 1e-12 * max(norms)
+    for channel, norm in zip(channels, norms, strict=True):
+        channel /= norm if norm > negligible else np.inf
+    return channels
+
+
+def moved_from_middle(channels: Array, position: Position) -> Array:
+    """Channels that were centred on the image, moved to `position`."""
+    middle = Geometry(channels.shape[1:]).centre
+    return ndimage.shift(channels, (0, *np.subtract(position, middle)), order=1)
+
+
+def centroid(signal: Array) -> Position:
+    """The centre of a signal's energy."""
+    return tuple(float(place) for place in ndimage.center_of_mass(signal**2))
+
+
+def matched_width(signal: Array, centre: Position) -> float:
     """The Laguerre-Gauss width whose first channel spreads its energy as far as the signal does."""
-    rows, columns = np.ogrid[: signal.shape[0], : signal.shape[1]]
-    spread = np.sum(signal**2 * ((rows - centre[0]) ** 2 + (columns - centre[1]) ** 2)) / np.sum(signal**2)
+    spread = np.average(Geometry(signal.shape).distances(centre) ** 2, weights=signal**2)
     return float(max(np.sqrt(2 * np.pi * spread), 1.0))
 
 
-def partial_least_squares(signal: Array, covariance: Callable[[Array], Array], count: int) -> Array:
+def partial_least_squares(signal: Array, apply_covariance: Callable[[Array], Array], count: int) -> Array:
     """PLS weights, which for two classes are the orthonormalised sequence s, K s, K² s, ..."""
     channels = [signal / np.linalg.norm(signal)]
     while len(channels) < count:
-        new = covariance(channels[-1])
-        whole = np.linalg.norm(new)
-        for old in channels * 2:  # A second pass removes what rounding left.
-            new = new - np.vdot(old, new) * old
-        if np.linalg.norm(new) < 1e-9 * whole:
+        candidate = apply_covariance(channels[-1])
+        original_norm = np.linalg.norm(candidate)
+        for _ in range(2):  # A second pass removes what rounding left.
+            for earlier in channels:
+                candidate = candidate - np.vdot(earlier, candidate) * earlier
+        if np.linalg.norm(candidate) <= 1e-9 * original_norm:
             break
-        channels.append(new / np.linalg.norm(new))
+        channels.append(candidate / np.linalg.norm(candidate))
     return np.stack(channels)
 
 
-def eye_filter(size: Size, pixels_per_degree: float, peak: float, rise: float = 1.3, fall: float = 2.0) -> Array:
+def eye_filter(geometry: Geometry, pixels_per_degree: float, peak: float, rise: float, fall: float) -> Array:
     """f^rise exp(-c f^fall) on the FFT grid, with c set to put its peak of 1 at `peak` cycles per degree."""
-    frequency = radial_frequency(size) * pixels_per_degree / peak
+    frequency = geometry.radial_frequency() * pixels_per_degree / peak
     return frequency**rise * np.exp(rise / fall * (1 - frequency**fall))

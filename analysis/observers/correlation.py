@@ -1,110 +1,198 @@
-"""Inner products of images with a bank of kernels at every position on a grid."""
+"""Inner products of images with a kernel for each variant of a signal, at every position on a grid."""
 
 from __future__ import annotations
 
 import itertools
+import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import fft
 
 from readerlab.analysis.observers.statistics import project
+from readerlab.core.geometry import Geometry, Position
 from readerlab.core.types import Array
-from readerlab.stimuli.covariance import Size
 from readerlab.stimuli.signals import Point, placed
 
-KernelMaker = Callable[[Point, float, float], tuple[Array, Sequence[float]]]
-"""From a form, y and x: a patch whose middle pixel lies at round(y), round(x), and any numbers that go with it."""
-
 _NEGLIGIBLE = 1e-5
+"""The fraction of a kernel's peak, in space or in frequency, below which it is cut off."""
+_MOST_DIRECT_POSITIONS = 32
+_MOST_DIRECT_PIXELS = 2**25
 
 
-def _trimmed(patch: Array) -> Array:
-    rows, columns = np.nonzero(np.abs(patch) >= _NEGLIGIBLE * np.abs(patch).max())
-    middle = np.array(patch.shape) // 2
-    down, across = np.abs(rows - middle[0]).max(), np.abs(columns - middle[1]).max()
-    return patch[middle[0] - down : middle[0] + down + 1, middle[1] - across : middle[1] + across + 1]
+@dataclass(frozen=True)
+class Kernel:
+    """A patch whose middle pixel lies at the rounded position, and any constants that go with it."""
+
+    patch: Array
+    constants: tuple[float, ...] = ()
 
 
-def centred_on(image: Array, y: float, x: float) -> Array:
-    """A whole-image template as a patch."""
-    margins = [
-        (max(side - 1 - 2 * round(at), 0), max(2 * round(at) - side + 1, 0))
-        for side, at in zip(image.shape, (y, x), strict=True)
-    ]
+KernelMaker = Callable[[Point, Position], Kernel]
+"""Gives the kernel for a variant at a position."""
+
+
+class Correlator(ABC):
+    """Called on images, it gives their inner products as (image, variant, row, column)."""
+
+    constants: Array
+    """The kernels' constants, as (constant, variant, row, column)."""
+    templates: Array | None = None
+    """Every kernel as a whole image, where they are few enough to keep."""
+    dtype: type
+
+    @abstractmethod
+    def __call__(self, images: Array) -> Array: ...
+
+
+def make_correlator(
+    geometry: Geometry, variants: Sequence[Point], positions: Sequence[Array], make_kernel: KernelMaker
+) -> Correlator:
+    """The faster kind of correlator for these variants, and these positions along each axis."""
+    count = math.prod(len(places) for places in positions)
+    if count <= _MOST_DIRECT_POSITIONS and len(variants) * count * geometry.pixels <= _MOST_DIRECT_PIXELS:
+        return _DirectCorrelator(geometry, variants, positions, make_kernel)
+    return _FourierCorrelator(geometry, variants, positions, make_kernel)
+
+
+def as_patch(image: Array, position: Position) -> Array:
+    """A whole image, padded so that its middle pixel is the one at `position`."""
+    margins = []
+    for length, place in zip(image.shape, position, strict=True):
+        before, after = round(place), length - 1 - round(place)
+        margins.append((max(after - before, 0), max(before - after, 0)))
     return np.pad(image, margins)
 
 
-def _as_slice(indices: Array) -> Any:
-    """Slices are far faster than index arrays."""
-    step = int(indices[1] - indices[0]) if len(indices) > 1 else 1
-    return slice(indices[0], indices[-1] + 1, step) if (np.diff(indices) == step).all() and indices[0] >= 0 else indices
+class _DirectCorrelator(Correlator):
+    """One matrix product with all the kernels."""
 
+    templates: Array
+    dtype = np.float64
 
-def _by_fraction(nodes: Array, side: int) -> list[tuple[Any, Any, float]]:
-    """Nodes with the same sub-pixel offset: their places, their pixels, and a point like them at the image's middle."""
-    pixels = np.floor(nodes + 0.5).astype(int)
-    fractions = np.round(nodes - pixels, 9)
-    middle = side // 4 * 2  # Even, so that round() takes an offset of -1/2 back to it.
-    members = [np.flatnonzero(fractions == fraction) for fraction in np.unique(fractions)]
-    return [(_as_slice(own), _as_slice(pixels[own]), middle + float(fractions[own[0]])) for own in members]
-
-
-class Correlator:
-    """By one matrix product where positions are few, and otherwise by FFTs, padded just enough not to wrap."""
-
-    def __init__(self, size: Size, forms: Sequence[Point], ys: Array, xs: Array, kernel: KernelMaker) -> None:
-        self.shape = len(forms), len(ys), len(xs)
-        self.templates: Array | None = None
-        if len(ys) * len(xs) <= 32 and np.prod(self.shape) * np.prod(size) <= 2**25:
-            places = list(itertools.product(forms, ys, xs))
-            made = [kernel(*place) for place in places]
-            self.templates = np.stack(
-                [placed(patch, round(y), round(x), size) for (patch, _), (_, y, x) in zip(made, places, strict=True)]
-            )
-            self.numbers = np.moveaxis(
-                np.reshape([numbers for _, numbers in made], (*self.shape, len(made[0][1]))), -1, 0
-            )
-            return
-        self._groups, patches = [], list[Array]()
-        for form, down, across in itertools.product(
-            range(len(forms)), _by_fraction(ys, size[0]), _by_fraction(xs, size[1])
-        ):
-            patch, numbers = kernel(forms[form], down[2], across[2])
-            if not patches:
-                self.numbers = np.empty((len(numbers), *self.shape))
-            _assign(self.numbers[:, form], down[0], across[0], np.reshape(numbers, (-1, 1, 1)))
-            patches.append(_trimmed(patch))
-            self._groups.append((form, down[:2], across[:2]))
-        reaches = np.max([patch.shape for patch in patches], axis=0) // 2
-        self._grid = tuple(
-            fft.next_fast_len(
-                int(max(side + 1, nodes.max() + reach + 2, side - nodes.min() + reach + 1, 2 * reach + 1)), real=True
-            )
-            for side, nodes, reach in zip(size, (ys, xs), reaches, strict=True)
-        )
-        self._spectra = [self._spectrum(patch) for patch in patches]
-
-    def _spectrum(self, patch: Array) -> Array:
-        padded = np.pad(patch, [(0, side - own) for side, own in zip(self._grid, patch.shape, strict=True)])
-        spectrum = fft.rfft2(np.roll(padded, np.negative(np.array(patch.shape) // 2), (0, 1))).conj()
-        # A smooth kernel has nothing at high frequencies, whose columns then need no transform.
-        strength = np.abs(spectrum).max(axis=0)
-        return spectrum[:, : np.flatnonzero(strength >= _NEGLIGIBLE * strength.max())[-1] + 1].astype(np.complex64)
+    def __init__(
+        self, geometry: Geometry, variants: Sequence[Point], positions: Sequence[Array], make_kernel: KernelMaker
+    ) -> None:
+        self._shape = (len(variants), *(len(places) for places in positions))
+        templates, constants = [], []
+        for variant in variants:
+            for position in itertools.product(*positions):
+                kernel = make_kernel(variant, position)
+                templates.append(placed(kernel.patch, position, geometry))
+                constants.append(kernel.constants)
+        self.templates = np.stack(templates)
+        self.constants = np.transpose(constants).reshape(len(constants[0]), *self._shape)
 
     def __call__(self, images: Array) -> Array:
-        """(image, form, row, column)"""
-        if self.templates is not None:
-            return project(images.astype(float), self.templates).reshape(len(images), *self.shape)
-        transformed = fft.rfft2(images.astype(np.float32), self._grid)
-        maps = np.empty((len(images), *self.shape), np.float32)
-        for (form, (at_rows, rows), (at_columns, columns)), spectrum in zip(self._groups, self._spectra, strict=True):
-            wanted = fft.ifft(transformed[..., : spectrum.shape[1]] * spectrum, axis=1, overwrite_x=True)[:, rows]
-            _assign(maps[:, form], at_rows, at_columns, fft.irfft(wanted, self._grid[1])[..., columns])
-        return maps
+        return project(images.astype(float), self.templates).reshape(len(images), *self._shape)
 
 
-def _assign(target: Array, rows: Any, columns: Any, values: Array) -> None:
-    both_arrays = isinstance(rows, np.ndarray) and isinstance(columns, np.ndarray)
-    target[:, rows[:, None] if both_arrays else rows, columns] = values
+@dataclass(frozen=True)
+class _SubpixelGroup:
+    """The positions along one axis that lie equally far from a pixel's centre, and so can share a kernel."""
+
+    members: slice | Array
+    pixels: slice | Array
+    example: float
+    """A position like theirs, near the image's middle."""
+
+
+class _FourierCorrelator(Correlator):
+    """FFTs, padded just enough not to wrap. The kernel made for the image's middle is shifted to every position."""
+
+    dtype = np.float32
+
+    def __init__(
+        self, geometry: Geometry, variants: Sequence[Point], positions: Sequence[Array], make_kernel: KernelMaker
+    ) -> None:
+        self._axes = geometry.array_axes
+        self._shape = (len(variants), *(len(places) for places in positions))
+        groups_by_axis = [_subpixel_groups(*axis) for axis in zip(positions, geometry.shape, strict=True)]
+
+        self._groups: list[tuple[_SubpixelGroup, ...]] = []
+        self._destinations: list[tuple[Any, ...]] = []
+        patches, constants = [], []
+        for number, variant in enumerate(variants):
+            for groups in itertools.product(*groups_by_axis):
+                kernel = make_kernel(variant, tuple(group.example for group in groups))
+                patches.append(_trimmed(kernel.patch))
+                constants.append(kernel.constants)
+                self._groups.append(groups)
+                self._destinations.append(self._destination(number, groups))
+
+        self.constants = np.empty((len(constants[0]), *self._shape))
+        for destination, values in zip(self._destinations, constants, strict=True):
+            for constant, value in zip(self.constants, values, strict=True):
+                constant[destination] = value
+
+        reaches = np.max([patch.shape for patch in patches], axis=0) // 2
+        self._padded_shape = tuple(map(_padded_length, geometry.shape, positions, reaches))
+        self._spectra = [self._spectrum(patch) for patch in patches]
+
+    def __call__(self, images: Array) -> Array:
+        transformed = fft.rfftn(images.astype(np.float32), self._padded_shape, self._axes)
+        outputs = np.empty((len(images), *self._shape), np.float32)
+        for spectrum, groups, destination in zip(self._spectra, self._groups, self._destinations, strict=True):
+            # One axis at a time, keeping only the rows wanted, so that the last transform has less to do.
+            product = transformed[..., : spectrum.shape[-1]] * spectrum
+            for axis, group in enumerate(groups[:-1], start=1):
+                product = fft.ifft(product, axis=axis, overwrite_x=True)
+                product = product[(slice(None),) * axis + (group.pixels,)]
+            outputs[:, *destination] = fft.irfft(product, self._padded_shape[-1])[..., groups[-1].pixels]
+        return outputs
+
+    def _destination(self, variant: int, groups: Sequence[_SubpixelGroup]) -> tuple[Any, ...]:
+        """The index into (variant, row, column) of the hypotheses that one kernel serves."""
+        members = [group.members for group in groups]
+        if all(isinstance(index, slice) for index in members):
+            return variant, *members
+        arrays = [np.arange(length)[index] for length, index in zip(self._shape[1:], members, strict=True)]
+        return variant, *np.ix_(*arrays)
+
+    def _spectrum(self, patch: Array) -> Array:
+        padding = [(0, padded - length) for padded, length in zip(self._padded_shape, patch.shape, strict=True)]
+        to_origin = [-(length // 2) for length in patch.shape]
+        spectrum = fft.rfftn(np.roll(np.pad(patch, padding), to_origin, self._axes)).conj()
+        # A smooth kernel has nothing at high frequencies, whose columns then need no transform.
+        strength = np.abs(spectrum).max(axis=self._axes[:-1])
+        last_column = np.flatnonzero(strength >= _NEGLIGIBLE * strength.max())[-1]
+        return spectrum[..., : last_column + 1].astype(np.complex64)
+
+
+def _subpixel_groups(positions: Array, length: int) -> list[_SubpixelGroup]:
+    pixels = np.floor(positions + 0.5).astype(int)
+    fractions = np.round(positions - pixels, 9)
+    middle = length // 4 * 2  # Even, so that round() takes a fraction of -1/2 back to it.
+    groups = []
+    for fraction in np.unique(fractions):
+        members = np.flatnonzero(fractions == fraction)
+        groups.append(_SubpixelGroup(_as_slice(members), _as_slice(pixels[members]), middle + float(fraction)))
+    return groups
+
+
+def _as_slice(indices: Array) -> slice | Array:
+    """Evenly spaced indices as a slice, which is far faster. Others stay as they are."""
+    step = int(indices[1] - indices[0]) if len(indices) > 1 else 1
+    if indices[0] >= 0 and (np.diff(indices) == step).all():
+        return slice(indices[0], indices[-1] + 1, step)
+    return indices
+
+
+def _trimmed(patch: Array) -> Array:
+    """A patch without its negligible margins, about the same middle pixel."""
+    significant = np.nonzero(np.abs(patch) >= _NEGLIGIBLE * np.abs(patch).max())
+    kept = []
+    for indices, length in zip(significant, patch.shape, strict=True):
+        middle = length // 2
+        reach = np.abs(indices - middle).max()
+        kept.append(slice(middle - reach, middle + reach + 1))
+    return patch[tuple(kept)]
+
+
+def _padded_length(length: int, positions: Array, reach: int) -> int:
+    """A quick length for the FFT, at which no kernel wraps round onto the image from either end."""
+    needed = max(length + 1, positions.max() + reach + 2, length - positions.min() + reach + 1, 2 * reach + 1)
+    return fft.next_fast_len(int(needed), real=True)

@@ -2,36 +2,86 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, Self
+from collections.abc import Iterator, Mapping
+from typing import Self
 
 import numpy as np
-from scipy.special import expit
+from numpy.typing import ArrayLike
 
-from readerlab.analysis.observers import tracing
-from readerlab.analysis.observers.base import Observer
-from readerlab.analysis.observers.estimators import Quadratic, Searched, SignalClass
+from readerlab.analysis.observers.answers import Answers, concatenate
+from readerlab.analysis.observers.base import LabelledImages, Observer
+from readerlab.analysis.observers.convergence import assess_convergence
+from readerlab.analysis.observers.decisions import BayesRule
 from readerlab.analysis.observers.imaging import Imaging
-from readerlab.analysis.observers.posteriors import Direct, Posterior, Sampled, convergence
-from readerlab.core.arrays import grouped, joined, prefixed
+from readerlab.analysis.observers.posteriors import Posterior
+from readerlab.analysis.observers.signal_class import SignalClass
+from readerlab.analysis.observers.validation import (
+    as_finite_array,
+    require_choice,
+    require_instance,
+    require_integer,
+    require_number,
+)
+from readerlab.core.errors import InputError
 from readerlab.core.types import Array, Range, Values
-from readerlab.protocols.costs import Cost, CostMatrix, ErrorCosts, QuadraticCosts
+from readerlab.protocols.costs import CostMatrix, ErrorCosts
+from readerlab.protocols.observers import FEWEST_STEPS, MOST_CHAINS, MOST_NODES, MOST_STEPS
 from readerlab.protocols.signals import ABSENT_PREFIX
 from readerlab.stimuli.model import ImageModel
-
-_PILOT_IMAGES = 8
 
 
 class Ideal(Observer):
     """Λ(g) = ⟨Λ(g | θ)⟩ over the signal's prior, with the estimates and decisions that minimise the risk.
 
-    `model` says how the images were made, so `fit` needs none. `decision_function` is ln Λ. With `costs`, `decide`
-    is the risk-minimising observer at one τ = P0 / P1, and `curve` its RB-EROC curve. `estimate` is the estimator
-    for τ = 0, which with EROC or LROC costs is the standard ideal's, and `best_classifier` goes with any estimator.
-    With `background="known"`, subtract each image's random background before passing it in.
+    `decision_function` is ln Λ. `decide` is the risk-minimising observer at one τ = P0 / P1, and `curve` is its RB-EROC
+    curve. `estimate` doesn't depend on τ, and `best_classifier` gives the ratings that go best with any such estimates.
 
+    Parameters
+    ----------
+    model : ImageModel
+        How the images were made, so that `fit` needs none.
+    costs : CostMatrix, optional
+        A protocol's `costs`. By default every wrong decision costs 1.
+    ranges : mapping of str to (float, float), optional
+        The limits of each estimate. By default they span 0 and the prior.
+    background : {"unknown", "known"}, default="unknown"
+        With "known", subtract each image's random background before passing it in. That gives an upper bound.
+    estimator : {"least-cost", "posterior-mean"}, default="least-cost"
+        What `estimate` gives. The first has the least expected cost for a hit, and with EROC or LROC costs is the
+        standard ideal observer's.
+    nodes : int, optional
+        The number of values of each random parameter other than position. By default they are doubled until ln Λ
+        stops changing.
+    steps : int, optional
+        The length of each MCMC chain, on lumpy backgrounds. By default it is 2,000 for each lump, and at least 40,000.
+    chains : int, default=4
+        The number of MCMC chains for each image.
+    random_state : int, default=0
+        Seeds MCMC, and the images on which the grid is refined.
+
+    Attributes
+    ----------
+    snr_ : float or None
+        The exact SNR, for a known signal on a background that needs no MCMC.
+    costs_ : CostMatrix
+        The costs in use.
+    present_class_, absent_class_ : SignalClass
+        Each class's hypotheses, whose parameters are its `values`.
+    grid_change_ : float
+        How much ln Λ changed when the grid was last refined.
+    convergence_ : Convergence
+        Set by `decision_function` if it used MCMC: whether that `converged`, and its `monte_carlo_error`.
+    classes_ : ndarray of shape (2,)
+        The labels. The second is the signal's.
+
+    References
+    ----------
+    Clarkson, J Med Imaging 6:015502, 2019.
+
+    Examples
+    --------
     >>> model = ImageModel.of({"image": {"size": 33}, "noise": {"sigma": 2}, "signal": {"sigma": 2}})
-    >>> round(float(Ideal(model).fit().snr_) ** 2, 4)  # π σ² / noise variance
+    >>> round(Ideal(model).fit().snr_ ** 2, 4)  # π σ² / noise variance
     3.1416
     """
 
@@ -47,154 +97,188 @@ class Ideal(Observer):
         chains: int = 4,
         random_state: int = 0,
     ) -> None:
-        self.model, self.costs, self.ranges, self.background, self.estimator = (
-            model,
-            costs,
-            ranges,
-            background,
-            estimator,
-        )
-        self.nodes, self.steps, self.chains, self.random_state = nodes, steps, chains, random_state
+        self.model = model
+        self.costs = costs
+        self.ranges = ranges
+        self.background = background
+        self.estimator = estimator
+        self.nodes = nodes
+        self.steps = steps
+        self.chains = chains
+        self.random_state = random_state
 
-    def fit(self, X: Any = None, y: Any = None) -> Self:
-        self.imaging_ = imaging = Imaging(self.model, self.background == "known", self.random_state)
-        self._ready(self.model.size, self.random_state)
+    def fit(self, X: ArrayLike | None = None, y: ArrayLike | None = None) -> Self:
+        """Choose the likelihood and the grid, for which no images are needed.
+
+        Parameters
+        ----------
+        X : array-like of shape (images, rows, columns) or (images, pixels), optional
+            Images, of which only the shape is checked.
+        y : array-like of shape (images,), optional
+            Their labels, which `predict` then uses in place of 0 and 1.
+
+        Returns
+        -------
+        self
+            The fitted observer.
+
+        Raises
+        ------
+        NoIdealObserver
+            If readerlab can't compute the likelihood ratio of such images.
+        """
+        self._check_parameters()
+        geometry = self.model.geometry
+        sample = None if X is None else LabelledImages.checked(X, y, geometry.shape)
+        imaging = Imaging(self.model, self.background == "known", self.random_state)
+        self._start_fit(geometry, sample, self.random_state)
+        self.subtracts_background_ = imaging.subtracts_background
+
+        likelihoods = []
+        self.grid_change_ = 0.0
+        for signal in self.model.signals:
+            likelihood, change = imaging.refined_likelihood(signal, self.nodes)
+            likelihoods.append(likelihood)
+            self.grid_change_ = max(self.grid_change_, change)
+        self.posterior_method_ = imaging.posterior_method(likelihoods, self.steps, self.chains)
+        self.present_class_ = SignalClass("", likelihoods[0].grid)
+        self.absent_class_ = SignalClass(ABSENT_PREFIX, likelihoods[1].grid if self.model.absent_signal else None)
+
+        signal_is_known = likelihoods[0].grid.size == 1 and not self.model.absent_signal
+        self.snr_ = imaging.known_signal_snr() if signal_is_known else None
         self.costs_ = self.costs or ErrorCosts().matrix()
-        refined = [imaging.refined(signal, self.nodes) for signal in imaging.signals]
-        likelihoods: list[Any] = [likelihood for likelihood, _ in refined]
-        self.grid_change_ = max(change for _, change in refined)
-        self.posterior_: Direct | Sampled = Direct(likelihoods)
-        present, absent = likelihoods[0].grid, likelihoods[1].grid if likelihoods[1:] else None
-        if imaging.lumps:
-            self.posterior_ = Sampled(likelihoods, imaging.lumps, self.steps, self.chains, self.random_state)
-        elif present.size == 1 and not absent:
-            self.snr_ = imaging.known_signal_snr()
-        self.classes_of_signal_ = SignalClass("", present), SignalClass(ABSENT_PREFIX, absent)
-        self.estimators_ = self._estimators()
+        self.costs_.check_names([*self.present_class_.values, *self.absent_class_.values])
+        self.rule_ = BayesRule(self.costs_, self.present_class_, self.absent_class_, self.ranges or {})
         return self
 
-    def _estimators(self) -> tuple[Any, Any]:
-        """For deciding "present", and for deciding "absent"."""
-        costs, (present, absent) = self.costs_, self.classes_of_signal_
-        if isinstance(weights := costs.settings, QuadraticCosts):
-            theta, phi = costs.true_positive.estimated, costs.true_negative.estimated
-            return Quadratic(weights.c11, weights.c10, theta, phi, present, absent), Quadratic(
-                weights.c00, weights.c01, phi, theta, absent, present
-            )
-        spans = {
-            name: (min(0.0, values.min()), values.max()) for name, values in (present.values | absent.values).items()
-        }
-        ranges = spans | dict(self.ranges or {})
-        return (
-            Searched(costs.true_positive, costs.false_positive, present, absent, ranges),
-            Searched(costs.true_negative, costs.false_negative, absent, present, ranges),
-        )
+    def answer(self, images: Array, rng: np.random.Generator) -> Answers:
+        least_cost = self.estimator == "least-cost"
+        return concatenate([self.rule_.answers(posterior, least_cost) for posterior in self.posterior_method_(images)])
 
-    def pilot(self) -> dict[str, float | bool]:
-        """How MCMC fares on a few images, to tell a hopeless run from a long one."""
-        assert isinstance(self.posterior_, Sampled)
-        probes = self.imaging_.probes(self.imaging_.signal, with_lumps=True)[:_PILOT_IMAGES]
-        posteriors = list(self.posterior_(probes, extend=False))
-        return convergence(
-            np.concatenate([one.log_ratio for one in posteriors]), joined([one.diagnostics for one in posteriors])
-        )
+    def posteriors(self, X: ArrayLike) -> Iterator[Posterior]:
+        """Give each image's posterior over the hypotheses of `present_class_` and `absent_class_`.
 
-    def posteriors(self, X: Any) -> Iterator[Posterior]:
-        """Batch by batch, over the hypotheses in `classes_of_signal_`."""
-        return self.posterior_(self._images(X))
+        Parameters
+        ----------
+        X : array-like of shape (images, rows, columns) or (images, pixels)
+            The images.
 
-    def decision_function(self, X: Any) -> Array:
-        """ln Λ. After MCMC, `convergence_` says how far to trust it."""
-        parts = [{"log_ratio": one.log_ratio} | one.diagnostics for one in self.posteriors(X)]
-        answers = joined(parts)
-        if "r_hat" in answers:
-            self.convergence_ = convergence(answers["log_ratio"], answers)
-        return answers["log_ratio"]
+        Returns
+        -------
+        iterator of Posterior
+            One for each batch of images, in order.
+        """
+        images = self._checked_images(X)
+        return self.posterior_method_(images)
 
-    def respond(self, images: Array, rng: np.random.Generator) -> Values:
-        return joined([self._summarise(posterior) for posterior in self.posterior_(images)])
+    def decision_function(self, X: ArrayLike) -> Array:
+        """Give each image's log likelihood ratio.
 
-    def _masses(self, posterior: Posterior) -> list[Array]:
-        return [*posterior.masses, np.ones((len(posterior.log_ratio), 1, 1, 1))][:2]
+        Parameters
+        ----------
+        X : array-like of shape (images, rows, columns) or (images, pixels)
+            The images.
 
-    def _summarise(self, posterior: Posterior) -> Values:
-        masses, answers, estimate = self._masses(posterior), {"rating": posterior.log_ratio}, Values()
-        for label, estimator, own, order in zip(
-            ("present", "absent"), self.estimators_, self.classes_of_signal_, (1, -1), strict=True
-        ):
-            summary, mass = estimator.summarise(*masses[::order]), masses[::order][0]
-            answers |= prefixed(label, summary)
-            estimate |= {name: own.moments(mass, name)[0] for name in own.values}
-            if own.grid and self.estimator == "least-cost":
-                # Where no cost says otherwise, a position is the likeliest one: a mean could fall between two peaks.
-                likeliest = own.grid.at(mass.sum(axis=1).reshape(len(mass), -1).argmax(axis=1))
-                estimate |= {own.prefix + axis: likeliest[axis] for axis in "xy"} | estimator.best(
-                    summary, np.ones(len(mass))
-                )[0]
-        statistic = self._statistic(posterior, estimate)
-        return (
-            answers
-            | prefixed("estimate", estimate)
-            | prefixed("mcmc", posterior.diagnostics)
-            | {"statistic": statistic}
-        )
-
-    def _statistic(self, posterior: Posterior, estimate: Values) -> Array:
-        """Eqs. 9 and 51 as ±ln(1 + Λ |β| / α), which keeps their order and sign without overflowing."""
-        given = {name: np.reshape(values, (-1, 1, 1, 1)) for name, values in estimate.items()}
-
-        def expected(cost: Cost, side: int) -> Array:
-            return np.sum(
-                cost(given, self.classes_of_signal_[side].values) * self._masses(posterior)[side], axis=(1, 2, 3)
-            )
-
-        costs = self.costs_
-        beta = expected(costs.false_negative, 0) - expected(costs.true_positive, 0)
-        alpha = expected(costs.false_positive, 1) - expected(costs.true_negative, 1)
-        size = posterior.log_ratio + np.log(np.maximum(np.abs(beta), 1e-300)) - np.log(np.maximum(alpha, 1e-300))
-        return np.sign(beta) * np.logaddexp(0, size)
-
-    def best_classifier(self, X: Any, estimate: Mapping[str, Any]) -> Array:
-        """Ratings that minimise the risk for estimates made some other way (Section 2.4): ±ln(1 + Λ |β| / α)."""
-        ratings, start = [], 0
+        Returns
+        -------
+        ndarray of shape (images,)
+            ln Λ. After MCMC, `convergence_` says how far to trust it.
+        """
+        parts, diagnostics = [], []
         for posterior in self.posteriors(X):
-            own = slice(start, start := start + len(posterior.log_ratio))
-            ratings.append(
-                self._statistic(posterior, {name: np.broadcast_to(v, len(X))[own] for name, v in estimate.items()})
-            )
+            parts.append(posterior.log_ratio)
+            if posterior.diagnostics:
+                diagnostics.append(posterior.diagnostics)
+        log_ratios = np.concatenate(parts)
+        if diagnostics:
+            self.convergence_ = assess_convergence(log_ratios, concatenate(diagnostics))
+        return log_ratios
+
+    def decide(self, X: ArrayLike, tau: float) -> tuple[Array, Values]:
+        """Make the decisions and the estimates that minimise the risk.
+
+        Parameters
+        ----------
+        X : array-like of shape (images, rows, columns) or (images, pixels)
+            The images.
+        tau : float
+            The prior odds against the signal, P0 / P1.
+
+        Returns
+        -------
+        called_present : ndarray of bool, of shape (images,)
+            The decisions.
+        estimates : dict of ndarray of shape (images,)
+            For each parameter that the costs use, the estimate that goes with deciding on its class.
+        """
+        require_number("tau", tau)
+        answers = self.answer(self._checked_images(X), self.rng_)
+        return self.rule_.decide(answers, float(np.log(tau)) if tau else -np.inf)
+
+    def curve(self, present: ArrayLike, absent: ArrayLike, truth: Values) -> Values:
+        """Trace the RB-EROC curve by lowering τ.
+
+        Parameters
+        ----------
+        present, absent : array-like of shape (images, rows, columns) or (images, pixels)
+            The images of each class.
+        truth : dict of ndarray of shape (images,)
+            The true value of each parameter that the costs use.
+
+        Returns
+        -------
+        dict of ndarray
+            `x` and `y`, the mean costs of absent and of present images, at each `log_tau`.
+        """
+        present_images, absent_images = self._checked_images(present), self._checked_images(absent)
+        _require_parameters("truth", truth, {name for cost in self.costs_ for name in cost.true})
+        traced = self.rule_.trace(self.answer(present_images, self.rng_), self.answer(absent_images, self.rng_), truth)
+        return {"log_tau": traced.log_tau, "x": traced.x, "y": traced.y}
+
+    def best_classifier(self, X: ArrayLike, estimate: Mapping[str, ArrayLike]) -> Array:
+        """Give the ratings that minimise the risk for estimates made some other way (Clarkson's Section 2.4).
+
+        Parameters
+        ----------
+        X : array-like of shape (images, rows, columns) or (images, pixels)
+            The images.
+        estimate : mapping of str to float or array-like of shape (images,)
+            The estimate of each parameter that the costs use.
+
+        Returns
+        -------
+        ndarray of shape (images,)
+            ±ln(1 + Λ |β| / α), with the sign of β.
+        """
+        images = self._checked_images(X)
+        _require_parameters("estimate", estimate, {name for cost in self.costs_ for name in cost.estimated})
+        estimates = {name: as_finite_array(name, values, (len(images),)) for name, values in estimate.items()}
+        ratings = []
+        start = 0
+        for posterior in self.posterior_method_(images):
+            stop = start + len(posterior.log_ratio)
+            batch = {name: values[start:stop] for name, values in estimates.items()}
+            ratings.append(self.rule_.best_ratings(posterior, batch))
+            start = stop
         return np.concatenate(ratings)
 
-    def _decided(self, answers: Values, log_tau: float) -> tuple[Array, Values]:
-        """Eqs. 7 and 49, which need no division."""
-        p_present, p_absent = (expit(sign * (answers["rating"] - log_tau)) for sign in (1, -1))
-        theta, hit, false_alarm = self.estimators_[0].best(grouped(answers, "present"), p_present)
-        phi, rejection, miss = self.estimators_[1].best(grouped(answers, "absent"), p_absent)
-        return p_absent * (false_alarm - rejection) < p_present * (miss - hit), theta | phi
+    def _check_parameters(self) -> None:
+        require_instance("model", self.model, ImageModel)
+        if self.costs is not None:
+            require_instance("costs", self.costs, CostMatrix)
+        if self.ranges is not None:
+            require_instance("ranges", self.ranges, Mapping)
+        require_choice("background", self.background, ("unknown", "known"))
+        require_choice("estimator", self.estimator, ("least-cost", "posterior-mean"))
+        if self.nodes is not None:
+            require_integer("nodes", self.nodes, 1, MOST_NODES)
+        if self.steps is not None:
+            require_integer("steps", self.steps, FEWEST_STEPS, MOST_STEPS)
+        require_integer("chains", self.chains, 2, MOST_CHAINS)
+        require_integer("random_state", self.random_state, 0, 2**63)
 
-    def decide(self, X: Any, tau: float) -> tuple[Array, Values]:
-        """Whether each image is called signal-present at τ = P0 / P1, and the estimates that go with either call."""
-        return self._decided(self.respond(self._images(X), self.rng_), float(np.log(tau)))
 
-    def traced(self, present: Values, absent: Values, truth: Values) -> Values:
-        """The curve, from `respond`'s answers on each class and the true parameters."""
-
-        def costs_of(answers: Values, if_called: Cost, if_not: Cost) -> Callable[[float], Array]:
-            def at(log_tau: float) -> Array:
-                called, estimate = self._decided(answers, log_tau)
-                return np.where(called, if_called(estimate, truth), if_not(estimate, truth))
-
-            return at
-
-        statistics = np.concatenate([present["statistic"], absent["statistic"]])
-        statistics, costs = statistics[statistics > 0], self.costs_
-        return tracing.trace(
-            tracing.thresholds(statistics + np.log(-np.expm1(-statistics))),
-            costs_of(absent, costs.false_positive, costs.true_negative),
-            costs_of(present, costs.true_positive, costs.false_negative),
-        )
-
-    def curve(self, present: Any, absent: Any, truth: Values) -> Values:
-        """The RB-EROC curve as `x` and `y` at each `log_tau`."""
-        answers = [self.respond(self._images(X), self.rng_) for X in (present, absent)]
-        traced = self.traced(answers[0], answers[1], truth)
-        return {name: traced[name] for name in ("log_tau", "x", "y")}
+def _require_parameters(argument: str, given: Mapping[str, object], needed: set[str]) -> None:
+    missing = sorted(needed - set(given))
+    if missing:
+        raise InputError(f"The costs use {', '.join(missing)}, which `{argument}` doesn't give.")

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from functools import partial
+
 import numpy as np
 
-from readerlab.analysis.observers.grid import Grid
+from readerlab.analysis.grid import FIRST_QUADRATURE_NODES, Grid
+from readerlab.analysis.observers.hotelling import Hotelling
 from readerlab.analysis.observers.likelihoods import (
     GaussianLikelihood,
     Likelihood,
@@ -12,18 +16,21 @@ from readerlab.analysis.observers.likelihoods import (
     effective_gain,
     normalise,
 )
-from readerlab.analysis.observers.linear import Hotelling, PoissonMatchedFilter
+from readerlab.analysis.observers.poisson import PoissonMatchedFilter
+from readerlab.analysis.observers.posteriors import ClosedFormPosterior, PosteriorMethod
 from readerlab.core.errors import InputError
 from readerlab.core.types import Array
-from readerlab.protocols.priors import Continuous
-from readerlab.stimuli.backgrounds.fields import GaussianBackground
-from readerlab.stimuli.backgrounds.lumpy import LumpyField
+from readerlab.protocols.observers import MOST_NODES
 from readerlab.stimuli.model import ImageModel
 from readerlab.stimuli.signals import SignalModel
 
 GRID_TOLERANCE = 0.02
+"""The change in ln Λ below which a grid is fine enough."""
 _FINEST_GRID = 2**22
+_MOST_POSITIONS_PER_PIXEL = 8
 _PROBE_PAIRS = 8
+_POSITION = "position"
+"""All axes of position are refined together, under this name."""
 
 
 class NoIdealObserver(InputError):
@@ -31,82 +38,112 @@ class NoIdealObserver(InputError):
 
 
 class Imaging:
-    """With `lumps`, the likelihood is that of an image less its lumps, which MCMC then averages over."""
+    """The mean and the noise of an image, apart from its signal and from any lumps, which MCMC averages over."""
 
     def __init__(self, model: ImageModel, background_known: bool, seed: int) -> None:
-        field = model.field
-        if field is None or model.signal is None:
+        if model.background is None or model.signal is None:
             raise NoIdealObserver("there is no ideal observer for imported images, whose distribution is unknown.")
-        self.model, self.signal, self.seed = model, model.signal, seed
-        self.signals = [signal for signal in (model.signal, model.absent_signal) if signal]
-        flat = isinstance(field, GaussianBackground) and not field.texture
-        if not flat and any(signal.shape.insertion == "multiplicative" for signal in self.signals):
+        is_flat = model.has_flat_background
+        if not is_flat and any(signal.is_multiplicative for signal in model.signals):
             raise NoIdealObserver("there is no ideal observer here for a multiplicative signal on a random background.")
-        if model.gain and (not flat or model.white_variance or model.correlated):
+        if model.poisson_gain and (not is_flat or model.has_gaussian_noise):
             raise NoIdealObserver("Poisson noise has an ideal observer here only alone, on a flat background.")
-        self.covariance, self.lumps, self.texture = model.gaussian_noise, None, None
-        self.subtracts_background = background_known and not flat
+
+        self._model = model
+        self._signal = model.signal
+        self._seed = seed
+        self._covariance = model.gaussian_noise
+        self._needs_mcmc = False
+        self.subtracts_background = background_known and not is_flat
         if self.subtracts_background:
-            self.mean: Array = np.zeros(model.size)
-        elif isinstance(field, GaussianBackground):
-            self.mean, self.covariance, self.texture = field.mean, self.covariance + field.covariance, field
-        elif isinstance(field, LumpyField) and self.covariance.is_white:
-            self.mean, self.lumps = np.full(model.size, field.level), field
+            self._mean: Array = np.zeros(model.geometry.shape)
+        elif model.has_gaussian_background:
+            self._mean = model.background.mean
+            self._covariance += model.background.covariance
+        elif model.lumps and self._covariance.is_white:
+            self._mean = np.full(model.geometry.shape, model.lumps.level)
+            self._needs_mcmc = True
         else:
             raise NoIdealObserver(
                 "there is no ideal observer here for clustered lumpy backgrounds, or lumpy ones in correlated noise. "
                 'background = "known" gives an upper bound.'
             )
 
-    def likelihood(self, signal: SignalModel, grid: Grid) -> Likelihood:
-        if self.model.gain:
-            return PoissonLikelihood(signal, grid, float(self.mean.mean()), self.model.gain)
-        return GaussianLikelihood(signal, grid, self.mean, self.covariance)
+    def refined_likelihood(self, signal: SignalModel, nodes: int | None) -> tuple[Likelihood, float]:
+        """Double the nodes of each random parameter until ln Λ stops changing. Also gives the largest change left."""
+        counts = dict.fromkeys(signal.priors, nodes or FIRST_QUADRATURE_NODES) | {_POSITION: 1}
+        likelihood = self._likelihood(signal, counts)
+        continuous = [name for name, prior in signal.priors.items() if prior.is_continuous]
+        if nodes or not continuous:
+            return likelihood, 0.0
 
-    def probes(self, signal: SignalModel, with_lumps: bool = False) -> Array:
-        """A few images of its own making, every other one with the signal."""
-        rng, field = np.random.default_rng([self.seed, 1]), self.lumps if with_lumps else self.texture
-        return np.stack(
-            [
-                self.model.compose(field.draw(rng) if field else self.mean, own, own.draw(rng) if own else {}, rng)
-                for own in [signal, None] * _PROBE_PAIRS
-            ]
-        )
-
-    def refined(self, signal: SignalModel, nodes: int | None) -> tuple[Likelihood, float]:
-        """Double the nodes of each random parameter until ln Λ stops changing. Also gives the last change seen."""
-        free = [name for name, prior in signal.priors.items() if isinstance(prior, Continuous)]
-        counts = dict.fromkeys(signal.priors, nodes or 8) | {"position": 1}
-
-        def on(counts: dict[str, int]) -> Likelihood:
-            grid = Grid.over(signal.priors, lambda name, prior: prior.quadrature(counts[name]), counts["position"])
-            return self.likelihood(signal, grid)
-
-        def log_ratios(likelihood: Likelihood) -> Array:
-            return np.concatenate([normalise(likelihood(probe[None])) for probe in probes])
-
-        best, worst = on(counts), 0.0
-        if nodes or not free:
-            return best, worst
-        probes = self.probes(signal)
-        current = log_ratios(best)
-        for axis in dict.fromkeys("position" if name in ("x", "y") else name for name in free):
+        probes = self._probes(signal, with_background=not (self._needs_mcmc or self.subtracts_background))
+        log_ratios = _log_ratios(likelihood, probes)
+        largest_change = 0.0
+        for name in dict.fromkeys(_POSITION if name in signal.geometry.axes else name for name in continuous):
+            most = _MOST_POSITIONS_PER_PIXEL if name == _POSITION else MOST_NODES
             change = 0.0
-            while 4 * best.grid.size <= _FINEST_GRID and counts[axis] < (8 if axis == "position" else 512):
-                finer = on(counts | {axis: 2 * counts[axis]})
-                refined = log_ratios(finer)
-                # Far from even odds, a small change in ln Λ changes no decision.
-                change = float(np.sqrt(np.mean(((refined - current) / np.maximum(1, np.abs(refined) / 10)) ** 2)))
+            while 4 * likelihood.grid.size <= _FINEST_GRID and counts[name] < most:
+                finer = self._likelihood(signal, counts | {name: 2 * counts[name]})
+                finer_log_ratios = _log_ratios(finer, probes)
+                change = _change_that_matters(log_ratios, finer_log_ratios)
                 if change < GRID_TOLERANCE:
                     break
-                best, current, counts[axis] = finer, refined, 2 * counts[axis]
-            worst = max(worst, change)
-        return best, worst
+                likelihood = finer
+                log_ratios = finer_log_ratios
+                counts[name] *= 2
+            largest_change = max(largest_change, change)
+        return likelihood, largest_change
 
-    def known_signal_snr(self) -> float:
-        signal = self.signal.render() * effective_gain(self.signal, self.mean)
+    def posterior_method(self, likelihoods: Sequence[Likelihood], steps: int | None, chains: int) -> PosteriorMethod:
+        """The way to get posteriors on these images."""
+        if not self._needs_mcmc:
+            return ClosedFormPosterior(likelihoods)
+        # These import numba, which is slow to start.
+        from readerlab.analysis.observers.lumpy_posterior import LumpyPosterior
+        from readerlab.analysis.observers.mcmc import LumpSampler
+
+        assert self._model.lumps
+        sampler = LumpSampler(self._model.lumps, float(self._covariance.white))
+        make_probes = partial(self._probes, self._signal, with_background=True)
+        return LumpyPosterior(likelihoods, sampler, make_probes, steps, chains, self._seed)
+
+    def known_signal_snr(self) -> float | None:
+        """The SNR for the typical signal, if it has a formula."""
+        if self._needs_mcmc:
+            return None
+        signal = self._signal.render() * effective_gain(self._signal, self._mean)
         if not signal.any():
             return 0.0
-        if gain := self.model.gain:
-            return PoissonMatchedFilter(signal / gain, self.mean / gain).fit().snr_
-        return Hotelling(signal, self.covariance).fit().snr_
+        gain = self._model.poisson_gain
+        if gain:
+            return PoissonMatchedFilter(signal / gain, self._mean / gain).fit().snr_
+        return Hotelling(signal, self._covariance).fit().snr_
+
+    def _likelihood(self, signal: SignalModel, counts: dict[str, int]) -> Likelihood:
+        grid = Grid.quadrature(signal, counts, counts[_POSITION])
+        if self._model.poisson_gain:
+            return PoissonLikelihood(signal, grid, float(self._mean.mean()), self._model.poisson_gain)
+        return GaussianLikelihood(signal, grid, self._mean, self._covariance)
+
+    def _probes(self, signal: SignalModel, with_background: bool) -> Array:
+        """A few images of its own making, every other one with the signal."""
+        assert self._model.background
+        rng = np.random.default_rng([self._seed, 1])
+        images = []
+        for _ in range(_PROBE_PAIRS):
+            for inserted in (signal, None):
+                background = self._model.background.draw(rng) if with_background else self._mean
+                parameters = inserted.draw(rng) if inserted else {}
+                images.append(self._model.compose(background, inserted, parameters, rng))
+        return np.stack(images)
+
+
+def _log_ratios(likelihood: Likelihood, images: Array) -> Array:
+    return np.concatenate([normalise(likelihood(image[None])) for image in images])
+
+
+def _change_that_matters(before: Array, after: Array) -> float:
+    """The root mean square change in ln Λ. Far from even odds it changes no decision, and so counts for less."""
+    discount = np.maximum(1, np.abs(after) / 10)
+    return float(np.sqrt(np.mean(((after - before) / discount) ** 2)))

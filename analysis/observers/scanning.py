@@ -2,143 +2,212 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-import pandas as pd
+from numpy.typing import ArrayLike
 
-from readerlab.analysis.observers.base import Observer, as_images, as_labels, external_sd, finite
-from readerlab.analysis.observers.correlation import Correlator, centred_on
-from readerlab.analysis.observers.grid import Grid
+from readerlab.analysis.observers.answers import Answers, Peaks, concatenate
+from readerlab.analysis.observers.base import LabelledImages, Observer, external_sd
+from readerlab.analysis.observers.correlation import Kernel, as_patch, make_correlator
+from readerlab.analysis.grid import Grid
 from readerlab.analysis.observers.likelihoods import GaussianLikelihood, Likelihood, batches, effective_gain
-from readerlab.analysis.observers.linear import Hotelling, Linear
-from readerlab.analysis.observers.statistics import KnownStatistics, Statistics
+from readerlab.analysis.observers.linear import LinearObserver
+from readerlab.analysis.observers.statistics import Statistics, require_level_near_zero
+from readerlab.analysis.observers.validation import finite, require_instance, require_integer
 from readerlab.core.errors import InputError
-from readerlab.core.types import Array, Values
+from readerlab.core.geometry import Position
+from readerlab.core.types import Array
+from readerlab.protocols.observers import MOST_NODES
 from readerlab.protocols.signals import ABSENT_PREFIX
-from readerlab.stimuli.model import ImageModel
 from readerlab.stimuli.signals import Point, SignalModel
 
-DEFAULT_NODES = 12
-
-
-def even_grid(signal: SignalModel, nodes: int | None) -> Grid:
-    return Grid.over(signal.priors, lambda _, prior: prior.cells(nodes or DEFAULT_NODES))
-
-
-class TemplateLikelihood(Likelihood):
-    """A linear observer's template for each form. Over many positions, the one for the image's middle is shifted."""
-
-    def __init__(self, observer: Linear, signal: SignalModel, grid: Grid, statistics: Statistics, mean: Array) -> None:
-        self.mean = mean.astype(np.float32)
-
-        def template(form: Point, y: float, x: float) -> tuple[Array, tuple[float, float]]:
-            picture = effective_gain(signal, mean) * signal.render({**form, "x": x, "y": y})
-            design = observer.design(signal.size, picture, statistics, (y, x))
-            return centred_on(design.template, y, x), (design.energy, design.channel_variance**0.5)
-
-        self.correlator = Correlator(signal.size, grid.points(without_amplitude=True), grid.y[0], grid.x[0], template)
-        energy, self.channel_sd = self.correlator.numbers
-        super().__init__(grid, grid.axes["amplitude"][0], energy)
-
-    def filtered(self, images: Array) -> Array:
-        return self.correlator(finite(images - self.mean))
+_PEAK_RADIUS = 5.0
+"""Pixels within which two maxima count as one place."""
 
 
 class Scanning(Observer):
     """Tries a linear observer's template for every position, size and amplitude, and reports the best.
 
     The rating is the largest Gaussian log likelihood ratio plus log prior, and the estimate is where it occurs.
-    With `absent_signal` (application II), the best of that class is subtracted.
 
+    Parameters
+    ----------
+    observer : Hotelling, NonPrewhitening or ChannelizedHotelling
+        The linear observer, whose internal noise and `random_state` apply. Its own `signal` is not used. If it has no
+        `mean` and there are no training images, the mean is taken as 0 and images at another level are refused.
+    signal : SignalModel
+        The signal's shape and priors, which an `ImageModel` has as its `signal`.
+    absent_signal : SignalModel, optional
+        The other class's signal, in Clarkson's application II. The best of that class is subtracted from the rating.
+    nodes : int, optional
+        The number of values of each random parameter other than position. By default it is 12.
+    peaks : int, default=0
+        How many of its best separate places `answer` lists.
+
+    Attributes
+    ----------
+    external_sd_ : float
+        The SD of the rating on the training images, or NaN without images of both classes.
+    noise_sd_ : float
+        The SD of the internal noise on the rating.
+    classes_ : ndarray of shape (2,)
+        The labels. The second is the signal's.
+
+    Examples
+    --------
+    >>> from readerlab.analysis.observers import Hotelling
+    >>> from readerlab.api import ImageModel
     >>> signal = {"sigma": 2, "x": {"uniform": [8, 24]}}
     >>> model = ImageModel.of({"image": {"size": 32}, "noise": {"sigma": 1}, "signal": signal})
-    >>> search = Scanning(Hotelling(covariance=model.covariance), model.signal).fit()
+    >>> search = Scanning(Hotelling(covariance=model.covariance, mean=model.mean), model.signal).fit()
     >>> search.estimate([model.signal.render({"x": 11})])["x"]
     array([11.])
     """
 
     def __init__(
-        self, observer: Linear, signal: SignalModel, absent_signal: SignalModel | None = None, nodes: int | None = None
+        self,
+        observer: LinearObserver,
+        signal: SignalModel,
+        absent_signal: SignalModel | None = None,
+        nodes: int | None = None,
+        peaks: int = 0,
     ) -> None:
-        self.observer, self.signal, self.absent_signal, self.nodes = observer, signal, absent_signal, nodes
+        self.observer = observer
+        self.signal = signal
+        self.absent_signal = absent_signal
+        self.nodes = nodes
+        self.peaks = peaks
 
-    def fit(self, X: Any = None, y: Any = None) -> Self:
-        """Images are needed for statistics that weren't given, and for the SD that internal noise scales."""
-        base, size = self.observer, self.signal.size
-        images = None if X is None else as_images(X, size)
-        labels = None if images is None else as_labels(y, len(images))
-        absent = (None, None) if images is None or labels is None else (images[~labels], labels[~labels])
-        statistics, _ = base.statistics(absent[0], absent[1], size)
+    def fit(self, X: ArrayLike | None = None, y: ArrayLike | None = None) -> Self:
+        """Work out the templates.
+
+        Parameters
+        ----------
+        X : array-like of shape (images, rows, columns) or (images, pixels), optional
+            Training images. They are needed for statistics that weren't given, and for the SD that scales internal
+            noise.
+        y : array-like of shape (images,), optional
+            Their labels, of which the greater is the signal's.
+
+        Returns
+        -------
+        self
+            The fitted observer.
+        """
+        self._check_parameters()
+        linear, geometry = self.observer, self.signal.geometry
+        sample = None if X is None else LabelledImages.checked(X, y, geometry.shape)
+        self._start_fit(geometry, sample, linear.random_state)
+
+        statistics = linear._statistics(geometry, sample.subset(~sample.has_signal) if sample else None)
         mean = statistics.mean
-        if self.absent_signal and not isinstance(statistics, KnownStatistics):
-            rng = np.random.default_rng(0)
-            mean = mean - np.mean([self.absent_signal.render(self.absent_signal.draw(rng)) for _ in range(256)], axis=0)
-        self.likelihoods_: dict[str, Likelihood] = {}
-        for prefix, signal in (("", self.signal), (ABSENT_PREFIX, self.absent_signal)):
-            if signal and isinstance(base, Hotelling) and isinstance(statistics, KnownStatistics):
-                self.likelihoods_[prefix] = GaussianLikelihood(
-                    signal, even_grid(signal, self.nodes), mean, statistics.covariance
-                )
-            elif signal:
-                self.likelihoods_[prefix] = TemplateLikelihood(
-                    base, signal, even_grid(signal, self.nodes), statistics, mean
-                )
-        self._ready(size, base.random_state)
-        if images is not None and labels is not None and labels.any():
-            self.external_sd_ = external_sd(self.respond(images, self.rng_)["rating"], labels)
-            self.noise_sd_ = base.internal_noise * self.external_sd_
-        elif base.internal_noise:
+        if self.absent_signal and sample and linear.mean is None:
+            # What was learned from the absent class includes that class's signal.
+            mean = mean - np.mean(_random_pictures(self.absent_signal, 256), axis=0)
+        self._present = self._likelihood(self.signal, statistics, mean)
+        self._absent = self._likelihood(self.absent_signal, statistics, mean) if self.absent_signal else None
+        # The covariance is kept only if it is needed to test a mean that had to be assumed.
+        self._covariance = statistics.exact_covariance if linear.mean is None and not sample else None
+
+        if sample and sample.has_signal.any():
+            self.external_sd_ = external_sd(self.answer(sample.images, self.rng_).ratings, sample.has_signal)
+            self.noise_sd_ = linear.internal_noise * self.external_sd_
+        elif linear.internal_noise:
             raise InputError("Internal noise needs training images of both classes, to measure the external SD.")
         return self
 
-    def _joint(self, likelihood: Likelihood, images: Array, rng: np.random.Generator) -> Array:
-        outputs = likelihood.filtered(images)
-        if isinstance(likelihood, TemplateLikelihood) and likelihood.channel_sd.any():
-            outputs += likelihood.channel_sd * rng.standard_normal(outputs.shape, np.float32)
-        return likelihood.from_outputs(outputs)
+    def answer(self, images: Array, rng: np.random.Generator) -> Answers:
+        if self._covariance is not None:
+            require_level_near_zero(images, self._covariance, self._largest_signal_level())
+        peaks = _search(self._present, images, rng, max(self.peaks, 1))
+        ratings = peaks.heights[:, 0]
+        estimates = {name: values[:, 0] for name, values in peaks.parameters.items()}
+        if self._absent:
+            rival = _search(self._absent, images, rng, 1)
+            ratings = ratings - rival.heights[:, 0]
+            estimates |= {ABSENT_PREFIX + name: values[:, 0] for name, values in rival.parameters.items()}
+        return Answers(ratings, estimates, peaks if self.peaks else None)
 
-    def respond(self, images: Array, rng: np.random.Generator, peaks: int = 1) -> Values:
-        """With more `peaks`, also `peak/P` and `peak/height` as (image, peak): the best separate places, best first."""
-        answers: Values = {"rating": np.zeros(len(images))}
-        for prefix, likelihood in self.likelihoods_.items():
-            grid = likelihood.grid
-            found = [
-                _peaks(self._joint(likelihood, batch, rng), grid, 1 if prefix else peaks)
-                for batch in batches(images, grid.size)
-            ]
-            places, heights = (np.concatenate(part) for part in zip(*found, strict=True))
-            answers["rating"] += heights[:, 0] * (-1 if prefix else 1)
-            answers |= {f"estimate/{prefix}{name}": values[:, 0] for name, values in grid.at(places).items()}
-            if peaks > 1 and not prefix:
-                answers |= {f"peak/{name}": values for name, values in (grid.at(places) | {"height": heights}).items()}
-        return answers
+    def _check_parameters(self) -> None:
+        require_instance("observer", self.observer, LinearObserver)
+        self.observer._check_parameters()
+        require_instance("signal", self.signal, SignalModel)
+        if self.absent_signal is not None:
+            require_instance("absent_signal", self.absent_signal, SignalModel)
+        if self.nodes is not None:
+            require_integer("nodes", self.nodes, 1, MOST_NODES)
+        require_integer("peaks", self.peaks, 0, 100)
+
+    def _likelihood(self, signal: SignalModel, statistics: Statistics, mean: Array) -> Likelihood:
+        grid = Grid.even(signal, self.nodes)
+        if self.observer.prewhitens_fully and statistics.exact_covariance is not None:
+            return GaussianLikelihood(signal, grid, mean, statistics.exact_covariance)
+        return _TemplateLikelihood(self.observer, signal, grid, statistics, mean)
+
+    def _largest_signal_level(self) -> float:
+        """About the most that a signal adds to an image's mean pixel value."""
+        levels = []
+        for signal in filter(None, (self.signal, self.absent_signal)):
+            levels += [abs(picture.mean()) for picture in _random_pictures(signal, 16)]
+        return max(levels)
 
 
-_PEAK_RADIUS = 5.0
-"""Pixels within which two maxima count as one place."""
+class _TemplateLikelihood(Likelihood):
+    """The Gaussian likelihood of the output of a linear observer's template, which is made for each variant."""
+
+    def __init__(
+        self, observer: LinearObserver, signal: SignalModel, grid: Grid, statistics: Statistics, mean: Array
+    ) -> None:
+        self._mean = mean.astype(np.float32)
+        geometry, gain = signal.geometry, effective_gain(signal, mean)
+
+        def kernel(variant: Point, position: Position) -> Kernel:
+            picture = gain * signal.render({**variant, **dict(zip(geometry.axes, position, strict=True))})
+            design = observer._design(picture, statistics, position)
+            return Kernel(as_patch(design.template, position), (design.energy, design.channel_variance**0.5))
+
+        correlator = make_correlator(geometry, grid.variants(unit_amplitude=True), grid.positions, kernel)
+        energy, self._channel_sd = correlator.constants
+        super().__init__(grid, correlator, grid.amplitudes, energy)
+
+    def filtered(self, images: Array) -> Array:
+        return self.correlator(finite(images - self._mean))
+
+    def noisy_log_joints(self, images: Array, rng: np.random.Generator) -> Array:
+        outputs = self.filtered(images)
+        if self._channel_sd.any():
+            outputs += self._channel_sd * rng.standard_normal(outputs.shape, np.float32)
+        return self.log_joints(outputs)
 
 
-def _peaks(joint: Array, grid: Grid, count: int) -> tuple[Array, Array]:
-    """The flat places and the heights of each image's highest maxima."""
-    images, flat = np.arange(len(joint)), joint.reshape(len(joint), -1)
-    places, heights = [], []
-    for remaining in range(count - 1, -1, -1):
+def _random_pictures(signal: SignalModel, count: int) -> list[Array]:
+    rng = np.random.default_rng(0)
+    return [signal.render(signal.draw(rng)) for _ in range(count)]
+
+
+def _search(likelihood: Likelihood, images: Array, rng: np.random.Generator, count: int) -> Peaks:
+    found = []
+    for batch in batches(images, likelihood.grid.size):
+        found.append(_highest_peaks(likelihood.noisy_log_joints(batch, rng), likelihood.grid, count))
+    return concatenate(found)
+
+
+def _highest_peaks(log_joints: Array, grid: Grid, count: int) -> Peaks:
+    """Each image's highest separate maxima. It overwrites `log_joints`."""
+    flat = log_joints.reshape(len(log_joints), -1)
+    places: list[Array] = []
+    heights = []
+    for _ in range(count):
+        if places:
+            _suppress_around(log_joints, grid, places[-1])
         places.append(flat.argmax(axis=1))
-        heights.append(flat[images, places[-1]].astype(float))
-        if remaining:
-            best = grid.at(places[-1])
-            near = np.hypot(*(grid.values[axis] - best[axis][:, None, None] for axis in "yx")) <= _PEAK_RADIUS
-            joint += np.where(near, np.float32(-1e9), np.float32(0))[:, None]
-    return np.stack(places, axis=1), np.stack(heights, axis=1)
+        heights.append(flat[np.arange(len(flat)), places[-1]].astype(float))
+    return Peaks(np.stack(heights, axis=1), grid.parameters(np.stack(places, axis=1)))
 
 
-def detectability_map(model: ImageModel, nodes: int | None = None) -> pd.DataFrame:
-    """The Hotelling SNR of the signal if it were known, for each position and size that its priors allow."""
-    if model.signal is None or model.mean is None or model.covariance is None:
-        raise InputError("A detectability map needs images whose covariance has a closed form.")
-    amplitude = (np.array([model.signal.typical["amplitude"]]), np.ones(1))
-    grid = even_grid(model.signal, nodes)
-    grid = Grid(grid.axes | {"amplitude": amplitude}, grid.y, grid.x)
-    energy = GaussianLikelihood(model.signal, grid, model.mean, model.covariance).energy
-    return pd.DataFrame(grid.at(np.arange(grid.size)) | {"snr": abs(amplitude[0]) * np.sqrt(energy).ravel()})
+def _suppress_around(log_joints: Array, grid: Grid, places: Array) -> None:
+    """Rule out every hypothesis near one place in each image."""
+    peak = grid.parameters(places.reshape(-1, *(1 for _ in grid.shape)))
+    squared_distance = sum((grid.values[axis] - peak[axis]) ** 2 for axis in grid.position_nodes)
+    log_joints += np.where(squared_distance <= _PEAK_RADIUS**2, np.float32(-1e9), np.float32(0))

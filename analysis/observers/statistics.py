@@ -1,28 +1,50 @@
-"""What a linear observer knows of the images: exact moments, or those of a training sample."""
+"""What a linear observer knows of the images: their exact moments, or those of a training sample."""
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.linalg import eigh
 
-from readerlab.analysis.observers.base import finite
+from readerlab.analysis.observers.base import LabelledImages
+from readerlab.analysis.observers.validation import as_finite_array, finite
 from readerlab.core.errors import InputError
+from readerlab.core.geometry import Geometry
 from readerlab.core.types import Array
-from readerlab.stimuli.covariance import Covariance
+from readerlab.stimuli.covariance import Covariance, Stationary
+
+_PIXELS_AT_ONCE = 2**20
 
 
 def project(images: Array, channels: Array) -> Array:
-    """(image, channel), in one pass over the images."""
-    flat = channels.reshape(len(channels), -1).astype(images.dtype)
-    return finite((flat @ images.reshape(len(images), -1).T).T.astype(float))
+    """The inner product of each image with each channel, as (image, channel), in one pass over the images."""
+    flat_channels = channels.reshape(len(channels), -1).astype(images.dtype, copy=False)
+    with np.errstate(invalid="ignore"):
+        outputs = flat_channels @ images.reshape(len(images), -1).T
+    return finite(outputs.T.astype(float))
+
+
+def as_covariance(given: Any, geometry: Geometry) -> Covariance:
+    """An observer's `covariance` parameter, which may be a pixel variance or a power spectrum."""
+    if isinstance(given, Covariance):
+        if given.geometry.shape != geometry.shape:
+            raise InputError(f"covariance is of {given.geometry} images, but the signal or images are {geometry}.")
+        return given
+    values = as_finite_array("covariance", given)
+    if values.shape not in ((), geometry.shape) or (values < 0).any():
+        raise InputError(f"covariance must be a variance, a Covariance, or a power spectrum shaped {geometry.shape}.")
+    if values.ndim:
+        return Covariance(geometry, 0.0, (Stationary(values),))
+    return Covariance(geometry, float(values))
 
 
 @dataclass
 class Moments:
-    """Of channel outputs."""
+    """Of channel outputs. Only a sample of both classes gives a `difference` of means, and only a sample `counts`."""
 
     absent_mean: Array
     difference: Array | None
@@ -31,110 +53,185 @@ class Moments:
 
     @property
     def covariance(self) -> Array:
+        """Hotelling's covariance, in which the classes count equally."""
         return np.mean(self.class_covariances, axis=0)
 
     @property
-    def pooled(self) -> Array:
+    def pooled_covariance(self) -> Array:
+        """The covariance in which each class counts by its degrees of freedom."""
         return np.average(self.class_covariances, axis=0, weights=np.subtract(self.counts, 1))
 
 
-@dataclass
-class KnownStatistics:
-    mean: Array
-    covariance: Covariance
+class Statistics(ABC):
+    """The images' signal-absent mean, and their covariance K."""
+
+    geometry: Geometry
+    exact_covariance: Covariance | None = None
+    """K, unless it is learned from a sample."""
+
+    @property
+    @abstractmethod
+    def mean(self) -> Array:
+        """The mean signal-absent image."""
+
+    @property
+    def difference(self) -> Array:
+        """The difference between the classes' mean images."""
+        raise InputError("Give the signal, or training images of both classes.")
+
+    @abstractmethod
+    def moments(self, channels: Array) -> Moments:
+        """The moments of some channels' outputs."""
+
+    @abstractmethod
+    def apply(self, image: Array) -> Array:
+        """K g."""
+
+    @abstractmethod
+    def solve(self, image: Array) -> Array:
+        """K⁻¹ g."""
+
+
+class KnownStatistics(Statistics):
+    """A covariance that was given."""
+
+    exact_covariance: Covariance
+
+    def __init__(self, mean: Array, covariance: Covariance) -> None:
+        self.geometry = covariance.geometry
+        self.exact_covariance = covariance
+        self._mean = mean
+
+    @property
+    def mean(self) -> Array:
+        return self._mean
 
     def moments(self, channels: Array) -> Moments:
-        return Moments(
-            project(self.mean[None], channels)[0], None, [project(self.covariance.apply(channels), channels)]
-        )
+        # A few channels at a time, since applying K takes several times their memory.
+        step = max(1, _PIXELS_AT_ONCE // self.geometry.pixels)
+        rows = []
+        for start in range(0, len(channels), step):
+            rows.append(project(self.apply(channels[start : start + step]), channels))
+        return Moments(project(self.mean[None], channels)[0], None, [np.concatenate(rows)])
 
     def apply(self, image: Array) -> Array:
-        return self.covariance.apply(image)
+        return self.exact_covariance.apply(image)
 
     def solve(self, image: Array) -> Array:
-        return self.covariance.solve(image, 1e-7)
+        return self.exact_covariance.solve(image, 1e-7)
 
 
-@dataclass
-class SampleStatistics:
-    """Pixel-space quantities are worked out only if asked for, since a channelized observer needs none."""
+@dataclass(frozen=True)
+class _ShrunkCovariance:
+    """`sample_weight` times a sample covariance, plus `ridge` times the identity."""
 
-    images: Array
-    labels: Array
-    shrinkage: float | None = None
+    eigenvalues: Array
+    eigenvectors: Array
+    """Of the sample covariance or, with fewer images than pixels, of the images' Gram matrix."""
+    sample_weight: float
+    ridge: float
 
-    def __post_init__(self) -> None:
-        self.classes = [members for members in (~self.labels, self.labels) if members.any()]
-        if min(members.sum() for members in self.classes) < 2 or self.labels.all():
-            raise InputError("Training needs at least two images of each class.")
+    def solve(self, vector: Array) -> Array:
+        return self.eigenvectors @ (vector @ self.eigenvectors / (self.sample_weight * self.eigenvalues + self.ridge))
+
+
+class SampleStatistics(Statistics):
+    """Those of training images. Whole images are averaged only if asked for, as a channelized observer needs none."""
+
+    def __init__(self, sample: LabelledImages, shrinkage: float | None = None, known_mean: Array | None = None) -> None:
+        self.geometry = Geometry(sample.images.shape[1:])
+        self._images = sample.images
+        self._shrinkage = shrinkage
+        self._known_mean = known_mean
+        self._classes = [~sample.has_signal]
+        if sample.has_signal.any():
+            self._classes.append(sample.has_signal)
+        if min(members.sum() for members in self._classes) < 2:
+            raise InputError("Training needs more than one sample: give at least two images of each class.")
+
+    @property
+    def mean(self) -> Array:
+        return self._class_means[0] if self._known_mean is None else self._known_mean
+
+    @property
+    def difference(self) -> Array:
+        if len(self._classes) < 2:
+            return super().difference
+        return self._class_means[1] - self._class_means[0]
 
     def moments(self, channels: Array) -> Moments:
-        counts = tuple(int(members.sum()) for members in self.classes)
+        counts = tuple(int(members.sum()) for members in self._classes)
         if sum(counts) - len(counts) < len(channels):
             raise InputError(
                 f"{sum(counts)} training images are too few for {len(channels)} channels. "
                 "Use more images or fewer channels."
             )
-        outputs = project(self.images, channels)
-        means = [outputs[members].mean(axis=0) for members in self.classes]
-        covariances = [np.atleast_2d(np.cov(outputs[members].T)) for members in self.classes]
-        return Moments(means[0], means[1] - means[0] if len(means) == 2 else None, covariances, counts)
-
-    @cached_property
-    def _means(self) -> list[Array]:
-        return [finite(self.images[members].mean(axis=0, dtype=float)) for members in self.classes]
-
-    @property
-    def mean(self) -> Array:
-        return self._means[0]
-
-    @property
-    def difference(self) -> Array:
-        if len(self.classes) < 2:
-            raise InputError("Training needs images of both classes, or else the signal.")
-        return self._means[1] - self._means[0]
-
-    @cached_property
-    def _residuals(self) -> Array:
-        """Scaled so that their Gram matrix is the covariance."""
-        residuals = self.images.astype(float)
-        for members, mean in zip(self.classes, self._means, strict=True):
-            residuals[members] -= mean
-        residuals /= np.sqrt(len(residuals))
-        return residuals.reshape(len(residuals), -1)
+        outputs = project(self._images, channels)
+        means = [outputs[members].mean(axis=0) for members in self._classes]
+        covariances = [np.atleast_2d(np.cov(outputs[members].T)) for members in self._classes]
+        difference = means[1] - means[0] if len(means) == 2 else None
+        absent_mean = means[0] if self._known_mean is None else project(self._known_mean[None], channels)[0]
+        return Moments(absent_mean, difference, covariances, counts)
 
     def apply(self, image: Array) -> Array:
         return (self._residuals @ image.ravel() @ self._residuals).reshape(image.shape)
 
+    def solve(self, image: Array) -> Array:
+        shrunk, residuals, flat = self._shrunk, self._residuals, image.ravel()
+        if len(residuals) >= flat.size:
+            return shrunk.solve(flat).reshape(image.shape)
+        # With fewer images than pixels, by Woodbury's identity.
+        explained = shrunk.sample_weight * shrunk.solve(residuals @ flat) @ residuals
+        return ((flat - explained) / shrunk.ridge).reshape(image.shape)
+
     @cached_property
-    def _shrunk(self) -> tuple[Array, Array, float, float]:
-        """The smaller Gram matrix's eigensystem, the weight of the sample, and the variance added to every pixel."""
+    def _class_means(self) -> list[Array]:
+        return [finite(self._images[members].mean(axis=0, dtype=float)) for members in self._classes]
+
+    @cached_property
+    def _residuals(self) -> Array:
+        """R, as (image, pixel), scaled so that the covariance is Rᵀ R."""
+        residuals = self._images.astype(float)
+        for members, mean in zip(self._classes, self._class_means, strict=True):
+            residuals[members] -= mean
+        residuals /= np.sqrt(len(residuals))
+        return residuals.reshape(len(residuals), -1)
+
+    @cached_property
+    def _shrunk(self) -> _ShrunkCovariance:
         residuals = self._residuals
         count, pixels = residuals.shape
-        values, vectors = eigh(residuals @ residuals.T if count < pixels else residuals.T @ residuals)
-        mean_variance, shrinkage = values.sum() / pixels, self.shrinkage
+        eigenvalues, eigenvectors = eigh(residuals @ residuals.T if count < pixels else residuals.T @ residuals)
+        mean_variance = eigenvalues.sum() / pixels
         if mean_variance <= 0:
             raise InputError("The training images hold no noise.")
-        if shrinkage is None:  # Ledoit and Wolf's, which scikit-learn gets only by way of all pairs of pixels.
-            spread = np.sum(values**2) - pixels * mean_variance**2
-            error = np.sum(np.einsum("ij,ij->i", residuals, residuals) ** 2) - np.sum(values**2) / count
-            shrinkage = float(np.clip(error / spread, 1e-9, 1)) if spread > 0 else 1.0
-        return np.maximum(values, 0), vectors, 1 - shrinkage, shrinkage * mean_variance
+        shrinkage = self._shrinkage or _ledoit_wolf_shrinkage(residuals, eigenvalues)
+        return _ShrunkCovariance(np.maximum(eigenvalues, 0), eigenvectors, 1 - shrinkage, shrinkage * mean_variance)
 
-    def solve(self, image: Array) -> Array:
-        """With fewer images than pixels, by Woodbury's identity."""
-        values, vectors, weight, ridge = self._shrunk
-        flat, residuals = image.ravel(), self._residuals
 
-        def inverse(vector: Array) -> Array:
-            return vectors @ (vector @ vectors / (weight * values + ridge))
+def _ledoit_wolf_shrinkage(residuals: Array, eigenvalues: Array) -> float:
+    """scikit-learn's equal of this visits every pair of pixels, where the eigenvalues at hand are enough."""
+    count, pixels = residuals.shape
+    squared_norm = np.sum(eigenvalues**2)
+    distance_from_white = squared_norm - eigenvalues.sum() ** 2 / pixels
+    if distance_from_white <= 0:
+        return 1.0
+    sampling_error = np.sum(np.einsum("ij,ij->i", residuals, residuals) ** 2) - squared_norm / count
+    return float(np.clip(sampling_error / distance_from_white, 1e-9, 1))
 
-        solved = (
-            inverse(flat)
-            if len(values) == flat.size
-            else (flat - weight * inverse(residuals @ flat) @ residuals) / ridge
+
+def require_level_near_zero(images: Array, covariance: Covariance, signal_level: float) -> None:
+    """Refuse images that can't have the zero mean that was assumed, for want of `mean` and of training images.
+
+    `signal_level` is the most that a signal adds to an image's mean pixel value.
+    """
+    geometry = covariance.geometry
+    variance_of_sum = max(float(covariance.apply(np.ones(geometry.shape)).sum()), 0.0)
+    level_sd = np.sqrt(variance_of_sum) / geometry.pixels
+    level = float(np.median(images.mean(axis=geometry.array_axes)))
+    rounding = 1e-4 * float(images[0].std())
+    if abs(level) > 6 * level_sd + 2 * abs(signal_level) + rounding:
+        raise InputError(
+            f"These images have a level of about {level:.3g}, but the observer doesn't know their mean. "
+            "Give it `mean`, or fit it on some images."
         )
-        return solved.reshape(image.shape)
-
-
-Statistics = KnownStatistics | SampleStatistics

@@ -11,11 +11,10 @@ from readerlab.core import limits
 from readerlab.core.errors import InputError
 from readerlab.core.geometry import Geometry
 from readerlab.core.types import Array, Range, Values
-from readerlab.protocols.backgrounds import ClusteredLumpy
 from readerlab.protocols.observers import LinearSettings
 from readerlab.protocols.priors import Choice, Prior, Uniform
 from readerlab.protocols.protocol import Condition, Protocol
-from readerlab.protocols.signals import ABSENT_PREFIX
+from readerlab.protocols.signals import bare_name, is_absent
 from readerlab.stimuli.display import Window
 from readerlab.stimuli.model import ImageModel
 from readerlab.stimuli.synthesis import Synthesiser
@@ -44,16 +43,18 @@ class TaskContext:
     response_ranges: dict[str, Range] = field(default_factory=dict)
     imported_truth: Values = field(default_factory=dict)
     """The true parameters of imported signals, which stand in for the protocol's priors."""
+    for_fit: bool = False
+    """Whether internal noise will be fitted to readers, so that even a noiseless observer needs its external SD."""
     search_peaks: int = 0
-    """How many of its best places a search lists, for a fit to readers. It then measures its external SD too."""
+    """How many of its best places a search lists."""
 
     @classmethod
-    def of(cls, study: Study, name: str, search_peaks: int = 0) -> TaskContext:
+    def of(cls, study: Study, name: str) -> TaskContext:
         """The context of one of a study's conditions."""
         condition = study.protocol.conditions[name]
         protocol = replace(study.protocol, conditions={name: condition}, swept={}, table={}, text=None)
         truth = study.truth(name) if condition.images else {}
-        return cls(protocol, name, study.window(name), study.response_ranges, truth, search_peaks)
+        return cls(protocol, name, study.window(name), study.response_ranges, truth)
 
     @property
     def condition(self) -> Condition:
@@ -75,8 +76,8 @@ class TaskContext:
         """What makes the condition's trials from their seeds."""
         synthesiser = Synthesiser(self.protocol, self.name)
         for name, values in self.imported_truth.items():
-            signal = synthesiser.model.absent_signal if name.startswith(ABSENT_PREFIX) else synthesiser.model.signal
-            parameter = name.removeprefix(ABSENT_PREFIX)
+            signal = synthesiser.model.absent_signal if is_absent(name) else synthesiser.model.signal
+            parameter = bare_name(name)
             if signal and parameter in signal.priors:
                 signal.priors[parameter] = _prior_spanning(values)
         return synthesiser
@@ -88,10 +89,7 @@ class TaskContext:
 
     def is_random(self, ignoring: tuple[str, ...] = ()) -> bool:
         """Whether any parameter of either class's signal, other than those named, varies between trials."""
-        for signal in filter(None, (self.model.signal, self.model.absent_signal)):
-            if any(prior.is_random for name, prior in signal.priors.items() if name not in ignoring):
-                return True
-        return False
+        return any(signal.is_random(ignoring) for signal in self.model.signals)
 
     def scans(self, settings: LinearSettings) -> bool:
         """Whether it searches. One template serves a signal that varies only in strength, unless it is estimated."""
@@ -110,7 +108,7 @@ class TaskContext:
         if settings.training or settings.sees == "display" or settings.remove_mean:
             return False
         # With one template for all, a random signal or one that scales the background adds to the covariance.
-        multiplies = self.model.signal and self.model.signal.shape.insertion == "multiplicative"
+        multiplies = self.model.signal and self.model.signal.is_multiplicative
         if not self.scans(settings) and (self.is_random() or multiplies):
             return False
         return self.model.covariance is not None
@@ -118,7 +116,7 @@ class TaskContext:
     def training_pairs(self, wanted: int | None) -> int:
         """The number of pairs to train on: those wanted, or as many as are quick to make."""
         pixels = self.condition.task.alternatives * self.geometry.pixels
-        most = 300 if isinstance(self.condition.background, ClusteredLumpy) else 1000
+        most = 300 if self.condition.background.slow_to_draw else 1000
         pairs = wanted or int(np.clip(_DEFAULT_TRAINING_PIXELS // pixels, 50, most))
         if pairs * pixels > limits.PIXELS_IN_MEMORY:
             raise InputError(
@@ -127,16 +125,28 @@ class TaskContext:
             )
         return pairs
 
-    def training_set(self, wanted: int | None) -> TrainingSet:
-        """Generated images that no reader sees."""
+    def training_set(self, wanted: int | None, fixed_contrast: bool = False) -> TrainingSet:
+        """Generated images that no reader sees. With `fixed_contrast`, every signal has its typical strength."""
         pairs = self.training_pairs(wanted)
-        images = self.synthesiser.trials("training", 0, pairs).images[:, :2]
+        synthesiser = self.synthesiser
+        if fixed_contrast:
+            synthesiser = Synthesiser(self.protocol, self.name)
+            for signal in synthesiser.model.signals:
+                signal.priors["amplitude"] = _of_typical_strength(signal.priors["amplitude"])
+        images = synthesiser.trials("training", 0, pairs).images[:, :2]
         return TrainingSet(images.reshape(-1, *self.geometry.shape), np.tile([1, 0], pairs))
+
+
+def _of_typical_strength(amplitude: Prior) -> Prior:
+    """Amplitudes of the prior's median size, with its mixture of signs."""
+    values = amplitude.quantile((np.arange(999) + 0.5) / 999)
+    signs, counts = np.unique(np.where(values < 0, -1.0, 1.0), return_counts=True)
+    return Choice(tuple((signs * np.median(np.abs(values))).tolist()), tuple(counts.tolist()))
 
 
 def _prior_spanning(values: Array) -> Prior:
     """The prior that a reader would be told of: the few values that occur, or else their range."""
     distinct = np.unique(values).tolist()
     if len(distinct) <= _MOST_LISTED_VALUES:
-        return Choice(tuple(distinct), (1.0,) * len(distinct))
+        return Choice.evenly(distinct)
     return Uniform(distinct[0], distinct[-1])

@@ -1,0 +1,76 @@
+"""Finding where training images differ, so that channels can be centred on a signal that wasn't described."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import fft, special
+
+from readerlab.analysis.observers.base import LabelledImages
+from readerlab.analysis.observers.statistics import project
+from readerlab.analysis.observers.validation import finite
+from readerlab.core.geometry import Geometry, Position
+from readerlab.core.types import Array
+
+_FALSE_ALARM_RATE = 0.01
+"""Of finding a signal in images that have none."""
+_CLEARLY_BETTER = 14.0
+"""A rise in z² that chance gives once in a thousand, when a signal is allowed to move in two directions."""
+_MOST_IMAGES_OF_A_CLASS = 500
+"""Enough to find a signal whose SNR is 0.4."""
+
+
+def locate_signal(sample: LabelledImages) -> Position | None:
+    """The place of a signal that is clearly away from the middle of the images, if there is one.
+
+    Blob filters of several sizes are passed over the difference between the classes' means. The best response must
+    beat every one at the middle, and pass a t test on the images that allows for all the places and sizes tried.
+    """
+    geometry = Geometry(sample.images.shape[1:])
+    sigmas = [sigma for sigma in 2.0 ** np.arange(7) if 8 * sigma <= min(geometry.shape)]
+    if not sigmas:
+        return None
+    difference = _mean_difference(sample)
+    z_maps = np.stack([_in_units_of_spread(_blob_filtered(difference, sigma)) for sigma in sigmas])
+    best_size, *place = np.unravel_index(z_maps.argmax(), z_maps.shape)
+    at_middle = z_maps[:, geometry.distances(geometry.centre) < 1].max()
+    if z_maps.max() ** 2 - at_middle**2 < _CLEARLY_BETTER:
+        return None
+
+    point = np.zeros(geometry.shape)
+    point[tuple(place)] = 1
+    outputs = project(sample.images, _blob_filtered(point, sigmas[best_size])[None])[:, 0]
+    if _p_value(outputs[sample.has_signal], outputs[~sample.has_signal]) > _FALSE_ALARM_RATE / z_maps.size:
+        return None
+    return tuple(float(index) for index in place)
+
+
+def _mean_difference(sample: LabelledImages) -> Array:
+    means = []
+    for members in (sample.has_signal, ~sample.has_signal):
+        chosen = np.flatnonzero(members)[:_MOST_IMAGES_OF_A_CLASS]
+        total = np.zeros_like(sample.images[0])
+        for index in chosen:  # Indexing the stack would copy it.
+            total += sample.images[index]
+        means.append(finite(total) / len(chosen))
+    return means[0] - means[1]
+
+
+def _blob_filtered(image: Array, sigma: float) -> Array:
+    """Through a Gaussian less a wider one, which takes out most of a textured background. Edges are mirrored."""
+    squared_frequency = sum(axis**2 for axis in np.ix_(*(np.arange(side) / (2 * side) for side in image.shape)))
+    gaussian = np.exp(-2 * np.pi**2 * sigma**2 * squared_frequency)
+    return fft.idctn(fft.dctn(image, norm="ortho") * (gaussian - gaussian**9), norm="ortho")
+
+
+def _in_units_of_spread(responses: Array) -> Array:
+    """Sizes as z scores. The SD comes from their median, which the signal itself hardly moves."""
+    sizes = np.abs(responses)
+    return sizes / max(np.median(sizes) / special.ndtri(0.75), 1e-30)
+
+
+def _p_value(present: Array, absent: Array) -> float:
+    """Student's two-sided test. Importing scipy.stats for it would take longer than the fit."""
+    df = len(present) + len(absent) - 2
+    variance = (len(present) * present.var() + len(absent) * absent.var()) / df
+    se = max(np.sqrt(variance * (1 / len(present) + 1 / len(absent))), 1e-30)
+    return float(2 * special.stdtr(df, -abs(present.mean() - absent.mean()) / se))

@@ -1,0 +1,194 @@
+"""Refusing observers that could never run, before anyone reads. It is quick, and trains nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import singledispatch
+from typing import Any
+
+import numpy as np
+
+from readerlab.analysis.grid import Grid
+from readerlab.api.observing.context import TaskContext
+from readerlab.core.errors import InputError, unknown
+from readerlab.core.geometry import Geometry
+from readerlab.core.types import Array, Values
+from readerlab.protocols.channels import DEFAULT_PLS_COUNT, FAMILIES, FROM_FILE, PLS
+from readerlab.protocols.observers import (
+    ChannelChoice,
+    ChannelizedSettings,
+    ClassifierSettings,
+    FittedSettings,
+    HotellingSettings,
+    IdealSettings,
+    LinearSettings,
+    ObserverSettings,
+    TrainedSettings,
+)
+from readerlab.protocols.protocol import Protocol
+
+
+@dataclass(frozen=True)
+class _Cases:
+    """Whose a condition's images are, where they come from files."""
+
+    patients: Array | None
+    image_numbers: Array | None
+
+
+def check_observers(
+    protocol: Protocol,
+    *,
+    patients: Mapping[str, Array | None],
+    image_numbers: Mapping[str, Array | None],
+    truths: Mapping[str, Values],
+) -> None:
+    """Raise `InputError` for an observer that can't run, in a protocol whose image sizes are settled.
+
+    The other arguments describe the main trials of each condition that uses files, as `Study`'s methods do.
+    That some images have no ideal observer is no reason to refuse them.
+    """
+    _check_names(protocol)
+    for name, condition in protocol.conditions.items():
+        task = TaskContext(protocol, name, imported_truth=truths[name] if condition.images else {})
+        cases = _Cases(patients.get(name), image_numbers.get(name))
+        for observer, settings in condition.observers.items():
+            try:
+                _check(settings, task, cases)
+            except InputError as error:
+                raise InputError(f"Observer '{observer}' in condition '{name}': {error}") from None
+
+
+def channels_from_files(settings: ChannelChoice, geometry: Geometry) -> Array:
+    """The user's own channels."""
+    from readerlab.stimuli.io.reading import read_stack  # Slow to import, and seldom needed.
+
+    if not settings.files:
+        raise InputError("channels = \"file\" needs 'files'.")
+    channels = read_stack(settings.files)
+    if channels.shape[1:] != geometry.shape:
+        raise InputError(f"its channel files are {Geometry(channels.shape[1:])}, but the images are {geometry}.")
+    if not np.isfinite(channels).all() or not channels.any():
+        raise InputError("its channel files must hold finite numbers, and not only zeros.")
+    return channels
+
+
+def sklearn_classifier(settings: ClassifierSettings, seed: int) -> Any:
+    """The untrained classifier that the settings name."""
+    from sklearn.utils import all_estimators  # Slow to import.
+
+    known = dict(all_estimators(type_filter="classifier"))
+    if settings.classifier not in known:
+        raise unknown("classifier", settings.classifier, known)
+    try:
+        classifier = known[settings.classifier](**settings.parameters)
+    except TypeError as error:
+        raise InputError(f"{settings.classifier} can't be trained with these parameters: {error}") from None
+    if "random_state" in classifier.get_params() and "random_state" not in settings.parameters:
+        classifier.set_params(random_state=seed % 2**32)
+    return classifier
+
+
+def _check_names(protocol: Protocol) -> None:
+    spellings: dict[str, str] = {}
+    for condition in protocol.conditions.values():
+        for name in condition.observers:
+            earlier = spellings.setdefault(name.casefold(), name)
+            if earlier != name:
+                raise InputError(f"The observers '{earlier}' and '{name}' differ only by case. Rename one of them.")
+
+
+@singledispatch
+def _check(settings: ObserverSettings, task: TaskContext, cases: _Cases) -> None:
+    """A kind of observer with no check of its own is always accepted."""
+
+
+@_check.register
+def _(settings: IdealSettings, task: TaskContext, cases: _Cases) -> None:
+    if not task.condition.uses_files:
+        for signal in task.model.signals:
+            Grid.first_quadrature(signal, settings.nodes)
+
+
+@_check.register
+def _(settings: LinearSettings, task: TaskContext, cases: _Cases) -> None:
+    _check_linear(settings, task, cases)
+
+
+@_check.register
+def _(settings: HotellingSettings, task: TaskContext, cases: _Cases) -> None:
+    _check_linear(settings, task, cases, holds_out=True)
+
+
+@_check.register
+def _(settings: ChannelizedSettings, task: TaskContext, cases: _Cases) -> None:
+    channels = _channel_count(settings.channels, settings, task.geometry)
+    _check_linear(settings, task, cases, channels, holds_out=settings.channels == PLS)
+
+
+@_check.register
+def _(settings: ClassifierSettings, task: TaskContext, cases: _Cases) -> None:
+    channels = _channel_count(settings.channels, settings, task.geometry) if settings.channels else 1
+    _check_training(settings, task, cases, channels, holds_out=True)
+    classifier = sklearn_classifier(settings, task.seed)
+    if not hasattr(classifier, "decision_function") and not hasattr(classifier, "predict_proba"):
+        raise InputError(f"{settings.classifier} gives no rating with these parameters. Choose another classifier.")
+    try:
+        classifier._validate_params()  # What `fit` does first. scikit-learn has no public way to ask.
+    except ValueError as error:
+        raise InputError(f"{settings.classifier} can't be trained with these parameters: {error}") from None
+
+
+@_check.register
+def _(settings: FittedSettings, task: TaskContext, cases: _Cases) -> None:
+    from readerlab.analysis.fitting.model import FittedModel  # Slow to import, and seldom needed.
+
+    _check(FittedModel.load(settings.file[0]).observer, task, cases)
+
+
+def _check_linear(
+    settings: LinearSettings, task: TaskContext, cases: _Cases, channels: int = 1, holds_out: bool = False
+) -> None:
+    scans = task.scans(settings)
+    if scans:
+        for signal in task.model.signals:
+            Grid.even(signal, settings.nodes)
+    if not task.knows_statistics(settings):
+        _check_training(settings, task, cases, channels, holds_out and not scans, absent_only=scans)
+
+
+def _check_training(
+    settings: TrainedSettings,
+    task: TaskContext,
+    cases: _Cases,
+    channels: int,
+    holds_out: bool,
+    absent_only: bool = False,
+) -> None:
+    """`holds_out` is for one that scales its internal noise on held-out images. A search learns from `absent_only`."""
+    if cases.patients is None:
+        pairs = task.training_pairs(settings.training)
+        class_sizes = [(pairs, pairs)]
+        remedy = "Raise 'training'"
+    else:
+        from readerlab.api.observing.folds import cross_fitting_splits  # scipy.sparse is slow to import.
+
+        class_sizes = [split.class_sizes for split in cross_fitting_splits(cases.patients, cases.image_numbers)]
+        remedy = "Add images from more patients"
+    for present, absent in class_sizes:
+        images, classes = (absent, 1) if absent_only else (present + absent, 2)
+        if images - classes < channels:
+            raise InputError(
+                f"{images} training images are too few for {channels} channels. {remedy}, or use fewer channels."
+            )
+        if holds_out and settings.internal_noise and min(present, absent) < 3:
+            raise InputError(f"with internal noise, it needs three training images of each class. {remedy}.")
+
+
+def _channel_count(name: str, settings: ChannelChoice, geometry: Geometry) -> int:
+    if name == FROM_FILE:
+        return len(channels_from_files(settings, geometry))
+    if name == PLS:
+        return settings.count or DEFAULT_PLS_COUNT
+    return FAMILIES[name].count(settings.count)

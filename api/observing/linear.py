@@ -1,0 +1,119 @@
+"""Fitting a linear observer to a condition, with whatever the protocol says about its images."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from readerlab.analysis.observations import Method
+from readerlab.analysis.observers.channelized import ChannelizedHotelling
+from readerlab.analysis.observers.channels import matched_width
+from readerlab.analysis.observers.likelihoods import effective_gain
+from readerlab.analysis.observers.linear import LinearObserver
+from readerlab.analysis.observers.scanning import Scanning
+from readerlab.api.observing.built import snr_values
+from readerlab.api.observing.checks import channels_from_files
+from readerlab.api.observing.context import TaskContext, TrainingSet
+from readerlab.api.observing.trained import BuiltTrained, Viewing
+from readerlab.core.seeds import stream
+from readerlab.core.types import Array
+from readerlab.protocols.channels import FAMILIES, FROM_FILE
+from readerlab.protocols.observers import ChannelizedSettings, LinearSettings
+from readerlab.stimuli.covariance import Covariance
+
+_CALIBRATION_PIXELS = 2**26
+_MOST_CALIBRATION_PAIRS = 500
+
+
+def build_linear(
+    observer: LinearObserver,
+    settings: LinearSettings,
+    task: TaskContext,
+    training: TrainingSet | None,
+    learns_signal: bool = False,
+) -> BuiltTrained:
+    """Fit an observer, as a search if the signal calls for one. It is told the signal, unless it `learns_signal`."""
+    model, viewing, scans = task.model, Viewing.of(settings, task), task.scans(settings)
+    training = training or training_for(settings, task)
+    observer.set_params(
+        internal_noise=settings.internal_noise,
+        random_state=int(stream(task.seed, "observer").integers(2**32)),
+        signal=None if learns_signal else known_signal(task, training),
+    )
+    if training:
+        method = Method("trained", training_images=len(training.labels), scanning=scans)
+        sample = training
+    else:
+        observer.set_params(**_exact_statistics(task, observer.signal, scans))
+        method = Method("exact", scanning=scans)
+        # A search's external SD has no formula.
+        sample = _calibration_set(task) if scans and (settings.internal_noise or task.for_fit) else None
+    X, y = (viewing(sample.images), sample.labels) if sample else (None, None)
+
+    if scans and model.signal:
+        search = Scanning(observer, model.signal, model.absent_signal, settings.nodes, task.search_peaks)
+        return BuiltTrained(search.fit(X, y), method, viewing=viewing)
+    observer.fit(X, y)
+    values = snr_values(task, observer.snr_, model.is_gaussian)
+    return BuiltTrained(observer, method, values, viewing=viewing, template=observer.template_)
+
+
+def training_for(settings: LinearSettings, task: TaskContext) -> TrainingSet | None:
+    """Generated images to learn from, or None if it can be given their exact statistics."""
+    if task.knows_statistics(settings):
+        return None
+    # Internal noise is measured against the external SD, of which a changing contrast is no part.
+    return task.training_set(settings.training, fixed_contrast=settings.is_noisy or task.for_fit)
+
+
+def known_signal(task: TaskContext, training: TrainingSet | None) -> Array | None:
+    """The difference between the classes' mean images, if the protocol fixes it but for its strength."""
+    model = task.model
+    if not model.signal or task.is_random(ignoring=("amplitude",)):
+        return None
+    level = training.images if model.mean is None and training else model.mean
+    assert level is not None
+    signal = model.signal.render() * effective_gain(model.signal, level)
+    if model.absent_signal:
+        signal = signal - model.absent_signal.render() * effective_gain(model.absent_signal, level)
+    if not signal.any():  # A control condition: the observer looks for the same shape, in vain.
+        return model.signal.render({"amplitude": 1e-9})
+    return signal
+
+
+def channelized_observer(settings: ChannelizedSettings, task: TaskContext) -> ChannelizedHotelling:
+    """An untrained CHO, with what the protocol leaves to the signal: where the channels sit, and how wide they are."""
+    keys = {"channels", "count", "width", "scale", "first_index", "domain", "centre"}
+    observer = ChannelizedHotelling(**settings.model_dump(include={*keys, "channel_noise", "channel_noise_kind"}))
+    if settings.channels == FROM_FILE:
+        return observer.set_params(channels=channels_from_files(settings, task.geometry))
+
+    signal = task.model.signal
+    typical = signal.typical if signal else {}
+    typical |= {name: float(np.median(values)) for name, values in task.imported_truth.items()}
+    if settings.centre == "signal" and set(task.geometry.axes) <= set(typical):
+        observer.set_params(centre=task.geometry.position(typical))
+    has_width = settings.channels in FAMILIES and FAMILIES[settings.channels].has_width
+    if signal and has_width and not settings.width and not task.scans(settings):
+        observer.set_params(width=matched_width(signal.render({"amplitude": 1.0}), task.geometry.position(typical)))
+    return observer
+
+
+def _exact_statistics(task: TaskContext, signal: Array, scans: bool) -> dict[str, Any]:
+    """The observer's `mean` and `covariance`."""
+    model = task.model
+    assert model.mean is not None
+    assert model.covariance is not None
+    if scans:
+        return {"mean": model.mean, "covariance": model.covariance}
+    absent_signal = model.absent_signal.render() if model.absent_signal else 0.0
+    covariance = model.covariance
+    if model.poisson_gain:  # Signals add photon noise, and Hotelling's covariance is the mean of the two classes'.
+        covariance += Covariance(task.geometry, model.poisson_gain * (absent_signal + signal / 2))
+    return {"mean": model.mean + absent_signal, "covariance": covariance}
+
+
+def _calibration_set(task: TaskContext) -> TrainingSet:
+    pairs = int(np.clip(_CALIBRATION_PIXELS // task.geometry.pixels, 50, _MOST_CALIBRATION_PAIRS))
+    return task.training_set(pairs, fixed_contrast=True)

@@ -1,0 +1,63 @@
+"""An observer that was trained, or was given the images' statistics."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from readerlab.analysis.observations import DetectabilityMap, Observation, ObserverResult
+from readerlab.analysis.observers.answers import TrialAnswers
+from readerlab.api.observing.built import BuiltObserver, asked_for, chance_correct
+from readerlab.api.observing.context import TaskContext
+from readerlab.core.geometry import Geometry
+from readerlab.core.seeds import stream
+from readerlab.core.types import Array, Values
+from readerlab.protocols.observers import TrainedSettings
+from readerlab.stimuli.display import Window
+
+
+@dataclass(frozen=True)
+class Viewing:
+    """What is done to images before an observer sees them. Called on images, it does it."""
+
+    geometry: Geometry
+    window: Window | None
+    removes_mean: bool
+
+    @classmethod
+    def of(cls, settings: TrainedSettings, task: TaskContext) -> Viewing:
+        """As an observer's settings ask."""
+        return cls(task.geometry, task.window if settings.sees == "display" else None, settings.remove_mean)
+
+    def __call__(self, images: Array) -> Array:
+        if self.window:
+            images = self.window.seen(images)
+        if self.removes_mean:
+            images = images - images.mean(axis=self.geometry.array_axes, keepdims=True)
+        return images
+
+
+@dataclass(kw_only=True)
+class BuiltTrained(BuiltObserver):
+    """A linear observer or a classifier."""
+
+    viewing: Viewing
+    template: Array | None = None
+    detectability: DetectabilityMap | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def seen(self, images: Array) -> Array:
+        return self.viewing(images)
+
+    def result(self, task: TaskContext, name: str, answers: TrialAnswers, truth: Values) -> ObserverResult:
+        noise = stream(task.seed, "decision noise", task.name, name).standard_normal(answers.ratings.shape)
+        observation = Observation(
+            name,
+            ratings=answers.ratings + answers.noise_sd[:, None] * noise,
+            correct=chance_correct(answers.ratings, answers.noise_sd),
+            estimates=asked_for(task, answers.estimates),
+            template=self.template,
+            detectability=self.detectability,
+            formula_values=self.formula_values,
+            method=self.method,
+        )
+        return ObserverResult([observation], [f"{name}: {note}" for note in self.notes])

@@ -1,0 +1,149 @@
+"""The channel families that a protocol can name, each defined by its formula. Frequencies are in cycles per pixel."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from readerlab.core.errors import InputError
+from readerlab.core.geometry import Geometry, Position
+from readerlab.core.types import Array
+
+PLS = "pls"
+"""The name for channels that are learned from the images, by partial least squares."""
+DEFAULT_PLS_COUNT = 5
+FROM_FILE = "file"
+"""The name for the user's own channels."""
+
+
+@dataclass(frozen=True)
+class ChannelOptions:
+    """What a family's formula is given. `make_channels` describes each option."""
+
+    geometry: Geometry
+    centre: Position
+    count: int
+    width: float
+    scale: float
+    first_index: int
+    domain: str
+
+    @cached_property
+    def offsets(self) -> list[Array]:
+        """From the centre along each axis, shrunk so that the channels come out stretched by `scale`."""
+        return [offset / self.scale for offset in self.geometry.offsets(self.centre)]
+
+    @cached_property
+    def radius(self) -> Array:
+        """The distance from the centre, shrunk likewise."""
+        return self.geometry.distances(self.centre) / self.scale
+
+
+Formula = Callable[[ChannelOptions], Iterator[Array]]
+"""It yields one channel at a time, which saves memory on large images."""
+
+
+@dataclass(frozen=True)
+class ChannelFamily:
+    """A formula for channels, and what goes with it."""
+
+    title: str
+    formula: Formula
+    default_count: int
+    group_size: int = 1
+    """Its channels come in groups of this many."""
+    has_width: bool = False
+
+    def count(self, wanted: int | None) -> int:
+        """The number of channels: those wanted, or else the usual number."""
+        count = wanted or self.default_count
+        if count % self.group_size:
+            raise InputError(
+                f"{self.title} channels come in groups of {self.group_size}, "
+                f"so 'count' must be a multiple of {self.group_size}, not {count}."
+            )
+        return count
+
+
+FAMILIES: dict[str, ChannelFamily] = {}
+
+
+def _family(
+    name: str, title: str, default_count: int, group_size: int = 1, has_width: bool = False
+) -> Callable[[Formula], Formula]:
+    def register(formula: Formula) -> Formula:
+        FAMILIES[name] = ChannelFamily(title, formula, default_count, group_size, has_width)
+        return formula
+
+    return register
+
+
+@_family("laguerre-gauss", "Laguerre-Gauss", default_count=5, has_width=True)
+def _laguerre_gauss(options: ChannelOptions) -> Iterator[Array]:
+    """exp(-π r² / a²) L_j(2π r² / a²), where a is the width."""
+    u = 2 * np.pi * (options.radius / options.width) ** 2
+    gaussian = np.exp(-u / 2)
+    capped = np.minimum(u, 1500)  # Further out the Gaussian is 0, and the polynomial could overflow.
+    for order in range(options.count):
+        yield gaussian * special.eval_laguerre(order, capped)
+
+
+@_family("dense-dog", "dense difference-of-Gaussians", default_count=10)
+def _dense_dog(options: ChannelOptions) -> Iterator[Array]:
+    return _differences_of_gaussians(options, first_sigma=0.005, ratio=1.4, q=1.67)
+
+
+@_family("sparse-dog", "sparse difference-of-Gaussians", default_count=3)
+def _sparse_dog(options: ChannelOptions) -> Iterator[Array]:
+    return _differences_of_gaussians(options, first_sigma=0.015, ratio=2.0, q=2.0)
+
+
+@_family("square", "square", default_count=4)
+def _square(options: ChannelOptions) -> Iterator[Array]:
+    """Rings of frequency, an octave wide."""
+    radius = np.maximum(options.radius, 1e-9)
+    for low, high in _octaves(options.count):
+        yield (high * special.j1(2 * np.pi * high * radius) - low * special.j1(2 * np.pi * low * radius)) / radius
+
+
+@_family("gabor", "Gabor", default_count=40, group_size=10)
+def _gabor(options: ChannelOptions) -> Iterator[Array]:
+    """Gratings under a Gaussian, at five angles and two phases for each octave."""
+    dy, dx = options.offsets
+    for phase in (0, np.pi / 2):
+        for low, high in _octaves(options.count // 10):
+            envelope = np.exp(-((np.pi * (high - low) * options.radius) ** 2) / (4 * np.log(2)))
+            for angle in np.arange(5) * np.pi / 5:
+                along = dy * np.cos(angle) + dx * np.sin(angle)
+                yield envelope * np.cos(np.pi * (low + high) * along + phase)
+
+
+def _differences_of_gaussians(options: ChannelOptions, first_sigma: float, ratio: float, q: float) -> Iterator[Array]:
+    """exp(-f² / 2 Q² s²) - exp(-f² / 2 s²), with s = first_sigma × ratio^j."""
+    sigmas = first_sigma * ratio ** (np.arange(options.count) + options.first_index)
+    geometry = options.geometry
+    if options.domain == "space":
+        for s in sigmas:
+            yield _gaussian_in_space(q * s, options) - _gaussian_in_space(s, options)
+        return
+    frequency = geometry.radial_frequency() * options.scale
+    to_centre = np.ones((), complex)
+    for frequencies, centre in zip(geometry.frequencies(), options.centre, strict=True):
+        to_centre = to_centre * np.exp(-2j * np.pi * frequencies * centre)
+    for s in sigmas:
+        profile = np.exp(-((frequency / (q * s)) ** 2) / 2) - np.exp(-((frequency / s) ** 2) / 2)
+        yield geometry.ifft(profile * to_centre).real
+
+
+def _gaussian_in_space(s: float, options: ChannelOptions) -> Array:
+    """The inverse Fourier transform of exp(-f² / 2 s²), but for a constant."""
+    return s**options.geometry.ndim * np.exp(-2 * (np.pi * s * options.radius) ** 2)
+
+
+def _octaves(count: int) -> list[tuple[float, float]]:
+    """The edges of rising bands of frequency, which end at a quarter of a cycle per pixel."""
+    return [(0.25 / 2**band, 0.5 / 2**band) for band in range(count, 0, -1)]
