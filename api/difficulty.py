@@ -103,10 +103,9 @@ def _approach(measure: _Measurement, target: float) -> tuple[float, bool]:
     guess = 0.0
     for _ in range(25):
         dprime, is_exact = measure(guess, _ROUGH_TRIALS)
-        if is_exact:
-            step = np.log(target / dprime)
-        else:  # Short steps, as a d' from few trials is noisy.
-            step = 0.6 * np.clip(np.log(target / max(dprime, 1e-3)), -1.5, 1.5)
+        step = np.log(target / max(dprime, 1e-300))
+        if not is_exact:  # Short steps, as a d' from few trials is noisy.
+            step = 0.6 * np.clip(step, -1.5, 1.5)
         if abs(step) < (1e-6 if is_exact else 0.1):
             break
         guess += float(step)

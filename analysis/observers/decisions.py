@@ -85,7 +85,9 @@ class BayesRule:
             columns = []
             for log_tau in log_taus:
                 called, estimates = self.decide(answers, log_tau)
-                columns.append(np.where(called, if_called_present(estimates, truth), if_called_absent(estimates, truth)))
+                columns.append(
+                    np.where(called, if_called_present(estimates, truth), if_called_absent(estimates, truth))
+                )
             return np.stack(columns, axis=1)
 
         return TracedCurve(

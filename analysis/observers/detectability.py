@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from readerlab.analysis.observations import DetectabilityMap
 from readerlab.analysis.grid import Grid, Nodes
+from readerlab.analysis.observations import DetectabilityMap
 from readerlab.analysis.observers.likelihoods import GaussianLikelihood
 from readerlab.analysis.observers.validation import require_instance, require_integer
 from readerlab.core.errors import InputError

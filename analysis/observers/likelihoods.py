@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from readerlab.analysis.grid import Grid
 from readerlab.analysis.observers.correlation import Correlator, Kernel, make_correlator
 from readerlab.analysis.observers.energies import SignalEnergies
-from readerlab.analysis.grid import Grid
 from readerlab.analysis.observers.validation import finite
 from readerlab.core.errors import InputError
 from readerlab.core.geometry import Position

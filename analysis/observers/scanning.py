@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from readerlab.analysis.grid import Grid
 from readerlab.analysis.observers.answers import Answers, Peaks, concatenate
 from readerlab.analysis.observers.base import LabelledImages, Observer, external_sd
 from readerlab.analysis.observers.correlation import Kernel, as_patch, make_correlator
-from readerlab.analysis.grid import Grid
 from readerlab.analysis.observers.likelihoods import GaussianLikelihood, Likelihood, batches, effective_gain
 from readerlab.analysis.observers.linear import LinearObserver
 from readerlab.analysis.observers.statistics import Statistics, require_level_near_zero

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from readerlab.analysis.observations import ObserverResult
 from readerlab.analysis.results import Results
 from readerlab.analysis.scoring import score_dataset
 from readerlab.api.observing.context import TaskContext
@@ -13,7 +14,6 @@ from readerlab.protocols.loading import ProtocolLike
 from readerlab.protocols.observers import FittedSettings
 from readerlab.study.folder import Study, StudyLike, open_study
 from readerlab.study.observer_cache import load_record
-from readerlab.analysis.observations import ObserverResult
 
 _OBSERVERS_IN_MEMORY = 32
 

@@ -95,8 +95,12 @@ def build_ideal(settings: IdealSettings, task: TaskContext) -> BuiltIdeal:
         task.model,
         task.protocol.costs,
         task.response_ranges,
+        background=settings.background,
+        estimator=settings.estimator,
+        nodes=settings.nodes,
+        steps=settings.steps,
+        chains=settings.chains,
         random_state=task.seed,
-        **settings.model_dump(exclude={"kind"}),
     ).fit()
     stands_in = not ideal.posterior_method_.is_feasible()
     if stands_in:

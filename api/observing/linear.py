@@ -84,8 +84,17 @@ def known_signal(task: TaskContext, training: TrainingSet | None) -> Array | Non
 
 def channelized_observer(settings: ChannelizedSettings, task: TaskContext) -> ChannelizedHotelling:
     """An untrained CHO, with what the protocol leaves to the signal: where the channels sit, and how wide they are."""
-    keys = {"channels", "count", "width", "scale", "first_index", "domain", "centre"}
-    observer = ChannelizedHotelling(**settings.model_dump(include={*keys, "channel_noise", "channel_noise_kind"}))
+    observer = ChannelizedHotelling(
+        channels=settings.channels,
+        count=settings.count,
+        width=settings.width,
+        scale=settings.scale,
+        first_index=settings.first_index,
+        domain=settings.domain,
+        centre=settings.centre,
+        channel_noise=settings.channel_noise,
+        channel_noise_kind=settings.channel_noise_kind,
+    )
     if settings.channels == FROM_FILE:
         return observer.set_params(channels=channels_from_files(settings, task.geometry))
 
