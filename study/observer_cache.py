@@ -16,13 +16,13 @@ from readerlab.analysis.observations import Observation, ObserverResult
 from readerlab.core.disk import replacing
 from readerlab.core.errors import DamagedStudy, InputError
 from readerlab.core.types import Array
+from readerlab.study.folder import Study
 from readerlab.study.observer_key import result_key
-from readerlab.study.stored import StoredStudy
 
 Record = TypeVar("Record")
 
 
-def result_path(study: StoredStudy, condition: str, observer: str) -> Path:
+def result_path(study: Study, condition: str, observer: str) -> Path:
     """Where an observer's result belongs. It raises `InputError` if a file that the observer names can't be read."""
     return study.store / "observers" / f"{result_key(study, condition, observer)}.npz"
 
@@ -60,7 +60,7 @@ def _validator(kind: Any) -> TypeAdapter[Any]:
     return TypeAdapter(kind | None, config=ConfigDict(arbitrary_types_allowed=True))
 
 
-def stored_result(study: StoredStudy, condition: str, observer: str) -> ObserverResult | None:
+def stored_result(study: Study, condition: str, observer: str) -> ObserverResult | None:
     """An observer's result for the study's present settings, if it has one."""
     try:
         path = result_path(study, condition, observer)
@@ -77,7 +77,7 @@ def failure(observer: str, error: Exception) -> ObserverResult:
     return ObserverResult([], [f"Observer '{observer}' could not run: {reason}"], failed=True)
 
 
-def current_observations(study: StoredStudy) -> tuple[dict[tuple[str, str], Observation], list[str]]:
+def current_observations(study: Study) -> tuple[dict[tuple[str, str], Observation], list[str]]:
     """The results that match the protocol, by condition and name, and notes on them and on any that are missing."""
     observations = {}
     conditions_by_note: dict[str, list[str]] = {}

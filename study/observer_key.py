@@ -17,7 +17,7 @@ import numpy as np
 from readerlab import __version__
 from readerlab.core import limits
 from readerlab.protocols.section import DataFile, Section
-from readerlab.study.stored import StoredStudy
+from readerlab.study.folder import Study
 
 _NOT_SEEN_BY_OBSERVERS = {"name", "description", "procedure", "simulation", "fit"}
 """The study-wide settings that change no observer's result."""
@@ -25,7 +25,7 @@ _PATIENT_SOURCES = {"images", "background"}
 """A study keeps the images cut from these, which `content_id` covers, and not the files."""
 
 
-def result_key(study: StoredStudy, condition: str, observer: str) -> str:
+def result_key(study: Study, condition: str, observer: str) -> str:
     """The key of one observer in one condition. Files count by what they hold, and never by their names."""
     protocol = study.protocol
     imaging = protocol.conditions[condition]
