@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import html
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,52 +13,149 @@ import pandas as pd
 
 from readerlab.core.sheets import csv_text
 
+Row = dict[str, Any]
+"""One row of a table of results or differences, by column."""
+
 _NUMBERS = ["estimate", "se", "df", "low", "high"]
 RESULT_COLUMNS = ["measure", "condition", "reader", *_NUMBERS]
 DIFFERENCE_COLUMNS = ["measure", "a", "b", *_NUMBERS, "p"]
 
-
-def _frame(rows: Sequence[dict[str, Any]], columns: list[str]) -> pd.DataFrame:
-    names = dict.fromkeys([*columns, *(key for row in rows for key in row if key != "peak")])
-    values = {name: [row.get(name) for row in rows] for name in names}
-    return pd.DataFrame(values | {name: np.array(values[name], float) for name in _NUMBERS})
+_WORKING_COLUMNS = ("peak",)
+"""Used in averaging fitted values, and of no interest afterwards."""
+_MOST_ROWS_SHOWN = 60
 
 
-def _records(frame: pd.DataFrame, always: list[str]) -> list[dict[str, Any]]:
-    plain = frame.replace([np.inf, -np.inf], np.nan).astype(object)
-    rows = plain.where(plain.notna(), None).to_dict("records")
-    return [{key: value for key, value in row.items() if value is not None or key in always} for row in rows]
-
-
-@dataclass
+@dataclass(repr=False)
 class Results:
-    """Estimates with 95% intervals. In `results`, a missing `reader` marks the mean over readers."""
+    """Estimates with 95% intervals.
+
+    Attributes
+    ----------
+    results : DataFrame
+        A row for each `measure`, `condition` and `reader`, with its `estimate`, standard error `se`, degrees of
+        freedom `df`, and interval from `low` to `high`. A missing `reader` marks the mean over readers.
+    differences : DataFrame
+        A row for each difference `a` − `b`, with the same numbers and a two-sided `p`.
+    notes : list of str
+        What was understood, who was left out, and whatever else a user should know before quoting the numbers.
+
+    Examples
+    --------
+    >>> from readerlab import api
+    >>> results = api.score(pd.DataFrame({"reader": "A", "case": range(4), "correct": [1, 1, 0, 1]}))
+    >>> results.results.measure.unique().tolist()
+    ['pc', 'dprime']
+    """
 
     results: pd.DataFrame
     differences: pd.DataFrame
     notes: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(
-        cls, results: Sequence[dict[str, Any]], differences: Sequence[dict[str, Any]], notes: Sequence[str]
-    ) -> Results:
+    def of(cls, results: Sequence[Row], differences: Sequence[Row], notes: Sequence[str]) -> Results:
+        """Make the tables from their rows, and say each note once."""
         return cls(_frame(results, RESULT_COLUMNS), _frame(differences, DIFFERENCE_COLUMNS), list(dict.fromkeys(notes)))
 
     def get(self, measure: str, condition: str | None = None, reader: str | None = None) -> pd.Series:
-        """One row of `results`: by default the mean over readers, in the first condition."""
-        rows = self.results[self.results["measure"] == measure]
-        rows = rows[rows["reader"].isna() if reader is None else rows["reader"] == reader]
-        rows = rows if condition is None else rows[rows["condition"] == condition]
-        if rows.empty:
+        """Pick one row of `results`.
+
+        Parameters
+        ----------
+        measure : str
+            Such as "pc" or "common_area".
+        condition : str, optional
+            By default, the first.
+        reader : str, optional
+            A reader's or a model's name. By default, the mean over readers.
+
+        Returns
+        -------
+        Series
+            The row, with `estimate`, `se`, `df`, `low` and `high`.
+
+        Raises
+        ------
+        KeyError
+            If there is no such row.
+
+        Examples
+        --------
+        >>> from readerlab import api
+        >>> results = api.score(pd.DataFrame({"reader": "A", "case": range(4), "correct": [1, 1, 0, 1]}))
+        >>> float(results.get("pc", reader="A").estimate)
+        0.75
+        """
+        table = self.results
+        wanted = table["measure"] == measure
+        wanted &= table["reader"].isna() if reader is None else table["reader"] == reader
+        if condition is not None:
+            wanted &= table["condition"] == condition
+        if not wanted.any():
             raise KeyError((measure, condition, reader))
-        return rows.iloc[0]
+        return table[wanted].iloc[0]
 
     def to_json(self) -> str:
-        tables = {"results": (self.results, RESULT_COLUMNS), "differences": (self.differences, DIFFERENCE_COLUMNS)}
-        return json.dumps({name: _records(*table) for name, table in tables.items()}, allow_nan=False)
+        """Write both tables as `--json` prints them.
+
+        Returns
+        -------
+        str
+            An object with the lists "results" and "differences". A number that is missing or infinite is null.
+        """
+        tables = {
+            "results": _records(self.results, RESULT_COLUMNS),
+            "differences": _records(self.differences, DIFFERENCE_COLUMNS),
+        }
+        return json.dumps(tables, allow_nan=False)
 
     def to_csv(self) -> str:
-        """Both tables in one: differences are the rows that have `a` and `b`."""
-        return csv_text(
-            pd.concat([table for table in (self.results, self.differences) if len(table)] or [self.results])
-        )
+        """Write both tables as one, as `--csv` prints them.
+
+        Returns
+        -------
+        str
+            The differences are the rows that have `a` and `b`.
+        """
+        tables = [table for table in (self.results, self.differences) if len(table)]
+        return csv_text(pd.concat(tables or [self.results]))
+
+    def __repr__(self) -> str:
+        measures = ", ".join(self.results["measure"].unique())
+        counts = f"{len(self.results)} results, {len(self.differences)} differences, {len(self.notes)} notes"
+        return f"<{type(self).__name__} of {measures}: {counts}>"
+
+    def _repr_html_(self) -> str:
+        results = self.results[RESULT_COLUMNS].assign(reader=self.results["reader"].fillna("(mean)"))
+        parts = [html_table("Estimates, with 95% intervals", results)]
+        if len(self.differences):
+            parts.append(html_table("Differences, a − b", self.differences[DIFFERENCE_COLUMNS]))
+        return "".join(parts) + html_notes(self.notes)
+
+
+def html_table(heading: str, table: pd.DataFrame) -> str:
+    """A headed table for a notebook, with all text escaped."""
+    body = table.to_html(index=False, na_rep="", float_format="{:.4g}".format, max_rows=_MOST_ROWS_SHOWN, border=0)
+    return f"<p><strong>{html.escape(heading)}</strong></p>{body}"
+
+
+def html_notes(notes: Iterable[str]) -> str:
+    """A list of notes for a notebook, with all text escaped."""
+    items = "".join(f"<li>{html.escape(note)}</li>" for note in notes)
+    return f"<ul>{items}</ul>" if items else ""
+
+
+def _frame(rows: Sequence[Row], first_columns: list[str]) -> pd.DataFrame:
+    names = dict.fromkeys(first_columns)
+    for row in rows:
+        names.update(dict.fromkeys(row))
+    columns: dict[str, Any] = {name: [row.get(name) for row in rows] for name in names if name not in _WORKING_COLUMNS}
+    for name in _NUMBERS:
+        columns[name] = np.array(columns[name], float)
+    return pd.DataFrame(columns)
+
+
+def _records(frame: pd.DataFrame, always: list[str]) -> list[Row]:
+    """Rows of plain values. Other columns than `always` are there only where they apply."""
+    plain = frame.replace([np.inf, -np.inf], np.nan).astype(object)
+    rows = plain.where(plain.notna(), None).to_dict("records")
+    return [{key: value for key, value in row.items() if value is not None or key in always} for row in rows]

@@ -2,66 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
 
 import pandas as pd
 
 from readerlab.analysis.dataset import Dataset
-from readerlab.analysis.inference.analysis import METHODS, Analysis
-from readerlab.analysis.inference.comparisons import ReaderPanel, Row, difference_rows, efficiency_rows, result_rows
+from readerlab.analysis.inference.comparisons import Comparisons, mean_rows, reader_row
+from readerlab.analysis.inference.efficiency import efficiency_rows
+from readerlab.analysis.inference.measure_analysis import MeasureAnalysis
+from readerlab.analysis.inference.methods import checked_method
+from readerlab.analysis.inference.u_statistics import partly_overlap
 from readerlab.analysis.measures import catalogue
-from readerlab.analysis.measures.catalogue import Measure, Setting
-from readerlab.analysis.measures.outcomes import Unavailable, common_box
-from readerlab.analysis.measures.readings import Readings
-from readerlab.analysis.results import Results
+from readerlab.analysis.measures.measure import Default, Measure, ScoringRules
+from readerlab.analysis.results import Results, Row
 from readerlab.core.errors import InputError, unknown
 
-AREAS = ("penalty", "area", "common_area")
-
-
-def setting_of(dataset: Dataset, prevalence: float = 0.5) -> Setting:
-    if dataset.costs is None:
-        return Setting(prevalence=prevalence)
-    return Setting(dataset.costs, common_box(dataset.cells, dataset.costs, dataset.ranges), prevalence)
-
-
-def measures_of(dataset: Dataset) -> dict[str, Measure]:
-    sides = [side for cell in dataset.cells for side in (cell.present, cell.absent)]
-    return catalogue.with_errors(dict.fromkeys(name for side in sides for name in side.estimate if name in side.truth))
-
-
-def analyse(
-    measure: Measure, cells: Sequence[Readings], setting: Setting, method: str
-) -> tuple[Analysis | None, list[str]]:
-    """The analysis of whoever can be scored on this measure, and why the others can't."""
-    kernels, reasons = [], dict[str, dict[str, None]]()
-    for cell in cells:
-        try:
-            kernels.append(measure.kernel(cell, setting))
-        except Unavailable as reason:
-            if not cell.traced:
-                reasons.setdefault(str(reason), {})[cell.reader] = None
-    notes = [f"No {measure.name} for {_listed(readers)}: {reason}." for reason, readers in reasons.items()]
-    scored = {kernel.readings.kind for kernel in kernels} - {"observer"}
-    if any(cell.kind in scored and cell.reader in readers for readers in reasons.values() for cell in cells):
-        notes.append(f"The mean of {measure.name} is over the readers who have one.")
-    return Analysis(measure, kernels, method) if kernels else None, notes
-
-
-def _listed(names: Mapping[str, None] | Sequence[str]) -> str:
-    return ", ".join(list(names)[:8]) + f" and {len(names) - 8} more" * (len(names) > 8)
-
-
-def _defaults(dataset: Dataset, measures: dict[str, Measure]) -> tuple[list[str], list[str]]:
-    """The measures to try, and those among them whose absence needs explaining."""
-    first, costs = dataset.cells[0], dataset.costs
-    expected = ["pc" if first.correct is not None else "auc", "dprime"]
-    if costs and (first.alternatives == 2 or costs.estimate) and (dataset.ranges is not None):
-        expected += AREAS
-    expected += [name for name, column in (("lroc", "localized"), ("eroc", "utility")) if column in first.extras]
-    optional = ["auc", *(["lroc"] if costs and costs.true_positive.variables else [])]
-    optional += ["risk"] * ("area" in expected) + [name for name in measures if name not in catalogue.MEASURES]
-    return [name for name in measures if name in expected + optional], expected
+_MOST_LISTED = 8
 
 
 def score_dataset(
@@ -72,89 +30,188 @@ def score_dataset(
     margin: float | None = None,
     prevalence: float = 0.5,
 ) -> Results:
-    method = method.lower()
-    if method not in METHODS:
-        raise unknown("method", method, METHODS)
-    if not 0 < prevalence < 1 or not (margin is None or margin > 0):
-        raise InputError("The prevalence must lie between 0 and 1, and a margin must be above 0.")
-    cells, measures = dataset.cells, measures_of(dataset)
-    if reference is not None and reference not in (conditions := dict.fromkeys(cell.condition for cell in cells)):
+    """Score the named measures, or by default all that apply. `api.score` describes the options."""
+    method = checked_method(method)
+    if not 0 < prevalence < 1:
+        raise InputError("The prevalence must lie between 0 and 1.")
+    if margin is not None and not margin > 0:
+        raise InputError("A margin must be above 0.")
+    conditions = dict.fromkeys(cell.condition for cell in dataset.cells)
+    if reference is not None and reference not in conditions:
         raise unknown("condition", reference, conditions)
-    tried, expected = (
-        ([name for name in names if name != "efficiency"], None) if names else _defaults(dataset, measures)
-    )
-    setting, panel = setting_of(dataset, prevalence), ReaderPanel({cell.reader: cell.kind for cell in cells})
-    results: list[Row] = []
-    differences: list[Row] = []
-    notes = list(dataset.table.notes)
-    for measure in catalogue.select(tried, measures):
-        analysis, reasons = analyse(measure, cells, setting, method)
-        if not analysis and names:
-            raise InputError(
-                " ".join(reasons) or f"No {measure.name}: the ideal observer has none, and no one else is here."
-            )
-        notes += reasons if expected is None or measure.name in expected else []
-        if analysis:
-            analysis.require_possible("A margin", margin or 0)
-            results += [row | _settings_shown(measure, setting) for row in result_rows(analysis, panel)]
-            differences += difference_rows(analysis, panel, reference, margin) if measure.better else []
-            if capped := {cell[1]: None for cell in analysis.kernels if analysis.is_capped(cell)}:
-                notes.append(f"A score of 0 or 1 has no d', so that of {_listed(capped)} is taken half an error short.")
-    if not names or "efficiency" in names:
-        results += (efficiencies := _efficiencies(dataset, panel, notes))
-        if names and not efficiencies:
+
+    scoring = _Scoring(dataset, dataset.rules(prevalence), method, reference, margin)
+    if names:
+        scoring.add_named(names)
+    else:
+        scoring.add_defaults()
+    notes = [*dataset.table.notes, *dataset.panel.notes(), *scoring.notes, *_remarks(scoring)]
+    return Results.of(scoring.results, scoring.differences, notes)
+
+
+class _Scoring:
+    """Gathers the rows and the notes of one measure after another."""
+
+    def __init__(
+        self, dataset: Dataset, rules: ScoringRules, method: str, reference: str | None, margin: float | None
+    ) -> None:
+        self.dataset = dataset
+        self.rules = rules
+        self.method = method
+        self.reference = reference
+        self.margin = margin
+        self.results: list[Row] = []
+        self.differences: list[Row] = []
+        self.notes: list[str] = []
+
+    def add_named(self, names: Sequence[str]) -> None:
+        kernel_measures = [name for name in names if name != catalogue.EFFICIENCY.name]
+        for measure in catalogue.select(kernel_measures, self.dataset.measures):
+            analysis = self._analysis(measure)
+            if not analysis.kernels:
+                raise InputError(" ".join(why_unavailable(analysis)))
+            self.notes += why_unavailable(analysis)
+            self._add(analysis)
+        if catalogue.EFFICIENCY.name in names and not self._add_efficiencies():
             raise InputError("No efficiency: it needs a study with results from an ideal observer that is not perfect.")
-    for (condition, name), observation in dataset.observations.items() if not names else ():
-        who = {"condition": condition, "reader": name, "kind": "observer", "readers": 1}
-        results += [who | row for row in observation.figures]
-    return Results.of(results, differences, notes + _remarks(results, differences, panel, dataset, setting))
+
+    def add_defaults(self) -> None:
+        for measure in self.dataset.measures.values():
+            default = measure.default(self.dataset.design)
+            if default is Default.ON_REQUEST:
+                continue
+            analysis = self._analysis(measure)
+            if default is Default.EXPECTED:
+                self.notes += why_unavailable(analysis)
+            if analysis.kernels:
+                self._add(analysis)
+        if not self.results:
+            raise InputError(" ".join(["There is nothing to score.", *self.notes]))
+        self._add_efficiencies()
+        for (condition, name), observation in self.dataset.observations.items():
+            who = {"condition": condition, "reader": name, "kind": "observer", "readers": 1}
+            self.results += [who | asdict(value) for value in observation.formula_values]
+
+    def _analysis(self, measure: Measure) -> MeasureAnalysis:
+        return MeasureAnalysis(measure, self.dataset.cells, self.rules, self.method)
+
+    def _add(self, analysis: MeasureAnalysis) -> None:
+        measure, panel = analysis.measure, self.dataset.panel
+        measure.require_possible("A margin", self.margin or 0)
+        rows = mean_rows(analysis, panel)
+        for cell in analysis.kernels:
+            row = reader_row(analysis, cell)
+            if panel.is_left_out(cell):
+                row["in_mean"] = False
+            rows.append(row)
+        self.results += rows
+        if measure.better:
+            self.differences += Comparisons(analysis, panel, self.reference, self.margin).rows()
+
+        capped = [cell.reader for cell, kernel in analysis.kernels.items() if analysis.is_capped(kernel)]
+        if capped:
+            self.notes.append(measure.scale.capping_note.format(readers=_listed(capped)))
+        self.notes += _below_chance(analysis, rows)
+        if measure.note:
+            settings = " and ".join(f"{name} = {value:g}" for name, value in measure.settings(self.rules).items())
+            self.notes.append(measure.note.format(settings=settings))
+
+    def _add_efficiencies(self) -> bool:
+        """Against the first ideal observer of each condition. Returns whether there were any."""
+        dataset = self.dataset
+        ideals = {}
+        for cell in dataset.cells:
+            observation = dataset.observations.get((cell.condition, cell.reader))
+            if observation and observation.ideal and cell.condition not in ideals:
+                ideals[cell.condition] = cell, observation.formula_value("snr")
+        if not ideals:
+            return False
+        dprime = MeasureAnalysis(catalogue.DPRIME, dataset.cells, self.rules, "jackknife")
+        before = len(self.results)
+        for condition, (ideal, snr) in ideals.items():
+            rows, lacking = efficiency_rows(dprime, ideal, snr.estimate if snr else None, dataset.panel)
+            self.results += rows
+            if lacking:
+                self.notes.append(
+                    f"No efficiency for {_listed(lacking)} in {condition}: "
+                    "the ideal observer is perfect on the same images, or at chance."
+                )
+        return len(self.results) > before
 
 
-def _settings_shown(measure: Measure, setting: Setting) -> Row:
-    if measure.name == "common_area":
-        return {"x_max": setting.box.x_max} | ({"y_max": setting.box.y_max} if setting.box.y_max else {})
-    return {"prevalence": setting.prevalence} if measure.name == "risk" else {}
+def why_unavailable(analysis: MeasureAnalysis) -> list[str]:
+    """Sentences on those who have no value of a measure."""
+    name = analysis.measure.name
+    readers_by_reason: dict[str, list[str]] = {}
+    for cell, reason in analysis.unavailable.items():
+        # The ideal observer never has a measure that needs a fixed estimate, which is no news beside others who do.
+        if not cell.traced or not analysis.kernels:
+            readers_by_reason.setdefault(reason, []).append(cell.reader)
+    notes = [f"No {name} for {_listed(readers)}: {reason}." for reason, readers in readers_by_reason.items()]
+    scored_kinds = {cell.kind for cell in analysis.kernels if not cell.is_model}
+    if any(cell.kind in scored_kinds for cell in analysis.unavailable):
+        notes.append(f"The mean of {name} is over the readers who have one.")
+    return notes
 
 
-def _efficiencies(dataset: Dataset, panel: ReaderPanel, notes: list[str]) -> list[Row]:
-    ideals = {cell[0]: cell for cell, observation in reversed(dataset.observations.items()) if observation.ideal}
-    if not ideals:
+def _listed(names: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(names))
+    listed = ", ".join(distinct[:_MOST_LISTED])
+    if len(distinct) > _MOST_LISTED:
+        return f"{listed} and {len(distinct) - _MOST_LISTED} more"
+    return listed
+
+
+def _below_chance(analysis: MeasureAnalysis, rows: list[Row]) -> list[str]:
+    """A note where every mean is below chance, or else on the people whose whole interval is."""
+    measure = analysis.measure
+    if not measure.chance or not measure.below_chance:
         return []
-    analysis, _ = analyse(catalogue.MEASURES["dprime"], dataset.cells, Setting(), "jackknife")
-    assert analysis
-    rows: list[Row] = []
-    for cell in reversed(ideals.values()):
-        # The ideal's d' on the same cases cancels their luck. Its exact SNR serves where it has no usable d'.
-        usable = not analysis.is_capped(cell) and analysis.group([cell]).mean > 0
-        snrs = [row["estimate"] for row in dataset.observations[cell].figures if row["measure"] == "snr"]
-        exact = None if usable else next(iter(snrs), None)
-        if usable or exact:
-            rows += efficiency_rows(analysis, cell, exact, panel)
-        else:
-            notes.append(f"No efficiency in {cell[0]}: the ideal observer is perfect there, or at chance.")
-    return rows
+    chance = {cell.condition: measure.chance(cell) for cell in analysis.kernels}
+    people = [row for row in rows if row["kind"] == "human"]
+    means = [row for row in people if row["reader"] is None]
+    if means and all(row["estimate"] < chance[row["condition"]] for row in means):
+        level = chance[means[0]["condition"]]
+        return [f"Every mean of {measure.name} is below chance ({level:.3g}). {measure.below_chance}"]
+    below = [row["reader"] or "the readers' mean" for row in people if row["high"] < chance[row["condition"]]]
+    if below:
+        return [f"The {measure.name} of {_listed(below)} is clearly below chance. {measure.below_chance}"]
+    return []
 
 
-def _remarks(
-    results: list[Row], differences: list[Row], panel: ReaderPanel, dataset: Dataset, setting: Setting
-) -> list[str]:
+def _remarks(scoring: _Scoring) -> list[str]:
+    """What a user should know about the results as a whole."""
+    dataset, results, differences = scoring.dataset, scoring.results, scoring.differences
     notes = []
-    means = [row for row in results if row["reader"] is None]
-    if "simulated" in panel.kinds.values():
-        notes.append(
-            "The readers are simulated."
-            if panel.averaged == "simulated"
-            else "Simulated readers are left out of the mean."
-        )
-    if any(row["readers"] == 1 for row in means):
+    if any(row["reader"] is None and row["readers"] == 1 for row in results):
         notes.append("With one reader, intervals cover cases only, and say nothing about other readers.")
-    if any(pd.isna(row["se"]) and pd.isna(row["low"]) for row in [*results, *differences] if "se" in row):
+    if any(pd.isna(row["se"]) and pd.isna(row["low"]) for row in [*results, *differences]):
         notes.append(
             "An interval is blank where there are too few cases for one, or where ustat's variance is negative."
         )
     if dataset.costs is None and any(name.startswith("true_") for name in dataset.table.frame):
         notes.append("For penalty, area and common_area, give the costs with --protocol.")
-    if any("x_max" in row for row in results):
-        ceiling = f" and y_max = {setting.box.y_max:g}" * bool(setting.box.y_max)
-        notes.append(f"common_area is taken to x_max = {setting.box.x_max:g}{ceiling}. Rank by it: less is better.")
+
+    models_on_all_pairs = {row["measure"] for row in results if row["kind"] == "observer" and row.get("pairs") == "all"}
+    against_models = [row for row in differences if row["comparison"] == "readers"]
+    if any(row["measure"] in models_on_all_pairs and row["pairs"] == "shown" for row in against_models):
+        notes.append(
+            "A model's own d' and areas use every pair of its images. In differences from readers and in their "
+            "efficiency, it is scored as they are, on the pairs that they were shown."
+        )
+    if scoring.method == "ustat" and _readers_partly_overlap(dataset):
+        notes.append(
+            "The conditions' readers only partly overlap, which makes iMRMC's ustat variance of a difference "
+            "unreliable. It is kept only where it errs a little on the safe side, and is otherwise found from centred "
+            "scores. The default method, the jackknife, has no such weakness."
+        )
     return notes
+
+
+def _readers_partly_overlap(dataset: Dataset) -> bool:
+    groups = {frozenset(cell.reader for cell in cells) for cells in dataset.panel.groups(dataset.cells).values()}
+    return any(partly_overlap(a, b) for a, b in itertools.combinations(groups, 2))
+
+
+def setting_of(dataset: Dataset) -> ScoringRules:  # OLD FORM
+    return dataset.rules()

@@ -7,112 +7,191 @@ import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
+from typing import Any, TypeAlias, TypeGuard
 
+import numpy as np
 import pandas as pd
 
 from readerlab.analysis.dataset import Dataset
 from readerlab.analysis.table import NAMES, Table
 from readerlab.core.errors import InputError
 from readerlab.core.types import PathLike
+from readerlab.experiment.concerns import reading_concerns
 from readerlab.protocols.costs import ErrorCosts
-from readerlab.study.tables.reading import TableLike, read_table
+from readerlab.protocols.loading import ProtocolLike, load_protocol
+from readerlab.protocols.protocol import Protocol
+from readerlab.study.folder import Study, open_study
+from readerlab.study.observer_cache import current_observations
+from readerlab.study.responses import readers_of
+from readerlab.study.rows import observer_rows, response_table
+from readerlab.study.tables.reading import TableLike, read_table, table_paths
 
-if TYPE_CHECKING:
-    from readerlab.protocols.loading import ProtocolLike
-    from readerlab.study.folder import Study
+Source: TypeAlias = Study | TableLike
 
-    Source: TypeAlias = Study | TableLike
+_UNIT_COLUMNS = ("patient", "present_case", "absent_case")
 
 
 def single(source: Any) -> Any:
-    return source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
+    """The one item of a list that has only one, as the command line gives. Anything else as it is."""
+    if isinstance(source, list | tuple) and len(source) == 1:
+        return source[0]
+    return source
 
 
 def is_study(source: object) -> TypeGuard[PathLike]:
+    """Whether a source is a study's folder. So is a folder with no tables, whose error then says what it lacks."""
     if not isinstance(source, str | os.PathLike) or not Path(source).is_dir():
         return False
-    return any((Path(source) / name).exists() for name in ("study.json", "images.h5")) or not any(
-        Path(source).glob("*.[ct]sv")
-    )
+    folder = Path(source)
+    return (folder / "study.json").exists() or (folder / "images.h5").exists() or table_paths(folder) == [folder]
 
 
-def under_protocol(study: Study, protocol: ProtocolLike | None) -> Study:
-    """The study with another protocol's costs and, if it names any, observers. Nothing on disk changes."""
-    if protocol is None:
-        return study
-    from readerlab.protocols.loading import load_protocol
-
-    other, own = load_protocol(protocol), study.protocol
-    if lacking := set(other.task.estimate) - set(own.task.estimate):
-        raise InputError(f"The readers of {study.path} were not asked for {', '.join(sorted(lacking))}.")
-    study = copy.copy(study)
-    conditions = {}
-    for name, condition in own.conditions.items():
-        observers = other.conditions.get(name, other.condition(None)[1]).observers or condition.observers
-        conditions[name] = condition.model_copy(update={"observers": observers})
-    costed = own.common.model_copy(update={"costs": other.common.costs, "fit": other.common.fit})
-    study.protocol = replace(own, common=costed, conditions=conditions, costed=other.task.estimate or own.task.estimate)
-    study.protocol.costs.check_names(study.supports)
-    return study
-
-
-def study_dataset(study: Study, readers: bool = True) -> Dataset:
-    from readerlab.study.observer_cache import current_observations, observation_rows
-    from readerlab.study.responses import readers_of
-    from readerlab.study.rows import response_table
-
-    observations, notes = current_observations(study)
-    frames = [observation_rows(observation, study, condition) for (condition, _), observation in observations.items()]
-    if readers and len(responses := response_table(study)):
-        if clash := set(responses["reader"]) & {name for _, name in observations}:
-            raise InputError(f"'{clash.pop()}' names both a reader and an observer. Rename the observer.")
-        frames.insert(0, responses)
-        totals = {name: file.totals() for name, file in readers_of(study).items()}
-        notes += [f"{name} has read {done} of {of} trials so far." for name, (done, of) in totals.items() if done < of]
-    if not frames:
-        hint = "Use `readerlab run`, `readerlab simulate` or `readerlab observe`."
-        raise InputError(" ".join([*notes, f"{study.path} has nothing to score yet. {hint}" * readers]).strip())
-    frame = pd.concat(frames, ignore_index=True)
-    frame = frame.astype({name: "category" for name in NAMES if name in frame and name != "repeat"})
-    return Dataset(
-        Table(frame, notes),
-        study.protocol.costs,
-        study.supports | study.response_ranges,
-        study.conditions,
-        observations,
-    )
-
-
-def load_dataset(
-    source: Source, protocol: ProtocolLike | None = None, columns: Mapping[str, str] | None = None
-) -> Dataset:
+def input_paths(source: Source | ProtocolLike, protocol: ProtocolLike | None) -> list[object]:
+    """What a command reads, which none of its outputs may replace."""
     source = single(source)
-    if is_study(source):
-        from readerlab.study.folder import open_study
-
-        if columns:
-            raise InputError("--column renames a table's columns, but this is a study.")
-        return study_dataset(under_protocol(open_study(source), protocol))
-    if isinstance(source, list | tuple) and any(map(is_study, source)):
-        raise InputError("Give one study at a time. `readerlab merge` brings in the readers of its copies.")
-    table = read_table(source, columns)
-    if protocol is None:
-        has_estimates = any(name.startswith("true_") for name in table.frame) or {"utility", "localized"} & set(
-            table.frame
-        )
-        return Dataset(table, None if has_estimates else ErrorCosts().matrix())
-    from readerlab.protocols.loading import load_protocol
-
-    loaded = load_protocol(protocol)
-    return Dataset(table, loaded.costs, loaded.supports() | loaded.response_ranges(loaded.supports()))
+    if isinstance(source, str | os.PathLike | list | tuple) and not is_study(source):
+        return [*table_paths(source), protocol]
+    return [protocol]
 
 
 def named_study(source: Source, protocol: ProtocolLike | None = None) -> Study | None:
     """The study that `source` names, under any other `protocol`. None if it names tables."""
     source = single(source)
-    if not is_study(source):
-        return None
-    from readerlab.study.folder import open_study
+    return under_protocol(open_study(source), protocol) if is_study(source) else None
 
-    return under_protocol(open_study(source), protocol)
+
+def load_dataset(
+    source: Source, protocol: ProtocolLike | None = None, columns: Mapping[str, str] | None = None
+) -> Dataset:
+    """Read a study or tables, with the costs and observers that `protocol` states in place of their own."""
+    source = single(source)
+    if is_study(source):
+        if columns:
+            raise InputError("--column renames a table's columns, but this is a study.")
+        return study_dataset(under_protocol(open_study(source), protocol))
+    if isinstance(source, list | tuple) and any(is_study(item) for item in source):
+        raise InputError("Give one study at a time. `readerlab merge` brings in the readers of its copies.")
+    return _table_dataset(read_table(source, columns), None if protocol is None else load_protocol(protocol))
+
+
+def _table_dataset(table: Table, protocol: Protocol | None) -> Dataset:
+    if protocol is not None and "costs" in protocol.table:
+        supports = protocol.supports()
+        return Dataset(table, protocol.costs, supports | protocol.response_ranges(supports))
+    # Costs of 1 for each error would ignore a table's estimates, and so are assumed only where it has none.
+    has_estimates = any(name.startswith("true_") or name in ("utility", "localized") for name in table.frame)
+    return Dataset(table, None if has_estimates else ErrorCosts().matrix())
+
+
+def under_protocol(study: Study, protocol: ProtocolLike | None) -> Study:
+    """The study with those of the tables `costs`, `observers` and `fit` that another protocol states.
+
+    It keeps its own where the other is silent. Nothing on disk changes.
+    """
+    if protocol is None:
+        return study
+    other = load_protocol(protocol)
+    changed = study.protocol
+    stated = {name: getattr(other.common, name) for name in ("costs", "fit") if name in other.table}
+    changed = replace(changed, common=changed.common.model_copy(update=stated))
+    if "costs" in stated:
+        lacking = set(other.task.estimate) - set(changed.task.estimate)
+        if lacking:
+            raise InputError(f"The readers of {study.path} were not asked for {', '.join(sorted(lacking))}.")
+        changed = replace(changed, costed=other.task.estimate or changed.task.estimate)
+        changed.costs.check_names(study.supports)
+
+    _, first_condition = other.condition(None)
+    for name, condition in study.protocol.conditions.items():
+        observers = other.conditions.get(name, first_condition).observers
+        if observers:
+            changed = changed.with_conditions({name: condition.model_copy(update={"observers": observers})})
+    study = copy.copy(study)
+    study.protocol = changed
+    return study
+
+
+def study_dataset(study: Study, readers: bool = True, responses: Table | None = None) -> Dataset:
+    """A study's model observers and, with `readers`, its readers.
+
+    `responses` is a table of trials on the study's images, which takes the place of the study's own readers.
+    """
+    observations, notes = current_observations(study)
+    frames = []
+    for (condition, name), observation in observations.items():
+        frames.append(
+            observer_rows(study, name, condition, observation.ratings, observation.estimates, observation.correct)
+        )
+
+    read = pd.DataFrame()
+    unfinished = None
+    if responses is not None:
+        read = _with_units(responses.frame, frames)
+        notes += responses.notes
+    elif readers:
+        read = response_table(study)
+        unfinished = _unfinished_readers(study)
+        notes += [f"{name} has read {done} of {planned} trials so far." for name, (done, planned) in unfinished.items()]
+        notes += reading_concerns(study)
+    if len(read):
+        clashes = set(read["reader"].unique()) & {name for _, name in observations}
+        if clashes:
+            raise InputError(f"'{min(clashes)}' names both a reader and an observer. Rename the observer.")
+        frames.insert(0, read)
+    if not frames:
+        if readers:
+            notes.append(
+                f"{study.path} has nothing to score yet. "
+                "Use `readerlab run`, `readerlab simulate` or `readerlab observe`."
+            )
+        raise InputError(" ".join(notes))
+
+    frame = pd.concat(frames, ignore_index=True)
+    frame = frame.astype({name: "category" for name in NAMES if name in frame and name != "repeat"})
+    table = Table(frame, [_what_is_scored(study, frame), *notes])
+    ranges = study.supports | study.response_ranges
+    return Dataset(table, study.protocol.costs, ranges, study.conditions, observations, unfinished)
+
+
+def _unfinished_readers(study: Study) -> dict[str, tuple[int, int]]:
+    """The trials done and planned of each reader who has some left."""
+    totals = {name: file.totals() for name, file in readers_of(study).items()}
+    return {name: (done, planned) for name, (done, planned) in totals.items() if done < planned}
+
+
+def _with_units(responses: pd.DataFrame, observer_frames: list[pd.DataFrame]) -> pd.DataFrame:
+    """People's trials, with each case's patient or images named as in the observers' rows."""
+    keys = ["condition", "case"]
+    responses = responses.astype(dict.fromkeys(keys, str)).assign(reader_kind=responses.get("reader_kind", "human"))
+    if not observer_frames:
+        return responses
+    cases = pd.concat(observer_frames).drop_duplicates(keys)
+    units = cases[keys + [column for column in _UNIT_COLUMNS if column in cases]].astype(str)
+    return responses.drop(columns=list(_UNIT_COLUMNS), errors="ignore").merge(units, on=keys, how="left")
+
+
+def _what_is_scored(study: Study, frame: pd.DataFrame) -> str:
+    """A sentence by which a user can check that the study's structure is what they meant."""
+    kinds = frame.drop_duplicates("reader")["reader_kind"].value_counts()
+    labels = {"human": "reader", "simulated": "simulated reader", "observer": "model observer"}
+    who = " and ".join(_counted(kinds[kind], label) for kind, label in labels.items() if kinds.get(kind))
+    conditions = list(frame["condition"].unique())
+    cases = _counted(frame["case"].nunique(), "case")
+    sentence = f"Scored {who} on {cases}, in {_counted(len(conditions), 'condition')}."
+
+    known = [patients for patients in map(study.patients, conditions) if patients is not None]
+    if not known:
+        return sentence
+    patients = np.concatenate(known)
+    count = len(np.unique(patients))
+    if count == 1:
+        return f"{sentence} All the images are one patient's, so the results say nothing about other patients."
+    sentence += f" The images come from {count} patients"
+    within_patient = np.mean(patients[:, 0] == patients[:, 1])
+    if within_patient:
+        sentence += f", and in {within_patient:.0%} of the pairs both are one patient's"
+    return f"{sentence}."
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

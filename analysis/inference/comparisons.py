@@ -1,152 +1,127 @@
-"""Rows of results: each reader and their mean, conditions compared, readers against models, and efficiency."""
+"""Rows of results: each reader and their mean, conditions compared, and readers against models."""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import fdtrc
 
 from readerlab.analysis.inference import intervals
-from readerlab.analysis.inference.analysis import Analysis, Cell
-from readerlab.analysis.inference.obuchowski_rockette import Estimate, Group, contrast, overall_test
-from readerlab.analysis.table import averaged_kind
+from readerlab.analysis.inference.measure_analysis import Inference, MeasureAnalysis
+from readerlab.analysis.inference.obuchowski_rockette import overall_test
+from readerlab.analysis.inference.panel import ReaderPanel
+from readerlab.analysis.measures.readings import Readings
+from readerlab.analysis.results import Row
 
-Row = dict[str, Any]
 ALL_PAIRS_UP_TO = 12
+"""With more conditions than this, each is compared only with the first."""
 
 
-@dataclass(frozen=True)
-class ReaderPanel:
-    """Who counts as what."""
-
-    kinds: dict[str, str]
-
-    @property
-    def averaged(self) -> str:
-        return averaged_kind(self.kinds.values())
-
-    @property
-    def label(self) -> str:
-        return "readers" if self.averaged == "human" else "simulated readers"
-
-    def cells(self, analysis: Analysis, kind: str) -> dict[str, list[Cell]]:
-        """The analysed cells of one kind of reader, by condition."""
-        found: dict[str, list[Cell]] = {}
-        for cell in analysis.kernels:
-            if self.kinds[cell[1]] == kind:
-                found.setdefault(cell[0], []).append(cell)
-        return found
+def number_columns(inference: Inference) -> Row:
+    """An estimate, its error and its interval, which are blank where the variance is unknown."""
+    estimate, interval = inference.estimate, inference.interval
+    row: Row = {"estimate": estimate.value, "se": estimate.se, "df": np.nan, "low": np.nan, "high": np.nan}
+    if not np.isnan(estimate.se):
+        row.update(df=estimate.df, low=interval.low, high=interval.high)
+        row.update(interval=interval.method, variance=inference.variance_method)
+    return row | {"pairs": "shown" if inference.paired else "all"}
 
 
-def _numbers(estimate: Estimate, interval: tuple[float, float]) -> Row:
-    known = not np.isnan(estimate.se)
-    low, high = interval if known else (np.nan, np.nan)
+def mean_rows(analysis: MeasureAnalysis, panel: ReaderPanel) -> list[Row]:
+    """The mean over readers in each condition."""
+    return [_result_row(analysis, cells, None) for cells in panel.groups(analysis.kernels).values()]
+
+
+def reader_row(analysis: MeasureAnalysis, cell: Readings) -> Row:
+    """One reader's or model's own result."""
+    return _result_row(analysis, [cell], cell.reader)
+
+
+def _result_row(analysis: MeasureAnalysis, cells: Sequence[Readings], reader: str | None) -> Row:
+    kernels, _ = analysis.like_for_like(cells)
     return {
-        "estimate": estimate.value,
-        "se": estimate.se,
-        "df": estimate.df if known else np.nan,
-        "low": low,
-        "high": high,
+        "measure": analysis.measure.name,
+        "condition": cells[0].condition,
+        "reader": reader,
+        "kind": cells[0].kind,
+        "readers": len(cells),
+        **number_columns(analysis.mean(kernels)),
+        **analysis.measure.settings(analysis.rules),
     }
 
 
-def result_rows(analysis: Analysis, panel: ReaderPanel) -> Iterator[Row]:
-    def row(cells: list[Cell], reader: str | None, kind: str) -> Row:
-        estimate = analysis.contrast(cells)
-        who = {"measure": analysis.measure.name, "condition": cells[0][0], "reader": reader}
-        return who | _numbers(estimate, analysis.interval(cells, estimate)) | {"kind": kind, "readers": len(cells)}
+@dataclass(frozen=True)
+class Comparisons:
+    """The differences that are tested for one measure."""
 
-    for cells in panel.cells(analysis, panel.averaged).values():
-        yield row(cells, None, panel.averaged)
-    for cell in analysis.kernels:
-        yield row([cell], cell[1], panel.kinds[cell[1]])
+    analysis: MeasureAnalysis
+    panel: ReaderPanel
+    reference: str | None = None
+    """The condition that all others are compared with."""
+    margin: float | None = None
+    """For tests of non-inferiority."""
+
+    def rows(self) -> list[Row]:
+        """Between conditions for the readers, of the readers from each model, and between conditions for each model."""
+        readers = self.panel.groups(self.analysis.kernels)
+        models = [cell for cell in self.analysis.kernels if cell.is_model]
+        rows = self._between_conditions(readers, "conditions", "")
+        for condition, cells in readers.items():
+            rows += self._against_models(cells, [model for model in models if model.condition == condition])
+        for name in dict.fromkeys(model.reader for model in models):
+            groups = {model.condition: [model] for model in models if model.reader == name}
+            rows += self._between_conditions(groups, "observer", f" ({name})")
+        return rows
+
+    def _difference(self, a: Sequence[Readings], b: Sequence[Readings]) -> Inference:
+        return self.analysis.difference(*self.analysis.like_for_like(a, b))
+
+    def _against_models(self, readers: list[Readings], models: list[Readings]) -> list[Row]:
+        rows = []
+        for model in models:
+            row = self._row(self.panel.label, model.reader, self._difference(readers, [model]))
+            rows.append(row | {"comparison": "readers", "condition": model.condition})
+        return _with_holm(rows)
+
+    def _between_conditions(self, groups: dict[str, list[Readings]], comparison: str, suffix: str) -> list[Row]:
+        differences = {(a, b): self._difference(groups[a], groups[b]) for a, b in self._pairs_of(list(groups))}
+        rows = []
+        for (a, b), difference in differences.items():
+            rows.append(self._row(a + suffix, b + suffix, difference) | {"comparison": comparison})
+        rows = _with_holm(rows)
+        if not rows or not 2 < len(groups) <= ALL_PAIRS_UP_TO:
+            return rows
+        estimates = []
+        for a, b in itertools.combinations(groups, 2):
+            estimates.append((differences.get((a, b)) or self._difference(groups[a], groups[b])).estimate)
+        f, df = overall_test(estimates, len(groups))
+        overall = {"f_overall": f, "df_overall": df, "p_overall": float(fdtrc(len(groups) - 1, df, f))}
+        return [row | overall for row in rows]
+
+    def _pairs_of(self, conditions: list[str]) -> list[tuple[str, str]]:
+        if self.reference is None and len(conditions) <= ALL_PAIRS_UP_TO:
+            return list(itertools.combinations(conditions, 2))
+        reference = conditions[0] if self.reference is None else self.reference
+        if reference not in conditions:
+            return []
+        return [(condition, reference) for condition in conditions if condition != reference]
+
+    def _row(self, a: str, b: str, difference: Inference) -> Row:
+        measure, estimate, df = self.analysis.measure, difference.estimate, difference.test_df
+        row = {"measure": measure.name, "a": a, "b": b, **number_columns(difference)}
+        row["p"] = intervals.p_value(estimate, df)
+        if self.margin is not None:
+            # Where every case agrees, the interval's width stands in for the standard error.
+            se = estimate.se or (difference.interval.high - difference.interval.low) / (2 * intervals.Z)
+            advantage_of_a = measure.better * estimate.value
+            row["p_a_noninferior"] = intervals.p_not_worse(advantage_of_a, self.margin, se, df)
+            row["p_b_noninferior"] = intervals.p_not_worse(-advantage_of_a, self.margin, se, df)
+        return row
 
 
-def _family(
-    analysis: Analysis, pairs: list[tuple[Row, list[Cell], list[Cell]]], margin: float | None
-) -> tuple[list[Row], list[Estimate]]:
-    """Differences whose p-values are adjusted together, by Holm's method."""
-    rows, estimates, better = [], [], analysis.measure.better
-    for who, a, b in pairs:
-        estimate = analysis.contrast(a, b)
-        df = analysis.test_df(estimate)
-        row = {"measure": analysis.measure.name, "a": who["a"], "b": who["b"]}
-        row |= (
-            _numbers(estimate, analysis.difference_interval(a[0], estimate))
-            | {"p": intervals.p_value(estimate, df)}
-            | who
-        )
-        if margin is not None and better:
-            se = estimate.se or (row["high"] - row["low"]) / (2 * intervals.Z)
-            for side, sign in (("a", better), ("b", -better)):
-                row[f"p_{side}_noninferior"] = intervals.p_not_worse(sign * estimate.value, margin, se, df)
-        rows.append(row)
-        estimates.append(estimate)
+def _with_holm(rows: list[Row]) -> list[Row]:
     adjusted = intervals.holm([row["p"] for row in rows])
-    return [row | {"p_adjusted": p} for row, p in zip(rows, adjusted, strict=True)], estimates
-
-
-def _between_conditions(
-    analysis: Analysis, groups: dict[str, list[Cell]], observer: str | None, reference: str | None, margin: float | None
-) -> list[Row]:
-    names = list(groups)
-    pairs = (
-        list(itertools.combinations(names, 2))
-        if len(names) <= ALL_PAIRS_UP_TO
-        else [(name, names[0]) for name in names[1:]]
-    )
-    if reference:
-        pairs = [(name, reference) for name in names if name != reference and reference in groups]
-    suffix, kind = (f" ({observer})", "observer") if observer else ("", "conditions")
-    labelled = [({"a": a + suffix, "b": b + suffix, "comparison": kind}, groups[a], groups[b]) for a, b in pairs]
-    rows, estimates = _family(analysis, labelled, margin)
-    if rows and 2 < len(names) <= ALL_PAIRS_UP_TO:
-        if reference:
-            estimates = [analysis.contrast(groups[a], groups[b]) for a, b in itertools.combinations(names, 2)]
-        f, df = overall_test(estimates, len(names))
-        rows = [
-            row | {"f_overall": f, "df_overall": df, "p_overall": float(fdtrc(len(names) - 1, df, f))} for row in rows
-        ]
-    return rows
-
-
-def difference_rows(
-    analysis: Analysis, panel: ReaderPanel, reference: str | None, margin: float | None
-) -> Iterator[Row]:
-    readers, models = panel.cells(analysis, panel.averaged), panel.cells(analysis, "observer")
-    yield from _between_conditions(analysis, readers, None, reference, margin)
-    for condition, cells in readers.items():
-        who = {"a": panel.label, "comparison": "readers", "condition": condition}
-        yield from _family(
-            analysis, [(who | {"b": cell[1]}, cells, [cell]) for cell in models.get(condition, [])], margin
-        )[0]
-    by_model: dict[str, dict[str, list[Cell]]] = {}
-    for cell in itertools.chain(*models.values()):
-        by_model.setdefault(cell[1], {})[cell[0]] = [cell]
-    for name, groups in by_model.items():
-        yield from _between_conditions(analysis, groups, name, reference, margin)
-
-
-def efficiency_rows(dprime: Analysis, cell: Cell, exact: float | None, panel: ReaderPanel) -> Iterator[Row]:
-    """(d' / the ideal's d')², with the ideal as a fixed reader of the same cases unless its d' is exact."""
-    best = dprime.group([cell])
-    top = exact or best.mean
-    readers = panel.cells(dprime, panel.averaged).get(cell[0], [])
-    others = [[own] for own in dprime.kernels if own[0] == cell[0] and own != cell]
-    for number, cells in enumerate([readers, *others]):
-        if not cells:
-            continue
-        group = dprime.group(cells)
-        ratio = group.mean / top
-        scaled = Group([one.mapped(one.value, 0 if exact else ratio) for one in best.figures.values()])
-        lead = contrast(group, scaled)
-        root = replace(lead, value=ratio, variance=lead.variance / top**2)
-        ends = intervals.wald(root, root.df) if root.se else np.divide(dprime.interval(cells, contrast(group)), top)
-        low, high = np.maximum(ends, 0) ** 2
-        square = replace(root, value=max(ratio, 0) ** 2, variance=4 * ratio**2 * root.variance)
-        who = {"measure": "efficiency", "condition": cell[0], "reader": cells[0][1] if number else None}
-        yield who | _numbers(square, (low, high)) | {"kind": panel.kinds[cells[0][1]], "readers": len(cells)}
+    return [row | {"p_adjusted": p} for row, p in zip(rows, adjusted, strict=True)]

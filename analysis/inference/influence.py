@@ -1,4 +1,4 @@
-"""How much each case moves one reader's figure. Every covariance between figures is an inner product of these."""
+"""How much each case moves one reader's score. Every covariance between scores is an inner product of these."""
 
 from __future__ import annotations
 
@@ -10,13 +10,13 @@ import numpy as np
 from readerlab.analysis.measures.kernel import Kernel
 from readerlab.core.types import Array
 
-_PAIRS = 2**31
+_FIRST_PAIR_KEY = 2**31
 """Keys from here up name a pair of units rather than a unit."""
 
 
 @dataclass(frozen=True)
 class Influence:
-    """A sparse vector over sampling units.
+    """A sparse vector over sampling units, with its keys in order.
 
     Where an image recurs in other pairs, a trial belongs to two units and would count twice. So each distinct pair
     has a key too, whose square is subtracted (Cameron, Gelbach and Miller's two-way clustering).
@@ -26,48 +26,53 @@ class Influence:
     values: Array
 
     def __mul__(self, factor: float) -> Influence:
-        return replace(self, values=self.values * factor)
+        return Influence(self.keys, self.values * factor)
 
     def dot(self, other: Influence) -> float:
-        keys, products = self._products(other)
-        split = np.searchsorted(keys, _PAIRS)
-        return float(products[:split].sum() - products[split:].sum())
+        """The covariance of the two scores over samples of cases."""
+        if np.array_equal(self.keys, other.keys):
+            keys = self.keys
+            products = self.values * other.values
+        else:
+            keys, here, there = np.intersect1d(self.keys, other.keys, assume_unique=True, return_indices=True)
+            products = self.values[here] * other.values[there]
+        first_pair = np.searchsorted(keys, _FIRST_PAIR_KEY)
+        return float(products[:first_pair].sum() - products[first_pair:].sum())
 
     def variance(self) -> float:
-        """Reusing images can't truly make a figure more precise than its distinct pairs would."""
-        pairs_alone = float(np.sum(self.values[np.searchsorted(self.keys, _PAIRS) :] ** 2))
-        return max(self.dot(self), pairs_alone)
+        """Of the score. Reusing images can't truly make it more precise than its distinct pairs would."""
+        of_pairs = self.values[np.searchsorted(self.keys, _FIRST_PAIR_KEY) :]
+        return max(self.dot(self), float(np.sum(of_pairs**2)))
 
     def cumulant(self, order: int) -> float:
-        """Of the figure, to first order. The fourth is about the sampling variance of its estimated variance."""
+        """Of the score, to first order. The fourth is about the sampling variance of its estimated variance."""
         return Influence(self.keys, self.values ** (order - 1)).dot(self)
-
-    def _products(self, other: Influence) -> tuple[Array, Array]:
-        if np.array_equal(self.keys, other.keys):
-            return self.keys, self.values * other.values
-        keys, mine, theirs = np.intersect1d(self.keys, other.keys, assume_unique=True, return_indices=True)
-        return keys, self.values[mine] * other.values[theirs]
-
-
-def _summed(keys: Array, *columns: Array) -> list[Array]:
-    """The distinct keys in order, how often each occurs, and each column's sum for each."""
-    if len(keys) and keys.max() < 8 * len(keys):
-        counts = np.bincount(keys)
-        used = np.flatnonzero(counts)
-        return [used, counts[used], *(np.bincount(keys, column)[used] for column in columns)]
-    used, where, counts = np.unique(keys, return_inverse=True, return_counts=True)
-    return [used, counts, *(np.bincount(where, column) for column in columns)]
 
 
 def total(parts: Sequence[Influence]) -> Influence:
-    if all(np.array_equal(part.keys, parts[0].keys) for part in parts[1:]):
-        return Influence(parts[0].keys, sum((part.values for part in parts[1:]), parts[0].values))
-    keys, _, values = _summed(np.concatenate([p.keys for p in parts]), np.concatenate([p.values for p in parts]))
-    return Influence(keys, values)
+    """The influence on a sum of scores."""
+    first, *others = parts
+    if all(np.array_equal(part.keys, first.keys) for part in others):
+        return Influence(first.keys, sum((part.values for part in others), first.values))
+    keys = np.concatenate([part.keys for part in parts])
+    values = np.concatenate([part.values for part in parts])
+    distinct, _, sums = _sum_by_key(keys, values)
+    return Influence(distinct, sums)
+
+
+def _sum_by_key(keys: Array, values: Array) -> tuple[Array, Array, Array]:
+    """The distinct keys in order, how often each occurs, and the sum of its values."""
+    if keys.max() < 8 * len(keys):
+        # Dense keys can be counted without sorting them.
+        counts = np.bincount(keys)
+        distinct = np.flatnonzero(counts)
+        return distinct, counts[distinct], np.bincount(keys, values)[distinct]
+    distinct, places, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    return distinct, counts, np.bincount(places, values)
 
 
 @dataclass(frozen=True)
-class Figure:
+class ReaderScore:
     """One reader's value of one measure in one condition."""
 
     reader: str
@@ -77,36 +82,44 @@ class Figure:
     cases: Array
     """Its distinct cases, as keys."""
     count: int
-    """Independent units on its scarcer side."""
-    reused: bool
+    """The independent units of its scarcer class."""
+    reused: bool = False
+    """Whether images or patients recur in other pairs."""
 
-    def mapped(self, value: float, slope: float) -> Figure:
+    def transformed(self, value: float, slope: float) -> ReaderScore:
+        """The score on another scale, by the delta method."""
         return replace(self, value=value, influence=self.influence * slope)
 
 
-def _left_out(units: Array, deviations: Array, n: int, method: str) -> Influence:
+def reader_score(kernel: Kernel, method: str) -> ReaderScore:
+    """A kernel's mean, with each case's influence on it by the jackknife or by DeLong's method."""
+    readings, mean = kernel.readings, kernel.value
+    present, absent = readings.present.units, readings.absent.units
+    deviations = kernel.margins.present - mean
+    if not readings.paired:
+        of_present = _influence(present, deviations, len(present), method)
+        of_absent = _influence(absent, kernel.margins.absent - mean, len(absent), method)
+        influence = total([of_present, of_absent])
+        count = min(len(of_present.keys), len(of_absent.keys))
+        return ReaderScore(readings.reader, mean, influence, influence.keys, count)
+
+    in_two_units = present != absent
+    if not in_two_units.any():
+        influence = _influence(present, deviations, len(present), method)
+        return ReaderScore(readings.reader, mean, influence, influence.keys, len(influence.keys))
+
+    pairs = (np.minimum(present, absent) + 1) * _FIRST_PAIR_KEY + np.maximum(present, absent)
+    keys = np.concatenate([present, absent[in_two_units], pairs[in_two_units]])
+    values = np.concatenate([deviations, deviations[in_two_units], deviations[in_two_units]])
+    influence = _influence(keys, values, len(present), method)
+    cases = np.unique(pairs)
+    count = min(len(np.unique(present)), len(np.unique(absent)))
+    return ReaderScore(readings.reader, mean, influence, cases, count, reused=count < len(cases))
+
+
+def _influence(units: Array, deviations: Array, n: int, method: str) -> Influence:
     """The exact change in a mean of `n` on leaving out each unit, or DeLong's structural component."""
-    keys, counts, sums = _summed(units, deviations)
-    return Influence(keys, sums / (np.sqrt(n * max(n - 1, 1)) if method == "delong" else np.maximum(n - counts, 1)))
-
-
-def figure(kernel: Kernel, method: str) -> Figure:
-    readings, value = kernel.readings, kernel.value
-    sides = readings.present.units, readings.absent.units
-    if readings.correct is None:
-        parts = [_left_out(u, own - value, len(own), method) for u, own in zip(sides, kernel.margins, strict=True)]
-        influence = total(parts)
-        return Figure(readings.reader, value, influence, influence.keys, min(len(part.keys) for part in parts), False)
-    deviations, apart = kernel.margins[0] - value, sides[0] != sides[1]
-    if not apart.any():
-        influence = _left_out(sides[0], deviations, len(deviations), method)
-        return Figure(readings.reader, value, influence, influence.keys, len(influence.keys), False)
-    pairs = (np.minimum(*sides) + 1) * _PAIRS + np.maximum(*sides)
-    influence = _left_out(
-        np.concatenate([sides[0], sides[1][apart], pairs[apart]]),
-        np.concatenate([deviations, deviations[apart], deviations[apart]]),
-        len(deviations),
-        method,
-    )
-    cases, count = np.unique(pairs), min(len(np.unique(side)) for side in sides)
-    return Figure(readings.reader, value, influence, cases, count, count < len(cases))
+    keys, counts, sums = _sum_by_key(units, deviations)
+    if method == "delong":
+        return Influence(keys, sums / np.sqrt(n * max(n - 1, 1)))
+    return Influence(keys, sums / np.maximum(n - counts, 1))

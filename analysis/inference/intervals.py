@@ -1,6 +1,7 @@
 """95% intervals and p-values from an estimate and its variance."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri, stdtr, stdtrit
@@ -12,40 +13,56 @@ from readerlab.core.types import Array, Range
 Z = float(ndtri(0.975))
 
 
+class Interval(NamedTuple):
+    """A 95% interval, with its method's key in `INTERVAL_METHODS`."""
+
+    low: float
+    high: float
+    method: str
+
+
 def imrmc_df(df: float) -> float:
-    """iMRMC rounds down, and takes the normal distribution past 50."""
+    """The degrees of freedom that iMRMC uses: it rounds down, and takes the normal distribution past 50."""
     return 1e12 if df > 50 else float(np.floor(df))
 
 
-def wald(estimate: Estimate, df: float) -> Range:
-    half = stdtrit(df, 0.975) * estimate.se
-    return estimate.value - half, estimate.value + half
+def student(estimate: Estimate, df: float) -> Interval:
+    """The symmetric interval."""
+    half_width = stdtrit(df, 0.975) * estimate.se
+    return Interval(estimate.value - half_width, estimate.value + half_width, "t")
 
 
-def wilson(estimate: Estimate, df: float, bounds: Range) -> Range:
+def wilson(estimate: Estimate, df: float, bounds: Range) -> Interval:
     """Wilson's interval, for the number of all-or-nothing trials that would have this variance.
 
     It stays within `bounds`, and has width for a perfect reader.
     """
-    low, span = bounds[0], bounds[1] - bounds[0]
-    if span <= 0 or np.isnan(estimate.se):
-        return (estimate.value, estimate.value) if span <= 0 else (np.nan, np.nan)
-    p = float(np.clip((estimate.value - low) / span, 0, 1))
-    ratio = Z**2 / estimate.count
+    least, most = bounds
+    span = most - least
+    if span <= 0:
+        return Interval(estimate.value, estimate.value, "wilson")
+    if np.isnan(estimate.se):
+        return Interval(np.nan, np.nan, "wilson")
+    p = float(np.clip((estimate.value - least) / span, 0, 1))
     if estimate.variance > 0 and 0 < p < 1:
-        ratio = stdtrit(df, 0.975) ** 2 * estimate.variance / span**2 / (p * (1 - p))
-    centre, half = p + ratio / 2, np.sqrt(ratio * p * (1 - p) + ratio**2 / 4)
-    ends = (low + span * np.clip((centre + sign * half) / (1 + ratio), 0, 1) for sign in (-1, 1))
-    return min(next(ends), estimate.value), max(next(ends), estimate.value)
+        effective_trials = p * (1 - p) * span**2 / estimate.variance
+        ratio = stdtrit(df, 0.975) ** 2 / effective_trials
+    else:
+        ratio = Z**2 / estimate.count
+    centre = (p + ratio / 2) / (1 + ratio)
+    half_width = np.sqrt(ratio * p * (1 - p) + ratio**2 / 4) / (1 + ratio)
+    return _within(bounds, estimate, least + span * (centre - half_width), least + span * (centre + half_width), "wilson")
 
 
-def for_mean(estimate: Estimate, df: float, bounds: Range) -> Range:
+def for_mean(estimate: Estimate, df: float, bounds: Range) -> Interval:
     """The t interval that other programs give, unless it would leave the measure's range or have no width."""
-    low, high = wald(estimate, df)
-    return (low, high) if bounds[0] <= low < high <= bounds[1] else wilson(estimate, df, bounds)
+    interval = student(estimate, df)
+    if bounds[0] <= interval.low < interval.high <= bounds[1]:
+        return interval
+    return wilson(estimate, df, bounds)
 
 
-def for_costs(estimate: Estimate, df: float, bounds: Range, cases: Influence) -> Range:
+def for_costs(estimate: Estimate, df: float, bounds: Range, cases: Influence) -> Interval:
     """A score interval like Wilson's, with the variance's slope taken from the cases' own skew.
 
     Costs are mostly small and now and then large. A sample that lacks the large ones has both a low mean and a low
@@ -53,18 +70,27 @@ def for_costs(estimate: Estimate, df: float, bounds: Range, cases: Influence) ->
     """
     if not estimate.se > 0:
         return wilson(estimate, df, bounds)
-    t = stdtrit(1 / (1 / df + max(cases.cumulant(4), 0) / (2 * max(estimate.variance, cases.variance()) ** 2)), 0.975)
-    shift = Z**2 * cases.cumulant(3) / (2 * cases.variance() or 1)
-    half = np.hypot(t * estimate.se, shift)
-    return max(estimate.value + shift - half, bounds[0]), min(estimate.value + shift + half, bounds[1])
+    case_variance = cases.variance()
+    kurtosis = max(cases.cumulant(4), 0) / max(estimate.variance, case_variance) ** 2
+    t = stdtrit(1 / (1 / df + kurtosis / 2), 0.975)
+    shift = Z**2 * cases.cumulant(3) / (2 * case_variance) if case_variance else 0.0
+    half_width = np.hypot(t * estimate.se, shift)
+    centre = estimate.value + shift
+    return _within(bounds, estimate, centre - half_width, centre + half_width, "skew")
 
 
-def for_difference(estimate: Estimate, df: float, span: float) -> Range:
-    low, high = wald(estimate, df)
+def for_difference(estimate: Estimate, df: float, span: float) -> Interval:
+    """For two values that can differ by `span` at most."""
     if estimate.se == 0:
         unseen = span * Z**2 / (estimate.count + Z**2)
-        low, high = low - unseen, high + unseen
-    return float(np.clip(low, -span, span)), float(np.clip(high, -span, span))
+        return _within((-span, span), estimate, estimate.value - unseen, estimate.value + unseen, "unanimous")
+    return _within((-span, span), estimate, *student(estimate, df))
+
+
+def _within(bounds: Range, estimate: Estimate, low: float, high: float, method: str) -> Interval:
+    """The part of an interval that is in bounds. An estimate on a bound stays inside it, whatever the rounding."""
+    low, high = np.clip([low, high], *bounds)
+    return Interval(float(np.minimum(low, estimate.value)), float(np.maximum(high, estimate.value)), method)
 
 
 def p_value(estimate: Estimate, df: float) -> float:
@@ -80,7 +106,9 @@ def p_not_worse(advantage: float, margin: float, se: float, df: float) -> float:
 
 
 def holm(p_values: Sequence[float]) -> Array:
+    """Holm's step-down adjustment of a family of p-values."""
     order = np.argsort(p_values)
+    tests_left = np.arange(len(order), 0, -1)
     adjusted = np.empty(len(order))
-    adjusted[order] = np.maximum.accumulate(np.asarray(p_values)[order] * np.arange(len(order), 0, -1))
+    adjusted[order] = np.maximum.accumulate(np.asarray(p_values)[order] * tests_left)
     return np.minimum(adjusted, 1)

@@ -1,74 +1,117 @@
-"""Means over readers of figures that were fitted reader by reader."""
+"""Means over readers of values that were fitted reader by reader, such as a threshold or an internal noise."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import stdtrit
 
+from readerlab.analysis.results import Row
 from readerlab.core.types import Array, Range
 
-Row = dict[str, Any]
+_SHARED_COLUMNS = ("measure", "condition", "model", "kind", "size")
+
+
+@dataclass(frozen=True)
+class _Averaging:
+    """How a fitted value is averaged over readers."""
+
+    at_peak: bool = False
+    """For a value whose likelihood often peaks at a bound, where leaving those readers out would bias the mean."""
+    forward: Callable[[Array], Array] = np.asarray
+    """To a scale on which every reader's peak is finite."""
+    backward: Callable[[float], float] = float
+    bounds: Range = (0.0, np.inf)
+    """On that scale."""
+
+
+_AVERAGING = {
+    "lapse": _Averaging(at_peak=True, bounds=(0.0, 1.0)),
+    "stray": _Averaging(at_peak=True, bounds=(0.0, 1.0)),
+    "double_pass_noise": _Averaging(
+        at_peak=True,
+        forward=lambda noise: 1 / (1 + noise**2),
+        backward=lambda external_share: np.sqrt(1 / external_share - 1),
+        bounds=(1e-3, 1.0),
+    ),
+    "heldout_accuracy": _Averaging(bounds=(0.0, 1.0)),
+}
 
 
 def mean_of(values: Array) -> Row:
-    """With Student's interval."""
-    mean, df = float(np.mean(values)), len(values) - 1
-    se = float(np.std(values, ddof=1) / np.sqrt(len(values))) if df else np.nan
-    half = stdtrit(max(df, 1), 0.975) * se
-    return {"estimate": mean, "se": se, "df": df or np.nan, "low": mean - half, "high": mean + half}
-
-
-_AVERAGED_AT_PEAK: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any], Range]] = {
-    "lapse": (np.asarray, np.asarray, (0.0, 1.0)),
-    "stray": (np.asarray, np.asarray, (0.0, 1.0)),
-    "double_pass_noise": (lambda noise: 1 / (1 + noise**2), lambda share: np.sqrt(1 / share - 1), (1e-3, 1.0)),
-}
-"""Measures that often peak at a bound, where leaving readers out would bias the mean.
-
-Each has a scale on which every reader's peak can be averaged, the way back from it, and its range there.
-"""
-
-
-def _mean_of_peaks(measure: str, readers: list[Row]) -> Row:
-    there, back, (least, most) = _AVERAGED_AT_PEAK[measure]
-    mean = mean_of(there(np.array([row["peak"] for row in readers])))
-    estimate, *ends = (float(back(np.clip(mean[key], least, most))) for key in ("estimate", "low", "high"))
-    slope = abs(back(mean["estimate"] * (1 - 1e-6)) - back(mean["estimate"])) / (1e-6 * mean["estimate"] or 1)
-    return mean | {"estimate": estimate, "se": float(slope * mean["se"]), "low": min(ends), "high": max(ends)}
+    """A mean with Student's interval, which is blank for a single value."""
+    mean = float(np.mean(values))
+    df = len(values) - 1
+    if not df:
+        return {"estimate": mean, "se": np.nan, "df": np.nan, "low": np.nan, "high": np.nan}
+    se = float(np.std(values, ddof=1) / np.sqrt(len(values)))
+    half_width = stdtrit(df, 0.975) * se
+    return {"estimate": mean, "se": se, "df": df, "low": mean - half_width, "high": mean + half_width}
 
 
 def with_reader_means(rows: Sequence[Row], notes: list[str], without: str | None = None) -> list[Row]:
-    """Each measure's rows, after their mean."""
+    """Each measure's rows in each condition, after their mean. Adds to `notes` where values are blank.
+
+    Models, rows whose `in_mean` is false and the reader named by `without` are left out of the mean.
+    """
     groups: dict[tuple[str, str], list[Row]] = {}
     for row in rows:
         groups.setdefault((row["measure"], row["condition"]), []).append(row)
-    result, blank, left_out = [], dict[str, None](), dict[str, None]()
+    with_means = []
+    blank, partial = [], []
     for (measure, _), group in groups.items():
-        readers = [row for row in group if row["reader"] != without and row.get("kind") != "observer"]
-        settled = [row for row in readers if not np.isnan(row.get("estimate", np.nan))]
-        blank |= {measure: None} if len(settled) < len(readers) else {}
+        readers = [row for row in group if _is_averaged(row, without)]
+        if not all(_has_estimate(row) for row in readers):
+            blank.append(measure)
         if len(readers) == 1:
-            result.append(readers[0] | {"reader": None})
+            with_means.append(readers[0] | {"reader": None})
         elif readers:
-            mean = {"readers": len(settled)} | (
-                mean_of(np.array([row["estimate"] for row in settled])) if settled else {}
-            )
-            if settled and measure in _AVERAGED_AT_PEAK and all("peak" in row for row in readers):
-                mean = {"readers": len(readers)} | _mean_of_peaks(measure, readers)
-            elif settled and all(row.get("low", -1) >= 0 for row in settled):
-                mean["low"] = np.maximum(mean["low"], 0)
-                mean["high"] = np.minimum(mean["high"], 1 if measure == "heldout_accuracy" else np.inf)
-            left_out |= {measure: None} if 0 < mean["readers"] < len(readers) else {}
-            shared = {
-                key: readers[0][key] for key in ("measure", "condition", "model", "kind", "size") if key in readers[0]
-            }
-            result.append(shared | {"reader": None} | mean)
-        result += group
+            mean = _mean_row(readers, _AVERAGING.get(measure, _Averaging()))
+            with_means.append(mean)
+            if 0 < mean["readers"] < len(readers):
+                partial.append(measure)
+        with_means += group
     if blank:
-        notes.append(f"Some estimates of {', '.join(blank)} are blank, since the data give only a limit on them.")
-    if left_out:
-        notes.append(
-            f"The mean of {', '.join(left_out)} leaves out the readers with a blank, and may be biased by that."
-        )
-    return result
+        notes.append(f"Some estimates of {_listed(blank)} are blank, since the data give only a limit on them.")
+    if partial:
+        notes.append(f"The mean of {_listed(partial)} leaves out the readers with a blank, and may be biased by that.")
+    return with_means
+
+
+def _listed(measures: list[str]) -> str:
+    return ", ".join(dict.fromkeys(measures))
+
+
+def _is_averaged(row: Row, without: str | None) -> bool:
+    return row["reader"] != without and row.get("kind") != "observer" and row.get("in_mean", True)
+
+
+def _has_estimate(row: Row) -> bool:
+    return not np.isnan(row.get("estimate", np.nan))
+
+
+def _mean_row(readers: list[Row], averaging: _Averaging) -> Row:
+    row = {column: readers[0][column] for column in _SHARED_COLUMNS if column in readers[0]} | {"reader": None}
+    estimated = [reader for reader in readers if _has_estimate(reader)]
+    if not estimated:
+        return row | {"readers": 0}
+    if averaging.at_peak and all("peak" in reader for reader in readers):
+        peaks = np.array([reader["peak"] for reader in readers])
+        return row | {"readers": len(readers)} | _mean_of_peaks(peaks, averaging)
+    mean = mean_of(np.array([reader["estimate"] for reader in estimated]))
+    # If no reader's interval goes below 0, the value is taken to be one that can't.
+    if all(reader.get("low", -1) >= 0 for reader in estimated):
+        mean["low"], mean["high"] = np.clip([mean["low"], mean["high"]], *averaging.bounds)
+    return row | {"readers": len(estimated)} | mean
+
+
+def _mean_of_peaks(peaks: Array, averaging: _Averaging) -> Row:
+    def carried_back(value: float) -> float:
+        return float(averaging.backward(np.clip(value, *averaging.bounds)))
+
+    mean = mean_of(averaging.forward(peaks))
+    centre = float(np.clip(mean["estimate"], *averaging.bounds))
+    step = 1e-6 * centre or 1e-6
+    slope = abs(averaging.backward(centre) - averaging.backward(centre - step)) / step
+    low, high = sorted([carried_back(mean["low"]), carried_back(mean["high"])])
+    return mean | {"estimate": carried_back(centre), "se": float(slope * mean["se"]), "low": low, "high": high}

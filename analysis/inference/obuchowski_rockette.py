@@ -9,98 +9,135 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from readerlab.analysis.inference.influence import Figure, Influence, total
+from readerlab.analysis.inference.influence import Influence, ReaderScore, total
+
+_ROUNDING = 1e-24
+"""A variance below this share of the squared mean is rounding error."""
 
 
 @dataclass(frozen=True)
 class Estimate:
+    """A mean or a difference of means, with its variance and that variance's degrees of freedom."""
+
     value: float
     variance: float
     df: float
     count: int
-    """Independent cases behind it."""
+    """The independent cases behind it."""
     reader_part: float = 0.0
     case_part: float = 0.0
     """Before it is cut off at zero."""
     reader_df: float = 0.0
+    method: str = ""
+    """A key of `VARIANCE_METHODS`, where that isn't simply the method asked for."""
 
     @property
     def se(self) -> float:
+        """The standard error. NaN where the cases are too few for one, or the variance is negative."""
         return float(np.sqrt(self.variance)) if self.variance >= 0 and self.count > 1 else np.nan
 
 
-class Group:
-    """The readers of one condition, or one reader or model alone."""
+class ReaderGroup:
+    """The readers of one condition, or one reader or model alone. `factor` is the jackknife's (N - 1) / N."""
 
-    def __init__(self, figures: Sequence[Figure], factor: float = 1.0) -> None:
-        """`factor` is the jackknife's (N - 1) / N."""
-        self.figures = {one.reader: one.mapped(one.value, factor**0.5) for one in figures}
-        self.values = {one.reader: one.value for one in figures}
-        self.size = len(figures)
-        self.mean = float(np.mean(list(self.values.values())))
-        self.reused = any(one.reused for one in figures)
-        self.count = max(one.count for one in figures)
+    def __init__(self, scores: Sequence[ReaderScore], factor: float = 1.0) -> None:
+        self.scores = {score.reader: score.transformed(score.value, factor**0.5) for score in scores}
+        self.size = len(scores)
+        self.mean = float(np.mean([score.value for score in scores]))
+        self.reused = any(score.reused for score in scores)
+        self.count = max(score.count for score in scores)
 
     @cached_property
     def influence(self) -> Influence:
-        return total([one.influence for one in self.figures.values()])
+        """Each case's influence on the group's mean."""
+        return total([score.influence for score in self.scores.values()]) * (1 / self.size)
 
     @cached_property
     def between_readers(self) -> float:
-        return float(np.var(list(self.values.values()), ddof=1)) if self.size > 1 else 0.0
+        """The sample variance of the readers' scores."""
+        if self.size == 1:
+            return 0.0
+        return float(np.var([score.value for score in self.scores.values()], ddof=1))
 
-    def covariance(self, other: Group) -> float:
+    def shared_readers(self, other: ReaderGroup) -> list[str]:
+        """Those in both groups. A group of one is fixed, and shares no one."""
+        if self.size == 1 or other.size == 1:
+            return []
+        return [reader for reader in self.scores if reader in other.scores]
+
+    def covariance(self, other: ReaderGroup) -> float:
         """The mean case covariance between a reader here and a different one there: Cov2, or Cov3."""
-        shared = [name for name in self.figures if name in other.figures] if min(self.size, other.size) > 1 else []
-        own = sum(self.figures[name].influence.dot(other.figures[name].influence) for name in shared)
-        return (self.influence.dot(other.influence) - own) / (self.size * other.size - len(shared))
+        shared = self.shared_readers(other)
+        pairs = self.size * other.size
+        with_self = sum(self.scores[reader].influence.dot(other.scores[reader].influence) for reader in shared)
+        return (pairs * self.influence.dot(other.influence) - with_self) / (pairs - len(shared))
 
 
-def _reader_strata(a: Group, b: Group | None) -> list[tuple[float, int]]:
-    """Variance and degrees of freedom from readers of both groups, of the first only, and of the second only."""
-    groups = [group for group in (a, b) if group and group.size > 1]
-    shared = [name for name in a.values if b and name in b.values] if len(groups) == 2 else []
+class _Stratum(NamedTuple):
+    variance: float
+    df: int
+
+
+def _reader_strata(a: ReaderGroup, b: ReaderGroup | None) -> list[_Stratum]:
+    """The variance that comes from readers of both groups, of the first only, and of the second only."""
     strata = []
-    if b and len(shared) > 1:
-        paired = [a.values[name] / a.size - b.values[name] / b.size for name in shared]
-        strata.append((len(shared) * float(np.var(paired, ddof=1)), len(shared) - 1))
-    for group in groups:
-        if alone := group.size - len(shared) * (len(shared) > 1):
-            strata.append((alone * group.between_readers / group.size**2, group.size - 1))
+    paired = 0
+    if b is not None and len(a.shared_readers(b)) > 1:
+        shares = [a.scores[name].value / a.size - b.scores[name].value / b.size for name in a.shared_readers(b)]
+        paired = len(shares)
+        strata.append(_Stratum(paired * float(np.var(shares, ddof=1)), paired - 1))
+    for group in (a, b):
+        if group is not None and group.size > max(paired, 1):
+            strata.append(_Stratum((group.size - paired) * group.between_readers / group.size**2, group.size - 1))
     return strata
 
 
-def contrast(a: Group, b: Group | None = None) -> Estimate:
+def contrast(a: ReaderGroup, b: ReaderGroup | None = None) -> Estimate:
     """The mean of `a`, less that of `b` if given."""
-    value, count = a.mean - (b.mean if b else 0), min(a.count, b.count if b else a.count)
     strata = _reader_strata(a, b)
-    reader_part = sum(variance for variance, _ in strata)
-    uncertainty = sum(variance**2 / df for variance, df in strata)
-    if strata:
-        case_part = a.covariance(a) + (b.covariance(b) - 2 * a.covariance(b) if b else 0)
-        variance = reader_part + max(case_part, 0)
-        if reader_part > 1e-24 * (a.mean**2 + variance):
-            # Hillis takes the case part as known, which few reused images can't support.
-            few = max(case_part, 0) ** 2 / max(count - 1, 1) if a.reused or (b and b.reused) else 0
-            df = variance**2 / (uncertainty + few)
-            return Estimate(value, variance, df, count, reader_part, case_part, reader_part**2 / uncertainty)
-    # One reader, or readers who happen to tie exactly: only the cases' sampling is left to go by.
-    parts = [a.influence * (1 / a.size)] + ([b.influence * (-1 / b.size)] if b else [])
-    variance = total(parts).variance()
-    variance *= variance > 1e-28 * a.mean**2
-    return Estimate(value, variance, max(count - 1, 1), count, 0.0, variance)
+    reader_part = sum(stratum.variance for stratum in strata)
+    value, count, reused = a.mean, a.count, a.reused
+    if b is not None:
+        value -= b.mean
+        count = min(count, b.count)
+        reused = reused or b.reused
+    case_df = max(count - 1, 1)
+
+    if reader_part <= _ROUNDING * a.mean**2:
+        # One reader, or readers who happen to tie exactly: only the sampling of cases is left to go by.
+        influence = a.influence if b is None else total([a.influence, b.influence * -1])
+        variance = influence.variance()
+        if variance <= _ROUNDING * a.mean**2:
+            variance = 0.0
+        return Estimate(value, variance, case_df, count, case_part=variance)
+
+    case_part = a.covariance(a)
+    if b is not None:
+        case_part += b.covariance(b) - 2 * a.covariance(b)
+    variance = reader_part + max(case_part, 0)
+    # Satterthwaite's rule, of which Hillis's formula is the case of one stratum.
+    reader_uncertainty = sum(stratum.variance**2 / stratum.df for stratum in strata)
+    # Hillis takes the case part as known, which few reused images can't support.
+    case_uncertainty = max(case_part, 0) ** 2 / case_df if reused else 0.0
+    df = variance**2 / (reader_uncertainty + case_uncertainty)
+    return Estimate(value, variance, df, count, reader_part, case_part, reader_part**2 / reader_uncertainty)
 
 
 def overall_test(differences: Sequence[Estimate], conditions: int) -> tuple[float, float]:
     """Hillis's F for equal conditions and its denominator's degrees of freedom, from all their pairwise differences."""
-    reader_part = np.mean([one.reader_part for one in differences])
-    variance = reader_part + np.maximum(np.mean([one.case_part for one in differences]), 0)
+    reader_part = np.mean([difference.reader_part for difference in differences])
+    case_part = np.mean([difference.case_part for difference in differences])
+    variance = reader_part + np.maximum(case_part, 0)
     if variance <= 0:
         return np.nan, np.nan
-    df = np.mean([one.df for one in differences])
     if reader_part > 0:
-        df = (variance / reader_part) ** 2 * np.mean([one.reader_df for one in differences if one.reader_df])
-    return float(np.mean([one.value**2 for one in differences]) / variance), float((conditions - 1) * df)
+        reader_df = np.mean([difference.reader_df for difference in differences if difference.reader_df])
+        df = (variance / reader_part) ** 2 * reader_df
+    else:
+        df = np.mean([difference.df for difference in differences])
+    mean_square = np.mean([difference.value**2 for difference in differences])
+    return float(mean_square / variance), float((conditions - 1) * df)

@@ -7,8 +7,10 @@ case. Sums over "share nothing" come by inclusion and exclusion from sums over "
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence, Set
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,96 +21,146 @@ from readerlab.core.errors import InputError
 from readerlab.core.types import Array
 
 Axes = tuple[str, ...]
-_BOTH = ("present", "absent")
+"""What two scores can share: some of "present" (the image with the signal), "absent" and "reader"."""
+
+_CLASSES = ("present", "absent")
+_ROUNDING = 1e-14
+_WIDEST_KEPT = 1.5
+"""iMRMC's standard error is kept while it is at most this many times the centred one."""
 
 
-def _subsets(axes: Axes) -> Iterator[Axes]:
-    return (subset for size in range(len(axes) + 1) for subset in itertools.combinations(axes, size))
-
-
-class Pooled:
+class PooledScores:
     """Readers' kernels, with every scored pair of images weighing the same."""
 
     def __init__(self, kernels: Sequence[Kernel]) -> None:
         self.kernels = kernels
-        self.paired = kernels[0].readings.correct is not None
-        present, absent = (np.concatenate([getattr(k.readings, side).units for k in kernels]) for side in _BOTH)
-        self.case_axes: Axes = ("present",) if self.paired and np.array_equal(present, absent) else _BOTH
-        if self.case_axes == _BOTH and np.isin(present, absent).any():
+        self.readers = {_reader_of(kernel) for kernel in kernels}
+        self.paired = kernels[0].readings.paired
+        present = np.concatenate([kernel.readings.present.units for kernel in kernels])
+        absent = np.concatenate([kernel.readings.absent.units for kernel in kernels])
+        self.case_axes: Axes = ("present",) if self.paired and np.array_equal(present, absent) else _CLASSES
+        units_are_named = kernels[0].readings.present.cases is not None
+        if self.case_axes == _CLASSES and units_are_named and np.isin(present, absent).any():
             raise InputError(
                 "The ustat method can't take one name for a signal-present and a signal-absent case. "
                 "If they are different images, name them apart. If they are one patient's, use the jackknife."
             )
         self.count = min(len(np.unique(present)), len(np.unique(absent)))
-        self._sides = {side: self._rows(side) for side in _BOTH}
-        self.sum, self.weight = self._sides["present"][["sum", "weight"]].sum()
+        self._rows = {label: pd.concat([_rows_of(kernel, label) for kernel in kernels]) for label in _CLASSES}
+        self.sum, self.weight = self._rows["present"][["sum", "weight"]].sum()
         self.mean = float(self.sum / self.weight)
 
-    def _rows(self, side: str) -> pd.DataFrame:
-        """Each reading of one side's images, with the sum and the number of its scores."""
-        frames = []
+    def scaled(self, factor: float) -> PooledScores:
+        """With every score multiplied by a factor."""
+        if factor == 1:
+            return self
+        kernels = []
         for kernel in self.kernels:
-            own, at = kernel.readings, _BOTH.index(side)
-            partners = 1.0 if self.paired else float(len((own.absent, own.present)[at]))
-            units = {name: getattr(own, name).units for name in (_BOTH if self.paired else [side])}
-            reader = f"{own.kind} {own.reader}"
-            frames.append(
-                pd.DataFrame({"reader": reader, **units, "sum": kernel.margins[at] * partners, "weight": partners})
-            )
-        return pd.concat(frames)
+            terms = [replace(term, present=factor * term.present) for term in kernel.terms]
+            kernels.append(Kernel(kernel.readings, terms))
+        return PooledScores(kernels)
 
-    def products(self, other: Pooled, shared: Axes) -> Array:
+    def centred(self) -> PooledScores:
+        """With the pooled mean taken from every score."""
+        less_mean = Term("either", -self.mean)
+        return PooledScores([Kernel(kernel.readings, [*kernel.terms, less_mean]) for kernel in self.kernels])
+
+    @cached_property
+    def moments(self) -> _Moments:
+        """The pooled mean's variance, and its parts."""
+        return _moments(self, self)
+
+    def products(self, other: PooledScores, shared: Axes) -> Array:
         """The sum of products of two scores that share at least these axes, and the number of such products."""
         if not shared:
             return np.array([self.sum * other.sum, self.weight * other.weight])
-        if not self.paired and set(_BOTH) <= set(shared):
-            pairs = itertools.product(self.kernels, other.kernels)
-            same = [(a, b) for a, b in pairs if "reader" not in shared or _same_reader(a, b)]
-            return sum((_same_images(a, b) for a, b in same), np.zeros(2))
-        side = "absent" if "absent" in shared else "present"
-        mine, theirs = (pool._sides[side].groupby(list(shared))[["sum", "weight"]].sum() for pool in (self, other))
-        return (mine * theirs).sum().to_numpy()
+        if not self.paired and set(_CLASSES) <= set(shared):
+            totals = np.zeros(2)
+            for first, second in itertools.product(self.kernels, other.kernels):
+                if "reader" not in shared or _reader_of(first) == _reader_of(second):
+                    totals += _products_on_same_images(first, second)
+            return totals
+        return (self._sums_by(shared) * other._sums_by(shared)).sum().to_numpy()
+
+    def _sums_by(self, axes: Axes) -> pd.DataFrame:
+        rows = self._rows["absent" if "absent" in axes else "present"]
+        return rows.groupby(list(axes))[["sum", "weight"]].sum()
 
 
-def _same_reader(a: Kernel, b: Kernel) -> bool:
-    return (a.readings.kind, a.readings.reader) == (b.readings.kind, b.readings.reader)
+def _reader_of(kernel: Kernel) -> str:
+    return f"{kernel.readings.kind} {kernel.readings.reader}"
 
 
-def _matched(first: Array, second: Array) -> tuple[Array, Array]:
+def _rows_of(kernel: Kernel, label: str) -> pd.DataFrame:
+    """Each reading of one class's images, with the sum and the number of its scores."""
+    readings = kernel.readings
+    units = {"present": readings.present.units, "absent": readings.absent.units}
+    margins = kernel.margins.present if label == "present" else kernel.margins.absent
+    partners = 1.0
+    if not readings.paired:
+        other_class = "absent" if label == "present" else "present"
+        partners = float(len(units.pop(other_class)))
+    return pd.DataFrame({"reader": _reader_of(kernel), **units, "sum": margins * partners, "weight": partners})
+
+
+def _matching_rows(first: Array, second: Array) -> tuple[Array, Array]:
     """Every pair of places at which two lists hold the same unit."""
     order = np.argsort(second, kind="stable")
-    start, stop = (np.searchsorted(second[order], first, side) for side in ("left", "right"))
-    mine = np.repeat(np.arange(len(first)), stop - start)
-    return mine, order[np.arange(len(mine)) + np.repeat(stop - np.cumsum(stop - start), stop - start)]
+    start = np.searchsorted(second[order], first, "left")
+    stop = np.searchsorted(second[order], first, "right")
+    matches = stop - start
+    in_first = np.repeat(np.arange(len(first)), matches)
+    in_sorted_second = np.arange(len(in_first)) + np.repeat(stop - np.cumsum(matches), matches)
+    return in_first, order[in_sorted_second]
 
 
-def _same_images(a: Kernel, b: Kernel) -> Array:
-    from readerlab.analysis.inference.dominance import both_right
+class _RankedTerm(NamedTuple):
+    """A term's weights, with ranks under which it counts wherever the present image is ranked higher."""
 
-    present, absent = (_matched(getattr(a.readings, side).units, getattr(b.readings, side).units) for side in _BOTH)
-    count = len(present[0]) * len(absent[0])
-    if not count:
+    present_ranks: Array
+    present_weights: Array
+    absent_ranks: Array
+    absent_weights: Array
+
+
+def _ranked_terms(kernel: Kernel, present_rows: Array, absent_rows: Array) -> list[_RankedTerm]:
+    present, absent, levels = kernel.readings.ranks
+    ranks_for = {
+        "right": (present, absent),
+        "wrong": (levels - present, levels - absent),
+        "either": (np.ones_like(present), np.zeros_like(absent)),
+    }
+    ranked = []
+    for term in kernel.terms:
+        present_ranks, absent_ranks = ranks_for[term.outcome]
+        present_weights = np.broadcast_to(term.present, len(present))[present_rows]
+        absent_weights = np.broadcast_to(term.absent, len(absent))[absent_rows]
+        ranked.append(
+            _RankedTerm(present_ranks[present_rows], present_weights, absent_ranks[absent_rows], absent_weights)
+        )
+    return ranked
+
+
+def _products_on_same_images(a: Kernel, b: Kernel) -> Array:
+    """The sum of two kernels' products over the pairs of images that both scored, and the number of those pairs."""
+    from readerlab.analysis.inference.dominance import both_right  # numba is slow to import.
+
+    present_in_a, present_in_b = _matching_rows(a.readings.present.units, b.readings.present.units)
+    absent_in_a, absent_in_b = _matching_rows(a.readings.absent.units, b.readings.absent.units)
+    pairs = len(present_in_a) * len(absent_in_a)
+    if not pairs:
         return np.zeros(2)
-
-    def parts(kernel: Kernel, at: int) -> Iterator[tuple[Array, Array, Array, Array]]:
-        """Each term as weights and ranks under which it counts when ranked rightly."""
-        own = kernel.readings
-        for term in kernel.terms:
-            ranks = _ranks_for(term, *own.ranks)
-            weights = np.broadcast_to(term.present, len(own.present)), np.broadcast_to(term.absent, len(own.absent))
-            yield ranks[0][present[at]], weights[0][present[at]], ranks[1][absent[at]], weights[1][absent[at]]
-
-    result = sum(
-        both_right(np.stack([one[0], two[0]]), one[1] * two[1], np.stack([one[2], two[2]]), one[3] * two[3])
-        for one, two in itertools.product(parts(a, 0), parts(b, 1))
-    )
-    return np.array([result, count])
-
-
-def _ranks_for(term: Term, present: Array, absent: Array, levels: int) -> tuple[Array, Array]:
-    if term.outcome == "either":
-        return np.ones_like(present), np.zeros_like(absent)
-    return (present, absent) if term.outcome == "right" else (levels - present, levels - absent)
+    terms_of_a = _ranked_terms(a, present_in_a, absent_in_a)
+    terms_of_b = _ranked_terms(b, present_in_b, absent_in_b)
+    products = 0.0
+    for first, second in itertools.product(terms_of_a, terms_of_b):
+        products += both_right(
+            np.stack([first.present_ranks, second.present_ranks]),
+            first.present_weights * second.present_weights,
+            np.stack([first.absent_ranks, second.absent_ranks]),
+            first.absent_weights * second.absent_weights,
+        )
+    return np.array([products, pairs])
 
 
 @dataclass(frozen=True)
@@ -119,27 +171,67 @@ class _Moments:
     df: dict[str, int]
 
 
-def _moments(a: Pooled, b: Pooled) -> _Moments:
-    axes = max(a.case_axes, b.case_axes, key=len) + ("reader",) * (min(len(a.kernels), len(b.kernels)) > 1)
-    sums = {shared: a.products(b, shared) for shared in _subsets(axes)}
-    unrelated = np.sum([(-1) ** len(shared) * both for shared, both in sums.items()], axis=0)
-    product, linked = a.mean * b.mean, {axis: sums[(axis,)] for axis in axes if sums[(axis,)][1]}
-    return _Moments(
-        product - unrelated[0] / unrelated[1] if unrelated[1] else np.nan,
-        {axis: both[0] / both[1] - product for axis, both in linked.items()},
-        {axis: round(sums[()][1] / both[1] - 1) for axis, both in linked.items()},
-    )
+def _moments(a: PooledScores, b: PooledScores) -> _Moments:
+    axes = max(a.case_axes, b.case_axes, key=len)
+    if len(a.kernels) > 1 and len(b.kernels) > 1:
+        axes = (*axes, "reader")
+    products = {}
+    for size in range(len(axes) + 1):
+        for shared in itertools.combinations(axes, size):
+            products[shared] = a.products(b, shared)
+    unrelated_sum, unrelated_count = np.sum([(-1) ** len(shared) * sums for shared, sums in products.items()], axis=0)
+    covariance = a.mean * b.mean - unrelated_sum / unrelated_count if unrelated_count else np.nan
+    components, df = {}, {}
+    for axis in axes:
+        related_sum, related_count = products[(axis,)]
+        if related_count:
+            components[axis] = related_sum / related_count - a.mean * b.mean
+            df[axis] = round(a.weight * b.weight / related_count - 1)
+    return _Moments(covariance, components, df)
 
 
-def contrast(a: Pooled, b: Pooled | None = None) -> Estimate:
-    """The pooled mean of `a`, less that of `b` if given. Its variance can be negative."""
-    parts = [(1, _moments(a, a))] + ([(1, _moments(b, b)), (-2, _moments(a, b))] if b else [])
-    variance = sum(sign * part.covariance for sign, part in parts)
-    variance *= abs(variance) > 1e-14 * a.mean**2
-    axes = {axis for _, part in parts for axis in part.df}
-    own_df = {axis: max(1, min(part.df[axis] for _, part in parts[:2] if axis in part.df)) for axis in axes}
-    spread = sum(
-        sum(sign * part.components.get(axis, 0) for sign, part in parts) ** 2 / own_df[axis] ** 3 for axis in axes
-    )
-    df = max(variance**2 / spread if spread > 1e-60 else 0, min(own_df.values()))
-    return Estimate(a.mean - (b.mean if b else 0), variance, df, min(a.count, b.count if b else a.count), 0.0, variance)
+def _unbiased_contrast(a: PooledScores, b: PooledScores | None) -> Estimate:
+    value, count = a.mean, a.count
+    separate = [a.moments]
+    signed = [(1, a.moments)]
+    if b is not None:
+        value -= b.mean
+        count = min(count, b.count)
+        separate.append(b.moments)
+        signed += [(1, b.moments), (-2, _moments(a, b))]
+    variance = sum(sign * moments.covariance for sign, moments in signed)
+    if abs(variance) <= _ROUNDING * a.mean**2:
+        variance = 0.0
+
+    # iMRMC's degrees of freedom, which are never below those of the scarcest axis.
+    axis_df: dict[str, int] = {}
+    for moments in separate:
+        for axis, df in moments.df.items():
+            axis_df[axis] = max(1, min(df, axis_df.get(axis, df)))
+    uncertainty = 0.0
+    for axis, df in axis_df.items():
+        component = sum(sign * moments.components.get(axis, 0) for sign, moments in signed)
+        uncertainty += component**2 / df**3
+    satterthwaite = variance**2 / uncertainty if uncertainty > 1e-60 else 0.0
+    return Estimate(value, variance, max(min(axis_df.values()), satterthwaite), count, case_part=variance)
+
+
+def partly_overlap(a: Set[str], b: Set[str]) -> bool:
+    """Whether two groups of several readers share some of them but not all."""
+    return len(a) > 1 and len(b) > 1 and a != b and not a.isdisjoint(b)
+
+
+def contrast(a: PooledScores, b: PooledScores | None = None) -> Estimate:
+    """The pooled mean of `a`, less that of `b` if given. Its variance can be negative.
+
+    Where readers partly overlap, iMRMC's products weigh readers unequally, so the scores' mean doesn't cancel and
+    adds noise as large as the variance itself. Centring the scores removes that noise. iMRMC's own figure is kept
+    only where it errs a little on the safe side, so that published analyses can be reproduced.
+    """
+    estimate = _unbiased_contrast(a, b)
+    if b is None or not partly_overlap(a.readers, b.readers):
+        return estimate
+    centred = _unbiased_contrast(a.centred(), b.centred())
+    if centred.se <= estimate.se <= _WIDEST_KEPT * centred.se:
+        return estimate
+    return replace(centred, value=estimate.value, method="ustat-centred")

@@ -1,227 +1,265 @@
-"""The measures. Each is one function from a reader's responses to the terms of a kernel."""
+"""The measures. To add one, write its kernel and add its definition here: nothing else knows measures by name."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
 from functools import partial
 
-import numpy as np
-
-from readerlab.analysis.measures.detectability import dprime_from_pc
-from readerlab.analysis.measures.kernel import Kernel, Term, threshold_sweep
-from readerlab.analysis.measures.outcomes import Box, OutcomeCosts, Unavailable, missing_responses, outcome_costs
+from readerlab.analysis.measures import detection, rb_eroc
+from readerlab.analysis.measures.estimation import error_moment
+from readerlab.analysis.measures.measure import (
+    HIGHER,
+    LOWER,
+    NEITHER,
+    Default,
+    Description,
+    IntervalKind,
+    Measure,
+    ScoringRules,
+    StudyDesign,
+)
 from readerlab.analysis.measures.readings import Readings
+from readerlab.analysis.measures.scales import DetectabilityScale, RootScale
 from readerlab.core.errors import unknown
-from readerlab.core.types import Array
-from readerlab.protocols.costs import CostMatrix, LocalisationCosts
 
-
-@dataclass(frozen=True)
-class Setting:
-    """What measures need beside the responses."""
-
-    costs: CostMatrix | None = None
-    box: Box = field(default_factory=lambda: Box(1.0, 0.0))
-    prevalence: float = 0.5
-
-
-@dataclass(frozen=True)
-class Measure:
-    name: str
-    define: Callable[[Readings, Setting], Kernel]
-    better: int
-    """1 if more is better, -1 if less is, and 0 if neither."""
-    transform: Callable[[float, Readings], float] | None = None
-
-    def kernel(self, readings: Readings, setting: Setting) -> Kernel:
-        if not len(readings.present) or not len(readings.absent):
-            raise Unavailable("it needs both signal-present and signal-absent cases")
-        kernel = self.define(readings, setting)
-        if np.isnan(kernel.value):
-            raise Unavailable(missing_responses(readings, setting.costs))
-        if self.name in ("area", "common_area", "risk") and kernel.value >= 0 and _never_negative(readings, setting):
-            kernel.least = 0.0
-        return kernel
-
+WHY_COMMON_AREA = (
+    "Rank by the common area, where less is better: it gives every curve the same width, "
+    "whereas the other two areas also shrink when estimates are merely timid."
+)
 
 MEASURES: dict[str, Measure] = {}
-_Definition = Callable[[Readings, Setting], Kernel]
+"""By name, in the order in which results are given."""
 
 
-def measure(
-    better: int, transform: Callable[[float, Readings], float] | None = None
-) -> Callable[[_Definition], _Definition]:
-    def register(define: _Definition) -> _Definition:
-        MEASURES[define.__name__] = Measure(define.__name__, define, better, transform)
-        return define
-
-    return register
+def register(measure: Measure) -> Measure:
+    """Add a measure to those that `score`, `plan` and the report know."""
+    MEASURES[measure.name] = measure
+    return measure
 
 
-def _rated(readings: Readings) -> Readings:
-    if not readings.rated:
-        raise Unavailable("it needs a rating of each image")
-    return readings.unpaired()
+def _never(readings: Readings) -> bool:
+    return False
 
 
-def _costs(readings: Readings, setting: Setting) -> OutcomeCosts:
-    if setting.costs is None:
-        raise Unavailable("it needs costs, from --protocol")
-    if readings.alternatives > 2:
-        raise Unavailable("it is defined for pairs only")
-    return outcome_costs(readings, setting.costs)
+def _is_rating_model(readings: Readings) -> bool:
+    """People keep the d' of their choices, since ties on a coarse rating scale would lower it."""
+    rated_pairs = readings.rated and readings.alternatives == 2
+    return readings.is_model and (rated_pairs or readings.alternative_ratings is not None)
 
 
-def _never_negative(readings: Readings, setting: Setting) -> bool:
-    own = (
-        [readings.traced[side] for side in ("absent", "present")]
-        if readings.traced
-        else vars(_costs(readings, setting)).values()
+def _has_costs(design: StudyDesign) -> bool:
+    if design.costs is None:
+        return False
+    return design.readings.alternatives == 2 or bool(design.costs.estimate)
+
+
+def _area_default(design: StudyDesign) -> Default:
+    return Default.EXPECTED if _has_costs(design) else Default.ON_REQUEST
+
+
+def _box_settings(rules: ScoringRules) -> dict[str, float]:
+    if rules.box.y_max:
+        return {"x_max": rules.box.x_max, "y_max": rules.box.y_max}
+    return {"x_max": rules.box.x_max}
+
+
+PC = register(
+    Measure(
+        name="pc",
+        title="proportion correct",
+        definition="The fraction of trials on which the image with the signal was chosen.",
+        define=detection.proportion_correct,
+        better=HIGHER,
+        all_pairs=_never,
+        bounds=(0.0, 1.0),
+        chance=lambda readings: 1 / readings.alternatives,
+        below_chance="Check that right and wrong answers are not swapped.",
+        default=lambda design: Default.EXPECTED if design.readings.paired else Default.ON_REQUEST,
+        detailed=True,
     )
-    return not any((costs < 0).any() for costs in own)
+)
+
+AUC = register(
+    Measure(
+        name="auc",
+        title="ROC area",
+        definition="The chance that an image with a signal is rated above one without.",
+        define=detection.roc_area,
+        better=HIGHER,
+        bounds=(0.0, 1.0),
+        chance=lambda readings: 0.5,
+        below_chance="The rating scale may be reversed: a higher score must mean that the signal is more likely.",
+        default=lambda design: Default.IF_POSSIBLE if design.readings.paired else Default.EXPECTED,
+        detailed=True,
+    )
+)
+
+DPRIME = register(
+    Measure(
+        name="dprime",
+        title="d′",
+        definition="The separation of two unit normal distributions that would give the same proportion correct.",
+        define=detection.chance_of_right_choice,
+        better=HIGHER,
+        all_pairs=_is_rating_model,
+        scale=DetectabilityScale(),
+        bounds=(0.0, 1.0),
+        interval=IntervalKind.TRANSFORMED,
+        chance=lambda readings: 0.0,
+        default=lambda design: Default.EXPECTED,
+    )
+)
+
+LROC = register(
+    Measure(
+        name="lroc",
+        title="LROC area",
+        definition="The chance that an image with a signal is ranked above one without, and the signal is located.",
+        define=detection.lroc_area,
+        better=HIGHER,
+        bounds=(0.0, 1.0),
+        default=lambda design: Default.EXPECTED if "localized" in design.readings.extras else Default.IF_POSSIBLE,
+        detailed=True,
+    )
+)
+
+EROC = register(
+    Measure(
+        name="eroc",
+        title="EROC area",
+        definition="The mean utility of the estimate of a signal, counted when its image is ranked above one without.",
+        define=detection.eroc_area,
+        better=HIGHER,
+        default=lambda design: Default.EXPECTED if "utility" in design.readings.extras else Default.ON_REQUEST,
+        detailed=True,
+    )
+)
+
+PENALTY = register(
+    Measure(
+        name="penalty",
+        title="weighted 2AFC RB-EROC area",
+        definition=(
+            "The mean, over pairs of images, of 0 for a right choice and, for a wrong one, "
+            "the extra cost of the false positive times the extra cost of the miss (Clarkson's Eq. 28)."
+        ),
+        define=rb_eroc.penalty,
+        better=LOWER,
+        interval=IntervalKind.SKEWED,
+        default=_area_default,
+    )
+)
+
+AREA = register(
+    Measure(
+        name="area",
+        title="area under the cost curve",
+        definition=(
+            "The area under the RB-EROC curve, which plots the mean cost of images with a signal "
+            "against that of images without as the threshold falls (Clarkson's Eq. 27)."
+        ),
+        define=rb_eroc.area,
+        better=LOWER,
+        interval=IntervalKind.SKEWED,
+        default=_area_default,
+    )
+)
+
+COMMON_AREA = register(
+    Measure(
+        name="common_area",
+        title="common area",
+        definition="The area under the RB-EROC curve, continued flat to a right edge that all observers share.",
+        define=rb_eroc.common_area,
+        better=LOWER,
+        interval=IntervalKind.SKEWED,
+        default=_area_default,
+        settings=_box_settings,
+        note="common_area is taken to {settings}. " + WHY_COMMON_AREA,
+        detailed=True,
+    )
+)
+
+RISK = register(
+    Measure(
+        name="risk",
+        title="risk",
+        definition="The mean cost of an image at the stated prevalence, with the threshold that makes it least.",
+        define=rb_eroc.risk,
+        better=LOWER,
+        all_pairs=_never,
+        interval=IntervalKind.SKEWED,
+        default=lambda design: Default.IF_POSSIBLE if _has_costs(design) else Default.ON_REQUEST,
+        settings=lambda rules: {"prevalence": rules.prevalence},
+    )
+)
 
 
-@measure(better=1)
-def pc(readings: Readings, setting: Setting) -> Kernel:
-    if readings.correct is None:
-        raise Unavailable("it needs forced choices; ratings give auc, its equal for pairs")
-    return Kernel(readings, [Term("right")])
+def _bias(parameter: str) -> Measure:
+    return Measure(
+        name=f"bias_{parameter}",
+        title=f"bias of {parameter}",
+        definition=f"The mean of the estimate of {parameter} less its true value.",
+        define=partial(error_moment, parameter=parameter, power=1),
+        better=NEITHER,
+        all_pairs=_never,
+    )
 
 
-@measure(better=1)
-def auc(readings: Readings, setting: Setting) -> Kernel:
-    return Kernel(_rated(readings), [Term("right")])
+def _rms_error(parameter: str) -> Measure:
+    return Measure(
+        name=f"rmse_{parameter}",
+        title=f"RMS error of {parameter}",
+        definition=f"The root of the mean squared error in the estimate of {parameter}.",
+        define=partial(error_moment, parameter=parameter, power=2),
+        better=LOWER,
+        all_pairs=_never,
+        scale=RootScale(),
+        interval=IntervalKind.TRANSFORMED,
+    )
 
 
-@measure(better=1, transform=lambda value, readings: dprime_from_pc(value, readings.alternatives))
-def dprime(readings: Readings, setting: Setting) -> Kernel:
-    return Kernel(readings, [Term("right")])
+FAMILIES = {"bias": _bias, "rmse": _rms_error}
+"""Measures of which there is one for each estimated parameter P, named FAMILY_P."""
+
+EFFICIENCY = Description(
+    name="efficiency",
+    title="efficiency",
+    definition="The square of an observer's d′ over the ideal observer's d′ on the same images.",
+    better=HIGHER,
+)
+"""A ratio of two observers' measures, and so not itself the mean of a kernel."""
 
 
-def localised(readings: Readings, setting: Setting) -> Array:
-    if "localized" in readings.extras:
-        return readings.extras["localized"]
-    if not setting.costs or not isinstance(setting.costs.settings, LocalisationCosts) or readings.traced:
-        raise Unavailable("it needs a 'localized' column, or positions and costs of kind 'localisation'")
-    return 1 - _costs(readings, setting).hit / setting.costs.settings.c01
+def describe(name: str) -> Description | None:
+    """The title, definition and direction of a measure that `score` gives. None for any other name."""
+    if name == EFFICIENCY.name:
+        return EFFICIENCY
+    family, _, parameter = name.partition("_")
+    if parameter and family in FAMILIES:
+        return FAMILIES[family](parameter)
+    return MEASURES.get(name)
 
 
-def utility(readings: Readings, setting: Setting) -> Array:
-    """Eq. 15, where the table gives none."""
-    if "utility" in readings.extras:
-        return readings.extras["utility"]
-    costs = setting.costs
-    if not costs or any(cost.variables for cost in costs if cost is not costs.true_positive) or readings.traced:
-        raise Unavailable("it needs a 'utility' column, or estimates and costs that are constant but for a hit's")
-    own = _costs(readings, setting)
-    return own.beta / own.alpha[0]
+def measures_for(parameters: Iterable[str]) -> dict[str, Measure]:
+    """Every measure by name, with each family's member for each of these estimated parameters."""
+    members = [member_for(parameter) for parameter in parameters for member_for in FAMILIES.values()]
+    return MEASURES | {member.name: member for member in members}
 
 
-@measure(better=1)
-def lroc(readings: Readings, setting: Setting) -> Kernel:
-    return Kernel(readings, [Term("right", localised(readings, setting))])
-
-
-@measure(better=1)
-def eroc(readings: Readings, setting: Setting) -> Kernel:
-    return Kernel(readings, [Term("right", utility(readings, setting))])
-
-
-@measure(better=-1)
-def penalty(readings: Readings, setting: Setting) -> Kernel:
-    """Eqs. 28 and 67."""
-    if readings.traced:
-        raise Unavailable("the ideal observer's estimate depends on its threshold")
-    own = _costs(readings, setting)
-    return Kernel(readings, [Term("wrong", own.beta, own.alpha)])
-
-
-@measure(better=-1)
-def area(readings: Readings, setting: Setting) -> Kernel:
-    """Eq. 27: wrong α β + α hit, arranged to need no estimate on a signal that was missed."""
-    if traced := readings.traced:
-        return Kernel(readings, [Term("either", traced["area_present"]), Term("either", absent=traced["area_absent"])])
-    own = _costs(readings, setting)
-    return Kernel(readings, [Term("wrong", own.false_negative, own.alpha), Term("right", own.hit, own.alpha)])
-
-
-@measure(better=-1)
-def common_area(readings: Readings, setting: Setting) -> Kernel:
-    """`area`, with the curve continued flat to x_max and, in application II, the strip to its left filled to y_max."""
-    if traced := readings.traced:
-        x_start, x_end, y_end = traced["x_start"], traced["x_end"], traced["y_end"]
-    else:
-        own = _costs(readings, setting)
-        x_start, x_end, y_end = own.true_negative, own.false_positive, own.hit
-    strips = [Term("either", y_end, setting.box.x_max - x_end), Term("either", setting.box.y_max, x_start)]
-    return Kernel(readings, area(readings, setting).terms + strips)
-
-
-def rb_eroc_curve(readings: Readings, setting: Setting) -> tuple[Array, Array]:
-    """Eqs. 24 and 25: the mean cost of absent and of present images, as the threshold falls."""
-    if readings.traced:
-        return readings.traced["x"], readings.traced["y"]
-    own = _costs(readings, setting)
-    added, saved = threshold_sweep(_rated(readings), own.beta, own.alpha)
-    x, y = own.true_negative.mean() + added, own.false_negative.mean() - saved
-    if np.isnan(x[-1] + y[-1]):
-        raise Unavailable(missing_responses(readings, setting.costs))
-    return x, y
-
-
-def least_risk(curve: tuple[Array, Array], prevalences: Array) -> Array:
-    """Eq. 20 at the best point of an RB-EROC curve."""
-    return np.array([np.min((1 - prevalence) * curve[0] + prevalence * curve[1]) for prevalence in prevalences])
-
-
-@measure(better=-1)
-def risk(readings: Readings, setting: Setting) -> Kernel:
-    """The mean cost at the prevalence, with the threshold that makes it least."""
-    p1, (x, y) = setting.prevalence, rb_eroc_curve(readings, setting)
-    best = np.argmin((1 - p1) * x + p1 * y)
-    if traced := readings.traced:
-        absent, present = (traced[side][:, best].astype(float) for side in ("absent", "present"))
-    else:
-        own, (present_ranks, absent_ranks, levels) = _costs(readings, setting), readings.ranks
-        threshold = levels - best
-        absent = np.where(absent_ranks >= threshold, own.false_positive, own.true_negative)
-        present = np.where(present_ranks >= threshold, own.hit, own.false_negative)
-    return Kernel(readings, [Term("either", p1 * present), Term("either", absent=(1 - p1) * absent)])
-
-
-def _error(readings: Readings, setting: Setting, parameter: str, power: int) -> Kernel:
-    """Over the images that have this parameter and got an estimate of it."""
-    of_absent = parameter.startswith("phi_")
-    side = readings.absent if of_absent else readings.present
-    if parameter not in side.estimate or parameter not in side.truth:
-        raise Unavailable(f"it needs estimates and true values of {parameter}")
-    error = side.estimate[parameter] - side.truth[parameter]
-    if period := {"angle": 180, "phase": 360}.get(parameter.removeprefix("phi_")):
-        error = (error + period / 2) % period - period / 2
-    error = error**power
-    given = ~np.isnan(error)
-    if not of_absent or readings.correct is not None:
-        readings, error = readings.only(given), error[given]
-    return Kernel(readings, [Term("either", absent=error) if of_absent else Term("either", error)])
-
-
-def with_errors(parameters: Iterable[str]) -> dict[str, Measure]:
-    """The measures above, with the bias and the root-mean-square error of each estimate."""
-    measures = dict(MEASURES)
-    for name in parameters:
-        measures[f"bias_{name}"] = Measure(f"bias_{name}", partial(_error, parameter=name, power=1), 0)
-        squared = partial(_error, parameter=name, power=2)
-        measures[f"rmse_{name}"] = Measure(f"rmse_{name}", squared, -1, lambda value, _: max(value, 0) ** 0.5)
-    return measures
-
-
-def select(names: Iterable[str], measures: dict[str, Measure]) -> list[Measure]:
-    """`bias` and `rmse` stand for those of every estimate."""
-    chosen: dict[str, Measure] = {}
-    for name in (part.strip().lower().replace("-", "_") for given in names for part in given.split(",")):
-        found = [key for key in measures if key == name or (name in ("bias", "rmse") and key.startswith(f"{name}_"))]
+def select(names: Iterable[str], measures: Mapping[str, Measure]) -> list[Measure]:
+    """The measures that a user named. A family's name stands for all of its members."""
+    chosen = {}
+    for given in names:
+        name = given.strip().lower().replace("-", "_")
+        if name in FAMILIES:
+            found = {key: measure for key, measure in measures.items() if key.startswith(f"{name}_")}
+        else:
+            found = {key: measure for key, measure in measures.items() if key == name}
         if not found:
             raise unknown("measure", name, measures)
-        chosen |= {key: measures[key] for key in found}
+        chosen.update(found)
     return list(chosen.values())
+
+
+Setting = ScoringRules  # OLD FORM

@@ -28,8 +28,9 @@ def pc_from_dprime(dprime: Any, alternatives: int = 2) -> Any:
 
 
 def dprime_from_pc(pc: float, alternatives: int = 2) -> float:
+    """The inverse of `pc_from_dprime`, which is infinite at 0 and 1."""
     if alternatives == 2 or not 0 < pc < 1:
         return float(np.sqrt(2) * ndtri(pc))
-    from scipy.optimize import brentq
+    from scipy.optimize import brentq  # Slow to import, and pairs don't need it.
 
     return brentq(lambda dprime: pc_from_dprime(dprime, alternatives) - pc, -20, 20, xtol=1e-13)

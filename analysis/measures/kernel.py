@@ -1,98 +1,131 @@
 """The weighted two-sample statistic that every measure is.
 
-A measure is the mean, over a signal-present and a signal-absent image, of a sum of terms. Each term is a weight of
-the first image times a weight of the second, counted when the reader ranks them rightly, wrongly or either way.
-Forced choices give the mean over the pairs shown. Ratings give it over all pairs, by sorting. A tie counts half.
+A measure is the mean, over a signal-present and a signal-absent image, of a sum of terms: its kernel. Each term is a
+weight of the first image times a weight of the second, counted when the reader ranks them rightly, wrongly or either
+way. Forced choices give the mean over the pairs shown. Ratings give it over all pairs, by sorting. A tie counts half.
 """
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from readerlab.analysis.measures.readings import Readings
 from readerlab.core.types import Array, Range
 
+Weights = Array | float
+"""One for each image of a class, or the same for all."""
+
 
 @dataclass(frozen=True)
 class Term:
+    """A pair of images scores the product of their weights, if the reader's ranking of them has this outcome."""
+
     outcome: Literal["right", "wrong", "either"]
-    present: Any = 1.0
-    absent: Any = 1.0
+    present: Weights = 1.0
+    absent: Weights = 1.0
 
 
-def _weight_below(ranks: Array, weights: Any, levels: int) -> Array:
-    """For each rating, the mean weight of the images rated lower, with half for ties."""
-    at = np.bincount(ranks, np.broadcast_to(weights, ranks.shape), levels) / len(ranks)
-    return np.cumsum(at) - at / 2
+class Margins(NamedTuple):
+    """Each image's mean score over its partners. Either class's margins average to the measure."""
+
+    present: Array
+    absent: Array
 
 
-@dataclass
+@dataclass(eq=False)
 class Kernel:
+    """One measure's terms, on one reader's readings."""
+
     readings: Readings
     terms: list[Term]
-    least: float = -np.inf
-    """A floor on the measure that its terms, taken one by one, don't show."""
-
-    @cached_property
-    def margins(self) -> tuple[Array, Array]:
-        """Each present image's mean over its partners, and each absent image's. Both average to the measure."""
-        if self.readings.correct is not None:
-            values = self._paired(self.readings.correct)
-            return values, values
-        present, absent, levels = self.readings.ranks
-        rows, columns = np.zeros(len(present)), np.zeros(len(absent))
-        for term in self.terms:
-            over_absent: Any = np.mean(term.absent)
-            over_present: Any = np.mean(term.present)
-            if term.outcome != "either":
-                beaten = _weight_below(absent, term.absent, levels)[present]
-                beating = _weight_below(present, term.present, levels)[absent]
-                right = term.outcome == "right"
-                over_absent, over_present = (
-                    (beaten, over_present - beating) if right else (over_absent - beaten, beating)
-                )
-            rows += term.present * over_absent
-            columns += term.absent * over_present
-        return rows, columns
-
-    def _paired(self, correct: Array) -> Array:
-        values = np.zeros(len(correct))
-        for term in self.terms:
-            share = {"right": correct, "wrong": 1 - correct, "either": 1.0}[term.outcome]
-            # A response that wasn't collected does no harm where its weight is nothing.
-            values += np.where((share == 0) | (np.asarray(term.absent) == 0), 0, share * term.present * term.absent)
-        return values
+    known_bounds: Range | None = None
+    """The measure's range, where the terms taken one by one don't show it."""
 
     @property
     def value(self) -> float:
-        return float(self.margins[0].mean())
+        """The mean score of a pair. NaN if a response that it needs is missing."""
+        return float(self.margins.present.mean())
 
     @property
     def bounds(self) -> Range:
         """The least and the most that one pair of these images could have scored."""
-        reach = {outcome: np.zeros(2) for outcome in ("right", "wrong", "either")}
+        return self.known_bounds or bounds_of(self.terms)
+
+    @cached_property
+    def margins(self) -> Margins:
+        """Each image's mean score. For the pairs shown, both are each trial's score."""
+        if self.readings.correct is None:
+            return self._over_all_pairs()
+        scores = self._trial_scores(self.readings.correct)
+        return Margins(scores, scores)
+
+    def _trial_scores(self, correct: Array) -> Array:
+        shares = {"right": correct, "wrong": 1 - correct, "either": 1.0}
+        scores = np.zeros(len(correct))
         for term in self.terms:
-            ends = [
-                [pick.reduce(np.ravel(weights)) for pick in (np.fmin, np.fmax)]
-                for weights in (term.present, term.absent)
-            ]
-            corners = np.nan_to_num(np.outer(ends[0], ends[1]))
-            reach[term.outcome] += corners.min(), corners.max()
-        both = np.array([reach["right"], reach["wrong"]]) + reach["either"]
-        return max(float(both.min()), self.least), float(both.max())
+            share = shares[term.outcome]
+            # A response that wasn't collected does no harm where its weight is nothing.
+            unused = (share == 0) | (np.asarray(term.absent) == 0)
+            scores += np.where(unused, 0, share * term.present * term.absent)
+        return scores
+
+    def _over_all_pairs(self) -> Margins:
+        present_margins = np.zeros(len(self.readings.present))
+        absent_margins = np.zeros(len(self.readings.absent))
+        for term in self.terms:
+            absent_partners, present_partners = self._partner_weights(term)
+            present_margins += term.present * absent_partners
+            absent_margins += term.absent * present_partners
+        return Margins(present_margins, absent_margins)
+
+    def _partner_weights(self, term: Term) -> tuple[Weights, Weights]:
+        """For each present image, then each absent one: the mean weight of the partners with which the term counts."""
+        mean_absent = float(np.mean(term.absent))
+        mean_present = float(np.mean(term.present))
+        if term.outcome == "either":
+            return mean_absent, mean_present
+        ranks = self.readings.ranks
+        absent_below = _weight_below(ranks.absent, term.absent, ranks.levels)[ranks.present]
+        present_below = _weight_below(ranks.present, term.present, ranks.levels)[ranks.absent]
+        if term.outcome == "right":
+            return absent_below, mean_present - present_below
+        return mean_absent - absent_below, present_below
 
 
-def threshold_sweep(readings: Readings, present_weights: Any, absent_weights: Any) -> tuple[Array, Array]:
+def bounds_of(terms: Sequence[Term]) -> Range:
+    """The least and the most that these terms can add up to."""
+    reach = {outcome: np.zeros(2) for outcome in ("right", "wrong", "either")}
+    for term in terms:
+        corners = np.nan_to_num(np.outer(_extremes(term.present), _extremes(term.absent)))
+        reach[term.outcome] += corners.min(), corners.max()
+    totals = np.array([reach["right"], reach["wrong"]]) + reach["either"]
+    return float(totals.min()), float(totals.max())
+
+
+def threshold_sweep(readings: Readings, present_weights: Weights, absent_weights: Weights) -> tuple[Array, Array]:
     """The mean weight of the absent and of the present images called positive, as the threshold falls."""
-    present, absent, levels = readings.ranks
+    ranks = readings.ranks
+    absent = _weight_at(ranks.absent, absent_weights, ranks.levels)
+    present = _weight_at(ranks.present, present_weights, ranks.levels)
+    return np.append(0, np.cumsum(absent[::-1])), np.append(0, np.cumsum(present[::-1]))
 
-    def called(ranks: Array, weights: Any) -> Array:
-        return np.append(0, np.cumsum(np.bincount(ranks, np.broadcast_to(weights, ranks.shape), levels)[::-1])) / len(
-            ranks
-        )
 
-    return called(absent, absent_weights), called(present, present_weights)
+def _extremes(weights: Weights) -> Range:
+    """Unlike nanmin and nanmax, these don't warn where every weight is missing."""
+    return np.fmin.reduce(np.ravel(weights)), np.fmax.reduce(np.ravel(weights))
+
+
+def _weight_at(ranks: Array, weights: Weights, levels: int) -> Array:
+    """For each rating, what the images with that rating add to the class's mean weight."""
+    return np.bincount(ranks, np.broadcast_to(weights, ranks.shape), levels) / len(ranks)
+
+
+def _weight_below(ranks: Array, weights: Weights, levels: int) -> Array:
+    """For each rating, the mean weight of the images rated lower, with half for ties."""
+    tied = _weight_at(ranks, weights, levels)
+    return np.cumsum(tied) - tied / 2

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from readerlab.analysis.measures.readings import Readings
+from readerlab.analysis.measures.readings import ClassReadings, Readings
 from readerlab.core.errors import InputError
 from readerlab.core.types import Array, Range
-from readerlab.protocols.costs import CostMatrix
+from readerlab.protocols.costs import Cost, CostMatrix
+
+_ROUNDING = 1e-12
 
 
 class Unavailable(Exception):
@@ -28,38 +30,65 @@ class OutcomeCosts:
 
     @property
     def alpha(self) -> Array:
+        """What calling each signal-absent image positive adds to its cost: Eq. 28's α."""
         return self.false_positive - self.true_negative
 
     @property
     def beta(self) -> Array:
+        """What calling each signal-present image positive saves: Eq. 28's β."""
         return self.false_negative - self.hit
+
+    @property
+    def any_negative(self) -> bool:
+        """Whether some outcome is a gain, so that a mean cost can be below 0."""
+        outcomes = (self.true_negative, self.false_negative, self.false_positive, self.hit)
+        return any((costs < 0).any() for costs in outcomes)
 
 
 def outcome_costs(readings: Readings, costs: CostMatrix) -> OutcomeCosts:
-    sides = (readings.absent, readings.present) * 2
+    """Each image's cost under each decision. For the ideal observer, those at the two ends of its curve."""
+    present, absent = readings.present, readings.absent
+    if present.traced and absent.traced:
+        return OutcomeCosts(
+            true_negative=absent.traced.costs[:, 0],
+            false_negative=present.traced.costs[:, 0],
+            false_positive=absent.traced.costs[:, -1],
+            hit=present.traced.costs[:, -1],
+        )
     return OutcomeCosts(
-        *(np.broadcast_to(cost(side.estimate, side.truth), len(side)) for cost, side in zip(costs, sides, strict=True))
+        true_negative=_cost_of_each(costs.true_negative, absent),
+        false_negative=_cost_of_each(costs.false_negative, present),
+        false_positive=_cost_of_each(costs.false_positive, absent),
+        hit=_cost_of_each(costs.true_positive, present),
     )
 
 
+def _cost_of_each(cost: Cost, images: ClassReadings) -> Array:
+    return np.broadcast_to(cost(images.estimate, images.truth), len(images))
+
+
 def missing_responses(readings: Readings, costs: CostMatrix | None) -> str:
-    """The columns that the costs need and some trial lacks."""
-    paired, lacking = readings.correct is not None, dict[str, None]()
-    sides = (("absent", readings.absent), ("present", readings.present)) * 2
-    for cost, (label, side) in zip(costs or (), sides, strict=False):
-        for prefix, names, values in (
-            ("true", cost.true, side.truth),
-            (label if paired else "estimate", cost.estimated, side.estimate),
-        ):
-            for name in names:
-                if name not in values or np.isnan(values[name]).any():
-                    lacking[f"{prefix}_{name}"] = None
-    lacking |= {name: None for name in ("localized", "utility") if np.isnan(readings.extras.get(name, 0)).any()}
-    return f"it needs {', '.join(lacking)} on trials where that is blank or was not asked for"
+    """The reason why a measure is unavailable: the columns that it needs and some trial lacks."""
+    lacking = []
+    if costs:
+        for cost in (costs.true_negative, costs.false_positive):
+            lacking += _lacking_columns(cost, readings.absent, "absent" if readings.paired else "estimate")
+        for cost in (costs.false_negative, costs.true_positive):
+            lacking += _lacking_columns(cost, readings.present, "present" if readings.paired else "estimate")
+    lacking += [name for name in ("localized", "utility") if np.isnan(readings.extras.get(name, 0)).any()]
+    return f"it needs {', '.join(dict.fromkeys(lacking))} on trials where that is blank or was not asked for"
+
+
+def _lacking_columns(cost: Cost, images: ClassReadings, prefix: str) -> list[str]:
+    truths = [f"true_{name}" for name in cost.true if np.isnan(images.truth.get(name, np.nan)).any()]
+    estimates = [f"{prefix}_{name}" for name in cost.estimated if np.isnan(images.estimate.get(name, np.nan)).any()]
+    return truths + estimates
 
 
 @dataclass(frozen=True)
 class Box:
+    """The right edge and the ceiling that all curves share."""
+
     x_max: float
     y_max: float
     """Zero in application I, whose curves all start at the same point."""
@@ -67,31 +96,31 @@ class Box:
 
 def common_box(cells: Sequence[Readings], costs: CostMatrix, ranges: Mapping[str, Range] | None) -> Box:
     """One box for a whole comparison. Without response ranges, it just holds the costliest answer given."""
-    ends: dict[str, list[tuple[float, float, Readings]]] = {"x_max": [], "y_max": []}
-    for cell in cells:
-        if cell.traced:
-            values = cell.traced["x_end"], cell.traced["y_start"]
-        else:
-            own = outcome_costs(cell, costs)
-            values = own.false_positive, own.false_negative
-        for found, column in zip(ends.values(), values, strict=True):
-            if len(column) and not np.isnan(column).any():
-                found.append((float(column.mean()), float(column.max()), cell))
-    edges = {"y_max": 0.0}
-    for name, cost in {"x_max": costs.false_positive, "y_max": costs.false_negative}.items():
-        if name == "y_max" and not costs.unconditional:
-            continue
-        mean, _, cell = max(ends[name], key=lambda end: end[0], default=(0.0, 0.0, cells[0]))
-        if (stated := getattr(costs.settings, name)) is not None:
-            if stated < mean * (1 - 1e-12):
-                raise InputError(
-                    f"costs.{name} is {stated:g}, but the curve of {cell.reader} in "
-                    f"{cell.condition} reaches {mean:g}. Raise it."
-                )
-            edges[name] = stated
-        elif not cost.variables or (ranges and {*cost.estimated, *cost.true} <= set(ranges)):
-            largest = cost.largest(ranges or {})
-            edges[name] = mean if mean > largest + 1e-12 * abs(largest) else largest
-        else:
-            edges[name] = max((largest for _, largest, _ in ends[name]), default=0.0)
-    return Box(**edges)
+    outcomes = {cell: outcome_costs(cell, costs) for cell in cells}
+    false_positives = {cell: outcome.false_positive for cell, outcome in outcomes.items()}
+    x_max = _edge("x_max", costs.settings.x_max, costs.false_positive, false_positives, ranges or {})
+    if not costs.unconditional:
+        return Box(x_max, 0.0)
+    false_negatives = {cell: outcome.false_negative for cell, outcome in outcomes.items()}
+    return Box(x_max, _edge("y_max", costs.settings.y_max, costs.false_negative, false_negatives, ranges or {}))
+
+
+def _edge(
+    key: str, stated: float | None, cost: Cost, incurred: Mapping[Readings, Array], ranges: Mapping[str, Range]
+) -> float:
+    """One edge of the box, which no curve may pass. A curve ends at the mean of its `incurred` costs."""
+    known = {cell: values for cell, values in incurred.items() if len(values) and not np.isnan(values).any()}
+    ends = {cell: float(values.mean()) for cell, values in known.items()}
+    furthest = max(ends.values(), default=0.0)
+    if stated is not None:
+        if stated < furthest * (1 - _ROUNDING):
+            cell = max(ends, key=lambda cell: ends[cell])
+            raise InputError(
+                f"costs.{key} is {stated:g}, but the curve of {cell.reader} in "
+                f"{cell.condition} reaches {furthest:g}. Raise it."
+            )
+        return stated
+    if {*cost.estimated, *cost.true} <= set(ranges):
+        largest = cost.largest(ranges)
+        return furthest if furthest > largest + _ROUNDING * abs(largest) else largest
+    return max((float(values.max()) for values in known.values()), default=0.0)

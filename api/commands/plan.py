@@ -5,18 +5,19 @@ from __future__ import annotations
 import os
 import tempfile
 from collections.abc import Mapping, Sequence
+from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TypeGuard
 
-from readerlab.analysis.planning import Plan, plan_from_pilot
-from readerlab.api.sources import load_dataset, single
+from readerlab.analysis.dataset import Dataset
+from readerlab.analysis.planning import plan_from_pilot
+from readerlab.analysis.power import Plan
+from readerlab.api.sources import Source, input_paths, load_dataset, single
 from readerlab.core.errors import InputError
 from readerlab.core.outputs import claim_plot
 from readerlab.core.types import PathLike
-
-if TYPE_CHECKING:
-    from readerlab.api.sources import Source
-    from readerlab.protocols.loading import ProtocolLike
+from readerlab.protocols.loading import ProtocolLike
+from readerlab.protocols.protocol import Protocol
 
 USUAL_READERS = (3, 4, 5, 6, 8, 10, 15, 20)
 _SIMULATED_READERS = 20
@@ -36,43 +37,87 @@ def plan(
     columns: Mapping[str, str] | None = None,
     plot: PathLike | None = None,
 ) -> Plan:
-    """Size a study from a pilot study or table, or from a protocol's simulated readers.
+    """Find the cases that each number of readers needs, if every reader reads every case.
 
-    `compare` names two conditions, or a condition and a model observer. By default they are the first two
-    conditions; a single one is tested against a fixed value. `effect` defaults to the pilot's own difference.
-    `cases` adds the power at that number.
+    Parameters
+    ----------
+    source : Study, path, list of paths, DataFrame, dict or Protocol
+        A pilot study, tables of a pilot's responses, or a protocol whose simulated readers serve as the pilot.
+    measure : str, optional
+        The measure that will be tested. By default "pc", or "auc" for ratings.
+    effect : float, optional
+        The difference to detect. By default, the pilot's own.
+    readers : int or list of int, default=(3, 4, 5, 6, 8, 10, 15, 20)
+        The numbers of readers to consider.
+    cases : int, optional
+        Also gives the power with this many cases.
+    power : float, default=0.8
+        The chance of detecting the effect that is wanted.
+    alpha : float, default=0.05
+        The level of the two-sided test.
+    compare : list of str, optional
+        Two conditions, or a condition and a model observer. By default, the first two conditions. A single
+        condition is tested against a fixed value.
+    protocol : path, dict or Protocol, optional
+        Gives a table its costs. For a study, its `costs` and `observers` replace the study's, if it states them.
+    columns : dict, optional
+        readerlab's names for a table's own columns, as in ``{"reader": "observer"}``.
+    plot : path, optional
+        A PNG, SVG or PDF file, to which power against cases is drawn.
+
+    Returns
+    -------
+    Plan
+        With the `table` of sizes, and the methods `cases` and `power` for other sizes.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> pilot = pd.DataFrame({"reader": "A", "case": range(40), "correct": [1, 1, 1, 0] * 10})
+    >>> plan(pilot, effect=0.1, readers=1).cases(1)
+    153
     """
-    counts = [readers] if isinstance(readers, int) else list(readers)
-    if not (0 < alpha < power < 1) or not counts or min(counts) < 1:
-        raise InputError("A plan needs 0 < alpha < power < 1, and at least one reader.")
-    path = claim_plot(plot) if plot else None
-    with tempfile.TemporaryDirectory() as scratch:
-        dataset = load_dataset(_pilot(source, Path(scratch), compare), protocol, columns)
-        made = plan_from_pilot(dataset, measure, effect, compare, counts, power, alpha)
-    made.given_cases = cases
-    if any(made.cases(count) is None for count in counts):
-        made.notes.append("Where cases are blank, readers differ too much for any number of cases to be enough.")
-    if path:
-        from readerlab.report.power import save_power_plot
+    reader_counts = [int(readers)] if isinstance(readers, Integral) else list(readers)  # type: ignore[arg-type]
+    if not 0 < alpha < power < 1:
+        raise InputError("A plan needs 0 < alpha < power < 1.")
+    if not reader_counts or min(reader_counts) < 1:
+        raise InputError("A plan needs at least one reader.")
+    if cases is not None and cases < 2:
+        raise InputError("The power can be found for two or more cases.")
+    plot_path = claim_plot(plot, inputs=input_paths(source, protocol)) if plot else None
 
-        save_power_plot(made, path)
-    return made
+    pilot = single(source)
+    if _is_protocol(pilot):
+        dataset = _simulated_pilot(pilot, compare, protocol)
+    else:
+        dataset = load_dataset(pilot, protocol, columns)
+    sizes = plan_from_pilot(dataset, measure, effect, compare, reader_counts, power, alpha)
+    sizes.given_cases = cases
+    if any(sizes.cases(count) is None for count in reader_counts):
+        sizes.notes.append("Where cases are blank, readers differ too much for any number of cases to be enough.")
+    if plot_path:
+        from readerlab.report.power import save_power_plot  # Matplotlib is slow to import.
+
+        save_power_plot(sizes, plot_path)
+    return sizes
 
 
-def _pilot(source: Any, scratch: Path, compare: Sequence[str]) -> Any:
-    source = single(source)
-    is_file = isinstance(source, str | os.PathLike)
-    if not (
-        isinstance(source, Mapping) or hasattr(source, "common") or (is_file and Path(source).suffix.lower() == ".toml")
-    ):
-        return source
-    from readerlab.api.commands.observe import run_observers
+def _is_protocol(source: object) -> TypeGuard[ProtocolLike]:
+    if isinstance(source, str | os.PathLike):
+        return Path(source).suffix.lower() == ".toml"
+    return isinstance(source, Mapping | Protocol)
+
+
+def _simulated_pilot(source: ProtocolLike, compare: Sequence[str], protocol: ProtocolLike | None) -> Dataset:
+    """The responses of simulated readers to a protocol's images, and of its observers if one is compared."""
+    # These bring in scikit-learn, which is slow to import and which a real pilot doesn't need.
+    from readerlab.api.commands.observe import observe
     from readerlab.api.commands.simulate import simulate
     from readerlab.api.commands.stimuli import stimuli
-    from readerlab.core.workers import Workers
 
-    study = stimuli(source, scratch / "pilot")
-    simulate(study, max(study.protocol.common.simulation.readers, _SIMULATED_READERS))
-    if set(compare) - set(study.conditions):
-        run_observers(study, Workers())
-    return study
+    with tempfile.TemporaryDirectory() as scratch:
+        study = stimuli(source, Path(scratch) / "pilot")
+        simulate(study, max(study.protocol.common.simulation.readers, _SIMULATED_READERS))
+        if set(compare) - set(study.conditions):
+            observe(study, protocol=protocol)
+        return load_dataset(study, protocol)

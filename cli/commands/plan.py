@@ -25,8 +25,8 @@ def plan(
         list[int] | None, typer.Option(help="Numbers of readers to consider. Repeat it for several.")
     ] = None,
     cases: Annotated[int | None, typer.Option(min=2, help="Also give the power with this many cases.")] = None,
-    power: float = 0.8,
-    alpha: float = 0.05,
+    power: Annotated[float, typer.Option(help="The chance of detecting the difference.")] = 0.8,
+    alpha: Annotated[float, typer.Option(help="The level of the two-sided test.")] = 0.05,
     compare: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Twice: two conditions, or a condition and an observer.")
     ] = None,
@@ -36,10 +36,11 @@ def plan(
     as_json: AsJson = False,
 ) -> None:
     """Find the readers and cases that a study needs."""
+    # These bring in pandas, which is slow to import and which --help doesn't need.
     from readerlab.api.commands.plan import USUAL_READERS
     from readerlab.cli.printing import print_notes, print_table
 
-    made = api.plan(
+    sizes = api.plan(
         sources,
         measure=measure,
         effect=effect,
@@ -53,11 +54,8 @@ def plan(
         plot=plot,
     )
     if as_json:
-        print(made.to_json())
+        print(sizes.to_json())
     else:
-        print(
-            f"{made.comparison}: to detect a difference of {made.effect:.4g} in {made.measure}, "
-            f"with power {power:g} at level {alpha:g}\n"
-        )
-        print_table(made.table.round(3), "  ")
-    print_notes(made.notes)
+        print(f"{sizes.summary}\n")
+        print_table(sizes.table.round(3), "  ")
+    print_notes(sizes.notes)

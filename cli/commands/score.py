@@ -36,21 +36,22 @@ def score(
     ] = None,
     margin: Annotated[float | None, typer.Option(help="Also test non-inferiority, with this margin.")] = None,
     prevalence: Annotated[float, typer.Option(help="For the risk.")] = 0.5,
-    curves: Annotated[Path | None, typer.Option(help="Also write every curve's points to this CSV file.")] = None,
+    curves: Annotated[Path | None, typer.Option(help="Also write every curve's points to a new CSV file.")] = None,
     as_json: AsJson = False,
     as_csv: AsCsv = False,
 ) -> None:
     """Score a study or a table, with intervals over readers and cases."""
-    from readerlab.cli.printing import print_results
+    from readerlab.cli.printing import print_results  # pandas is slow to import, and --help doesn't need it.
 
-    mapping = column_mapping(columns)
-    options = {"method": method, "reference": reference, "margin": margin, "prevalence": prevalence}
-    results = api.score(sources, protocol=protocol, measure=measure or (), columns=mapping, **options)  # type: ignore[arg-type]
-    if curves:
-        from readerlab.core.disk import write_whole
-        from readerlab.core.outputs import claim_file
-        from readerlab.core.sheets import csv_text
-
-        points = api.curves(sources, protocol=protocol, columns=mapping)
-        write_whole(claim_file(curves), csv_text(points))
+    results = api.score(
+        sources,
+        protocol=protocol,
+        measure=measure or (),
+        method=method,
+        columns=column_mapping(columns),
+        reference=reference,
+        margin=margin,
+        prevalence=prevalence,
+        curves=curves,
+    )
     print_results(results, as_json, as_csv, everything=bool(measure))

@@ -1,0 +1,235 @@
+"""One measure over a whole study: each reader, their mean, and differences, by any of the three methods."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from readerlab.analysis.inference import intervals, obuchowski_rockette, u_statistics
+from readerlab.analysis.inference.influence import ReaderScore, reader_score
+from readerlab.analysis.inference.intervals import Interval
+from readerlab.analysis.inference.obuchowski_rockette import Estimate, ReaderGroup
+from readerlab.analysis.measures.kernel import Kernel
+from readerlab.analysis.measures.measure import IntervalKind, Measure, ScoringRules
+from readerlab.analysis.measures.outcomes import Unavailable
+from readerlab.analysis.measures.readings import Readings
+from readerlab.core.types import Array, Range
+
+Kernels = tuple[Kernel, ...]
+"""Those of the readers of one condition, or of one reader or model alone."""
+
+
+@dataclass(frozen=True)
+class Inference:
+    """An estimate with its interval, and how they were found."""
+
+    estimate: Estimate
+    interval: Interval
+    test_df: float
+    """The degrees of freedom of its interval and its tests."""
+    variance_method: str
+    """A key of `VARIANCE_METHODS`."""
+    paired: bool
+    """Whether it was taken over the pairs shown, and not over all pairs."""
+
+
+class MeasureAnalysis:
+    """Inference on one measure, for whichever of the cells can be scored on it.
+
+    Attributes
+    ----------
+    kernels : dict
+        Each scored cell's kernel, on all pairs where its ratings allow that.
+    unavailable : dict
+        Why each of the other cells has no value.
+    """
+
+    def __init__(self, measure: Measure, cells: Sequence[Readings], rules: ScoringRules, method: str) -> None:
+        self.measure = measure
+        self.rules = rules
+        self.method = method
+        self.kernels: dict[Readings, Kernel] = {}
+        self.unavailable: dict[Readings, str] = {}
+        for cell in cells:
+            try:
+                self.kernels[cell] = measure.kernel(cell, rules)
+            except Unavailable as reason:
+                self.unavailable[cell] = str(reason)
+        self._paired_kernels: dict[Readings, Kernel] = {}
+        self._scores: dict[Kernel, ReaderScore] = {}
+        self._groups: dict[Kernels, ReaderGroup] = {}
+        self._pools: dict[Kernels, tuple[u_statistics.PooledScores, float]] = {}
+        self._means: dict[Kernels, Inference] = {}
+
+    def like_for_like(self, a: Sequence[Readings], b: Sequence[Readings] = ()) -> tuple[Kernels, Kernels]:
+        """Two groups' kernels under one estimator: on all pairs if every cell allows it, or else on those shown.
+
+        A model that is set against readers is scored only on the cases that they read.
+        """
+        if b and b[0].is_model and not a[0].is_model:
+            b = [b[0].on_cases_of(a)]
+        cells = [*a, *b]
+        kernels = [self.kernels.get(cell) or self.measure.kernel(cell, self.rules) for cell in cells]
+        if len({kernel.readings.paired for kernel in kernels}) > 1:
+            kernels = [self._on_pairs_shown(cell) for cell in cells]
+        return tuple(kernels[: len(a)]), tuple(kernels[len(a) :])
+
+    def mean(self, kernels: Kernels) -> Inference:
+        """Of one group."""
+        if kernels not in self._means:
+            estimate = self._contrast(kernels, ())
+            self._means[kernels] = self._inference(estimate, self._mean_interval(kernels, estimate), kernels)
+        return self._means[kernels]
+
+    def difference(self, a: Kernels, b: Kernels) -> Inference:
+        """The mean of `a` less that of `b`."""
+        estimate = self._allowing_for_perfect_scores(self._contrast(a, b), a, b)
+        low, high = (self._linearised(a[0], bound)[0] for bound in self._bounds)
+        span = high - low if self.measure.scale.bounded or estimate.se == 0 else np.inf
+        return self._inference(estimate, intervals.for_difference(estimate, self._test_df(estimate), span), a)
+
+    def group(self, kernels: Kernels) -> ReaderGroup:
+        """The readers' scores on the measure's own scale."""
+        if kernels not in self._groups:
+            scores = [self._score(kernel).transformed(*self._linearised(kernel, kernel.value)) for kernel in kernels]
+            self._groups[kernels] = ReaderGroup(scores, self._jackknife_factor(kernels))
+        return self._groups[kernels]
+
+    def is_capped(self, kernel: Kernel) -> bool:
+        """Whether a score has no value on the measure's scale, as a perfect one has no d'."""
+        return self.measure.scale.cap(kernel.value, kernel.readings) != kernel.value
+
+    def _on_pairs_shown(self, cell: Readings) -> Kernel:
+        if cell in self.kernels and self.kernels[cell].readings.paired:
+            return self.kernels[cell]
+        if cell not in self._paired_kernels:
+            self._paired_kernels[cell] = self.measure.kernel(cell, self.rules, all_pairs=False)
+        return self._paired_kernels[cell]
+
+    def _score(self, kernel: Kernel) -> ReaderScore:
+        if kernel not in self._scores:
+            self._scores[kernel] = reader_score(kernel, self.method)
+        return self._scores[kernel]
+
+    def _linearised(self, kernel: Kernel, mean: float) -> tuple[float, float]:
+        """A mean of this kernel on the measure's own scale, and the slope there."""
+        scale = self.measure.scale
+        mean = scale.cap(mean, kernel.readings)
+        return scale.transform(mean, kernel.readings), scale.slope(mean, kernel.readings)
+
+    @cached_property
+    def _bounds(self) -> Range:
+        """Of any kernel's mean."""
+        if self.measure.bounds:
+            return self.measure.bounds
+        bounds = np.array([kernel.bounds for kernel in self.kernels.values()])
+        return float(bounds.min()), float(bounds.max())
+
+    def _jackknife_factor(self, kernels: Kernels) -> float:
+        """(N - 1) / N. As in other programs, a mean's N counts the cases of the whole study."""
+        if self.method != "jackknife":
+            return 1.0
+        if len(kernels) == 1:
+            return 1 - 1 / len(self._score(kernels[0]).cases)
+        return 1 - 1 / self._study_sizes[kernels[0].readings.condition]
+
+    @cached_property
+    def _study_sizes(self) -> dict[str, int]:
+        by_condition: dict[str, list[Array]] = {}
+        for cell, kernel in self.kernels.items():
+            if not cell.is_model:
+                by_condition.setdefault(cell.condition, []).append(self._score(kernel).cases)
+        return _linked_sizes({condition: _union(cases) for condition, cases in by_condition.items()})
+
+    def _contrast(self, a: Kernels, b: Kernels) -> Estimate:
+        if self.method != "ustat":
+            return obuchowski_rockette.contrast(self.group(a), self.group(b) if b else None)
+        first, first_value = self._pooled(a)
+        if not b:
+            return replace(u_statistics.contrast(first), value=first_value)
+        second, second_value = self._pooled(b)
+        return replace(u_statistics.contrast(first, second), value=first_value - second_value)
+
+    def _pooled(self, kernels: Kernels) -> tuple[u_statistics.PooledScores, float]:
+        """The kernels as one U-statistic that varies as the measure does, and the measure's value."""
+        if kernels not in self._pools:
+            pooled = u_statistics.PooledScores(kernels)
+            value, slope = self._linearised(kernels[0], pooled.mean)
+            self._pools[kernels] = pooled.scaled(slope), value
+        return self._pools[kernels]
+
+    def _allowing_for_perfect_scores(self, difference: Estimate, a: Kernels, b: Kernels) -> Estimate:
+        """A side whose few cases all scored alike shows no variance, but its mean is far from certain."""
+        alike = [mean for mean in (self.mean(a), self.mean(b)) if mean.estimate.se == 0]
+        if len(alike) != 1:
+            return difference
+        value, interval = alike[0].estimate.value, alike[0].interval
+        least_variance = (max(value - interval.low, interval.high - value) / intervals.Z) ** 2
+        if not least_variance > difference.variance:
+            return difference
+        case_part = least_variance - difference.reader_part
+        return replace(difference, variance=least_variance, case_part=case_part, method="perfect-score")
+
+    def _test_df(self, estimate: Estimate) -> float:
+        return intervals.imrmc_df(estimate.df) if self.method == "ustat" else estimate.df
+
+    def _inference(self, estimate: Estimate, interval: Interval, kernels: Kernels) -> Inference:
+        method = f"or-{self.method}" if estimate.reader_part else self.method
+        paired = kernels[0].readings.paired
+        return Inference(estimate, interval, self._test_df(estimate), estimate.method or method, paired)
+
+    def _mean_interval(self, kernels: Kernels, estimate: Estimate) -> Interval:
+        df = self._test_df(estimate)
+        if self.measure.interval is IntervalKind.SKEWED:
+            return intervals.for_costs(estimate, df, self._bounds, self.group(kernels).influence)
+        if self.measure.interval is IntervalKind.TRANSFORMED:
+            return self._transformed_interval(kernels, estimate, df)
+        if len(kernels) > 1:
+            return intervals.for_mean(estimate, df, self._bounds)
+        return intervals.wilson(estimate, df, self._bounds)
+
+    def _transformed_interval(self, kernels: Kernels, estimate: Estimate, df: float) -> Interval:
+        scale, readings = self.measure.scale, kernels[0].readings
+        interval = intervals.student(estimate, df)
+        if len(kernels) > 1 and scale.limits[0] <= interval.low < interval.high <= scale.limits[1]:
+            return interval
+        mean = scale.cap(float(np.mean([kernel.value for kernel in kernels])), readings)
+        untransformed = replace(estimate, value=mean, variance=estimate.variance / scale.slope(mean, readings) ** 2)
+        interval = intervals.wilson(untransformed, df, self._bounds)
+        # The mean of the readers' transformed scores is not quite the transform of their mean.
+        low = min(scale.transform(interval.low, readings), estimate.value)
+        high = max(scale.transform(interval.high, readings), estimate.value)
+        return Interval(low, high, "transformed-wilson")
+
+
+def _union(case_lists: Sequence[Array]) -> Array:
+    """Of sorted lists of distinct cases, which are most often all the same."""
+    if all(np.array_equal(cases, case_lists[0]) for cases in case_lists[1:]):
+        return case_lists[0]
+    return np.unique(np.concatenate(case_lists))
+
+
+def _overlap(first: Array, second: Array) -> bool:
+    """Whether two sorted lists share a case. The quick tests spare a sweep of many conditions."""
+    if first[0] > second[-1] or second[0] > first[-1]:
+        return False
+    return first[0] == second[0] or bool(np.isin(first, second).any())
+
+
+def _linked_sizes(cases_by_condition: dict[str, Array]) -> dict[str, int]:
+    """For each condition, the number of its cases and those of every condition that shared cases link it to."""
+    clusters: list[tuple[list[str], Array]] = []
+    for condition, cases in cases_by_condition.items():
+        conditions = [condition]
+        unlinked = []
+        for other_conditions, other_cases in clusters:
+            if _overlap(cases, other_cases):
+                conditions += other_conditions
+                cases = _union([cases, other_cases])
+            else:
+                unlinked.append((other_conditions, other_cases))
+        clusters = [*unlinked, (conditions, cases)]
+    return {condition: len(cases) for conditions, cases in clusters for condition in conditions}

@@ -1,0 +1,40 @@
+"""The ways in which a variance or an interval can be found, by the keys that rows of results carry."""
+
+from readerlab.core.errors import unknown
+
+METHODS = ("jackknife", "delong", "ustat")
+"""What a user may ask for."""
+
+VARIANCE_METHODS = {
+    "or-jackknife": (
+        "Obuchowski and Rockette's method for random readers and cases, "
+        "with jackknife covariances and Hillis's degrees of freedom"
+    ),
+    "or-delong": (
+        "Obuchowski and Rockette's method for random readers and cases, "
+        "with DeLong's covariances and Hillis's degrees of freedom"
+    ),
+    "jackknife": "the jackknife over cases, with the reader or model fixed",
+    "delong": "DeLong's method over cases, with the reader or model fixed",
+    "ustat": "Gallas's U-statistics, as in iMRMC",
+    "ustat-centred": "Gallas's U-statistics, on scores less their means",
+    "perfect-score": "Wilson's interval for the side whose cases all scored alike",
+}
+"""Each completes "Standard errors came from ...", for a row's `variance`."""
+
+INTERVAL_METHODS = {
+    "t": "Student's t intervals",
+    "wilson": "Wilson's score intervals, for the effective number of cases",
+    "skew": "score intervals that allow for the skew and the heavy tails of the cases' costs",
+    "transformed-wilson": "Wilson's score intervals for the underlying proportion or mean square, transformed",
+    "unanimous": "Wilson's limits on the share of cases that could differ, since none did",
+    "squared-t": "Student's t intervals for the ratio of d′, squared",
+}
+"""Each completes "Intervals were ...", for a row's `interval`."""
+
+
+def checked_method(method: str) -> str:
+    """One of `METHODS`, from any letter case."""
+    if method.lower() not in METHODS:
+        raise unknown("method", method, METHODS)
+    return method.lower()

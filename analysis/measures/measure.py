@@ -1,0 +1,116 @@
+"""What a measure is: its kernel, and all that inference and reports need to know of it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+import numpy as np
+
+from readerlab.analysis.measures.kernel import Kernel
+from readerlab.analysis.measures.outcomes import Box, Unavailable, missing_responses
+from readerlab.analysis.measures.readings import Readings
+from readerlab.analysis.measures.scales import Scale
+from readerlab.core.errors import InputError
+from readerlab.core.types import Range
+from readerlab.protocols.costs import CostMatrix
+
+HIGHER = 1
+LOWER = -1
+NEITHER = 0
+
+
+@dataclass(frozen=True)
+class ScoringRules:
+    """What measures need beside the responses. It is the same for everyone who is compared."""
+
+    costs: CostMatrix | None = None
+    box: Box = field(default_factory=lambda: Box(1.0, 0.0))
+    prevalence: float = 0.5
+
+
+@dataclass(frozen=True)
+class StudyDesign:
+    """What was asked of the readers, which decides the measures that are given unasked."""
+
+    readings: Readings
+    """The first reader's."""
+    costs: CostMatrix | None
+    """Those that a protocol states."""
+
+
+class Default(Enum):
+    """Whether a measure is given when the user names none."""
+
+    EXPECTED = auto()
+    """It is, and a note explains any reader who has none."""
+    IF_POSSIBLE = auto()
+    ON_REQUEST = auto()
+
+
+class IntervalKind(Enum):
+    """Which family of intervals suits a measure's sampling distribution."""
+
+    BOUNDED = auto()
+    """Each case's score has a narrow range, as in a proportion."""
+    SKEWED = auto()
+    """Scores are mostly small and now and then large, as costs are."""
+    TRANSFORMED = auto()
+    """The interval is made for the kernel's mean, and carried over to the measure's scale."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Description:
+    """A measure in words."""
+
+    name: str
+    title: str
+    definition: str
+    """One sentence."""
+    better: int
+    """HIGHER, LOWER or NEITHER."""
+    detailed: bool = False
+    """Whether every reader's value and every difference is printed unasked."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Measure(Description):
+    """A figure of merit that is the mean of a kernel."""
+
+    define: Callable[[Readings, ScoringRules], Kernel]
+    """Raises `Unavailable` if the responses can't give the measure."""
+    all_pairs: Callable[[Readings], bool] = lambda readings: readings.rated
+    """Whether a reader of forced choices is scored on every pair that their ratings allow."""
+    scale: Scale = field(default_factory=Scale)
+    bounds: Range | None = None
+    """Of the kernel's mean, where they don't depend on the costs or the answers."""
+    interval: IntervalKind = IntervalKind.BOUNDED
+    chance: Callable[[Readings], float] | None = None
+    """What guessing scores."""
+    below_chance: str = ""
+    """What may have gone wrong if readers do worse than that."""
+    default: Callable[[StudyDesign], Default] = lambda design: Default.IF_POSSIBLE
+    settings: Callable[[ScoringRules], dict[str, float]] = lambda rules: {}
+    """The numbers on which its value depends, which are shown with it."""
+    note: str = ""
+    """Said whenever it is given. It may name its {settings}."""
+
+    def kernel(self, readings: Readings, rules: ScoringRules, all_pairs: bool = True) -> Kernel:
+        """One reader's kernel. With `all_pairs` false, forced choices are scored on the pairs shown even if rated."""
+        if not len(readings.present) or not len(readings.absent):
+            raise Unavailable("it needs both signal-present and signal-absent cases")
+        if all_pairs and readings.paired and self.all_pairs(readings):
+            kernel = self.define(readings.unpaired(), rules)
+            # Estimates on the chosen images alone are enough only for the pairs shown.
+            if not np.isnan(kernel.value):
+                return kernel
+        kernel = self.define(readings, rules)
+        if np.isnan(kernel.value):
+            raise Unavailable(missing_responses(readings, rules.costs))
+        return kernel
+
+    def require_possible(self, what: str, difference: float) -> None:
+        """Refuse a difference that is wider than the measure's range, such as a proportion given in percent."""
+        if self.bounds and self.scale.bounded and abs(difference) >= self.bounds[1] - self.bounds[0]:
+            raise InputError(f"{what} of {difference:g} is more than {self.name} can differ. Write 5 points as 0.05.")
