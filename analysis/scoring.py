@@ -18,6 +18,7 @@ from readerlab.analysis.measures import catalogue
 from readerlab.analysis.measures.measure import Default, Measure, ScoringRules
 from readerlab.analysis.results import Results, Row
 from readerlab.core.errors import InputError, unknown
+from readerlab.core.text import clean_name
 
 _MOST_LISTED = 8
 
@@ -37,6 +38,8 @@ def score_dataset(
     if margin is not None and not margin > 0:
         raise InputError("A margin must be above 0.")
     conditions = dict.fromkeys(cell.condition for cell in dataset.cells)
+    if reference is not None and reference not in conditions:
+        reference = clean_name(reference)
     if reference is not None and reference not in conditions:
         raise unknown("condition", reference, conditions)
 

@@ -24,7 +24,8 @@ from readerlab.study.folder import Study, open_study
 from readerlab.study.observer_cache import current_observations
 from readerlab.study.responses import readers_of
 from readerlab.study.rows import observer_rows, response_table
-from readerlab.study.tables.reading import TableLike, read_table, table_paths
+from readerlab.study.tables.files import table_paths, tables_in
+from readerlab.study.tables.reading import TableLike, read_table
 
 Source: TypeAlias = Study | TableLike
 
@@ -43,7 +44,7 @@ def is_study(source: object) -> TypeGuard[PathLike]:
     if not isinstance(source, str | os.PathLike) or not Path(source).is_dir():
         return False
     folder = Path(source)
-    return (folder / "study.json").exists() or (folder / "images.h5").exists() or table_paths(folder) == [folder]
+    return (folder / "study.json").exists() or (folder / "images.h5").exists() or not tables_in(folder)
 
 
 def input_paths(source: Source | ProtocolLike, protocol: ProtocolLike | None) -> list[object]:
@@ -176,7 +177,7 @@ def _what_is_scored(study: Study, frame: pd.DataFrame) -> str:
     labels = {"human": "reader", "simulated": "simulated reader", "observer": "model observer"}
     who = " and ".join(_counted(kinds[kind], label) for kind, label in labels.items() if kinds.get(kind))
     conditions = list(frame["condition"].unique())
-    cases = _counted(frame["case"].nunique(), "case")
+    cases = _counted(Table(frame).counts.cases or 0, "case")
     sentence = f"Scored {who} on {cases}, in {_counted(len(conditions), 'condition')}."
 
     known = [patients for patients in map(study.patients, conditions) if patients is not None]

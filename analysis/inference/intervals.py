@@ -51,7 +51,9 @@ def wilson(estimate: Estimate, df: float, bounds: Range) -> Interval:
         ratio = Z**2 / estimate.count
     centre = (p + ratio / 2) / (1 + ratio)
     half_width = np.sqrt(ratio * p * (1 - p) + ratio**2 / 4) / (1 + ratio)
-    return _within(bounds, estimate, least + span * (centre - half_width), least + span * (centre + half_width), "wilson")
+    return _within(
+        bounds, estimate, least + span * (centre - half_width), least + span * (centre + half_width), "wilson"
+    )
 
 
 def for_mean(estimate: Estimate, df: float, bounds: Range) -> Interval:

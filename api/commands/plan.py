@@ -61,7 +61,8 @@ def plan(
     protocol : path, dict or Protocol, optional
         Gives a table its costs. For a study, its `costs` and `observers` replace the study's, if it states them.
     columns : dict, optional
-        readerlab's names for a table's own columns, as in ``{"reader": "observer"}``.
+        readerlab's names for a table's own columns, as in ``{"reader": "observer"}``. ``{"site": "ignore"}`` leaves
+        a column out.
     plot : path, optional
         A PNG, SVG or PDF file, to which power against cases is drawn.
 

@@ -53,7 +53,8 @@ def score(
         How the variance over cases is estimated. The first two feed an Obuchowski-Rockette analysis, and the last
         is iMRMC's.
     columns : dict, optional
-        readerlab's names for a table's own columns, as in ``{"reader": "observer"}``.
+        readerlab's names for a table's own columns, as in ``{"reader": "observer"}``. ``{"site": "ignore"}`` leaves
+        a column out.
     reference : str, optional
         A condition with which to compare every other. By default, every pair of conditions is compared.
     margin : float, optional
@@ -119,7 +120,8 @@ def curves(
     protocol : path, dict or Protocol, optional
         Gives a table its costs. For a study, its `costs` and `observers` replace the study's, if it states them.
     columns : dict, optional
-        readerlab's names for a table's own columns, as in ``{"reader": "observer"}``.
+        readerlab's names for a table's own columns, as in ``{"reader": "observer"}``. ``{"site": "ignore"}`` leaves
+        a column out.
 
     Returns
     -------
