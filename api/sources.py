@@ -22,14 +22,13 @@ from readerlab.protocols.loading import ProtocolLike, load_protocol
 from readerlab.protocols.protocol import Protocol
 from readerlab.study.folder import Study, open_study
 from readerlab.study.observer_cache import current_observations
+from readerlab.study.owed_results import owed_results
 from readerlab.study.responses import readers_of
 from readerlab.study.rows import observer_rows, response_table
 from readerlab.study.tables.files import table_paths, tables_in
 from readerlab.study.tables.reading import TableLike, read_table
 
 Source: TypeAlias = Study | TableLike
-
-_UNIT_COLUMNS = ("patient", "present_case", "absent_case")
 
 
 def single(source: Any) -> Any:
@@ -115,8 +114,13 @@ def under_protocol(study: Study, protocol: ProtocolLike | None) -> Study:
 def study_dataset(study: Study, readers: bool = True, responses: Table | None = None) -> Dataset:
     """A study's model observers and, with `readers`, its readers.
 
-    `responses` is a table of trials on the study's images, which takes the place of the study's own readers.
+    `responses` is a table of trials on the study's images, which takes the place of the study's own readers. It must
+    name each case's truth, patients and kind of reader as the study's own rows do.
     """
+    if owed_results(study.store):
+        from readerlab.api.observer_runs import run_owed_observers  # scikit-learn is slow to import.
+
+        run_owed_observers(study)
     observations, notes = current_observations(study)
     frames = []
     for (condition, name), observation in observations.items():
@@ -127,7 +131,7 @@ def study_dataset(study: Study, readers: bool = True, responses: Table | None = 
     read = pd.DataFrame()
     unfinished = None
     if responses is not None:
-        read = _with_units(responses.frame, frames)
+        read = responses.frame
         notes += responses.notes
     elif readers:
         read = response_table(study)
@@ -158,17 +162,6 @@ def _unfinished_readers(study: Study) -> dict[str, tuple[int, int]]:
     """The trials done and planned of each reader who has some left."""
     totals = {name: file.totals() for name, file in readers_of(study).items()}
     return {name: (done, planned) for name, (done, planned) in totals.items() if done < planned}
-
-
-def _with_units(responses: pd.DataFrame, observer_frames: list[pd.DataFrame]) -> pd.DataFrame:
-    """People's trials, with each case's patient or images named as in the observers' rows."""
-    keys = ["condition", "case"]
-    responses = responses.astype(dict.fromkeys(keys, str)).assign(reader_kind=responses.get("reader_kind", "human"))
-    if not observer_frames:
-        return responses
-    cases = pd.concat(observer_frames).drop_duplicates(keys)
-    units = cases[keys + [column for column in _UNIT_COLUMNS if column in cases]].astype(str)
-    return responses.drop(columns=list(_UNIT_COLUMNS), errors="ignore").merge(units, on=keys, how="left")
 
 
 def _what_is_scored(study: Study, frame: pd.DataFrame) -> str:

@@ -140,8 +140,8 @@ PENALTY = register(
         name="penalty",
         title="weighted 2AFC RB-EROC area",
         definition=(
-            "The mean, over pairs of images, of 0 for a right choice and, for a wrong one, "
-            "the extra cost of the false positive times the extra cost of the miss (Clarkson's Eq. 28)."
+            "The mean over all trials of wrong·α·β, where wrong is 1 for a wrong choice and 0 for a right one, "
+            "α is what the false alarm would cost and β what the hit would have saved (Clarkson's Eq. 28)."
         ),
         define=rb_eroc.penalty,
         better=LOWER,
@@ -155,8 +155,8 @@ AREA = register(
         name="area",
         title="area under the cost curve",
         definition=(
-            "The area under the RB-EROC curve, which plots the mean cost of images with a signal "
-            "against that of images without as the threshold falls (Clarkson's Eq. 27)."
+            "The weighted area plus the mean of α times the hit's own cost: the whole area under the curve of "
+            "the mean cost of images with a signal against that of images without (Clarkson's Eq. 27)."
         ),
         define=rb_eroc.area,
         better=LOWER,
@@ -169,7 +169,7 @@ COMMON_AREA = register(
     Measure(
         name="common_area",
         title="common area",
-        definition="The area under the RB-EROC curve, continued flat to a right edge that all observers share.",
+        definition="The area under the cost curve, continued flat to a right edge that all observers share.",
         define=rb_eroc.common_area,
         better=LOWER,
         interval=IntervalKind.SKEWED,
