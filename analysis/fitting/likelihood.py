@@ -2,129 +2,205 @@
 
 from __future__ import annotations
 
+import html
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
+from itertools import combinations_with_replacement
 
 import numpy as np
 from scipy.optimize import brentq, minimize
 
+from readerlab.analysis.fitting.parameters import FreeParameter, Parameters
 from readerlab.analysis.inference.intervals import Z
-from readerlab.core.types import Array, Range
+from readerlab.core.types import Array
 
-Point = dict[str, float]
-
-
-@dataclass(frozen=True)
-class Free:
-    """A parameter's start and bounds. A `log` one is searched, and taken as normal, on a logarithmic scale."""
-
-    start: float
-    low: float
-    high: float
-    log: bool = False
-
-    def inward(self, value: float) -> float:
-        return float(np.log(value)) if self.log else value
-
-    def outward(self, value: float) -> float:
-        return float(np.exp(value)) if self.log else float(value)
-
-    @property
-    def bounds(self) -> Range:
-        return self.inward(self.low), self.inward(self.high)
+_LEAST_CURVATURE = 1e-3
+"""Gives a flat direction of the likelihood a large variance, in place of an infinite or a negative one."""
 
 
 @dataclass(frozen=True)
-class Fitted:
-    """NaN stands for what the data leave open: an estimate at a bound, or an interval without an end."""
+class ParameterEstimate:
+    """A fitted parameter with its 95% interval. NaN stands for what the data leave open.
+
+    Attributes
+    ----------
+    estimate, se : float
+        The value and its standard error. Both are NaN if the value lies at a bound, or its interval lacks an end.
+    low, high : float
+        The ends of the interval.
+    peak : float
+        Where the likelihood is highest, even if that is no estimate.
+    interval : str
+        How the interval was made.
+
+    Examples
+    --------
+    >>> from readerlab import api
+    >>> noise = api.double_pass_noise([1] * 70 + [0] * 30, [1] * 60 + [0] * 30 + [1] * 10)
+    >>> noise.low < noise.estimate < noise.high
+    True
+    """
 
     estimate: float
     se: float
     low: float
     high: float
     peak: float
-    """Where the likelihood is highest, even if that is no estimate."""
+    interval: str
+
+    def times(self, factor: float) -> ParameterEstimate:
+        """The same estimate in other units."""
+        return ParameterEstimate(
+            factor * self.estimate,
+            factor * self.se,
+            factor * self.low,
+            factor * self.high,
+            factor * self.peak,
+            self.interval,
+        )
+
+    def as_row(self) -> dict[str, float | str]:
+        """The columns of a row of results."""
+        return asdict(self)
+
+    def _repr_html_(self) -> str:
+        return f"<b>{self.estimate:.3g}</b> ({self.low:.3g} to {self.high:.3g}, by {html.escape(self.interval)})"
 
 
-class Fit:
+class LikelihoodFit:
+    """The maximum of a log likelihood.
+
+    Parameters
+    ----------
+    log_likelihood : callable
+        Takes a value for every parameter.
+    free : mapping
+        The parameters to vary.
+    start : dict, optional
+        The values of the parameters that are not free, and other starts for any that are.
+    """
+
     def __init__(
-        self, log_likelihood: Callable[[Point], float], free: Mapping[str, Free], start: Point | None = None
+        self,
+        log_likelihood: Callable[[Parameters], float],
+        free: Mapping[str, FreeParameter],
+        start: Parameters | None = None,
     ) -> None:
-        """`start` also holds the values of any parameters that are not free."""
-        self._log_likelihood, self.free = log_likelihood, dict(free)
-        self.point = {name: own.start for name, own in free.items()} | (start or {})
-        self._best = np.array([own.inward(self.point[name]) for name, own in free.items()])
+        self._function = log_likelihood
+        self.free = dict(free)
+        self.parameters = {name: parameter.start for name, parameter in free.items()} | (start or {})
         if free:
-            scale = 1 + abs(self._cost(self._best))
-            bounds, options = [own.bounds for own in free.values()], {"ftol": 1e-11, "gtol": 1e-7}
-            self._best = minimize(
-                lambda x: self._cost(x) / scale, self._best, method="L-BFGS-B", bounds=bounds, options=options
-            ).x
-            self.point = self._at(self._best)
-        self.log_likelihood = log_likelihood(self.point)
+            self.parameters = self._parameters_at(self._maximise())
+        self.log_likelihood = log_likelihood(self.parameters)
 
-    def _at(self, inward: Array) -> Point:
-        return self.point | {
-            name: own.outward(value) for (name, own), value in zip(self.free.items(), inward, strict=True)
-        }
-
-    def _cost(self, inward: Array) -> float:
-        return -self._log_likelihood(self._at(inward))
+    @property
+    def position(self) -> Array:
+        """The free parameters on their search scales."""
+        return np.array([parameter.to_search_scale(self.parameters[name]) for name, parameter in self.free.items()])
 
     @property
     def aic(self) -> float:
+        """Akaike's information criterion."""
         return 2 * len(self.free) - 2 * self.log_likelihood
 
     def at_bound(self, name: str) -> bool:
-        own = self.free[name]
-        return bool(np.isclose(own.inward(self.point[name]), own.bounds, rtol=0, atol=1e-5).any())
+        """Whether the search for a parameter ended at one of its bounds."""
+        parameter = self.free[name]
+        value = parameter.to_search_scale(self.parameters[name])
+        return any(abs(value - bound) <= 1e-5 for bound in parameter.search_bounds)
 
     @cached_property
     def covariance(self) -> Array:
-        """From the curvature, on the searched scale. A parameter at a bound counts as fixed."""
-        inside = [at for at, name in enumerate(self.free) if not self.at_bound(name)]
-        room = np.abs(np.array([own.bounds for own in self.free.values()]) - self._best[:, None]).min(axis=1)
+        """From the curvature, on the search scales. A parameter at a bound counts as fixed."""
+        inside = [index for index, name in enumerate(self.free) if not self.at_bound(name)]
+        bounds = np.array([parameter.search_bounds for parameter in self.free.values()])
+        room = np.abs(bounds - self.position[:, None]).min(axis=1)
         steps = np.diag(np.minimum(1e-3, room / 2))[inside]
 
-        def curvature(a: Array, b: Array) -> float:
-            corners = [self._cost(self._best + i * a + j * b) * i * j for i in (1, -1) for j in (1, -1)]
-            return sum(corners) / (4 * a.sum() * b.sum())
-
-        values, vectors = np.linalg.eigh(
-            np.reshape([curvature(a, b) for a in steps for b in steps], (len(inside),) * 2)
-        )
-        covariance = np.zeros((len(self.free),) * 2)
-        covariance[np.ix_(inside, inside)] = vectors / np.maximum(values, 1e-3) @ vectors.T
+        curvature = np.zeros((len(inside), len(inside)))
+        for row, column in combinations_with_replacement(range(len(inside)), 2):
+            curvature[row, column] = curvature[column, row] = self._second_derivative(steps[row], steps[column])
+        values, vectors = np.linalg.eigh(curvature)
+        covariance = np.zeros((len(self.free), len(self.free)))
+        covariance[np.ix_(inside, inside)] = vectors / np.maximum(values, _LEAST_CURVATURE) @ vectors.T
         return covariance
 
-    def fitted(self, name: str, profile: bool = True) -> Fitted:
+    def estimate(self, name: str, profile: bool = True) -> ParameterEstimate:
         """With a 95% interval from the profile likelihood, or more quickly from the curvature."""
-        own, at = self.free[name], list(self.free).index(name)
-        best, se = self._best[at], self.covariance[at, at] ** 0.5
-        if profile or self.at_bound(name):
-            ends = [self._profile_end(name, best, bound, se) for bound in own.bounds]
-        else:
-            ends = [end if own.bounds[0] < end < own.bounds[1] else np.nan for end in (best - Z * se, best + Z * se)]
-        low, high = map(own.outward, ends)
-        # A rate can truly be zero, so an interval that reaches zero is not open.
-        can_be_zero = own.low == 0
-        low = 0.0 if can_be_zero and np.isnan(low) else low
-        if self.at_bound(name) or np.isnan(high) or (np.isnan(low) and not can_be_zero):
-            return Fitted(np.nan, np.nan, low, high, self.point[name])
-        return Fitted(self.point[name], se * (self.point[name] if own.log else 1), low, high, self.point[name])
+        parameter = self.free[name]
+        peak = self.parameters[name]
+        index = list(self.free).index(name)
+        se = float(np.sqrt(self.covariance[index, index]))
 
-    def _profile_end(self, name: str, best: float, bound: float, se: float) -> float:
-        others = {key: own for key, own in self.free.items() if key != name}
+        if profile or self.at_bound(name):
+            interval = "profile likelihood"
+            ends = [self._profile_end(name, bound, se) for bound in parameter.search_bounds]
+        else:
+            interval = "curvature of the likelihood"
+            lowest, highest = parameter.search_bounds
+            ends = [parameter.to_search_scale(peak) + sign * Z * se for sign in (-1, 1)]
+            ends = [end if lowest < end < highest else np.nan for end in ends]
+        low = parameter.from_search_scale(ends[0])
+        high = parameter.from_search_scale(ends[1])
+        if np.isnan(low) and parameter.low == 0:
+            low = 0.0  # A rate can truly be zero, so an interval that reaches zero is not open.
+
+        if self.at_bound(name) or np.isnan(low) or np.isnan(high):
+            return ParameterEstimate(np.nan, np.nan, low, high, peak, interval)
+        if parameter.log:
+            se *= peak
+        return ParameterEstimate(peak, se, low, high, peak, interval)
+
+    def _parameters_at(self, position: Array) -> Parameters:
+        parameters = dict(self.parameters)
+        for (name, parameter), value in zip(self.free.items(), position, strict=True):
+            parameters[name] = parameter.from_search_scale(value)
+        return parameters
+
+    def _cost(self, position: Array) -> float:
+        return -self._function(self._parameters_at(position))
+
+    def _maximise(self) -> Array:
+        # With the cost scaled to about 1, the same tolerances serve any number of trials.
+        size = 1 + abs(self._cost(self.position))
+        result = minimize(
+            lambda position: self._cost(position) / size,
+            self.position,
+            method="L-BFGS-B",
+            bounds=[parameter.search_bounds for parameter in self.free.values()],
+            options={"ftol": 1e-11, "gtol": 1e-7},
+        )
+        return result.x
+
+    def _second_derivative(self, first_step: Array, second_step: Array) -> float:
+        """Of the cost, by central differences along two steps that each move one parameter."""
+        total = 0.0
+        for first_sign, second_sign in ((1, 1), (1, -1), (-1, 1), (-1, -1)):
+            corner = self.position + first_sign * first_step + second_sign * second_step
+            total += first_sign * second_sign * self._cost(corner)
+        return total / (4 * first_step.sum() * second_step.sum())
+
+    def _profile_end(self, name: str, bound: float, se: float) -> float:
+        """Where, on the way to `bound`, the profile likelihood leaves the interval. NaN if it never does."""
+        parameter = self.free[name]
+        others = {other: free for other, free in self.free.items() if other != name}
+        peak = parameter.to_search_scale(self.parameters[name])
+        known = {peak: -Z}  # The root finder begins by asking for both ends of its bracket again.
 
         def excess(value: float) -> float:
-            held = Fit(self._log_likelihood, others, self.point | {name: self.free[name].outward(value)})
-            return np.sqrt(2 * max(self.log_likelihood - held.log_likelihood, 0)) - Z
+            if value not in known:
+                start = self.parameters | {name: parameter.from_search_scale(value)}
+                drop = self.log_likelihood - LikelihoodFit(self._function, others, start).log_likelihood
+                known[value] = np.sqrt(2 * max(drop, 0)) - Z
+            return known[value]
 
-        inner, reach = best, 2.2 * se or 0.02
+        inner = peak
+        reach = 2.2 * se if se else 0.02
         while abs(bound - inner) > 1e-9:
-            outer = best + np.sign(bound - best) * min(reach, abs(bound - best))
+            outer = peak + np.sign(bound - peak) * min(reach, abs(bound - peak))
             if excess(outer) > 0:
-                return brentq(excess, inner, outer, xtol=1e-3 * abs(outer - best))
-            inner, reach = outer, 2 * reach
+                return brentq(excess, inner, outer, xtol=1e-3 * abs(outer - peak))
+            inner = outer
+            reach *= 2
         return np.nan

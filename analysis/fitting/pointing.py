@@ -1,82 +1,98 @@
 """How a reader's estimates stray from a searching observer's.
 
-The reader picks one of the observer's best places, the higher ones more often; points at it with some scatter; and
-gives its other parameters with a bias and a scatter of their own. Now and then they answer anywhere in the range.
+The reader picks one of the observer's best places, the higher ones more often (`search_noise`). They point at it with
+some scatter (`pointing`), and give each other parameter P with a `bias_P` and a `scatter_P`. On a fraction `stray` of
+the images they answer anywhere in the range.
 """
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import log_softmax, logsumexp
 
-from readerlab.analysis.fitting.likelihood import Fit, Free, Point
+from readerlab.analysis.fitting.features import SearchPeaks
+from readerlab.analysis.fitting.likelihood import LikelihoodFit
+from readerlab.analysis.fitting.parameters import FreeParameter, Parameters
 from readerlab.core.types import Array, Range, Values
-from readerlab.protocols.signals import ABSENT_PREFIX
+from readerlab.protocols.signals import is_position
+
+_LEAST_SEARCH_NOISE = 0.003
 
 
-def is_position(name: str) -> bool:
-    return name.removeprefix(ABSENT_PREFIX) in ("x", "y")
-
-
-@dataclass
 class Pointing:
-    answers: Values
-    """The observer's, as (trial, alternative, ...)."""
-    ranges: Mapping[str, Range]
+    """The model of estimates, for those parameters in `ranges` that the observer estimates too."""
 
-    @property
-    def names(self) -> list[str]:
-        return [name for name in self.ranges if f"estimate/{name}" in self.answers]
+    def __init__(self, peaks: SearchPeaks, ranges: Mapping[str, Range]) -> None:
+        self.peaks = peaks
+        self.ranges = {name: span for name, span in ranges.items() if name in peaks.estimates}
 
-    def _places(self, name: str, point: Point) -> tuple[Array, float]:
-        """What the reader would give for each of the observer's peaks, and the scatter around that."""
-        places = self.answers.get(f"peak/{name}", self.answers[f"estimate/{name}"][..., None])
-        places = np.broadcast_to(places, self.answers["peak/height"].shape)
-        return (
-            (places, point["pointing"])
-            if is_position(name)
-            else (places + point[f"bias_{name}"], point[f"scatter_{name}"])
-        )
-
-    def _log_chances(self, point: Point) -> Array:
-        return log_softmax(self.answers["peak/height"] / point["search_noise"], axis=-1)
-
-    def log_likelihood(self, point: Point, given: Values) -> float:
-        """Estimates that were not asked for are NaN, and count for nothing."""
-        near, anywhere = self._log_chances(point), np.zeros(())
-        for name in self.names:
-            places, scatter = self._places(name, point)
+    def log_likelihood(self, parameters: Parameters, given: Values) -> float:
+        """Of estimates given as (trial, alternative). Those not asked for are NaN, and count for nothing."""
+        near_each_peak = self._log_chance_of_each_peak(parameters)
+        anywhere = np.zeros(near_each_peak.shape[:-1])
+        for name, (low, high) in self.ranges.items():
+            means, sd = self._distribution(name, parameters)
             asked = ~np.isnan(given[name])
-            density = -(((given[name][..., None] - places) / scatter) ** 2 + np.log(2 * np.pi * scatter**2)) / 2
-            near = near + np.where(asked[..., None], density, 0)
-            anywhere = anywhere - asked * np.log(np.ptp(self.ranges[name]))
-        stray = point["stray"]
-        return float(np.logaddexp(np.log1p(-stray) + logsumexp(near, axis=-1), np.log(stray) + anywhere).sum())
+            log_density = -(((given[name][..., None] - means) / sd) ** 2 + np.log(2 * np.pi * sd**2)) / 2
+            near_each_peak += np.where(asked[..., None], log_density, 0)
+            anywhere[asked] -= np.log(high - low)
+        near_a_peak = logsumexp(near_each_peak, axis=-1)
+        stray = parameters["stray"]
+        return float(np.logaddexp(np.log1p(-stray) + near_a_peak, np.log(stray) + anywhere).sum())
 
-    def fit(self, given: Values, start: Point | None = None) -> Fit:
-        free = {"stray": Free(0.05, 0.001, 0.95, log=True)}
-        if any(map(is_position, self.names)):
-            free |= {"search_noise": Free(0.3, 0.003, 30, log=True), "pointing": Free(1.5, 0.02, 100, log=True)}
-        for name in (name for name in self.names if not is_position(name)):
-            span = float(np.ptp(self.ranges[name]))
-            free[f"bias_{name}"] = Free(0.0, -span, span)
-            free[f"scatter_{name}"] = Free(span / 5, span / 1000, 2 * span, log=True)
-        fixed = {} if "search_noise" in free else {"search_noise": 0.003}
-        return Fit(lambda point: self.log_likelihood(point, given), free, fixed | (start or {}))
+    def fit(self, given: Values) -> LikelihoodFit:
+        """The parameters that best explain the reader's estimates."""
+        free = {"stray": FreeParameter(0.05, 0.001, 0.95, log=True)}
+        fixed = {}
+        if any(is_position(name) for name in self.ranges):
+            free["search_noise"] = FreeParameter(0.3, _LEAST_SEARCH_NOISE, 30, log=True)
+            free["pointing"] = FreeParameter(1.5, 0.02, 100, log=True)
+        else:
+            fixed["search_noise"] = _LEAST_SEARCH_NOISE  # Without marks, nothing shows which peak was picked.
+        for name, (low, high) in self.ranges.items():
+            if not is_position(name):
+                span = high - low
+                free[f"bias_{name}"] = FreeParameter(0.0, -span, span)
+                free[f"scatter_{name}"] = FreeParameter(span / 5, span / 1000, 2 * span, log=True)
+        return LikelihoodFit(lambda parameters: self.log_likelihood(parameters, given), free, fixed)
 
-    def draw(self, point: Point, rng: np.random.Generator) -> Values:
-        if not self.names:
+    def draw(self, parameters: Parameters, rng: np.random.Generator) -> Values:
+        """Estimates that such a reader might give, each as (trial, alternative)."""
+        if not self.ranges:
             return {}
-        chances = self._log_chances(point)
-        picked = np.argmax(chances + rng.gumbel(size=chances.shape), axis=-1)[..., None]
-        strays, drawn = rng.random(picked.shape[:-1]) < point["stray"], {}
-        for name in self.names:
-            places, scatter = self._places(name, point)
-            near = np.take_along_axis(places, picked, -1)[..., 0] + scatter * rng.standard_normal(strays.shape)
-            drawn[name] = np.clip(
-                np.where(strays, rng.uniform(*self.ranges[name], strays.shape), near), *self.ranges[name]
-            )
-        return drawn
+        log_chances = self._log_chance_of_each_peak(parameters)
+        # Adding Gumbel noise and taking the largest picks each peak with its chance.
+        picked = np.argmax(log_chances + rng.gumbel(size=log_chances.shape), axis=-1)
+        is_stray = rng.random(picked.shape) < parameters["stray"]
+        estimates = {}
+        for name, (low, high) in self.ranges.items():
+            means, sd = self._distribution(name, parameters)
+            near = np.take_along_axis(means, picked[..., None], -1)[..., 0] + sd * rng.standard_normal(picked.shape)
+            anywhere = rng.uniform(low, high, picked.shape)
+            estimates[name] = np.clip(np.where(is_stray, anywhere, near), low, high)
+        return estimates
+
+    def _distribution(self, name: str, parameters: Parameters) -> tuple[Array, float]:
+        """The mean of the reader's estimate for each peak that they might pick, and the SD around it."""
+        if is_position(name):
+            return self.peaks.estimates[name], parameters["pointing"]
+        return self.peaks.estimates[name] + parameters[f"bias_{name}"], parameters[f"scatter_{name}"]
+
+    def _log_chance_of_each_peak(self, parameters: Parameters) -> Array:
+        return log_softmax(self.peaks.heights / parameters["search_noise"], axis=-1)
+
+
+def draw_estimates(
+    peaks: SearchPeaks | None, ranges: Mapping[str, Range], parameters: Parameters, rng: np.random.Generator
+) -> Values:
+    """A reader's estimates of whatever `parameters` describe. An observer that doesn't search gives none."""
+    if peaks is None:
+        return {}
+    described = {}
+    for name, span in ranges.items():
+        needed = "pointing" if is_position(name) else f"bias_{name}"
+        if needed in parameters:
+            described[name] = span
+    return Pointing(peaks, described).draw(parameters, rng)

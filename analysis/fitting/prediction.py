@@ -1,150 +1,93 @@
-"""A fitted observer as a readable file, and what it predicts for any condition."""
+"""What a fitted observer predicts that readers would score in a condition."""
 
 from __future__ import annotations
 
-import tomllib
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Any, Literal, Self
+from dataclasses import dataclass
 
 import numpy as np
-import tomli_w
-from pydantic import model_validator
 
-from readerlab.analysis.fitting.choices import NEUTRAL, Features
-from readerlab.analysis.fitting.likelihood import Point
-from readerlab.analysis.fitting.pointing import Pointing, is_position
+from readerlab.analysis.fitting.features import Features
+from readerlab.analysis.fitting.model import FittedModel
+from readerlab.analysis.fitting.parameters import Parameters
+from readerlab.analysis.fitting.pointing import draw_estimates
 from readerlab.analysis.inference.intervals import Z
-from readerlab.analysis.measures.catalogue import MEASURES, Setting
+from readerlab.analysis.measures.catalogue import MEASURES
+from readerlab.analysis.measures.kernel import Kernel
+from readerlab.analysis.measures.measure import ScoringRules
 from readerlab.analysis.measures.outcomes import Unavailable, common_box
-from readerlab.analysis.measures.readings import Readings, Side
-from readerlab.analysis.observations import Observation, Outcome
-from readerlab.api.fitting.features import SCALES, features_of, takes_channel_noise
-from readerlab.core import limits
-from readerlab.core.arrays import prefixed
-from readerlab.core.disk import write_whole
-from readerlab.core.errors import InputError
+from readerlab.analysis.measures.readings import ClassReadings, Readings
+from readerlab.analysis.observations import FormulaValue
 from readerlab.core.seeds import stream
-from readerlab.core.text import read_text
-from readerlab.core.types import Array, Values
-from readerlab.protocols.loading import validate
-from readerlab.protocols.observers import AnyObserver, FittedSettings, LinearSettings
-from readerlab.protocols.section import Section
-from readerlab.study.folder import Study
+from readerlab.core.types import Array, Range, Values
+from readerlab.protocols.costs import CostMatrix
 
-_DRAWS = 100
-_HEADER = """# An observer fitted to readers by `readerlab fit`. To use it in a protocol:
-#   [observers.NAME]
-#   kind = "fitted"
-#   file = "this file"
-# `covariance` is of the parameters listed in `uncertain`; of their logarithms, for all but lapse and the biases.
-
-"""
+_ESTIMATE_DRAWS = 20
+"""Sets of estimates that are drawn with the fitted parameters, and averaged."""
+_PARAMETER_DRAWS = 100
 
 
-def on_log_scale(name: str) -> bool:
-    return name in ("internal_noise", "scale", "search_noise", "pointing", "stray") or name.startswith("scatter_")
+@dataclass(frozen=True)
+class PredictionTask:
+    """What scoring a condition needs, beside the answers."""
+
+    condition: str
+    seed: int
+    truth: Values
+    costs: CostMatrix
+    response_ranges: dict[str, Range]
+    """Of each estimate that is asked for."""
+    supports: dict[str, Range]
+    """The span of each true parameter."""
 
 
-class FittedModel(Section):
-    format: Literal[1] = 1
-    fitted_to: str
-    noise: Literal["decision", "uniform", "variance", "covariance"]
-    uncertain: list[str]
-    covariance: list[list[float]]
-    parameters: dict[str, float]
-    observer: AnyObserver
-
-    @model_validator(mode="after")
-    def _complete(self) -> Self:
-        square = {len(self.covariance), *map(len, self.covariance)} == {len(self.uncertain)}
-        positive = all(value > 0 for name, value in self.parameters.items() if on_log_scale(name))
-        named = {"internal_noise", *self.uncertain} <= set(self.parameters)
-        if not (square and positive and named and isinstance(self.observer, LinearSettings)):
-            raise InputError("its observer, parameters and covariance don't fit together.")
-        return self
-
-    def save(self, path: Path) -> None:
-        write_whole(path, _HEADER + tomli_w.dumps({"format": 1} | self.model_dump(exclude_defaults=True, mode="json")))
-
-    @classmethod
-    def load(cls, path: Path) -> FittedModel:
-        text = read_text(path, limits.PROTOCOL_BYTES)
-        try:
-            return validate(cls, tomllib.loads(text))
-        except ValueError as error:
-            raise InputError(f"{path} is not a fitted observer: {error}") from None
-
-    @property
-    def point(self) -> Point:
-        return NEUTRAL | self.parameters
-
-    def draws(self, rng: np.random.Generator) -> Iterator[Point]:
-        for shifts in rng.multivariate_normal(
-            np.zeros(len(self.uncertain)), self.covariance, _DRAWS, check_valid="ignore"
-        ):
-            point = self.point
-            for name, shift in zip(self.uncertain, shifts, strict=True):
-                point[name] = point[name] * np.exp(np.clip(shift, -5, 5)) if on_log_scale(name) else point[name] + shift
-            rates = {name: float(np.clip(point[name], 0, 0.99)) for name in ("lapse", "stray") if name in point}
-            yield point | rates | {"scale": float(np.clip(point["scale"], *SCALES))}
+def chance_on_either_side(features: Features, parameters: Parameters) -> Array:
+    """Each trial's chance of a right choice, with the signal equally often on each side."""
+    if not parameters["side_bias"]:
+        return features.chance_correct(parameters)
+    return (features.chance_correct(parameters, 1.0) + features.chance_correct(parameters, -1.0)) / 2
 
 
-def _chance(features: Features, point: Point) -> Array:
-    """With the signal equally often on each side."""
-    return (features.chance_correct(point, 1.0) + features.chance_correct(point, -1.0)) / 2
-
-
-def _pointing(study: Study, features: Features, point: Point) -> Pointing:
-    known = {
-        name: span
-        for name, span in study.response_ranges.items()
-        if ("pointing" if is_position(name) else f"bias_{name}") in point
-    }
-    return Pointing(features.answers, known)
-
-
-def predictions(study: Study, condition: str, model: FittedModel, features: Features) -> list[dict[str, Any]]:
+def predict_scores(model: FittedModel, features: Features, task: PredictionTask) -> list[FormulaValue]:
     """`predicted_pc` and `predicted_common_area`, with intervals for the parameters and for the sample of cases."""
-    rng, truth, costs = stream(study.record.seed, "prediction", condition), study.truth(condition), study.protocol.costs
-    pointing, cases = _pointing(study, features, model.point), np.arange(study.trials(condition))
+    rng = stream(task.seed, "prediction", task.condition)
+    cases = np.arange(len(features.outputs))
 
-    def readings(point: Point) -> Readings:
-        estimates: Values = pointing.draw(point, rng)
-        present, absent = (
-            Side(cases, None, {name: values[:, side] for name, values in estimates.items()}, truth) for side in (0, 1)
+    def readings(parameters: Parameters, chance_correct: Array) -> Readings:
+        estimates = draw_estimates(features.peaks, task.response_ranges, parameters, rng)
+        present = ClassReadings(cases, None, {name: values[:, 0] for name, values in estimates.items()}, task.truth)
+        absent = ClassReadings(cases, None, {name: values[:, 1] for name, values in estimates.items()}, task.truth)
+        return Readings(
+            "", "observer", task.condition, present, absent, chance_correct, alternatives=features.alternatives
         )
-        extras = {"alternatives": np.array([study.protocol.task.alternatives])}
-        return Readings("", "observer", condition, present, absent, _chance(features, point), extras)
 
-    central, varied = [readings(model.point) for _ in range(20)], [readings(point) for point in model.draws(rng)]
-    setting, rows = Setting(costs, common_box(central, costs, study.supports | study.response_ranges)), []
-    for name in ("pc", "common_area") if study.protocol.task.estimate else ("pc",):
+    fitted_chance = chance_on_either_side(features, model.all_parameters)
+    as_fitted = [readings(model.all_parameters, fitted_chance) for _ in range(_ESTIMATE_DRAWS)]
+    as_drawn = []
+    for parameters in model.draw_parameters(_PARAMETER_DRAWS, rng):
+        as_drawn.append(readings(parameters, chance_on_either_side(features, parameters)))
+
+    rules = ScoringRules(task.costs, common_box(as_fitted, task.costs, task.supports | task.response_ranges))
+    predictions = []
+    for name in ["pc", "common_area"] if task.response_ranges else ["pc"]:
         try:
-            kernels = [[MEASURES[name].kernel(own, setting) for own in group] for group in (central, varied)]
+            fitted_kernels = [MEASURES[name].kernel(answers, rules) for answers in as_fitted]
+            drawn_kernels = [MEASURES[name].kernel(answers, rules) for answers in as_drawn]
         except Unavailable:
-            continue
-        by_case = np.mean([kernel.margins[0] for kernel in kernels[0]], axis=0)
-        values = [[kernel.value for kernel in group] for group in kernels]
-        se = float(np.sqrt(max(np.var(values[1]) - np.var(values[0]), 0) + np.var(by_case) / max(len(cases) - 1, 1)))
-        low, high = np.clip(by_case.mean() + np.array([-Z, Z]) * se, *kernels[0][0].bounds).tolist()
-        rows.append(
-            {"measure": f"predicted_{name}", "estimate": float(by_case.mean()), "se": se, "low": low, "high": high}
-        )
-    return rows
+            continue  # The costs need an estimate that was not fitted.
+        predictions.append(_prediction(f"predicted_{name}", fitted_kernels, drawn_kernels))
+    return predictions
 
 
-def fitted_outcome(study: Study, condition: str, name: str, settings: FittedSettings) -> Outcome:
-    """A saved observer reads a condition, like any other."""
-    model = FittedModel.load(settings.file[0])
-    assert isinstance(model.observer, LinearSettings)
-    if model.noise != "decision" and not takes_channel_noise(study, condition, model.observer):
-        raise InputError(
-            "it was fitted with channel noise, which carries over only to generated images of a known signal."
-        )
-    features = features_of(study, condition, model.observer, model.noise, "scale" in model.parameters)
-    rng, ratings = stream(study.record.seed, "fitted", condition, name), features.standardised(model.point)
-    arrays = {"rating": ratings + rng.standard_normal(ratings.shape), "correct": _chance(features, model.point)}
-    arrays |= prefixed("estimate", _pointing(study, features, model.point).draw(model.point, rng))
-    about = {"fitted_to": model.fitted_to, "noise": model.noise, **model.parameters}
-    return Outcome([Observation(name, arrays, False, predictions(study, condition, model, features), about)], [])
+def _prediction(measure: str, as_fitted: list[Kernel], as_drawn: list[Kernel]) -> FormulaValue:
+    by_case = np.mean([kernel.margins.present for kernel in as_fitted], axis=0)
+    estimate = float(by_case.mean())
+    case_variance = np.var(by_case) / max(len(by_case) - 1, 1)
+    # Drawing the estimates adds to the spread of both sets, so the difference is due to the parameters.
+    parameter_variance = np.var([kernel.value for kernel in as_drawn]) - np.var([kernel.value for kernel in as_fitted])
+    se = float(np.sqrt(case_variance + max(parameter_variance, 0)))
+
+    # Each draw has its own range of possible scores. Only their union is sure to hold the mean.
+    bounds = np.array([kernel.bounds for kernel in as_fitted + as_drawn])
+    low = max(estimate - Z * se, min(bounds.min(), estimate))
+    high = min(estimate + Z * se, max(bounds.max(), estimate))
+    return FormulaValue(measure, estimate, float(low), float(high), se)

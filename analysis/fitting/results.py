@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from readerlab.analysis.fitting.prediction import FittedModel
+from readerlab.analysis.fitting.model import FittedModel
 from readerlab.analysis.results import Results
 from readerlab.core.geometry import Position
 from readerlab.core.types import Array

@@ -2,38 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from readerlab.analysis.fitting.candidate import JOINT, POOLED, Candidate, Observed, Row
-from readerlab.analysis.fitting.choices import bernoulli
-from readerlab.analysis.fitting.double_pass import double_pass_rows
-from readerlab.analysis.fitting.estimators import side_signs
-from readerlab.analysis.fitting.published import fit_published, proportions
-from readerlab.analysis.fitting.results import FitResults
-from readerlab.analysis.fitting.templates import feature_rows, recover_templates
-from readerlab.analysis.inference import intervals
-from readerlab.analysis.inference.means import mean_of, with_reader_means
-from readerlab.analysis.results import Results
-from readerlab.analysis.table import Table, averaged_kind
-from readerlab.api.fitting.features import DEFAULT_OBSERVER
-from readerlab.api.sources import is_study, under_protocol
-from readerlab.core.errors import InputError, unknown
-from readerlab.core.names import file_name
-from readerlab.core.types import Array
+from readerlab.analysis.fitting.candidate import Candidate
+from readerlab.analysis.fitting.double_pass import FEWEST_REPEATS, double_pass_rows
+from readerlab.analysis.fitting.feature_weights import feature_weight_rows
+from readerlab.analysis.fitting.free_template import FreeTemplate
+from readerlab.analysis.fitting.results import FREE_TEMPLATE, ConditionTemplates, FitResults
+from readerlab.analysis.fitting.to_scores import fit_to_scores
+from readerlab.analysis.fitting.to_trials import fit_to_trials
+from readerlab.analysis.fitting.trials import POOLED, ChoiceTrials
+from readerlab.analysis.inference.means import with_reader_means
+from readerlab.analysis.table import Table
+from readerlab.api.fitting.features import make_candidate
+from readerlab.api.fitting.predicting import prediction_task
+from readerlab.api.fitting.saving import data_id, save_fits
+from readerlab.api.fitting.simulated import describe_simulated
+from readerlab.api.fitting.tables import has_arbitrary_pairs, readers_to_fit, table_on_study
+from readerlab.api.fitting.templates import TemplateData, read_template_data
+from readerlab.api.sources import Source, named_study
+from readerlab.core.errors import InputError
 from readerlab.core.workers import report_progress
 from readerlab.protocols.fitting import Fitting
-from readerlab.protocols.loading import validate
-from readerlab.protocols.observers import LinearSettings
-from readerlab.study.folder import Study, open_study
-from readerlab.study.rows import response_table
+from readerlab.protocols.loading import ProtocolLike
+from readerlab.protocols.section import validate
+from readerlab.protocols.simulated import ByCondition, observers_to_fit
+from readerlab.study.folder import Study
 from readerlab.study.tables.reading import TableLike, read_table
 
-if TYPE_CHECKING:
-    from readerlab.api.sources import Source
-    from readerlab.protocols.loading import ProtocolLike
+_PAIRING_REMEDY = (
+    "If case n of the table is the nth signal-present with the nth signal-absent image, make the study with "
+    "pairing = \"order\" in [images]. A manifest's 'pair' column can name any other pairs."
+)
 
 
 def fit(
@@ -47,158 +49,160 @@ def fit(
     tune: bool | None = None,
     save: bool = True,
 ) -> FitResults:
-    """Fit a study's linear observers to its readers, or to the table `trials` about the same images.
+    """Fit linear model observers to readers' forced choices, and compare them on held-out trials.
 
-    `trials` may also hold just a `pc` or a `dprime` for each condition. A table without a study has no images, and
-    gives double-pass noise and weights on its `feature_` columns. Other arguments override the protocol's `[fit]`.
+    Each observer gets the internal noise, lapse rate and side bias that best explain each reader. Where the signal's
+    place is known, a free radial template is fitted beside them, and the readers' own templates are recovered.
+
+    Parameters
+    ----------
+    source : Study, path or table
+        A study. A table alone has no images, and gives double-pass noise and weights on its `feature_` columns.
+    trials : path, list of paths or DataFrame, optional
+        Responses to the study's images, to fit in place of its own readers'. It has the columns `reader`, `condition`,
+        `case` and `correct`, and perhaps `present_side` and `level`. Or it has a `pc` or a `dprime` for each condition.
+    columns : mapping, optional
+        The table's own names for those columns, as `{"reader": "who"}`.
+    protocol : path, mapping or Protocol, optional
+        Another protocol, whose observers and `[fit]` table are used.
+    observers : sequence of str, optional
+        The observers to fit. By default those of `[fit]`, or else every linear one, or else a Laguerre-Gauss CHO.
+    noise : {"decision", "uniform", "variance", "covariance"}, optional
+        Where internal noise enters: on the decision variable, or on the channels. By default as in `[fit]`.
+    tune : bool, optional
+        Whether to fit the channels' width or the eye filter's peak too. By default as in `[fit]`.
+    save : bool, default True
+        Whether to save the fits in the study's `fits` folder. Those that they supersede move to `fits/earlier`.
+
+    Returns
+    -------
+    FitResults
+        The best observer's parameters and predictions, each model's merits, the verdict and the templates.
+
+    Examples
+    --------
+    >>> from readerlab import api
+    >>> protocol = {"image": {"size": 16}, "noise": {"sigma": 10}, "signal": {"amplitude": 5, "sigma": 2}}
+    >>> study = api.stimuli(protocol | {"task": {"trials": 500}, "observers": {"npw": {"kind": "npw"}}}, "study")
+    >>> readers = api.simulate(study, readers=1)
+    >>> results = api.fit(study)
+    >>> results.best, [path.name for path in results.files]
+    ('npw', ['npw.toml'])
+    >>> bool(0.5 < results.get("internal_noise").estimate < 2)
+    True
     """
-    if not is_study(source):
-        return fit_table(read_table(source, columns))
-    study = under_protocol(open_study(source), protocol)
-    if study.protocol.task.kind == "rating":
-        raise InputError("Observers are fitted to forced choices, and this is a rating study.")
-    given = {"observers": list(observers) or None, "noise": noise, "tune": tune}
-    options = validate(
-        Fitting, dict(study.protocol.common.fit) | {key: value for key, value in given.items() if value is not None}
-    )
-    table = read_table(_own_trials(study) if trials is None else trials, columns)
-    frame = _in_study(study, table.frame, counts=table.shape == "counts")
-    candidates, observed = _candidates(study, options), []
-    for done, (name, settings) in enumerate(candidates.items()):
-        report_progress("Passing images through the models", done, len(candidates))
-        observed.append(Observed(study, name, settings, options))
-    report_progress("Passing images through the models", len(candidates), len(candidates))
-    notes = table.notes + [note for one in observed for note in one.notes]
-    results = (fit_published if table.shape == "counts" else _fit_trials)(observed, frame, notes)
-    for one in observed if save else ():
-        if one.varies_by_condition or getattr(one.settings, "files", None):
-            results.notes.append(
-                f"{one.name} is not saved, since its channels come from files or differ between conditions."
+    study = named_study(source, protocol)
+    if study is None:
+        if trials is not None or protocol is not None or observers or noise or tune:
+            raise InputError(
+                "Observers are fitted to a study's images, and this is a table: use readerlab fit STUDY --trials TABLE."
             )
-        elif one.name in results.models:
-            results.files.append(study.path / "fits" / f"{file_name(one.name)}.toml")
-            results.models[one.name].save(results.files[-1])
+        return fit_table(read_table(source, columns))
+    if not study.protocol.task.asks_choice:
+        raise InputError("Observers are fitted to forced choices, and this is a rating study.")
+
+    options = _options(study, observers, noise, tune)
+    settings = observers_to_fit(study.protocol, options.observers)
+    table = table_on_study(study, trials, columns)
+    notes = [] if trials is None else list(table.notes)
+    candidates = _candidates(study, settings, options, notes)
+    if table.shape == "counts":
+        results = fit_to_scores(candidates, table.frame, [prediction_task(study, name) for name in study.conditions])
+    else:
+        frame = readers_to_fit(table.frame)
+        results = _fit_choices(study, candidates, frame, options)
+        if trials is not None and has_arbitrary_pairs(study, frame):
+            notes.append(_check_pairs(results))
+        if trials is None and results.method and results.method.simulated:
+            results.notes += describe_simulated(study)
+    results.notes[:0] = notes
+    if save:
+        _save(study, results, settings, data_id(study, table.frame))
     return results
-
-
-def _own_trials(study: Study) -> pd.DataFrame:
-    if (table := response_table(study)).empty:
-        raise InputError(
-            f"{study.path} has no responses to fit. Use `readerlab run` or `readerlab simulate`, or give --trials."
-        )
-    return table
-
-
-def _candidates(study: Study, options: Fitting) -> dict[str, dict[str, LinearSettings]]:
-    conditions = study.protocol.conditions
-    everywhere = [
-        name
-        for name in study.protocol.condition(None)[1].observers
-        if all(isinstance(own.observers.get(name), LinearSettings) for own in conditions.values())
-    ]
-    for name in set(options.observers) - set(everywhere):
-        raise unknown("linear observer", name, everywhere)
-    chosen = {
-        name: {key: own.observers[name] for key, own in conditions.items()} for name in options.observers or everywhere
-    }
-    return chosen or {"cho": dict.fromkeys(conditions, DEFAULT_OBSERVER)}  # type: ignore[return-value]
-
-
-def _in_study(study: Study, frame: pd.DataFrame, counts: bool) -> pd.DataFrame:
-    """The table with each row tied to the study's images."""
-    if set(frame["condition"]) == {"default"} and len(study.conditions) == 1:
-        frame = frame.assign(condition=pd.Categorical(study.conditions * len(frame)))
-    elif set(frame["condition"]) == {"default"} and "default" not in study.conditions:
-        raise InputError(f"The table needs a 'condition' column, since the study has {', '.join(study.conditions)}.")
-    if "alternatives" in frame and (frame["alternatives"] != study.protocol.task.alternatives).any():
-        raise InputError(f"The table's 'alternatives' differ from the study's {study.protocol.task.alternatives}.")
-    for name in set(frame["condition"]) - set(study.conditions):
-        raise unknown("condition", name, study.conditions)
-    if counts:
-        return proportions(study, frame)
-    if "correct" not in frame:
-        raise InputError("Observers are fitted to forced choices, and this table holds ratings.")
-    if "reader_kind" in frame:
-        frame = frame[frame["reader_kind"] == averaged_kind(frame["reader_kind"])]
-    numbers = pd.to_numeric(frame["case"].astype(str), errors="coerce")
-    counts_of = frame["condition"].astype(str).map(study.trials)
-    if (wrong := ~((numbers >= 1) & (numbers <= counts_of) & (numbers % 1 == 0))).any():
-        row = frame[wrong].iloc[0]
-        raise InputError(
-            f"Row {row.name}: case '{row['case']}' is not one of the study's, "
-            f"which run from 1 to {study.trials(row['condition'])}."
-        )
-    if POOLED in set(frame["reader"]):
-        raise InputError(f"A reader can't be named '{POOLED}', which stands for all readers together.")
-    sides = frame.get("present_side") if study.protocol.task.alternatives == 2 else None
-    if sides is not None and not sides.dropna().isin([0, 1]).all():
-        raise InputError("present_side must be 0 or left, and 1 or right.")
-    return frame.assign(trial=numbers.astype(int) - 1, side=side_signs(sides, len(frame))).reset_index(drop=True)
 
 
 def fit_table(table: Table) -> FitResults:
+    """What a table gives without its images: double-pass noise, and weights on its `feature_` columns."""
     notes = list(table.notes)
-    rows = with_reader_means([*double_pass_rows(table.frame), *feature_rows(table.frame)], notes)
+    rows = with_reader_means(double_pass_rows(table.frame) + feature_weight_rows(table.frame), notes)
     if not rows:
         raise InputError(
             "Without a study's images, a table of forced choices between two images can give double-pass noise, from "
-            "20 or more repeated cases, or weights on 'feature_' columns, with 'chosen_side'. This table gives "
-            "neither. To fit observers: readerlab fit STUDY --trials TABLE."
+            f"{FEWEST_REPEATS} or more repeated cases, or weights on 'feature_' columns, with a 'chosen_side' that "
+            "varies. This table gives neither. To fit observers: readerlab fit STUDY --trials TABLE."
         )
-    return FitResults(**vars(Results.of(rows, [], notes)))
+    return FitResults.of(rows, [], notes)
 
 
-def _by_reader(values: Array, trials: pd.DataFrame) -> Array:
-    """The independent units of a per-trial figure: readers, or one reader's cases."""
-    keys = ["reader"] if trials["reader"].nunique() > 1 else ["condition", "trial"]
-    return trials.assign(value=values).groupby(keys, observed=True)["value"].mean().to_numpy()
+def _options(study: Study, observers: Sequence[str], noise: str | None, tune: bool | None) -> Fitting:
+    """The protocol's `[fit]` table, overridden by whatever was given."""
+    options = dict(study.protocol.common.fit)
+    if observers:
+        options["observers"] = [observers] if isinstance(observers, str) else list(observers)
+    if noise is not None:
+        options["noise"] = noise
+    if tune is not None:
+        options["tune"] = tune
+    return validate(Fitting, options)
 
 
-def _merits(candidate: Candidate, trials: pd.DataFrame, where: str) -> Iterator[Row]:
-    who, correct = {"condition": where, "reader": candidate.name, "model": candidate.name}, candidate.choices.correct
-    yield who | {"measure": "aic", "estimate": candidate.aic}
-    for label, chances in (("heldout", candidate.held_out), ("heldout_condition", candidate.held_out_conditions)):
-        if chances is not None:
-            yield who | {"measure": f"{label}_loglik"} | mean_of(_by_reader(bernoulli(correct, chances), trials))
-            errors = trials.assign(error=chances - correct).groupby("condition", observed=True)["error"].mean()
-            yield who | {"measure": f"{label}_pc_error", "estimate": float(errors.abs().mean())}
+def _candidates(study: Study, settings: dict[str, ByCondition], options: Fitting, notes: list[str]) -> list[Candidate]:
+    if FREE_TEMPLATE in settings:
+        raise InputError(f"An observer can't be named '{FREE_TEMPLATE}', which `fit` adds itself.")
+    candidates = []
+    for done, name in enumerate(settings):
+        report_progress("Passing images through the models", done, len(settings))
+        candidates.append(make_candidate(study, name, settings[name], options, notes))
+    report_progress("Passing images through the models", len(settings), len(settings))
+    return candidates
 
 
-def _fit_trials(observed: list[Observed], trials: pd.DataFrame, notes: list[str]) -> FitResults:
-    candidates, scores = [], {}
-    for done, one in enumerate(observed):
-        report_progress("Fitting", done, len(observed))
-        candidates.append(candidate := Candidate(one, trials))
-        scores[one.name] = bernoulli(candidate.choices.correct, candidate.held_out)
-    report_progress("Fitting", len(observed), len(observed))
-    candidates.sort(key=lambda candidate: -scores[candidate.name].sum())
-    best, study = candidates[0], observed[0].study
-    rows = [*best.parameter_rows(notes), *double_pass_rows(trials)]
-    rows = with_reader_means(rows, notes, without=POOLED)
-    where = JOINT if trials["condition"].nunique() > 1 else trials["condition"].iloc[0]
-    rows += [row for candidate in candidates for row in _merits(candidate, trials, where)]
-    differences = []
-    for other in candidates[1:]:
-        lead = mean_of(_by_reader(scores[best.name] - scores[other.name], trials))
-        p = intervals.p_not_worse(abs(lead["estimate"]), 0, lead["se"], lead["df"]) * 2
-        differences.append({"measure": "heldout_loglik", "a": best.name, "b": other.name, "p": p} | lead)
-    unfit = [
-        c.name
-        for c in candidates
-        if c.pooled.at_bound("internal_noise") or c.choices.beats_noiseless_model(c.pooled.point)
-    ]
-    models = {candidate.name: candidate.model() for candidate in candidates if candidate.name not in unfit}
-    rows += best.observed.prediction_rows(models[best.name]) if best.name in models else []
-    notes += [
-        f"No level of noise makes {', '.join(unfit)} describe these readers, so it is not saved and predicts nothing."
-    ] * bool(unfit)
-    if "simulated" in set(trials.get("reader_kind", [])):
-        notes.append("The readers are simulated.")
-    templates = {
-        str(name): recover_templates(study, str(name), own)
-        for name, own in trials.groupby("condition", observed=True, sort=False)
-    }
-    found = {name: own for name, own in templates.items() if own}
-    results = FitResults(**vars(Results.of(rows, differences, notes)), best=best.name, models=models, templates=found)
+def _fit_choices(study: Study, candidates: list[Candidate], frame: pd.DataFrame, options: Fitting) -> FitResults:
+    trials = ChoiceTrials.of(frame, study.conditions, study.protocol.task.alternatives)
+    template_data: dict[str, TemplateData] = {}
+    for condition in trials.condition_rows:
+        data = read_template_data(study, condition, trials)
+        if data:
+            template_data[condition] = data
 
+    # The free template is compared with the observers on all the trials, so every condition must have one.
+    free_template = None
+    if len(template_data) == len(trials.condition_rows):
+        free_template = FreeTemplate({name: data.ring_outputs for name, data in template_data.items()}, trials, options)
+    tasks = [prediction_task(study, condition) for condition in study.conditions]
+    results = fit_to_trials(candidates, trials, free_template, tasks, options, study.protocol.common.name)
+
+    for condition, data in template_data.items():
+        if POOLED in data.pictures:
+            readers = {reader: picture for reader, picture in data.pictures.items() if reader != POOLED}
+            rings = data.ring_outputs
+            radial = rings.image(rings.weights(trials, trials.condition_rows[condition], options))
+            results.templates[condition] = ConditionTemplates(data.centre, data.pictures[POOLED], readers, radial)
     return results
+
+
+def _check_pairs(results: FitResults) -> str:
+    """Raise unless the choices show that the table's cases are the study's. Otherwise, give a note that says so."""
+    if results.best is None:
+        raise InputError(
+            "The study's imported images were paired at random, and the table's cases seem to be other pairs: its "
+            f"choices agree with the images no better than chance. {_PAIRING_REMEDY}"
+        )
+    return (
+        "The study's imported images were paired at random, so the fit holds only if the table's cases are numbered as "
+        f"in `readerlab export`. {_PAIRING_REMEDY}"
+    )
+
+
+def _save(study: Study, results: FitResults, settings: dict[str, ByCondition], data: str) -> None:
+    portable = {}
+    for name, model in results.models.items():
+        if any(other != model.observer for other in settings[name].values()):
+            results.notes.append(f"{name} is not saved, since its settings differ between conditions.")
+        elif getattr(model.observer, "files", None):
+            results.notes.append(f"{name} is not saved, since its channels come from files.")
+        else:
+            portable[name] = model.model_copy(update={"study_id": study.record.id, "data_id": data})
+    saved = save_fits(study, portable, list(settings), data)
+    results.files = saved.files
+    results.notes += saved.notes

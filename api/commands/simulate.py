@@ -2,85 +2,124 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Iterator
+from collections.abc import Collection
 
 import numpy as np
-from scipy.special import ndtr
 
-from readerlab.analysis.fitting.choices import NEUTRAL, Features
-from readerlab.analysis.fitting.likelihood import Point
-from readerlab.analysis.fitting.pointing import Pointing
-from readerlab.api.fitting.features import DEFAULT_OBSERVER, features_of
+from readerlab.analysis.fitting.features import Features
+from readerlab.analysis.fitting.simulation import simulate_reader
+from readerlab.api.fitting.features import features_of
+from readerlab.api.fitting.simulated import simulation_records
 from readerlab.core import limits
 from readerlab.core.errors import InputError
 from readerlab.core.seeds import stream
 from readerlab.core.workers import report_progress
 from readerlab.experiment.schedule import main_plan
-from readerlab.protocols.observers import LinearSettings
+from readerlab.protocols.simulated import SimulationRecord, observer_to_simulate
 from readerlab.study.folder import Study, StudyLike, open_study
-from readerlab.study.responses import SIMULATED, Planned, ReaderFile, Response, now, readers_of
+from readerlab.study.record import now
+from readerlab.study.responses import SIMULATED, Planned, ReaderFile, Response, discard_simulated, readers_of
 
 
-def simulate(study: StudyLike, readers: int | None = None) -> list[str]:
-    """Add simulated readers as the protocol's `[simulation]` describes them, and return their IDs."""
+def simulate(study: StudyLike, readers: int | None = None, *, replace: bool = False) -> list[str]:
+    """Add simulated readers to a study, as its protocol's `[simulation]` table describes them.
+
+    Each is a linear observer with internal noise and lapses, who reads the same plan as a person would. Its file
+    records the settings that made it. A study never holds two kinds of simulated reader, and they are never averaged
+    with people.
+
+    Parameters
+    ----------
+    study : Study or path
+        The study.
+    readers : int, optional
+        How many to add. By default `simulation.readers`, which is 5 unless the protocol says otherwise.
+    replace : bool, default False
+        Whether to discard the study's earlier simulated readers, which is needed if other settings made them.
+        People's responses are never touched.
+
+    Returns
+    -------
+    list of str
+        The new readers' IDs.
+
+    Examples
+    --------
+    >>> from readerlab import api
+    >>> protocol = {"image": {"size": 16}, "noise": {"sigma": 10}, "signal": {"amplitude": 5, "sigma": 2}}
+    >>> study = api.stimuli(protocol, "study")
+    >>> api.simulate(study, readers=2)
+    ['simulated-1', 'simulated-2']
+    >>> api.simulate(study, readers=1)
+    ['simulated-3']
+    >>> api.simulate(study, readers=1, replace=True)
+    ['simulated-1']
+    """
     study = open_study(study)
-    simulation = study.protocol.common.simulation
-    count = simulation.readers if readers is None else readers
-    if not 1 <= count <= limits.READERS:
-        raise InputError(f"The number of simulated readers must be from 1 to {limits.READERS:,}.")
-    features = []
-    for name, condition in study.protocol.conditions.items():
-        settings = condition.observers[simulation.observer] if simulation.observer else DEFAULT_OBSERVER
-        if not isinstance(settings, LinearSettings):
-            raise InputError(
-                f"simulation.observer must be a hotelling, npw or cho observer, and '{simulation.observer}' is not."
-            )
-        features.append(features_of(study, name, settings))
-    taken, seen = readers_of(study), Features.join(features)
-    numbers = list(itertools.islice((n for n in itertools.count() if f"{SIMULATED}-{n + 1}" not in taken), count))
-    for done, number in enumerate(numbers, 1):
-        reader = f"{SIMULATED}-{number + 1}"
+    study.require_writable()
+    count = study.protocol.common.simulation.readers if readers is None else readers
+    if not isinstance(count, int | np.integer) or not 1 <= count <= limits.READERS:
+        raise InputError(f"The number of simulated readers must be a whole number from 1 to {limits.READERS:,}.")
+    record = SimulationRecord.of(study.protocol)
+    if not replace:
+        _require_one_kind(study, record)
+
+    settings = observer_to_simulate(study.protocol)
+    features = Features.join([features_of(study, condition, settings[condition]) for condition in study.conditions])
+    if replace:  # Only now, so that an observer that can't run costs nothing.
+        discard_simulated(study)
+
+    added = []
+    for number in _free_numbers(readers_of(study), count):
+        reader = _reader_id(number)
         plan = main_plan(study, reader, number)
-        ReaderFile.create(study, reader, "simulated", number, plan, list(_responses(study, seen, plan, reader)))
-        report_progress("Simulating readers", done, count)
-    return [f"{SIMULATED}-{number + 1}" for number in numbers]
+        responses = _responses(study, features, plan, reader)
+        ReaderFile.create(study, reader, "simulated", number, plan, responses, details=record.details())
+        added.append(reader)
+        report_progress("Simulating readers", len(added), count)
+    return added
 
 
-def _traits(study: Study, rng: np.random.Generator) -> Point:
-    simulation = study.protocol.common.simulation
-    traits = NEUTRAL | {"internal_noise": simulation.internal_noise * np.exp(simulation.spread * rng.standard_normal())}
-    traits |= {"lapse": simulation.lapse, "stray": simulation.lapse, "pointing": simulation.pointing}
-    traits["search_noise"] = traits["internal_noise"] / 4
-    for name, (low, high) in study.response_ranges.items():
-        traits |= {f"bias_{name}": 0.0, f"scatter_{name}": simulation.scatter * (high - low)}
-    return traits
+def _require_one_kind(study: Study, record: SimulationRecord) -> None:
+    others = [reader for reader, earlier in simulation_records(study).items() if earlier != record]
+    if others:
+        raise InputError(
+            f"{study.path} has {len(others)} simulated reader(s) that were made with other settings of [simulation] or "
+            "of its observer, and two kinds can't be pooled. Add --replace to discard the earlier simulated readers."
+        )
 
 
-def _responses(study: Study, features: Features, plan: list[Planned], reader: str) -> Iterator[Response]:
-    task, rng, saved = study.protocol.task, stream(study.record.seed, "simulated", reader), now()
-    first = dict(zip(study.conditions, np.cumsum([0, *map(study.trials, study.conditions)]), strict=False))
-    seen, traits = (
-        features.take(np.array([first[trial.condition] + trial.trial for trial in plan])),
-        _traits(study, rng),
+def _reader_id(number: int) -> str:
+    return f"{SIMULATED}-{number + 1}"
+
+
+def _free_numbers(taken: Collection[str], count: int) -> list[int]:
+    """The lowest numbers, from 0, whose IDs no reader has."""
+    return [number for number in range(len(taken) + count) if _reader_id(number) not in taken][:count]
+
+
+def _responses(study: Study, features: Features, plan: list[Planned], reader: str) -> list[Response]:
+    task = study.protocol.task
+    condition_numbers = {name: number for number, name in enumerate(study.conditions)}
+    conditions = np.array([condition_numbers[trial.condition] for trial in plan])
+    cases = np.array([trial.trial for trial in plan])
+    rng = stream(study.record.seed, "simulated", reader)
+    answers = simulate_reader(
+        features.of_cases(conditions, cases), study.protocol.common.simulation, study.response_ranges, rng
     )
-    felt = seen.standardised(traits)
-    felt = felt + rng.standard_normal(felt.shape)
-    # On a lapse, the reader's impression is that of some other image.
-    lapses = rng.random(len(plan)) < traits["lapse"]
-    felt[lapses] = rng.choice(felt.ravel(), felt[lapses].shape)
-    ratings = np.ceil(task.rating_steps * ndtr((felt - np.median(felt)) / (felt.std() or 1))).clip(1).tolist()
-    estimates = {
-        name: values.tolist()
-        for name, values in Pointing(seen.answers, study.response_ranges).draw(traits, rng).items()
-    }
-    for at, (trial, own) in enumerate(zip(plan, felt.tolist(), strict=True)):
-        choice = None if task.kind == "rating" else trial.shown.index(own.index(max(own)))
-        given = [
-            {name: values[at][image] for name, values in estimates.items()}
-            if task.estimates_every_image or place == choice
-            else {}
-            for place, image in enumerate(trial.shown)
-        ]
-        rated = [ratings[at][image] if task.rated else None for image in trial.shown]
-        yield Response(**vars(trial), choice=choice, estimates=given, ratings=rated, saved=saved)
+
+    # Lists are much quicker than arrays to read one value at a time.
+    impressions = answers.impressions.tolist()
+    ratings = answers.ratings(task.rating_steps).tolist()
+    estimates = {name: values.tolist() for name, values in answers.estimates.items()}
+    saved = now()
+    responses = []
+    for row, trial in enumerate(plan):
+        choice = task.choose([impressions[row][image] for image in trial.shown])
+        given: list[dict[str, float]] = []
+        for place, image in enumerate(trial.shown):
+            is_asked = task.estimates_every_image or place == choice
+            given.append({name: values[row][image] for name, values in estimates.items()} if is_asked else {})
+        rated = [ratings[row][image] if task.rated else None for image in trial.shown]
+        responses.append(Response(**vars(trial), choice=choice, estimates=given, ratings=rated, saved=saved))
+    return responses

@@ -4,77 +4,120 @@ from __future__ import annotations
 
 import numpy as np
 
-from readerlab.analysis.fitting.choices import Features, noise_basis, padded_stack
+from readerlab.analysis.fitting.candidate import Candidate, tuned_key
+from readerlab.analysis.fitting.features import Features, NoiseBasis, SearchPeaks
+from readerlab.analysis.fitting.parameters import SCALE_LIMITS
+from readerlab.analysis.observers.answers import TrialAnswers
 from readerlab.analysis.observers.statistics import project
-from readerlab.api.observing.preparing import prepare_trained
-from readerlab.api.observing.reading import chunks_of, cross_fit, read_chunk
-from readerlab.api.observing.setup import Setup
-from readerlab.core.arrays import joined
-from readerlab.protocols.observers import ChannelizedSettings, LinearSettings, NonPrewhiteningSettings
+from readerlab.api.observing.conditions import build_variants, image_batches, read_condition
+from readerlab.api.observing.context import TaskContext
+from readerlab.core.types import Array
+from readerlab.protocols.fitting import Fitting
+from readerlab.protocols.observers import ChannelizedSettings, LinearSettings
+from readerlab.protocols.simulated import ByCondition
 from readerlab.study.folder import Study
 
-PEAKS = 6
-SCALES = (1 / 3, 3.0)
-"""The least and the most that tuning stretches an observer's channels."""
-DEFAULT_OBSERVER = ChannelizedSettings()
+_SEARCH_PEAKS = 6
+"""The places in an image among which a reader is taken to choose."""
+_SCALES = 15
+_SCALES_WHERE_SLOW = 7
+"""For searches and cross-fitted observers, which read every image again at each scale."""
 
 
-def tunable(settings: LinearSettings) -> str | None:
-    """The key that `scale` multiplies."""
-    if isinstance(settings, ChannelizedSettings) and settings.channels not in ("pls", "file"):
-        return "scale"
-    return "eye_peak" if isinstance(settings, NonPrewhiteningSettings) and settings.eye_peak else None
+def make_candidate(study: Study, name: str, settings: ByCondition, options: Fitting, notes: list[str]) -> Candidate:
+    """An observer's view of every condition. If it can't take the noise asked for, that is added to `notes`."""
+    first = settings[study.conditions[0]]
+    noise = options.noise or _own_noise(first)
+    if noise != "decision" and not all(takes_channel_noise(study, key, settings[key]) for key in settings):
+        noise = "decision"
+        notes.append(
+            f"{name}: channel noise can be fitted only for a CHO on generated images of a known signal, "
+            "so noise is on its decision variable."
+        )
+    tune = options.tune and all(tuned_key(settings[condition]) for condition in settings)
+    # All conditions share one fitted scale, so they need the same scales to interpolate between.
+    is_slow = not all(_has_one_template(study, condition, settings[condition]) for condition in settings)
+    scales = scales_to_try(is_slow) if tune else np.ones(1)
+    features = {condition: features_of(study, condition, settings[condition], noise, scales) for condition in settings}
+    return Candidate(name, first, noise, features)
+
+
+def scales_to_try(is_slow: bool) -> Array:
+    """The scales of the channels between which tuning interpolates."""
+    return np.geomspace(*SCALE_LIMITS, _SCALES_WHERE_SLOW if is_slow else _SCALES)
 
 
 def takes_channel_noise(study: Study, condition: str, settings: LinearSettings) -> bool:
     """A search's largest response, and a cross-fitted one, have a simple likelihood only for noise added last."""
-    whole = study.protocol.conditions[condition].uses_files or Setup.of(study, condition).scans(settings)
-    return isinstance(settings, ChannelizedSettings) and not whole
+    return isinstance(settings, ChannelizedSettings) and _has_one_template(study, condition, settings)
 
 
-def _noiseless(settings: LinearSettings, scale: float) -> LinearSettings:
-    changes = {name: 0.0 for name in ("internal_noise", "channel_noise") if hasattr(settings, name)}
-    key = tunable(settings)
-    return settings.model_copy(update=changes | ({key: scale * getattr(settings, key)} if key else {}))
+def tuned_features_of(study: Study, condition: str, settings: LinearSettings, noise: str) -> Features:
+    """A condition's features at every scale that tuning may reach."""
+    scales = scales_to_try(is_slow=not _has_one_template(study, condition, settings))
+    return features_of(study, condition, settings, noise, scales)
 
 
 def features_of(
-    study: Study, condition: str, settings: LinearSettings, noise: str = "decision", tune: bool = False
+    study: Study, condition: str, settings: LinearSettings, noise: str = "decision", scales: Array | None = None
 ) -> Features:
-    setup, trials = Setup.of(study, condition), study.trials(condition)
-    searching, imported = setup.scans(settings), study.protocol.conditions[condition].uses_files
-    scales = np.geomspace(*SCALES, 7 if searching or imported else 15) if tune and tunable(settings) else np.ones(1)
-    variants = [_noiseless(settings, scale) for scale in scales]
-    options = {"peaks": PEAKS} if searching else {}
-    if imported:
-        images, patients = study.images(condition), study.image_file(condition).patients()
-        assert patients is not None
-        answers = [cross_fit(setup, variant, images, patients, "", **options)[1] for variant in variants]
-    else:
-        training = None if setup.knows_statistics(settings) else setup.training(settings.training)
-        prepared = [prepare_trained(setup, variant, training, calibrate=True) for variant in variants]
-        if not searching:
-            channels, signals, variances = zip(
-                *(noise_basis(one.observer.design_, noise) for one in prepared), strict=True
-            )
-            outputs = []
-            for chunk in chunks_of(study, setup, prepared[0]):
-                images = prepared[0].seen(chunk().images())
-                outputs.append(project(images.reshape(-1, *images.shape[2:]), np.concatenate(channels)))
-            by_scale = np.split(np.concatenate(outputs), np.cumsum([len(own) for own in channels])[:-1], axis=1)
-            values = padded_stack(by_scale, 1).reshape(trials, study.protocol.task.alternatives, len(scales), -1)
-            return Features(
-                values, padded_stack(signals, 0)[None], padded_stack(variances, 0)[None], np.zeros(trials, int), scales
-            )
-        answers = [
-            joined([read_chunk(one, chunk(), "", **options) for chunk in chunks_of(study, setup, one)])
-            for one in prepared
-        ]
-    for own in answers:
-        own["external_sd"][own["external_sd"] == 0] = 1  # A search for a signal of amplitude 0 rates all alike.
-    values = np.stack([own["rating"] / own["external_sd"][:, None] for own in answers], axis=2)[..., None]
-    ones, middle = np.ones((1, len(scales), 1)), answers[len(answers) // 2]
-    if searching:
-        middle["peak/height"] = middle["peak/height"] / middle["external_sd"][:, None, None]
-    kept = {name: own for name, own in middle.items() if name.startswith(("peak/", "estimate/"))}
-    return Features(values, ones, ones, np.zeros(trials, int), scales, kept)
+    """A condition's images as an observer sees them, for internal noise of the kind named."""
+    scales = np.ones(1) if scales is None else scales
+    variants = [_without_noise(settings, scale) for scale in scales]
+    if _has_one_template(study, condition, settings):
+        return _channel_features(study, condition, variants, noise, scales)
+
+    answers = read_condition(study, condition, variants, peaks=_SEARCH_PEAKS)
+    ratings = [_in_external_sds(at_scale.ratings, at_scale) for at_scale in answers]
+    return Features.from_ratings(ratings, scales, _search_peaks(answers[len(answers) // 2]))
+
+
+def _own_noise(settings: LinearSettings) -> str:
+    if isinstance(settings, ChannelizedSettings) and settings.channel_noise:
+        return settings.channel_noise_kind
+    return "decision"
+
+
+def _has_one_template(study: Study, condition: str, settings: LinearSettings) -> bool:
+    """A search has one for each place, and an observer of imported images has one for each fold."""
+    return not study.protocol.conditions[condition].uses_files and not TaskContext.of(study, condition).scans(settings)
+
+
+def _without_noise(settings: LinearSettings, scale: float) -> LinearSettings:
+    changes = {name: 0.0 for name in ("internal_noise", "channel_noise") if hasattr(settings, name)}
+    key = tuned_key(settings)
+    if key:
+        changes[key] = scale * getattr(settings, key)
+    return settings.model_copy(update=changes)
+
+
+def _channel_features(
+    study: Study, condition: str, variants: list[LinearSettings], noise: str, scales: Array
+) -> Features:
+    observers = build_variants(TaskContext.of(study, condition), variants)
+    bases = [NoiseBasis.of(observer.estimator.design_, noise) for observer in observers]
+    # One product serves every scale, since the variants see the same images.
+    channels = np.concatenate([basis.channels for basis in bases])
+    batches = [project_trials(observers[0].seen(images), channels) for images in image_batches(study, condition)]
+    ends = np.cumsum([len(basis.channels) for basis in bases])
+    return Features.from_channels(np.split(np.concatenate(batches), ends[:-1], axis=-1), bases, scales)
+
+
+def project_trials(images: Array, channels: Array) -> Array:
+    """(trial, alternative, channel), from (trial, alternative, ...) images."""
+    outputs = project(images.reshape(-1, *images.shape[2:]), channels)
+    return outputs.reshape(*images.shape[:2], len(channels))
+
+
+def _in_external_sds(values: Array, answers: TrialAnswers) -> Array:
+    sd = np.where(answers.external_sd == 0, 1, answers.external_sd)  # A search for no signal rates all images alike.
+    return values / np.expand_dims(sd, tuple(range(1, values.ndim)))
+
+
+def _search_peaks(answers: TrialAnswers) -> SearchPeaks | None:
+    if answers.peaks is None:
+        return None
+    shape = answers.peaks.heights.shape
+    # The absent class's signal has one estimate in each image, whichever peak is picked.
+    estimates = {name: np.broadcast_to(values[..., None], shape) for name, values in answers.estimates.items()}
+    return SearchPeaks(_in_external_sds(answers.peaks.heights, answers), estimates | answers.peaks.parameters)

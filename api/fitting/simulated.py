@@ -19,3 +19,15 @@ def recorded_simulation(study: Study) -> SimulationRecord | None:
     if records and all(record == records[0] for record in records):
         return records[0]
     return None
+
+
+def describe_simulated(study: Study) -> list[str]:
+    """A note on how the study's simulated readers were made, with which a fit to them can be compared."""
+    record = recorded_simulation(study)
+    if record is None:
+        return ["The simulated readers were not all made with the same known settings."]
+    simulation = record.simulation
+    return [
+        f"The simulated readers were made from {simulation.observer or 'a Laguerre-Gauss CHO'}, with a median internal "
+        f"noise of {simulation.internal_noise:g} and a lapse rate of {simulation.lapse:g}."
+    ]

@@ -43,7 +43,7 @@ def fit(
     as_csv: AsCsv = False,
 ) -> None:
     """Fit model observers to readers."""
-    from readerlab.cli.printing import print_notes, print_results
+    from readerlab.cli.printing import print_notes, print_results  # It loads pandas, which start-up must not.
 
     results = api.fit(
         source,

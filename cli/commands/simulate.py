@@ -11,7 +11,8 @@ from readerlab.cli.options import StudyPath
 def simulate(
     study: StudyPath,
     readers: Annotated[int | None, typer.Option(help="How many. Default: the protocol's, or 5.")] = None,
+    replace: Annotated[bool, typer.Option("--replace", help="Discard the earlier simulated readers.")] = False,
 ) -> None:
     """Add simulated readers, marked as such everywhere."""
-
-    print(f"Added {', '.join(api.simulate(study, readers))}")
+    added = api.simulate(study, readers, replace=replace)
+    print(f"Added {', '.join(added)}")

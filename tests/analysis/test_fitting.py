@@ -4,9 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import optimize, stats
+from sklearn.metrics import cohen_kappa_score
 from sklearn.model_selection import cross_val_score
+from sklearn.utils.estimator_checks import check_estimator
 
 from readerlab import api
+from readerlab.analysis.fitting.agreement import kappa
 from readerlab.analysis.observers import NonPrewhitening, Scanning, make_channels
 from support import shared, small
 
@@ -64,8 +67,9 @@ def reader(study, condition, channels, seed, noise=0.0, channel_noise=0.0, lapse
 LG, DOG = make_channels("laguerre-gauss", (24, 24), width=9, count=3), make_channels("sparse-dog", (24, 24))
 
 
-def covers(row, value):
-    return abs(row.estimate - value) < 3.5 * row.se and row.low < row.estimate < row.high
+def covers(row, truth):
+    """Whether the 95% interval holds the true value, and is narrow enough for that to mean something."""
+    return row.low < truth < row.high and row.low < row.estimate < row.high and row.high - row.low < max(truth, 0.2)
 
 
 def test_noise_lapses_and_bias_are_recovered_and_an_unread_condition_predicted(study, tmp_path):
@@ -85,8 +89,12 @@ def test_noise_lapses_and_bias_are_recovered_and_an_unread_condition_predicted(s
     assert results.get("predicted_pc", "unread", "lg").estimate == pytest.approx(unread, abs=0.02)
     assert results.get("heldout_condition_pc_error", reader="lg").estimate < 0.02
 
-    template = np.tensordot(results.templates["a"]["all readers"]["regression"], LG, ((0, 1), (1, 2)))
-    assert np.linalg.norm(template) > 0.8 * np.linalg.norm(results.templates["a"]["all readers"]["regression"])
+    assert results.verdict.beaten == ("dog", "npw")
+    assert "lg" not in results.free_template.better_than
+
+    regression = results.templates["a"].together.regression
+    assert np.linalg.norm(np.tensordot(regression, LG, ((0, 1), (1, 2)))) > 0.8 * np.linalg.norm(regression)
+    assert list(results.templates["a"].readers) == ["R0", "R1", "R2"]
 
     other = {key: value for key, value in PROTOCOL.items() if key != "conditions"} | {"seed": 77, "noise": {"sigma": 6}}
     elsewhere = api.stimuli(
@@ -122,10 +130,8 @@ def test_the_classic_fit_to_published_scores(study):
     too_good = api.fit(study, trials=published.assign(dprime=4), observers=["lg"], save=False)
     assert np.isnan(too_good.get("internal_noise").estimate)
     assert not too_good.models
-    assert (
-        "does not fit"
-        in api.fit(study, trials=published.assign(dprime=[0.1, 1]), observers=["lg"], save=False).notes[0]
-    )
+    uneven = api.fit(study, trials=published.assign(dprime=[0.1, 1]), observers=["lg"], save=False)
+    assert any("does not fit" in note for note in uneven.notes)
 
 
 @pytest.mark.parametrize(
@@ -139,7 +145,7 @@ def test_the_classic_fit_to_published_scores(study):
 def test_what_cannot_be_fitted_is_said_and_not_printed(study, make, model, note):
     results = api.fit(study, trials=make(reader(study, "a", LG, 3)), observers=[model], save=False)
     assert np.isnan(results.get("internal_noise").estimate)
-    assert any(note in own for own in results.notes)
+    assert any(note in text for text in results.notes)
 
 
 def test_search_fits_recover_pointing_and_predict_the_common_area(tmp_path):
@@ -173,11 +179,59 @@ def test_search_fits_recover_pointing_and_predict_the_common_area(tmp_path):
 def test_the_estimator_takes_plain_features():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(3000, 2, 3)) + np.array([[1, 0.5, 0], [0, 0, 0]])
-    felt = X @ [1, 0.5, 0] + 1.25**0.5 * rng.standard_normal((3000, 2))
-    y = felt[:, 0] > felt[:, 1]
+    impressions = X @ [1, 0.5, 0] + 1.25**0.5 * rng.standard_normal((3000, 2))
+    y = impressions[:, 0] > impressions[:, 1]
     low, high = api.FittedObserver().fit(X, y).intervals_["internal_noise"]
     assert low < 1 < high < 1.3
     assert cross_val_score(api.FittedObserver(), X, y, cv=3).mean() > -stats.bernoulli(y.mean()).entropy() + 0.1
+
+
+@pytest.mark.parametrize("estimator", [api.FittedObserver(), api.TemplateRegression()], ids=repr)
+def test_the_estimators_keep_scikit_learns_contract(estimator):
+    check_estimator(estimator, on_skip=None)
+
+
+def test_the_estimators_take_any_two_labels():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(500, 2)) + np.array([1, 0])
+    right = X[:, 0] - X[:, 1] > rng.normal(size=500)
+    words = np.where(right, "yes", "no")
+    plain, worded = api.FittedObserver().fit(X, right), api.FittedObserver().fit(X, words)
+    assert worded.internal_noise_ == plain.internal_noise_
+    assert worded.score(X, words) == plain.score(X, right)
+    assert set(worded.predict(X)) == {"yes", "no"}
+    regression = api.TemplateRegression().fit(X, np.where(right, 2, 1))
+    assert regression.coef_ == pytest.approx(api.TemplateRegression().fit(X, right).coef_)
+    assert set(regression.predict(X)) == {1, 2}
+
+
+@pytest.mark.parametrize(
+    ("estimator", "arguments", "message"),
+    [
+        (api.FittedObserver(noise="desicion"), {}, "Did you mean 'decision'"),
+        (api.FittedObserver(lapse=0.02), {}, "True or False"),
+        (api.FittedObserver(observer="cho"), {}, "observer must be"),
+        (api.FittedObserver(), {"present_side": np.arange(20) % 2 + 1}, "present_side"),
+        (api.FittedObserver(), {"present_side": [0, 1]}, "present_side"),
+        (api.TemplateRegression(alpha=-1), {}, "alpha"),
+        (api.TemplateRegression(alpha="auto"), {}, "alpha"),
+    ],
+)
+def test_the_estimators_check_their_parameters(estimator, arguments, message):
+    with pytest.raises(api.InputError, match=message):
+        estimator.fit(np.random.default_rng(0).normal(size=(20, 2)), np.arange(20) % 2, **arguments)
+
+
+def test_kappa_is_cohens():
+    first, second = np.random.default_rng(0).random((2, 200)) < 0.7
+    second[:80] = first[:80]
+    assert kappa(first, second) == pytest.approx(cohen_kappa_score(first, second))
+
+
+@pytest.mark.parametrize("arguments", [([1, 0], [1]), ([], []), ([1, 2], [1, 0]), ([1, 0], [1, 0], [1, np.nan])])
+def test_double_pass_noise_refuses_what_is_not_two_passes(arguments):
+    with pytest.raises(api.InputError):
+        api.double_pass_noise(*arguments)
 
 
 def test_double_pass_noise_is_recovered_across_levels():
@@ -197,9 +251,9 @@ def test_murrays_double_passes():
     assert agreement.pairs.sum() == 4388
     assert np.average(agreement.estimate, weights=agreement.pairs) == pytest.approx(0.6757, abs=5e-5)
     # With one level the model is saturated, so it must give the tetrachoric correlation.
-    own = pd.read_csv(path).query("observer == 'S01'").set_index("trial")
-    second = own[own.matchtrial > 0]
-    first = own.correct[second.matchtrial].to_numpy()
+    trials = pd.read_csv(path).query("observer == 'S01'").set_index("trial")
+    second = trials[trials.matchtrial > 0]
+    first = trials.correct[second.matchtrial].to_numpy()
     h, both = stats.norm.ppf(np.mean([first, second.correct])), np.mean(first * second.correct)
     correlation = optimize.brentq(
         lambda r: stats.multivariate_normal(cov=[[1, r], [r, 1]], seed=0).cdf([h, h]) - both, 0, 0.99
@@ -221,8 +275,8 @@ def test_palins_templates_match_a_plain_probit_regression():
         .reset_index()
     )
     results = api.fit(table)
-    for listener, own in table.groupby("reader"):
-        X, y = own.filter(like="feature_").to_numpy(), own.chosen_side.to_numpy()
+    for listener, trials in table.groupby("reader"):
+        X, y = trials.filter(like="feature_").to_numpy(), trials.chosen_side.to_numpy()
         plain = (
             optimize.minimize(
                 lambda w, X=X, y=y: -stats.norm.logcdf((2 * y - 1) * (X @ w[1:] / 100 + w[0])).sum(), np.zeros(8)

@@ -1,0 +1,115 @@
+"""Which models the held-out choices tell apart."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+from readerlab.analysis.fitting.results import FreeTemplateVerdict, Merit, Verdict
+from readerlab.analysis.results import Row
+from readerlab.core.types import Array
+
+_LEAST_CLEAR_LEAD = 2.0
+"""In log likelihood over all trials. Two nearly identical models can differ by less, and yet very consistently."""
+_GREAT_LEAD = 10.0
+
+
+@dataclass(frozen=True)
+class MeanOverTrials:
+    """The mean of a figure that each trial has, with its 95% interval."""
+
+    estimate: float
+    se: float
+    df: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, values: Array, cases: Array) -> MeanOverTrials:
+        """The readers are taken as fixed, and a case with all its readings as one random draw.
+
+        Readers are not the unit. They share their cases, so a chance lead on those cases recurs in every reader and
+        would look certain. A great lead varies with each reader's noise, and among a few would look doubtful.
+        """
+        mean = float(values.mean())
+        _, case_of_trial = np.unique(cases, return_inverse=True)
+        residuals = np.bincount(case_of_trial, values - mean)
+        df = len(residuals) - 1
+        if df == 0:
+            return cls(mean, np.nan, np.nan, np.nan, np.nan)
+        se = float(np.sqrt(residuals @ residuals * (df + 1) / df) / len(values))
+        half_width = stdtrit(df, 0.975) * se
+        return cls(mean, se, df, mean - half_width, mean + half_width)
+
+    @property
+    def p(self) -> float:
+        """Two-sided, against a mean of zero."""
+        return float(2 * stdtr(self.df, -abs(self.estimate) / self.se)) if self.se > 0 else np.nan
+
+    def as_row(self) -> Row:
+        """The columns of a row of results."""
+        return asdict(self) | {"interval": "t over cases, with the readers fixed"}
+
+
+@dataclass(frozen=True)
+class ScoredModel:
+    """A model's merit, and the held-out log likelihood of each trial."""
+
+    merit: Merit
+    held_out: Array
+
+
+def clearly_beats(first: ScoredModel, second: ScoredModel, cases: Array) -> bool:
+    """Whether the first predicts held-out choices better, at the 5% level and by an amount that matters."""
+    lead = first.held_out - second.held_out
+    return bool(lead.sum() > _LEAST_CLEAR_LEAD and MeanOverTrials.of(lead, cases).p < 0.05)
+
+
+def difference_row(first: ScoredModel, second: ScoredModel, cases: Array) -> Row:
+    """The first model's lead per trial, as a row of differences."""
+    lead = MeanOverTrials.of(first.held_out - second.held_out, cases)
+    return {"measure": "heldout_loglik", "a": first.merit.name, "b": second.merit.name, "p": lead.p} | lead.as_row()
+
+
+def judge_observers(ranked: Sequence[ScoredModel], cases: Array) -> Verdict:
+    """The verdict on observers that are listed best first."""
+    best, *rivals = ranked
+    beats_chance = bool(best.merit.beats_chance)
+    # From the worst upwards, so that a rival is never called beaten while one behind it is called close.
+    close_count = len(rivals)
+    while beats_chance and close_count and clearly_beats(best, rivals[close_count - 1], cases):
+        close_count -= 1
+    names = tuple(rival.merit.name for rival in rivals)
+    return Verdict(best.merit.name, names[:close_count], names[close_count:], beats_chance)
+
+
+def judge_free_template(
+    free: ScoredModel, ranked: Sequence[ScoredModel], singled_out: Sequence[str], cases: Array
+) -> FreeTemplateVerdict:
+    """Compare it with each observer. The sentence is about those that are `singled_out`."""
+    better_than = []
+    close_to = []
+    worse_than = []
+    sentences = []
+    for observer in ranked:
+        merit = observer.merit
+        lead = free.held_out.sum() - observer.held_out.sum()
+        if clearly_beats(free, observer, cases):
+            better_than.append(merit.name)
+            how = "much less well than" if lead > _GREAT_LEAD else "less well than"
+        elif clearly_beats(observer, free, cases):
+            worse_than.append(merit.name)
+            how = "better than"
+        else:
+            close_to.append(merit.name)
+            how = "neither clearly better nor clearly worse than"
+        if merit.name in singled_out:
+            sentences.append(
+                f"{merit.name} ({merit.description}) explains the choices {how} {free.merit.description}: "
+                f"log likelihood {merit.log_likelihood:,.0f} against {free.merit.log_likelihood:,.0f}, "
+                f"and on held-out trials {observer.held_out.sum():,.0f} against {free.held_out.sum():,.0f}."
+            )
+    return FreeTemplateVerdict(tuple(better_than), tuple(close_to), tuple(worse_than), " ".join(sentences))

@@ -1,0 +1,162 @@
+"""What an observer makes of each trial's images, kept in a form that serves for any level of internal noise."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+
+from readerlab.analysis.fitting.parameters import Parameters
+from readerlab.analysis.measures.detectability import chance_first_is_largest
+from readerlab.analysis.observers.design import CHANNEL_NOISES, Design, whitener
+from readerlab.core.types import Array, Values
+
+_TINY = 1e-300
+
+
+@dataclass(frozen=True)
+class NoiseBasis:
+    """Channels in which internal noise of level k has covariance k² I, and the images' covariance is diagonal."""
+
+    channels: Array
+    signal: Array
+    """The signal's output on each channel."""
+    variances: Array
+    """The external variance of each channel."""
+
+    @classmethod
+    def of(cls, design: Design, noise: str) -> NoiseBasis:
+        """For noise of the kind named. On the "decision" variable, the only channel is the template."""
+        if noise == "decision":
+            external_sd = max(design.external_variance, _TINY) ** 0.5
+            return cls(design.template[None] / external_sd, np.ones(1), np.ones(1))
+        external = design.moments.covariance
+        whiten = whitener(CHANNEL_NOISES[noise](external))
+        variances, rotation = np.linalg.eigh(whiten @ external @ whiten.T)
+        change = rotation.T @ whiten
+        return cls(np.tensordot(change, design.channels, 1), change @ design.signal, np.maximum(variances, 0))
+
+
+@dataclass(frozen=True)
+class SearchPeaks:
+    """A searching observer's best separate places in each image. Every array is (trial, alternative, peak)."""
+
+    heights: Array
+    """In external SDs."""
+    estimates: Values
+    """What the observer would estimate for each signal parameter, if it picked that peak."""
+
+    def take(self, index: Array | tuple[Array, slice]) -> SearchPeaks:
+        """The peaks of some trials, or of some trials and alternatives."""
+        return SearchPeaks(self.heights[index], {name: values[index] for name, values in self.estimates.items()})
+
+    @classmethod
+    def join(cls, parts: Sequence[SearchPeaks]) -> SearchPeaks:
+        """The trials of several conditions, with the estimates that all of them have."""
+        shared = [name for name in parts[0].estimates if all(name in part.estimates for part in parts)]
+        estimates = {name: np.concatenate([part.estimates[name] for part in parts]) for name in shared}
+        return cls(np.concatenate([part.heights for part in parts]), estimates)
+
+
+@dataclass
+class Features:
+    """Images' outputs on a `NoiseBasis`, at each of a few scales of the channels. Scales between are interpolated."""
+
+    outputs: Array
+    """(trial, alternative, scale, channel), with the signal-present alternative first."""
+    signals: Array
+    """(condition, scale, channel)"""
+    variances: Array
+    """(condition, scale, channel)"""
+    conditions: Array
+    """The number of each trial's condition."""
+    scales: Array
+    peaks: SearchPeaks | None = None
+
+    @classmethod
+    def from_ratings(cls, ratings: Sequence[Array], scales: Array, peaks: SearchPeaks | None = None) -> Features:
+        """From a decision variable in external SDs, as (trial, alternative) for each scale."""
+        outputs = np.stack(ratings, axis=2)[..., None]
+        ones = np.ones((1, len(scales), 1))
+        return cls(outputs, ones, ones, np.zeros(len(outputs), int), scales, peaks)
+
+    @classmethod
+    def from_channels(cls, outputs: Sequence[Array], bases: Sequence[NoiseBasis], scales: Array) -> Features:
+        """From (trial, alternative, channel) outputs on each scale's basis."""
+        count = max(len(basis.signal) for basis in bases)
+        return cls(
+            outputs=np.stack([_padded(values, count) for values in outputs], axis=2),
+            signals=np.stack([_padded(basis.signal, count) for basis in bases])[None],
+            variances=np.stack([_padded(basis.variances, count) for basis in bases])[None],
+            conditions=np.zeros(len(outputs[0]), int),
+            scales=scales,
+        )
+
+    @classmethod
+    def join(cls, parts: Sequence[Features]) -> Features:
+        """Several conditions' features, one after another."""
+        count = max(part.signals.shape[-1] for part in parts)
+        searches = [part.peaks for part in parts if part.peaks]
+        return cls(
+            outputs=np.concatenate([_padded(part.outputs, count) for part in parts]),
+            signals=np.concatenate([_padded(part.signals, count) for part in parts]),
+            variances=np.concatenate([_padded(part.variances, count) for part in parts]),
+            conditions=np.repeat(np.arange(len(parts)), [len(part.outputs) for part in parts]),
+            scales=parts[0].scales,
+            peaks=SearchPeaks.join(searches) if len(searches) == len(parts) else None,
+        )
+
+    def take(self, rows: Array) -> Features:
+        """The features of some trials."""
+        peaks = self.peaks.take(rows) if self.peaks else None
+        return replace(self, outputs=self.outputs[rows], conditions=self.conditions[rows], peaks=peaks)
+
+    def of_cases(self, conditions: Array, cases: Array) -> Features:
+        """From joined features, those of the trials with these condition and case numbers, both counted from 0."""
+        return self.take(np.searchsorted(self.conditions, conditions) + cases)
+
+    @property
+    def alternatives(self) -> int:
+        """The number of images in a trial."""
+        return self.outputs.shape[1]
+
+    def decision_variables(self, parameters: Parameters) -> Array:
+        """(trial, alternative), in SDs of the internal noise, which the template allows for."""
+        noise = parameters["internal_noise"]
+        weights = self.signals / (self.variances + noise**2)
+        noise_sd = noise * np.linalg.norm(weights, axis=-1)
+        weights *= (self._share_of_each_scale(parameters["scale"]) / (noise_sd + _TINY))[..., None]
+        weights = weights.reshape(len(weights), -1)
+        outputs = self.outputs.reshape(len(self.outputs), self.alternatives, -1)
+        return np.einsum("tac,tc->ta", outputs, weights.take(self.conditions, axis=0))
+
+    def chance_correct(self, parameters: Parameters, sides: Array | float = 0.0) -> Array:
+        """Each trial's chance of a right choice.
+
+        `sides` is 1 where the signal was on the right or second, -1 on the left or first, and 0 if that is unknown.
+        """
+        ratings = self.decision_variables(parameters)
+        bias = np.sqrt(2) * parameters["side_bias"] * np.reshape(sides, (-1, 1))
+        attentive = chance_first_is_largest(ratings[:, :1] - ratings[:, 1:] + bias)
+        return with_lapses(attentive, parameters["lapse"], self.alternatives)
+
+    @cached_property
+    def _spline(self) -> CubicSpline:
+        return CubicSpline(np.log(self.scales), np.eye(len(self.scales)))
+
+    def _share_of_each_scale(self, scale: float) -> Array:
+        return self._spline(np.log(scale)) if len(self.scales) > 1 else np.ones(1)
+
+
+def with_lapses(chance_correct: Array, lapse: float, alternatives: int) -> Array:
+    """The chance of a right choice, for a reader who guesses on a fraction `lapse` of the trials."""
+    return lapse / alternatives + (1 - lapse) * chance_correct
+
+
+def _padded(values: Array, channels: int) -> Array:
+    """Redundant channels are dropped, so their number can differ. Extra ones of zeros change nothing."""
+    widths = [(0, 0)] * (values.ndim - 1) + [(0, channels - values.shape[-1])]
+    return np.pad(values, widths)

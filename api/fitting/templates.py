@@ -1,0 +1,119 @@
+"""One pass through a condition's images, for the free radial template and the pictures of readers' templates."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from readerlab.analysis.fitting.free_template import RingOutputs, make_rings, ring_count
+from readerlab.analysis.fitting.results import ReaderTemplate
+from readerlab.analysis.fitting.templates import FEWEST_TRIALS, classification_weights, regression_weights
+from readerlab.analysis.fitting.trials import POOLED, ChoiceTrials, signal_levels
+from readerlab.analysis.observers.channels import make_channels, matched_width
+from readerlab.api.fitting.features import project_trials
+from readerlab.api.observing.conditions import image_batches
+from readerlab.api.observing.context import TaskContext
+from readerlab.core.geometry import Position
+from readerlab.core.types import Array
+from readerlab.study.folder import Study
+
+_REGRESSION_CHANNELS = 10
+
+
+@dataclass(frozen=True)
+class SignalPlace:
+    """Where a signal is on every trial, and its root-mean-square radius in pixels."""
+
+    centre: Position
+    radius: float
+
+
+@dataclass(frozen=True)
+class TemplateData:
+    """What is read from the images of one condition."""
+
+    centre: Position
+    ring_outputs: RingOutputs
+    pictures: dict[str, ReaderTemplate]
+    """Of all readers pooled, and of each where there are several, if they have enough trials."""
+
+
+def signal_place(context: TaskContext) -> SignalPlace | None:
+    """None if the signal moves, or nothing says where it is."""
+    geometry = context.geometry
+    signal = context.model.signal
+    if signal:
+        if any(signal.priors[axis].is_random for axis in geometry.axes):
+            return None
+        centre = geometry.position(signal.typical)
+        width = matched_width(signal.render({"amplitude": 1.0}), centre)
+        return SignalPlace(centre, width / np.sqrt(2 * np.pi))
+    positions = [context.imported_truth.get(axis) for axis in geometry.axes]
+    centre = tuple(float(values[0]) for values in positions if values is not None and np.ptp(values) == 0)
+    if len(centre) < geometry.ndim:
+        return None
+    return SignalPlace(centre, min(geometry.shape) / 12)  # Its size is unknown, so the rings reach to the edges.
+
+
+def read_template_data(study: Study, condition: str, trials: ChoiceTrials) -> TemplateData | None:
+    """None if the signal's place is not known."""
+    context = TaskContext.of(study, condition)
+    place = signal_place(context)
+    if place is None:
+        return None
+    geometry = context.geometry
+    rows = trials.condition_rows[condition]
+    rings = make_rings(geometry, place.centre, place.radius, ring_count(trials.correct[rows], trials.cases[rows]))
+    width = 1.5 * np.sqrt(2 * np.pi) * place.radius  # Half as wide again as channels that match the signal.
+    channels = make_channels(
+        "laguerre-gauss", geometry.shape, centre=place.centre, count=_REGRESSION_CHANNELS, width=width
+    )
+    groups = _groups_to_picture(context, trials, rows)
+    case_weights = _case_weights(study, condition, trials, groups)
+
+    filters = np.concatenate([rings, channels])
+    batches = []
+    classification_images = np.zeros((len(groups), *geometry.shape))
+    start = 0
+    for images in image_batches(study, condition):
+        batches.append(project_trials(images, filters))
+        batch_weights = case_weights[:, start : start + len(images)]
+        classification_images += np.tensordot(batch_weights, images[:, 0] - images[:, 1], 1)
+        start += len(images)
+    ring_outputs, channel_outputs = np.split(np.concatenate(batches), [len(rings)], axis=-1)
+    if groups and context.model.covariance:
+        # Correlated noise blurs a classification image, which the inverse covariance undoes.
+        classification_images = context.model.covariance.solve(classification_images)
+
+    differences = channel_outputs[:, 0] - channel_outputs[:, 1]
+    pictures = {}
+    for (reader, group), image in zip(groups.items(), classification_images, strict=True):
+        weights = regression_weights(differences[trials.cases[group]], trials.correct[group], trials.sides[group])
+        pictures[reader] = ReaderTemplate(image, np.tensordot(weights, channels, 1))
+    return TemplateData(place.centre, RingOutputs(rings, ring_outputs), pictures)
+
+
+def _groups_to_picture(context: TaskContext, trials: ChoiceTrials, rows: Array) -> dict[str, Array]:
+    """The rows of each reader who gets pictures. These need pairs, and a signal that changes only in strength."""
+    if context.condition.task.alternatives > 2 or context.is_random(ignoring=("amplitude",)):
+        return {}
+    by_reader = {reader: np.intersect1d(reader_rows, rows) for reader, reader_rows in trials.reader_rows.items()}
+    groups = {POOLED: rows}
+    if sum(len(group) > 0 for group in by_reader.values()) > 1:
+        groups |= by_reader
+    return {reader: group for reader, group in groups.items() if len(group) >= FEWEST_TRIALS}
+
+
+def _case_weights(study: Study, condition: str, trials: ChoiceTrials, groups: dict[str, Array]) -> Array:
+    """(group, case): the weights that give each group's classification image."""
+    amplitudes = study.truth(condition).get("amplitude")
+    weights = np.zeros((len(groups), study.trials(condition)), np.float32)
+    for index, group in enumerate(groups.values()):
+        cases = trials.cases[group]
+        if amplitudes is not None and np.ptp(amplitudes) > 0:
+            levels = amplitudes[cases]
+        else:
+            levels = signal_levels(trials.table.iloc[group])
+        weights[index] = classification_weights(trials.correct[group], cases, levels, weights.shape[1])
+    return weights
