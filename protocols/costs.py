@@ -226,7 +226,7 @@ def _spoken_squares(weight: float, terms: list[str]) -> str:
         squares = f"the square of {terms[0]}"
     else:
         squares = f"the sum of the squares of {', '.join(terms[:-1])} and {terms[-1]}"
-    return f"{weight:g} times {squares}"
+    return squares if weight == 1 else f"{weight:g} times {squares}"
 
 
 def _spoken_number(cost: float) -> str:
@@ -248,7 +248,9 @@ def _spoken_name(variable: str) -> str:
 
 
 def _spoken_formula(formula: str | float) -> str:
-    expression = Expression(str(formula))
+    if not isinstance(formula, str):
+        return _spoken_number(formula)
+    expression = Expression(formula)
     if not expression.names:
         return _spoken_number(float(expression({})))
     return expression.in_words({name: _spoken_name(name) for name in expression.names})

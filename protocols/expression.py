@@ -95,7 +95,8 @@ class Expression:
             case ast.Call():
                 _check_call(node)
         for child in ast.iter_child_nodes(node):
-            self._check(child, depth + 1)
+            # Operators are nodes too, but only operands nest.
+            self._check(child, depth + 1 if isinstance(child, ast.expr) else depth)
 
     @cached_property
     def names(self) -> frozenset[str]:

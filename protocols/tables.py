@@ -4,6 +4,8 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from readerlab.core import limits
 from readerlab.core.errors import InputError
 from readerlab.protocols.priors import PRIOR_KINDS
@@ -34,13 +36,15 @@ def check_name(what: str, name: str) -> None:
 def respelled(value: Any, holds_names: bool = False, depth: int = 0) -> Any:
     """A copy with keys in lower case, underscores for hyphens, and dotted keys opened out into tables.
 
-    The user's own names, such as those of conditions, are left as they are.
+    The user's own names, such as those of conditions, are left as they are. NumPy's values become Python's.
 
     >>> respelled({"Conditions": {"Half-Dose": {"Noise.Sigma": 28}}})
     {'conditions': {'Half-Dose': {'noise': {'sigma': 28}}}}
     """
     if depth > _DEEPEST:
         raise InputError(f"tables nest past the limit of {_DEEPEST}.")
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
     if isinstance(value, list | tuple):
         return [respelled(item, depth=depth + 1) for item in value]
     if isinstance(value, os.PathLike):

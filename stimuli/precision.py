@@ -24,7 +24,7 @@ def check_precision(model: ImageModel, images: Array) -> None:
         return
     largest = float(max(images.max(), -images.min()))
     if not np.isfinite(largest):
-        raise InputError("Pixel values overflow single precision. Lower background.level and the amplitudes.")
+        raise InputError("Some pixels are not finite numbers. Look for a size near 0, or an enormous amplitude.")
     # The signal goes in before the noise, so that only the values beneath the noise round it.
     level = max(largest - _NOISE_REACH * model.gaussian_variance**0.5, 0.0)
     step = float(np.spacing(np.float32(level)))

@@ -1,5 +1,6 @@
 import contextlib
 import copy
+import re
 import tomllib
 
 import numpy as np
@@ -9,23 +10,51 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from readerlab import api
+from readerlab.core import limits
 from readerlab.core.errors import InputError
 from readerlab.protocols.catalogue import ready_path
+from readerlab.protocols.costs import Costs
 from readerlab.protocols.expression import Expression
 from readerlab.protocols.loading import load_protocol
 from readerlab.protocols.priors import parse_prior
-from support import shared, small
+from readerlab.protocols.signals import is_position, is_size
+from support import small
 
 SEEDED = settings(max_examples=300, derandomize=True, deadline=None)
+TWO_DOSES = """
+name = "two-doses"
+
+[background]
+kind = "lumpy"
+
+[noise]
+sigma = 20.0
+
+[signal]
+amplitude = 40.0
+x = { uniform = [24, 104] }
+y = { uniform = [24, 104] }
+sigma = { uniform = [2, 6] }
+
+[task]
+estimate = ["x", "y", "sigma"]
+
+[costs]
+kind = "quadratic"
+c01 = 2.0
+
+[conditions.full-dose]
+
+[conditions.half-dose]
+noise.sigma = 28.3
+"""
 
 
-def test_the_example_in_the_design(tmp_path):
-    (tmp_path / "p.toml").write_text(shared("design.md").read_text().split("```toml")[1].split("```")[0])
+def test_a_file_gives_its_conditions_and_costs(tmp_path):
+    (tmp_path / "p.toml").write_text(TWO_DOSES)
     protocol = load_protocol(tmp_path / "p.toml")
-    assert {name: own.noise[0].sigma for name, own in protocol.conditions.items()} == {
-        "full-dose": 20,
-        "half-dose": 28.3,
-    }
+    noise = {name: condition.noise[0].sigma for name, condition in protocol.conditions.items()}
+    assert noise == {"full-dose": 20, "half-dose": 28.3}
     assert protocol.costs.false_negative({}, {"x": 1, "y": 2, "sigma": 3}) == 28
 
 
@@ -40,6 +69,8 @@ def test_the_example_in_the_design(tmp_path):
         ({"signal": {"sigma": 0}}, "signal.sigma: must be above 0"),
         ({"signal": {"sigma": "2 mm"}}, "needs image.pixel_mm"),
         ({"signal": {"sigma": 2, "x": 40}}, "outside the image"),
+        ({"absent_signal": {"sigma": 2, "y": 30}}, "absent_signal.y reaches .* 0 to 23"),
+        ({"background": {"kind": "images"}}, "background: give either 'files' or a 'manifest'"),
         ({"noise": {"sigma": float("nan")}}, "noise.sigma"),
         ({"noise": {"sigma": True}}, "can't be true or false"),
         ({"image": {"size": 10**6}}, "past the limit"),
@@ -65,6 +96,98 @@ def test_the_example_in_the_design(tmp_path):
 def test_mistakes_are_named(change, message):
     with pytest.raises(InputError, match=message):
         load_protocol(small(**change))
+
+
+def test_a_protocol_is_rebuilt_from_a_changed_table(tmp_path):
+    (tmp_path / "p.toml").write_text(TWO_DOSES)
+    protocol = load_protocol(tmp_path / "p.toml")
+    changed = protocol.with_table(protocol.table | {"image": {"pixel_mm": 0.5, "blur": "1 mm"}})
+    assert [condition.image.blur for condition in changed.conditions.values()] == [2, 2]
+    assert changed.folder == tmp_path
+    assert changed.text is None
+    assert protocol.conditions["full-dose"].image.blur == 0
+
+
+def test_numpy_values_stand_for_numbers_and_lists():
+    protocol = load_protocol(small(image={"size": np.int64(20)}, sweep={"noise.sigma": np.arange(1, 3)}))
+    assert list(protocol.conditions) == ["noise.sigma=1", "noise.sigma=2"]
+    assert protocol.conditions["noise.sigma=2"].geometry.shape == (20, 20)
+
+
+def test_positions_and_sizes_are_known_by_name():
+    names = ["x", "phi_y", "sigma", "phi_radius", "amplitude", "phi_angle", "index"]
+    assert [name for name in names if is_position(name)] == ["x", "phi_y"]
+    assert [name for name in names if is_size(name)] == ["sigma", "phi_radius"]
+
+
+@pytest.mark.parametrize(
+    ("limit", "change"),
+    [
+        (4096, lambda n: {"image": {"size": n}}),
+        (1_000_000, lambda n: {"task": {"trials": n}}),
+        (9, lambda n: {"task": {"alternatives": n}}),
+        (1000, lambda n: {"sweep": {"noise.sigma": list(range(n))}}),
+        (100_000, lambda n: {"background": {"kind": "lumpy", "count": n}}),
+        (10_000, lambda n: {"background": {"kind": "clustered-lumpy", "clusters": n}}),
+        (1000, lambda n: {"costs": {"kind": "expression", "true_positive": "0.".ljust(n, "0")}}),
+        (100, lambda n: {"costs": {"kind": "expression", "true_positive": "-" * n + "true_sigma"}}),
+    ],
+)
+def test_each_documented_limit_can_be_reached_but_not_passed(limit, change):
+    assert load_protocol(small(**change(limit))).conditions
+    with pytest.raises(InputError, match="past the limit"):
+        load_protocol(small(**change(limit + 1)))
+
+
+def test_a_protocol_may_fill_its_limit_of_bytes(tmp_path):
+    (tmp_path / "p.toml").write_bytes(b"seed = 4 #".ljust(limits.PROTOCOL_BYTES))
+    assert load_protocol(tmp_path / "p.toml").common.seed == 4
+
+
+def costs_of(table, estimate=("x", "y", "sigma"), **tables):
+    return load_protocol(small(costs=table, task={"estimate": estimate}, **tables)).costs
+
+
+@pytest.mark.parametrize("kind", Costs.kinds())
+def test_every_kind_of_cost_is_evaluated_and_tells_readers_its_numbers(kind):
+    numbers = {"c01": 2.5, "c10": 7.25, "radius": 3.5, "false_negative": 2.5, "false_positive": "7.25 * estimate_sigma"}
+    stated = {key: value for key, value in numbers.items() if key in Costs.kinds()[kind].model_fields}
+    costs = costs_of({"kind": kind} | stated)
+    point = {"x": 0, "y": 0, "sigma": 1}
+    assert [cost(point, point) for cost in costs] == [0, 2.5, 7.25, 0]
+    assert "Missing a signal costs 2.5" in costs.explanation()
+    assert "to have it, costs 7.25" in costs.explanation()
+    assert "_" not in costs.explanation()
+
+
+@pytest.mark.parametrize(
+    ("table", "words"),
+    [
+        ({"c00": 0.25, "c11": -1}, "Finding the signal costs -1. Rightly passing over an image without it costs 0.25."),
+        ({"kind": "localisation", "radius": 3, "c01": 4}, "within 3 image pixels .* counts as a miss, and costs 4"),
+        ({"kind": "quadratic", "c11": 3}, "3 times the sum of the squares of your error in x position, .* in size"),
+        (
+            {"kind": "expression", "true_positive": "2 * (Distance > true_sigma)"},
+            r"2 × \(\[your mark's distance from the signal\] > \[the true size\]\), where a comparison counts as 1",
+        ),
+    ],
+)
+def test_the_cost_of_a_hit_in_words(table, words):
+    assert re.search(words, costs_of(table).explanation())
+
+
+def test_quadratic_costs_with_parameters_in_both_classes():
+    table = {"kind": "quadratic", "c00": 2, "c01": 3, "c10": 5, "c11": 7}
+    costs = costs_of(table, ["sigma", "phi_sigma"], absent_signal={"sigma": 1})
+    estimate, truth = {"sigma": 1, "phi_sigma": 2}, {"sigma": 4, "phi_sigma": 7}
+    assert costs.unconditional
+    assert [cost(estimate, truth) for cost in costs] == [2 * 25, 3 * (4 + 16), 5 * (1 + 49), 7 * 9]
+    assert "2 times the square of your error in size of the other kind of signal" in costs.explanation()
+
+
+def test_distance_is_measured_over_every_axis():
+    costs = Costs.kinds()["expression"](true_positive="distance").matrix(("x", "y", "z"), axes=("z", "y", "x"))
+    assert costs.true_positive({"x": 2, "y": 3, "z": 6}, {"x": 0, "y": 0, "z": 0}) == pytest.approx(7)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
@@ -157,7 +280,8 @@ def test_any_expression_is_refused_or_gives_numbers(pieces):
 def _places(table, path=()):
     for key, value in table.items():
         yield (*path, key)
-        yield from _places(value, (*path, key)) if isinstance(value, dict) else ()
+        if isinstance(value, dict):
+            yield from _places(value, (*path, key))
 
 
 READY = [tomllib.loads(ready_path(name).read_text()) for name in api.ready_made()]
@@ -177,9 +301,10 @@ anything = st.recursive(
 @SEEDED
 @given(st.sampled_from([(table, place) for table in READY for place in _places(table)]), anything)
 def test_any_value_anywhere_is_accepted_or_explained(where, value):
-    table = inner = copy.deepcopy(where[0])
-    for key in where[1][:-1]:
+    original, path = where
+    table = inner = copy.deepcopy(original)
+    for key in path[:-1]:
         inner = inner[key]
-    inner[where[1][-1]] = value
+    inner[path[-1]] = value
     with contextlib.suppress(InputError):
         assert load_protocol(table).conditions

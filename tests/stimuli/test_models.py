@@ -1,12 +1,27 @@
-"""Drawn images against direct summation, closed forms and their own stated moments."""
+"""Drawn images against direct summation, closed forms and their own stated moments.
+
+A new kind of background, noise, spectrum or signal is tested here without being listed. If it has a required key that
+no other kind has, give that key a value in `example_of`.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
 from scipy import ndimage
 
+from moments import assert_moments
 from readerlab import api
+from readerlab.core.errors import InputError
 from readerlab.core.geometry import Geometry
 from readerlab.core.seeds import stream
+from readerlab.protocols.backgrounds import Background
+from readerlab.protocols.noise import Noise
+from readerlab.protocols.signals import Signal
+from readerlab.protocols.spectra import Spectrum
+from readerlab.stimuli.backgrounds.building import build_background
+from readerlab.stimuli.pipeline import Exposure, Pipeline, Step
+from readerlab.stimuli.precision import check_precision
 from readerlab.stimuli.spectra import radial_average
 from support import small
 
@@ -21,7 +36,7 @@ def model_of(size=(12, 15), blur=0, signal=None, **tables):
 @pytest.mark.parametrize("edges", ["wrap", "open", "extend"])
 @pytest.mark.parametrize(("size", "sigma"), [((128, 128), 7), ((20, 31), 9)])
 def test_lumpy_equals_direct_summation(edges, size, sigma):
-    field = model_of(size, background={"kind": "lumpy", "edges": edges, "sigma": sigma, "count": size[0] // 2}).field
+    field = model_of(size, background={"kind": "lumpy", "edges": edges, "sigma": sigma, "count": size[0] // 2}).background
     rows, columns = np.indices(size)
     shifts = range(-3, 4) if edges == "wrap" else [0]
     direct = sum(
@@ -35,7 +50,7 @@ def test_lumpy_equals_direct_summation(edges, size, sigma):
 
 @pytest.mark.parametrize(("edges", "beta", "side"), [("open", 0.5, 128), ("wrap", 0.8, 48), ("extend", 0.5, 32)])
 def test_clustered_lumpy_equals_direct_summation(edges, beta, side):
-    field = model_of(side, background={"kind": "clustered-lumpy", "edges": edges, "beta": beta, "clusters": side}).field
+    field = model_of(side, background={"kind": "clustered-lumpy", "edges": edges, "beta": beta, "clusters": side}).background
     rows, columns = np.indices((side, side))
     period, direct = {"open": 1e9, "wrap": side, "extend": 2 * side}[edges], np.zeros((side, side))
     for (y, x), angle in zip(*field.blobs(stream(1)), strict=True):
@@ -45,47 +60,160 @@ def test_clustered_lumpy_equals_direct_summation(edges, beta, side):
     assert np.abs(field.draw(stream(1)) - direct).max() < 1e-4 * direct.std()
 
 
-MODELS = {
-    **{
-        f"lumpy-{edges}": {"background": LUMPY | {"edges": edges}, "noise": {"sigma": 1}}
-        for edges in ("wrap", "open", "extend")
-    },
-    "lumpy-blurred-poisson": {
-        "background": LUMPY | {"edges": "open"},
-        "blur": 1,
-        "noise": [{"kind": "poisson", "gain": 2}, {"sigma": 3}],
-    },
-    "clustered": {"background": CLUSTERED, "noise": {"sigma": 0.1}},
-    "power-law": {"background": {"kind": "power-law", "sigma": 4, "level": 7}, "blur": 0.8, "noise": {"sigma": 0.5}},
-    "periodic": {
-        "background": {"kind": "gaussian", "sigma": 4, "edges": "wrap", "spectrum": {"kind": "low-pass", "length": 1}},
-        "noise": {"sigma": 1},
-    },
-    "ct-noise": {"noise": [{"sigma": 4, "spectrum": "band-pass"}, {"sigma": 1}]},
-}
+@pytest.fixture
+def example_of(tmp_path):
+    """A function that gives a small table for any kind of a family."""
+    (tmp_path / "nps.csv").write_text("frequency,power\n0,1\n0.2,3\n0.5,0.5\n")
+    np.save(tmp_path / "pictures.npy", ndimage.gaussian_filter(np.random.default_rng(0).random((4, 9, 11)), (0, 1, 1)))
+    values = LUMPY | CLUSTERED | {"sigma": 2.5, "radius": 5, "frequency": 0.02, "length": 1, "spectrum": "band-pass"}
+    values |= {"file": tmp_path / "nps.csv", "files": tmp_path / "pictures.npy"}
+
+    def example(family, kind):
+        keys = family.kinds()[kind].model_fields
+        return {key: value for key, value in values.items() if key in keys} | {family.tag: kind}
+
+    return example
 
 
-@pytest.mark.parametrize("name", MODELS)
-def test_stated_moments_match_a_sample_and_invert(name):
-    model, rng, count = model_of(**MODELS[name]), stream(name), 6000
-    images = np.array([model.compose(model.field.draw(rng), None, {}, rng) for _ in range(count)], float)
-    unit = np.eye(images[0].size).reshape(-1, *model.size)
-    covariance = model.covariance.apply(unit).reshape(len(unit), -1)
-    residuals = (images - model.mean).reshape(count, -1)
-    assert np.abs(residuals.mean(axis=0) / np.sqrt(np.diag(covariance) / count)).max() < 4.5
-    sample = residuals.T @ residuals / count
-    errors = np.sqrt(((residuals**2).T @ residuals**2 / count - sample**2) / count)
-    assert np.abs((sample - covariance) / errors).max() < 5.5
-    np.testing.assert_allclose(
-        model.covariance.solve(images[:3], 1e-9).reshape(3, -1),
-        np.linalg.solve(covariance, images[:3].reshape(3, -1).T).T,
-        rtol=1e-4,
-        atol=1e-4,
-    )
-    measured, intended = (
-        radial_average(p)[1] for p in (model.geometry.periodogram(images - model.mean), model.covariance.periodogram())
-    )
-    assert measured == pytest.approx(intended, rel=0.08)
+def assert_moments_match_a_sample_and_invert(model, count=4000):
+    rng = stream("moments")
+    images = np.array([model.compose(model.background.draw(rng), None, {}, rng) for _ in range(count)], float)
+    assert_moments(images, model.mean, model.covariance)
+
+
+DRAWN_BACKGROUNDS = [kind for kind, settings in Background.kinds().items() if not settings.from_files]
+
+
+def test_every_kind_of_background_has_a_builder_and_every_builder_a_kind():
+    assert set(build_background.registry) - {object} == {Background.kinds()[kind] for kind in DRAWN_BACKGROUNDS}
+
+
+@pytest.mark.parametrize("kind", DRAWN_BACKGROUNDS)
+def test_every_background_has_its_stated_moments(kind, example_of):
+    assert_moments_match_a_sample_and_invert(model_of(background=example_of(Background, kind), noise={"sigma": 0.3}))
+
+
+@pytest.mark.parametrize("kind", Noise.kinds())
+def test_every_noise_has_its_stated_moments(kind, example_of):
+    noise = [example_of(Noise, kind), {"sigma": 1}]
+    assert_moments_match_a_sample_and_invert(model_of(background={"level": 30}, noise=noise))
+
+
+@pytest.mark.parametrize("kind", Spectrum.kinds())
+def test_every_spectrum_gives_its_stated_moments(kind, example_of):
+    model = model_of(noise=[{"sigma": 4, "spectrum": example_of(Spectrum, kind)}, {"sigma": 1}])
+    assert model.covariance.periodogram().mean() == pytest.approx(4**2 + 1)
+    assert_moments_match_a_sample_and_invert(model)
+
+
+@pytest.mark.parametrize(
+    "tables",
+    [
+        {"background": LUMPY | {"edges": "wrap"}, "noise": {"sigma": 1}},
+        {"background": LUMPY | {"edges": "open"}, "noise": {"sigma": 1}},
+        {"background": LUMPY | {"edges": "open"}, "blur": 1, "noise": [{"kind": "poisson", "gain": 2}, {"sigma": 3}]},
+        {"background": {"kind": "power-law", "sigma": 4, "level": 7}, "blur": 0.8, "noise": {"sigma": 0.5}},
+        {"background": {"kind": "power-law", "sigma": 4, "edges": "wrap"}, "noise": {"sigma": 1}},
+    ],
+)
+def test_moments_with_other_edges_blur_and_mixed_noise(tables):
+    assert_moments_match_a_sample_and_invert(model_of(**tables))
+
+
+@dataclass
+class Gain(Step):
+    """A step that states its mean and no more."""
+
+    factor: float
+
+    def apply(self, image, exposure):
+        return self.factor * image
+
+    def mean_after(self, mean):
+        return self.factor * mean
+
+
+def test_a_step_passes_on_the_statistics_that_it_states():
+    model = model_of(background={"level": 30}, noise={"kind": "poisson"})
+    background = model.background
+    pipeline = Pipeline([*model.pipeline.steps, Gain(2)])
+    image = pipeline.apply(background.mean, Exposure(None, {}, stream(1)))
+    np.testing.assert_array_equal(image, 2 * model.compose(background.mean, None, {}, stream(1)))
+    assert (pipeline.mean_after(background.mean) == 60).all()
+    assert pipeline.covariance_after(background.mean, background.covariance) is None
+    assert model.covariance.white == 30
+
+
+@pytest.mark.parametrize(
+    ("tables", "flat", "gaussian_background", "gaussian", "lumpy"),
+    [
+        ({"noise": {"sigma": 1}}, True, True, True, False),
+        ({"background": {"level": 9}, "noise": "poisson"}, True, True, False, False),
+        ({"background": {"kind": "power-law", "sigma": 1}}, False, True, True, False),
+        ({"background": LUMPY}, False, False, False, True),
+        ({"background": {"kind": "images", "files": "unread.npy"}}, False, False, False, False),
+    ],
+)
+def test_a_model_says_what_kind_of_images_it_makes(tables, flat, gaussian_background, gaussian, lumpy):
+    model = model_of(**tables)
+    assert model.has_flat_background == flat
+    assert model.has_gaussian_background == gaussian_background
+    assert model.is_gaussian == gaussian
+    assert (model.lumps is not None) == lumpy
+
+
+def test_the_most_lumps_allowed_can_be_drawn():
+    background = model_of(128, background={"kind": "lumpy", "count": 100_000}).background
+    expected_mean = 100_000 / 128**2 * 10 * 2 * np.pi * 7**2
+    assert background.draw(stream(1)).mean() == pytest.approx(expected_mean, rel=0.01)
+    with pytest.raises(InputError, match="Lower count or sigma"):
+        model_of(128, background={"kind": "lumpy", "count": 100_000, "sigma": 100})
+
+
+@pytest.mark.parametrize(
+    ("tables", "lost"),
+    [
+        ({"background": {"level": 1e9}, "signal": {"amplitude": 1e5, "sigma": 2}}, "noise's SD of 10"),
+        ({"background": {"level": -1e9}, "signal": {"amplitude": 0, "sigma": 2}}, "noise's SD of 10"),
+        ({"background": {"level": 1e7}, "noise": {"sigma": 1000}}, "signal's peak of 5"),
+        ({"background": {"level": 1e7}, "signal": {"amplitude": {"normal": [0, 1]}, "sigma": 2}}, "signal's peak"),
+        ({"background": {"level": 1e7, "kind": "power-law", "sigma": 1}}, "background's variation of 1"),
+        ({"background": {"kind": "lumpy", "amplitude": 1e8}}, "signal's peak of 5"),
+    ],
+)
+def test_values_that_rounding_would_distort_are_refused(tables, lost):
+    with pytest.raises(InputError, match=f"too coarse for the {lost}"):
+        api.generate(small(**tables))
+
+
+def test_the_highest_level_that_is_accepted_keeps_the_signal_and_the_noise():
+    level = 2**20 - 100
+    signal = {"amplitude": 3.2, "sigma": 2}
+    clean = small(signal=signal, noise=[], background={"level": level})
+    energy = np.sum((api.generate(clean).present[0] - level) ** 2)
+    assert energy == pytest.approx(3.2**2 * np.pi * 2**2, rel=0.01)
+    noisy = clean | {"noise": {"sigma": 3.2}}
+    rounding = api.generate(noisy).absent.astype(float) - level - api.generate(noisy | {"background": {}}).absent
+    assert rounding.var() < 4e-5 * 3.2**2
+    with pytest.raises(InputError, match="too coarse"):
+        check_precision(api.ImageModel.of(clean), np.array([2.0**20]))
+
+
+@pytest.mark.parametrize("shape", Signal.kinds())
+def test_every_shape_follows_its_position_and_its_blur(shape, example_of):
+    def picture(blur, x):
+        return model_of(48, blur, example_of(Signal, shape) | {"x": x, "y": 25.8}).signal.render()
+
+    def centre_and_variance(image):
+        profile = image.sum(axis=0) / image.sum()
+        centre = profile @ np.arange(48)
+        return centre, profile @ (np.arange(48) - centre) ** 2
+
+    sharp, blurred = picture(0, 20.3), picture(1.5, 20.3)
+    centre, variance = centre_and_variance(sharp)
+    assert centre_and_variance(picture(0, 23.7))[0] == pytest.approx(centre + 3.4, abs=0.02)
+    assert centre_and_variance(blurred) == pytest.approx((centre, variance + 1.5**2), abs=0.05)
+    assert blurred.sum() == pytest.approx(sharp.sum(), rel=5e-3)
 
 
 @pytest.mark.parametrize(
@@ -191,7 +319,10 @@ def test_conditions_share_what_the_protocol_says(share, sd):
     )
     a, b = (api.generate(protocol, name) for name in "ab")
     assert np.array_equal(a.truth["sigma"], b.truth["sigma"]) == bool(share)
-    assert np.std(a.images - b.images) == pytest.approx(sd, rel=0.03) if share else np.std(a.images - b.images) > 25
+    if share:
+        assert np.std(a.images - b.images) == pytest.approx(sd, rel=0.03)
+    else:
+        assert np.std(a.images - b.images) > 25
 
 
 def test_the_preview_reports_clipping(tmp_path):
@@ -200,3 +331,10 @@ def test_the_preview_reports_clipping(tmp_path):
     )
     assert made.clipped["default"] == pytest.approx(0.3173, abs=0.01)
     assert made.path.read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_preview_has_the_windows_of_the_study(tmp_path):
+    protocol = small(conditions={"quiet": {}, "noisy": {"noise.sigma": 30}}, task={"trials": 32})
+    made = api.preview(protocol, tmp_path / "p.png")
+    study = api.stimuli(protocol, tmp_path / "study")
+    assert made.clipped == {name: study.window(name).clipped(study.images(name)) for name in ("quiet", "noisy")}
