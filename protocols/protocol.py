@@ -217,13 +217,20 @@ def _make_condition(base: dict[str, Any], recipe: ConditionRecipe, context: Load
         for change in recipe.changes:
             _check_change(change)
             table = merged(table, change)
-        image = table.get("image")
-        context.pixel_mm = image.get("pixel_mm") if isinstance(image, dict) else None
+        context.pixel_mm = _pixel_mm(table)
         return validate(Condition, table, context)
     except InputError as error:
         if not any(recipe.changes):
             raise  # The mistake is in the base tables.
         raise InputError(f"in condition '{recipe.name}', {error}") from None
+
+
+def _pixel_mm(table: dict[str, Any]) -> float | None:
+    """A condition's pixel size. It is checked first and alone, since the other lengths are converted with it."""
+    image = table.get("image")
+    if not isinstance(image, dict) or "pixel_mm" not in image:
+        return None
+    return validate(Condition, {"image": {"pixel_mm": image["pixel_mm"]}}).image.pixel_mm
 
 
 def _check_change(change: Any) -> None:

@@ -36,8 +36,7 @@ class LoadingContext:
     """What validation needs from outside a table, and the files that it met."""
 
     folder: Path = field(default_factory=Path)
-    pixel_mm: Any = None
-    """As the user wrote it, since lengths are converted before `[image]` has been checked."""
+    pixel_mm: float | None = None
     files: dict[str, FileRole] = field(default_factory=dict)
 
 
@@ -167,7 +166,7 @@ def _in_pixels(value: Any, info: ValidationInfo) -> Any:
     if length is None:
         return value
     pixel_mm = info.context.pixel_mm if info.context else None
-    if not isinstance(pixel_mm, int | float) or not pixel_mm > 0:
+    if pixel_mm is None:
         raise InputError(f"'{value}' needs image.pixel_mm, above 0.")
     return float(length[1]) / pixel_mm
 

@@ -144,7 +144,11 @@ class ClusteredField(BackgroundModel):
 
     @cached_property
     def _mean_blob(self) -> tuple[float, Array]:
-        """A blob's sum and its |FFT|², averaged over evenly spread angles and sub-pixel offsets."""
+        """A blob's sum and its |FFT|², averaged over evenly spread angles and sub-pixel offsets.
+
+        So few offsets overweight the blob's cusp. With the default blobs, the power is 1% high at 0.25 cycles per
+        pixel and 6% high at Nyquist. A finer average would change the amplitudes that [difficulty] gives a seed.
+        """
         from scipy.stats.qmc import Sobol  # scipy.stats is slow to import, and drawing doesn't need it.
 
         count = 64

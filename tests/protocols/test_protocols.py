@@ -108,6 +108,10 @@ def test_a_protocol_is_rebuilt_from_a_changed_table(tmp_path):
     assert protocol.conditions["full-dose"].image.blur == 0
 
 
+def test_a_pixel_size_in_quotes_still_converts_lengths():
+    assert load_protocol(small(image={"pixel_mm": "0.5", "blur": "1 mm"})).conditions["default"].image.blur == 2
+
+
 def test_numpy_values_stand_for_numbers_and_lists():
     protocol = load_protocol(small(image={"size": np.int64(20)}, sweep={"noise.sigma": np.arange(1, 3)}))
     assert list(protocol.conditions) == ["noise.sigma=1", "noise.sigma=2"]

@@ -36,7 +36,9 @@ def model_of(size=(12, 15), blur=0, signal=None, **tables):
 @pytest.mark.parametrize("edges", ["wrap", "open", "extend"])
 @pytest.mark.parametrize(("size", "sigma"), [((128, 128), 7), ((20, 31), 9)])
 def test_lumpy_equals_direct_summation(edges, size, sigma):
-    field = model_of(size, background={"kind": "lumpy", "edges": edges, "sigma": sigma, "count": size[0] // 2}).background
+    field = model_of(
+        size, background={"kind": "lumpy", "edges": edges, "sigma": sigma, "count": size[0] // 2}
+    ).background
     rows, columns = np.indices(size)
     shifts = range(-3, 4) if edges == "wrap" else [0]
     direct = sum(
@@ -50,7 +52,9 @@ def test_lumpy_equals_direct_summation(edges, size, sigma):
 
 @pytest.mark.parametrize(("edges", "beta", "side"), [("open", 0.5, 128), ("wrap", 0.8, 48), ("extend", 0.5, 32)])
 def test_clustered_lumpy_equals_direct_summation(edges, beta, side):
-    field = model_of(side, background={"kind": "clustered-lumpy", "edges": edges, "beta": beta, "clusters": side}).background
+    field = model_of(
+        side, background={"kind": "clustered-lumpy", "edges": edges, "beta": beta, "clusters": side}
+    ).background
     rows, columns = np.indices((side, side))
     period, direct = {"open": 1e9, "wrap": side, "extend": 2 * side}[edges], np.zeros((side, side))
     for (y, x), angle in zip(*field.blobs(stream(1)), strict=True):
@@ -65,7 +69,8 @@ def example_of(tmp_path):
     """A function that gives a small table for any kind of a family."""
     (tmp_path / "nps.csv").write_text("frequency,power\n0,1\n0.2,3\n0.5,0.5\n")
     np.save(tmp_path / "pictures.npy", ndimage.gaussian_filter(np.random.default_rng(0).random((4, 9, 11)), (0, 1, 1)))
-    values = LUMPY | CLUSTERED | {"sigma": 2.5, "radius": 5, "frequency": 0.02, "length": 1, "spectrum": "band-pass"}
+    values = LUMPY | {"clusters": 3, "blobs": 4, "cluster_sigma": 2}
+    values |= {"sigma": 2.5, "radius": 5, "frequency": 0.02, "length": 1, "spectrum": "band-pass"}
     values |= {"file": tmp_path / "nps.csv", "files": tmp_path / "pictures.npy"}
 
     def example(family, kind):
@@ -75,7 +80,7 @@ def example_of(tmp_path):
     return example
 
 
-def assert_moments_match_a_sample_and_invert(model, count=4000):
+def assert_moments_match_a_sample_and_invert(model, count=6000):
     rng = stream("moments")
     images = np.array([model.compose(model.background.draw(rng), None, {}, rng) for _ in range(count)], float)
     assert_moments(images, model.mean, model.covariance)
@@ -109,6 +114,7 @@ def test_every_spectrum_gives_its_stated_moments(kind, example_of):
 @pytest.mark.parametrize(
     "tables",
     [
+        {"background": CLUSTERED, "noise": {"sigma": 0.1}},
         {"background": LUMPY | {"edges": "wrap"}, "noise": {"sigma": 1}},
         {"background": LUMPY | {"edges": "open"}, "noise": {"sigma": 1}},
         {"background": LUMPY | {"edges": "open"}, "blur": 1, "noise": [{"kind": "poisson", "gain": 2}, {"sigma": 3}]},

@@ -70,7 +70,14 @@ def summary(name, folder):
         trials = synthesiser.trials(part, 2, 5)
         pixels = trials.images.ravel().astype(float)
         weighted_sum = pixels @ np.cos(np.arange(pixels.size) ** 2) / pixels.size**0.5
-        numbers += [pixels.mean(), pixels.std(), pixels[300], pixels[-1], weighted_sum, sum(trials.truth.values()).sum()]
+        numbers += [
+            pixels.mean(),
+            pixels.std(),
+            pixels[300],
+            pixels[-1],
+            weighted_sum,
+            sum(trials.truth.values()).sum(),
+        ]
     return numbers
 
 
