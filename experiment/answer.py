@@ -3,102 +3,115 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
+from readerlab.core.geometry import AXES
+from readerlab.core.seeds import stream
 from readerlab.core.types import Range
-from readerlab.protocols.protocol import Condition
-from readerlab.protocols.signals import ABSENT_PREFIX
+from readerlab.protocols.questions import RATING, Question
+from readerlab.protocols.signals import bare_name
+from readerlab.protocols.tasks import Task
 
-RATING = "rating"
-OUTLINE_IN_SIGMAS = 2.0
-"""A Gaussian has no edge, so its outline is drawn where it has all but faded."""
-
-
-@dataclass(frozen=True)
-class Question:
-    """One thing to set on an image: a marker, with or without a size, or a slider for one value."""
-
-    names: tuple[str, ...]
-    is_marker: bool = False
-    size: str | None = None
-
-    @property
-    def prefix(self) -> str:
-        return ABSENT_PREFIX * self.names[0].startswith(ABSENT_PREFIX)
+_WHOLE_NUMBERS = (RATING, "index")
+_STEPS_IN_RANGE = 50
 
 
-def outline_factor(size: str) -> float:
-    return OUTLINE_IN_SIGMAS if size.endswith("sigma") else 1.0
+class Item(NamedTuple):
+    """One question on one image."""
 
-
-def questions_for(condition: Condition) -> list[Question]:
-    asked, questions = condition.task.asked, []
-    for prefix in ("", ABSENT_PREFIX):
-        if axes := tuple(name for name in (f"{prefix}x", f"{prefix}y") if name in asked):
-            size = next((name for name in (f"{prefix}sigma", f"{prefix}radius") if name in asked), None)
-            questions.append(Question((*axes, size) if size else axes, True, size))
-    marked = {name for question in questions for name in question.names}
-    return questions + [Question((name,)) for name in asked if name not in marked]
+    image: int
+    question: Question
 
 
 class Answer:
-    def __init__(self, condition: Condition, images: int, ranges: Mapping[str, Range]) -> None:
-        self.task, self.images, self.questions = condition.task, images, questions_for(condition)
-        self.ranges = {**ranges, RATING: (1, self.task.rating_steps)}
+    """The choice and the values given so far. Nothing has a value until the reader gives it one.
+
+    `seed` fixes where estimates start when the reader steps them with a key or the wheel.
+    """
+
+    def __init__(self, task: Task, ranges: Mapping[str, Range], seed: str) -> None:
+        self.task = task
+        self.ranges = {**ranges, RATING: (1, task.rating_steps)}
         self.choice: int | None = None
         self.values: dict[tuple[int, str], float] = {}
-        """By image and name. Nothing has a value until the reader gives it one."""
+        """By image and parameter."""
+        self._seed = seed
         self._history: list[tuple[int | None, dict[tuple[int, str], float]]] = []
 
     @property
     def needs_choice(self) -> bool:
-        return self.choice is None and self.images > 1
+        """Whether the reader has yet to pick an image."""
+        return self.task.asks_choice and self.choice is None
 
     @property
-    def fields(self) -> list[tuple[int, Question]]:
+    def items(self) -> list[Item]:
         """What must be set on which image, starting with the chosen one."""
-        fields = []
-        for image in (
-            sorted(range(self.images), key=lambda image: image != self.choice) if not self.needs_choice else ()
-        ):
-            questions = self.questions if self.task.estimates_every_image or image == self.choice else []
-            fields += [(image, question) for question in [*questions, *[Question((RATING,))] * self.task.rated]]
-        return fields
+        if self.needs_choice:
+            return []
+        images = sorted(range(self.task.images_shown), key=lambda image: image != self.choice)
+        return [Item(image, question) for image in images for question in self.task.questions_on(image == self.choice)]
 
-    def missing(self) -> list[tuple[int, Question, str]]:
-        return [(image, q, name) for image, q in self.fields for name in q.names if (image, name) not in self.values]
+    def item_for(self, image: int, name: str) -> Item | None:
+        """The item that asks for a parameter on an image, if one does."""
+        return next((item for item in self.items if item.image == image and name in item.question.names), None)
+
+    def given(self, item: Item) -> dict[str, float]:
+        """The values that an item has so far."""
+        return {name: self.values[item.image, name] for name in item.question.names if (item.image, name) in self.values}
+
+    def unanswered(self) -> list[Item]:
+        """The items that still lack a value."""
+        return [item for item in self.items if len(self.given(item)) < len(item.question.names)]
 
     @property
-    def complete(self) -> bool:
-        return not self.needs_choice and not self.missing()
+    def ratings_contradict_choice(self) -> bool:
+        """Whether the reader rated another image higher than the one that they chose."""
+        ratings = [rating for rating in self.ratings() if rating is not None]
+        if self.choice is None or len(ratings) < self.task.images_shown:
+            return False
+        return ratings[self.choice] < max(ratings)
 
     def checkpoint(self) -> None:
+        """Remember the answer as it is, for `undo`."""
         self._history.append((self.choice, dict(self.values)))
 
     def undo(self) -> None:
+        """Go back to the last checkpoint that differs from the present answer."""
         while self._history and self._history[-1] == (self.choice, self.values):
             self._history.pop()
         if self._history:
             self.choice, self.values = self._history.pop()
 
-    def set(self, image: int, name: str, value: float) -> None:
+    def set(self, image: int, name: str, value: float) -> bool:
+        """Set a value, or the nearest that is allowed, and say whether it was within its range."""
         low, high = self.ranges[name]
-        whole = name == RATING or name.endswith("index")
-        self.values[image, name] = float(min(max(round(value) if whole else value, low), high))
+        allowed = min(max(value, low), high)
+        self.values[image, name] = float(round(allowed) if bare_name(name) in _WHOLE_NUMBERS else allowed)
+        return allowed == value
 
-    def nudge(self, image: int, name: str, steps: float) -> None:
-        """An unset value starts from the middle of its range, which is the same whatever the truth."""
+    def nudged(self, image: int, name: str, steps: float) -> float:
+        """A value after some steps. One that is unset steps from its starting point."""
         low, high = self.ranges[name]
-        step = 1.0 if name.removeprefix(ABSENT_PREFIX) in ("x", "y", RATING, "index") else (high - low) / 50
-        self.set(image, name, self.values.get((image, name), (low + high) / 2) + steps * step)
+        step = 1.0 if bare_name(name) in (*AXES, *_WHOLE_NUMBERS) else (high - low) / _STEPS_IN_RANGE
+        if (image, name) in self.values:
+            return self.values[image, name] + steps * step
+        if name == RATING:
+            return (low + high) / 2 + steps * step
+        # Readers stop short when they adjust a value, so a fixed start would pull every estimate towards it.
+        return float(stream(self._seed, image, name).uniform(low, high))
 
     def estimates(self) -> list[dict[str, float]]:
         """For each image, with `one_answer` copied to the absent class's parameters."""
-        given: list[dict[str, float]] = [{} for _ in range(self.images)]
-        for image, question in self.fields:
-            given[image] |= {name: self.values[image, name] for name in question.names if name != RATING}
+        estimates: list[dict[str, float]] = [{} for _ in range(self.task.images_shown)]
+        for item in self.items:
+            estimates[item.image] |= self.given(item)
         copied = [name for name in self.task.estimate if name not in self.task.asked]
-        return [own | {name: own[name.removeprefix(ABSENT_PREFIX)] for name in copied if own} for own in given]
+        for estimate in estimates:
+            estimate.pop(RATING, None)
+            if estimate:
+                estimate.update({name: estimate[bare_name(name)] for name in copied})
+        return estimates
 
     def ratings(self) -> list[float | None]:
-        return [self.values.get((image, RATING)) for image in range(self.images)]
+        """For each image, or None where it has no rating."""
+        return [self.values.get((image, RATING)) for image in range(self.task.images_shown)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,9 @@ from numpy.polynomial.polynomial import polyval
 
 from readerlab.core.errors import InputError
 from readerlab.core.sheets import read_sheet
-from readerlab.core.types import Array
+from readerlab.core.types import Array, PathLike
+from readerlab.experiment.checks import check_calibration
+from readerlab.protocols.protocol import Protocol
 
 # DICOM PS3.14, section 7.1.
 _NUMERATOR = (-1.3011877, 8.0242636e-2, 1.3646699e-1, -2.5468404e-2, 1.3635334e-3)
@@ -19,6 +22,9 @@ _DENOMINATOR = (1.0, -2.5840191e-2, -1.0320229e-1, 2.8745620e-2, -3.1978977e-3, 
 _INVERSE = (71.498068, 94.593053, 41.912053, 9.8247004, 0.28175407, -1.1878455, -0.18014349, 0.14710899, -0.017046845)
 _LEVEL_NAMES, _LUMINANCE_NAMES = ("level", "ddl", "grey", "gray"), ("luminance", "cd/m2", "cd/m²")
 
+CALIBRATIONS = ("gsdf", "linear")
+TOLERANCE = 0.1
+"""The largest error in contrast that a diagnostic display may have."""
 LEVELS = np.arange(256)
 TEST_LEVELS = np.arange(0, 256, 15)
 """The 18 greys at which a display is measured and judged."""
@@ -30,37 +36,41 @@ def gsdf_luminance(jnd: Any) -> Any:
 
 
 def gsdf_index(luminance: Any) -> Any:
+    """The inverse of `gsdf_luminance`."""
     return polyval(np.log10(luminance), _INVERSE)
 
 
 @dataclass(frozen=True)
 class Photometry:
+    """What a photometer read from a display."""
+
     luminance: Array
     """At each of the 256 levels, interpolated between those measured."""
 
     @classmethod
     def read(cls, path: Path) -> Photometry:
+        """From a table of levels and luminances. A level that was measured several times gets their mean."""
+        # This is slow to import, and most stations are not calibrated.
         from scipy.interpolate import PchipInterpolator
 
         sheet = read_sheet(path, (*_LEVEL_NAMES, *_LUMINANCE_NAMES))
-        names = (
-            next((own for own in sheet.frame if own.startswith(known)), known[0])
-            for known in (_LEVEL_NAMES, _LUMINANCE_NAMES)
-        )
-        level, luminance = map(sheet.filled, names)
+        level = sheet.filled(_column(sheet.frame.columns, _LEVEL_NAMES))
+        luminance = sheet.filled(_column(sheet.frame.columns, _LUMINANCE_NAMES))
         sheet.refuse((level < 0) | (level > 255), "the level must be from 0 to 255.")
         sheet.refuse((luminance < 0) | (luminance > 4000), "the luminance must be from 0 to 4,000 cd/m².")
-        levels, which = np.unique(level, return_inverse=True)
-        means = np.bincount(which, luminance) / np.bincount(which)
+        levels, level_of_row = np.unique(level, return_inverse=True)
+        means = np.bincount(level_of_row, luminance) / np.bincount(level_of_row)
         if len(levels) < 5 or levels[0] != 0 or levels[-1] != 255 or means[-1] <= max(means[0], 0.05):
             raise InputError(
                 f"{path} needs five or more levels, with 0 and 255 among them, and white brighter than black."
             )
+        # A fall of up to 2% is the meter's noise, and is smoothed away.
         falls = np.append(False, np.diff(means) < -0.02 * means[:-1])
-        sheet.refuse(falls[which], "the luminance is lower than at the level before. Measure it again.")
+        sheet.refuse(falls[level_of_row], "the luminance is lower than at the level before. Measure it again.")
         return cls(PchipInterpolator(levels, np.maximum.accumulate(means))(LEVELS))
 
     def target(self, calibration: str) -> Array:
+        """The luminance that each level should have, between this display's black and white."""
         black, white = self.luminance[[0, -1]]
         if calibration == "linear":
             return np.linspace(black, white, 256)
@@ -70,11 +80,36 @@ class Photometry:
         """For each grey level, the one to send so that its luminance is nearest the target."""
         return np.abs(self.luminance - self.target(calibration)[:, None]).argmin(axis=1).astype(np.uint8)
 
-    def contrast_errors(self, calibration: str, calibrated: bool) -> Array:
-        """The relative error of the contrast between each two neighbouring test greys."""
-        shown = self.luminance[self.lookup(calibration)] if calibrated else self.luminance
-        actual, wanted = (
-            np.diff(own) / (own[1:] + own[:-1] + 1e-12)
-            for own in (shown[TEST_LEVELS], self.target(calibration)[TEST_LEVELS])
+    def contrast_errors(self, calibration: str, lookup: Array) -> Array:
+        """The relative error of the contrast between each two neighbouring test greys, sent through a lookup."""
+        return _contrasts(self.luminance[lookup]) / _contrasts(self.target(calibration)) - 1
+
+
+def _column(headings: Iterable[str], names: tuple[str, ...]) -> str:
+    """The first heading that starts with one of the names, so that a unit may follow it."""
+    return next((heading for heading in headings if heading.startswith(names)), names[0])
+
+
+def _contrasts(luminance: Array) -> Array:
+    greys = luminance[TEST_LEVELS]
+    return np.diff(greys) / (greys[1:] + greys[:-1] + 1e-12)
+
+
+def station_calibration(protocol: Protocol, photometer: PathLike | None) -> tuple[Array, dict[str, Any]]:
+    """The level to send for each grey on this station, and what to record about that."""
+    check_calibration(protocol)
+    display = protocol.condition(None)[1].display
+    if display.calibration == "none":
+        if photometer:
+            raise InputError("There are photometer readings, but the protocol's display.calibration is 'none'.")
+        return LEVELS.astype(np.uint8), {"calibration": "none"}
+    if not photometer and display.photometer:
+        photometer = display.photometer[0]
+    if not photometer:
+        raise InputError(
+            f"The protocol asks for {display.calibration} calibration. Give this station's readings with --photometer."
         )
-        return actual / wanted - 1
+    measured = Photometry.read(Path(photometer))
+    lookup = measured.lookup(display.calibration)
+    black_and_white = measured.luminance[[0, -1]].tolist()
+    return lookup, {"calibration": display.calibration, "luminance": black_and_white, "lookup": lookup.tolist()}

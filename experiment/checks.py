@@ -9,6 +9,7 @@ from collections.abc import Collection, Mapping
 import numpy as np
 
 from readerlab.core.errors import InputError, unknown
+from readerlab.core.text import clean_name, name_key
 from readerlab.core.types import Values
 from readerlab.protocols.loading import check_name
 from readerlab.protocols.priors import Choice
@@ -79,23 +80,32 @@ def possible_places(condition: Condition, truth: Values) -> list[dict[str, float
     return [dict(zip(axes, place, strict=True)) for place in itertools.product(*along_axes)]
 
 
-def check_reader(protocol: Protocol, reader: str, started: Collection[str], pilot: bool = False) -> None:
-    """Refuse an ID that is reserved, not listed, or easily mistaken for one that has `started` reading."""
-    _check_id(protocol, reader)
+def stored_id(protocol: Protocol, typed: str, started: Collection[str], pilot: bool = False) -> str:
+    """The ID under which a reader's answers go, given the IDs that have `started` reading.
+
+    Differences that nobody can see are ignored. An ID is refused if it is reserved, is not listed in the protocol, or
+    is easily mistaken for another.
+    """
     listed = protocol.common.procedure.readers
+    known = [*started, *listed]
+    same = [other for other in known if clean_name(other) == clean_name(typed)]
+    reader = typed if typed in known else next(iter(same), clean_name(typed))
+    if reader not in started:
+        _check_id(protocol, reader)
     if listed and not pilot and reader not in listed:
         raise unknown("reader", reader, listed)
     twin = _look_alike(reader, started)
-    if twin and reader not in started and reader not in listed:
+    if twin and reader not in known:
         raise InputError(
             f"This study has a reader '{twin}'. Use that ID to go on, or a clearly different one for a new reader."
         )
+    return reader
 
 
 def _check_id(protocol: Protocol, reader: str) -> None:
     check_name("reader", reader)
     observers = [name for condition in protocol.conditions.values() for name in condition.observers]
-    if reader.casefold().startswith(SIMULATED) or reader in (*observers, "pooled"):
+    if reader.casefold().startswith(SIMULATED) or name_key(reader) in map(name_key, (*observers, "pooled")):
         raise InputError(f"The reader ID '{reader}' is kept for a model or a simulated reader. Choose another.")
 
 
@@ -104,5 +114,5 @@ def _look_alike(reader: str, others: Collection[str]) -> str | None:
 
 
 def _likeness(reader: str) -> str:
-    """The same for IDs that differ only in letter case, punctuation or leading zeros."""
-    return re.sub(r"[\W_]|(?<!\d)0+(?=\d)", "", reader.casefold()) or reader
+    """The same for IDs that differ only in letter case, accents, spaces, punctuation or leading zeros."""
+    return re.sub(r"[\W_]|(?<!\d)0+(?=\d)", "", name_key(reader)) or reader

@@ -1,15 +1,157 @@
-"""What went wrong while a study was read, in sentences."""
+"""What really happened while a study was read, in sentences: how images were shown, and what went wrong."""
 
+from __future__ import annotations
+
+import statistics
+from collections import Counter
+from collections.abc import Iterator
+
+from readerlab.experiment.feedback import was_right, without_feedback
+from readerlab.protocols.procedure import NOMINAL_REFRESH_HZ
+from readerlab.protocols.questions import plain_word
 from readerlab.study.folder import Study
-from readerlab.study.responses import readers_of
+from readerlab.study.responses import ReaderFile, Response, readers_of
+
+_TIMING_TOLERANCE = 0.1
+"""How far an exposure may be from the one asked for, as a fraction, before it is mentioned."""
+_SAME_RATE = 1.05
+"""Refresh rates within this ratio are taken as one, since each is measured over only a few frames."""
 
 
-def reading_concerns(study: Study, reader: str | None = None) -> list[str]:
-    """What may have harmed the reading of a study, or of one reader."""
-    concerns = []
-    for name, file in readers_of(study).items():
-        if file.kind == "human" and reader in (None, name):
-            dropped = sum(response.dropped_frames for response in file.responses("main"))
-            if dropped:
-                concerns.append(f"{name}'s screen dropped {dropped} frames.")
+def reading_concerns(study: Study, reader: str | None = None, pilot: bool = False) -> list[str]:
+    """What may have harmed the reading of a study, or that of one reader or `pilot`. It is empty if all went well."""
+    people = readers_of(study, pilot=True) if pilot else _people(study)
+    concerns: list[str] = []
+    for name, file in people.items():
+        if reader in (None, name):
+            main = file.responses("main")
+            concerns += _failed_practice(study, file)
+            concerns += _timing_concerns(study, name, main)
+            concerns += _answers_at_limits(name, main)
+            concerns += _revealed_answers(study, file, main)
+    concerns += _different_rates(study, people)
+    if reader is None:
+        concerns += _pilots_on_study_images(study)
     return concerns
+
+
+def viewing_sentences(study: Study) -> list[str]:
+    """For a paper's methods: how long people really saw the images, and what feedback they really had."""
+    procedure = study.protocol.common.procedure
+    main = [response for file in _people(study).values() for response in file.responses("main")]
+    exposure, times = procedure.exposure(study.protocol.task), _exposures_ms(main)
+    if not exposure:
+        viewing = "Viewing time was unlimited."
+    elif times:
+        viewing = (
+            f"Images were shown for {exposure} (measured: median {statistics.median(times):.0f} ms, "
+            f"range {min(times):.0f} to {max(times):.0f} ms)."
+        )
+    else:
+        viewing = f"Images were shown for {exposure}."
+
+    with_feedback = sum(map(_had_feedback, main)) if procedure.feedback != "none" else 0
+    told = "their points" if procedure.feedback == "points" else "the answer"
+    if procedure.feedback == "none":
+        feedback = "There was no feedback on the scored trials."
+    elif with_feedback == len(main):
+        feedback = f"Readers were shown {told} after each trial."
+    elif with_feedback:
+        feedback = (
+            f"Readers were shown {told} after {with_feedback:,} of the {len(main):,} trials, "
+            "but not for cases that they would see again."
+        )
+    else:
+        feedback = "Since cases came again, readers had no feedback on single trials, and only a score for each block."
+    return [viewing, feedback]
+
+
+def _people(study: Study) -> dict[str, ReaderFile]:
+    return {name: file for name, file in readers_of(study).items() if file.kind == "human"}
+
+
+def _exposures_ms(responses: list[Response]) -> list[float]:
+    return [exposure["ms"] for response in responses for exposure in response.details.get("exposures", [])]
+
+
+def _had_feedback(response: Response) -> bool:
+    """In a study with feedback, it was given unless the response says otherwise."""
+    return bool(response.details.get("feedback", True))
+
+
+def _failed_practice(study: Study, file: ReaderFile) -> Iterator[str]:
+    practice = study.protocol.common.procedure.practice
+    if not practice or not practice.criterion:
+        return
+    responses = file.responses("practice")
+    right = sum(was_right(study.protocol.task, response) for response in responses[-practice.trials :])
+    if len(responses) == practice.most_trials and right / practice.trials < practice.criterion:
+        yield (
+            f"{file.reader} never reached the practice criterion of {practice.criterion:.0%}, "
+            f"and got {right} of {practice.trials} right in the last round."
+        )
+
+
+def _timing_concerns(study: Study, reader: str, main: list[Response]) -> Iterator[str]:
+    replayed = sum(response.earlier_showings > 0 for response in main)
+    if replayed:
+        yield (
+            f"{reader} saw {replayed} of {len(main)} timed trials more than once, after a sitting was stopped. "
+            "The table's `earlier_showings` marks them."
+        )
+    dropped = [response.dropped_frames for response in main if response.dropped_frames]
+    if dropped:
+        yield f"{reader}'s screen dropped frames in {len(dropped)} of {len(main)} timed trials, {sum(dropped)} in all."
+    exposure, times = study.protocol.common.procedure.exposure(study.protocol.task), _exposures_ms(main)
+    if exposure and exposure.unit == "ms":
+        missed = [time for time in times if abs(time / exposure.amount - 1) > _TIMING_TOLERANCE]
+        if missed:
+            yield (
+                f"For {reader}, {len(missed)} of {len(times)} exposures were more than {_TIMING_TOLERANCE:.0%} from "
+                f"the {exposure} asked for. They lasted from {min(missed):.0f} to {max(missed):.0f} ms."
+            )
+
+
+def _answers_at_limits(reader: str, main: list[Response]) -> Iterator[str]:
+    counts = Counter(name for response in main for name in response.details.get("at_limit", []))
+    for name, count in counts.items():
+        yield (
+            f"{reader} tried to set the {plain_word(name)} past the limit of task.ranges in {count} of {len(main)} "
+            "trials, and the limit was stored."
+        )
+
+
+def _revealed_answers(study: Study, file: ReaderFile, main: list[Response]) -> Iterator[str]:
+    if study.protocol.common.procedure.feedback == "none":
+        return
+    hidden = without_feedback(study, file.plan())
+    revealed = sum(response.position in hidden and _had_feedback(response) for response in main)
+    if revealed:
+        yield f"{file.reader} was shown the answer in {revealed} of {len(main)} trials whose case is read more than once."
+
+
+def _different_rates(study: Study, people: dict[str, ReaderFile]) -> Iterator[str]:
+    exposure = study.protocol.common.procedure.exposure(study.protocol.task)
+    if not exposure or exposure.unit != "frames":
+        return
+    rates = [
+        (sitting.get("refresh_hz") or NOMINAL_REFRESH_HZ, name)
+        for name, file in people.items()
+        for sitting in file.sittings()
+    ]
+    if not rates:
+        return
+    (slow, slow_reader), (fast, fast_reader) = min(rates), max(rates)
+    if fast / slow > _SAME_RATE:
+        yield (
+            f"Screens ran at different refresh rates, so {exposure} lasted {1000 * exposure.amount / slow:.0f} ms "
+            f"for {slow_reader} at {slow:.0f} Hz, and {1000 * exposure.amount / fast:.0f} ms for {fast_reader} at "
+            f"{fast:.0f} Hz. With procedure.duration_ms, a study has the same times on every screen."
+        )
+
+
+def _pilots_on_study_images(study: Study) -> Iterator[str]:
+    for name, file in readers_of(study, pilot=True).items():
+        seen = sum(not response.details.get("new_images") for response in file.responses("main"))
+        if seen:
+            yield f"The pilot '{name}' saw {seen} of the study's own trials, so that person should not be a reader too."

@@ -1,219 +1,237 @@
-"""One sitting, as a sequence of screens. Each answer is on disk before the next screen is made."""
+"""One sitting, for any front end: it gives screens and takes actions, and keeps order, rules and storage to itself."""
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from difflib import get_close_matches
-from functools import cached_property
 from typing import Any
 
-import numpy as np
-
-from readerlab.core.sheets import csv_text
+from readerlab.core.errors import InputError
 from readerlab.core.types import Array
-from readerlab.experiment.adaptive import Track
+from readerlab.experiment import actions
+from readerlab.experiment.answer import Answer
+from readerlab.experiment.checks import check_aids, stored_id
+from readerlab.experiment.course import Course, Message
+from readerlab.experiment.feedback import Judge
 from readerlab.experiment.instructions import instructions
-from readerlab.experiment.schedule import adaptive_plan, main_plan, practice_plan
-from readerlab.experiment.screen import Message, Screen, WindowSize
-from readerlab.experiment.staging import Staging
+from readerlab.experiment.pictures import ConditionPictures
+from readerlab.experiment.schedule import main_plan
+from readerlab.experiment.screens import Arrangement, Screen
+from readerlab.experiment.sheet import SittingSheet
+from readerlab.experiment.steps import FeedbackStep, MessageStep, Step, TrialStep
 from readerlab.experiment.trial import Trial
-from readerlab.experiment.trial_drawing import Feedback
 from readerlab.study.folder import Study
-from readerlab.study.responses import Planned, ReaderFile, Response, readers_of
-from readerlab.study.rows import response_rows
+from readerlab.study.responses import Planned, ReaderFile, Response, readers_of, sole_use
+
+
+@contextmanager
+def open_sitting(study: Study, reader: str, pilot: bool = False) -> Iterator[Sitting]:
+    """Check a reader's ID, and hold the only sitting that they can have open. A pilot is stored apart."""
+    reader = stored_id(study.protocol, reader, readers_of(study, pilot), pilot)
+    with sole_use(study, reader, pilot):
+        yield Sitting(study, reader, pilot)
 
 
 class Sitting:
-    def __init__(self, study: Study, reader: str, size: WindowSize, lookup: Array, pilot: bool = False) -> None:
-        self.study, self.reader, self.size, self.pilot = study, reader, size, pilot
-        self.procedure = study.protocol.common.procedure
-        self.stagings = {name: Staging(study, name, size, lookup) for name in study.conditions}
-        self.file = readers_of(study, pilot).get(reader)
-        earlier = self.file.responses() if self.file else []
-        self.last_saved = earlier[-1].saved if earlier else None
-        self.results: dict[str, list[bool]] = {"practice": [], "adaptive": [], "main": []}
-        """Whether each trial so far was right, by part. Their number is where each part resumes."""
-        for response in earlier:
-            self.results[response.part].append(self._was_right(response))
-        self.plan = self.file.plan() if self.file else main_plan(study, reader, self._number())
-        self.number = 0
+    """A reader's time at a station. Get one from `open_sitting`.
 
-    def _number(self) -> int:
-        """A new reader's place in the counterbalancing."""
-        if self.reader in self.procedure.readers:
-            return self.procedure.readers.index(self.reader)
-        taken = {file.number for file in readers_of(self.study, self.pilot).values() if file.kind != "simulated"}
-        return min(set(range(len(taken) + 1)) - taken)
+    A front end shows `current()`, and passes what the reader does to `submit()`. Nothing is stored until the reader
+    leaves the first screen, and each answer is on disk before the next screen is made.
+    """
+
+    def __init__(self, study: Study, reader: str, pilot: bool) -> None:
+        self.study, self.reader, self.pilot = study, reader, pilot
+        self.station: dict[str, Any] = {}
+        """What the front end wants recorded about itself and its screen. It is stored with the first action."""
+        self._procedure = study.protocol.common.procedure
+        for name, condition in study.protocol.conditions.items():
+            check_aids(self._procedure, condition, study.truth(name))
+        self._pictures = {name: ConditionPictures(study, name, pilot) for name in study.conditions}
+        self._arrangements = self._arrange()
+        self._judge = Judge(study)
+        self._file = readers_of(study, pilot).get(reader)
+        if self._file:
+            self._course = Course(study, reader, self._file.plan(), self._file.responses())
+        else:
+            self._course = Course(study, reader, main_plan(study, reader, self._free_number()), [])
+        self._number: int | None = None
+        self._sheet: SittingSheet | None = None
+        self._announced: Planned | None = None
+        self._step: Step | None = None
 
     @property
-    def done(self) -> int:
-        return len(self.results["main"])
+    def progress(self) -> tuple[int, int]:
+        """The main trials done and planned."""
+        return self._course.done, self._course.planned
 
-    def _was_right(self, response: Response) -> bool:
-        if response.correct is not None:
-            return response.correct
-        return ((response.ratings[0] or 0) > (1 + self.study.protocol.task.rating_steps) / 2) == (
-            response.shown[0] == 0
+    def arrangements(self) -> list[Arrangement]:
+        """Every way in which trials will be laid out, so that a screen that is too small is refused at the start."""
+        return list(self._arrangements.values())
+
+    def current(self) -> Screen:
+        """The screen to show, as JSON. Asking again changes nothing."""
+        return self._current_step().screen()
+
+    def pixels(self, picture: str) -> Array:
+        """The 8-bit grey levels of one of the current screen's pictures, by its ID."""
+        greys = self._current_step().greys()
+        if picture not in greys:
+            raise InputError("That picture is not on the current screen.")
+        return greys[picture]
+
+    def submit(self, action: Mapping[str, Any]) -> Screen:
+        """Act on what the reader did, and return the screen to show. `experiment.actions` lists the actions.
+
+        An action counts only if it quotes the current screen's `id` and `step`, so one that is repeated or late does
+        nothing. If an answer can't be saved, this raises, and the same action can be sent again.
+        """
+        parsed, step = actions.parse_action(action), self._current_step()
+        if (parsed.screen, parsed.step) == (step.id, step.actions_taken):
+            if isinstance(step, TrialStep):
+                self._act_on_trial(step, parsed)
+            elif isinstance(parsed, actions.Continue):
+                self._go_on()
+            step.actions_taken += 1
+        return self.current()
+
+    def _arrange(self) -> dict[str, Arrangement]:
+        task = self.study.protocol.task
+        reference_widths = [
+            len(source.reference.grey) * source.condition.zoom
+            for source in self._pictures.values()
+            if self._procedure.reference and source.reference
+        ]
+        return {
+            name: Arrangement(
+                images=task.images_shown,
+                shape=list(source.condition.geometry.shape),
+                zoom=source.condition.zoom,
+                in_turn=task.in_turn,
+                sliders=sum(not question.is_mark for question in task.questions),
+                reference_width=max(reference_widths, default=0),
+                cues=source.places if self._procedure.cues else [],
+            )
+            for name, source in self._pictures.items()
+        }
+
+    def _people(self) -> dict[str, ReaderFile]:
+        return {name: file for name, file in readers_of(self.study, self.pilot).items() if file.kind != "simulated"}
+
+    def _free_number(self) -> int:
+        """A new reader's place in the counterbalancing."""
+        if self.reader in self._procedure.readers:
+            return self._procedure.readers.index(self.reader)
+        taken = {file.number for file in self._people().values()}
+        return min(set(range(len(taken) + 1)) - taken)
+
+    def _current_step(self) -> Step:
+        if self._step is None:
+            self._step = self._next_step()
+        return self._step
+
+    def _next_step(self) -> Step:
+        planned = self._course.next_trial()
+        if planned is None:
+            return MessageStep(message=self._course.last_message(), last=True)
+        if self._number is None:
+            condition = self._course.plans["main"][self._course.done].condition
+            return MessageStep(message=self._welcome(), examples_from=self._pictures[condition])
+        message = self._course.message_before(planned)
+        if message and self._announced != planned:
+            self._announced = planned
+            return MessageStep(message=message)
+        source, contrast = self._pictures[planned.condition], self._course.contrast(planned)
+        seed = f"{self.study.order_key} start {self.reader} {planned.part} {planned.position}"
+        return TrialStep(
+            planned=planned,
+            contrast=contrast,
+            trial=Trial(Answer(self.study.protocol.task, self.study.response_ranges, seed), self._procedure),
+            images=source.trial(planned, contrast),
+            source=source,
+            arrangement=self._arrangements[planned.condition],
+            progress=self._course.progress(planned),
         )
 
     def _welcome(self) -> Message:
         """Says whose reading this is, so that a mistyped ID is seen before anything is stored."""
-        others = [name for name, file in readers_of(self.study, self.pilot).items() if file.kind != "simulated"]
-        title = f"Welcome back, {self.reader}" if self.file else f"New reader: {self.reader}"
-        if self.file:
-            last = f", most recently on {self.last_saved[:10]}" if self.last_saved else ""
-            status = (
-                f"{self.reader} has read {self.done} of {len(self.plan)} trials{last}. If that isn't you, press Escape."
-            )
+        done, planned = self.progress
+        if self._file:
+            title = f"Welcome back, {self.reader}"
+            days = [response.saved[:10] for part in self._course.responses.values() for response in part]
+            when = f", most recently on {max(days)}" if days else ""
+            status = f"{self.reader} has read {done} of {planned} trials{when}. If that isn't you, press Escape."
         else:
-            similar = ", ".join(get_close_matches(self.reader, others, 4, 0.5))
-            status = (
-                f"There are {len(self.plan)} trials. If you have read here before, press Escape and use the same ID."
-            )
-            status += f" Similar IDs in this study: {similar}." * bool(similar)
-        title = f"Pilot run, not scored. {title}" if self.pilot else title
-        example = self.stagings[self.plan[self.done].condition].example()
-        return Message(self.size, title, f"{status}\n\n{instructions(self.study.protocol)}", example)
+            title = f"New reader: {self.reader}"
+            status = f"There are {planned} trials. If you have read here before, press Escape and use the same ID."
+            similar = get_close_matches(self.reader, self._people(), n=4, cutoff=0.5)
+            if similar:
+                status += f" Similar IDs in this study: {', '.join(similar)}."
+        if self.pilot:
+            title = f"Pilot run, not scored. {title}"
+            if not all(source.makes_new_images for source in self._pictures.values()):
+                status += " This pilot shows the study's own images, so don't read the study itself afterwards."
+        return Message(title, f"{status}\n\n{instructions(self.study.protocol, self._course.hides_feedback)}")
 
-    def screens(self, details: dict[str, Any]) -> Iterator[Screen]:
-        """Take the next only once the last is done."""
-        yield self._welcome()
-        if not self.file:
-            # Another station's reader may have started meanwhile.
-            number = self._number()
-            self.plan = main_plan(self.study, self.reader, number)
-            self.file = ReaderFile.create(
-                self.study, self.reader, "pilot" if self.pilot else "human", number, self.plan
-            )
-        self.number = self.file.begin_sitting(details)
-        warmed_up = (yield from self._practice()) + (yield from self._adaptive())
-        if warmed_up:
-            yield Message(self.size, "The study starts now", "From here on, your answers count.")
-        yield from self._main()
-        yield Message(self.size, "Finished. Thank you!", "All of your answers are saved.", seconds=3)
+    def _go_on(self) -> None:
+        if self._number is None and self._course.next_trial():
+            self._begin()
+        self._step = None
 
-    def _practice(self) -> Generator[Screen, None, int]:
-        practice, results, shown = self.procedure.practice, self.results["practice"], 0
-        if not practice:
-            return 0
-        for trial in practice_plan(self.study, self.reader)[len(results) :]:
-            starts_round, last_round = trial.position % practice.trials == 0, results[-practice.trials :]
-            if starts_round and last_round and np.mean(last_round) >= practice.criterion:
-                break
-            if starts_round:
-                so_far = f"You got {sum(last_round)} of {practice.trials} right. " * bool(last_round)
-                yield Message(
-                    self.size,
-                    "Practice",
-                    f"{so_far}The next {practice.trials} trials don't count, and each shows you the answer.",
-                )
-            yield from self._trial(
-                trial, f"practice {trial.position % practice.trials + 1} / {practice.trials}", "correct"
-            )
-            shown += 1
-        return shown
+    def _begin(self) -> None:
+        if not self._file:
+            # Another reader may have started since the first screen was made.
+            number = self._free_number()
+            plan = main_plan(self.study, self.reader, number)
+            self._course = Course(self.study, self.reader, plan, [])
+            self._file = ReaderFile.create(self.study, self.reader, "pilot" if self.pilot else "human", number, plan)
+        self._number = self._file.begin_sitting(self.station)
+        if not self.pilot:
+            self._sheet = SittingSheet(self.study, self._file, self._number, self._course.plans["main"])
 
-    def _adaptive(self) -> Generator[Screen, None, int]:
-        adaptive, results = self.procedure.adaptive, self.results["adaptive"]
-        if not adaptive:
-            return 0
-        plan, track = adaptive_plan(self.study, self.reader), None
-        left = plan[len(results) :]
-        for trial in left:
-            if track is None or trial.trial == 0:
-                yield Message(
-                    self.size,
-                    "Finding your threshold",
-                    "The signal will get fainter or stronger as you go. These trials don't count.",
-                )
-                track = Track(adaptive, self.study.protocol.task.alternatives, results[trial.position - trial.trial :])
-            yield from self._trial(
-                trial, f"threshold {trial.position + 1} / {len(plan)}", self.procedure.feedback, track.contrast
-            )
-            track.answered(results[-1])
-        return len(left)
+    def _act_on_trial(self, step: TrialStep, action: actions.Action) -> None:
+        assert self._file
+        assert self._number is not None
+        if isinstance(action, actions.Begin) and step.trial.awaits_showing:
+            # This is on disk before the images are handed over, so no kill can hide that they were seen.
+            step.earlier_showings = self._file.begin_trial(step.planned, self._number)
+            step.trial.begun = True
+        elif step.trial.take(action):
+            response = self._response(step, action.seconds, self._number)
+            self._file.save(response)
+            self._after_saving(step, response)
 
-    def _main(self) -> Iterator[Screen]:
-        start, blocked, since_break = self.done, self.procedure.order == "counterbalanced", 0
-        for trial in self.plan[start:]:
-            new_condition = blocked and since_break and trial.condition != self.plan[trial.position - 1].condition
-            if new_condition or since_break == self.procedure.block:
-                note = " The next images may look different." * bool(new_condition)
-                yield Message(
-                    self.size, "Time for a break", f"You have read {self.done} of {len(self.plan)} trials.{note}"
-                )
-                since_break = 0
-            yield from self._trial(trial, f"{trial.position + 1} / {len(self.plan)}", self.procedure.feedback)
-            since_break += 1
-
-    def _trial(self, planned: Planned, progress: str, feedback: str, contrast: float | None = None) -> Iterator[Screen]:
-        assert self.file
-        staging = self.stagings[planned.condition]
-        yield (trial := Trial(staging.stage, staging.pictures(planned, contrast), progress))
-        answer = trial.answer
-        response = Response(
-            **vars(planned),
-            choice=answer.choice,
-            estimates=answer.estimates(),
-            ratings=answer.ratings(),
-            seconds=trial.seconds,
-            total_seconds=trial.total_seconds,
-            contrast=contrast,
-            dropped_frames=trial.dropped_frames,
-            sitting=self.number,
+    def _response(self, step: TrialStep, seconds: float, sitting: int) -> Response:
+        trial, details = step.trial, step.trial.details()
+        if self._procedure.feedback != "none":
+            details["feedback"] = self._course.feedback(step.planned) != "none"
+        if step.source.makes_new_images:
+            details["new_images"] = True
+        return Response(
+            **vars(step.planned),
+            choice=trial.answer.choice,
+            estimates=trial.answer.estimates(),
+            ratings=trial.answer.ratings(),
+            seconds=seconds if trial.choice_seconds is None else trial.choice_seconds,
+            total_seconds=seconds,
+            contrast=step.contrast,
+            dropped_frames=trial.showing.dropped_frames if trial.showing else 0,
+            sitting=sitting,
+            earlier_showings=step.earlier_showings,
+            details=details,
         )
-        self.file.save(response)
-        self.results[planned.part].append(self._was_right(response))
-        if planned.part == "main" and not self.pilot:
-            self._append_to_sheet(response)
+
+    def _after_saving(self, step: TrialStep, response: Response) -> None:
+        # The trial is left first, so that whatever fails below, it can't be answered twice.
+        self._step = None
+        self._course.record(response)
+        if self._sheet and response.part == "main":
+            self._sheet.append(response)
+        truth, feedback = step.images.truth, self._course.feedback(response)
+        if self._procedure.feedback == "points" and response.part == "main":
+            self._course.block_points.append(self._judge.points(response, truth))
         if feedback != "none":
-            truth = {
-                name: float(values[planned.trial])
-                for name, values in self.study.truth(planned.condition, planned.part).items()
-            }
-            verdict = "Correct" if self._was_right(response) else "Incorrect"
-            verdict += f": {self._points(response, truth)} of 100 points" if feedback == "points" else ""
-            yield Feedback(trial, verdict, planned.shown.index(0) if 0 in planned.shown else None, truth)
-
-    def _append_to_sheet(self, response: Response) -> None:
-        """A plain copy for people. The SQLite file is the record."""
-        assert self.file
-        path = self.study.path / "sittings" / f"{self.file.path.stem}.{self.number}.csv"
-        path.parent.mkdir(exist_ok=True)
-        row = response_rows(self.study, self.reader, "human", [response]).reindex(columns=self._sheet_columns)
-        with path.open("a", encoding="utf-8") as sheet:
-            sheet.write(csv_text(row, header=sheet.tell() == 0))
-
-    @cached_property
-    def _sheet_columns(self) -> list[str]:
-        """Those of every condition, whose signals may have different parameters."""
-        firsts, rated = (
-            {trial.condition: trial for trial in self.plan}.values(),
-            1.0 if self.study.protocol.task.rated else None,
-        )
-        blanks = [
-            Response(**vars(t), choice=0, estimates=[{}] * len(t.shown), ratings=[rated] * len(t.shown)) for t in firsts
-        ]
-        return list(response_rows(self.study, self.reader, "human", blanks))
-
-    @cached_property
-    def _costliest(self) -> float:
-        costs, ranges = self.study.protocol.costs, self.study.supports | self.study.response_ranges
-        return costs.false_negative.largest(ranges) + costs.false_positive.largest(ranges)
-
-    def _points(self, response: Response, truth: dict[str, float]) -> int:
-        """100, less the trial's cost as a percentage of the worst miss and the worst false alarm together."""
-        costs, cost = self.study.protocol.costs, 0.0
-        for place, (alternative, estimate) in enumerate(zip(response.shown, response.estimates, strict=True)):
-            called = (
-                place == response.choice
-                if response.choice is not None
-                else self._was_right(response) == (alternative == 0)
-            )
-            outcomes = (
-                (costs.false_negative, costs.true_positive)
-                if alternative == 0
-                else (costs.true_negative, costs.false_positive)
-            )
-            cost += float(np.nan_to_num(outcomes[called](estimate, truth)))
-        return round(100 * float(np.clip(1 - cost / (self._costliest or 1), 0, 1)))
+            verdict = self._judge.verdict(response, truth)
+            if feedback == "points":
+                verdict += f": {self._judge.points(response, truth)} of 100 points"
+            self._step = FeedbackStep(answered=step, verdict=verdict)

@@ -1,225 +1,148 @@
-"""One trial's state machine: timed presentation, the choice, the estimates, and confirming."""
+"""The rules of one trial: its timed images, the choice, the estimates, and confirming."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from typing import Any
 
-from PIL import Image
-
-from readerlab.core.types import Range
-from readerlab.experiment.answer import RATING, Answer, Question, outline_factor
-from readerlab.experiment.layout import Layout, Panel
-from readerlab.experiment.screen import Event, Key, Mouse, Screen
-from readerlab.experiment.sprites import Sprite
-from readerlab.experiment.trial_drawing import draw_trial
+from readerlab.experiment import actions
+from readerlab.experiment.answer import Answer, Item
 from readerlab.protocols.procedure import Procedure
-from readerlab.protocols.protocol import Condition
+from readerlab.protocols.questions import RATING, plain_word
 
-_MOVES = {"a": ("x", -1), "d": ("x", 1), "w": ("y", -1), "s": ("y", 1)}
-_STEPS = {"up": 1, "plus": 1, "equal": 1, "add": 1, "down": -1, "minus": -1, "subtract": -1}
-_ARROWS = {"left": -1, "right": 1}
-_DRAG_PIXELS = 4
-"""A hand moves less than this in a plain click."""
+QUICKEST_CHOICE = 0.25
+"""Seconds. Nobody sees two images and picks one sooner, so an earlier press was meant for the screen before."""
 
 
-@dataclass(frozen=True)
-class Stage:
-    """What stays the same through a condition's trials."""
+class Trial:
+    """Takes a reader's actions until the answer is confirmed. It is told nothing about which image has the signal."""
 
-    condition: Condition
-    procedure: Procedure
-    layout: Layout
-    ranges: Mapping[str, Range]
-    reference: Sprite | None = None
-    cues: list[tuple[float, float]] = field(default_factory=list)
-    fixed_place: tuple[float, float] | None = None
-    """Where the signal is, if that is the same in every trial."""
-
-
-class Trial(Screen):
-    """It is given pictures, and nothing about which holds the signal."""
-
-    def __init__(self, stage: Stage, pictures: list[Image.Image], progress: str = "") -> None:
-        self.stage, self.pictures, self.progress = stage, pictures, progress
-        self.answer = Answer(stage.condition, len(pictures), stage.ranges)
-        self.intervals = stage.condition.task.in_turn
-        self.frames = stage.procedure.frames_in(stage.condition.task)
-        self.frame, self.focus, self.hidden, self.nagging = 0, 0, False, False
-        self.onset: float | None = None
-        self.seconds: float | None = None
+    def __init__(self, answer: Answer, procedure: Procedure) -> None:
+        self.answer = answer
+        self.is_timed = procedure.exposure(answer.task) is not None
+        self.needs_confirming = procedure.confirm or bool(answer.task.questions)
+        self.begun = False
+        """Whether the front end has been given the timed images."""
+        self.showing: actions.Shown | None = None
+        """The front end's account of how they were shown."""
+        self.notice = ""
+        self.choice_seconds: float | None = None
         """From when an answer was first possible to the choice that stood."""
-        self.total_seconds: float | None = None
-        self._dragging: tuple[int, Question, Mouse] | None = None
+        self._focus: Item | None = None
+        self._cut_short: set[tuple[int, str]] = set()
 
     @property
-    def timed(self) -> bool:
-        return self.frame < (
-            self.frames
-            and (self.stage.procedure.gap_frames + self.frames) * (len(self.pictures) if self.intervals else 1)
-        )
+    def awaits_showing(self) -> bool:
+        """Whether timed images must be shown before any answer is taken."""
+        return self.is_timed and self.showing is None
 
     @property
-    def visible(self) -> list[int]:
-        """The pictures on screen in this frame."""
-        if not self.frames:
-            return list(range(len(self.pictures)))
-        interval, within = divmod(self.frame, self.stage.procedure.gap_frames + self.frames)
-        if not self.timed or within < self.stage.procedure.gap_frames:
-            return []
-        return [interval] if self.intervals else list(range(len(self.pictures)))
+    def focus(self) -> Item | None:
+        """The item that the prompt speaks of, and that keys change."""
+        items = self.answer.items
+        return self._focus if self._focus in items else next(iter(items), None)
 
-    @property
-    def focused(self) -> tuple[int, Question] | None:
-        return fields[self.focus % len(fields)] if (fields := self.answer.fields) else None
+    def take(self, action: actions.Action) -> bool:
+        """Act on what the reader did, and say whether that ends the trial. What doesn't apply is ignored."""
+        if self.awaits_showing:
+            if self.begun and isinstance(action, actions.Shown):
+                self.showing = action
+            return False
+        self.notice = ""
+        match action:
+            case actions.Choose():
+                return self._choose(action)
+            case actions.Confirm():
+                return self._confirm()
+            case actions.Set():
+                self._set(action)
+            case actions.Nudge():
+                self._nudge(action)
+            case actions.MoveFocus():
+                self._move_focus(action.by)
+            case actions.Undo():
+                self._undo(action.seconds)
+        return False
 
-    def shown(self, now: float) -> None:
-        if self.timed:
-            self.frame += 1
-        elif self.onset is None:
-            self.onset = now
-
-    def sprites(self) -> list[Sprite]:
-        return draw_trial(self)
-
-    def handle(self, event: Event, now: float) -> None:
-        if self.onset is None or self.done:
-            return
-        before = self.answer.choice
-        if isinstance(event, Key):
-            self._key(event)
-        else:
-            self._mouse(event)
-        if self.answer.choice != before:
-            self.seconds, self.focus, self.nagging = now - self.onset, 0, False
-            self.done = self.answer.complete and not self.answer.fields and not self.stage.procedure.confirm
-        if self.done:
-            self.total_seconds = now - self.onset
-            self.seconds = self.seconds or self.total_seconds
-
-    def _choose(self, image: int) -> None:
-        self.answer.checkpoint()
-        self.answer.choice = image
-
-    def _key(self, key: Key) -> None:
-        count, choice = len(self.pictures), self.answer.choice
-        if key.name in _MOVES or key.name in _STEPS or (key.name in _ARROWS and count == 1):
-            self._adjust(key)
-        elif key.name in _ARROWS:
-            step = _ARROWS[key.name]
-            self._choose((count - 1) * (step > 0) if choice is None else min(max(choice + step, 0), count - 1))
-        elif key.name.isdecimal():
-            self._digit(int(key.name))
-        elif key.name == "return":
-            self._confirm()
-        elif key.name == "tab":
-            self.focus += -1 if key.shift else 1
-        elif key.name == "backspace":
-            self.answer.undo()
-        elif key.name == "h":
-            self.hidden = not self.hidden
-
-    def _digit(self, digit: int) -> None:
-        steps = self.stage.condition.task.rating_steps
-        if self.focused and self.answer.task.rated and steps <= 9:
-            if 1 <= digit <= steps:
-                self.answer.checkpoint()
-                self.answer.set(self.focused[0], RATING, digit)
-        elif len(self.pictures) > 1 and 1 <= digit <= len(self.pictures):
-            self._choose(digit - 1)
-
-    def _confirm(self) -> None:
-        self.done, self.nagging = self.answer.complete, True
-        if missing := self.answer.missing():
-            self.focus = self.answer.fields.index(missing[0][:2])
-
-    def _adjust(self, key: Key) -> None:
-        if not self.focused:
-            return
-        (image, question), factor = self.focused, 10 if key.shift else 1
-        self.answer.checkpoint()
-        axis, step = _MOVES.get(key.name) or ("", (_STEPS | _ARROWS)[key.name])
-        if key.name in _ARROWS:
-            self.answer.nudge(image, RATING, step * factor)
-        elif not question.is_marker:
-            self.answer.nudge(image, question.names[0], step * factor * (-1 if axis == "y" else 1))
-        elif axis:
-            for name in (name for name in question.names if name != question.size):
-                self.answer.nudge(image, name, step * factor * (name == question.prefix + axis))
-        elif question.size:
-            self.answer.nudge(image, question.size, step)
-        self.hidden = False
-
-    def sliders(self) -> list[tuple[int, Question, Panel]]:
-        fields = [(image, question) for image, question in self.answer.fields if not question.is_marker]
-        rows = [sum(other == image for other, _ in fields[:at]) for at, (image, _) in enumerate(fields)]
-        return [
-            (image, question, self.stage.layout.slider(image, row))
-            for (image, question), row in zip(fields, rows, strict=True)
-        ]
-
-    def _marker_on(self, image: int) -> Question | None:
-        """Of an image's markers, the one in focus, else the first that is unfinished."""
-        markers = [question for own, question in self.answer.fields if own == image and question.is_marker]
-        unfinished = [question for own, question, _ in self.answer.missing() if own == image and question.is_marker]
-        if self.focused and self.focused[0] == image and self.focused[1] in (unfinished or markers):
-            return self.focused[1]
-        return next(iter(unfinished + markers), None)
-
-    def _mouse(self, mouse: Mouse) -> None:
-        over = next((at for at, panel in enumerate(self.stage.layout.panels) if panel.holds(mouse.x, mouse.y)), None)
-        if mouse.action == "undo":
-            self._dragging = None
-            self.answer.undo()
-        elif mouse.action == "drag":
-            self._drag(mouse)
-        elif mouse.action == "wheel":
-            self._wheel(mouse, over)
-        else:
-            self._press(mouse, over)
-
-    def _press(self, mouse: Mouse, over: int | None) -> None:
-        grabbed = next(
-            ((image, question) for image, question, track in self.sliders() if track.holds(mouse.x, mouse.y)), None
-        )
-        if over is not None and (question := self._marker_on(over)):
-            grabbed = over, question
-        self._dragging = (*grabbed, mouse) if grabbed else None
-        if not grabbed:
-            if over is not None and len(self.pictures) > 1:
-                self._choose(over)
-            return
-        (image, question), self.focus, self.hidden = grabbed, self.answer.fields.index(grabbed), False
-        self.answer.checkpoint()
-        if not question.is_marker:
-            self._drag(mouse)
-            return
-        for axis, value in zip("xy", self.stage.layout.panels[image].to_image(mouse.x, mouse.y), strict=True):
-            if question.prefix + axis in question.names:
-                self.answer.set(image, question.prefix + axis, value)
-
-    def _drag(self, mouse: Mouse) -> None:
-        if not self._dragging or self._dragging[:2] not in self.answer.fields:
-            return
-        image, question, start = self._dragging
-        distance = math.hypot(mouse.x - start.x, mouse.y - start.y)
-        if not question.is_marker:
-            track = next(track for *own, track in self.sliders() if own == [image, question])
-            low, high = self.answer.ranges[question.names[0]]
-            self.answer.set(image, question.names[0], low + (high - low) * (mouse.x - track.left) / (track.width - 1))
-        elif question.size and distance >= _DRAG_PIXELS:
-            self.answer.set(image, question.size, distance / self.stage.condition.zoom / outline_factor(question.size))
-
-    def _wheel(self, mouse: Mouse, over: int | None) -> None:
-        """It sizes the marker under the pointer, or else moves what is in focus."""
-        sized = [
-            (own, q)
-            for own, q in self.answer.fields
-            if own == over and (q.size or q.names[0].endswith(("sigma", "radius")))
-        ]
-        target = self.focused if self.focused in sized or not sized else sized[0]
-        if target and (name := target[1].size if target[1].is_marker else target[1].names[0]):
+    def _choose(self, action: actions.Choose) -> bool:
+        task = self.answer.task
+        if not task.asks_choice or action.image >= task.images_shown:
+            return False
+        if not self.needs_confirming and not self.is_timed and action.seconds < QUICKEST_CHOICE:
+            return False
+        if action.image != self.answer.choice:
             self.answer.checkpoint()
-            self.answer.nudge(target[0], name, mouse.steps)
-            self.hidden = False
+            self.answer.choice = action.image
+            self.choice_seconds = action.seconds
+            self._focus_on_unanswered()
+        return not self.needs_confirming
+
+    def _confirm(self) -> bool:
+        unanswered = self.answer.unanswered()
+        if self.answer.needs_choice:
+            self.notice = "Choose an image first."
+        elif unanswered:
+            self.notice = "Not yet: an answer is still missing."
+            self._focus = unanswered[0]
+        elif self.answer.ratings_contradict_choice:
+            self.notice = "Not yet: your choice and your ratings disagree."
+        return not self.notice
+
+    def _set(self, action: actions.Set) -> None:
+        item = self.answer.item_for(action.image, next(iter(action.values)))
+        if not item or not set(action.values) <= set(item.question.names):
+            return
+        if not action.dragging:
+            self.answer.checkpoint()
+        self._give(item, action.values)
+        if action.move_on and item not in self.answer.unanswered():
+            self._focus_on_unanswered()
+
+    def _nudge(self, action: actions.Nudge) -> None:
+        item = self.answer.item_for(action.image, action.name)
+        if not item:
+            return
+        steps = {action.name: action.steps}
+        if action.name != item.question.size:
+            # A mark needs a place along every axis, even if it was moved along only one.
+            steps = {name: 0.0 for name in item.question.names if name != item.question.size} | steps
+        self.answer.checkpoint()
+        self._give(item, {name: self.answer.nudged(item.image, name, count) for name, count in steps.items()})
+
+    def _give(self, item: Item, values: dict[str, float]) -> None:
+        self._focus = item
+        for name, value in values.items():
+            self._cut_short.discard((item.image, name))
+            if not self.answer.set(item.image, name, value) and name != RATING:
+                self._cut_short.add((item.image, name))
+                limit = self.answer.values[item.image, name]
+                self.notice = f"The {plain_word(name)} can't go past {limit:.3g} in this study, so it stays there."
+
+    def _move_focus(self, by: int) -> None:
+        items = self.answer.items
+        if self.focus:
+            self._focus = items[(items.index(self.focus) + by) % len(items)]
+
+    def _undo(self, seconds: float) -> None:
+        choice = self.answer.choice
+        self.answer.undo()
+        if self.answer.choice != choice:
+            self.choice_seconds = seconds
+        self._focus_on_unanswered()
+
+    def _focus_on_unanswered(self) -> None:
+        self._focus = next(iter(self.answer.unanswered()), self._focus)
+
+    def details(self) -> dict[str, Any]:
+        """What is stored beside the answer: the exposures really given, and estimates that a limit held back."""
+        details: dict[str, Any] = {}
+        if self.showing:
+            details["exposures"] = [exposure.model_dump() for exposure in self.showing.exposures]
+        at_limit = {
+            name
+            for item in self.answer.items
+            for name, value in self.answer.given(item).items()
+            if (item.image, name) in self._cut_short and value in self.answer.ranges[name]
+        }
+        if at_limit:
+            details["at_limit"] = sorted(at_limit)
+        return details

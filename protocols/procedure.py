@@ -10,6 +10,8 @@ from readerlab.core.errors import InputError
 from readerlab.protocols.section import Positive, Section, about
 from readerlab.protocols.tasks import Task
 
+NOMINAL_REFRESH_HZ = 60.0
+"""The rate at which frames are counted on a screen whose own rate can't be measured."""
 _INTERVAL_FRAMES = 30
 _GAP_MS = 500.0
 

@@ -14,7 +14,7 @@ from readerlab.protocols.signals import ABSENT_PREFIX
 from readerlab.study.folder import Study, StudyLike, open_study
 from readerlab.study.responses import Response, readers_of
 
-_RECORDED = ("repeat", "position", "seconds", "total_seconds", "dropped_frames", "sitting", "saved")
+_RECORDED = ("repeat", "position", "seconds", "total_seconds", "dropped_frames", "earlier_showings", "sitting", "saved")
 """The fields of a response that go into the table as they are."""
 
 
@@ -49,6 +49,15 @@ def observer_rows(
     """
     answers = study.protocol.task.model_answers(ratings, estimates, correct)
     return pd.DataFrame(_columns(study, observer, "observer", condition, answers))
+
+
+def case_columns(study: Study, condition: str, cases: Array) -> dict[str, Any]:
+    """The trial table's columns that depend only on the case: its number, its sampling units and its truth."""
+    columns: dict[str, Any] = {"case": (cases + 1).astype(str)}
+    units = _sampling_units(study, condition)
+    if units is not None:
+        columns |= {"present_case": units[cases, 0], "absent_case": units[cases, 1]}
+    return columns | {f"true_{name}": values[cases] for name, values in study.truth(condition).items()}
 
 
 def _identity(study: Study, reader: str, kind: str, condition: str, trials: Array) -> dict[str, Any]:

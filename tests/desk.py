@@ -10,7 +10,7 @@ import pytest
 from PIL import ImageGrab
 from scipy import ndimage
 
-from readerlab.experiment.sprites import CHOSEN, SURROUND
+from readerlab.experiment.window.sprites import CHOSEN, SURROUND
 from support import READERLAB
 
 PATIENCE = 90

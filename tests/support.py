@@ -5,12 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 
-from readerlab.experiment.screen import Key
-from readerlab.experiment.sitting import Sitting
-from readerlab.experiment.trial import Trial
+from readerlab.experiment.sitting import open_sitting
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -47,29 +44,51 @@ def command(*arguments, check=True, **options):
     return done
 
 
-SCREEN = (1366, 768)
+def act(sitting, kind, seconds=1.0, **details):
+    """Send one action for the current screen, as JSON, and return the screen that follows."""
+    screen = sitting.current()
+    action = {"kind": kind, "screen": screen["id"], "step": screen["step"], "seconds": seconds, **details}
+    return json.loads(json.dumps(sitting.submit(json.loads(json.dumps(action)))))
+
+
+def lineup(sitting):
+    """The alternatives of the current trial in the order shown, which no screen gives away."""
+    return sitting._current_step().planned.shown
+
+
+def watch(sitting, frames=30, ms=500.0, dropped_frames=0):
+    """Go through the showing of a timed trial."""
+    screen = act(sitting, "begin")
+    intervals = len(screen["pictures"]) if screen["arrangement"]["in_turn"] else 1
+    return act(sitting, "shown", exposures=[{"frames": frames, "ms": ms}] * intervals, dropped_frames=dropped_frames)
+
+
+def answer(sitting, right=True):
+    """Answer the current trial rightly or wrongly, with every estimate just past the middle of its range."""
+    screen, shown = sitting.current(), lineup(sitting)
+    if screen["timing"]:
+        screen = watch(sitting)
+    says_present = [alternative == (0 if right else 1) for alternative in shown]
+    if len(shown) > 1:
+        screen = act(sitting, "choose", image=says_present.index(True))
+        if screen["kind"] != "trial" or screen["choice"] is None:
+            return screen
+    for field in screen["fields"]:
+        values = {name: low + 0.52 * (high - low) for name, (low, high) in field["ranges"].items()}
+        if "rating" in values:
+            values["rating"] = field["ranges"]["rating"][says_present[field["image"]]]
+        act(sitting, "set", image=field["image"], values=values)
+    return act(sitting, "confirm", seconds=2.0)
 
 
 def read(study, reader, trials=None, right=True, pilot=False):
-    """Go through a sitting by keyboard, without a window, and return its screens."""
-    sitting, screens = Sitting(study, reader, SCREEN, np.arange(256, dtype=np.uint8), pilot), []
-    shown = []
-    for staging in sitting.stagings.values():
-        staging.pictures = lambda trial, *rest, draw=staging.pictures: shown.append(trial) or draw(trial, *rest)
-    for screen in sitting.screens({}):
-        if sitting.done == trials:
-            break
-        screens.append(screen)
-        while screen.timed:
-            screen.shown(0.0)
-        screen.shown(0.0)
-        if isinstance(screen, Trial):
-            if len(screen.pictures) > 1:
-                screen.handle(Key(str(1 + shown[-1].shown.index(0 if right else 1))), 1.0)
-            for _, question in screen.answer.fields:
-                for name in ["d"] * question.is_marker + ["up", "tab"]:
-                    screen.handle(Key(name), 1.0)
-        screen.sprites()
-        screen.handle(Key("return" if isinstance(screen, Trial) else "space"), 2.0)
-        assert screen.done
+    """Go through a sitting without a window, until `trials` main trials are done in all, and return its screens."""
+    screens = []
+    with open_sitting(study, reader, pilot) as sitting:
+        while sitting.progress[0] != trials:
+            screens.append(screen := sitting.current())
+            if screen.get("last"):
+                break
+            after = answer(sitting, right) if screen["kind"] == "trial" else act(sitting, "continue")
+            assert after["id"] != screen["id"], after
     return screens

@@ -2,75 +2,45 @@
 
 from __future__ import annotations
 
-import platform
-import re
+import html
 from dataclasses import dataclass
-from pathlib import Path
 
-import numpy as np
-
-from readerlab.core.errors import InputError, unknown
-from readerlab.core.types import Array, PathLike
-from readerlab.experiment.screen import WindowSize
-from readerlab.experiment.sitting import Sitting
-from readerlab.experiment.sprites import SURROUND
-from readerlab.experiment.view import View
-from readerlab.protocols.loading import check_name
-from readerlab.study.folder import Study, StudyLike, open_study, package_versions
-from readerlab.study.responses import SIMULATED, readers_of, sole_use
+from readerlab.core.types import PathLike
+from readerlab.experiment.calibration import station_calibration
+from readerlab.experiment.concerns import reading_concerns
+from readerlab.experiment.sitting import open_sitting
+from readerlab.experiment.window.reading import WindowReading
+from readerlab.experiment.window.sprites import SURROUND
+from readerlab.experiment.window.view import View
+from readerlab.study.folder import StudyLike, open_study
 
 
 @dataclass(frozen=True)
 class Progress:
+    """How far a reader has got.
+
+    Attributes
+    ----------
+    done : int
+        The main trials answered, in all sittings.
+    planned : int
+        The main trials in all.
+    concerns : tuple of str
+        What may have harmed this reader's answers, such as dropped frames.
+
+    Examples
+    --------
+    >>> Progress(40, 200)
+    Progress(done=40, planned=200, concerns=())
+    """
+
     done: int
     planned: int
+    concerns: tuple[str, ...] = ()
 
-
-def _likeness(reader: str) -> str:
-    """The same for IDs that differ only in letter case, punctuation or leading zeros."""
-    return re.sub(r"[\W_]|(?<!\d)0+(?=\d)", "", reader.casefold()) or reader
-
-
-def check_reader(study: Study, reader: str, pilot: bool) -> None:
-    check_name("reader", reader)
-    roster = study.protocol.common.procedure.readers
-    if roster and not pilot and reader not in roster:
-        raise unknown("reader", reader, roster)
-    observers = {name for condition in study.protocol.conditions.values() for name in condition.observers}
-    if reader.casefold().startswith(SIMULATED) or reader in {*observers, "pooled"}:
-        raise InputError(f"'{reader}' is kept for a model or a simulated reader. Choose another ID.")
-    known = readers_of(study, pilot)
-    for other in (
-        other for other in known if reader not in (*known, *roster) and _likeness(other) == _likeness(reader)
-    ):
-        raise InputError(
-            f"This study has a reader '{other}'. Use that ID to go on, or a clearly different one for a new reader."
-        )
-
-
-def display_lookup(study: Study, photometer: PathLike | None) -> tuple[Array, dict[str, object]]:
-    """The grey levels to send, and what to record about them."""
-    displays = [condition.display for condition in study.protocol.conditions.values()]
-    if len({(display.calibration, display.photometer) for display in displays}) > 1:
-        raise InputError("Conditions can't differ in display.calibration, since they are read on one screen.")
-    calibration, readings = displays[0].calibration, photometer or next(iter(displays[0].photometer or ()), None)
-    if (calibration == "none") != (readings is None):
-        raise InputError(
-            f"The protocol asks for {calibration} calibration. Give this station's readings with --photometer."
-            if readings is None
-            else "There are photometer readings, but the protocol's display.calibration is 'none'."
-        )
-    if readings is None:
-        return np.arange(256, dtype=np.uint8), {"calibration": calibration}
-    from readerlab.experiment.calibration import Photometry
-
-    measured = Photometry.read(Path(readings))
-    lookup = measured.lookup(calibration)
-    return lookup, {
-        "calibration": calibration,
-        "luminance": measured.luminance[[0, -1]].tolist(),
-        "lookup": lookup.tolist(),
-    }
+    def _repr_html_(self) -> str:
+        lines = [f"{self.done} of {self.planned} trials are read.", *self.concerns]
+        return "".join(f"<p>{html.escape(line)}</p>" for line in lines)
 
 
 def run(
@@ -79,33 +49,46 @@ def run(
     *,
     pilot: bool = False,
     photometer: PathLike | None = None,
-    windowed: WindowSize | None = None,
+    windowed: tuple[int, int] | None = None,
     screen: int = 0,
 ) -> Progress:
-    """Read a study in a PsychoPy window, or resume. A `pilot` run is stored apart and never scored."""
+    """Read a study in a PsychoPy window, or go on from the first unanswered trial.
+
+    Parameters
+    ----------
+    study : Study or path
+        The study, or its folder.
+    reader : str
+        Who is reading. The same ID resumes.
+    pilot : bool
+        Whether this is a try-out, which is stored apart and never scored. It gets images of its own, unless the
+        study's come from files.
+    photometer : path, optional
+        This station's table of `level` and `luminance`, where the protocol asks for calibration.
+    windowed : (int, int), optional
+        The width and height of a window. By default the study fills the screen.
+    screen : int
+        Which monitor, from 0.
+
+    Returns
+    -------
+    Progress
+        The trials done and planned when the reader finished or stopped, and any concerns about their reading.
+
+    Examples
+    --------
+    >>> run("study", "R1")  # doctest: +SKIP
+    Progress(done=200, planned=200, concerns=())
+    """
     study = open_study(study)
-    check_reader(study, reader, pilot)
-    lookup, calibration = display_lookup(study, photometer)
-    with sole_use(study, reader, pilot):
-        if (file := readers_of(study, pilot).get(reader)) and (
-            so_far := Progress(*file.totals())
-        ).done == so_far.planned:
-            return so_far
-        view = View(int(lookup[SURROUND]), windowed, screen)
-        try:
-            sitting = Sitting(study, reader, view.size, lookup, pilot)
-            zooms = {name: condition.zoom for name, condition in study.protocol.conditions.items()}
-            view.check_pixels(set(zooms.values()))
-            details = {
-                "window": view.size,
-                "full_screen": not windowed,
-                "zoom": zooms,
-                "refresh_hz": view.measure_refresh(),
-            }
-            details |= {"renderer": view.renderer, "system": platform.platform(), "python": platform.python_version()}
-            for shown in sitting.screens(details | calibration | {"versions": package_versions("psychopy", "pyglet")}):
-                if not view.show(shown):
-                    break
-        finally:
-            view.close()
-    return Progress(sitting.done, len(sitting.plan))
+    study.check_images()
+    lookup, calibration = station_calibration(study.protocol, photometer)
+    with open_sitting(study, reader, pilot) as sitting:
+        done, planned = sitting.progress
+        if done < planned:
+            with View(int(lookup[SURROUND]), windowed, screen) as view:
+                reading = WindowReading(sitting, view, lookup)
+                zooms = {name: condition.zoom for name, condition in study.protocol.conditions.items()}
+                sitting.station = reading.station() | calibration | {"full_screen": not windowed, "zoom": zooms}
+                reading.run()
+        return Progress(*sitting.progress, tuple(reading_concerns(study, sitting.reader, pilot)))

@@ -20,13 +20,9 @@ def display(
     screen: ScreenNumber = 0,
 ) -> None:
     """Show test patterns, or plot conformance from photometer readings."""
-    from readerlab.api.commands.display import TOLERANCE
-
     if photometer:
         found = api.conformance(photometer, out, calibration.lower())
-        for label, error in (("As measured", found.as_measured), ("Calibrated (predicted)", found.calibrated)):
-            verdict = "within" if error <= TOLERANCE else "outside"
-            print(f"{label}: contrast is off by up to {error:.1%}, {verdict} the {TOLERANCE:.0%} tolerance.")
+        print(found)
         print(f"Wrote {found.plot}")
     if patterns or not photometer:
         api.show_patterns(photometer, calibration.lower(), windowed=window_size(windowed), screen=screen)

@@ -1,0 +1,113 @@
+"""What a front end can tell a sitting that the reader did. Actions arrive as JSON, and are checked here."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, TypeAdapter, ValidationError
+
+from readerlab.core.errors import InputError
+
+
+class _Checked(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+class _Action(_Checked):
+    screen: str
+    step: int
+    """The `id` and the `step` of the screen that the reader was looking at."""
+    seconds: NonNegativeFloat
+    """Since the screen appeared, or since its timed images went. Only the front end can know this."""
+
+
+class Continue(_Action):
+    """Leave a message or feedback."""
+
+    kind: Literal["continue"]
+
+
+class Begin(_Action):
+    """Ask for a trial's timed images, which are about to be shown."""
+
+    kind: Literal["begin"]
+
+
+class Exposure(_Checked):
+    """How long a timed image really stayed."""
+
+    frames: NonNegativeInt
+    ms: NonNegativeFloat
+
+
+class Shown(_Action):
+    """Say that the timed images have gone, with an exposure for each interval."""
+
+    kind: Literal["shown"]
+    exposures: list[Exposure]
+    dropped_frames: NonNegativeInt
+
+
+class Choose(_Action):
+    """Pick an image."""
+
+    kind: Literal["choose"]
+    image: NonNegativeInt
+
+
+class Set(_Action):
+    """Give values to some of one field's parameters."""
+
+    kind: Literal["set"]
+    image: NonNegativeInt
+    values: dict[str, float] = Field(min_length=1)
+    dragging: bool = False
+    """Whether this goes on from the last `set`, so that one `undo` takes back both."""
+    move_on: bool = False
+    """Whether the focus goes to the next unanswered field once this one is answered."""
+
+
+class Nudge(_Action):
+    """Move one value by a number of small steps."""
+
+    kind: Literal["nudge"]
+    image: NonNegativeInt
+    name: str
+    steps: float
+
+
+class MoveFocus(_Action):
+    """Go to the next field, or the one before."""
+
+    kind: Literal["focus"]
+    by: Literal[1, -1]
+
+
+class Undo(_Action):
+    """Take back the last change to the answer."""
+
+    kind: Literal["undo"]
+
+
+class Confirm(_Action):
+    """End the trial, if its answer is whole."""
+
+    kind: Literal["confirm"]
+
+
+Action = Continue | Begin | Shown | Choose | Set | Nudge | MoveFocus | Undo | Confirm
+
+
+@cache
+def _parser() -> TypeAdapter[Action]:
+    return TypeAdapter(Annotated[Action, Field(discriminator="kind")])
+
+
+def parse_action(action: Mapping[str, Any]) -> Action:
+    """The action that a JSON object describes."""
+    try:
+        return _parser().validate_python(action)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"])) or "kind"
+        raise InputError(f"This is not an action that a sitting takes. {place}: {first['msg']}.") from None

@@ -1,0 +1,1 @@
+"""The PsychoPy front end. It draws a sitting's screens, and turns keys and clicks into actions."""

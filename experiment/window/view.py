@@ -1,0 +1,205 @@
+"""The PsychoPy window. It draws sprites and reports events, and knows nothing of trials."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import sys
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any, Self
+
+import numpy as np
+from PIL import Image
+
+from readerlab.core.errors import InputError
+from readerlab.experiment.window.events import X11_TAB_KEYCODE, Event, Listener, WindowSize
+from readerlab.experiment.window.sprites import Sprite, compose, grey_picture
+
+_FASTEST_MONITOR_HZ = 400.0
+_SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "software")
+
+
+def _import_psychopy() -> Any:
+    """PsychoPy's `visual`, which takes seconds to import and fails without a display."""
+    if sys.version_info >= (3, 13):
+        raise InputError(
+            "The reading window needs PsychoPy, which runs on Python 3.11 or 3.12. "
+            "Install readerlab under one of those."
+        )
+    if sys.platform == "linux" and not os.environ.get("DISPLAY"):
+        raise InputError("There is no display to open the window on. Run this at the reading station's own desktop.")
+    if sys.platform == "win32":
+        ctypes.windll.shcore.SetProcessDpiAwareness(2)  # Otherwise Windows resamples the whole window.
+    os.environ.setdefault("PSYCHOPYNOPACKAGES", "1")
+    import psychopy.logging
+
+    psychopy.logging.console.setLevel(psychopy.logging.CRITICAL)
+    import psychopy.visual
+
+    return psychopy.visual
+
+
+def _window_size(windowed: WindowSize | None, screen: int) -> WindowSize:
+    import pyglet
+
+    screens = pyglet.canvas.get_display().get_screens()
+    if not 0 <= screen < len(screens):
+        raise InputError(f"There is no screen {screen}. This station has {len(screens)}, numbered from 0.")
+    width, height = screens[screen].width, screens[screen].height
+    if windowed and not (0 < windowed[0] <= width and 0 < windowed[1] <= height):
+        raise InputError(f"A {windowed[0]}x{windowed[1]} window doesn't fit this {width}x{height} screen.")
+    return windowed or (width, height)
+
+
+class View:
+    """A window with a grey `surround`, which fills the screen unless a size is given. Use it in a `with` block."""
+
+    def __init__(self, surround: int, windowed: WindowSize | None = None, screen: int = 0) -> None:
+        self.surround = surround
+        try:
+            self._visual = _import_psychopy()
+            # Gamma and frame buffers are left alone: both can change pixels after they are checked.
+            self.window = self._visual.Window(
+                _window_size(windowed, screen),
+                fullscr=not windowed,
+                screen=screen,
+                units="pix",
+                color=(surround,) * 3,
+                colorSpace="rgb255",
+                checkTiming=False,
+                allowGUI=True,
+                autoLog=False,
+                title="readerlab",
+            )
+        except InputError:
+            raise
+        except Exception as error:  # PsychoPy, pyglet and the driver each have their own.
+            cause = str(error) or type(error).__name__
+            raise InputError(f"The window could not open: {cause}. It needs a display with OpenGL.") from None
+        self.size: WindowSize = int(self.window.size[0]), int(self.window.size[1])
+        self._stimuli: dict[int, tuple[Image.Image, Any]] = {}
+        """By the identity of the picture that each holds. The picture is kept, so that its identity isn't reused."""
+        self._spare_stimuli: list[Any] = []
+        self.drawing_seconds = np.inf
+        """The shortest time that a frame has taken to appear."""
+        handle = self.window.winHandle
+        self.listener = Listener(self.size[1], self.size[0] / handle.width, sys.platform)
+        handle.push_handlers(self.listener)
+        if sys.platform == "linux":
+            self._mend_x11_keys(handle)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with suppress(Exception):  # The window may be gone already, and nothing is lost by that.
+            self.window.close()
+
+    @staticmethod
+    def _mend_x11_keys(handle: Any) -> None:
+        from pyglet.window import key
+        from pyglet.window.xlib import XkbSetDetectableAutoRepeat
+
+        # pyglet asks this of its first X connection only. Without it, a held key answers trial after trial.
+        XkbSetDetectableAutoRepeat(handle.display._display, 1, None)
+
+        def on_key_release(symbol: int, modifiers: int) -> None:
+            # A key that outlasts Shift is released under another name, so pyglet would think it still held.
+            if symbol == key.TAB:
+                handle.pressed_keys.discard(key.user_key(X11_TAB_KEYCODE))
+            elif symbol in (key.MINUS, key.EQUAL):
+                handle.pressed_keys -= {key.UNDERSCORE, key.PLUS}
+
+        handle.push_handlers(on_key_release)
+
+    def draw(self, sprites: list[Sprite]) -> None:
+        """Draw the next frame, without showing it."""
+        # Stimuli are recycled, since new ones leak memory, and a picture already on the card is not sent again.
+        wanted = {id(sprite.picture) for sprite in sprites}
+        for unwanted in set(self._stimuli) - wanted:
+            self._spare_stimuli.append(self._stimuli.pop(unwanted)[1])
+        # On a Retina screen, PsychoPy gives the window's size in pixels but draws in units of two.
+        unit = 2 if self.window.useRetina else 1
+        width, height = self.size
+        for sprite in sprites:
+            stimulus = self._stimulus_for(sprite.picture)
+            stimulus.size = sprite.width / unit, sprite.height / unit
+            right = sprite.left + (sprite.width - width) / 2
+            up = (height - sprite.height) / 2 - sprite.top
+            stimulus.pos = right / unit, up / unit
+            stimulus.draw()
+
+    def _stimulus_for(self, picture: Image.Image) -> Any:
+        if id(picture) not in self._stimuli:
+            if self._spare_stimuli:
+                stimulus = self._spare_stimuli.pop()
+            else:
+                stimulus = self._visual.ImageStim(self.window, units="pix", interpolate=False, autoLog=False)
+            stimulus.image = picture
+            self._stimuli[id(picture)] = picture, stimulus
+        return self._stimuli[id(picture)][1]
+
+    def show(self, sprites: list[Sprite]) -> float:
+        """Put sprites on the screen, and return the time at which they appeared."""
+        start = time.perf_counter()
+        self.listener.uncovered = False
+        self.draw(sprites)
+        self.window.flip()
+        end = time.perf_counter()
+        self.drawing_seconds = min(self.drawing_seconds, end - start)
+        return end
+
+    @property
+    def stopped(self) -> bool:
+        """Whether the reader has pressed Escape or closed the window."""
+        return self.listener.stopped
+
+    def poll(self) -> list[Event]:
+        """The events since the last call."""
+        self.window.winHandle.dispatch_events()
+        return self.listener.take()
+
+    def wait(self, until: float = np.inf) -> list[Event]:
+        """The next events. There are none if the reader stops, the window needs drawing again, or it is `until`."""
+        events = self.poll()
+        while not (events or self.stopped or self.listener.uncovered or time.perf_counter() >= until):
+            time.sleep(0.001)
+            events = self.poll()
+        return events
+
+    def check_pixels(self, zooms: Iterable[int]) -> None:
+        """Draw all 256 grey levels in each corner, at odd sizes and each zoom, and read them back."""
+        levels = np.resize(np.arange(256, dtype=np.uint8), 15 * 19)
+        levels = np.random.default_rng(0).permutation(levels).reshape(15, 19)
+        width, height = self.size
+        for zoom in zooms:
+            tile = Sprite.of(grey_picture(levels[: height // 2 // zoom, : width // 2 // zoom]), zoom)
+            sprites = [tile.moved(x, y) for x in (0, width - tile.width) for y in (0, height - tile.height)]
+            self.window.clearBuffer()
+            self.draw(sprites)
+            seen = self.window.getMovieFrame("back")
+            self.window.movieFrames.clear()
+            self.window.clearBuffer()
+            if seen.tobytes() != compose(sprites, self.size, self.surround).tobytes():
+                raise InputError(
+                    "This display changes or crops pixels, so the study won't run on it. Turn off display scaling and "
+                    "any anti-aliasing or dithering that the graphics driver forces, and try again."
+                )
+
+    def measure_refresh(self) -> float | None:
+        """Frames a second, or None where flips don't wait for the monitor."""
+        if any(name in self.renderer.lower() for name in _SOFTWARE_RENDERERS):
+            return None
+        # The first few flips return early, while the driver fills its queue.
+        times = [self.show([]) for _ in range(12)][3:]
+        rate = 1 / float(np.median(np.diff(times)))
+        return rate if rate < _FASTEST_MONITOR_HZ else None
+
+    @property
+    def renderer(self) -> str:
+        """The graphics card or software that draws the window."""
+        from pyglet.gl import gl_info
+
+        return gl_info.get_renderer()
