@@ -57,7 +57,9 @@ class Answer:
 
     def given(self, item: Item) -> dict[str, float]:
         """The values that an item has so far."""
-        return {name: self.values[item.image, name] for name in item.question.names if (item.image, name) in self.values}
+        return {
+            name: self.values[item.image, name] for name in item.question.names if (item.image, name) in self.values
+        }
 
     def unanswered(self) -> list[Item]:
         """The items that still lack a value."""

@@ -127,7 +127,7 @@ def _revealed_answers(study: Study, file: ReaderFile, main: list[Response]) -> I
     hidden = without_feedback(study, file.plan())
     revealed = sum(response.position in hidden and _had_feedback(response) for response in main)
     if revealed:
-        yield f"{file.reader} was shown the answer in {revealed} of {len(main)} trials whose case is read more than once."
+        yield f"{file.reader} was shown the answer in {revealed} of {len(main)} trials whose case comes twice."
 
 
 def _different_rates(study: Study, people: dict[str, ReaderFile]) -> Iterator[str]:

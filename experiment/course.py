@@ -158,5 +158,7 @@ class Course:
         if not self._hidden["main"] or count < _FEWEST_IN_A_SCORE:
             return ""
         if self.block_points:
-            return f" Over the last {count} trials you averaged {statistics.fmean(self.block_points):.0f} of 100 points."
+            return (
+                f" Over the last {count} trials you averaged {statistics.fmean(self.block_points):.0f} of 100 points."
+            )
         return f" Of the last {count} trials you got {self._count_right(self._block)} right."

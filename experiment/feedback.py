@@ -86,7 +86,9 @@ class Judge:
         hit = float(self.costs.true_positive(estimate, truth))
         miss = float(self.costs.false_negative(estimate, truth))
         if hit >= miss:
-            return f"{found}, but so far off that it costs {'as much as' if np.isclose(hit, miss) else 'more than'} a miss"
+            return (
+                f"{found}, but so far off that it costs {'as much as' if np.isclose(hit, miss) else 'more than'} a miss"
+            )
         if hit <= 0:
             return "Correct"
         return f"{found}, and your error costs {hit / miss:.0%} as much as a miss"

@@ -1,7 +1,7 @@
 """What readers are told before they start."""
 
 from readerlab.protocols.protocol import Protocol
-from readerlab.protocols.questions import questions_about, plain_word
+from readerlab.protocols.questions import plain_word, questions_about
 
 
 def instructions(protocol: Protocol, hides_feedback: bool) -> str:

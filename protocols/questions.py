@@ -4,15 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from readerlab.core.geometry import AXES
-from readerlab.protocols.signals import ABSENT_PREFIX
+from readerlab.protocols.signals import ABSENT_PREFIX, bare_name, is_absent, is_position, is_size
 
 RATING = "rating"
-SIZES = ("sigma", "radius")
-"""The parameters that are drawn as an outline."""
 OUTLINE_IN_SIGMAS = 2.0
 """A Gaussian has no edge, so its outline is drawn where it has all but faded."""
-
-_WORDS = {"amplitude": "contrast"} | dict.fromkeys(SIZES, "size") | dict.fromkeys(AXES, "position")
 
 
 @dataclass(frozen=True)
@@ -26,12 +22,12 @@ class Question:
     @property
     def size(self) -> str | None:
         """Which of its parameters is drawn as an outline."""
-        return next((name for name in self.names if bare_name(name) in SIZES), None)
+        return next((name for name in self.names if is_size(name)), None)
 
     @property
     def of_absent_signal(self) -> bool:
         """Whether it is about the absent class's signal."""
-        return self.names[0].startswith(ABSENT_PREFIX)
+        return is_absent(self.names[0])
 
 
 def questions_about(parameters: Sequence[str]) -> list[Question]:
@@ -39,22 +35,23 @@ def questions_about(parameters: Sequence[str]) -> list[Question]:
     marks = []
     for prefix in ("", ABSENT_PREFIX):
         position = [prefix + axis for axis in sorted(AXES) if prefix + axis in parameters]
-        sizes = [prefix + size for size in SIZES if prefix + size in parameters]
+        sizes = [name for name in parameters if is_size(name) and name == prefix + bare_name(name)]
         if position:
             marks.append(Question((*position, *sizes[:1]), is_mark=True))
     marked = {name for mark in marks for name in mark.names}
     return marks + [Question((name,)) for name in parameters if name not in marked]
 
 
-def bare_name(name: str) -> str:
-    """A parameter's name, whichever class's signal it belongs to."""
-    return name.removeprefix(ABSENT_PREFIX)
-
-
 def plain_word(name: str) -> str:
     """What readers are told that a parameter is."""
-    word = _WORDS.get(bare_name(name), bare_name(name))
-    return f"{word} of the other kind of signal" if name.startswith(ABSENT_PREFIX) else word
+    word = bare_name(name)
+    if is_position(name):
+        word = "position"
+    elif is_size(name):
+        word = "size"
+    elif word == "amplitude":
+        word = "contrast"
+    return f"{word} of the other kind of signal" if is_absent(name) else word
 
 
 def outline_factor(size: str) -> float:

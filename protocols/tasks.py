@@ -12,7 +12,7 @@ from readerlab.core.types import Array, Range, Values
 from readerlab.protocols.answers import Answers
 from readerlab.protocols.questions import RATING, Question, questions_about
 from readerlab.protocols.section import Family, about
-from readerlab.protocols.signals import ABSENT_PREFIX
+from readerlab.protocols.signals import ABSENT_PREFIX, is_absent
 
 ParameterName = Annotated[str, StringConstraints(to_lower=True, pattern=r"^[A-Za-z][A-Za-z0-9_]{0,39}$")]
 Lineup = tuple[int, ...]
@@ -264,7 +264,7 @@ class Rating(Task):
         if units is not None:
             columns["patient"] = units[cases, alternatives]
         for name, values in truth.items():
-            in_image = ~has_signal if name.startswith(ABSENT_PREFIX) else has_signal
+            in_image = ~has_signal if is_absent(name) else has_signal
             columns[f"true_{name}"] = np.where(in_image, values[cases], np.nan)
         for name, values in answers.estimates.items():
             columns[f"estimate_{name}"] = values[:, 0]

@@ -53,11 +53,11 @@ def observer_rows(
 
 def case_columns(study: Study, condition: str, cases: Array) -> dict[str, Any]:
     """The trial table's columns that depend only on the case: its number, its sampling units and its truth."""
-    columns: dict[str, Any] = {"case": (cases + 1).astype(str)}
-    units = _sampling_units(study, condition)
-    if units is not None:
-        columns |= {"present_case": units[cases, 0], "absent_case": units[cases, 1]}
-    return columns | {f"true_{name}": values[cases] for name, values in study.truth(condition).items()}
+    shown = np.tile(np.arange(study.protocol.task.alternatives), (len(cases), 1))
+    unanswered = Answers(cases, shown, ratings=np.full(shown.shape, np.nan), estimates={})
+    columns = study.protocol.task.columns(unanswered, study.truth(condition), _sampling_units(study, condition))
+    del columns["correct"]
+    return columns
 
 
 def _identity(study: Study, reader: str, kind: str, condition: str, trials: Array) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import time
 
@@ -10,10 +11,16 @@ import pytest
 from PIL import ImageGrab
 from scipy import ndimage
 
+from readerlab.experiment.trial import QUICKEST_CHOICE
 from readerlab.experiment.window.sprites import CHOSEN, SURROUND
 from support import READERLAB
 
 PATIENCE = 90
+
+
+def _obey_interrupts():
+    """A shell's background jobs ignore SIGINT, and their children inherit that."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 class Desk:
@@ -55,7 +62,7 @@ class Desk:
         """Returns once the first screen of text is up."""
         self.program = subprocess.Popen(
             [*READERLAB, *map(str, arguments)], env=self.environment | (environment or {}), text=True,
-            stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options,
+            stdout=subprocess.PIPE, stderr=subprocess.STDOUT, preexec_fn=_obey_interrupts, **options,
         )  # fmt: skip
         self.until(
             lambda shot: (
@@ -87,8 +94,10 @@ class Desk:
         last = self.shot()
         while True:
             time.sleep(0.08)
-            if np.array_equal(last, last := self.shot()):
-                return last
+            shot = self.shot()
+            if np.array_equal(last, shot):
+                return shot
+            last = shot
 
     def send(self, *arguments):
         subprocess.run(["xdotool", *map(str, arguments)], env=self.environment, check=True)
@@ -99,6 +108,10 @@ class Desk:
         self.send(*arguments)
         self.until(lambda shot: not np.array_equal(shot, before))
         return self.settled()
+
+    def look(self, seconds=QUICKEST_CHOICE):
+        """Take as long over a trial as a person must. Where a bare choice ends it, an earlier one is ignored."""
+        time.sleep(seconds)
 
     def key(self, *names):
         return self.do("key", *names)

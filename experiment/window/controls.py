@@ -122,7 +122,9 @@ class Controls:
             return _set(mark, _position(mark, grip.press, layout) | _size(mark, distance, layout))
         for index, field in enumerate(screen["fields"]):
             if field["image"] == grip.image and grip.name in field["names"]:
-                values = _size(field, distance, layout) if field["is_mark"] else _slider_value(index, mouse, screen, layout)
+                values = (
+                    _size(field, distance, layout) if field["is_mark"] else _slider_value(index, mouse, screen, layout)
+                )
                 return _set(field, values) | {"dragging": True} if values else None
         return None
 

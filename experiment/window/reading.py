@@ -53,7 +53,7 @@ class WindowReading:
                 return
             if screen["kind"] == "trial" and screen["timing"]:
                 screen = self._present(screen)
-            else:
+            if not self.view.stopped:
                 screen = self._interact(screen)
 
     def _submit(self, screen: Screen, action: Action, seconds: float = 0.0) -> Screen:
@@ -70,13 +70,12 @@ class WindowReading:
         """Pass on events until the sitting has another screen, or the reader stops."""
         first_id = screen["id"]
         self._controls.enter(screen)
-        onset = self.view.show(self._painter.sprites(screen))
-        self.view.poll()  # Whatever was pressed before this screen could be seen was not meant for it.
+        onset = self.view.show_afresh(self._painter.sprites(screen))
         while True:
             for event in self.view.wait():
                 action = self._controls.action_for(event, screen)
                 if action:
-                    screen = self._submit(screen, action, event.time - onset)
+                    screen = self._submit(screen, action, max(event.time - onset, 0.0))
                 if screen["id"] != first_id:
                     return screen
             if self.view.stopped:

@@ -151,6 +151,14 @@ class View:
         self.drawing_seconds = min(self.drawing_seconds, end - start)
         return end
 
+    def show_afresh(self, sprites: list[Sprite]) -> float:
+        """Like `show`, but drop whatever was pressed before these sprites could be seen."""
+        self.draw(sprites)
+        # Dropping events after the flip instead would lose a real answer whenever the computer stalled there.
+        self.poll()
+        self.window.flip()
+        return time.perf_counter()
+
     @property
     def stopped(self) -> bool:
         """Whether the reader has pressed Escape or closed the window."""

@@ -1,5 +1,6 @@
 """The real PsychoPy window under Xvfb, with real key and mouse events."""
 
+import dataclasses
 import itertools
 import json
 import os
@@ -69,7 +70,7 @@ def test_a_reader_who_sees_only_the_screen(desk, tmp_path):
     code, output = desk.finish()
     assert (code, output) == (0, "R1 has read 6 of 6 trials. All are saved.\n")
 
-    table, (low, high) = api.response_table(study), study.record.conditions["default"].window
+    table, (low, high) = api.response_table(study), dataclasses.astuple(study.window("default"))
     assert table.correct.tolist() == [1, 1, 0, 1, 1, 1]
     assert table.present_side.sum() == 3
     for row, (choice, blobs, pictures) in zip(table.itertuples(), did, strict=True):
@@ -93,16 +94,19 @@ def test_a_reader_who_sees_only_the_screen(desk, tmp_path):
 def test_held_keys_stale_keys_and_quick_clicks(desk, tmp_path):
     study = api.stimuli(small(procedure={"confirm": False}, task={"trials": 30}), tmp_path / "study")
     shot = begin(desk, study)
+    desk.look()
     desk.do("keydown", "Left", "sleep", 1.2, "keyup", "Left")
     assert len(stored(study)) == 1
     # The second key arrives before the next trial can have been seen.
     desk.do("key", "--delay", 0, "Right", "Left")
     assert [response.choice for response in stored(study)] == [0, 1]
+    desk.look()
     desk.do("mousemove", *middle(images_in(shot)[0]), "mousedown", 1, "sleep", 0.5, "mouseup", 1)
     assert len(stored(study)) == 3
-    for _ in range(10):
-        desk.do("mousedown", 1, "mouseup", 1)
-    assert len(stored(study)) == 13
+    for trial in range(4):
+        desk.look()
+        desk.do("mousemove", *middle(images_in(shot)[1 - trial % 2]), "click", "--repeat", 2, "--delay", 60, 1)
+    assert [response.choice for response in stored(study)[3:]] == [1, 0, 1, 0]
 
 
 def test_kills_lose_nothing_and_reading_resumes_in_order(desk, tmp_path):
@@ -144,7 +148,7 @@ def test_a_full_disk_stops_cleanly(desk, tmp_path):
 
 
 def test_two_intervals(desk, tmp_path):
-    procedure = {"frames": 30, "gap_frames": 12}
+    procedure = {"duration_ms": 500, "gap_ms": 400}
     study = api.stimuli(small(task={"trials": 1, "presentation": "intervals"}, procedure=procedure), tmp_path / "study")
     desk.start("run", study.path, "--reader", "R1")
     desk.send("key", "space")
@@ -158,6 +162,7 @@ def test_two_intervals(desk, tmp_path):
     desk.key("Return")
     (response,) = stored(study)
     assert response.choice == 1
+    assert all(exposure["ms"] > 480 for exposure in response.details["exposures"])
     for shot, alternative in zip((first, second), response.shown, strict=True):
         np.testing.assert_array_equal(
             shot[images_in(shot)[0]][::8, ::8, 0], study.window("default").grey(study.images()[0, alternative])
@@ -168,12 +173,15 @@ def test_four_alternatives_with_a_keyboard_estimate(desk, tmp_path):
     task = {"trials": 1, "alternatives": 4, "estimate": ["x", "y", "sigma"]}
     study = api.stimuli(small(signal=SEARCH, task=task), tmp_path / "study")
     assert len(images_in(begin(desk, study))) == 4
-    marked = desk.key("3", "d", "d", "w", "Up", "KP_Add")
+    place = images_in(desk.key("3"))[2]
+    x, y = place[1].start + 84, place[0].start + 84
+    desk.drag(x, y, x + 32, y)
+    marked = desk.key("d", "d", "w", "Up", "KP_Add", "plus", "shift+minus")
     assert not np.array_equal(desk.key("h"), marked)
     desk.key("KP_Enter")
     (response,) = stored(study)
     assert response.choice == 2
-    assert response.estimates == [{}, {}, {"x": 17.5, "y": 10.5, "sigma": pytest.approx(4.5 * 0.54)}, {}]
+    assert response.estimates == [{}, {}, {"x": 12.0625, "y": 9.0625, "sigma": pytest.approx(2 + 2 * 0.09)}, {}]
 
 
 def test_single_image_ratings_with_location(desk, tmp_path):
@@ -199,12 +207,14 @@ def test_application_two_with_sliders_and_ratings(desk, tmp_path):
     study = api.stimuli(protocol | {"procedure": {"feedback": "points"}}, tmp_path / "study")
     places = images_in(begin(desk, study))
     desk.key("Right")
-    for place in places:
+    for place in places[::-1]:
         for row in range(3):
             desk.click(place[1].stop - 1 if row else place[1].start, place[0].stop + 47 + 46 * row)
+    # Back from the last field clicked to the rating of the chosen image, and on to the other's.
+    desk.key("shift+Tab", "shift+Tab", "shift+Tab", "Down", "Tab", "Tab", "Tab", "shift+Down")
     desk.key("Return")
     assert stored(study)[0].estimates == [{"amplitude": 0, "phi_amplitude": 6}] * 2
-    assert stored(study)[0].ratings == [100, 100]
+    assert stored(study)[0].ratings == [90, 99]
 
 
 def test_practice_and_quest_stay_out_of_the_scores(desk, tmp_path):
@@ -218,6 +228,7 @@ def test_practice_and_quest_stay_out_of_the_scores(desk, tmp_path):
     study = api.stimuli(small(procedure=procedure, task={"trials": 2}), tmp_path / "study")
     begin(desk, study)
     for key in ["space", "Left", "space", "Left", "space", "space", "Left", "Left", "Left", "space", "Right", "Right"]:
+        desk.look()
         desk.key(key)
     assert [len(stored(study, part)) for part in ("practice", "adaptive", "main")] == [2, 3, 2]
     track = stored(study, "adaptive")
@@ -255,10 +266,12 @@ def test_small_screens_and_missing_screens_are_refused(tmp_path):
     assert not readers_of(study)
 
 
-def test_the_self_check_catches_a_display_that_changes_pixels(desk):
+def test_the_self_check_passes_retina_drawing_and_catches_a_display_that_changes_pixels(desk):
     script = """
-from readerlab.experiment.view import View
+from readerlab.experiment.window.view import View
 view = View(64)
+view.check_pixels([1, 3])
+view.window.useRetina = True
 view.check_pixels([1, 3])
 print("exact")
 view._visual.ImageStim.interpolate = property(lambda self: True, lambda self, value: None)
@@ -272,8 +285,8 @@ view.check_pixels([3])
 def test_the_view_makes_no_new_stimuli_as_trials_go_by_and_leaves_gamma_alone(desk):
     script = """
 import gc, numpy as np
-from readerlab.experiment.sprites import Sprite, grey_picture, text
-from readerlab.experiment.view import View
+from readerlab.experiment.window.sprites import Sprite, grey_picture, text
+from readerlab.experiment.window.view import View
 view = View(64)
 for trial in range(200):
     view.draw([Sprite.of(grey_picture(np.full((64, 64), trial, np.uint8))), text(str(trial))])

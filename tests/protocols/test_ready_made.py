@@ -1,6 +1,7 @@
 import pytest
 
 from readerlab import api
+from readerlab.protocols.catalogue import ready_path
 from support import read
 
 CT = "ct-files"
@@ -9,12 +10,13 @@ CT = "ct-files"
 
 @pytest.mark.parametrize("name", sorted(set(api.ready_made()) - {CT}))
 def test_each_is_read_simulated_and_reported(tmp_path, name):
-    table = api.load_protocol(api.new(name, tmp_path / "p.toml")).table
+    table = api.load_protocol(ready_path(name)).table
     study = api.stimuli(table | {"task": table["task"] | {"trials": 30}}, tmp_path / "study", workers=1)
     api.simulate(study, 3)
     page = api.report(study, workers=1).read_text()
     assert all(f"<td>{observer}</td>" in page for observer in table["observers"])
     assert "Fitted observers" in page
     assert 0.55 < api.score(study).results.query("measure == 'pc' and reader.isna()").estimate.mean() < 0.95
-    read(study, "R1", trials=2)
+    welcome = read(study, "R1", trials=2)[0]
+    assert study.protocol.costs.explanation() in welcome["body"]
     assert api.score(study).get("pc", reader="R1").estimate == 1
