@@ -1,4 +1,4 @@
-"""The `[images]` table: signal-present and signal-absent images from files."""
+"""The keys that bring in the user's own images: the `[images]` table, and those it shares with real backgrounds."""
 
 from typing import Literal, Self
 
@@ -10,6 +10,8 @@ from readerlab.protocols.section import PatientFiles, Section, about
 
 
 class Cutting(Section):
+    """How images from files are chosen, cut and grouped by patient."""
+
     regions: tuple[dict[str, float], ...] = about(
         "Centres to cut `image.size` around, as `{ x = 160, y = 94 }`. Other keys are that signal's true parameters.",
         (),
@@ -22,14 +24,24 @@ class Cutting(Section):
     )
     group: Literal["patient", "file", "image"] = about(
         "What counts as one patient. `patient`: the manifest's column, else the DICOM patient, else a NIfTI or "
-        "MetaImage volume, else each image.",
+        "MetaImage volume, else each of a class's several stacks, else each image.",
         "patient",
+    )
+    condition: str | None = about("Use the manifest's rows of this condition. Default: those of the same name.", None)
+    columns: dict[str, str] = about(
+        'What the manifest\'s columns hold, where their names don\'t say: `{ patient = "donor", dose = "ignore" }`.', {}
     )
 
     @model_validator(mode="after")
     def _regions_have_centres(self) -> Self:
         if not all({"x", "y"} <= set(region) for region in self.regions):
             raise InputError("each of the regions needs x and y.")
+        return self
+
+    @model_validator(mode="after")
+    def _manifest_keys_have_a_manifest(self) -> Self:
+        if self.condition and not getattr(self, "manifest", None):
+            raise InputError("'condition' chooses rows of a manifest, but there is none.")
         return self
 
 
@@ -47,6 +59,8 @@ class ImportedImages(Cutting):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if (bool(self.present), bool(self.absent), bool(self.manifest)) not in ((1, 1, 0), (0, 0, 1)):
+        only_classes = self.present and self.absent and not self.manifest
+        only_manifest = self.manifest and not self.present and not self.absent
+        if not (only_classes or only_manifest):
             raise InputError("give either both 'present' and 'absent', or a 'manifest'.")
         return self

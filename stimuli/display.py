@@ -2,46 +2,202 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from readerlab.core.types import Array
 from readerlab.protocols.display import Display
-from readerlab.stimuli.sources import Source
+
+if TYPE_CHECKING:  # Opening a study needs `Window`, but nothing that makes or reads images.
+    from readerlab.stimuli.sources import Source
+
+_WHITE = 255
+_WIDEST_RATIO = 16
+"""A sample this much narrower than a window would span only 16 of its grey levels."""
 
 
 @dataclass(frozen=True)
 class Window:
-    """The values shown as black and as white. One serves a whole condition, so scaling can't reveal the signal."""
+    """The values shown as black and as white. One serves a whole condition, so scaling can't reveal the signal.
+
+    Attributes
+    ----------
+    low, high : float
+        The pixel values that are shown as black and as white.
+
+    Examples
+    --------
+    >>> Window(-100, 100).grey(np.array([-200, 0, 100])).tolist()
+    [0, 128, 255]
+    """
 
     low: float
     high: float
 
+    @property
+    def level(self) -> float:
+        """The value that is shown as mid-grey."""
+        return (self.low + self.high) / 2
+
+    @property
+    def width(self) -> float:
+        """The span of values from black to white."""
+        return self.high - self.low
+
     def grey(self, images: Array) -> Array:
+        """The images as grey levels from 0 to 255."""
         levels = np.subtract(images, self.low, dtype=float)
-        levels *= 255 / (self.high - self.low)
-        return np.rint(np.clip(levels, 0, 255, out=levels), out=levels).astype(np.uint8)
+        levels *= _WHITE / self.width
+        np.clip(levels, 0, _WHITE, out=levels)
+        return np.rint(levels, out=levels).astype(np.uint8)
 
     def seen(self, images: Array) -> Array:
         """The images as shown, back on their own scale."""
-        return (self.low + (self.high - self.low) / 255 * self.grey(images)).astype(np.float32)
+        return (self.low + self.width / _WHITE * self.grey(images)).astype(np.float32)
 
     def clipped(self, images: Array) -> float:
+        """The fraction of pixels that lie outside the window."""
         return float(np.mean((images < self.low) | (images > self.high)))
 
 
 def choose_window(display: Display, sample: Array) -> Window:
-    """The protocol's window. What it leaves unsaid is set so that nine images in ten lose no pixel at either end."""
-    level, width = display.level, display.window
-    if level is None or width is None:
-        low, high = np.quantile(sample.min(axis=(1, 2, 3)), 0.1), np.quantile(sample.max(axis=(1, 2, 3)), 0.9)
-        level = float(low + high) / 2 if level is None else level
-        width = width or 2 * float(max(high - level, level - low)) or 1.0
-    return Window(level - width / 2, level + width / 2)
+    """The window of one condition alone, from a sample of its trials."""
+    span = _span(sample, None)
+    level = span.level if display.level is None else display.level
+    return _centred(level, display.window or _width_to_show(span, level))
 
 
 def choose_windows(sources: Mapping[str, Source]) -> dict[str, Window]:
-    """Each condition's display window."""
-    return {name: choose_window(source.condition.display, source.sample()) for name, source in sources.items()}
+    """Each condition's window. Conditions in the same units get the same one, so that their noise can be compared.
+
+    Where their backgrounds lie at quite different levels they share only its width, and each is centred on its own.
+    A stated `display.window` or `display.level` stands.
+    """
+    windows = {}
+    spans = {}
+    for name, source in sources.items():
+        display = source.condition.display
+        if display.window is not None and display.level is not None:
+            windows[name] = _centred(display.level, display.window)
+        else:
+            spans[name] = _span(source.sample(), source.sample_padding())
+    for names in _in_the_same_units(sources, spans):
+        windows |= _shared_windows({name: sources[name] for name in names}, spans)
+    return {name: windows[name] for name in sources}
+
+
+def describe_windows(sources: Mapping[str, Source], windows: Mapping[str, Window]) -> list[str]:
+    """Sentences on automatic windows that differ between conditions, or that leave one few grey levels."""
+    automatic = [name for name, source in sources.items() if source.condition.display.window is None]
+    if len(automatic) < 2:
+        return []
+    if len({windows[name] for name in automatic}) > 1:
+        return [
+            "The conditions' values lie at different levels or in different units, so their display windows differ. "
+            "To show them alike, set display.window and display.level."
+        ]
+    for name in automatic:
+        span = _span(sources[name].sample(), sources[name].sample_padding())
+        if span.width * _WIDEST_RATIO < windows[name].width:
+            return [
+                f"All conditions share one display window, in which '{name}' spans under {_WIDEST_RATIO} grey levels. "
+                "To show it with more, give that condition its own display.window."
+            ]
+    return []
+
+
+def _span(sample: Array, padding: Array | None) -> Window:
+    """The values within which nine trials in ten lose no pixel at either end. Padding doesn't count."""
+    trials = sample.reshape(len(sample), -1)
+    if padding is None or padding.all():
+        lowest = trials.min(axis=1)
+        highest = trials.max(axis=1)
+    else:
+        unpadded = np.ma.masked_array(trials, padding.reshape(trials.shape))
+        lowest = unpadded.min(axis=1).compressed()
+        highest = unpadded.max(axis=1).compressed()
+    return Window(float(np.quantile(lowest, 0.1)), float(np.quantile(highest, 0.9)))
+
+
+def _centred(level: float, width: float) -> Window:
+    width = width or 1.0  # Images of one value still need a window.
+    return Window(level - width / 2, level + width / 2)
+
+
+def _width_to_show(span: Window, level: float) -> float:
+    return 2 * max(span.high - level, level - span.low, 0.0)
+
+
+def _at_one_level(first: Window, second: Window) -> bool:
+    return abs(first.level - second.level) <= max(first.width, second.width) / 2
+
+
+def _in_the_same_units(sources: Mapping[str, Source], spans: Mapping[str, Window]) -> list[list[str]]:
+    """Groups of conditions in which a pixel value means the same."""
+    known: dict[str, list[str]] = defaultdict(list)
+    unknown: list[list[str]] = []
+    for name, span in spans.items():
+        pool = sources[name].pool
+        if pool is None:
+            known["generated"].append(name)
+        elif pool.findings.common_units:
+            known[pool.findings.common_units].append(name)
+        else:
+            # Files that don't name their units are judged by their values.
+            for group in unknown:
+                if any(_look_alike(span, spans[other]) for other in group):
+                    group.append(name)
+                    break
+            else:
+                unknown.append([name])
+    return [*known.values(), *unknown]
+
+
+def _look_alike(first: Window, second: Window) -> bool:
+    """Whether two spans may differ in noise alone. Another gain moves the level too, or changes the width far more."""
+    narrower, wider = sorted((first.width, second.width))
+    return _at_one_level(first, second) and wider <= _WIDEST_RATIO * narrower
+
+
+def _shared_windows(sources: Mapping[str, Source], spans: Mapping[str, Window]) -> dict[str, Window]:
+    """Windows of one width for conditions in the same units."""
+    levels = _shared_levels({name: spans[name] for name in sources})
+    for name, source in sources.items():
+        if source.condition.display.level is not None:
+            levels[name] = source.condition.display.level
+    scales = _signal_scales(sources, levels)
+    automatic = [name for name, source in sources.items() if source.condition.display.window is None]
+    width = max((_width_to_show(spans[name], levels[name]) / scales[name] for name in automatic), default=0.0)
+    return {
+        name: _centred(levels[name], source.condition.display.window or width * scales[name])
+        for name, source in sources.items()
+    }
+
+
+def _shared_levels(spans: Mapping[str, Window]) -> dict[str, float]:
+    """Each condition's level: the middle of all that it and the others at its level span."""
+    groups: list[list[str]] = []
+    for name in sorted(spans, key=lambda name: spans[name].width, reverse=True):
+        group = next((group for group in groups if _at_one_level(spans[name], spans[group[0]])), None)
+        if group:
+            group.append(name)
+        else:
+            groups.append([name])
+    levels = {}
+    for group in groups:
+        together = Window(min(spans[name].low for name in group), max(spans[name].high for name in group))
+        levels |= dict.fromkeys(group, together.level)
+    return levels
+
+
+def _signal_scales(sources: Mapping[str, Source], levels: Mapping[str, float]) -> dict[str, float]:
+    """A multiplicative signal grows with the level, so windows must too if it is to look the same in each."""
+    signals = [None if source.condition.images else source.condition.signal for source in sources.values()]
+    multiplicative = all(signal and signal.insertion == "multiplicative" for signal in signals)
+    if not multiplicative or min(levels.values()) <= 0:
+        return dict.fromkeys(levels, 1.0)
+    return {name: level / max(levels.values()) for name, level in levels.items()}

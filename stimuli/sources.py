@@ -2,200 +2,285 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
-from scipy import ndimage
 
 from readerlab.core import limits
 from readerlab.core.errors import InputError
 from readerlab.core.seeds import stream
 from readerlab.core.types import Array, Values
-from readerlab.protocols.backgrounds import RealBackground
+from readerlab.protocols.condition import Condition
 from readerlab.protocols.loading import ProtocolLike, load_protocol
 from readerlab.protocols.protocol import Protocol
-from readerlab.protocols.signals import ABSENT_PREFIX
-from readerlab.stimuli.io.regions import Pool, load_pool
+from readerlab.protocols.signals import is_absent
+from readerlab.stimuli.completion import load_with_stand_in, with_manifest_conditions, with_pixel_size_from_files
+from readerlab.stimuli.io.description import describe_pools
+from readerlab.stimuli.io.frames import Frames
+from readerlab.stimuli.io.pairing import match_conditions, mostly_within_patients, named_lineups, random_lineups
+from readerlab.stimuli.io.pool import Pool, load_pool
+from readerlab.stimuli.precision import check_precision
 from readerlab.stimuli.synthesis import Part, Synthesiser, Trials
 
 DEFAULT_TRIALS = 200
-
-
-def part_sizes(protocol: Protocol) -> dict[Part, int]:
-    """The trials that each condition needs beside its main ones."""
-    procedure = protocol.common.procedure
-    return {
-        "practice": procedure.practice.most_trials if procedure.practice else 0,
-        "adaptive": procedure.adaptive.trials if procedure.adaptive else 0,
-    }
+_SAMPLE_PIXELS = 2**18
 
 
 class Source:
-    """Everything that a study needs of one condition, with its files read and its size settled."""
+    """Everything that a study needs of one condition, with its files read and its size settled.
 
-    def __init__(self, protocol: Protocol, name: str, patient_numbers: dict[str, int] | None = None) -> None:
-        self.name, condition = protocol.condition(name)
-        if not (condition.signal or condition.images):
+    Parameters
+    ----------
+    protocol : Protocol
+        Any [difficulty] of the condition must be solved.
+    name : str
+        The condition.
+    patient_numbers : dict, optional
+        The numbers that earlier conditions gave their patients. This condition adds to it.
+    earlier : mapping, optional
+        The earlier conditions' pools. Where one has the same cases, this condition takes its order.
+    """
+
+    def __init__(
+        self,
+        protocol: Protocol,
+        name: str,
+        patient_numbers: dict[str, int] | None = None,
+        earlier: Mapping[str, Pool] | None = None,
+    ) -> None:
+        self.name, self.condition = protocol.condition(name)
+        if not (self.condition.signal or self.condition.images):
             raise InputError(
                 "The protocol has neither [signal] nor [images]. For backgrounds alone, use amplitude = 0."
             )
-        if condition.difficulty:
+        if self.condition.difficulty:
             raise InputError("[difficulty] must be solved first: use readerlab.api.stimuli or solve_difficulty.")
-        self.counts: dict[Part, int] = part_sizes(protocol) | {"main": condition.task.trials or DEFAULT_TRIALS}
+        procedure = protocol.common.procedure
+        self.counts: dict[Part, int] = {
+            "practice": procedure.practice.most_trials if procedure.practice else 0,
+            "adaptive": procedure.adaptive.trials if procedure.adaptive else 0,
+            "main": self.condition.task.trials or DEFAULT_TRIALS,
+        }
         self.pool: Pool | None = None
-        files = condition.images or condition.background
-        if condition.images or isinstance(files, RealBackground):
-            seed, alternatives = protocol.common.seed, condition.task.alternatives
-            rng = stream(seed, "files", "" if "background" in protocol.common.share else name)
-            numbers = {} if patient_numbers is None else patient_numbers
-            self.pool = load_pool(files, condition.image.size, rng, numbers, condition.task.estimate)  # type: ignore[arg-type]
-            condition = condition.with_size(self.pool.images.shape[1:])
-            protocol = protocol.with_conditions({name: condition})
-            if condition.images and condition.images.pairing == "order":
-                present, absent = np.flatnonzero(self.pool.present), np.flatnonzero(~self.pool.present)
-                lineups = np.column_stack([present, absent.reshape(len(present), -1)])
-            else:
-                lineups = _line_up(self.pool, alternatives, bool(condition.images), rng)
-            self._lineups = self._share_out(lineups, condition.task.trials)
-        self.condition = condition
-        self.synthesiser = Synthesiser(protocol, name)
-        if condition.images:
+        self._lineups: dict[Part, Array] = {}
+        if self.condition.uses_files:
+            self._read_files(protocol, {} if patient_numbers is None else patient_numbers, earlier or {})
+            protocol = protocol.with_conditions({self.name: self.condition})
+        self.synthesiser = Synthesiser(protocol, self.name)
+        if self.condition.images:
             self._require_truth(protocol)
 
-    def _share_out(self, lineups: Array, trials: int | None) -> dict[Part, Array]:
+    def _read_files(self, protocol: Protocol, patient_numbers: dict[str, int], earlier: Mapping[str, Pool]) -> None:
+        same_cases = "background" in protocol.common.share
+        rng = stream(protocol.common.seed, "files", "" if same_cases else self.name)
+        pool = load_pool(Frames(protocol, self.name), self.condition.image.size, rng, patient_numbers)
+        if same_cases:
+            pool = match_conditions(pool, self.name, earlier)
+        self.pool = pool
+        self.condition = _settled(self.condition, pool)
+        alternatives = self.condition.task.alternatives
+        if pool.named_pairs:
+            lineups = named_lineups(pool, alternatives, self.name)
+        else:
+            lineups = random_lineups(pool, alternatives, bool(self.condition.images), rng)
+        self._share_out(pool, lineups)
+
+    def _share_out(self, pool: Pool, lineups: Array) -> None:
         """Main trials come from the front and others from the back, so that their number changes no image."""
-        practice, adaptive = self.counts["practice"], self.counts["adaptive"]
-        spare = len(lineups) - practice - adaptive
+        trials = self.condition.task.trials
+        preliminary = self.counts["practice"] + self.counts["adaptive"]
+        spare = len(lineups) - preliminary
         if spare < (trials or 1):
+            included = ", practice included" if preliminary else ""
             raise InputError(
-                f"Condition '{self.name}' needs images for {(trials or 1) + practice + adaptive} trials"
-                f"{', practice included' * bool(practice + adaptive)}, but its files make only {len(lineups)}. "
-                "Images are never reused: add files, cut more regions or lower task.trials."
+                f"Condition '{self.name}' needs images for {(trials or 1) + preliminary} trials{included}, but its "
+                f"files make only {len(lineups)}. Add files, cut more regions or lower task.trials."
             )
         self.counts["main"] = trials or spare
-        return {
-            "main": lineups[: trials or spare],
-            "practice": lineups[::-1][:practice],
-            "adaptive": lineups[spare:][:adaptive],
+        self._lineups = {
+            "main": lineups[: self.counts["main"]],
+            "practice": lineups[::-1][: self.counts["practice"]],
+            "adaptive": lineups[spare:][: self.counts["adaptive"]],
         }
+        if np.isin(pool.image_numbers[lineups[spare:]], pool.image_numbers[self._lineups["main"]]).any():
+            raise InputError(
+                f"In '{self.name}', the last {preliminary} pairs are for practice, which shows the answers, but they "
+                "reuse images of the main trials. End the list with pairs of other images, or drop the practice."
+            )
 
     def _require_truth(self, protocol: Protocol) -> None:
-        truth = self.truth("main")
-        for name in {*protocol.task.estimate, *(name for cost in protocol.costs for name in cost.true)} - set(truth):
+        needed = {*protocol.task.estimate, *(name for cost in protocol.costs for name in cost.true)}
+        missing = sorted(needed - set(self.truth("main")))
+        if missing:
             raise InputError(
-                f"The task or its costs need the true '{name}' of every imported signal. "
+                f"The task or its costs need the true '{missing[0]}' of every imported signal. "
                 "Give it in the manifest, in regions, or as a fixed number in [signal]."
             )
 
     @property
     def parts(self) -> list[Part]:
+        """The sets of trials that the condition has."""
         return [part for part, count in self.counts.items() if count]
 
+    @property
+    def named_pairs(self) -> bool:
+        """Whether the user said which images make each trial."""
+        return self.pool is not None and self.pool.named_pairs
+
+    @property
+    def pairs_within_patients(self) -> bool:
+        """Whether most main trials show images of one patient."""
+        patients = self.patients("main")
+        return patients is not None and mostly_within_patients(patients)
+
     def patients(self, part: Part) -> Array | None:
-        """An anonymous number for the patient of each image, where images come from files."""
+        """(trial, alternative): an anonymous number for each image's patient, where images come from files."""
         return self.pool.patients[self._lineups[part]] if self.pool else None
 
     def image_numbers(self, part: Part) -> Array | None:
         """(trial, alternative): a number for each image, or None where no image recurs."""
         if not self.pool:
             return None
-        _, numbers = np.unique(self.pool.images[self._lineups[part].ravel()], axis=0, return_inverse=True)
-        return numbers.reshape(self._lineups[part].shape) if numbers.max() + 1 < numbers.size else None
-
-    @property
-    def named_pairs(self) -> bool:
-        """Whether the user said which images make each trial."""
-        return bool(self.condition.images and self.condition.images.pairing == "order")
-
-    @property
-    def pairs_within_patients(self) -> bool:
-        """Whether most trials show images of one patient."""
-        patients = self.patients("main")
-        return patients is not None and bool(np.mean(np.ptp(patients, axis=1) == 0) > 0.5)
+        shown = self.pool.image_numbers[self._lineups[part]]
+        distinct, first_places, which = np.unique(shown, return_index=True, return_inverse=True)
+        if len(distinct) == shown.size:
+            return None
+        # Numbered by where it is first shown, an image has one number in all conditions with the same pairs.
+        return first_places[which].reshape(shown.shape)
 
     def truth(self, part: Part) -> Values:
+        """The signal's true parameters on each trial."""
         if not (self.pool and self.condition.images):
             return self.synthesiser.truth(part, 0, self.counts[part])
-        priors = self.condition.priors().items()
-        stated = {name: np.full(self.counts[part], prior.median) for name, prior in priors if not prior.is_random}
-        given = {
-            name: v[self._lineups[part][:, int(name.startswith(ABSENT_PREFIX))]] for name, v in self.pool.truth.items()
+        truth = {
+            name: np.full(self.counts[part], prior.median)
+            for name, prior in self.condition.priors().items()
+            if not prior.is_random
         }
-        for name, values in given.items():
-            if np.isnan(values).any() and not np.isnan(values).all():
+        for name, by_image in self.pool.truth.items():
+            alternative = 1 if is_absent(name) else 0
+            values = by_image[self._lineups[part][:, alternative]]
+            if not np.isnan(values).any():
+                truth[name] = values
+            elif not np.isnan(values).all():
                 raise InputError(f"Some imported signals have a true '{name}' and others have none.")
-        return stated | {name: values for name, values in given.items() if not np.isnan(values).any()}
+        return truth
 
     def backgrounds(self, part: Part, start: int, stop: int) -> Array:
+        """Some trials' images before readerlab adds any signal or noise, as (trial, alternative, row, column)."""
         if not self.pool:
             return self.synthesiser.backgrounds(part, start, stop)
         images = self.pool.images[self._lineups[part][start:stop]]
-        if self.condition.images:
-            return images
-        blurred = ndimage.gaussian_filter(images, self.condition.image.blur, axes=(-2, -1))
-        return blurred + np.float32(self.condition.background.level)
+        return images if self.condition.images else self.synthesiser.model.real_backgrounds(images)
 
     def images(self, part: Part, start: int, stop: int) -> Array:
+        """Some trials' finished images. The first alternative holds the signal."""
         backgrounds = self.backgrounds(part, start, stop)
         return backgrounds if self.condition.images else self.synthesiser.compose(part, start, backgrounds).images
 
     def sample(self) -> Array:
-        """The first few trials that there could be, however many the study asks for."""
-        trials = int(np.clip(2**18 // np.prod(self.condition.size), 4, 32))
-        return self.images("main", 0, min(trials, self.counts["main"]) if self.pool else trials)
+        """The first few trials. For generated images their number doesn't depend on `task.trials`."""
+        return self.images("main", 0, self._sample_size())
+
+    def sample_padding(self) -> Array | None:
+        """Which pixels of `sample` lie outside the scanner's field of view, if any do."""
+        if not self.pool or self.pool.padding is None:
+            return None
+        return self.pool.padding[self._lineups["main"][: self._sample_size()]]
+
+    def _sample_size(self) -> int:
+        trials = int(np.clip(_SAMPLE_PIXELS // self.condition.geometry.pixels, 4, 32))
+        return min(trials, self.counts["main"]) if self.pool else trials
 
 
-def complete_protocol(protocol: ProtocolLike) -> Protocol:
-    """Load a protocol, with what its image files add to it: a manifest's conditions, and the pixel size."""
-    return load_protocol(protocol)
+def _settled(condition: Condition, pool: Pool) -> Condition:
+    """A condition with the size of its files' images and, unless it states one, of their pixels."""
+    pixel_mm = condition.image.pixel_mm or pool.findings.pixel_mm()
+    image = condition.image.model_copy(update={"pixel_mm": pixel_mm})
+    return condition.model_copy(update={"image": image}).with_size(pool.images.shape[1:])
+
+
+def complete_protocol(source: ProtocolLike) -> Protocol:
+    """Load a protocol, with a manifest's conditions spelled out, and the files' pixel size if lengths are in mm."""
+    try:
+        protocol = load_protocol(source)
+    except InputError:
+        provisional = load_with_stand_in(source)
+        if provisional is None:
+            raise
+    else:
+        return with_manifest_conditions(protocol)
+    return with_pixel_size_from_files(with_manifest_conditions(provisional))
 
 
 def open_sources(protocol: ProtocolLike) -> tuple[Protocol, dict[str, Source]]:
-    """The completed protocol, and each of its conditions with one numbering of patients."""
+    """The completed protocol, which a study freezes, and each of its conditions with one numbering of patients."""
     protocol = complete_protocol(protocol)
+    return protocol, {source.name: source for source in _each_source(protocol, list(protocol.conditions))}
+
+
+def _each_source(protocol: Protocol, names: list[str]) -> Iterator[Source]:
     patient_numbers: dict[str, int] = {}
-    return protocol, {name: Source(protocol, name, patient_numbers) for name in protocol.conditions}
+    pools: dict[str, Pool] = {}
+    for name in names:
+        source = Source(protocol, name, patient_numbers, pools)
+        if source.pool:
+            pools[name] = source.pool
+        yield source
+
+
+def open_source(protocol: Protocol, name: str) -> Source:
+    """One condition of a completed protocol, as its study would have it. No other is opened without need."""
+    if not protocol.conditions[name].uses_files:
+        return Source(protocol, name)
+    # Earlier conditions' files decide the patients' numbers, and with them the order of the cases.
+    names = [other for other, condition in protocol.conditions.items() if condition.uses_files]
+    return next(source for source in _each_source(protocol, names) if source.name == name)
 
 
 def describe_sources(sources: Mapping[str, Source]) -> list[str]:
     """Sentences on what was understood of the user's files, with no file name or patient identifier."""
-    pools = [source.pool for source in sources.values() if source.pool]
-    if not pools:
-        return []
-    patients = np.unique(np.concatenate([pool.patients for pool in pools]))
-    return [f"{sum(len(pool.images) for pool in pools)} images from {len(patients)} patients."]
-
-
-def _line_up(pool: Pool, alternatives: int, has_signals: bool, rng: np.random.Generator) -> Array:
-    """Which images make each trial, in random order. A trial's images share a place, and where they can a patient."""
-    _, patient = np.unique(pool.patients, return_inverse=True)
-    order = np.lexsort((rng.random(len(patient)), rng.permutation(patient.max() + 1)[patient]))
-    lineups = []
-    for place in np.unique(pool.places):
-        here = order[pool.places[order] == place]
-        if has_signals:
-            present, absent = here[pool.present[here]], here[~pool.present[here]]
-            count = min(len(present), len(absent) // (alternatives - 1))
-            others = absent[: count * (alternatives - 1)].reshape(count, alternatives - 1)
-            lineups.append(np.column_stack([present[:count], others]))
-        else:
-            lineups.append(here[: len(here) - len(here) % alternatives].reshape(-1, alternatives))
-    return rng.permutation(np.concatenate(lineups))
+    pools = {name: source.pool for name, source in sources.items() if source.pool}
+    conditions = {name: sources[name].condition for name in pools}
+    patients = {name: numbers for name in pools if (numbers := sources[name].patients("main")) is not None}
+    reused = any(source.image_numbers("main") is not None for source in sources.values())
+    return describe_pools(pools, conditions, patients, reused) if pools else []
 
 
 def generate(protocol: ProtocolLike, condition: str | None = None, start: int = 0, stop: int | None = None) -> Trials:
-    """A condition's trials in memory, with no study folder.
+    """Make a condition's trials in memory, with no study folder. They are the ones that its study would hold.
 
+    Parameters
+    ----------
+    protocol : path, dict or Protocol
+        The study's description.
+    condition : str, optional
+        By default the first.
+    start, stop : int, optional
+        The trials to make, counted from 0 as in a slice. By default all of them. Generated images may go on past
+        `task.trials`.
+
+    Returns
+    -------
+    Trials
+        The images, and the signal's true parameters on each trial.
+
+    Examples
+    --------
     >>> generate({"signal": {"sigma": 2}, "noise": {"sigma": 1}, "image": {"size": 32}}, stop=5).present.shape
     (5, 32, 32)
     """
-    protocol = load_protocol(protocol)
-    source = Source(protocol, protocol.condition(condition)[0])
-    stop = source.counts["main"] if stop is None else stop
-    if not 0 <= start <= stop or (source.pool and stop > source.counts["main"]):
-        raise InputError(f"Trials {start} to {stop} are outside the condition's {source.counts['main']}.")
-    if (stop - start) * protocol.task.alternatives * np.prod(source.condition.size) > limits.PIXELS_IN_MEMORY:
+    protocol = complete_protocol(protocol)
+    name, _ = protocol.condition(condition)
+    source = open_source(protocol, name)
+    trials = source.counts["main"]
+    stop = trials if stop is None else stop
+    if not 0 <= start <= stop or (source.pool and stop > trials):
+        raise InputError(f"Trials {start} to {stop} are outside the condition's {trials}.")
+    if (stop - start) * protocol.task.alternatives * source.condition.geometry.pixels > limits.PIXELS_IN_MEMORY:
         raise InputError("These trials are past the limit for memory. Ask for fewer at a time, or make a study.")
-    source.counts["main"] = max(stop, source.counts["main"])
-    truth = {name: values[start:stop] for name, values in source.truth("main").items()}
-    return Trials(source.images("main", start, stop), truth)
+    source.counts["main"] = max(stop, trials)
+    truth = {parameter: values[start:stop] for parameter, values in source.truth("main").items()}
+    images = source.images("main", start, stop)
+    check_precision(source.synthesiser.model, images[:4])
+    return Trials(images, truth)

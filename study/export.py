@@ -1,156 +1,189 @@
-"""A study's responses or images in other programs' formats."""
+"""A study's images in other programs' formats, each of which readerlab can import again."""
 
 from __future__ import annotations
 
 import re
 import zipfile
-from collections.abc import Callable, Iterator, Mapping
-from functools import partial
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 import pandas as pd
 
-from readerlab.core.disk import replacing, write_whole
-from readerlab.core.errors import InputError, unknown
+from readerlab.core.errors import InputError
 from readerlab.core.names import file_name
-from readerlab.core.outputs import claim_file, claim_folder
 from readerlab.core.sheets import csv_text
-from readerlab.core.types import Array, PathLike
+from readerlab.core.types import Array
 from readerlab.core.workers import report_progress, spans
-from readerlab.protocols.signals import ABSENT_PREFIX
-from readerlab.stimuli.io.writers import WRITERS, Scaling
-from readerlab.study.building import trials_per_job
-from readerlab.study.folder import IMAGES, Study, StudyLike, open_study
-from readerlab.study.rows import response_table
-from readerlab.study.tables.imrmc import imrmc_text
-from readerlab.study.tables.reading import read_table
+from readerlab.protocols.signals import is_absent
+from readerlab.stimuli.io.archives import CLASSES
+from readerlab.stimuli.io.exported import ExportedImage, Scaling
+from readerlab.stimuli.io.reading import format_module
+from readerlab.study.batch_making import trials_per_job
+from readerlab.study.folder import Study
 
 _MAT_BYTES = 2**31
 
 
-def export(
-    source: StudyLike | pd.DataFrame,
-    format: str,
-    out: PathLike,
-    columns: Mapping[str, str] | None = None,
-    *,
-    overwrite: bool = False,
-) -> Path:
-    """Write `csv`, `imrmc`, `npz` or `mat` as one file, or `png`, `tiff` or `dicom` as a folder with a manifest.
+@dataclass(frozen=True)
+class PictureFormat:
+    """A format that has one file for each image."""
 
-    A table, with any `columns` mapped, can be turned into `csv` or `imrmc` too. An existing file is replaced only
-    with `overwrite`.
-    """
-    format = format.lower()
-    if format not in (formats := [*_FILES, *WRITERS]):
-        raise unknown("format", format, formats)
-    out = claim_folder(out) if format in WRITERS else claim_file(out, inputs=[source], overwrite=overwrite)
-    if isinstance(source, pd.DataFrame) or Path(source).is_file():
-        if format not in _TABLES:
-            raise InputError(f"A table has no images to write as {format}. Give a study.")
-        write_whole(out, _TABLES[format](read_table(source, columns).frame))
-        return out
-    study = open_study(source)
-    with replacing(out) as scratch:
-        if format in _FILES:
-            _FILES[format](study, scratch)
-        else:
-            _write_pictures(study, format, scratch)
-    return out
+    module: str
+    """The module in `stimuli.io` whose `write` makes such a file."""
+    suffix: str
+    whole_numbers: bool
 
 
-def _write_responses(text: Callable[[pd.DataFrame], str], study: Study, path: Path) -> None:
-    if (table := response_table(study)).empty:
-        raise InputError(f"{study.path} has no responses yet. Use `readerlab run` or `readerlab simulate`.")
-    path.write_bytes(text(table).encode())
+PICTURE_FORMATS = {
+    "png": PictureFormat("pictures", ".png", whole_numbers=True),
+    "tiff": PictureFormat("tiff", ".tif", whole_numbers=False),
+    "dicom": PictureFormat("dicom", ".dcm", whole_numbers=True),
+}
 
 
 def _chunks(study: Study, condition: str) -> Iterator[tuple[int, Array]]:
+    """A condition's trials a few at a time, each lot with the index of its first."""
     for start, stop in spans(study.trials(condition), trials_per_job(study.protocol.conditions[condition])):
         yield start, study.images(condition, start, stop)
         report_progress(f"Exporting {condition}", stop, study.trials(condition))
 
 
-def _about(study: Study, condition: str) -> dict[str, Array]:
-    """Everything that goes with a condition's images."""
-    arrays = {"case": np.arange(1, study.trials(condition) + 1)}
+def _of_class(images: Array, name: str) -> Array:
+    """One class of (trial, alternative, ...) images. Several absent alternatives keep their axis."""
+    if name == "present":
+        return images[:, 0]
+    return images[:, 1] if images.shape[1] == 2 else images[:, 1:]
+
+
+def _beside_images(study: Study, condition: str) -> dict[str, Array]:
+    """The arrays that go with a condition's images in an archive."""
+    window = study.window(condition)
+    arrays = {"name": np.array(condition), "case": np.arange(1, study.trials(condition) + 1)}
     arrays |= {f"true_{name}": values for name, values in study.truth(condition).items()}
-    arrays["window"] = np.array(study.record.conditions[condition].window)
-    if (patients := study.image_file(condition).patients()) is not None:
+    arrays["window"] = np.array([window.low, window.high])
+    patients = study.patients(condition)
+    if patients is not None:
         arrays["patient"] = patients
+    pixel_mm = study.protocol.conditions[condition].geometry.pixel_mm
+    if pixel_mm:
+        arrays["pixel_mm"] = np.array(pixel_mm)
     return arrays
 
 
-def _classes(study: Study) -> dict[str, int | slice]:
-    return {"present": 0, "absent": 1 if study.protocol.task.alternatives == 2 else slice(1, None)}
-
-
-def _write_npz(study: Study, path: Path) -> None:
-    """Images are streamed in, since a set can be larger than memory."""
+def write_npz(study: Study, path: Path) -> None:
+    """A NumPy archive with the arrays `CONDITION/present`, `CONDITION/absent` and those that go with them."""
     with zipfile.ZipFile(path, "w") as archive:
         for condition in study.conditions:
             # A name with a path in it would escape when the archive is unzipped.
-            folder = file_name(condition) if re.search(r"[/\\:]|^\.+$", condition) else condition
-            for name, side in _classes(study).items():
-                with archive.open(f"{folder}/{name}.npy", "w", force_zip64=True) as member:
-                    for start, images in _chunks(study, condition):
-                        if start == 0:
-                            shape = (study.trials(condition), *images[:, side].shape[1:])
-                            header = {"descr": "<f4", "fortran_order": False, "shape": shape}
-                            np.lib.format.write_array_header_1_0(member, header)
-                        member.write(images[:, side].tobytes())
-            for name, values in _about(study, condition).items():
-                with archive.open(f"{folder}/{name}.npy", "w", force_zip64=True) as member:
+            group = file_name(condition) if re.search(r"[/\\:]|^\.+$", condition) else condition
+            for name in CLASSES:
+                with archive.open(f"{group}/{name}.npy", "w", force_zip64=True) as member:
+                    _stream_class(study, condition, name, member)
+            for name, values in _beside_images(study, condition).items():
+                with archive.open(f"{group}/{name}.npy", "w", force_zip64=True) as member:
                     np.lib.format.write_array(member, values)
 
 
-def _write_mat(study: Study, path: Path) -> None:
-    """A struct for each condition, with images as (row, column, case), as MATLAB stacks them."""
-    from scipy.io import savemat
+def _stream_class(study: Study, condition: str, name: str, member: IO[bytes]) -> None:
+    """Write a .npy file in pieces, since a set of images can be larger than memory."""
+    for start, images in _chunks(study, condition):
+        stack = _of_class(images, name)
+        if start == 0:
+            shape = (study.trials(condition), *stack.shape[1:])
+            np.lib.format.write_array_header_1_0(member, {"descr": "<f4", "fortran_order": False, "shape": shape})
+        member.write(stack.tobytes())
 
-    taken: set[str] = set()
+
+def write_mat(study: Study, path: Path) -> None:
+    """A MATLAB file with a struct for each condition, and images as (row, column, case)."""
+    from scipy.io import savemat  # It is slow to import.
+
+    variables: set[str] = set()
     with path.open("wb") as file:
         for number, condition in enumerate(study.conditions, 1):
-            rows, columns = study.record.conditions[condition].size
-            if 4 * study.trials(condition) * study.protocol.task.alternatives * rows * columns > _MAT_BYTES:
-                raise InputError(f"'{condition}' is past a MAT file's 2 GB. MATLAB's h5read opens {IMAGES} itself.")
-            name = re.sub(r"[^A-Za-z0-9]+", "_", condition)[:50]
-            name = name if name[0].isalpha() and name not in taken else f"condition{number}_{name}"
-            taken.add(name)
+            geometry = study.protocol.conditions[condition].geometry
+            if 4 * study.trials(condition) * study.protocol.task.alternatives * geometry.pixels > _MAT_BYTES:
+                raise InputError(
+                    f"'{condition}' is past a MAT file's 2 GB. MATLAB's h5read opens the files in the study's "
+                    "images folder as they are."
+                )
+            variable = re.sub(r"[^A-Za-z0-9]+", "_", condition)[:50]
+            if not variable[0].isalpha() or variable in variables:
+                variable = f"condition{number}_{variable}"[:63]
+            variables.add(variable)
             images = study.images(condition)
-            stacks = {key: np.moveaxis(images[:, side], (-2, -1), (0, 1)) for key, side in _classes(study).items()}
-            savemat(file, {name: {"name": condition, **stacks, **_about(study, condition)}}, long_field_names=True)
+            stacks = {
+                name: np.moveaxis(_of_class(images, name), geometry.array_axes, range(geometry.ndim))
+                for name in CLASSES
+            }
+            savemat(file, {variable: stacks | _beside_images(study, condition)}, long_field_names=True)
 
 
-def _write_pictures(study: Study, format: str, folder: Path) -> None:
-    writer, suffix, whole_numbers = WRITERS[format]
+def write_pictures(study: Study, format: PictureFormat, folder: Path) -> None:
+    """A folder of pictures for each condition, and one manifest."""
     manifests = []
     for condition in study.conditions:
-        (folder / file_name(condition)).mkdir(parents=True)
-        ends = [(images.min(), images.max()) for _, images in _chunks(study, condition)] if whole_numbers else None
-        scaling = Scaling.spanning(np.min(ends), np.max(ends)) if ends else Scaling(1.0, 0.0)
-        about, pixel_mm = _about(study, condition), study.protocol.conditions[condition].image.pixel_mm
-        rows = []
-        for start, images in _chunks(study, condition):
-            for offset, side in np.ndindex(*images.shape[:2]):
-                label = "present" if side == 0 else "absent" + f"{side}" * (images.shape[1] > 2)
-                name = f"{file_name(condition)}/{start + offset + 1:06d}-{label}{suffix}"
-                writer(folder / name, images[offset, side], scaling, study.window(condition), pixel_mm)
-                rows.append((name, start + offset, side))
-        names, trials, sides = map(np.array, zip(*rows, strict=True))
-        columns = {"file": names, "condition": condition, "case": trials + 1, "truth": (sides == 0).astype(int)}
-        columns |= {"patient": about["patient"][trials, sides]} if "patient" in about else {}
-        for name, values in study.truth(condition).items():
-            columns[name] = np.where((sides > 0) == name.startswith(ABSENT_PREFIX), values[trials], np.nan)
-        columns |= {"slope": scaling.slope, "intercept": scaling.intercept}
-        manifests.append(pd.DataFrame(columns | dict(zip(("window_low", "window_high"), about["window"], strict=True))))
+        scaling = _scaling(study, condition) if format.whole_numbers else Scaling()
+        manifest = _manifest(study, condition, format.suffix, scaling)
+        _write_condition(study, condition, format, scaling, [folder / name for name in manifest["file"]])
+        manifests.append(manifest)
     (folder / "manifest.csv").write_text(csv_text(pd.concat(manifests)), "utf-8")
 
 
-_TABLES: dict[str, Callable[[pd.DataFrame], str]] = {"csv": csv_text, "imrmc": imrmc_text}
-_FILES: dict[str, Callable[[Study, Path], object]] = {
-    **{name: partial(_write_responses, text) for name, text in _TABLES.items()},
-    "npz": _write_npz,
-    "mat": _write_mat,
-}
+def _scaling(study: Study, condition: str) -> Scaling:
+    ends = np.array([(images.min(), images.max()) for _, images in _chunks(study, condition)])
+    return Scaling.spanning(ends.min(), ends.max())
+
+
+def _manifest(study: Study, condition: str, suffix: str, scaling: Scaling) -> pd.DataFrame:
+    """One row for each image, trial by trial."""
+    alternatives = study.protocol.task.alternatives
+    trials, sides = np.divmod(np.arange(study.trials(condition) * alternatives), alternatives)
+    labels = ["present", "absent"]
+    if alternatives > 2:
+        labels[1:] = [f"absent{number}" for number in range(1, alternatives)]
+    folder = file_name(condition, others=study.conditions)
+    files = [f"{folder}/{trial + 1:06d}-{labels[side]}{suffix}" for trial, side in zip(trials, sides, strict=True)]
+    manifest = pd.DataFrame(
+        {"file": files, "condition": condition, "case": trials + 1, "pair": trials + 1}
+    )
+    manifest["truth"] = (sides == 0).astype(int)
+    patients = study.patients(condition)
+    if patients is not None:
+        manifest["patient"] = patients.ravel()
+    for name, values in study.truth(condition).items():
+        has_this_signal = sides > 0 if is_absent(name) else sides == 0
+        manifest[name] = np.where(has_this_signal, values[trials], np.nan)
+    pixel_mm = study.protocol.conditions[condition].geometry.pixel_mm
+    if pixel_mm:
+        manifest["pixel_mm"] = pixel_mm
+    window = study.window(condition)
+    return manifest.assign(
+        slope=scaling.slope, intercept=scaling.intercept, window_low=window.low, window_high=window.high
+    )
+
+
+def _write_condition(study: Study, condition: str, format: PictureFormat, scaling: Scaling, paths: list[Path]) -> None:
+    write = format_module(format.module).write
+    geometry = study.protocol.conditions[condition].geometry
+    window = study.window(condition)
+    patients = study.patients(condition)
+    paths[0].parent.mkdir(parents=True)
+    for start, images in _chunks(study, condition):
+        first = start * study.protocol.task.alternatives
+        for index, pixels in enumerate(images.reshape(-1, *geometry.shape), first):
+            image = ExportedImage(
+                pixels=pixels,
+                scaling=scaling,
+                window=(window.low, window.high),
+                pixel_mm=geometry.pixel_mm,
+                study_id=study.record.id,
+                # Generated images are independent, so each is a patient of its own.
+                patient=index if patients is None else int(patients.flat[index]),
+                condition_number=study.conditions.index(condition) + 1,
+                image_number=index + 1,
+            )
+            write(paths[index], image)

@@ -20,5 +20,5 @@ def export(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file if it exists.")] = False,
 ) -> None:
     """Write a study's responses or images in another format."""
-
-    print(f"Wrote {api.export(source, format, out, column_mapping(columns), overwrite=overwrite)}")
+    path = api.export(source, format, out, column_mapping(columns), overwrite=overwrite)
+    print(f"Wrote {path}")

@@ -1,0 +1,151 @@
+"""What was understood of the user's files, in words. A study keeps them, so they name no file and no patient."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from readerlab.core.types import Array, Range
+from readerlab.protocols.condition import Condition
+from readerlab.stimuli.io.findings import Findings, same_size
+from readerlab.stimuli.io.pairing import mostly_within_patients
+from readerlab.stimuli.io.patients import Grouping
+from readerlab.stimuli.io.pool import Pool
+
+
+def describe_pools(
+    pools: Mapping[str, Pool], conditions: Mapping[str, Condition], patients: Mapping[str, Array], reused: bool
+) -> list[str]:
+    """Sentences on the conditions that use files. `patients` holds those of each one's main trials."""
+    findings = [pool.findings for pool in pools.values()]
+    return [
+        _counts(pools),
+        *_grouping(pools),
+        *_pairs(pools, patients, reused),
+        *_cases_across_conditions(patients),
+        *_left_out(findings),
+        *_series(findings),
+        *_pixel_sizes(pools, conditions),
+        *_own_window(findings),
+    ]
+
+
+def _number_of(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def _distinct(items: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(items))
+
+
+def _counts(pools: Mapping[str, Pool]) -> str:
+    images = sum(len(np.unique(pool.image_numbers)) for pool in pools.values())
+    patients = len(np.unique(np.concatenate([pool.patients for pool in pools.values()])))
+    return (
+        f"{_number_of(images, 'image')} from {_number_of(patients, 'patient')}, "
+        f"in {_number_of(len(pools), 'condition')}."
+    )
+
+
+def _grouping(pools: Mapping[str, Pool]) -> list[str]:
+    groupings = {grouping for pool in pools.values() for grouping in pool.groupings}
+    sentences = []
+    if Grouping.STACK in groupings:
+        sentences.append(
+            'Each stack counts as one patient. If its images are independent, set group = "image". '
+            "If a patient has several stacks, list them in a manifest with a patient column."
+        )
+    if Grouping.IMAGE in groupings:
+        sentences.append(
+            "Each image counts as a patient of its own. If some share one, list them in a manifest with a patient "
+            "column."
+        )
+    return sentences
+
+
+def _pairs(pools: Mapping[str, Pool], patients: Mapping[str, Array], reused: bool) -> list[str]:
+    sentences = []
+    if any(pool.named_pairs for pool in pools.values()):
+        sentences.append("The pairs are as they were named, and case n is the nth pair.")
+    if reused:
+        sentences.append("Some images are in several pairs.")
+    if any(mostly_within_patients(numbers) for numbers in patients.values()):
+        sentences.append(
+            "Most pairs show two images of one patient. Such a pair is easier than one from two patients, so the "
+            "proportion correct can be above the ROC area."
+        )
+    return sentences
+
+
+def _cases_across_conditions(patients: Mapping[str, Array]) -> list[str]:
+    first, *others = patients.values()
+    if not others:
+        return []
+    shortest = min(len(numbers) for numbers in patients.values())
+    if all(np.array_equal(first[:shortest], other[:shortest]) for other in others):
+        return ["Each case has the same patients in every condition."]
+    if any(np.isin(first, other).any() for other in others):
+        return ["The conditions share patients, but their cases don't match one for one."]
+    return ["The conditions' cases are not matched, as nothing says that they share patients."]
+
+
+def _left_out(findings: list[Findings]) -> list[str]:
+    sentences = []
+    columns = _distinct(column for found in findings for column in found.unused_columns)
+    if columns:
+        sentences.append(f"Columns not used: {', '.join(columns)}.")
+    used = {name for found in findings for name in found.used_conditions}
+    conditions = _distinct(name for found in findings for name in found.listed_conditions if name not in used)
+    if conditions:
+        sentences.append(f"The manifest has {_number_of(len(conditions), 'other condition')}, not used.")
+    not_images = {path for found in findings for path in found.skipped.not_images}
+    if not_images:
+        sentences.append(f"{_number_of(len(not_images), 'file')} skipped, as not images.")
+    scouts = {path for found in findings for path in found.skipped.scouts}
+    if scouts:
+        sentences.append(f"{_number_of(len(scouts), 'scout view')} skipped.")
+    blank = sum(found.blank_regions for found in findings)
+    if blank:
+        sentences.append(f"{_number_of(blank, 'region')} left out, as blank or reaching into padding.")
+    return sentences
+
+
+def _series(findings: list[Findings]) -> list[str]:
+    sentences = []
+    most = max((len(series) for found in findings for series in found.series.values()), default=0)
+    if most > 1:
+        sentences.append(
+            f"One condition has up to {most} DICOM series of a patient. "
+            "If they differ in dose or reconstruction, make a condition of each."
+        )
+    if any(found.turned for found in findings):
+        sentences.append("Volumes were turned to the radiological view. Positions given in their voxels moved along.")
+    return sentences
+
+
+def _pixel_sizes(pools: Mapping[str, Pool], conditions: Mapping[str, Condition]) -> list[str]:
+    sentences = []
+    for name, pool in pools.items():
+        sizes = [size for spacing in pool.findings.spacings for size in spacing]
+        pixel_mm = conditions[name].image.pixel_mm
+        if not sizes:
+            continue
+        span = " to ".join(_distinct(f"{size:.4g}" for size in (min(sizes), max(sizes))))
+        if pixel_mm is None:
+            sentences.append(f"The files' pixels have sides of {span} mm, but are shown square.")
+        elif all(same_size(size, pixel_mm) for size in sizes):
+            sentences.append(f"Pixels are {pixel_mm:.4g} mm wide.")
+        else:
+            sentences.append(f"Pixels count as {pixel_mm:.4g} mm wide, as stated, though the files say {span} mm.")
+    return _distinct(sentences)
+
+
+def _own_window(findings: list[Findings]) -> list[str]:
+    windows: Counter[Range] = sum((found.windows for found in findings), Counter())
+    if not windows:
+        return []
+    (low, high), _ = windows.most_common(1)[0]
+    which = "own" if len(windows) == 1 else "most common"
+    return [f"The files' {which} window is display.window = {high - low:.6g}, display.level = {(low + high) / 2:.6g}."]

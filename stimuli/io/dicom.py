@@ -1,0 +1,225 @@
+"""DICOM images. Of their tags, only what groups and scales the pixels leaves this module."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pydicom
+from pydicom import Dataset, uid
+from pydicom.misc import is_dicom
+from pydicom.pixels import apply_modality_lut
+from pydicom.pixels.decoders.base import Decoder
+
+from readerlab.core.errors import InputError
+from readerlab.core.types import Array, Range
+from readerlab.stimuli.io import dicom_codecs
+from readerlab.stimuli.io.exported import ExportedImage
+from readerlab.stimuli.io.scan import Scan, as_stack, check_pixel_count, grey_channel
+
+_FIRST_GROUPS = (b"\x02\x00", b"\x08\x00", b"\x00\x08")
+"""How a file with no preamble begins: with the group number of its first tag."""
+_BELOW_AIR = -1500
+"""Hounsfield units that no material has."""
+
+
+@dataclass(frozen=True)
+class Header:
+    """What is needed to choose and order the files of a folder."""
+
+    is_image: bool
+    is_scout: bool
+    series: str
+    depth: float
+    """The distance along the slice's normal."""
+    instance: float
+
+
+def is_dicom_file(path: Path) -> bool:
+    """Whether a file is DICOM, whatever its name."""
+    if is_dicom(path):
+        return True
+    with path.open("rb") as file:
+        if file.read(2) not in _FIRST_GROUPS:
+            return False
+    try:
+        return "SOPClassUID" in pydicom.dcmread(path, force=True, specific_tags=["SOPClassUID"])
+    except Exception:  # Any other file may happen to begin so, and can fail in any way.
+        return False
+
+
+def read_header(path: Path) -> Header:
+    """A file's place in its series, without its pixels."""
+    data = pydicom.dcmread(path, force=True, stop_before_pixels=True)
+    axes = np.array(data.get("ImageOrientationPatient") or [1, 0, 0, 0, 1, 0], float)
+    corner = np.array(data.get("ImagePositionPatient") or [0, 0, 0], float)
+    return Header(
+        is_image=_is_image(data),
+        is_scout="LOCALIZER" in (data.get("ImageType") or ()),
+        series=str(data.get("SeriesInstanceUID", path)),
+        depth=float(np.cross(axes[:3], axes[3:]) @ corner),
+        instance=float(data.get("InstanceNumber") or 0),
+    )
+
+
+def _is_image(data: Dataset) -> bool:
+    """A file that is too damaged to say what it is counts as an image, so that it is never skipped."""
+    if "Rows" in data:
+        return data.get("Modality") not in ("RTDOSE", "SEG")
+    sop_class = data.file_meta.get("MediaStorageSOPClassUID") or data.get("SOPClassUID")
+    if not sop_class:
+        return True
+    cut_short = sop_class.name == sop_class and not sop_class.is_private
+    return cut_short or "Image Storage" in sop_class.name
+
+
+def read(path: Path, array_name: str) -> Scan:
+    """The file's frames in the modality's units, with higher values brighter."""
+    data = pydicom.dcmread(path, force=True)
+    if "Rows" not in data and not _is_image(data):
+        raise InputError("it is a DICOM file with no image, such as a report or a plan.")
+    stored = _stored_values(data)
+    transforms = [_frame_tags(data, number, "PixelValueTransformationSequence") for number in range(len(stored))]
+    frames = np.stack([apply_modality_lut(frame, tags) for frame, tags in zip(stored, transforms, strict=True)])
+    window = _window(_frame_tags(data, 0, "FrameVOILUTSequence"))
+    # Inversion comes after the modality's transform (PS3.3 C.7.6.3.1.2).
+    if data.PhotometricInterpretation == "MONOCHROME1":
+        sums = np.array([_sum_of_extremes(data, tags) for tags in transforms])
+        frames = sums[:, None, None] - frames
+        if window:
+            window = (sums[0] - window[1], sums[0] - window[0])
+    units = "HU" if data.get("Modality") == "CT" else transforms[0].get("RescaleType")
+    patient = data.get("PatientID") or data.get("PatientName") or data.get("StudyInstanceUID") or path.resolve()
+    return Scan(
+        path,
+        frames,
+        patients=[str(patient)] * len(frames),
+        series=data.get("SeriesInstanceUID"),
+        spacing_mm=_spacing(data),
+        units=None if units in ("US", "") else units,  # US stands for unspecified.
+        window=window,
+        padding=_padding(data, stored, frames),
+    )
+
+
+def _stored_values(data: Dataset) -> Array:
+    check_pixel_count([data.Rows, data.Columns, int(data.get("NumberOfFrames") or 1)])
+    if data.PhotometricInterpretation == "PALETTE COLOR":
+        raise InputError("it is a colour image. Convert it to greyscale.")
+    if "TransferSyntaxUID" not in data.file_meta:
+        data.file_meta.TransferSyntaxUID = _uncompressed_syntax(data)
+    syntax = data.file_meta.TransferSyntaxUID
+    stored = _jpeg_decoder(syntax).as_array(data)[0] if dicom_codecs.is_available(syntax) else data.pixel_array
+    if data.SamplesPerPixel > 1:
+        stored = grey_channel(stored)
+    return as_stack(stored)
+
+
+def _uncompressed_syntax(data: Dataset) -> uid.UID:
+    """The encoding that pydicom found in a file that doesn't state its own."""
+    implicit, little_endian = data.original_encoding
+    if implicit:
+        return uid.ImplicitVRLittleEndian
+    return uid.ExplicitVRLittleEndian if little_endian else uid.ExplicitVRBigEndian
+
+
+@cache
+def _jpeg_decoder(syntax: uid.UID) -> Decoder:
+    decoder = Decoder(syntax)
+    decoder.add_plugin("imagecodecs", (dicom_codecs.__name__, "decode_frame"))
+    return decoder
+
+
+def _frame_tags(data: Dataset, frame: int, sequence: str) -> Dataset:
+    """The tags that hold for one frame: an enhanced file keeps them in sequences, for each frame or for all."""
+    own_groups = data.get("PerFrameFunctionalGroupsSequence", [])[frame : frame + 1]
+    for group in [*own_groups, *data.get("SharedFunctionalGroupsSequence", [])]:
+        if group.get(sequence):
+            return group.get(sequence)[0]
+    return data
+
+
+def _sum_of_extremes(data: Dataset, transform: Dataset) -> float:
+    """The lowest plus the highest value that the file could hold. Subtracting from it keeps values in their range."""
+    if "PixelData" not in data:
+        return 0.0  # Floating-point pixels have no such range.
+    count = 2**data.BitsStored
+    lowest = -count // 2 if data.PixelRepresentation else 0
+    possible = np.linspace(lowest, lowest + count - 1, min(count, 2**16)).round().astype(np.int64)
+    values = apply_modality_lut(possible, transform)
+    return float(values.min()) + float(values.max())
+
+
+def _window(tags: Dataset) -> Range | None:
+    if tags.get("WindowCenter") is None or not tags.get("WindowWidth"):
+        return None
+    # A file may offer several, of which the first is its default.
+    level = float(np.ravel(tags.WindowCenter)[0])
+    width = float(np.ravel(tags.WindowWidth)[0])
+    return level - width / 2, level + width / 2
+
+
+def _spacing(data: Dataset) -> tuple[float, ...] | None:
+    spacing = _frame_tags(data, 0, "PixelMeasuresSequence").get("PixelSpacing") or data.get("ImagerPixelSpacing")
+    sizes = np.array(spacing or [], float)
+    return tuple(sizes.tolist()) if sizes.shape == (2,) and (sizes > 0).all() else None
+
+
+def _padding(data: Dataset, stored: Array, frames: Array) -> Array | None:
+    """The pixels outside the field of view (PS3.3 C.7.5.1.1.2)."""
+    first: Any = data.get("PixelPaddingValue")
+    if isinstance(first, int):
+        last = data.get("PixelPaddingRangeLimit")
+        # Writers often give a negative value as unsigned, which the cast undoes.
+        low, high = np.sort(np.array([first, last if isinstance(last, int) else first]).astype(stored.dtype))
+        padding = (stored >= low) & (stored <= high)
+        if padding.any():
+            return padding
+    # Some scanners pad without saying so.
+    if data.get("Modality") == "CT" and frames[0, 0, 0] < _BELOW_AIR:
+        return frames == frames[0, 0, 0]
+    return None
+
+
+def write(path: Path, image: ExportedImage) -> None:
+    """A Secondary Capture. Each anonymous patient has one study, with a series for each condition."""
+    data = Dataset()
+    data.SOPClassUID = uid.SecondaryCaptureImageStorage
+    data.Modality = "OT"
+    data.ConversionType = "SYN"
+    data.PatientID = f"{image.study_id[:8]}-{image.patient}"
+    data.PatientName = f"Anonymous^{data.PatientID}"
+    data.StudyInstanceUID = _uid(image.study_id, image.patient)
+    data.SeriesInstanceUID = _uid(image.study_id, image.patient, image.condition_number)
+    data.SOPInstanceUID = _uid(image.study_id, image.patient, image.condition_number, image.image_number)
+    data.StudyID = "1"
+    data.SeriesNumber = image.condition_number
+    data.InstanceNumber = image.image_number
+    # The standard requires these tags, but lets them be empty.
+    for keyword in ("PatientBirthDate", "PatientSex", "PatientOrientation", "Laterality"):
+        setattr(data, keyword, "")
+    for keyword in ("StudyDate", "StudyTime", "AccessionNumber", "ReferringPhysicianName"):
+        setattr(data, keyword, "")
+    low, high = image.window
+    data.RescaleSlope = _decimal(image.scaling.slope)
+    data.RescaleIntercept = _decimal(image.scaling.intercept)
+    data.RescaleType = "US"
+    data.WindowCenter = _decimal((low + high) / 2)
+    data.WindowWidth = _decimal(high - low)
+    data.VOILUTFunction = "LINEAR_EXACT"
+    if image.pixel_mm:
+        data.PixelSpacing = [_decimal(image.pixel_mm), _decimal(image.pixel_mm)]
+    data.set_pixel_data(image.scaling.stored(image.pixels), "MONOCHROME2", 16, generate_instance_uid=False)
+    data.save_as(path, enforce_file_format=True)
+
+
+def _uid(*names: object) -> uid.UID:
+    return uid.generate_uid(entropy_srcs=[f"{name}/" for name in names])
+
+
+def _decimal(number: float) -> str:
+    """A number in the 16 characters that a decimal string may have."""
+    return f"{number:.9g}"

@@ -1,0 +1,76 @@
+"""What a condition's files say beside their pixels."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from readerlab.core.errors import InputError
+from readerlab.core.types import Range
+from readerlab.stimuli.io.orientation import Orientation
+from readerlab.stimuli.io.reading import SkippedFiles
+from readerlab.stimuli.io.scan import Scan
+
+_SIZE_TOLERANCE = 0.01
+
+
+def same_size(first_mm: float, second_mm: float) -> bool:
+    """Whether two pixel sizes differ by no more than rounding."""
+    return math.isclose(first_mm, second_mm, rel_tol=_SIZE_TOLERANCE)
+
+
+@dataclass
+class Findings:
+    """Facts gathered while a condition's files are read."""
+
+    skipped: SkippedFiles = field(default_factory=SkippedFiles)
+    unused_columns: list[str] = field(default_factory=list)
+    listed_conditions: list[str] = field(default_factory=list)
+    """All of the conditions in the manifest."""
+    used_conditions: set[str | None] = field(default_factory=set)
+    spacings: dict[tuple[float, ...], Path] = field(default_factory=dict)
+    """Each pixel spacing that was met, with the first file that had it."""
+    units: set[str | None] = field(default_factory=set)
+    windows: Counter[Range] = field(default_factory=Counter)
+    series: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    """Each DICOM patient's series."""
+    turned: bool = False
+    """Whether any volume was turned to the standard view."""
+    blank_regions: int = 0
+
+    def add(self, scan: Scan) -> None:
+        """Take note of one file."""
+        self.units.add(scan.units)
+        self.turned |= scan.orientation != Orientation()
+        if scan.spacing_mm:
+            self.spacings.setdefault(scan.spacing_mm, scan.path)
+        if scan.window:
+            self.windows[scan.window] += 1
+        if scan.series and scan.patients:
+            self.series[scan.patients[0]].add(scan.series)
+
+    @property
+    def common_units(self) -> str | None:
+        """The units of the pixel values, if every file names the same."""
+        return next(iter(self.units)) if len(self.units) == 1 else None
+
+    def pixel_mm(self) -> float | None:
+        """The one size of the files' pixels, or None if they state none or aren't square. A mixture is refused."""
+        if not self.spacings:
+            return None
+        first, *others = self.spacings
+        for other in others:
+            if not all(map(same_size, first, other)):
+                raise InputError(
+                    f"{self.spacings[first]} has pixels of {_size(first)} mm, but {self.spacings[other]} has "
+                    f"{_size(other)} mm, so readers would see them at different scales. Resample them to one size, "
+                    "or make a condition of each. To treat them all as one size, state it as image.pixel_mm."
+                )
+        # A file's 32-bit 0.7 would otherwise be kept as 0.699999988.
+        return round(first[-1], 7) if same_size(*first) else None
+
+
+def _size(spacing: tuple[float, ...]) -> str:
+    return " by ".join(dict.fromkeys(f"{size:.4g}" for size in spacing))

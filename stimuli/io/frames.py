@@ -1,0 +1,179 @@
+"""The images that one condition names, one by one, each with what is known about it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from readerlab.core.errors import InputError
+from readerlab.core.text import name_key
+from readerlab.protocols.backgrounds import RealBackground
+from readerlab.protocols.condition import Condition
+from readerlab.protocols.imports import ImportedImages
+from readerlab.protocols.protocol import Protocol
+from readerlab.stimuli.io.manifest import Manifest, Row, read_manifest
+from readerlab.stimuli.io.reading import SkippedFiles, read_scans
+from readerlab.stimuli.io.scan import Scan
+
+FileSettings = ImportedImages | RealBackground
+
+_PIXELS_KEPT = 2**26
+"""How much of the stacks that were read is kept, for manifests whose rows go back and forth between them."""
+
+
+@dataclass(frozen=True)
+class Frame:
+    """One image of a file, with what its row in a manifest says."""
+
+    scan: Scan
+    number: int
+    present: bool
+    patient: str | None = None
+    pair: str | None = None
+    truth: dict[str, float] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        stored_number = self.scan.orientation.frame_number(self.number, len(self.scan.frames))
+        return f"{self.scan.path} (frame {stored_number})"
+
+
+def file_settings(condition: Condition) -> FileSettings | None:
+    """The table that names a condition's image files, if it has any."""
+    if isinstance(condition.background, RealBackground):
+        return condition.background
+    return condition.images
+
+
+def manifest_of(condition: Condition) -> Manifest | None:
+    """A condition's manifest, if it has one."""
+    settings = file_settings(condition)
+    if not settings or not settings.manifest:
+        return None
+    if len(settings.manifest) > 1:
+        raise InputError("A condition has one manifest. Join the tables into one.")
+    return read_manifest(settings.manifest[0], settings.columns, condition.task.estimate)
+
+
+class Frames:
+    """A condition's images. Files are read as it is iterated over, since together they may not fit in memory."""
+
+    def __init__(self, protocol: Protocol, name: str) -> None:
+        condition = protocol.conditions[name]
+        settings = file_settings(condition)
+        assert settings
+        self.settings = settings
+        self.skipped = SkippedFiles()
+        self.manifest = manifest_of(condition)
+        self.rows: list[Row] = []
+        if self.manifest:
+            # A condition in a sweep takes the rows of the condition that it was swept from.
+            unswept_name = protocol.swept.get(name, {}).get("conditions", name)
+            self.rows = self._usable(self.manifest, _rows_of(self.manifest, settings.condition, unswept_name))
+
+    def _usable(self, manifest: Manifest, rows: list[Row]) -> list[Row]:
+        has_truth = rows[0].present is not None
+        if isinstance(self.settings, ImportedImages):
+            if not has_truth:
+                raise InputError(
+                    f"{manifest.path} has no column that says which images have a signal. "
+                    "Name it 'truth', or add columns.truth = \"NAME\"."
+                )
+            return rows
+        if rows[0].pair is not None and not has_truth:
+            raise InputError(
+                f"{manifest.path} names pairs, but readerlab pairs backgrounds itself. "
+                'Add columns.pair = "ignore", or use [images] for ready-made pairs.'
+            )
+        return [replace(row, pair=None) for row in rows if not row.present]
+
+    @property
+    def named_pairs(self) -> bool:
+        """Whether the user says which images make each trial."""
+        if not isinstance(self.settings, ImportedImages) or self.settings.pairing == "random":
+            return False
+        return self.settings.pairing == "order" or any(row.pair for row in self.rows)
+
+    def __iter__(self) -> Iterator[Frame]:
+        if self.manifest:
+            yield from self._from_manifest(self.manifest)
+        elif isinstance(self.settings, ImportedImages):
+            yield from self._from_files(self.settings.present or (), present=True)
+            yield from self._from_files(self.settings.absent or (), present=False)
+        else:
+            yield from self._from_files(self.settings.files or (), present=False)
+
+    def _from_files(self, patterns: tuple[Path, ...], present: bool) -> Iterator[Frame]:
+        for pattern in patterns:
+            for scan in read_scans(pattern, self.skipped):
+                for number in range(len(scan.frames)):
+                    yield Frame(scan, number, present)
+
+    def _from_manifest(self, manifest: Manifest) -> Iterator[Frame]:
+        use_pairs = isinstance(self.settings, ImportedImages) and self.settings.pairing is None
+        last_row = {row.file: row.number for row in self.rows}
+        kept: dict[str, list[Scan]] = {}
+        for row in self.rows:
+            if row.file not in kept:
+                if sum(scan.frames.size for scans in kept.values() for scan in scans) > _PIXELS_KEPT:
+                    kept.clear()
+                kept[row.file] = list(read_scans(manifest.path.parent / row.file, self.skipped))
+            scans = kept.pop(row.file) if row.number == last_row[row.file] else kept[row.file]
+            for scan, number in _chosen_frames(manifest, row, scans):
+                scan = _as_the_row_says(scan, row)
+                yield Frame(scan, number, bool(row.present), row.patient, row.pair if use_pairs else None, row.truth)
+
+
+def _rows_of(manifest: Manifest, stated: str | None, condition: str) -> list[Row]:
+    """The rows of one condition: those that the protocol asks for, or else those that bear its name."""
+    listed = manifest.conditions
+    if stated is None and len(listed) < 2:
+        return manifest.rows
+    wanted = name_key(stated or condition)
+    matching = {name for name in listed if name_key(name) == wanted}
+    if stated in listed:
+        matching = {stated}
+    if not matching:
+        raise InputError(
+            f"{manifest.path} has no rows for the condition '{stated or condition}'. Its conditions are: "
+            f"{', '.join(listed) or 'none'}. Give the protocol's conditions those names, or choose each one's rows "
+            'with `condition = "NAME"` beside `manifest`.'
+        )
+    return [row for row in manifest.rows if row.condition in matching]
+
+
+def _chosen_frames(manifest: Manifest, row: Row, scans: list[Scan]) -> list[tuple[Scan, int]]:
+    """The frames that a row means, among those of its files."""
+    if row.frame is None:
+        return [(scan, number) for scan in scans for number in range(len(scan.frames))]
+    if all(len(scan.frames) == 1 for scan in scans):
+        if len(scans) == 1 and manifest.frame_column == "slice":
+            return [(scans[0], 0)]  # The number only records where this image came from.
+        # A folder of single images is one volume.
+        if len({scan.series for scan in scans}) > 1:
+            raise InputError(
+                f"{manifest.path}, row {row.number}: {row.file} holds several series, so its "
+                f"{manifest.frame_column} could be in any. Name the folder of one series, or the slice's own file."
+            )
+        _check_frame(manifest, row, len(scans))
+        return [(scans[row.frame], 0)]
+    for scan in scans:
+        _check_frame(manifest, row, len(scan.frames))
+    return [(scan, scan.orientation.frame_number(row.frame, len(scan.frames))) for scan in scans]
+
+
+def _check_frame(manifest: Manifest, row: Row, count: int) -> None:
+    if row.frame not in range(count):
+        word = manifest.frame_column
+        raise InputError(
+            f"{manifest.path}, row {row.number}: {word} is '{row.frame}', but {row.file} has {word}s 0 to {count - 1}."
+        )
+
+
+def _as_the_row_says(scan: Scan, row: Row) -> Scan:
+    """A PNG has nowhere to keep its scaling or its pixel size, so a manifest may."""
+    if row.scaling and scan.path.suffix.lower() == ".png":
+        scan = replace(scan, frames=row.scaling.values(scan.frames))
+    if row.pixel_mm:
+        scan = replace(scan, spacing_mm=(row.pixel_mm, row.pixel_mm))
+    return scan

@@ -1,0 +1,187 @@
+"""A manifest: the table that lists image files with their truth, patients, pairs and conditions."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from readerlab.core.columns import Columns
+from readerlab.core.errors import InputError
+from readerlab.core.sheets import TRUTH_WORDS, Sheet, read_sheet
+from readerlab.core.text import name_key
+from readerlab.stimuli.io.archives import CLASSES, exported_groups
+from readerlab.stimuli.io.exported import Scaling
+from readerlab.stimuli.io.reading import format_module, naming_file
+
+PARAMETERS = ("x", "y", "amplitude", "sigma", "radius", "aspect", "angle", "frequency", "phase", "exponent")
+"""The true parameters that are read unasked. Any other column could identify a patient."""
+
+_ROLES = ("file", "truth", "patient", "condition", "pair", "slice", "frame", "slope", "intercept", "pixel_mm")
+_ARCHIVES = {".npz": "numpy_files", ".mat": "matlab"}
+
+
+@dataclass(frozen=True)
+class Row:
+    """One row of a manifest. What it leaves unsaid is None."""
+
+    number: int
+    file: str
+    present: bool | None
+    condition: str | None = None
+    patient: str | None = None
+    pair: str | None = None
+    frame: int | None = None
+    scaling: Scaling | None = None
+    pixel_mm: float | None = None
+    truth: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """The rows of a manifest, and the headers of the columns that were not used."""
+
+    path: Path
+    rows: list[Row]
+    unused_columns: list[str]
+    frame_column: str = "frame"
+    """Whether the user's word for `Row.frame` is frame or slice."""
+
+    @property
+    def conditions(self) -> list[str]:
+        """The conditions that the rows name, in their order."""
+        return list(dict.fromkeys(row.condition for row in self.rows if row.condition))
+
+
+def read_manifest(path: Path, chosen_columns: Mapping[str, str], estimates: Collection[str]) -> Manifest:
+    """Read a table, or an .npz or .mat file that `export` wrote. `estimates` are true parameters to read too."""
+    parameters = list(dict.fromkeys([*PARAMETERS, *estimates]))
+    if path.suffix.lower() in _ARCHIVES:
+        return Manifest(path, _exported_rows(path, parameters), [])
+    sheet, unused = _read_columns(path, chosen_columns, parameters)
+    frame_column = "slice" if "slice" in sheet and "frame" not in sheet else "frame"
+    files = _names(sheet, "file")
+    present = _truth(sheet)
+    conditions = _names(sheet, "condition")
+    patients = _names(sheet, "patient")
+    pairs = _names(sheet, "pair")
+    frames = _frame_numbers(sheet, frame_column)
+    scalings = _scalings(sheet)
+    pixel_sizes = _numbers(sheet, "pixel_mm")
+    values = {name: _numbers(sheet, name) for name in parameters if name in sheet}
+    rows = []
+    for index, number in enumerate(sheet.frame.index):
+        patient = patients[index]
+        truth = {name: value for name, column in values.items() if (value := column[index]) is not None}
+        rows.append(
+            Row(
+                number=number,
+                file=str(files[index]).replace("\\", "/"),
+                present=present[index],
+                condition=conditions[index],
+                patient=name_key(patient) if patient else None,
+                pair=pairs[index],
+                frame=frames[index],
+                scaling=scalings[index],
+                pixel_mm=pixel_sizes[index],
+                truth=truth,
+            )
+        )
+    return Manifest(path, rows, unused, frame_column)
+
+
+def _read_columns(path: Path, chosen: Mapping[str, str], parameters: list[str]) -> tuple[Sheet, list[str]]:
+    """The table with its columns named for their roles, and the headers of the rest."""
+    roles = [*_ROLES, *parameters]
+    columns = Columns(roles, chosen, option='columns.{} = "{}"')
+    sheet = read_sheet(path, columns.recognises, columns.holds_names)
+    headers = columns.assign(sheet)
+    if "file" not in headers:
+        raise InputError(f"{path} has no column of files. Name it 'file', or add {columns.spell('file', 'NAME')}.")
+    is_export = "case" in sheet and "window_low" in sheet
+    if is_export:
+        headers.setdefault("pair", "case")
+    unused = [header for header in sheet.headers if header not in headers.values()]
+    if is_export:
+        unused = [header for header in unused if header not in ("case", "window_low", "window_high")]
+    named = sheet.with_columns(headers)
+    columns.refuse_doubtful(sheet.source, sheet.frame[unused], named.frame)
+    return named, unused
+
+
+def _names(sheet: Sheet, role: str) -> list[str | None]:
+    if role not in sheet:
+        return [None] * len(sheet.frame)
+    if role == "file":
+        # A file's name must stay as it is spelled on disk.
+        names = sheet.column(role).astype("string").str.strip().replace("", pd.NA)
+    elif role == "patient":
+        names = sheet.text(role)
+    else:
+        names = sheet.names(role)
+    sheet.refuse(np.asarray(names.isna()), f"{role} is blank.")
+    return list(names)
+
+
+def _numbers(sheet: Sheet, role: str) -> list[float | None]:
+    if role not in sheet:
+        return [None] * len(sheet.frame)
+    return [None if np.isnan(value) else value for value in sheet.numbers(role).tolist()]
+
+
+def _truth(sheet: Sheet) -> list[bool | None]:
+    if "truth" not in sheet:
+        return [None] * len(sheet.frame)
+    values = sheet.filled("truth", TRUTH_WORDS)
+    sheet.refuse(~np.isin(values, (0, 1)), "but must be 0 or 1.", "truth")
+    return (values == 1).tolist()
+
+
+def _frame_numbers(sheet: Sheet, role: str) -> list[int | None]:
+    numbers = _numbers(sheet, role)
+    wrong = np.array([number is not None and (number < 0 or number % 1 > 0) for number in numbers])
+    sheet.refuse(wrong, "but must be a whole number, counted from 0, and not a position in mm.", role)
+    return [None if number is None else int(number) for number in numbers]
+
+
+def _scalings(sheet: Sheet) -> list[Scaling | None]:
+    count = len(sheet.frame)
+    if "slope" not in sheet and "intercept" not in sheet:
+        return [None] * count
+    slopes = sheet.filled("slope") if "slope" in sheet else np.ones(count)
+    intercepts = sheet.filled("intercept") if "intercept" in sheet else np.zeros(count)
+    return [Scaling(slope, intercept) for slope, intercept in zip(slopes, intercepts, strict=True)]
+
+
+def _exported_rows(path: Path, parameters: list[str]) -> list[Row]:
+    """The rows that describe an exported archive. Its patients come with its images."""
+    archive = format_module(_ARCHIVES[path.suffix.lower()])
+    rows: list[Row] = []
+    with naming_file(path):
+        shapes = archive.array_shapes(path)
+        if not exported_groups(shapes):
+            raise InputError("`readerlab export` did not write it. Name its arrays with `present` and `absent`.")
+        for group in exported_groups(shapes):
+            condition = archive.load_array(path, f"{group}/name").item() if f"{group}/name" in shapes else group
+            stored = [name for name in parameters if f"{group}/true_{name}" in shapes]
+            values = {name: archive.load_array(path, f"{group}/true_{name}").ravel() for name in stored}
+            cases = int(np.prod(shapes[f"{group}/case"]))
+            for key in CLASSES:
+                images_per_case = int(np.prod(shapes[f"{group}/{key}"]) // np.prod(shapes[f"{group}/present"]))
+                for frame in range(cases * images_per_case):
+                    case = frame // images_per_case
+                    rows.append(
+                        Row(
+                            number=len(rows) + 1,
+                            file=f"{path.name}#{group}/{key}",
+                            present=key == "present",
+                            condition=condition,
+                            pair=str(case + 1),
+                            frame=frame,
+                            truth={name: float(column[case]) for name, column in values.items()},
+                        )
+                    )
+    return rows

@@ -1,0 +1,70 @@
+"""MATLAB's files, whose stacks are (row, column, image). A struct's field is named `struct/field`."""
+
+from pathlib import Path
+
+import h5py
+import numpy as np
+from scipy.io import loadmat, whosmat
+
+from readerlab.core.geometry import Shape
+from readerlab.core.types import Array
+from readerlab.stimuli.io.archives import choose_array, exported_scan, is_exported_class
+from readerlab.stimuli.io.scan import Scan, as_stack, grey_channel
+
+
+def read(path: Path, array_name: str) -> Scan:
+    """One of the file's arrays. A field may also be named as in MATLAB, `struct.field`."""
+    shapes = array_shapes(path)
+    name = choose_array(shapes, array_name.replace(".", "/"), path)
+    arrays = _load_variable(path, name)
+    pixels = arrays[name]
+    if pixels.shape[2:3] == (3,) and pixels.dtype == np.uint8:
+        pixels = grey_channel(np.moveaxis(pixels, 2, -1))
+    pixels = np.moveaxis(pixels, (0, 1), (-2, -1))
+    if is_exported_class(shapes, name):
+        group = name.rpartition("/")[0]
+        return exported_scan(path, name, pixels, arrays.get(f"{group}/patient"), arrays.get(f"{group}/pixel_mm"))
+    return Scan(path, as_stack(pixels), name)
+
+
+def array_shapes(path: Path) -> dict[str, Shape]:
+    """The shape of each variable, and of each field of a struct."""
+    shapes: dict[str, Shape] = {}
+    if h5py.is_hdf5(path):
+        with h5py.File(path) as file:
+            names: list[str] = []
+            file.visit(names.append)
+            for name in names:
+                # Names that begin with # are MATLAB's own bookkeeping.
+                if isinstance(file[name], h5py.Dataset) and not name.startswith("#"):
+                    shapes[name] = file[name].shape[::-1]
+        return shapes
+    for name, shape, kind in whosmat(path):
+        if kind == "struct":
+            shapes |= {field: array.shape for field, array in _load_variable(path, name).items()}
+        else:
+            shapes[name] = shape
+    return shapes
+
+
+def load_array(path: Path, name: str) -> Array:
+    """One variable or field."""
+    return _load_variable(path, name)[name]
+
+
+def _load_variable(path: Path, name: str) -> dict[str, Array]:
+    """The named array, with the other fields of its struct where they can only be read together."""
+    if h5py.is_hdf5(path):
+        with h5py.File(path) as file:
+            return {name: file[name][...].T}
+    variable = name.partition("/")[0]
+    return _fields(variable, loadmat(path, variable_names=[variable])[variable])
+
+
+def _fields(name: str, array: Array) -> dict[str, Array]:
+    if not (array.dtype.names and array.size == 1):
+        return {name: array}
+    fields = {}
+    for field in array.dtype.names:
+        fields |= _fields(f"{name}/{field}", array[field].item())
+    return fields
