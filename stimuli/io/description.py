@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from readerlab.core.text import counted, listed
 from readerlab.core.types import Array, Range
 from readerlab.protocols.condition import Condition
 from readerlab.stimuli.io.findings import Findings, same_size
@@ -32,10 +33,6 @@ def describe_pools(
     ]
 
 
-def _number_of(count: int, noun: str) -> str:
-    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
-
-
 def _distinct(items: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(items))
 
@@ -44,8 +41,8 @@ def _counts(pools: Mapping[str, Pool]) -> str:
     images = sum(len(np.unique(pool.image_numbers)) for pool in pools.values())
     patients = len(np.unique(np.concatenate([pool.patients for pool in pools.values()])))
     return (
-        f"{_number_of(images, 'image')} from {_number_of(patients, 'patient')}, "
-        f"in {_number_of(len(pools), 'condition')}."
+        f"{counted(images, 'image')} from {counted(patients, 'patient')}, "
+        f"in {counted(len(pools), 'condition')}."
     )
 
 
@@ -95,20 +92,20 @@ def _left_out(findings: list[Findings]) -> list[str]:
     sentences = []
     columns = _distinct(column for found in findings for column in found.unused_columns)
     if columns:
-        sentences.append(f"Columns not used: {', '.join(columns)}.")
+        sentences.append(f"Columns not used: {listed(columns, 30)}.")
     used = {name for found in findings for name in found.used_conditions}
     conditions = _distinct(name for found in findings for name in found.listed_conditions if name not in used)
     if conditions:
-        sentences.append(f"The manifest has {_number_of(len(conditions), 'other condition')}, not used.")
+        sentences.append(f"The manifest has {counted(len(conditions), 'other condition')}, not used.")
     not_images = {path for found in findings for path in found.skipped.not_images}
     if not_images:
-        sentences.append(f"{_number_of(len(not_images), 'file')} skipped, as not images.")
+        sentences.append(f"{counted(len(not_images), 'file')} skipped, as not images.")
     scouts = {path for found in findings for path in found.skipped.scouts}
     if scouts:
-        sentences.append(f"{_number_of(len(scouts), 'scout view')} skipped.")
+        sentences.append(f"{counted(len(scouts), 'scout view')} skipped.")
     blank = sum(found.blank_regions for found in findings)
     if blank:
-        sentences.append(f"{_number_of(blank, 'region')} left out, as blank or reaching into padding.")
+        sentences.append(f"{counted(blank, 'region')} left out, as blank or reaching into padding.")
     return sentences
 
 

@@ -79,7 +79,9 @@ def _is_image(data: Dataset) -> bool:
 def read(path: Path, array_name: str) -> Scan:
     """The file's frames in the modality's units, with higher values brighter."""
     data = pydicom.dcmread(path, force=True)
-    if "Rows" not in data and not _is_image(data):
+    if "Rows" not in data:
+        if _is_image(data):
+            raise InputError("it has no pixels, and may be truncated or damaged.")
         raise InputError("it is a DICOM file with no image, such as a report or a plan.")
     stored = _stored_values(data)
     transforms = [_frame_tags(data, number, "PixelValueTransformationSequence") for number in range(len(stored))]

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from readerlab.core.columns import Columns
 from readerlab.core.errors import InputError
@@ -115,13 +114,8 @@ def _read_columns(path: Path, chosen: Mapping[str, str], parameters: list[str]) 
 def _names(sheet: Sheet, role: str) -> list[str | None]:
     if role not in sheet:
         return [None] * len(sheet.frame)
-    if role == "file":
-        # A file's name must stay as it is spelled on disk.
-        names = sheet.column(role).astype("string").str.strip().replace("", pd.NA)
-    elif role == "patient":
-        names = sheet.text(role)
-    else:
-        names = sheet.names(role)
+    # A file's name must stay as it is on disk, and two spellings of a patient are safely taken as one.
+    names = sheet.text(role) if role in ("file", "patient") else sheet.names(role)
     sheet.refuse(np.asarray(names.isna()), f"{role} is blank.")
     return list(names)
 

@@ -11,6 +11,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from readerlab.core.errors import InputError
+from readerlab.core.text import counted
 from readerlab.core.types import Array
 from readerlab.stimuli.io.patients import Grouping
 from readerlab.stimuli.io.pool import Pool
@@ -142,10 +143,10 @@ def _check_same_patients(pools: Mapping[str, Pool]) -> None:
     differing = [key for key in keys if first.frame_counts[key] != second.frame_counts[key]]
     patient, present = differing[0]
     if patient.grouping is Grouping.NAMED:
-        kind = "signal-present" if present else "signal-absent"
+        kind = "signal-present image" if present else "signal-absent image"
         raise InputError(
-            f"Patient {patient.key} has {first.frame_counts[patient, present]} {kind} "
-            f"images in '{first_name}' but {second.frame_counts[patient, present]} in '{second_name}', so no case "
+            f"Patient {patient.key} has {counted(first.frame_counts[patient, present], kind)} "
+            f"in '{first_name}' but {second.frame_counts[patient, present]} in '{second_name}', so no case "
             f"would match between them. Add what is missing, or remove it from every condition. {_IF_UNPAIRED}"
         )
 

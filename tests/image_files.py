@@ -1,0 +1,36 @@
+"""Writing the image files and manifests that several test files import."""
+
+import numpy as np
+import pandas as pd
+import pydicom
+from pydicom import uid
+
+STACK = np.random.default_rng(0).integers(0, 4000, (4, 32, 40)).astype(np.uint16)
+
+
+def dicom_data(pixels, photometric="MONOCHROME2", bits=12, **tags):
+    data = pydicom.Dataset()
+    data.SOPClassUID = uid.CTImageStorage
+    data.SeriesInstanceUID = "1.2.3"
+    data.set_pixel_data(pixels, photometric, bits)
+    data.update(tags)
+    return data
+
+
+def write_dicom(path, pixels, photometric="MONOCHROME2", bits=12, **tags):
+    path.parent.mkdir(exist_ok=True)
+    dicom_data(pixels, photometric, bits, **tags).save_as(path, enforce_file_format=True)
+
+
+def write_manifest(path, rows, columns):
+    pd.DataFrame(rows, columns=columns).to_csv(path, index=False)
+    return path
+
+
+def numbered_images(numbers):
+    """Distinct images whose first pixel is their number."""
+    return np.add.outer(np.asarray(numbers, float), np.eye(8)[::-1])
+
+
+def numbers_of(images):
+    return np.rint(images[..., 0, 0]).astype(int).tolist()
