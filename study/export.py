@@ -147,9 +147,7 @@ def _manifest(study: Study, condition: str, suffix: str, scaling: Scaling) -> pd
         labels[1:] = [f"absent{number}" for number in range(1, alternatives)]
     folder = file_name(condition, others=study.conditions)
     files = [f"{folder}/{trial + 1:06d}-{labels[side]}{suffix}" for trial, side in zip(trials, sides, strict=True)]
-    manifest = pd.DataFrame(
-        {"file": files, "condition": condition, "case": trials + 1, "pair": trials + 1}
-    )
+    manifest = pd.DataFrame({"file": files, "condition": condition, "case": trials + 1, "pair": trials + 1})
     manifest["truth"] = (sides == 0).astype(int)
     patients = study.patients(condition)
     if patients is not None:

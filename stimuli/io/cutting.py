@@ -89,7 +89,10 @@ def _cut(
     centre: tuple[float, ...] = (),
 ) -> Region:
     scan = frame.scan
-    index = (frame.number, *(slice(start, start + length) for start, length in zip(corner, geometry.shape, strict=True)))
+    index = (
+        frame.number,
+        *(slice(start, start + length) for start, length in zip(corner, geometry.shape, strict=True)),
+    )
     offsets = dict(zip(geometry.axes, corner, strict=True))
     if min(corner) < 0 or scan.frames[index].shape != geometry.shape:
         where = ", ".join(f"{axis} = {offsets[axis]}" for axis in sorted(offsets))

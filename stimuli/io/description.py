@@ -40,10 +40,7 @@ def _distinct(items: Iterable[str]) -> list[str]:
 def _counts(pools: Mapping[str, Pool]) -> str:
     images = sum(len(np.unique(pool.image_numbers)) for pool in pools.values())
     patients = len(np.unique(np.concatenate([pool.patients for pool in pools.values()])))
-    return (
-        f"{counted(images, 'image')} from {counted(patients, 'patient')}, "
-        f"in {counted(len(pools), 'condition')}."
-    )
+    return f"{counted(images, 'image')} from {counted(patients, 'patient')}, in {counted(len(pools), 'condition')}."
 
 
 def _grouping(pools: Mapping[str, Pool]) -> list[str]:
