@@ -13,7 +13,7 @@ import pandas as pd
 from readerlab.core import limits
 from readerlab.core.delimited import HeaderTest, find_header, read_rows
 from readerlab.core.errors import InputError, unknown
-from readerlab.core.text import clean_name, name_key, read_text
+from readerlab.core.text import clean_name, read_text, two_spellings
 from readerlab.core.types import Array
 from readerlab.core.workbooks import WORKBOOK_SUFFIXES, choose_worksheet, read_worksheets
 
@@ -41,6 +41,9 @@ TRUTH_WORDS = dict.fromkeys(_YES, 1.0) | dict.fromkeys(_NO, 0.0)
 
 # A mark can only group thousands if it is a space or an apostrophe, or if the other mark follows it.
 _THOUSANDS = re.compile(r"(?<=\d)(?:[\s'’](?=\d{3}\b)|,(?=\d{3}(?:,\d{3})*\.\d)|\.(?=\d{3}(?:\.\d{3})*,\d))")
+# The typeset minus sign, and the full-width characters of East Asian keyboards.
+_AS_ASCII = {ord("−"): ord("-")} | {code + 0xFEE0: code for code in range(0x21, 0x7F)}
+_FAILED_FORMULAS = ("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!")
 _FORMULA_START = r"[=+\-@\t\r]"
 
 
@@ -89,17 +92,22 @@ class Sheet:
             cells = cells.astype("int64")
         if pd.api.types.is_numeric_dtype(cells):
             return pd.Categorical.from_codes(codes, cells.astype(str), validate=False)
-        return _merged(codes, [_without_guard(str(cell).strip()) for cell in cells.tolist()])
+        distinct = np.asarray(cells, object)
+        if pd.api.types.infer_dtype(distinct) == "string" and "" not in distinct and _are_plain(distinct.tolist()):
+            return pd.Categorical.from_codes(codes, pd.Index(distinct, dtype=str), validate=False)
+        return _merged(codes, [_without_guard(str(cell).strip()) for cell in distinct])
 
     def names(self, name: str) -> pd.Categorical:
         """A column of names, none of them blank. Those that look alike are one, and near misses are refused."""
         names = self.text(name)
-        spellings = names.categories.tolist()
-        cleaned = [clean_name(spelling) for spelling in spellings]
-        if cleaned != spellings:
-            names = _merged(names.codes, cleaned)
+        spellings = np.asarray(names.categories).tolist()
+        if not _are_plain(spellings):
+            names = _merged(names.codes, [clean_name(spelling) for spelling in spellings])
+            spellings = names.categories.tolist()
         self.refuse(names.isna(), f"{name} is blank. Fill it in, or remove the row.")
-        if clash := two_spellings(names.categories.tolist()):
+        if failed := set(_FAILED_FORMULAS).intersection(spellings):
+            self.refuse(np.asarray(names.isin(failed)), "which a spreadsheet writes where a formula fails.", name)
+        if clash := two_spellings(spellings):
             first, second = clash
             self.refuse(np.asarray(names == second), f"but elsewhere '{first}'. Spell one {name} one way.", name)
         return names
@@ -123,13 +131,13 @@ class Sheet:
     def _parse_numbers(self, name: str, words: Mapping[str, float]) -> Array:
         # Each different cell is parsed once. An empty cell has the code -1, and so takes the value appended last.
         codes, distinct = pd.factorize(self.frame[name])
-        cells = pd.Series(distinct.astype(str)).str.strip().str.lower().str.replace("−", "-")
+        cells = pd.Series(distinct.astype(str)).str.translate(_AS_ASCII).str.strip().str.lower()
         cells = cells.str.replace(r"^\[([^,]+)\]$", r"\1", regex=True)  # PsychoPy's list of one value.
         cells = cells.str.replace(_THOUSANDS, "", regex=True)
         if self._commas_are_ambiguous(cells):
-            cause = "and its comma could mark decimals or thousands. Save the column with decimal points only."
+            cause = "and the commas in this column could mark decimals or thousands. Use decimal points only."
             self.refuse(np.append(cells.str.contains(","), False)[codes], cause, name)
-        parsed = pd.to_numeric(cells.str.replace(",", "."), errors="coerce").fillna(cells.map(words))
+        parsed = pd.to_numeric(cells.str.replace(",", "."), errors="coerce").fillna(cells.str.rstrip(".").map(words))
         remedy = "Write it as 1 or 0, or as yes or no." if "yes" in words else "Write it as one."
         unreadable = parsed.isna() & ~cells.isin(BLANKS)
         self.refuse(np.append(unreadable, False)[codes], f"which is not a number. {remedy}", name)
@@ -145,6 +153,12 @@ class Sheet:
         return self.separator != ";" and with_commas.str.fullmatch(r"-?[1-9]\d{0,2},\d{3}").all()
 
 
+def _are_plain(texts: list[str]) -> bool:
+    """Whether no text needs trimming or cleaning. Asking this of all at once halves the time for a million names."""
+    joined = "".join(texts)
+    return joined.isascii() and joined.isprintable() and " " not in joined and "'" not in joined
+
+
 def _merged(codes: Array, texts: list[str]) -> pd.Categorical:
     """Categories from codes into some texts, where equal texts become one and an empty one is missing."""
     new_codes, distinct = pd.factorize(np.array([text or None for text in texts], object))
@@ -154,16 +168,6 @@ def _merged(codes: Array, texts: list[str]) -> pd.Categorical:
 def _without_guard(cell: str) -> str:
     """Undo what `csv_text` does to a name that looks like a formula."""
     return cell[1:] if cell.startswith("'") and re.match(_FORMULA_START, cell[1:]) else cell
-
-
-def two_spellings(names: list[str]) -> tuple[str, str] | None:
-    """The first two of some different names that are probably one, if there are any."""
-    seen: dict[str, str] = {}
-    for name in names:
-        first = seen.setdefault(name_key(name), name)
-        if first != name:
-            return first, name
-    return None
 
 
 def read_sheet(

@@ -16,6 +16,7 @@ logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
 _INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _PLAIN_MARKS = str.maketrans("\u2010\u2011\u2012\u2013\u2014\u2212\u2018\u2019", "------''")
+_NO_MARKS = str.maketrans("", "", " _-.,;:")
 # A mark before a digit may be a sign or a decimal point, and a gap between digits tells `1_12` from `11_2`.
 _IDLE_MARKS = re.compile(r"[ _](?!\d)|(?<!\d)[ _]|(?<=[^\W\d])(?:\.(?!\d)|-(?=[^\W\d]))")
 
@@ -47,13 +48,31 @@ def name_key(name: str) -> str:
     >>> name_key("Dr. Zoé B.") == name_key("dr zoe b"), name_key("01") == name_key("1")
     (True, False)
     """
-    if name.isascii() and name.isalnum():  # Most names are this plain, and a table may have a million.
-        return name.lower()
     name = clean_name(name)
     if not name.isascii():
         name = _ACCENTS.sub("", unicodedata.normalize("NFKD", name)).translate(_PLAIN_MARKS)
     key = name.casefold().rstrip(" .,;:").removesuffix(".0")
     return _IDLE_MARKS.sub("", key).replace(" ", "_") or name
+
+
+def two_spellings(names: list[str]) -> tuple[str, str] | None:
+    """The first two of some different, clean names that are probably one, if there are any.
+
+    >>> two_spellings(["CT", "MR", "ct."])
+    ('CT', 'ct.')
+    """
+    # A table may have a million names. Most are told apart even with every mark gone, which takes a tenth of the time.
+    joined = "\n".join(names) + "\n"
+    if joined.isascii():
+        bare = re.sub(r"\.0[ .,;:]*\n", "\n", joined.lower()).translate(_NO_MARKS)
+        if bare == joined or len(set(bare.splitlines())) == len(names):
+            return None
+    seen: dict[str, str] = {}
+    for name in names:
+        first = seen.setdefault(name_key(name), name)
+        if first != name:
+            return first, name
+    return None
 
 
 def column_key(header: str) -> str:

@@ -16,6 +16,7 @@ from readerlab.study.tables.choices import matches_answer
 from readerlab.study.tables.source import LongTable, TableSource
 
 _LOOP_INDEX = ".thisindex"
+_RESPONSES = (".keys", ".clicked_name")
 _RIGHT_ANSWER = r"corr(ect)?_?(ans|answer|key|resp|response|target)"
 _DATES = ("date", "datestr")
 _BOOKKEEPING = {"thisn", "thistrialn", "thisrepn", "notes", "piloting", "framerate", "psychopyversion", *_DATES}
@@ -32,8 +33,10 @@ def read_builder_file(source: TableSource) -> LongTable:
     columns, whole = source.columns, source.sheet
     loops = [header for header in whole.headers if header.endswith(_LOOP_INDEX)]
     in_a_loop = whole.frame[loops].notna().any(axis=1)
-    if "case" in columns.mapped:
-        in_a_loop &= whole.column(columns.mapped["case"]).notna()
+    if columns.mapped.get("case") in loops:
+        in_a_loop = whole.frame[columns.mapped["case"]].notna()
+    if not in_a_loop.any():
+        raise InputError(f"{source.name} has no trials. If the run was abandoned, leave the file out.")
     sheet = whole.with_rows(in_a_loop.to_numpy())
     users = [header for header in sheet.headers if "." not in header and header not in _BOOKKEEPING]
     kept = {header: header for header in (*users, *columns.mapped.values())}
@@ -98,32 +101,37 @@ def _use_component_score(sheet: Sheet, headers: dict[str, str], scored: str, col
 
 
 def _use_component_response(sheet: Sheet, headers: dict[str, str], columns: Columns) -> None:
-    # A conditions file's columns come first, before the loop's own.
-    first_of_loop = min(place for place, header in enumerate(sheet.headers) if ".this" in header)
-    from_conditions = set(sheet.headers[:first_of_loop]) - set(columns.mapped.values())
-    recorded = [role for role in ("correct", "response") if role in headers and headers[role] not in from_conditions]
-    if "correct" not in recorded and "response" not in recorded:
-        pressed = _only(sheet, r".+\.clicked_name", "response", columns) or _only(
-            sheet, r".+\.keys", "response", columns
+    """Without a `.corr` column, the score comes from what the user's code recorded, or from keys and right answers."""
+    for role in ("correct", "response"):
+        if role in headers and role not in columns.mapped and _is_from_conditions(sheet, headers[role], headers):
+            del headers[role]
+    if "correct" in headers:
+        if "answer" in headers:
+            _require_same_score(sheet, headers, columns)
+        return
+    if "response" not in headers:
+        pressed = _only(sheet, r".+\.clicked_name", "response", columns)
+        if pressed := pressed or _only(sheet, r".+\.keys", "response", columns):
+            headers["response"] = pressed
+    if "response" not in headers or "answer" not in headers:
+        raise InputError(
+            f"{sheet.source} is a PsychoPy file in which no component scored the trials. Name a column of 1 and 0 with "
+            "--column correct=COLUMN, or use --column response=COLUMN,answer=COLUMN. "
+            "For ratings, use --column score=COLUMN,truth=COLUMN."
         )
-        if pressed is None:
-            return
-        if "answer" not in headers:
-            raise InputError(
-                f"{sheet.source} has responses in {pressed}, but no column that scores them. Name the right answers "
-                f"with {columns.spell('answer', 'COLUMN')}, or a column of 1 and 0 with "
-                f"{columns.spell('correct', 'COLUMN')}."
-            )
-        headers["response"] = pressed
-    if "correct" not in recorded:
-        headers.pop("correct", None)
-    elif "answer" in headers:
-        _require_same_score(sheet, headers, columns)
+
+
+def _is_from_conditions(sheet: Sheet, header: str, headers: dict[str, str]) -> bool:
+    """A conditions file's columns come before the loop's own, except online. There, one may repeat the right answer."""
+    first_of_loop = min(place for place, name in enumerate(sheet.headers) if ".this" in name)
+    repeats_answer = "answer" in headers and sheet.frame[header].equals(sheet.frame[headers["answer"]])
+    has_component = any(name.endswith(_RESPONSES) for name in sheet.headers)
+    return header in sheet.headers[:first_of_loop] or (repeats_answer and has_component)
 
 
 def _require_same_score(sheet: Sheet, headers: dict[str, str], columns: Columns) -> None:
     """Online, conditions are written after the loop's columns, so `correct` may still be one of them."""
-    pressed = [header for header in sheet.headers if header.endswith((".keys", ".clicked_name"))]
+    pressed = [header for header in sheet.headers if header.endswith(_RESPONSES)]
     trials = sheet.with_rows(sheet.frame[[headers["correct"], headers["answer"]]].notna().all(axis=1).to_numpy())
     pressed = [header for header in pressed if trials.frame[header].notna().any()]
     stated = trials.numbers(headers["correct"], TRUTH_WORDS)
@@ -141,10 +149,13 @@ def _require_same_score(sheet: Sheet, headers: dict[str, str], columns: Columns)
 
 def _trials_of_one_loop(sheet: Sheet, headers: dict[str, str], loops: list[str]) -> Sheet:
     """The rows that are trials, which must all belong to the same loops."""
-    markers = [headers[role] for role in ("correct", "score", "answer") if role in headers]
-    if not markers:
-        return sheet
-    frame = sheet.frame[sheet.frame[markers[0]].notna()]
+    if "correct" in headers:
+        marker = headers["correct"]
+    elif "response" in headers and "answer" in headers:
+        marker = headers["answer"]
+    else:
+        marker = headers["score"]
+    frame = sheet.frame[sheet.frame[marker].notna()]
     in_loop = frame[loops].notna()
     if "correct" not in headers and "response" in headers:
         # A loop that never uses the chosen component holds none of its trials.
@@ -173,9 +184,9 @@ def _implied_columns(sheet: Sheet, named: Sheet, loops: list[str]) -> dict[str, 
     if "case" not in named:
         indices = [sheet.text(loop).astype(str) for loop in loops if frame[loop].notna().all()]
         cases = ["/".join(parts) for parts in zip(*indices, strict=True)]
-        implied["case"] = pd.Series(cases or None, frame.index, dtype=object)
+        implied["case"] = pd.Series(cases, frame.index, dtype=object)
     if "repeat" not in named:
         # Rows are in the order run, and the date tells a second run from a second copy of the same file.
-        dates = [str(date) for header in _DATES if header in sheet for date in frame[header].head(1)]
+        dates = [str(frame[header].iloc[0]) for header in _DATES if header in sheet]
         implied["repeat"] = [" ".join([*dates, str(row)]) for row in range(len(frame))]
     return implied

@@ -10,7 +10,7 @@ from pandas.api.types import union_categoricals
 from readerlab.analysis.table import Shape, combined_codes, shape_of
 from readerlab.core.columns import IGNORE, Columns, determines, names_a_person, possible_role
 from readerlab.core.errors import InputError
-from readerlab.core.sheets import two_spellings
+from readerlab.core.text import two_spellings
 from readerlab.core.types import Array
 from readerlab.study.tables.standard import StandardTable
 

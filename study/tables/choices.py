@@ -11,7 +11,7 @@ from readerlab.core.types import Array
 
 _NO_RESPONSE = ("", "none", "null", "nan", "na", "n/a")
 _ENOUGH_TRIALS = 8
-"""A reader who guesses gives some answer at least once in so many of its trials, but for 1 time in 250."""
+"""Guessing between two misses so many trials in a row only once in 256 times."""
 _MOST_SLIPS = 0.05
 """The share of responses that may be slips of the finger. More than that suggests further alternatives."""
 
@@ -70,13 +70,9 @@ def check_spelling(frame: pd.DataFrame, compared: bool) -> list[str]:
 
 def infer_alternatives(frame: pd.DataFrame, compared: bool) -> tuple[Array | None, list[str]]:
     """Each row's number of alternatives, if any condition shows more than two, and the notes that say so."""
-    for response, answer in (("response", "answer"), ("chosen_side", "present_side")):
-        if response in frame or answer in frame:
-            break
-    else:
+    if "response" not in frame and "answer" not in frame:
         return None, []
-    choices = frame.reindex(columns=["condition", response, answer])
-    choices.columns = ["condition", "response", "answer"]
+    choices = frame.reindex(columns=["condition", "response", "answer"])
     numbers = {}
     for condition, trials in choices.groupby("condition", observed=True):
         numbers[condition] = _alternatives_shown(trials["response"], trials["answer"], compared)

@@ -77,9 +77,7 @@ def _set_aside_unanswered(table: Table) -> None:
     answer = next(name for name in ("correct", "score", "chosen_side") if name in frame)
     blank = frame[answer].isna()
     if blank.all():
-        raise InputError(
-            f"All {len(frame)} trials are unanswered: '{answer}' has no value, so there is nothing to score."
-        )
+        raise InputError(f"All {len(frame)} trials are unanswered, so there is nothing to score.")
     if blank.any():
         counts = frame.loc[blank, "reader"].value_counts()
         by_reader = listed((f"{reader}: {count}" for reader, count in counts.items() if count), 20)

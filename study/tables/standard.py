@@ -66,7 +66,7 @@ def standardise(table: LongTable, columns: Columns) -> StandardTable:
     _check_numbers(sheet, numbers)
     choices = {}
     if shape == "trials":
-        choices = {role: choices_in(sheet, role) for role in ("response", "answer") if role in sheet}
+        choices = _choices(sheet)
     frame = pd.DataFrame(names | numbers | choices, index=sheet.frame.index, copy=False)
 
     used = {header for role, header in table.headers.items() if role in frame or role == "repeat_of"}
@@ -122,6 +122,10 @@ def _names(sheet: Sheet, shape: Shape) -> dict[str, pd.Categorical]:
     for role, default in _DEFAULT_NAMES.items():
         if role not in names:
             names[role] = pd.Categorical.from_codes(np.zeros(len(sheet.frame), np.int8), [default])
+    if "patient" in names:
+        # Taken as a name, R's `NA` would make one patient of all the unknown ones.
+        unknown = [name for name in names["patient"].categories.tolist() if name.lower() in BLANKS]
+        sheet.refuse(np.asarray(names["patient"].isin(unknown)), "which names nobody. Give it a name.", "patient")
     if "reader_kind" in names:
         is_known = np.asarray(names["reader_kind"].isin(_READER_KINDS))
         sheet.refuse(~is_known, f"but must be one of {listed(_READER_KINDS)}.", "reader_kind")
@@ -142,6 +146,15 @@ def _repeats(sheet: Sheet) -> pd.Categorical:
     if repeats.isna().any():
         return repeats.set_categories(repeats.categories.union(["first"])).fillna("first")
     return repeats
+
+
+def _choices(sheet: Sheet) -> dict[str, pd.Categorical]:
+    """Each trial's response and right answer, where the table has them. Failing those, its sides show as much."""
+    if "response" in sheet or "answer" in sheet:
+        sources = {"response": "response", "answer": "answer"}
+    else:
+        sources = {"response": "chosen_side", "answer": "present_side"}
+    return {name: choices_in(sheet, role) for name, role in sources.items() if role in sheet}
 
 
 def _numbers(table: LongTable, shape: Shape, columns: Columns) -> tuple[dict[str, Array], list[str]]:
@@ -184,7 +197,7 @@ def _words_for(role: str) -> dict[str, float]:
 def _is_mostly_numbers(column: pd.Series, words: dict[str, float]) -> bool:
     cells = column.dropna().astype(str).str.strip().str.lower()
     cells = cells[~cells.isin(BLANKS)]
-    return bool((cells.str.fullmatch(r"[-+−]?[\d.,]+(e[-+]?\d+)?") | cells.isin(words)).mean() > 0.5)
+    return bool((cells.str.fullmatch(r"[\W\d]*\d(e[-+]?\d+)?\W*") | cells.isin(words)).mean() > 0.5)
 
 
 def _check_numbers(sheet: Sheet, numbers: dict[str, Array]) -> None:

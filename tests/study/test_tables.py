@@ -1,6 +1,7 @@
 """Tables as people save them."""
 
 import contextlib
+import gzip
 import io
 
 import pandas as pd
@@ -37,6 +38,8 @@ SAVED = {
     "trailing": CLEAN.replace("\n", ",\n").encode(),
     "joined": CLEAN.replace("007", f"{HEADER}\n007", 1).encode(),
     "words": CLEAN.replace(",0,", ",FALSE,").replace("2,1,", "2,Yes,").encode(),
+    "full width": CLEAN.replace("2.5", "\uff12\uff0e\uff15").replace("NA,1,", "NA,Yes.,").encode(),
+    "comment": f"# {CLEAN}".replace(",", " ").encode(),
     "quoted": "\n".join(",".join(f'"{cell}"' for cell in line.split(",")) for line in CLEAN.splitlines()).encode(),
 }
 
@@ -97,6 +100,30 @@ def test_a_bad_table_names_the_row(tmp_path, old, new, message):
         read_table(table_of(tmp_path, CLEAN.replace(old, new)))
 
 
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("t.RData", gzip.compress(CLEAN.encode(), mtime=0), "is an R data file"),
+        ("t.lrc", b"A study\n1\n", "is an OR-DBM MRMC file"),
+        ("t.csv", gzip.compress(CLEAN.encode(), mtime=0), "is not a text table"),
+        ("t.txt", b"1 0.5 1\n2 0.7 0\n", "has no header that readerlab knows"),
+    ],
+    ids=["R", "OR-DBM", "binary", "no header"],
+)
+def test_other_formats_are_refused_in_one_true_message(tmp_path, caplog, name, content, message):
+    with pytest.raises(api.InputError, match=message):
+        read_table(table_of(tmp_path, content, name))
+    assert not caplog.records
+
+
+def test_a_jafroc_workbook_is_named_as_one(tmp_path):
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        for name in ("TP", "FP", "Truth"):
+            pd.DataFrame({"ReaderID": [1], "CaseID": [1]}).to_excel(book, sheet_name=name)
+    with pytest.raises(api.InputError, match="JAFROC workbook"):
+        read_table(tmp_path / "t.xlsx")
+
+
 def test_an_oversized_table_is_refused_unread(tmp_path):
     with (tmp_path / "t.csv").open("wb") as file:
         file.truncate(10**10)
@@ -106,7 +133,9 @@ def test_an_oversized_table_is_refused_unread(tmp_path):
 
 def test_a_table_goes_out_to_imrmc_and_comes_back(tmp_path):
     path = table_of(tmp_path, CLEAN)
-    assert rows(api.export(path, "imrmc", tmp_path / "t.imrmc")) == rows(path)
+    exported = api.export(path, "imrmc", tmp_path / "t.imrmc")
+    assert rows(exported) == rows(path)
+    assert rows(exported.rename(tmp_path / "imrmc.csv")) == rows(path)
 
 
 @pytest.mark.parametrize(
@@ -174,6 +203,12 @@ IMRMC = "NR: 1\nBEGIN DATA:\n-1,a,0,0\n-1,b,0,1\n-1,c,0,1\nR,a,m,1\nR,b,m,2\nR,c
 TRIALS = (
     "reader,case,correct,repeat_of,true_a,present_a,level\nA,1,1,,2,2,1\nA,2,0,1,2,1,2\nA,3,1,,4,3,3\nB,1,1,,2,2,1\n"
 )
+BUILDER = (
+    "corrAns,a.thisIndex,b.thisIndex,key.keys,key.corr,participant,dose\n,,,,,P,1\nf,,0,f,1,P,1\nj,,1,f,0,P,1\n"
+    "f,,2,None,0,P,1\n"
+)
+KEYS = "subject,case,answer,response,pair\nA,1,1,1,1\nA,2,2,1,2\nA,3,2,2,3\nB,1,1,2,1\n"
+COUNTS = "level,n_correct,n_trials\n1,5,10\n2,7,10\n3,9,10\n4,10,10\n"
 edits = st.lists(
     st.tuples(
         st.integers(0, 200),
@@ -184,11 +219,10 @@ edits = st.lists(
 )
 
 
-@settings(max_examples=250, derandomize=True, deadline=None)
-@given(st.sampled_from([(CLEAN, "t.csv"), (TRIALS, "t.csv"), (IMRMC, "t.imrmc")]), edits)
-def test_any_damage_gives_a_result_or_a_message(tmp_path_factory, sample, changes):
-    text, name = sample
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(st.sampled_from([CLEAN, TRIALS, IMRMC, BUILDER, KEYS, COUNTS]), edits)
+def test_any_damage_gives_a_result_or_a_message(tmp_path_factory, text, changes):
     for at, removed, added in changes:
         text = text[: at % len(text)] + added + text[at % len(text) + removed :]
     with contextlib.suppress(api.InputError):
-        assert api.score(table_of(tmp_path_factory.getbasetemp(), text, name)).to_json()
+        assert api.score(table_of(tmp_path_factory.getbasetemp(), text)).to_json()

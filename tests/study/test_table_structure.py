@@ -1,0 +1,161 @@
+"""Who read what: patients, conditions, names, folders, and what a table says that it holds."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from readerlab import api
+from readerlab.study.tables.reading import read_table
+from support import small
+
+
+def ratings():
+    """Three readers rate 40 cases from 12 patients, in two conditions. A patient's cases look much alike."""
+    rng = np.random.default_rng(0)
+    levels = [["A", "B", "C"], ["CT", "MR"], range(40)]
+    table = pd.MultiIndex.from_product(levels, names=["reader", "condition", "case"]).to_frame(index=False)
+    patient = table.case % 12
+    return table.assign(patient=patient, truth=patient % 2, score=rng.normal(size=12)[patient] + rng.random(240) / 9)
+
+
+def error_of(table, **columns):
+    return api.score(table, measure="auc", columns=columns).get("auc").se
+
+
+@pytest.mark.parametrize("header", ["patient_id", "subject", "Subject ID", "MRN", "PatientID", "participant"])
+def test_a_patient_column_is_used_under_any_name(tmp_path, header):
+    ratings().rename(columns={"patient": header}).to_csv(tmp_path / "t.csv", index=False)
+    assert error_of(tmp_path / "t.csv") == pytest.approx(error_of(ratings()))
+    assert error_of(ratings()) > 1.7 * error_of(ratings().drop(columns="patient"))
+
+
+@pytest.mark.parametrize("header", ["accession", "study_id", "pair"])
+def test_a_possible_patient_stops_with_options_that_work(header):
+    table = ratings().rename(columns={"patient": header})
+    with pytest.raises(api.InputError, match=f"add --column patient={header}. If not, add --column {header}=ignore"):
+        read_table(table)
+    assert error_of(table, patient=header) == error_of(ratings())
+    assert error_of(table, **{header: "ignore"}) == error_of(table.drop(columns=header))
+
+
+def test_slices_need_their_patients():
+    table = ratings().assign(slice=lambda rows: rows.case // 12)
+    assert read_table(table).unused == ["slice"]
+    with pytest.raises(api.InputError, match="slices of one scan are not independent"):
+        read_table(table.drop(columns="patient"))
+
+
+def test_a_condition_that_changes_only_between_files_is_noticed(tmp_path):
+    for dose, rows in ratings().query("condition == 'CT'").drop(columns="condition").groupby(lambda row: row % 2):
+        rows.assign(dose=dose).to_csv(tmp_path / f"{dose}.csv", index=False)
+    with pytest.raises(api.InputError, match="--column condition=dose"):
+        read_table(tmp_path)
+
+
+def test_columns_that_can_change_nothing_never_stop_a_table():
+    table = ratings().drop(columns="patient")
+    idle = {
+        "id": range(240),
+        "trial": np.arange(240) % 7,
+        "accession": table.case + 900,
+        "group": table.reader.map({"A": "junior", "B": "junior", "C": "senior"}),
+        "subject": table.reader + "x",
+        "dose": table.condition.map({"CT": 5, "MR": 0}),
+        "modality": "x-ray",
+        "patient_age": table.case % 9,
+        "true_diagnosis": "cyst",
+        "seconds": "slow",
+    }
+    assert read_table(table.assign(**idle)).unused == list(idle)
+    assert error_of(table.assign(**idle)) == error_of(table)
+
+
+def test_subject_is_the_reader_only_where_it_can_be():
+    table = ratings().drop(columns="patient").rename(columns={"reader": "subject"})
+    assert read_table(table).counts.readers == 3
+    one_reader = ratings().query("reader == 'A'").drop(columns="reader").rename(columns={"patient": "subject"})
+    with pytest.raises(api.InputError, match="'subject' could be the reader or the patient"):
+        read_table(one_reader)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"modality": np.arange(240) % 3}, "both 'condition' and 'modality'"),
+        ({"patient": np.arange(240) % 7}, "its patient contradicts row 1"),
+        ({"patient": "NA"}, "names nobody"),
+        ({"patient": "#REF!"}, "formula fails"),
+        ({"correct": 1}, "could hold ratings or forced choices"),
+    ],
+)
+def test_ambiguous_structure_is_refused(change, message):
+    with pytest.raises(api.InputError, match=message):
+        read_table(ratings().assign(**change))
+
+
+def test_a_misspelt_column_to_ignore_is_refused():
+    with pytest.raises(api.InputError, match="Did you mean 'patient'"):
+        read_table(ratings(), {"patent": "ignore"})
+
+
+def test_score_says_what_it_understood():
+    assert api.score(ratings().assign(site="Oslo", notes="")).notes[0] == (
+        "240 readings of 40 cases from 12 patients, by 3 readers in 2 conditions; columns not used: site, notes."
+    )
+    kinds = ratings().assign(reader_kind=lambda rows: np.where(rows.reader == "C", "observer", "human"))
+    assert "160 readings of 40 cases from 12 patients, by 2 readers and 1 model observer" in read_table(kinds).summary
+    pairs = pd.DataFrame({"reader": "A", "case": range(4), "correct": 1, "present_case": list("aabb")})
+    assert "4 cases from 3 images or patients" in read_table(pairs.assign(absent_case="c")).summary
+
+
+@pytest.mark.parametrize("alternatives", [2, 4])
+def test_our_own_export_scores_as_its_study(tmp_path, alternatives):
+    conditions = {"low dose": {"noise": {"sigma": 20}}, "full": {}}
+    protocol = small(task={"trials": 12, "alternatives": alternatives}, conditions=conditions)
+    study = api.stimuli(protocol, tmp_path / "study", workers=1)
+    api.simulate(study, readers=2)
+    exported = api.score(api.export(study, "csv", tmp_path / "t.csv"))
+    for condition in conditions:
+        assert exported.get("dprime", condition).estimate == api.score(study).get("dprime", condition).estimate
+
+
+def write_reader(path, reader, condition="low dose", cases=(1, 2)):
+    path.write_text(
+        "reader,condition,case,correct\n" + "".join(f"{reader},{condition},{n},1\n" for n in cases), "utf-8"
+    )
+
+
+@pytest.mark.parametrize("spelling", ["Zoe\u0301 B", "Zoé\u00a0B", "Zoé  B\u200b", "\ufeffZoé\u202fB"])
+def test_names_that_look_alike_are_one(tmp_path, spelling):
+    write_reader(tmp_path / "a.csv", "Zoé B")
+    write_reader(tmp_path / "b.csv", spelling, "low\u00a0dose", (3, 4))
+    assert read_table(tmp_path).summary == "4 readings of 4 cases, by 1 reader in 1 condition."
+    (tmp_path / "a.csv").write_bytes((tmp_path / "a.csv").read_bytes() + (tmp_path / "b.csv").read_bytes())
+    assert read_table(tmp_path / "a.csv").frame.reader.tolist() == ["Zoé B"] * 4
+
+
+@pytest.mark.parametrize(("reader", "condition"), [("Zoé B.", "low dose"), ("zoe b", "low dose"), ("Ann", "Low-dose")])
+def test_near_misses_between_files_name_both(tmp_path, reader, condition):
+    write_reader(tmp_path / "a.csv", "Zoé B")
+    write_reader(tmp_path / "b.csv", reader, condition, (3, 4))
+    with pytest.raises(api.InputError, match=r"b.csv, row 2: .* in .*a.csv, row 2. Spell it one way"):
+        read_table(tmp_path)
+
+
+def test_a_folder_gives_every_table_and_no_litter(tmp_path):
+    for name in ("a.csv", "b.Tsv", "c.CSV"):
+        write_reader(tmp_path / name, name[0])
+    for name, reader in (("a.xlsx", "a"), ("d.XLSX", "d")):
+        pd.DataFrame({"reader": reader, "condition": "low dose", "case": [1], "correct": 1}).to_excel(
+            tmp_path / "new.xlsx"
+        )
+        (tmp_path / "new.xlsx").rename(tmp_path / name)
+    for name in ("._a.csv", "~$d.xlsx"):
+        (tmp_path / name).write_bytes(b"\0\5\26\7")
+
+    def readers(source):
+        return "".join(read_table(source).frame.reader.unique())
+
+    assert readers(tmp_path) == "abcd"
+    assert readers(tmp_path / "*.csv") == "ac"
+    assert readers(sorted(tmp_path.glob("*a.csv"))) == "a"
