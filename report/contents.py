@@ -2,80 +2,156 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from readerlab.analysis.dataset import Dataset
-from readerlab.analysis.inference.comparisons import ReaderPanel
+from readerlab.analysis.fitting.results import FitResults
+from readerlab.analysis.inference.panel import ReaderPanel
 from readerlab.analysis.measures.readings import Readings
+from readerlab.analysis.psychometrics import Fits, psychometric_fits
 from readerlab.analysis.results import Results
-from readerlab.report.parts import MARKERS, MOST_PANELS, PALETTE, READERS
+from readerlab.core.types import Array
+from readerlab.experiment.concerns import reading_concerns
+from readerlab.protocols.costs import ErrorCosts
+from readerlab.report.plotting import BLACK, SeriesStyle
 from readerlab.study.folder import Study
-
-if TYPE_CHECKING:
-    from readerlab.analysis.fitting.results import FitResults
+from readerlab.study.levels import study_levels
+from readerlab.study.responses import ReaderFile
 
 
 @dataclass
 class ReportContents:
+    """What was read, and what was found.
+
+    Attributes
+    ----------
+    title : str
+        The page's heading.
+    dataset : Dataset
+        The responses of readers and model observers.
+    scores : Results
+        What `score` gives for them.
+    description : str
+        The line under the heading.
+    study : Study or None
+        None for a report on a table alone.
+    reader_files : dict of str to ReaderFile
+        The study's record of each reader. It is empty where the responses came from a table.
+    fits : FitResults or None
+        What `fit` gives, where it applies.
+    """
+
+    title: str
     dataset: Dataset
-    study: Study | None
     scores: Results
-    method: str
+    description: str = ""
+    study: Study | None = None
+    reader_files: dict[str, ReaderFile] = field(default_factory=dict)
     fits: FitResults | None = None
 
     @cached_property
     def cells(self) -> list[Readings]:
-        return self.dataset.cells if self.dataset.table.shape != "counts" else []
+        """What each reader and model did in each condition. A table of counts has no trials to give."""
+        return [] if self.dataset.table.shape == "counts" else self.dataset.cells
 
     @cached_property
     def panel(self) -> ReaderPanel:
-        return ReaderPanel({cell.reader: cell.kind for cell in self.cells} or {"": "human"})
+        """Who is in the means."""
+        return self.dataset.panel if self.cells else ReaderPanel(self._kinds)
 
     @cached_property
-    def readers(self) -> list[Readings]:
-        """Those in the mean."""
-        return [cell for cell in self.cells if cell.kind == self.panel.averaged]
+    def _kinds(self) -> dict[str, str]:
+        """Whether each name is a person's, a simulated reader's or a model's."""
+        names = self.dataset.table.frame.drop_duplicates("reader")
+        return {row["reader"]: row.get("reader_kind", "human") for row in names.to_dict("records")}
+
+    @cached_property
+    def reader_cells(self) -> list[Readings]:
+        """The cells of the readers in the means."""
+        return [cell for cell in self.cells if self.panel.in_mean(cell)]
+
+    @cached_property
+    def reader_rows(self) -> pd.DataFrame:
+        """The same, as rows of the table of responses."""
+        frame = self.dataset.table.frame
+        return frame[_is_in(frame, [(cell.condition, cell.reader) for cell in self.reader_cells])]
+
+    @cached_property
+    def readers(self) -> list[str]:
+        """The names of the readers in the means."""
+        return list(dict.fromkeys(cell.reader for cell in self.reader_cells))
+
+    @property
+    def reader_noun(self) -> str:
+        """What one of them is called."""
+        return "simulated reader" if self.panel.averaged == "simulated" else "reader"
 
     @cached_property
     def models(self) -> list[str]:
-        return list(dict.fromkeys(cell.reader for cell in self.cells if cell.kind == "observer"))
+        """The names of the model observers."""
+        return [name for name, kind in self._kinds.items() if kind == "observer"]
 
     @cached_property
     def conditions(self) -> list[str]:
-        study = self.study
-        return study.conditions if study else list(dict.fromkeys(cell.condition for cell in self.cells))
-
-    @property
-    def pictured(self) -> list[str]:
-        """The conditions that get a panel: all of them, or an even sample of very many."""
-        return self.conditions[:: -(-len(self.conditions) // MOST_PANELS) or 1]
+        """A study's conditions in its own order, or a table's as they first appear."""
+        if self.study:
+            return self.study.conditions
+        return list(dict.fromkeys(cell.condition for cell in self.cells))
 
     def rows(self, *measures: str) -> pd.DataFrame:
+        """Everyone's results for some measures."""
         return self.scores.results[self.scores.results["measure"].isin(measures)]
 
+    def rows_of(self, model: str | None, measure: str) -> pd.DataFrame:
+        """A model's results for one measure, or with None the readers' means."""
+        rows = self.rows(measure)
+        return rows[rows["reader"].isna()] if model is None else rows[rows["reader"] == model]
+
+    def scored(self, *measures: str) -> list[str]:
+        """Those of some measures that have results."""
+        available = set(self.scores.results["measure"])
+        return [measure for measure in measures if measure in available]
+
     @cached_property
-    def accuracy(self) -> str:
-        return "pc" if len(self.rows("pc")) else "auc"
+    def has_costs(self) -> bool:
+        """Whether the task has costs of its own. The default ones only restate the accuracy."""
+        return self.dataset.costs is not None and self.dataset.costs.settings != ErrorCosts()
 
     @cached_property
     def headline(self) -> list[str]:
-        """With plain error costs, the common area only restates the accuracy."""
-        costs = self.dataset.costs
-        informative = ["common_area"] if costs and any(cost.variables for cost in costs) else ["lroc", "eroc"]
-        return [measure for measure in (self.accuracy, *informative) if len(self.rows(measure))]
+        """The measures that open the report: an accuracy first, and last the one to rank by."""
+        accuracy = self.scored("pc", "auc")[:1]
+        cost_areas = self.scored("penalty", "common_area") if self.has_costs else []
+        return accuracy + (cost_areas or self.scored("lroc", "eroc"))
 
-    def look(self, model: str | None, **changes: Any) -> dict[str, Any]:
-        """One colour and marker for each observer throughout, and black for the readers."""
+    @cached_property
+    def psychometric_fits(self) -> Fits:
+        """A function for each reader and model that made choices at three or more levels."""
+        frame = self.dataset.table.frame
+        if self.panel.left_out:
+            frame = frame[~_is_in(frame, self.panel.left_out)]
+        if not self.study:
+            return psychometric_fits(frame)
+        if "level" in frame:  # A table of trials gives levels for its readers, and none for the study's observers.
+            frame = frame[frame["reader_kind"] != "observer"]
+        return psychometric_fits(study_levels(self.study, frame))
+
+    @cached_property
+    def concerns(self) -> list[str]:
+        """What the station recorded that may have harmed the reading."""
+        return reading_concerns(self.study) if self.study and self.reader_files else []
+
+    def style(self, model: str | None) -> SeriesStyle:
+        """A model's colour and marker throughout the report, or with None the readers'."""
         if model is None:
-            return {"color": READERS, "marker": "o", "label": self.panel.label} | changes
-        at = self.models.index(model)
-        # Matplotlib hides a label that starts with an underscore.
-        return {
-            "color": PALETTE[at % len(PALETTE)],
-            "marker": MARKERS[at % len(MARKERS)],
-            "label": " " * model.startswith("_") + model,
-        } | changes
+            return SeriesStyle(self.panel.label, BLACK, "o")
+        return SeriesStyle.numbered(model, self.models.index(model))
+
+
+def _is_in(frame: pd.DataFrame, cells: Collection[tuple[str, str]]) -> Array:
+    """Which rows belong to some pairs of a condition and a reader."""
+    return pd.MultiIndex.from_frame(frame[["condition", "reader"]]).isin(list(cells))

@@ -2,61 +2,90 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
 import jinja2
 
-from readerlab.core.disk import write_whole
-from readerlab.core.outputs import OwnedFiles
+from readerlab.core.disk import replacing
+from readerlab.core.errors import DamagedStudy, InputError
+from readerlab.core.outputs import SIGNATURE, OwnedFiles, claim_file
+from readerlab.core.types import PathLike
 from readerlab.core.workers import report_progress
 from readerlab.report.contents import ReportContents
-from readerlab.report.parts import Attached, Part, report_style
-from readerlab.report.sections import checks, curves, estimates, fits, images, methods, summary
+from readerlab.report.parts import Banner, Part
+from readerlab.report.plotting import report_style
+from readerlab.report.section import ReportSection, all_sections
 
-SECTIONS: dict[str, Callable[[ReportContents], Iterator[Part]]] = {
-    "": summary.answer,
-    "Images": images.examples,
-    "Scores": summary.scores,
-    "Sweep": summary.sweep,
-    "Curves": curves.operating_curves,
-    "Differences": summary.differences,
-    "Estimates": estimates.estimation_errors,
-    "Psychometric functions": curves.psychometric_functions,
-    "Detectability": images.detectability_maps,
-    "Fitted observers": fits.fitted_observers,
-    "Reader checks": checks.reader_checks,
-    "Methods": methods.methods,
-}
+_TEMPLATE = Path(__file__).with_name("page.html")
+_USUAL_FILES = ("summary.svg", "summary.pdf", "scores.csv")
+"""Those of nearly every report. The others' names are known only once it is drawn."""
 
 
-def _split_interval(cell: object) -> tuple[str, str]:
-    """An interval goes under its estimate, which keeps tables narrow."""
-    found = re.fullmatch(r"(-?[\d.e+-]+) \((\S+ to \S+)\)", str(cell))
-    return (found[1], found[2]) if found else (str(cell), "")
+@dataclass(frozen=True)
+class ReportDestination:
+    """Where a report goes, and the inputs that it must not replace."""
+
+    page: Path
+    folder: OwnedFiles
+    inputs: Sequence[object]
+
+    @classmethod
+    def claim(cls, out: PathLike, inputs: Sequence[object]) -> ReportDestination:
+        """Check that a page and its folder may be written, before the work of making them begins."""
+        if Path(out).suffix.lower() not in (".html", ".htm"):
+            raise InputError(f"{out}: a report's name must end in .html.")
+        page = claim_file(out, inputs=inputs, signed=True)
+        folder = OwnedFiles(page.with_suffix(""))
+        folder.check(_USUAL_FILES, inputs)
+        return cls(page, folder, inputs)
+
+    def save(self, html: str, files: dict[str, bytes]) -> None:
+        """Replace the page and its files. Wherever this stops, the folder holds no file of another page."""
+        self.folder.check(files, self.inputs)
+        with replacing(self.page) as scratch:
+            scratch.write_text(html, "utf-8")
+            self.folder.remove()
+        self.folder.replace(files, self.inputs)
 
 
-def write_page(contents: ReportContents, title: str, description: str, path: Path, inputs: list[Path]) -> None:
-    sections, files = {}, dict[str, bytes]()
+def write_report(contents: ReportContents, destination: ReportDestination) -> None:
+    """Draw every section that applies, and save the page with its files."""
+    sections = all_sections()
+    parts_by_heading: dict[str, list[Part]] = {}
+    files = {}
     with report_style():
-        for done, (heading, build) in enumerate(SECTIONS.items()):
-            report_progress("Drawing the report", done, len(SECTIONS))
-            if parts := list(build(contents)):
-                sections[heading] = parts
-                files |= {
-                    name: content
-                    for part in parts
-                    if isinstance(part, Attached)
-                    for name, content in part.files.items()
-                }
-    report_progress("Drawing the report", len(SECTIONS), len(SECTIONS))
-    template = jinja2.Template(
-        Path(__file__).with_name("page.html").read_text("utf-8"), autoescape=True, trim_blocks=True
+        for done, section in enumerate(sections):
+            report_progress("Drawing the report", done, len(sections))
+            for part in _parts_of(section, contents):
+                parts_by_heading.setdefault(section.heading, []).append(part)
+                files.update({attachment.name: attachment.content for attachment in part.attachments})
+    report_progress("Drawing the report", len(sections), len(sections))
+
+    template = jinja2.Template(_TEMPLATE.read_text("utf-8"), autoescape=True, trim_blocks=True)
+    html = template.render(
+        title=contents.title,
+        description=contents.description,
+        signature=SIGNATURE,
+        date=date.today(),
+        sections=parts_by_heading,
     )
-    simulated = bool(contents.readers) and contents.panel.averaged == "simulated"
-    about = {"title": title, "description": description, "date": date.today(), "simulated": simulated}
-    page = template.render(sections=sections, split_interval=_split_interval, **about)
-    OwnedFiles(path.with_suffix("")).replace(files, inputs)
-    write_whole(path, page)
+    destination.save(html, files)
+
+
+def _parts_of(section: ReportSection, contents: ReportContents) -> Iterator[Part]:
+    """A section's parts. One that fails says so in its place, and costs the report nothing else."""
+    name = f"the section '{section.heading}'" if section.heading else "the opening"
+    try:
+        yield from section.write(contents)
+    except DamagedStudy:
+        raise
+    except InputError as error:
+        yield Banner(f"Part of {name} could not be drawn. {error}")
+    except Exception as error:
+        message = f"Part of {name} could not be drawn from these data ({type(error).__name__}: {error})."
+        warnings.warn(message, RuntimeWarning, stacklevel=1)
+        yield Banner(message)

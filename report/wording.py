@@ -3,100 +3,156 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import pandas as pd
 
-MEASURE_NAMES = {
-    "pc": "proportion correct",
-    "auc": "ROC area",
-    "dprime": "d′",
-    "lroc": "LROC area",
-    "eroc": "EROC area",
-    "penalty": "2AFC penalty",
-    "area": "RB-EROC area",
-    "common_area": "common area",
+from readerlab.analysis.measures.catalogue import describe
+
+ResultRow = Mapping[str, Any]
+"""One row of a table of results or of differences."""
+
+Value = TypeVar("Value")
+
+BLANK = "-"
+COST_AREAS = ("penalty", "area", "common_area")
+PREDICTED = "predicted_"
+"""Starts the name of a measure that a fitted observer predicts."""
+
+_OTHER_TITLES = {
     "snr": "SNR",
+    "channel_snr": "channel SNR",
+    "expected_pc": "expected proportion correct",
+    "internal_noise_by_model": "internal noise",
+    "loglik": "log likelihood",
+    "aic": "AIC",
+    "heldout_loglik": "held-out log likelihood per trial",
+    "heldout_pc_error": "held-out error in proportion correct",
+    "heldout_condition_loglik": "log likelihood per trial in held-out conditions",
+    "heldout_condition_pc_error": "error in proportion correct in held-out conditions",
 }
+"""For results that come from a formula or a fit. The measures of `score` have titles of their own."""
 
 
-def measure_name(measure: str) -> str:
-    kind, _, parameter = measure.partition("_")
-    if parameter and kind in ("bias", "rmse"):
-        return f"{'bias' if kind == 'bias' else 'RMS error'} of {parameter}"
-    return MEASURE_NAMES.get(measure, measure.replace("_", " "))
+def measure_title(measure: str) -> str:
+    """What the report and the terminal call a measure."""
+    if measure.startswith(PREDICTED):
+        return f"predicted {measure_title(measure.removeprefix(PREDICTED))}"
+    description = describe(measure)
+    return description.title if description else _OTHER_TITLES.get(measure, measure.replace("_", " "))
 
 
-def number(value: Any, spread: Any = None) -> str:
-    """To the digits that its `spread` supports, or else to about four."""
+def more_is_better(measure: str) -> bool:
+    """False for a cost or an error."""
+    description = describe(measure)
+    return description is None or description.better >= 0
+
+
+@dataclass(frozen=True)
+class ShownEstimate:
+    """An estimate and its interval, each rounded for reading.
+
+    Attributes
+    ----------
+    value : str
+        The estimate, or its limits where the data give nothing more.
+    interval : str
+        Such as "0.81 to 0.90". It is empty where there is no interval.
+    """
+
+    value: str
+    interval: str = ""
+
+    @classmethod
+    def of(cls, row: ResultRow) -> ShownEstimate:
+        """Round a row's `estimate`, `low` and `high` to the digits that the interval supports."""
+        estimate, low, high = row["estimate"], row["low"], row["high"]
+        if (pd.isna(low) and pd.isna(high)) or low == high:
+            return cls(number(estimate))
+        if pd.isna(estimate):
+            return cls(_limits(low, high))
+        if not math.isfinite(high - low):
+            return cls(number(estimate), _limits(low, high))
+        width = high - low
+        precision = min(width / 2, max(abs(estimate), width) / 10)
+        return cls(number(estimate, precision), f"{number(low, precision)} to {number(high, precision)}")
+
+    def __str__(self) -> str:
+        return f"{self.value} ({self.interval})" if self.interval else self.value
+
+
+def _limits(low: float, high: float) -> str:
+    """The ends of an interval that say something: being above 0 is no news of a noise or a rate."""
+    limits = []
+    if math.isfinite(low) and low != 0:
+        limits.append(f"above {low:.3g}")
+    if math.isfinite(high):
+        limits.append(f"below {high:.3g}")
+    return ", ".join(limits) or BLANK
+
+
+def number(value: float, precision: float | None = None) -> str:
+    """A number to the second digit of `precision`, or else to about four digits of its own."""
     if pd.isna(value):
-        return "-"
-    size = spread if spread and math.isfinite(spread) else abs(value) / 100 or 0.01
-    decimals = max(0, 1 - math.floor(math.log10(size)))
-    return f"{value:.4g}" if decimals > 7 or abs(value) >= 1e7 else f"{value:z.{decimals}f}"
+        return BLANK
+    if not math.isfinite(value) or abs(value) >= 1e7:
+        return f"{value:.4g}"
+    if not precision:
+        precision = abs(value) / 100 or 0.01
+    decimals = max(0, 1 - math.floor(math.log10(precision)))
+    return f"{value:.4g}" if decimals > 7 else f"{value:z.{decimals}f}"
 
 
-def with_interval(row: Any) -> str:
-    spread = min((row["high"] - row["low"]) / 2, max(abs(row["estimate"]), row["high"] - row["low"]) / 10)
-    if (pd.isna(row["low"]) and pd.isna(row["high"])) or row["low"] == row["high"]:
-        return number(row["estimate"])
-    if pd.isna(row["estimate"]):
-        limits = [
-            f"{word} {row[end]:.3g}"
-            for word, end in (("above", "low"), ("below", "high"))
-            if pd.notna(row[end]) and row[end]
-        ]
-        return ", ".join(limits) or "-"
-    return f"{number(row['estimate'], spread)} ({number(row['low'], spread)} to {number(row['high'], spread)})"
+def p_text(p: float) -> str:
+    """A p-value for a table."""
+    if pd.isna(p):
+        return BLANK
+    if p < 1e-4:
+        return "<0.0001"
+    return f"{p:.2g}" if p > 0.1 else f"{p:.4f}"
 
 
-def p_text(p: Any) -> str:
-    return "-" if pd.isna(p) else "<0.0001" if p < 1e-4 else f"{p:.2g}" if p > 0.1 else f"{p:.4f}"
+def p_clause(p: float) -> str:
+    """A p-value for a sentence, such as "p = 0.0132"."""
+    return "p < 0.0001" if p < 1e-4 else f"p = {p_text(p)}"
 
 
-def who(row: Any) -> str:
-    simulated = "simulated " * (row.get("kind") == "simulated")
-    if pd.isna(row["reader"]):
-        return f"{simulated}readers' mean"
-    return row["reader"] if row["reader"].startswith(simulated.strip()) else f"{row['reader']} (simulated)"
+def reader_label(row: ResultRow) -> str:
+    """Whose result a row holds. Simulated readers are always called so."""
+    reader = row["reader"]
+    simulated = row.get("kind") == "simulated"
+    if pd.isna(reader):
+        return "simulated readers' mean" if simulated else "readers' mean"
+    if simulated and not reader.startswith("simulated"):
+        return f"{reader} (simulated)"
+    return str(reader)
 
 
-def without_lone_means(results: pd.DataFrame) -> pd.DataFrame:
-    """A mean over one reader only repeats that reader's row."""
-    named = results[results["reader"].notna()].drop_duplicates(["measure", "condition", "estimate"])
-    keys = ["measure", "condition", "estimate", "low"]
-    repeats = results[keys].merge(named[keys], how="left", indicator=True)["_merge"].eq("both").to_numpy()
-    return results[~(results["reader"].isna().to_numpy() & repeats)]
+def listing(items: Iterable[str], conjunction: str = "and") -> str:
+    """Items as a sentence lists them: "a, b and c"."""
+    items = list(items)
+    if len(items) < 2:
+        return "".join(items)
+    return f"{', '.join(items[:-1])} {conjunction} {items[-1]}"
 
 
-def results_grid(results: pd.DataFrame, across: str) -> pd.DataFrame:
-    """Estimates with their intervals, with one column for each condition or each measure."""
-    rows = without_lone_means(results).to_dict("records")
-    down = [key for key in ("measure", "condition") if key != across and results[key].nunique() > 1]
-    grid: dict[tuple[str, ...], dict[str, str]] = {}
-    for row in rows:
-        labels = {"measure": measure_name(row["measure"]), "condition": row["condition"]}
-        grid.setdefault((*(labels[key] for key in down), who(row)), {})[labels[across]] = with_interval(row)
-    order = {label: at for at, label in enumerate(dict.fromkeys(key[:-1] for key in grid))}
-    keys = sorted(grid, key=lambda key: order[key[:-1]])
-    return pd.concat(
-        [pd.DataFrame(keys, columns=[*down, ""]), pd.DataFrame([grid[key] for key in keys]).fillna("-")], axis=1
-    )
+def span(values: Iterable[float], spec: str = "g") -> str:
+    """The value that all share, or "lowest to highest". `spec` is a format specification."""
+    values = list(values)
+    lowest, highest = format(min(values), spec), format(max(values), spec)
+    return lowest if lowest == highest else f"{lowest} to {highest}"
 
 
-def differences_grid(differences: pd.DataFrame) -> pd.DataFrame:
-    rows = []
-    for row in differences.to_dict("records"):
-        place = (
-            f" in {row['condition']}"
-            if pd.notna(row.get("condition")) and differences["condition"].nunique() > 1
-            else ""
-        )
-        shown = {"measure": measure_name(row["measure"]), "comparison": f"{row['a']} − {row['b']}{place}"}
-        shown |= {"difference": with_interval(row), "p": p_text(row["p"])}
-        extras = {"p_adjusted": "p, Holm", "p_overall": "p, all conditions"}
-        extras |= {"p_a_noninferior": "p, first not worse", "p_b_noninferior": "p, second not worse"}
-        rows.append(shown | {label: p_text(row[key]) for key, label in extras.items() if key in row})
-    grid = pd.DataFrame(rows)
-    idle = [name for name in grid.columns[4:] if grid[name].eq("-").all() or grid[name].equals(grid["p"])]
-    return grid.drop(columns=idle)
+def sentence(words: str) -> str:
+    """Words of our own with a capital and a full stop."""
+    return f"{words[0].upper()}{words[1:]}."
+
+
+def grouped_by_value(values: Mapping[str, Value]) -> dict[Value, list[str]]:
+    """The names that share each value, so that a sentence can give it once."""
+    groups: dict[Value, list[str]] = {}
+    for name, value in values.items():
+        groups.setdefault(value, []).append(name)
+    return groups

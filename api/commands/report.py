@@ -1,89 +1,185 @@
-"""`report`: gather what is needed, then write the page and its figures and tables."""
+"""`report`: run the observers, score and fit, then write the page with its figures and tables."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from readerlab.analysis.dataset import Dataset
-from readerlab.analysis.fitting.results import FitResults
+from readerlab.analysis.results import Results
 from readerlab.analysis.scoring import score_dataset
+from readerlab.analysis.table import Table
 from readerlab.api.commands.fit import fit, fit_table
-from readerlab.api.commands.observe import run_observers
 from readerlab.api.commands.score import score_thresholds
-from readerlab.api.sources import is_study, load_dataset, single, study_dataset, under_protocol
-from readerlab.core.errors import InputError
-from readerlab.core.outputs import claim_file
+from readerlab.api.fitting.tables import has_arbitrary_pairs, table_on_study
+from readerlab.api.observer_runs import run_observers
+from readerlab.api.sources import Source, input_paths, load_dataset, named_study, single, study_dataset
+from readerlab.core.errors import DamagedStudy, InputError
 from readerlab.core.types import PathLike
 from readerlab.core.workers import Workers
+from readerlab.protocols.loading import ProtocolLike
+from readerlab.protocols.simulated import observers_to_fit
 from readerlab.report.contents import ReportContents
-from readerlab.report.page import write_page
-from readerlab.study.folder import Study, open_study
-from readerlab.study.tables.reading import table_paths
+from readerlab.report.page import ReportDestination, write_report
+from readerlab.study.folder import Study
+from readerlab.study.responses import readers_of
+from readerlab.study.rows import case_columns
+from readerlab.study.tables.reading import TableLike
 
-if TYPE_CHECKING:
-    from readerlab.api.sources import Source
-    from readerlab.protocols.loading import ProtocolLike
-
+_PAGE = "report.html"
 _FEWEST_TO_FIT = 50
+"""Choices, below which a fit says too little to be worth its room."""
 
 
 def report(
     source: Source,
     out: PathLike | None = None,
     *,
+    trials: TableLike | None = None,
     protocol: ProtocolLike | None = None,
     columns: Mapping[str, str] | None = None,
     method: str = "jackknife",
     workers: int | None = None,
     scheduler: str | None = None,
 ) -> Path:
-    """Write one offline HTML page on a study or a table, first running any observers that have no current results.
+    """Write one offline HTML page on a study or a table: scores, figures, fitted observers and a methods text.
 
-    Its figures and tables also go into a folder of the same name beside it.
+    Any of a study's observers that have no current results are run first. One that can't run is named in the page,
+    and stops nothing. The page's figures and tables also go into a folder beside it, with the page's name.
+
+    Parameters
+    ----------
+    source : Study, path, list of paths or DataFrame
+        A study or its folder, or tables of responses.
+    out : path, optional
+        The page, whose name must end in .html. An earlier report is replaced, but no other file is. The default is
+        report.html in the study's folder, or for a table in the current one.
+    trials : path, list of paths or DataFrame, optional
+        Forced choices on the study's images, to report in place of its own readers. `case` is the number of the
+        study's trial, from 1. A table with just a `pc` or a `dprime` for each condition is fitted, and not scored.
+    protocol : path, dict or Protocol, optional
+        Gives a table its costs. For a study, its costs and observers are used in place of the study's.
+    columns : dict, optional
+        Readerlab's name for a column, and the table's, such as ``{"reader": "observer"}``. With a study, it maps
+        the columns of `trials`.
+    method : {"jackknife", "delong", "ustat"}
+        How the variance over cases is estimated, as in `score`.
+    workers : int, optional
+        The number of local processes that run observers. The default is one for each core.
+    scheduler : str, optional
+        The address of a Dask cluster to run observers on.
+
+    Returns
+    -------
+    pathlib.Path
+        The page.
+
+    Raises
+    ------
+    InputError
+        If there is nothing to report, or if the page would replace an input or a file of the user's.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"reader": "A", "case": range(8), "correct": [1, 1, 0, 1, 1, 1, 0, 1]})
+    >>> page = report(table, "pilot.html")
+    >>> "proportion correct was 0.75" in page.read_text(encoding="utf-8")
+    True
+    >>> sorted(path.name for path in page.with_suffix("").glob("*.csv"))
+    ['scores.csv']
     """
-    source = single(source)
-    inputs = [] if is_study(source) or isinstance(source, pd.DataFrame) else table_paths(source)
-    study: Study | None
-    if is_study(source):
-        study = under_protocol(open_study(source), protocol)
-        path = _page_path(out or study.path / "report.html")
-        run_observers(study, Workers(workers, scheduler))
-        dataset, title, description = (
-            study_dataset(study),
-            study.protocol.common.name,
-            study.protocol.common.description,
-        )
+    study = named_study(source, protocol)
+    if study:
+        if columns and trials is None:
+            raise InputError("--column renames a table's columns, but this is a study. Give the table with --trials.")
+        inputs = input_paths(study if trials is None else trials, protocol)
+        destination = ReportDestination.claim(out or study.path / _PAGE, inputs)
+        contents = _study_contents(study, trials, columns, method, Workers(workers, scheduler))
     else:
-        path = _page_path(out or "report.html")
-        study = None
-        dataset, description = load_dataset(source, protocol, columns), ""
-        title = Path(source).stem if isinstance(source, str | Path) else "Reader study"
-    counts = dataset.table.shape == "counts"
-    scores = score_thresholds(dataset, study) if counts else score_dataset(dataset, method=method)
-    contents = ReportContents(dataset, study, scores, method.lower(), _fits(dataset, study, scores.notes))
-    write_page(contents, title, description, path, inputs)
-    return path
+        if trials is not None:
+            raise InputError("--trials holds responses to a study's images, so the first argument must be that study.")
+        destination = ReportDestination.claim(out or _PAGE, input_paths(source, protocol))
+        contents = _table_contents(source, protocol, columns, method)
+    write_report(contents, destination)
+    return destination.page
 
 
-def _page_path(out: PathLike) -> Path:
-    if (path := Path(out)).suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"{path}: a report's name must end in .html.")
-    return claim_file(path, signed=True)
+def _require_results(scores: Results) -> None:
+    if scores.results.empty:
+        raise InputError(" ".join(["There is nothing to report, since no measure can be scored.", *scores.notes]))
 
 
-def _fits(dataset: Dataset, study: Study | None, notes: list[str]) -> FitResults | None:
-    frame = dataset.table.frame
-    if not study:
-        with suppress(InputError):  # Most tables have neither repeats nor features.
-            return fit_table(dataset.table)
-    elif "correct" in frame and (frame["reader_kind"] != "observer").sum() >= _FEWEST_TO_FIT:
+def _table_contents(
+    source: Source, protocol: ProtocolLike | None, columns: Mapping[str, str] | None, method: str
+) -> ReportContents:
+    dataset = load_dataset(source, protocol, columns)
+    if dataset.table.shape == "counts":
+        scores = score_thresholds(dataset, None)
+    else:
+        scores = score_dataset(dataset, method=method)
+    _require_results(scores)
+    try:
+        fits = fit_table(dataset.table)
+    except InputError:  # Most tables have neither repeats nor features.
+        fits = None
+    source = single(source)
+    title = Path(source).stem if isinstance(source, str | Path) else "Reader study"
+    return ReportContents(title, dataset, scores, fits=fits)
+
+
+def _study_contents(
+    study: Study, trials: TableLike | None, columns: Mapping[str, str] | None, method: str, workers: Workers
+) -> ReportContents:
+    # A faulty table is refused before the observers' slow work.
+    table = None if trials is None else table_on_study(study, trials, columns)
+    run_observers(study, workers)
+    if table is None:
+        dataset = study_dataset(study)
+    elif table.shape == "counts":
+        dataset = study_dataset(study, readers=False)
+    else:
+        dataset = study_dataset(study, responses=_with_truth(study, table))
+    scores = score_dataset(dataset, method=method)
+    _require_results(scores)
+
+    common = study.protocol.common
+    reader_files = readers_of(study) if table is None else {}
+    contents = ReportContents(common.name, dataset, scores, common.description, study, reader_files)
+    if table is not None or _has_enough_choices(dataset):
         try:
-            return fit(study, save=False)
+            contents.fits = fit(study, trials=trials, columns=columns, observers=_fittable(study, dataset), save=False)
+        except DamagedStudy:
+            raise
         except InputError as reason:
-            notes.append(f"No observer was fitted to the readers: {reason}")
-    return None
+            # Without a fit, nothing shows that the table's cases are the study's, and every comparison needs that.
+            if table is not None and table.shape == "trials" and has_arbitrary_pairs(study, table.frame):
+                raise
+            scores.notes.append(f"No observer was fitted to the readers. {reason}")
+    return contents
+
+
+def _has_enough_choices(dataset: Dataset) -> bool:
+    frame = dataset.table.frame
+    return "correct" in frame and (frame["reader_kind"] != "observer").sum() >= _FEWEST_TO_FIT
+
+
+def _fittable(study: Study, dataset: Dataset) -> list[str]:
+    """The observers to fit, without any that could not run. If that leaves none, `fit` makes its own choice."""
+    ran = {(condition, observation.protocol_name) for (condition, _), observation in dataset.observations.items()}
+    wanted = observers_to_fit(study.protocol, study.protocol.common.fit.observers)
+    return [name for name in wanted if all((condition, name) in ran for condition in study.conditions)]
+
+
+def _with_truth(study: Study, table: Table) -> Table:
+    """Responses with the study's own record of each case, as its observers' rows have: its truth and its patients."""
+    frame = table.frame.drop(columns=["patient", "present_case", "absent_case"], errors="ignore")
+    if "reader_kind" not in frame:
+        frame = frame.assign(reader_kind="human")
+    parts = []
+    for condition, rows in frame.groupby("condition", observed=True, sort=False):
+        cases = rows["case"].astype(int).to_numpy() - 1
+        parts.append(rows.assign(**case_columns(study, str(condition), cases)))
+    return Table(pd.concat(parts), table.notes)

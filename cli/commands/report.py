@@ -6,20 +6,16 @@ from typing import Annotated
 import typer
 
 from readerlab import api
-from readerlab.cli.options import (
-    Columns,
-    Method,
-    OtherProtocol,
-    Scheduler,
-    Sources,
-    WorkerCount,
-    column_mapping,
-)
+from readerlab.cli.options import Columns, Method, OtherProtocol, Scheduler, Sources, WorkerCount, column_mapping
 
 
 def report(
     sources: Sources,
     out: Annotated[Path | None, typer.Option(help="Default: report.html, in the study if there is one.")] = None,
+    trials: Annotated[
+        Path | None,
+        typer.Option(metavar="TABLE", help="Report these responses to the study's images, in place of its readers'."),
+    ] = None,
     protocol: OtherProtocol = None,
     method: Method = "jackknife",
     columns: Columns = None,
@@ -27,10 +23,10 @@ def report(
     scheduler: Scheduler = None,
 ) -> None:
     """Write one self-contained HTML page, running whatever is missing."""
-
     path = api.report(
         sources,
         out,
+        trials=trials,
         protocol=protocol,
         columns=column_mapping(columns),
         method=method,

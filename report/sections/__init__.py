@@ -1,1 +1,1 @@
-"""One module for each part of the report."""
+"""The sections of the report. `report.section` finds every module here."""

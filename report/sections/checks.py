@@ -1,70 +1,113 @@
-"""The report's checks on each reader: a favourite side, learning, fatigue and haste."""
+"""Checks on the reading: what went wrong at the station, and a reader's favourite side, learning, fatigue and haste."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from scipy.special import bdtr, ndtr
 
 from readerlab.report.contents import ReportContents
-from readerlab.report.parts import Grid, Part, listing
-from readerlab.report.sections.images import costliest_trials
+from readerlab.report.parts import Banner, Part, ReportTable
+from readerlab.report.section import section
+from readerlab.report.wording import BLANK, listing
 
-TOO_FAST = 0.2
+_TOO_FAST = 0.2
 """Seconds, within which nobody has both looked and chosen."""
-_LEVEL = 0.01
-_FEWEST = 20
+_MOST_TOO_FAST = 0.05
+_SIGNIFICANT = 0.01
+_FEWEST_TO_COMPARE = 10
 
 
-def _change(surplus: pd.Series, late: pd.Series) -> tuple[float, bool]:
-    """Late accuracy less early accuracy, and whether that is beyond chance."""
-    if min(late.sum(), (~late).sum()) < _FEWEST / 2 or not surplus.std():
-        return np.nan, False
-    change = surplus[late].mean() - surplus[~late].mean()
-    return change, 2 * ndtr(-abs(change) / surplus.std() / np.sqrt(1 / late.sum() + 1 / (~late).sum())) < _LEVEL
+@dataclass(frozen=True)
+class _ReaderCheck:
+    """One number about a reader, and the word for what it shows if it is suspicious."""
+
+    heading: str
+    value: float
+    flag: str | None = None
 
 
-def _check(reader: str, own: pd.DataFrame) -> dict[str, Any]:
-    row: dict[str, Any] = {"reader": reader, "trials": len(own)}
-    flags = {}
-    if "chosen_side" in own and "alternatives" not in own and len(sides := own["chosen_side"].dropna()):
-        right = int(sides.sum())
-        row["chose right or second"] = right / len(sides)
-        flags["favours a side"] = 2 * bdtr(min(right, len(sides) - right), len(sides), 0.5) < _LEVEL
-    if "position" in own:
-        # Conditions differ in difficulty, so each trial is taken against its own condition's mean.
-        by_condition = own.groupby("condition", observed=True)
-        surplus = own["correct"] - by_condition["correct"].transform("mean")
-        row["later half less earlier"], changed = _change(surplus, by_condition["position"].rank(pct=True) > 0.5)
-        flags["learning" if row["later half less earlier"] > 0 else "getting worse"] = changed
-        through = own.groupby("sitting" if "sitting" in own else "reader", observed=True)["position"].rank(pct=True)
-        row["end of sitting less rest"], changed = _change(surplus, through > 0.75)
-        flags["fatigue"] = changed and row["end of sitting less rest"] < 0
-    if "seconds" in own and len(seconds := own["seconds"].dropna().astype(float)):
-        row |= {"median seconds": seconds.median(), f"under {TOO_FAST} s": float((seconds < TOO_FAST).mean())}
-        flags["too fast"] = (seconds < TOO_FAST).mean() > 0.05
-    return row | {"worth a look": listing([name for name, raised in flags.items() if raised])}
+@section("Reader checks", position=100)
+def concerns(contents: ReportContents) -> Iterator[Part]:
+    """What the station recorded, such as dropped frames or a failed practice."""
+    for concern in contents.concerns:
+        yield Banner(concern)
 
 
+@section("Reader checks", position=101)
 def reader_checks(contents: ReportContents) -> Iterator[Part]:
-    frame = contents.dataset.table.frame
-    if "correct" in frame and contents.readers:
-        frame = frame[frame["reader"].isin({cell.reader for cell in contents.readers})]
-        table = pd.DataFrame(
-            [_check(str(reader), own) for reader, own in frame.groupby("reader", observed=True, sort=False)]
-        )
-        if len(table.columns) > 3:
-            shown = table.map(
-                lambda value: (
-                    "-" if pd.isna(value) or value == "" else f"{value:z.2f}" if isinstance(value, float) else value
-                )
-            )
-            caption = (
-                "Changes are in proportion correct, within conditions. A reader is flagged at the 1% level, "
-                "or for over 5% of answers too fast."
-            )
-            yield Grid("reader-checks", shown, table, caption)
-    yield from costliest_trials(contents)
+    """A row for each reader who made forced choices."""
+    if not contents.readers or "correct" not in contents.reader_rows:
+        return
+    rows = []
+    for reader, trials in contents.reader_rows.groupby("reader", observed=True, sort=False):
+        checks = [*_side_checks(trials), *_order_checks(trials), *_speed_checks(trials)]
+        if checks:
+            values = {check.heading: check.value for check in checks}
+            flags = listing(check.flag for check in checks if check.flag)
+            rows.append({"reader": reader, "trials": len(trials), **values, "worth a look": flags})
+    if not rows:
+        return
+    table = pd.DataFrame(rows)
+    caption = (
+        f"Changes are in proportion correct, within conditions. A reader is flagged at the {_SIGNIFICANT:.0%} level, "
+        f"or for over {_MOST_TOO_FAST:.0%} of answers too fast."
+    )
+    yield ReportTable("reader-checks", table.map(_cell_text), table, caption)
+
+
+def _cell_text(value: object) -> str:
+    if pd.isna(value) or value == "":
+        return BLANK
+    return f"{value:z.2f}" if isinstance(value, float) else str(value)
+
+
+def _has(trials: pd.DataFrame, column: str) -> bool:
+    return column in trials and bool(trials[column].notna().any())
+
+
+def _side_checks(trials: pd.DataFrame) -> Iterator[_ReaderCheck]:
+    if not _has(trials, "chosen_side") or (_has(trials, "alternatives") and trials["alternatives"].max() > 2):
+        return
+    sides = trials["chosen_side"].dropna()
+    right = int(sides.sum())
+    p = 2 * bdtr(min(right, len(sides) - right), len(sides), 0.5)
+    yield _ReaderCheck("chose right or second", right / len(sides), "favours a side" if p < _SIGNIFICANT else None)
+
+
+def _order_checks(trials: pd.DataFrame) -> Iterator[_ReaderCheck]:
+    if not _has(trials, "position"):
+        return
+    # Conditions differ in difficulty, so each trial is taken against its own condition's mean.
+    by_condition = trials.groupby("condition", observed=True)
+    surplus = trials["correct"] - by_condition["correct"].transform("mean")
+
+    change, p = _change(surplus, late=by_condition["position"].rank(pct=True) > 0.5)
+    direction = "learning" if change > 0 else "getting worse"
+    yield _ReaderCheck("later half less earlier", change, direction if p < _SIGNIFICANT else None)
+
+    by_sitting = trials.groupby("sitting" if _has(trials, "sitting") else "reader", observed=True)
+    change, p = _change(surplus, late=by_sitting["position"].rank(pct=True) > 0.75)
+    yield _ReaderCheck("end of sitting less rest", change, "fatigue" if change < 0 and p < _SIGNIFICANT else None)
+
+
+def _change(surplus: pd.Series, late: pd.Series) -> tuple[float, float]:
+    """Late accuracy less early accuracy, and its two-sided p-value."""
+    late_count, early_count = late.sum(), (~late).sum()
+    if min(late_count, early_count) < _FEWEST_TO_COMPARE or not surplus.std():
+        return np.nan, np.nan
+    change = surplus[late].mean() - surplus[~late].mean()
+    standard_error = surplus.std() * np.sqrt(1 / late_count + 1 / early_count)
+    return change, 2 * ndtr(-abs(change) / standard_error)
+
+
+def _speed_checks(trials: pd.DataFrame) -> Iterator[_ReaderCheck]:
+    if not _has(trials, "seconds"):
+        return
+    seconds = trials["seconds"].dropna().astype(float)
+    too_fast = float((seconds < _TOO_FAST).mean())
+    yield _ReaderCheck("median seconds", seconds.median())
+    yield _ReaderCheck(f"under {_TOO_FAST} s", too_fast, "too fast" if too_fast > _MOST_TOO_FAST else None)

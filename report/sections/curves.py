@@ -1,173 +1,139 @@
-"""Report sections that plot curves: operating characteristics, risk, and psychometric functions."""
+"""Operating characteristics, and risk against prevalence."""
 
 from __future__ import annotations
 
-import textwrap
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from readerlab.analysis.measures.catalogue import Setting
 from readerlab.analysis.measures.curves import curve_table
+from readerlab.analysis.measures.measure import ScoringRules
 from readerlab.analysis.measures.outcomes import outcome_costs
-from readerlab.analysis.measures.psychometric import psychometric
-from readerlab.analysis.psychometrics import psychometric_fits, shown_fits, threshold_results
 from readerlab.report.contents import ReportContents
-from readerlab.report.parts import (
-    FAINT,
-    MARKERS,
-    MOST_PANELS,
-    PALETTE,
-    READERS,
-    Grid,
-    Part,
-    Picture,
-    Text,
-    add_legend,
-    facets,
-    plain_log_axis,
-)
-from readerlab.report.wording import results_grid
-from readerlab.study.levels import study_levels
+from readerlab.report.parts import Part, ReportFigure
+from readerlab.report.plotting import BLACK, FAINT, add_legend, even_sample, facets, sample_caption, set_title
+from readerlab.report.section import section
+
+_MOST_POINTS = 400
+
+
+@dataclass(frozen=True)
+class _CurveFigure:
+    """How one kind of curve in `curve_table` is shown.
+
+    Attributes
+    ----------
+    measure : str
+        The curve is shown where this measure was scored.
+    needs_rated_readers : bool
+        Whether the models' curves alone are not worth a figure.
+    marks_end_points : bool
+        Whether readers who gave no ratings get a point where their curve would end.
+    """
+
+    curve: str
+    measure: str
+    x_label: str
+    y_label: str
+    caption: str
+    needs_rated_readers: bool = False
+    marks_end_points: bool = False
+
 
 _FALSE_POSITIVES = "false-positive fraction"
-_CURVES = {
-    "rb_eroc": (
+_FIGURES = (
+    _CurveFigure(
+        "rb_eroc",
+        "common_area",
         "mean cost on signal-absent images",
         "mean cost on signal-present images",
-        "RB-EROC curves. Lower is better.",
+        "The cost curves, or RB-EROC curves. Lower is better.",
+        marks_end_points=True,
     ),
-    "risk": (
+    _CurveFigure(
+        "risk",
+        "common_area",
         "prevalence",
         "least mean cost",
         "Risk against prevalence, at each one's best threshold. Lower is better.",
     ),
-    "roc": (_FALSE_POSITIVES, "true-positive fraction", "Empirical ROC curves."),
-    "lroc": (_FALSE_POSITIVES, "fraction found and located", "Empirical LROC curves."),
-    "eroc": (_FALSE_POSITIVES, "mean utility of hits", "Empirical EROC curves."),
-}
-_MOST_POINTS = 400
+    _CurveFigure(
+        "roc", "auc", _FALSE_POSITIVES, "true-positive fraction", "Empirical ROC curves.", needs_rated_readers=True
+    ),
+    _CurveFigure("lroc", "lroc", _FALSE_POSITIVES, "fraction found and located", "Empirical LROC curves."),
+    _CurveFigure(
+        "eroc", "eroc", _FALSE_POSITIVES, "mean utility of hits", "Empirical EROC curves.", needs_rated_readers=True
+    ),
+)
 
 
-def _thinned(curve: pd.DataFrame) -> pd.DataFrame:
-    return curve.iloc[np.unique(np.linspace(0, len(curve) - 1, _MOST_POINTS).astype(int))]
-
-
-def _readers_ends(axes: Axes, contents: ReportContents, condition: str) -> bool:
-    """Choices alone give no curve, but they do give where it would end."""
-    costs = contents.dataset.costs
-    own = [
-        outcome_costs(cell, costs)
-        for cell in contents.readers
-        if costs and cell.condition == condition and not cell.rated
-    ]
-    ends = [(one.false_positive.mean(), one.hit.mean()) for one in own]
-    if ends := [end for end in ends if not np.isnan(end).any()]:
-        axes.plot(*np.transpose(ends), "o", color=READERS, markersize=4, label=f"{contents.panel.label}' end points")
-    return bool(ends)
-
-
+@section("Curves", position=40)
 def operating_curves(contents: ReportContents) -> Iterator[Part]:
-    cells = [
-        cell
-        for cell in contents.cells
-        if cell.condition in contents.pictured and cell.kind in ("observer", contents.panel.averaged)
-    ]
-    points = curve_table(cells, Setting(contents.dataset.costs if len(contents.rows("common_area")) else None))
-    rated = any(cell.rated for cell in contents.readers)
-    for name, (x_label, y_label, caption) in _CURVES.items():
-        own = points[points["curve"] == name]
-        if own.empty or (name in ("roc", "eroc") and not rated) or (name == "eroc" and not len(contents.rows("eroc"))):
-            continue
-        figure, panels = facets(len(contents.pictured), sharex=True, sharey=True)
-        ended = False
-        for axes, condition in zip(panels, contents.pictured, strict=True):
-            for (reader, kind), curve in own[own["condition"] == condition].groupby(["reader", "kind"], sort=False):
-                look = contents.look(reader if kind == "observer" else None, marker="", linewidth=1.6)
-                look |= (
-                    {"color": FAINT if contents.models else READERS, "linewidth": 0.8, "zorder": 1}
-                    if kind != "observer"
-                    else {}
-                )
-                dashes = "--" if kind == "observer" and "fixed estimator" in reader else "-"
-                axes.plot(*_thinned(curve)[["x", "y"]].to_numpy().T, linestyle=dashes, **look)
-            ended |= name == "rb_eroc" and _readers_ends(axes, contents, condition)
-            axes.set(title=textwrap.fill(condition, 40) * bool(contents.conditions[1:]))
-        figure.supxlabel(x_label, fontsize=9)
-        figure.supylabel(y_label, fontsize=9)
-        add_legend(figure)
-        yield Picture(
-            name.replace("_", "-"),
-            figure,
-            caption + " Choices give only the right end of a reader's curve; the rest needs ratings." * ended,
-        )
+    """A figure for each kind of curve that the responses allow, with a panel for each condition."""
+    conditions = even_sample(contents.conditions)
+    model_cells = [cell for cell in contents.cells if cell.is_model]
+    cells = [cell for cell in contents.reader_cells + model_cells if cell.condition in conditions]
+    costs = contents.dataset.costs if contents.scored("common_area") else None
+    points = curve_table(cells, ScoringRules(costs))
+    readers_rated = any(cell.rated for cell in contents.reader_cells)
+    for kind in _FIGURES:
+        curves = points[points["curve"] == kind.curve]
+        if len(curves) and contents.scored(kind.measure) and (readers_rated or not kind.needs_rated_readers):
+            yield _curve_figure(contents, kind, curves, conditions)
 
 
-def psychometric_functions(contents: ReportContents) -> Iterator[Part]:
-    frame = contents.dataset.table.frame
-    every = psychometric_fits(study_levels(contents.study, frame) if contents.study else frame)
-    if not (fits := shown_fits(every)):
-        return
-    curves = list(dict.fromkeys((condition, f"{size:g}") for condition, size, *_ in fits))[:MOST_PANELS]
-    alternatives = contents.cells[0].alternatives if contents.cells else 2
-    figure, panels = facets(len(curves), sharey=True)
-    for (condition, size, reader, kind), fit in fits.items():
-        if (condition, f"{size:g}") in curves:
-            axes, model = panels[curves.index((condition, f"{size:g}"))], reader if kind == "observer" else None
-            levels, alpha = np.linspace(fit.levels[0], fit.levels[-1], 100), 1 if model else 0.5
-            curve = psychometric(levels, **fit.estimates, alternatives=alternatives)
-            axes.plot(levels, curve, **contents.look(model, marker="", linewidth=1, alpha=alpha))
-            if np.median(fit.n_trials) >= 10:
-                dots = contents.look(model, label="", linestyle="none", markersize=2.5, alpha=alpha)
-                axes.plot(fit.levels, fit.n_correct / fit.n_trials, **dots)
-            axes.set(title=textwrap.fill(condition, 40), xlabel="signal level", ylabel="proportion correct")
+def _curve_figure(
+    contents: ReportContents, kind: _CurveFigure, curves: pd.DataFrame, conditions: list[str]
+) -> ReportFigure:
+    figure, panels = facets(len(conditions), sharex=True, sharey=True)
+    end_points_caption = ""
+    for axes, condition in zip(panels, conditions, strict=True):
+        for reader, curve in curves[curves["condition"] == condition].groupby("reader", sort=False):
+            _draw_curve(axes, contents, condition, str(reader), curve)
+        end_points = _end_points(contents, condition) if kind.marks_end_points else []
+        if end_points:
+            label = f"{contents.panel.label}' end points"
+            axes.plot(*np.transpose(end_points), "o", color=BLACK, markersize=4, label=label)
+            end_points_caption = "Choices give only the right end of a reader's curve; the rest needs ratings."
+        if len(contents.conditions) > 1:
+            set_title(axes, condition)
+    figure.supxlabel(kind.x_label)
+    figure.supylabel(kind.y_label)
     add_legend(figure)
-    yield Picture(
-        "psychometric",
+    return ReportFigure(
+        kind.curve.replace("_", "-"),
         figure,
-        "Cumulative normal functions with lapses. The threshold is halfway from chance to the ceiling.",
+        kind.caption,
+        end_points_caption,
+        sample_caption(len(conditions), len(contents.conditions), "conditions"),
     )
-    results = threshold_results(contents.dataset, every)
-    thresholds = results.results[results.results["measure"] == "threshold"]
-    yield from _contrast_detail(contents, thresholds)
-    yield Grid(
-        "thresholds",
-        results_grid(results.results, "measure"),
-        results.results,
-        "Thresholds, widths and lapse rates.",
-        len(fits) > 8,
-    )
-    yield from (Text(note, "note") for note in results.notes if note not in contents.scores.notes)
 
 
-def _contrast_detail(contents: ReportContents, thresholds: pd.DataFrame) -> Iterator[Part]:
-    shown = thresholds[
-        (thresholds["reader"].isna() | (thresholds["kind"] == "observer")) & (thresholds["estimate"] > 0)
-    ]
-    if shown["size"].nunique() < 2:
+def _draw_curve(axes: Axes, contents: ReportContents, condition: str, reader: str, curve: pd.DataFrame) -> None:
+    kept = np.unique(np.linspace(0, len(curve) - 1, _MOST_POINTS).astype(int))
+    x, y = curve[["x", "y"]].to_numpy()[kept].T
+    if reader not in contents.models:
+        colour = FAINT if contents.models else BLACK
+        axes.plot(x, y, color=colour, linewidth=0.8, zorder=1, label=contents.panel.label)
         return
-    figure, (axes,) = facets(1, 3.6)
-    for at, (reader, own) in enumerate(shown.sort_values("size").groupby("reader", sort=False, dropna=False)):
-        look = (
-            contents.look(None if pd.isna(reader) else reader)
-            if contents.cells
-            else {"color": PALETTE[at], "marker": MARKERS[at]}
-        )
-        errors = np.nan_to_num(
-            [own["estimate"] - np.maximum(own["low"], own["estimate"] / 10), own["high"] - own["estimate"]]
-        ).clip(0)
-        axes.errorbar(
-            own["size"],
-            own["estimate"],
-            errors,
-            linestyle="-" if own["size"].is_unique else "none",
-            markersize=4,
-            **look,
-        )
-    axes.set(xscale="log", yscale="log", xlabel="signal size", ylabel="threshold amplitude")
-    plain_log_axis(axes.xaxis)
-    plain_log_axis(axes.yaxis)
-    add_legend(figure)
-    yield Picture("contrast-detail", figure, "Contrast-detail curves. Lower is better.")
+    # The ideal observer's companion often lies on top of it.
+    observation = contents.dataset.observations.get((condition, reader))
+    dashes = "--" if observation and observation.method.fixed_estimator else "-"
+    style = contents.style(reader)
+    axes.plot(x, y, dashes, color=style.colour, linewidth=1.6, label=style.label)
+
+
+def _end_points(contents: ReportContents, condition: str) -> list[tuple[float, float]]:
+    """Choices alone give no curve, but they do give where it would end: with every image called present."""
+    assert contents.dataset.costs
+    end_points = []
+    for cell in contents.reader_cells:
+        if cell.condition == condition and not cell.rated:
+            costs = outcome_costs(cell, contents.dataset.costs)
+            end_point = (costs.false_positive.mean(), costs.hit.mean())
+            if not np.isnan(end_point).any():
+                end_points.append(end_point)
+    return end_points

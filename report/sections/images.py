@@ -1,9 +1,11 @@
-"""Report sections that show a study's own images."""
+"""Pictures of a study's own trials: some examples, and those that cost the readers most."""
 
 from __future__ import annotations
 
+import math
 import textwrap
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -13,157 +15,140 @@ from matplotlib.patches import Circle
 
 from readerlab.analysis.measures.catalogue import MEASURES
 from readerlab.analysis.measures.outcomes import Unavailable
-from readerlab.analysis.scoring import setting_of
 from readerlab.core.types import Array
 from readerlab.report.contents import ReportContents
-from readerlab.report.parts import ANSWER, MOST_PANELS, TRUTH, WIDTH, Grid, Part, Picture, facets
+from readerlab.report.parts import Part, ReportFigure
+from readerlab.report.plotting import WIDTH, even_sample, sample_caption
+from readerlab.report.section import section
+from readerlab.report.wording import more_is_better
 from readerlab.study.folder import Study
 
 _COLUMNS = 6
+_MOST_PIXELS = 1024
+"""Along a side of a picture. Larger images are thinned."""
+_SIGNAL_COLOUR = "#009E73"
+_MARK_COLOUR = "#E69F00"
 
 
-def _ring(axes: Axes, values: Mapping[str, float], colour: str, side: int) -> None:
-    """Just outside the signal, so as not to hide it."""
-    if {"x", "y"} <= set(values) and not np.isnan(values["x"] + values["y"]):
-        radius = 2 * values["sigma"] if "sigma" in values else values.get("radius", side / 20)
-        axes.add_patch(
-            Circle(
-                (values["x"], values["y"]), np.nan_to_num(radius) + side / 20, fill=False, color=colour, linewidth=1.2
-            )
-        )
+@dataclass(frozen=True)
+class _PicturedTrial:
+    condition: str
+    index: int
+    """From 0. Its case number is one more."""
+    remark: str = ""
 
 
-def _pairs(study: Study, trials: list[tuple[str, int, str]]) -> tuple[Figure, list[tuple[Axes, Axes]]]:
-    """Each trial's signal-present image above its signal-absent one, as readers saw them."""
-    columns, bands = min(len(trials), _COLUMNS), -(-len(trials) // _COLUMNS)
-    cell = min(WIDTH / columns, 2.2)
-    figure = Figure(figsize=(cell * columns + 0.2, bands * (2 * cell + 0.25)), layout="constrained")
-    grid, panels = figure.add_gridspec(2 * bands, columns), []
-    for at, (condition, trial, title) in enumerate(trials):
-        grey = study.window(condition).grey(study.images(condition, trial, trial + 1)[0])
-        pair = [
-            figure.add_subplot(grid[at // columns * 2 + side, at % columns], xticks=[], yticks=[], frame_on=False)
-            for side in (0, 1)
-        ]
-        for axes, image, label in zip(pair, grey, ("signal present", "signal absent"), strict=False):
-            axes.imshow(
-                image[:: -(-len(image) // 1024), :: -(-len(image) // 1024)],
-                cmap="gray",
-                vmin=0,
-                vmax=255,
-                extent=(-0.5, image.shape[1] - 0.5, len(image) - 0.5, -0.5),
-            )
-            axes.set_ylabel(label * (at % columns == 0))
-        pair[0].set_title(textwrap.fill(title, 24), fontsize=8)
-        _ring(
-            pair[0],
-            {name: values[trial] for name, values in study.truth(condition).items()},
-            TRUTH,
-            max(grey.shape[1:]),
-        )
-        panels.append((pair[0], pair[1]))
+@section("Images", position=10)
+def examples(contents: ReportContents) -> Iterator[Part]:
+    """The first trials of each condition."""
+    study = contents.study
+    if not study:
+        return
+    conditions = even_sample(study.conditions)
+    each = max(1, _COLUMNS // len(conditions))
+    trials = []
+    for condition in conditions:
+        trials.extend(_PicturedTrial(condition, index) for index in range(min(each, study.trials(condition))))
+    figure, panels = _draw_pairs(study, trials)
+    yield ReportFigure(
+        "examples",
+        figure,
+        "The first cases, through the study's display window.",
+        _ring_caption(panels),
+        sample_caption(len(conditions), len(study.conditions), "conditions"),
+    )
+
+
+@section("Reader checks", position=102)
+def costliest_trials(contents: ReportContents) -> Iterator[Part]:
+    """The cases on which the readers did worst, with their marks."""
+    study = contents.study
+    if not study or not contents.readers or not contents.headline or "correct" not in contents.reader_rows:
+        return
+    try:
+        by_case = contents.reader_rows.assign(cost=_trial_costs(contents)).groupby(["condition", "case"], observed=True)
+    except Unavailable:
+        return
+    worst = by_case["cost"].mean().nlargest(_COLUMNS)
+    answers = [by_case.get_group(key) for key in worst[worst > 0].index]
+    if not answers:
+        return
+    trials = []
+    for rows in answers:
+        remark = f": {(rows['correct'] == 0).sum()} of {len(rows)} wrong"
+        trials.append(_PicturedTrial(rows["condition"].iloc[0], int(rows["case"].iloc[0]) - 1, remark))
+    figure, panels = _draw_pairs(study, trials)
+    caption = ["The cases that cost readers most, in any condition.", _ring_caption(panels)]
+    if {"x", "y"} <= set(study.protocol.task.estimate):
+        caption.append("Crosses are readers' marks.")
+        for (present, absent), rows in zip(panels, answers, strict=True):
+            _draw_marks(present, rows.reindex(columns=["present_x", "present_y"]))
+            _draw_marks(absent, rows.reindex(columns=["absent_x", "absent_y"]))
+    yield ReportFigure("costliest", figure, *caption)
+
+
+def _trial_costs(contents: ReportContents) -> pd.Series:
+    """What each of `reader_rows` adds to the ranking measure, turned so that more is worse."""
+    measure, rules = contents.headline[-1], contents.dataset.rules()
+    rows = contents.reader_rows
+    places = rows.groupby(["condition", "reader"], observed=True).indices
+    costs = np.full(len(rows), np.nan)
+    for cell in contents.reader_cells:
+        scores = MEASURES[measure].kernel(cell, rules, all_pairs=False).margins.present
+        costs[places[cell.condition, cell.reader]] = 1 - scores if more_is_better(measure) else scores
+    return pd.Series(costs, rows.index)
+
+
+def _draw_pairs(study: Study, trials: list[_PicturedTrial]) -> tuple[Figure, list[tuple[Axes, Axes]]]:
+    """Each trial's signal-present image above its signal-absent one."""
+    columns = min(len(trials), _COLUMNS)
+    bands = math.ceil(len(trials) / _COLUMNS)
+    inches = min(WIDTH / columns, 2.2)
+    figure = Figure(figsize=(inches * columns + 0.2, bands * (2 * inches + 0.25)), layout="constrained")
+    grid = figure.add_gridspec(2 * bands, columns)
+    panels = []
+    for number, trial in enumerate(trials):
+        band, column = divmod(number, columns)
+        present, absent = [figure.add_subplot(grid[2 * band + side, column]) for side in (0, 1)]
+        images = study.images(trial.condition, trial.index, trial.index + 1)[0]
+        greys = study.window(trial.condition).grey(images)
+        _draw_image(present, greys[0])
+        _draw_image(absent, greys[1])
+        if column == 0:
+            present.set_ylabel("signal present")
+            absent.set_ylabel("signal absent")
+        title = f"case {trial.index + 1}{trial.remark}"
+        if len(study.conditions) > 1:
+            title = f"{trial.condition}, {title}"
+        present.set_title(textwrap.fill(title, 24), fontsize=8)
+        truth = {name: values[trial.index] for name, values in study.truth(trial.condition).items()}
+        _draw_ring(present, truth, max(greys[0].shape))
+        panels.append((present, absent))
     return figure, panels
 
 
-def examples(contents: ReportContents) -> Iterator[Part]:
-    if study := contents.study:
-        each = max(1, _COLUMNS // len(contents.pictured))
-        named = len(study.conditions) > 1
-        trials = [
-            (name, at, f"{name}, " * named + f"case {at + 1}")
-            for name in contents.pictured
-            for at in range(min(each, study.trials(name)))
-        ]
-        yield Picture(
-            "examples",
-            _pairs(study, trials)[0],
-            "Through the readers' display window. A ring, which readers did not see, marks the signal.",
-        )
-
-
-def costliest_trials(contents: ReportContents) -> Iterator[Part]:
-    study, frame = contents.study, contents.dataset.table.frame
-    if not study or not contents.readers or "correct" not in frame:
-        return
-    setting, measure = setting_of(contents.dataset), MEASURES[contents.headline[-1]]
-    own = frame[frame["reader_kind"] == contents.panel.averaged]
-    costs = pd.Series(np.nan, own.index)
-    groups = own.groupby(["condition", "reader"], observed=True).groups
-    for cell in contents.readers:
-        try:
-            values = measure.kernel(cell, setting).margins[0]
-        except Unavailable:
-            return
-        costs[groups[cell.condition, cell.reader]] = 1 - values if measure.better > 0 else values
-    by_case = own.assign(cost=costs).groupby(["condition", "case"], observed=True)
-    worst = by_case["cost"].mean().nlargest(_COLUMNS)
-    if not len(worst := worst[worst > 0]):
-        return
-    answers = [by_case.get_group(key) for key in worst.index]
-    titles = [
-        f"{key[0]}, " * (len(study.conditions) > 1)
-        + f"case {key[1]}: {int((rows['correct'] == 0).sum())} of {len(rows)} wrong"
-        for key, rows in zip(worst.index, answers, strict=True)
-    ]
-    figure, panels = _pairs(
-        study, [(condition, int(case) - 1, title) for (condition, case), title in zip(worst.index, titles, strict=True)]
-    )
-    marked = {"x", "y"} <= set(study.protocol.task.estimate)
-    for pair, rows in zip(panels, answers, strict=True) if marked else ():
-        for axes, side in zip(pair, ("present", "absent"), strict=True):
-            marks = rows.reindex(columns=[f"{side}_x", f"{side}_y"]).to_numpy(float)
-            axes.plot(marks[:, 0], marks[:, 1], "+", color=ANSWER, markersize=6, scalex=False, scaley=False)
-    yield Picture(
-        "costliest",
-        figure,
-        "The cases that cost readers most. A ring marks the signal." + " Crosses are readers' marks." * marked,
-    )
-
-
-def signed(axes: Axes, image: Array, title: str) -> None:
-    reach = np.abs(image).max() or 1
-    axes.imshow(image, cmap="RdBu_r", vmin=-reach, vmax=reach)
+def _draw_image(axes: Axes, grey: Array) -> None:
+    rows, columns = grey.shape
+    step = math.ceil(max(rows, columns) / _MOST_PIXELS)
+    axes.imshow(grey[::step, ::step], cmap="gray", vmin=0, vmax=255, extent=(-0.5, columns - 0.5, rows - 0.5, -0.5))
     axes.set(xticks=[], yticks=[], frame_on=False)
-    axes.set_title(textwrap.fill(title, 24), fontsize=8)
 
 
-def detectability_maps(contents: ReportContents) -> Iterator[Part]:
-    maps = {
-        key: pd.DataFrame(own)
-        for key, observation in contents.dataset.observations.items()
-        if (own := observation.group("map"))
-    }
-    if not maps:
+def _draw_ring(axes: Axes, truth: dict[str, float], side: int) -> None:
+    """Just outside the signal, so as not to hide it."""
+    centre = (truth.get("x", np.nan), truth.get("y", np.nan))
+    if np.isnan(centre).any():
         return
-    shown = list(maps.items())[:MOST_PANELS]
-    spatial = [(key, table) for key, table in shown if table[["x", "y"]].nunique().min() > 1]
-    if spatial:
-        figure, panels = facets(len(spatial))
-        for axes, ((condition, _), table) in zip(panels, spatial, strict=True):
-            grid = table.pivot_table("snr", "y", "x")
-            figure.colorbar(axes.pcolormesh(grid.columns, grid.index, grid, rasterized=True), label="SNR")
-            axes.set(title=textwrap.fill(condition, 40), xlabel="x", ylabel="y", aspect="equal")
-            axes.invert_yaxis()
-        yield Picture(
-            "detectability-position",
-            figure,
-            "The Hotelling SNR of a known signal at each position, averaged over its sizes.",
-        )
-    for size in {
-        name for _, table in shown for name in ("sigma", "radius") if name in table and table[name].nunique() > 1
-    }:
-        figure, (axes,) = facets(1)
-        for (condition, _), table in shown:
-            axes.plot(table.groupby(size)["snr"].mean() if size in table else [], label=f" {condition}")
-        axes.set(xlabel=size, ylabel="SNR")
-        axes.legend()
-        yield Picture(
-            f"detectability-{size}",
-            figure,
-            "The Hotelling SNR of a known signal of each size, averaged over its positions.",
-        )
-    table = pd.concat([own.assign(condition=condition) for (condition, _), own in shown])
-    ranges = table.groupby("condition", sort=False)["snr"].agg(["min", "median", "max"]).round(3).reset_index()
-    yield Grid(
-        "detectability", ranges, table.iloc[:: -(-len(table) // 200_000)], "The SNR's range. The CSV has the map."
-    )
+    margin = side / 20
+    radius = 2 * truth["sigma"] if "sigma" in truth else truth.get("radius", margin)
+    axes.add_patch(Circle(centre, np.nan_to_num(radius) + margin, fill=False, color=_SIGNAL_COLOUR, linewidth=1.2))
+
+
+def _ring_caption(panels: list[tuple[Axes, Axes]]) -> str:
+    has_rings = any(present.patches for present, _ in panels)
+    return "A ring, which readers did not see, marks the signal." if has_rings else ""
+
+
+def _draw_marks(axes: Axes, marks: pd.DataFrame) -> None:
+    x, y = marks.to_numpy(float).T
+    axes.plot(x, y, "+", color=_MARK_COLOUR, markersize=6, scalex=False, scaley=False)

@@ -27,6 +27,7 @@ def in_browser(path):
     if not (browser := shutil.which("chromium")):
         pytest.skip("chromium is not installed")
     page = path.read_text()
+    assert "could not be drawn" not in page
     assert not re.search(r"""(src|href)="(?!data:|#)""", page)
     probed = path.with_name("probed.html")
     probed.write_text(re.sub(r'<meta http-equiv="Content-Security-Policy".*', "", page) + PROBE)
@@ -38,7 +39,9 @@ def in_browser(path):
         "--disable-component-update",
         "--disable-sync",
     ]
-    options = [*quiet, f"--user-data-dir={path.parent / 'profile'}", *["--no-sandbox"] * (os.geteuid() == 0)]
+    options = [*quiet, f"--user-data-dir={path.parent / 'profile'}"]
+    if os.geteuid() == 0:
+        options.append("--no-sandbox")
     done = subprocess.run(
         [browser, "--headless", *options, "--window-size=1000,800", "--dump-dom", probed.as_uri()],
         capture_output=True,
@@ -89,15 +92,6 @@ def test_one_reader_and_names_that_stay_text(tmp_path):
     assert {path.parent.name for path in tmp_path.rglob("*.sqlite")} == {"responses"}
     for table in [*(study.path / "report").glob("*.csv"), *(study.path / "sittings").glob("*.csv")]:
         assert not re.search(r'(^|,)"?=', table.read_text(), re.MULTILINE), table
-
-
-@pytest.mark.parametrize(
-    ("kind", "frames", "viewing"), [("forced-choice", 30, "30 frames"), ("rating", 0, "as long as they liked")]
-)
-def test_the_methods_state_the_viewing_time_that_readers_had(tmp_path, kind, frames, viewing):
-    study = api.stimuli(small(task={"kind": kind, "trials": 4, "presentation": "intervals"}), tmp_path / "s")
-    assert read(study, "R1")[1].frames == frames
-    assert f"They saw images for {viewing}," in api.report(study).read_text()
 
 
 def test_reader_checks_flag_a_biased_hasty_and_tiring_reader(tmp_path):

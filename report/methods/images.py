@@ -1,0 +1,155 @@
+"""The methods paragraph on a study's conditions and images."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from readerlab.core.text import counted
+from readerlab.protocols.backgrounds import Flat
+from readerlab.protocols.condition import Condition
+from readerlab.report.methods.phrases import phrase, signal_phrase
+from readerlab.report.wording import grouped_by_value, listing, sentence, span
+from readerlab.study.folder import Study
+
+_MOST_WINDOWS = 4
+"""That are given one by one."""
+
+
+def image_sentences(study: Study) -> Iterator[str]:
+    """What every condition's images were, where they came from, and what the conditions have in common."""
+    yield from _conditions(study)
+    yield from _patients(study)
+    yield from _shared_draws(study)
+    yield _windows(study)
+
+
+def _conditions(study: Study) -> Iterator[str]:
+    """A sweep is given by its factors, and the images by its first point. Other conditions are each named."""
+    swept = study.protocol.swept
+    described = study.conditions
+    if swept:
+        first_point = next(iter(swept.values()))
+        described = [name for name, point in swept.items() if point == first_point]
+        factors = [f"{key.replace('.', ' ')} ({_levels(swept, key)})" for key in first_point]
+        if len(described) > 1:
+            factors.append(f"{len(described)} kinds of image")
+        varied = "were all combinations of" if len(factors) > 1 else "differed in"
+        yield f"The {counted(len(swept), 'condition')} {varied} {listing(factors)}."
+        yield "What follows describes the first level of each swept factor."
+    elif len(described) > 1:
+        yield f"The {len(described)} conditions were {listing(described)}."
+
+    aspects = {name: _aspects(study.protocol.conditions[name]) for name in described}
+    subjects = dict.fromkeys(subject for phrases in aspects.values() for subject in phrases)
+    for subject in subjects:
+        groups = grouped_by_value({name: aspects[name][subject] for name in described if subject in aspects[name]})
+        if list(groups.values()) == [described]:
+            yield f"{subject} {next(iter(groups))}."
+        else:
+            yield f"{subject} {'; '.join(f'{words} in {listing(names)}' for words, names in groups.items())}."
+
+
+def _levels(swept: Mapping[str, Mapping[str, Any]], key: str) -> str:
+    return listing(dict.fromkeys(str(point[key]) for point in swept.values()))
+
+
+def _aspects(condition: Condition) -> dict[str, str]:
+    """The end of a sentence on each side of a condition's images, by the sentence's start."""
+    geometry = condition.geometry
+    size = f"{' by '.join(str(length) for length in geometry.shape)} pixels"
+    if geometry.pixel_mm:
+        size += f" of {geometry.pixel_mm:.4g} mm"
+    aspects = {"Images were": size}
+    if condition.images:
+        aspects["Signal-present and signal-absent images were"] = "imported"
+        if condition.signal:
+            aspects["Their signal was described as"] = signal_phrase(condition.signal)
+        return aspects
+    aspects["The background was"] = phrase(condition.background)
+    if condition.signal:
+        aspects["The signal was"] = signal_phrase(condition.signal)
+    if condition.absent_signal:
+        aspects["The other class's signal was"] = signal_phrase(condition.absent_signal)
+    if condition.image.blur:
+        aspects["The system's blur was"] = f"a Gaussian of SD {condition.image.blur:.4g} pixels"
+    if condition.noise:
+        aspects["The added noise was"] = ", plus ".join(phrase(noise) for noise in condition.noise)
+    return aspects
+
+
+def _patients(study: Study) -> Iterator[str]:
+    imported = [name for name, condition in study.protocol.conditions.items() if condition.uses_files]
+    groups = grouped_by_value({name: _provenance(study, name) for name in imported})
+    for words, names in groups.items():
+        if len(study.conditions) == 1:
+            yield sentence(words)
+        elif names == study.conditions:
+            yield f"In each condition, {words}."
+        else:
+            yield f"In {'each of ' if len(names) > 1 else ''}{listing(names)}, {words}."
+
+
+def _provenance(study: Study, condition: str) -> str:
+    """How many images and patients a condition has, and how they were put into trials."""
+    patients = study.patients(condition)
+    assert patients is not None
+    numbers = study.image_numbers(condition)
+    images = patients.size if numbers is None else len(np.unique(numbers))
+    people = len(np.unique(patients))
+    if people == images:
+        words = f"the {images:,} images were taken as independent of each other"
+    else:
+        words = f"the {images:,} images came from {counted(people, 'patient')}"
+    if not study.protocol.task.asks_choice:
+        return words
+
+    how = "as they were named" if study.has_named_pairs(condition) else "at random"
+    words += f", and were put into {counted(len(patients), 'trial')} {how}"
+    if images < patients.size:
+        words += ", some more than once"
+    within_one_patient = int((patients == patients[:, :1]).all(axis=1).sum())
+    if 1 < people < images:
+        words += f", of which {within_one_patient:,} showed one patient's images only"
+    return words
+
+
+def _shared_draws(study: Study) -> Iterator[str]:
+    """A draw is shared only where the protocol asks for it and two conditions really make it."""
+    conditions, common = study.protocol.conditions, study.protocol.common
+    drawing = {draw: [name for name in conditions if draw in _draws(conditions[name])] for draw in common.share}
+    shared = {draw: tuple(names) for draw, names in drawing.items() if len(names) > 1}
+    for names, draws in grouped_by_value(shared).items():
+        where = "every condition" if len(names) == len(conditions) else listing(names)
+        yield f"Each case had the same random draws for its {listing(draws)} in {where}."
+    if any(_draws(condition) for condition in conditions.values()):
+        if len(conditions) > 1:
+            yield f"{'All other' if shared else 'All'} random draws were independent between conditions."
+        yield f"The seed was {common.seed}."
+
+
+def _draws(condition: Condition) -> set[str]:
+    """What is drawn at random to make a condition's images. For imported ones, nothing is."""
+    if condition.images:
+        return set()
+    is_drawn = {
+        "background": not condition.uses_files and not isinstance(condition.background, Flat),
+        "signal": any(prior.is_random for prior in condition.priors().values()),
+        "noise": bool(condition.noise),
+    }
+    return {draw for draw in is_drawn if is_drawn[draw]}
+
+
+def _windows(study: Study) -> str:
+    windows = {name: study.window(name) for name in study.conditions}
+    groups = grouped_by_value({name: f"from {window.low:.4g} to {window.high:.4g}" for name, window in windows.items()})
+    if len(groups) == 1:
+        where = " in every condition" if len(windows) > 1 else ""
+        return f"The display window ran {next(iter(groups))}{where}."
+    if len(groups) <= _MOST_WINDOWS:
+        each = "; ".join(f"{limits} in {listing(names)}" for limits, names in groups.items())
+        return f"The display window ran {each}."
+    widths = span((window.high - window.low for window in windows.values()), ".4g")
+    return f"The conditions had {len(groups)} different display windows, {widths} wide."

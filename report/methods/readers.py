@@ -1,0 +1,188 @@
+"""The methods paragraph on who read what. Its counts come from the responses, and not from the plan."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from readerlab.core.text import counted
+from readerlab.experiment.concerns import viewing_sentences
+from readerlab.protocols.signals import is_position
+from readerlab.protocols.simulated import SimulationRecord
+from readerlab.report.contents import ReportContents
+from readerlab.report.methods.observers import simulated_observer_phrase
+from readerlab.report.wording import grouped_by_value, listing, sentence, span
+from readerlab.study.folder import Study
+from readerlab.study.responses import ReaderFile
+
+_CALIBRATIONS = {
+    "none": "not calibrated",
+    "gsdf": "calibrated to the DICOM grayscale standard display function",
+    "linear": "calibrated to be linear in luminance",
+}
+
+
+def reader_sentences(contents: ReportContents) -> Iterator[str]:
+    """The readers in the means, those left out, and how they read or were simulated."""
+    if not contents.readers:
+        return
+    yield from _trials_read(contents)
+    yield from _unfinished(contents)
+    others = {cell.reader for cell in contents.cells if cell.kind == "simulated"} - set(contents.readers)
+    if others and contents.panel.averaged == "human":
+        yield f"Beside them, {counted(len(others), 'simulated reader')} had no part in any mean or comparison."
+    if not contents.study:
+        return
+    files = [file for name, file in contents.reader_files.items() if name in contents.readers]
+    if not files:
+        yield "The responses came from a table, which does not say how the images were shown."
+    elif contents.panel.averaged == "simulated":
+        yield from _simulations(contents.study, files)
+    else:
+        yield from _warm_up(files)
+        yield from viewing_sentences(contents.study)
+        yield from _stations(contents.study, files)
+
+
+def _trials_read(contents: ReportContents) -> Iterator[str]:
+    frame = contents.reader_rows
+    by_class = ["truth"] if "truth" in frame else []
+    first_readings = frame.drop_duplicates(["reader", "condition", "case", *by_class])
+    per_reader = first_readings.groupby(["reader", "condition", *by_class], observed=True).size()
+
+    readers, conditions = len(contents.readers), frame["condition"].nunique()
+    who = f"each of {counted(readers, contents.reader_noun)}" if readers > 1 else f"one {contents.reader_noun}"
+    words = f"{who} {_what_was_done(contents, first_readings, per_reader)}"
+    if len(contents.reader_cells) < readers * conditions:
+        words += f", in each condition that they read of the {conditions}"
+    elif conditions > 1:
+        words += f", in each of {conditions} conditions"
+    yield sentence(words)
+
+    if contents.study:
+        yield from _other_answers(contents.study)
+        if unread := [name for name in contents.conditions if name not in set(frame["condition"])]:
+            yield f"No reader's responses in {listing(unread)} were analysed."
+    yield from _division_of_cases(contents, first_readings)
+    if len(frame) > len(first_readings):
+        repeats = frame.groupby("reader", observed=True).size() - first_readings.groupby("reader", observed=True).size()
+        yield (
+            f"In all, {'each' if readers > 1 else 'the'} reader also read {span(repeats, ',')} of those trials again, "
+            "and a repeat was analysed as the same case."
+        )
+    if not contents.study and "patient" in frame:
+        yield f"The cases came from {counted(frame['patient'].nunique(), 'patient')}."
+
+
+def _what_was_done(contents: ReportContents, first_readings: pd.DataFrame, per_reader: pd.Series) -> str:
+    if contents.study:
+        return contents.study.protocol.task.describe(span(per_reader, ","))
+    if "truth" not in first_readings:
+        return f"made {span(per_reader, ',')} forced choices"
+    truth = per_reader.index.get_level_values("truth")
+    return (
+        f"rated {span(per_reader[truth == 1], ',')} signal-present "
+        f"and {span(per_reader[truth == 0], ',')} signal-absent cases"
+    )
+
+
+def _other_answers(study: Study) -> Iterator[str]:
+    task = study.protocol.task
+    if task.asks_choice and task.rated:
+        yield f"They also rated each image, on a scale of 1 to {task.rating_steps}."
+    if task.asked:
+        images = "every image" if task.estimates_every_image else "the chosen image"
+        yield f"They estimated the signal's {listing(task.asked)} on {images}."
+
+
+def _division_of_cases(contents: ReportContents, first_readings: pd.DataFrame) -> Iterator[str]:
+    cases = first_readings.groupby("condition", observed=True)["case"].nunique()
+    per_reader = first_readings.groupby(["condition", "reader"], observed=True)["case"].nunique()
+    if (per_reader.groupby("condition", observed=True).min() == cases).all():
+        return
+    groups = contents.study.protocol.common.procedure.split_plot if contents.study and contents.reader_files else 1
+    if groups > 1:
+        yield f"In a split-plot design, the cases were divided into {groups} shares, and each reader had one of them."
+    else:
+        yield "Not every reader read every case."
+    yield f"Together they read {span(cases, ',')} different cases in a condition."
+
+
+def _unfinished(contents: ReportContents) -> Iterator[str]:
+    left_out: dict[str, list[str]] = {}
+    for cell in contents.cells:
+        if (cell.condition, cell.reader) in contents.panel.left_out:
+            left_out.setdefault(cell.reader, []).append(cell.condition)
+    progress = {}
+    for name, file in contents.reader_files.items():
+        done, planned = file.totals()
+        if done < planned and file.kind == contents.panel.averaged:
+            progress[name] = f"had read {done:,} of {planned:,} planned trials"
+    for reader in dict.fromkeys([*progress, *left_out]):
+        words = f"{reader} {progress.get(reader, 'read only some of the cases')}"
+        if reader not in contents.readers:
+            words += ", and was left out of every mean and comparison, and of the counts above"
+        elif reader in left_out:
+            words += f", and was left out in {listing(left_out[reader])}"
+        yield f"{words}."
+
+
+def _warm_up(files: list[ReaderFile]) -> Iterator[str]:
+    practice = [len(file.responses("practice")) for file in files]
+    if any(practice):
+        yield f"Each first had {span(practice)} practice trials with feedback, on other images, which were not scored."
+    adaptive = [len(file.responses("adaptive")) for file in files]
+    if any(adaptive):
+        yield f"Each had {span(adaptive)} trials of an adaptive search for their threshold, which were scored apart."
+
+
+def _stations(study: Study, files: list[ReaderFile]) -> Iterator[str]:
+    conditions = study.protocol.conditions.values()
+    if len(conditions) > 1:
+        interleaved = study.protocol.common.procedure.order == "interleaved"
+        yield "Conditions were interleaved." if interleaved else "Conditions were read in counterbalanced blocks."
+    yield (
+        f"An image pixel took {span(condition.zoom for condition in conditions)} screen pixels each way, "
+        f"which gives {span((condition.pixels_per_degree for condition in conditions), '.3g')} pixels per degree "
+        f"at the stated distance of {span(condition.display.viewing_distance_mm for condition in conditions)} mm."
+    )
+    sittings = [details for file in files for details in file.sittings()]
+    screens = dict.fromkeys(_screen(details) for details in sittings if "window" in details)
+    if screens:
+        yield f"The reading took {counted(len(sittings), 'sitting')}, in {listing(screens, 'or')}."
+
+
+def _screen(details: dict[str, Any]) -> str:
+    width, height = details["window"]
+    words = f"a window of {width} by {height} pixels on a screen"
+    if details.get("refresh_hz"):
+        words += f" at {details['refresh_hz']:.0f} Hz"
+    return f"{words} that was {_CALIBRATIONS[details.get('calibration', 'none')]}"
+
+
+def _simulations(study: Study, files: list[ReaderFile]) -> Iterator[str]:
+    """From each reader's own record, since the protocol may have been edited since."""
+    records = {file.reader: SimulationRecord.from_sittings(file.sittings()) for file in files}
+    estimated = study.protocol.task.estimate
+    groups = grouped_by_value({reader: _simulation(record, estimated) for reader, record in records.items()})
+    for words, readers in groups.items():
+        yield f"{'The simulated readers' if len(groups) == 1 else listing(readers)} {words}."
+
+
+def _simulation(record: SimulationRecord | None, estimated: tuple[str, ...]) -> str:
+    if record is None:
+        return "had settings that were not recorded"
+    simulation = record.simulation
+    observers = dict.fromkeys(simulated_observer_phrase(settings) for settings in record.observers.values())
+    habits = [f"guessed on {100 * simulation.lapse:g}% of trials"]
+    if any(is_position(parameter) for parameter in estimated):
+        habits.append(f"placed their marks with an SD of {simulation.pointing:g} pixels")
+    if not all(is_position(parameter) for parameter in estimated):
+        habits.append(f"scattered other estimates with an SD of {100 * simulation.scatter:g}% of their range")
+    return (
+        f"imitated {listing(observers, 'or')}. Their internal noise had a median of {simulation.internal_noise:g} "
+        f"times the SD that the images cause, and its logarithm an SD of {simulation.spread:g} between readers. "
+        f"They {listing(habits)}"
+    )

@@ -1,0 +1,198 @@
+"""What the report's figures share: their style, panels, legends and intervals."""
+
+from __future__ import annotations
+
+import math
+import textwrap
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import matplotlib
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
+
+from readerlab.core.types import Array
+
+WIDTH = 9.0
+"""Inches across a full figure."""
+MOST_PANELS = 12
+
+BLACK = "#000000"
+FAINT = "#9a9a9a"
+PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+"""Okabe and Ito's, which survive the common kinds of colour blindness. Markers differ too."""
+MARKERS = "sD^vP<>X*"
+
+_STYLE: dict[Any, Any] = {
+    "text.parse_math": False,  # Users' names stay as they were typed.
+    "svg.fonttype": "none",
+    "svg.hashsalt": "readerlab",
+    "pdf.fonttype": 42,
+    "font.size": 9,
+    "axes.titlesize": 9.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "figure.labelsize": 9,
+    "legend.frameon": False,
+    "image.interpolation": "none",
+}
+_CHARACTERS_PER_INCH = 13
+
+Item = TypeVar("Item")
+
+
+@contextmanager
+def report_style() -> Iterator[None]:
+    """Make and render figures within this."""
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield
+
+
+@dataclass(frozen=True)
+class SeriesStyle:
+    """How one observer, or the readers, look in every figure."""
+
+    label: str
+    colour: str
+    marker: str
+
+    @classmethod
+    def numbered(cls, label: str, number: int) -> SeriesStyle:
+        """The nth of the styles that are easy to tell apart."""
+        if label.startswith("_"):  # Matplotlib would leave it out of the legend.
+            label = f" {label}"
+        return cls(label, PALETTE[number % len(PALETTE)], MARKERS[number % len(MARKERS)])
+
+
+def even_sample(items: Sequence[Item], most: int = MOST_PANELS) -> list[Item]:
+    """All the items, or `most` of them evenly spaced from the first to the last."""
+    if len(items) <= most:
+        return list(items)
+    return [items[round(place)] for place in np.linspace(0, len(items) - 1, most)]
+
+
+def sample_caption(shown: int, total: int, things: str) -> str:
+    """The sentence that a figure owes its reader when it leaves something out. Otherwise it is empty."""
+    return f"Only {shown} of the {total} {things} are shown." if shown < total else ""
+
+
+def facets(count: int, height: float = 2.9, columns: int = 3, **sharing: Any) -> tuple[Figure, list[Axes]]:
+    """A figure with `count` panels, each `height` inches tall. `sharing` is Matplotlib's `sharex` and `sharey`."""
+    if count == 4 and columns == 3:
+        columns = 2
+    columns = min(count, columns)
+    rows = math.ceil(count / columns)
+    width = WIDTH if columns > 1 else 0.8 * WIDTH
+    figure = Figure(figsize=(width, rows * height + 0.5), layout="constrained")
+    panels = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
+    for index in range(count, len(panels)):
+        panels[index].remove()
+        panels[index - columns].tick_params(labelbottom=True)  # The panel above is now the lowest.
+    return figure, panels[:count]
+
+
+def set_title(axes: Axes, title: str) -> None:
+    """Title a panel that is a third of a figure wide."""
+    axes.set_title(textwrap.fill(title, 36))
+
+
+def add_legend(figure: Figure) -> None:
+    """One legend for all of a figure's panels, outside them."""
+    entries = {}
+    for axes in figure.axes:
+        handles, labels = axes.get_legend_handles_labels()
+        entries.update(zip(labels, handles, strict=True))
+    if not entries:
+        return
+    if len(figure.axes) == 1:
+        figure.legend(entries.values(), entries.keys(), loc="outside right upper")
+        return
+    characters_per_entry = max(len(label) for label in entries) + 6
+    columns = int(figure.get_figwidth() * _CHARACTERS_PER_INCH / characters_per_entry)
+    figure.legend(entries.values(), entries.keys(), loc="outside upper center", ncols=max(1, columns))
+
+
+def plain_log_axis(axis: Axis) -> None:
+    """Label a logarithmic axis with ordinary numbers, since mathematical text is off."""
+    lowest, highest = axis.get_view_interval()
+    decades = math.log10(highest / lowest)
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 2.5 else (1,)))
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_formatter("")
+
+
+def draw_estimates(
+    axes: Axes,
+    places: Array,
+    rows: pd.DataFrame,
+    style: SeriesStyle,
+    *,
+    sideways: bool = False,
+    joined: bool = False,
+) -> None:
+    """Draw estimates with their whole intervals. Every interval in a figure is drawn by this.
+
+    An end that the axis can't hold, because it is unknown, infinite, or not above 0 on a logarithmic axis, is drawn
+    as an arrow to the panel's edge. `interval_caption` explains those.
+
+    Parameters
+    ----------
+    axes : Axes
+        Its scales must be set already.
+    places : array
+        Where each row goes along the other axis.
+    rows : DataFrame
+        With the columns `estimate`, `low` and `high`.
+    style : SeriesStyle
+        Their colour, marker and label.
+    sideways : bool
+        Whether values run along x rather than y.
+    joined : bool
+        Whether a line joins the estimates.
+    """
+    estimates = rows["estimate"].to_numpy(float)
+    ends = rows[["low", "high"]].to_numpy(float)
+    drawable = np.isfinite(ends)
+    if (axes.get_xscale() if sideways else axes.get_yscale()) == "log":
+        drawable &= ends > 0
+    has_interval = ~np.isnan(ends).all(axis=1)
+
+    bars = np.where(drawable, ends, estimates[:, None])
+    draw_bars = axes.hlines if sideways else axes.vlines
+    draw_bars(places, bars[:, 0], bars[:, 1], color=style.colour, linewidth=1.2)
+    axes.plot(
+        *((estimates, places) if sideways else (places, estimates)),
+        color=style.colour,
+        marker=style.marker,
+        markersize=4.5,
+        linestyle="-" if joined else "none",
+        linewidth=1.2,
+        label=style.label,
+    )
+    for row, edge in np.argwhere(~drawable & (has_interval & np.isfinite(estimates))[:, None]):
+        _draw_open_end(axes, places[row], estimates[row], edge, style.colour, sideways)
+
+
+def _draw_open_end(axes: Axes, place: float, estimate: float, edge: int, colour: str, sideways: bool) -> None:
+    """An arrow from an estimate to the panel's lower edge (0) or its upper one (1)."""
+    arrow = {"arrowstyle": "-|>", "color": colour, "linewidth": 1.2, "shrinkA": 0, "shrinkB": 0}
+    if sideways:
+        axes.annotate("", (edge, place), (estimate, place), axes.get_yaxis_transform(), "data", arrow)
+    else:
+        axes.annotate("", (place, edge), (place, estimate), axes.get_xaxis_transform(), "data", arrow)
+
+
+def interval_caption(figure: Figure) -> str:
+    """What the bars of `draw_estimates` are, and its arrows if the figure has any."""
+    caption = "Bars are 95% intervals."
+    if any(axes.texts for axes in figure.axes):
+        caption += " An arrow marks one that goes on beyond the axis."
+    return caption

@@ -1,0 +1,115 @@
+"""The opening of a report: the answer in sentences, and what its measures mean."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from readerlab.analysis.measures.catalogue import MEASURES, WHY_COMMON_AREA
+from readerlab.report.contents import ReportContents
+from readerlab.report.parts import Banner, Definition, Finding, Paragraph, Part
+from readerlab.report.section import OPENING, section
+from readerlab.report.wording import COST_AREAS, ShownEstimate, listing, measure_title, more_is_better, p_clause
+
+_MOST_LISTED = 3
+"""Conditions, or models, that the sentences go through one by one."""
+_SIGNIFICANT = 0.05
+
+
+@section(OPENING, position=0)
+def simulation_banner(contents: ReportContents) -> Iterator[Part]:
+    """Nobody should take simulated readers for people."""
+    if contents.readers and contents.panel.averaged == "simulated":
+        yield Banner("The readers in this report are simulated. No person's responses are in it.")
+
+
+@section(OPENING, position=1)
+def findings(contents: ReportContents) -> Iterator[Part]:
+    """The readers' scores, the models' where they set the scale, and whether the conditions differ."""
+    if not contents.headline:
+        return
+    for words in [*_reader_findings(contents), *_model_findings(contents), *_condition_findings(contents)]:
+        yield Finding(words)
+
+
+@section(OPENING, position=4)
+def definitions(contents: ReportContents) -> Iterator[Part]:
+    """The three areas, wherever the report shows them."""
+    if contents.has_costs and contents.scored("common_area"):
+        for area in COST_AREAS:
+            yield Definition(f"{MEASURES[area].title} ({area})", MEASURES[area].definition)
+        yield Paragraph(WHY_COMMON_AREA)
+
+
+def _across_conditions(rows: pd.DataFrame) -> str:
+    """One measure in each condition, or at its two extremes."""
+    rows = rows.dropna(subset="estimate")
+    if len(rows) == 1:
+        return str(ShownEstimate.of(rows.iloc[0]))
+    phrases = [f"{ShownEstimate.of(row)} in {row['condition']}" for row in rows.to_dict("records")]
+    if len(rows) <= _MOST_LISTED:
+        return listing(phrases) or "unknown"
+    return f"between {phrases[rows['estimate'].argmin()]} and {phrases[rows['estimate'].argmax()]}"
+
+
+def _reader_findings(contents: ReportContents) -> Iterator[str]:
+    if len(contents.readers) > 1:
+        whose = f"The {len(contents.readers)} {contents.panel.label}' mean"
+    else:
+        whose = f"The one {contents.reader_noun}'s"
+    for measure in contents.headline:
+        means = contents.rows_of(None, measure)
+        if len(means):
+            yield f"{whose} {measure_title(measure)} was {_across_conditions(means)}."
+            whose = "Their"
+
+
+def _model_findings(contents: ReportContents) -> Iterator[str]:
+    """Beside readers only the ideal observer is worth a sentence. Alone, the first few models are."""
+    ranked = contents.headline[-1]
+    if not contents.readers:
+        for model in contents.models[:_MOST_LISTED]:
+            for measure in contents.headline:
+                model_rows = contents.rows_of(model, measure)
+                if len(model_rows):
+                    yield f"For {model}, the {measure_title(measure)} was {_across_conditions(model_rows)}."
+        return
+    ideals = [observation.name for observation in contents.dataset.observations.values() if observation.ideal]
+    if not ideals:
+        return
+    ideal_rows = contents.rows_of(ideals[0], ranked)
+    if len(ideal_rows):
+        yield f"The ideal observer's {measure_title(ranked)} was {_across_conditions(ideal_rows)}."
+    means = contents.rows_of(None, "efficiency")
+    if len(means):
+        yield (
+            f"The {contents.panel.label}' efficiency, the square of their d′ over the ideal observer's, "
+            f"was {_across_conditions(means)}."
+        )
+
+
+def _condition_findings(contents: ReportContents) -> Iterator[str]:
+    differences = contents.scores.differences
+    if differences.empty:
+        return
+    measure = contents.headline[-1]
+    rows = differences[(differences["measure"] == measure) & (differences["comparison"] == "conditions")]
+    title = measure_title(measure)
+    if len(rows) > 1:
+        significant = (rows["p_adjusted"] < _SIGNIFICANT).sum()
+        yield (
+            f"After Holm's adjustment, {significant} of the {len(rows)} pairs of conditions that were compared "
+            f"differ in {title} at the {_SIGNIFICANT:.0%} level."
+        )
+    elif len(rows) == 1:
+        row = rows.iloc[0]
+        evidence = f"{row['a']} − {row['b']} = {ShownEstimate.of(row)}"
+        if pd.isna(row["p"]):
+            yield f"In {title}, {evidence}. The data are too few to test that."
+        elif row["p"] >= _SIGNIFICANT:
+            yield f"The conditions did not clearly differ in {title}: {evidence}, {p_clause(row['p'])}."
+        else:
+            first_is_better = (row["estimate"] > 0) == more_is_better(measure)
+            better, worse = (row["a"], row["b"]) if first_is_better else (row["b"], row["a"])
+            yield f"By {title}, {better} was better than {worse}: {evidence}, {p_clause(row['p'])}."

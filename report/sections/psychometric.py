@@ -1,0 +1,121 @@
+"""Accuracy against signal level: psychometric functions, their thresholds, and contrast-detail curves."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from readerlab.analysis.measures.psychometric import PsychometricFit
+from readerlab.analysis.psychometrics import CurveKey, Fits, shown_fits, threshold_results
+from readerlab.core.names import natural_key
+from readerlab.report.contents import ReportContents
+from readerlab.report.parts import Note, Part, ReportFigure, ReportTable
+from readerlab.report.plotting import (
+    add_legend,
+    draw_estimates,
+    even_sample,
+    facets,
+    interval_caption,
+    plain_log_axis,
+    sample_caption,
+    set_title,
+)
+from readerlab.report.section import section
+from readerlab.report.tables import results_table
+
+_FEWEST_FOR_POINTS = 10
+"""Trials at a typical level, below which the points would only be noise."""
+_MOST_UNFOLDED = 8
+
+
+@section("Psychometric functions", position=70)
+def psychometric_functions(contents: ReportContents) -> Iterator[Part]:
+    """Wherever forced choices were made at three or more levels."""
+    fits = shown_fits(contents.psychometric_fits)
+    if not fits:
+        return
+    yield _function_figure(contents, fits)
+    results = threshold_results(contents.dataset, fits)
+    yield from _contrast_detail(contents, results.results)
+    yield ReportTable(
+        "thresholds",
+        results_table(results.results, "measure"),
+        results.results,
+        "Thresholds, widths and lapse rates.",
+        folded=len(fits) > _MOST_UNFOLDED,
+    )
+    for note in results.notes:
+        if note not in contents.scores.notes:
+            yield Note(note)
+
+
+def _function_figure(contents: ReportContents, fits: Fits) -> ReportFigure:
+    keys_by_title: dict[str, list[CurveKey]] = {}
+    sizes_in_table = contents.study is None  # A study's conditions already tell its sizes apart.
+    for key in sorted(fits, key=lambda key: (np.nan_to_num(key.size), natural_key(key.condition))):
+        title = f"{key.condition}, size {key.size:g}" if sizes_in_table and not np.isnan(key.size) else key.condition
+        keys_by_title.setdefault(title, []).append(key)
+    titles = even_sample(list(keys_by_title))
+    figure, panels = facets(len(titles), sharey=True)
+    for axes, title in zip(panels, titles, strict=True):
+        for key in keys_by_title[title]:
+            _draw_function(axes, contents, key, fits[key])
+        if len(keys_by_title) > 1:
+            set_title(axes, title)
+    figure.supxlabel("signal level")
+    figure.supylabel("proportion correct")
+    add_legend(figure)
+    return ReportFigure(
+        "psychometric",
+        figure,
+        "Cumulative normal functions with lapses. The threshold is halfway from chance to the ceiling.",
+        sample_caption(len(titles), len(keys_by_title), "conditions"),
+    )
+
+
+def _draw_function(axes: Axes, contents: ReportContents, key: CurveKey, fit: PsychometricFit) -> None:
+    is_model = key.reader_kind == "observer"
+    style = contents.style(key.reader if is_model else None)
+    opacity = 1 if is_model else 0.5
+    if not fit.below_chance:
+        levels = np.linspace(fit.levels[0], fit.levels[-1], 100)
+        axes.plot(levels, fit.predict(levels), color=style.colour, linewidth=1, alpha=opacity, label=style.label)
+    if fit.below_chance or np.median(fit.n_trials) >= _FEWEST_FOR_POINTS:
+        proportions = fit.n_correct / fit.n_trials
+        axes.plot(fit.levels, proportions, style.marker, color=style.colour, markersize=2.5, alpha=opacity)
+
+
+def _contrast_detail(contents: ReportContents, results: pd.DataFrame) -> Iterator[Part]:
+    is_mean_or_model = results["reader"].isna() | (results["kind"] == "observer")
+    thresholds = results[is_mean_or_model & (results["measure"] == "threshold") & (results["size"] > 0)]
+    shown = thresholds[thresholds["estimate"] > 0].sort_values("size")
+    if shown["size"].nunique() < 2:
+        return
+    figure, (axes,) = facets(1, 3.6)
+    axes.set(xscale="log", yscale="log", xlabel=_size_label(contents), ylabel="threshold amplitude")
+    for model, rows in shown.groupby("reader", sort=False, dropna=False):
+        style = contents.style(None if pd.isna(model) else str(model))
+        draw_estimates(axes, rows["size"].to_numpy(), rows, style, joined=rows["size"].is_unique)
+    plain_log_axis(axes.yaxis)
+    plain_log_axis(axes.xaxis)
+    add_legend(figure)
+    missing = len(thresholds) - len(shown)
+    yield ReportFigure(
+        "contrast-detail",
+        figure,
+        "Contrast-detail curves. Lower is better.",
+        interval_caption(figure),
+        f"Of {len(thresholds)} thresholds, {missing} could not be estimated and are not shown." if missing else "",
+    )
+
+
+def _size_label(contents: ReportContents) -> str:
+    """A study's sizes are a parameter of its signal, in pixels. A table's are in its own units."""
+    if not contents.study:
+        return "signal size"
+    signals = [condition.signal for condition in contents.study.protocol.conditions.values() if condition.signal]
+    parameters = dict.fromkeys(signal.size_parameter for signal in signals if signal.size_parameter)
+    return f"signal {' or '.join(parameters)} (pixels)"

@@ -1,0 +1,69 @@
+"""The report's tables of scores, and of the differences between them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from readerlab.analysis.measures.catalogue import WHY_COMMON_AREA
+from readerlab.report.contents import ReportContents
+from readerlab.report.parts import Note, Part, ReportTable
+from readerlab.report.section import section
+from readerlab.report.tables import differences_table, results_table
+from readerlab.report.wording import COST_AREAS
+
+_MOST_UNFOLDED_CONDITIONS = 6
+_MOST_UNFOLDED_DIFFERENCES = 12
+_COMPARISONS = {
+    "conditions": "Between conditions, over readers and cases.",
+    "readers": "Readers against each model on the same cases. A model is fixed, and does not count as a reader.",
+    "observer": "Each model between conditions.",
+}
+
+
+@section("Scores", position=20)
+def score_tables(contents: ReportContents) -> Iterator[Part]:
+    """The means and the models, and folded away, each reader."""
+    if not contents.headline:
+        return
+    measures = [contents.headline[0], "dprime", "lroc", "eroc", "efficiency"]
+    if contents.has_costs:
+        measures.extend(COST_AREAS)
+    rows = contents.rows(*measures)
+    is_one_reader = rows["reader"].notna() & (rows["kind"] != "observer")
+    several_readers = rows.loc[is_one_reader, "reader"].nunique() > 1
+    yield ReportTable(
+        "scores",
+        results_table(rows[~is_one_reader] if several_readers else rows, "measure"),
+        contents.scores.results,
+        "Scores, with 95% intervals. The CSV holds every measure, at full precision.",
+        folded=len(contents.conditions) > _MOST_UNFOLDED_CONDITIONS,
+    )
+    if several_readers:
+        each = rows[is_one_reader]
+        caption = "Each reader. These intervals cover cases only."
+        yield ReportTable("readers", results_table(each, "measure"), each, caption, folded=True)
+
+
+@section("Scores", position=21)
+def score_notes(contents: ReportContents) -> Iterator[Part]:
+    """What scoring had to say, which includes any observer that could not run."""
+    said_elsewhere = [WHY_COMMON_AREA, *contents.concerns]
+    for note in contents.scores.notes:
+        if note not in said_elsewhere:
+            yield Note(note)
+
+
+@section("Differences", position=50)
+def difference_tables(contents: ReportContents) -> Iterator[Part]:
+    """The headline measures' differences, in a table for each kind of comparison."""
+    differences = contents.scores.differences
+    if differences.empty:
+        return
+    for comparison, caption in _COMPARISONS.items():
+        rows = differences[differences["comparison"] == comparison]
+        shown = rows[rows["measure"].isin(contents.headline)]
+        if shown.empty:
+            continue
+        is_an_aside = comparison == "observer" and bool(contents.readers)
+        folded = is_an_aside or len(shown) > _MOST_UNFOLDED_DIFFERENCES
+        yield ReportTable(f"differences-{comparison}", differences_table(shown), rows, caption, folded)

@@ -1,0 +1,78 @@
+"""Results laid out for reading, for the terminal and the report alike. A cell is text or a `ShownEstimate`."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+import pandas as pd
+
+from readerlab.report.wording import BLANK, ResultRow, ShownEstimate, measure_title, p_text, reader_label
+
+READER_COLUMN = ""
+"""The heading over readers' and observers' names, which need none."""
+
+_OTHER_P_VALUES = {
+    "p_adjusted": "p, Holm",
+    "p_overall": "p, all conditions",
+    "p_a_noninferior": "p, first not worse",
+    "p_b_noninferior": "p, second not worse",
+}
+
+
+def results_table(results: pd.DataFrame, across: Literal["condition", "measure"]) -> pd.DataFrame:
+    """Estimates with their intervals, with a column for each condition or for each measure.
+
+    The other of the two labels the rows, where it varies, and so does the reader.
+    """
+    down = "condition" if across == "measure" else "measure"
+    blocks: dict[str, dict[str, dict[str, ShownEstimate]]] = {}
+    columns = []
+    for row in _without_lone_means(results).to_dict("records"):
+        labels = {"measure": measure_title(row["measure"]), "condition": row["condition"]}
+        block = blocks.setdefault(labels[down], {})
+        cells = block.setdefault(reader_label(row), {})
+        cells[labels[across]] = ShownEstimate.of(row)
+        columns.append(labels[across])
+    columns = list(dict.fromkeys(columns))
+
+    lines = []
+    for label, block in blocks.items():
+        for reader, cells in block.items():
+            lines.append([label, reader, *(cells.get(column, BLANK) for column in columns)])
+    table = pd.DataFrame(lines, columns=[down, READER_COLUMN, *columns], dtype=object)
+    return table if len(blocks) > 1 else table.iloc[:, 1:]
+
+
+def _without_lone_means(results: pd.DataFrame) -> pd.DataFrame:
+    """A mean over one reader only repeats that reader's row."""
+    keys = ["measure", "condition", "estimate", "low"]
+    is_mean = results["reader"].isna().to_numpy()
+    named = results.loc[~is_mean, keys].drop_duplicates()
+    matched = results[keys].merge(named, how="left", indicator=True)
+    repeats_a_reader = (matched["_merge"] == "both").to_numpy()
+    return results[~(is_mean & repeats_a_reader)]
+
+
+def differences_table(differences: pd.DataFrame) -> pd.DataFrame:
+    """Differences with their intervals, and each kind of p-value that adds something to the plain one."""
+    rows = differences.to_dict("records")
+    name_conditions = "condition" in differences and differences["condition"].nunique() > 1
+    table = pd.DataFrame(
+        {
+            "measure": [measure_title(row["measure"]) for row in rows],
+            "comparison": [_comparison(row, name_conditions) for row in rows],
+            "difference": [ShownEstimate.of(row) for row in rows],
+            "p": [p_text(row["p"]) for row in rows],
+        }
+    )
+    for key, heading in _OTHER_P_VALUES.items():
+        if key in differences and differences[key].notna().any() and not differences[key].equals(differences["p"]):
+            table[heading] = [p_text(row[key]) for row in rows]
+    return table
+
+
+def _comparison(row: ResultRow, name_condition: bool) -> str:
+    comparison = f"{row['a']} − {row['b']}"
+    if name_condition and pd.notna(row["condition"]):
+        comparison += f" in {row['condition']}"
+    return comparison

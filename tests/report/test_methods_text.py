@@ -1,0 +1,129 @@
+"""The methods text says what happened."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from readerlab import api
+from support import read, small
+
+
+def choices(reader, cases, **columns):
+    return pd.DataFrame({"reader": reader, "case": cases, "correct": [int(case % 4 > 0) for case in cases], **columns})
+
+
+def test_a_split_plot_counts_each_readers_own_share_and_repeats(tmp_path, text_of):
+    protocol = small(task={"trials": 20}, procedure={"split_plot": 2, "repeats": 0.2}, observers={"npw": "npw"})
+    study = api.stimuli(protocol, tmp_path / "s")
+    api.simulate(study, 4)
+    text = text_of(study, "Methods")
+    assert "Each of 4 simulated readers made 10 forced choices" in text
+    assert "split-plot design, the cases were divided into 2 shares" in text
+    assert "Together they read 20 different cases" in text
+    assert "each reader also read 2 of those trials again" in text
+
+
+def test_people_are_told_from_simulated_and_unfinished_readers(tmp_path, text_of):
+    study = api.stimuli(small(procedure={"practice": {"trials": 3}}), tmp_path / "s")
+    api.simulate(study, 3)
+    read(study, "R1")
+    read(study, "R2")
+    read(study, "R3", trials=1)
+    text = text_of(study, "Methods")
+    assert "Each of 2 readers made 12 forced choices" in text
+    assert "3 simulated readers had no part in any mean" in text
+    assert "R3 had read 1 of 12 planned trials, and was left out" in text
+    assert "3 practice trials" in text
+
+
+def test_a_model_in_a_table_is_not_a_reader(text_of):
+    people = [choices(name, range(16), reader_kind="human") for name in "AB"]
+    text = text_of(pd.concat([*people, choices("cad", range(16), reader_kind="observer")]), "Methods")
+    assert "Each of 2 readers made 16 forced choices." in text
+    assert "responses of cad" in text
+
+
+def test_every_named_condition_is_described(tmp_path, text_of):
+    conditions = {f"dose-{number}": {"noise": {"sigma": 100 + number}} for number in range(15)}
+    study = api.stimuli(small(task={"trials": 4}, conditions=conditions, observers={"npw": "npw"}), tmp_path / "s")
+    text = text_of(study, "Methods")
+    assert all(f"an SD of {100 + number} in dose-{number}" in text for number in range(15))
+    assert text.count("The signal was") == 1
+
+
+def test_a_sweep_is_given_by_its_factors(tmp_path, text_of):
+    sweep = {"signal.amplitude": [1, 2, 3, 4, 5], "signal.sigma": [1, 2, 3]}
+    study = api.stimuli(small(task={"trials": 4}, sweep=sweep, observers={"npw": "npw"}), tmp_path / "s")
+    assert (
+        "The 15 conditions were all combinations of signal amplitude (1, 2, 3, 4 and 5) and signal sigma (1, 2 and 3)."
+        in text_of(study, "Methods")
+    )
+
+
+def test_scanned_images_have_patients_and_share_no_draws(tmp_path, text_of):
+    rng = np.random.default_rng(0)
+    conditions = {}
+    for dose in ("high", "low"):
+        for kind in ("present", "absent"):
+            (tmp_path / dose / kind).mkdir(parents=True)
+            for patient in range(3):
+                np.save(tmp_path / dose / kind / f"{kind}{patient}.npy", rng.normal(size=(4, 16, 16)))
+        files = {kind: str(tmp_path / dose / kind) for kind in ("present", "absent")}
+        conditions[dose] = {"images": files | {"group": "file"}}
+    study = api.stimuli({"conditions": conditions}, tmp_path / "s")
+    read(study, "R1")
+    text = text_of(study, "Methods")
+    assert "In each condition, the 24 images came from 6 patients, and were put into 12 trials at random" in text
+    assert "random draws" not in text
+
+
+@pytest.mark.parametrize(
+    ("changes", "claim"),
+    [
+        ({}, "All random draws were independent between conditions."),
+        ({"share": ["noise"]}, "the same random draws for its noise in every condition"),
+        ({"background": {"kind": "lumpy", "count": 5}}, "the same random draws for its background in every condition"),
+    ],
+)
+def test_only_draws_that_are_made_are_shared(tmp_path, text_of, changes, claim):
+    conditions = {"a": {}, "b": {"signal": {"amplitude": 3}}}
+    study = api.stimuli(small(conditions=conditions, observers={"npw": "npw"}, **changes), tmp_path / "s")
+    assert claim in text_of(study, "Methods")
+
+
+@pytest.mark.parametrize(("kind", "viewing"), [("forced-choice", "30 frames"), ("rating", "unlimited")])
+def test_the_viewing_time_is_the_one_that_readers_had(tmp_path, text_of, kind, viewing):
+    study = api.stimuli(small(task={"kind": kind, "trials": 4, "presentation": "intervals"}), tmp_path / "s")
+    read(study, "R1")
+    assert viewing in text_of(study, "Methods")
+
+
+def test_simulated_readers_keep_the_settings_that_made_them(tmp_path, text_of):
+    study = api.stimuli(small(simulation={"internal_noise": 0.75}), tmp_path / "s")
+    api.simulate(study, 2)
+    study = api.stimuli(small(simulation={"internal_noise": 3.5}), study.path)
+    assert "internal noise had a median of 0.75 times" in text_of(study, "Methods")
+
+
+def test_observers_come_with_their_channels_and_training_in_prose(tmp_path, text_of):
+    cho = {"kind": "cho", "count": 4, "width": 6, "training": 30, "internal_noise": 0.5}
+    study = api.stimuli(small(observers={"mine": cho, "npw": "npw"}), tmp_path / "s")
+    text = text_of(study, "Methods")
+    assert "'mine' was a channelized Hotelling observer with Laguerre-Gauss channels" in text
+    assert "had 4 channels of width 6 pixels, was trained on 60 separate images and had internal noise of 0.5" in text
+    assert "used the images' exact statistics" in text
+    paragraphs = text[: text.index("The analysis used")]
+    assert not re.search(r"[\[\]{}_]", paragraphs)
+
+
+def test_each_interval_is_credited_to_its_own_method(text_of):
+    alone = text_of(choices("A", range(40)), "Methods")
+    assert "Wilson" in alone
+    assert "Obuchowski" not in alone
+    panel = pd.concat(
+        [choices(name, range(40)).assign(correct=np.arange(40) % n > 0) for n, name in enumerate("ABC", 3)]
+    )
+    assert "Obuchowski" in text_of(panel, "Methods")
+    assert "Obuchowski" not in text_of(panel, "Methods", method="ustat")

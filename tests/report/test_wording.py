@@ -1,0 +1,52 @@
+"""Numbers and names, in the report and the terminal."""
+
+import numpy as np
+import pytest
+
+from readerlab import api
+from readerlab.cli.printing import print_results
+from readerlab.report.wording import ShownEstimate
+from support import small
+
+
+@pytest.mark.parametrize(
+    ("estimate", "low", "high", "text"),
+    [
+        (0.85512, 0.8141, 0.8962, "0.855 (0.814 to 0.896)"),
+        (-1340.004, np.nan, np.nan, "-1340"),
+        (2.0, 2.0, 2.0, "2.000"),
+        (np.nan, 0.0, 0.31, "below 0.31"),
+        (np.nan, 4.2, np.nan, "above 4.2"),
+        (5.0, 1.5, np.inf, "5.000 (above 1.5)"),
+        (np.nan, np.nan, np.nan, "-"),
+    ],
+)
+def test_an_estimate_has_the_digits_that_its_interval_supports(estimate, low, high, text):
+    assert str(ShownEstimate.of({"estimate": estimate, "low": low, "high": high})) == text
+
+
+def test_equation_28_is_named_and_defined(tmp_path, text_of, figures, capsys):
+    protocol = small(
+        signal={"amplitude": {"uniform": [3, 6]}, "sigma": 2},
+        task={"trials": 20, "estimate": ["amplitude"]},
+        costs={"kind": "quadratic"},
+    )
+    study = api.stimuli(protocol, tmp_path / "s")
+    api.simulate(study, 2)
+    scores = api.score(study)
+    print_results(scores, as_json=False)
+    printed = capsys.readouterr()
+    opening = text_of(study, "")
+
+    assert f"weighted 2AFC RB-EROC area was {ShownEstimate.of(scores.get('penalty'))}" in opening
+    assert "penalty: weighted 2AFC RB-EROC area" in printed.out
+    for words in (opening, printed.out + printed.err):
+        words = " ".join(words.split())
+        assert "wrong·α·β" in words
+        assert "timid" in words
+        assert words.count("RB-EROC area") == words.count("weighted 2AFC RB-EROC area")
+
+
+def test_a_task_without_costs_opens_with_its_accuracy_alone(tmp_path, text_of, figures):
+    study = api.stimuli(small(observers={"npw": "npw"}), tmp_path / "s")
+    assert "area" not in text_of(study, "")
