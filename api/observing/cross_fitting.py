@@ -17,6 +17,8 @@ from readerlab.core.types import Array, Values
 from readerlab.protocols.observers import ObserverSettings
 from readerlab.study.folder import Study
 
+_IMAGES_FOR_SCALE = 200
+
 
 @dataclass(frozen=True)
 class ImportedTrials:
@@ -45,9 +47,13 @@ def cross_fit(settings: ObserverSettings, task: TaskContext, trials: ImportedTri
     splits = cross_fitting_splits(trials.patients, trials.image_numbers)
     parts = []
     for number, split in enumerate(splits):
-        built = build_observer(settings, task, trials.training_set(split.training))
+        training = trials.training_set(split.training)
+        built = build_observer(settings, task, training)
         rng = stream(task.seed, "channel noise", task.name, name, number)
-        parts.append(built.read(trials.images[split.trials], rng))
+        part = built.read(trials.images[split.trials], rng)
+        if not built.method.scanning:  # A search is told its signal, so its folds already share a scale.
+            _rescale(part, _spread_of_ratings(built, training, rng))
+        parts.append(part)
     answers = select(concatenate(parts), np.argsort(np.concatenate([split.trials for split in splits])))
 
     has_one_template = built.method.scanning is False
@@ -57,6 +63,22 @@ def cross_fit(settings: ObserverSettings, task: TaskContext, trials: ImportedTri
         answers.external_sd *= factor
         answers.noise_sd *= factor
     return answers
+
+
+def _spread_of_ratings(built: BuiltObserver, training: TrainingSet, rng: np.random.Generator) -> float:
+    """The unit in which a fold's ratings are pooled with the others'.
+
+    Holding out trials that go against the rest leaves a more confident observer. In raw units its mistakes would
+    count for more than other folds' successes, and the pooled AUC would be too low.
+    """
+    ratings = built.estimator.answer(built.seen(training.images[:_IMAGES_FOR_SCALE]), rng).ratings
+    return float(ratings.std()) or 1.0
+
+
+def _rescale(answers: TrialAnswers, unit: float) -> None:
+    answers.ratings = answers.ratings / unit
+    answers.noise_sd /= unit
+    answers.external_sd /= unit
 
 
 def train_on_all(settings: ObserverSettings, task: TaskContext, trials: ImportedTrials) -> BuiltObserver:
