@@ -1,3 +1,5 @@
+"""The ideal observer against closed forms, brute force and published results."""
+
 import itertools
 
 import numpy as np
@@ -6,6 +8,7 @@ from scipy import special, stats
 
 from readerlab import api
 from readerlab.analysis.observers import Hotelling, Ideal, NoIdealObserver
+from readerlab.protocols.catalogue import ready_path
 from support import expected, small
 
 
@@ -98,7 +101,7 @@ def test_the_likelihood_ratio_equals_a_fine_direct_sum(tables):
     sigma, y, x = (values.ravel()[:, None] for values in np.meshgrid(*middles))
     rows, columns = np.divmod(np.arange(400), 20)
     signals = 14 * np.exp(-((rows - y) ** 2 + (columns - x) ** 2) / (2 * sigma**2))
-    if model.gain:
+    if model.poisson_gain:
         each = X / 4 @ np.log1p(signals / 20).T - signals.sum(axis=1) / 4
     else:
         templates = signals @ np.linalg.inv(model.covariance.apply(np.eye(400).reshape(-1, 20, 20)).reshape(400, 400))
@@ -126,7 +129,7 @@ def test_the_likelihood_ratio_equals_a_fine_direct_sum(tables):
 def test_general_costs_agree_with_brute_force(costs):
     protocol = SEARCH | {"task": {"estimate": ["x", "y", "sigma"]}, "costs": {"kind": "expression", **costs}}
     ideal, X = ideal_of(protocol, nodes=4), api.generate(protocol, stop=3).images.reshape(6, 20, 20)
-    (posterior,), truth, matrix = ideal.posteriors(X), ideal.classes_of_signal_[0].values, ideal.costs_
+    (posterior,), truth, matrix = ideal.posteriors(X), ideal.present_class_.values, ideal.costs_
     every = dict(
         zip(
             ("sigma", "y", "x"),
@@ -137,7 +140,7 @@ def test_general_costs_agree_with_brute_force(costs):
 
     def expected_costs(estimate):
         hit = matrix.true_positive({name: values[:, None, None, None] for name, values in estimate.items()}, truth)
-        return posterior.masses[0].reshape(6, -1) @ hit.reshape(len(hit), -1).T, matrix.false_positive(estimate, {})
+        return posterior.present_mass.reshape(6, -1) @ hit.reshape(len(hit), -1).T, matrix.false_positive(estimate, {})
 
     hits, alarms = expected_costs(every)
     for tau in (0.3, 3):
@@ -146,7 +149,7 @@ def test_general_costs_agree_with_brute_force(costs):
         hit, alarm = expected_costs(estimate)
         best = (q * hits + (1 - q) * alarms).min(axis=1)
         assert (np.diag(q * hit + (1 - q) * alarm) < best + 0.015).all()
-        miss = q[:, 0] * np.sum(posterior.masses[0] * matrix.false_negative({}, truth), axis=(1, 2, 3))
+        miss = q[:, 0] * np.sum(posterior.present_mass * matrix.false_negative({}, truth), axis=(1, 2, 3))
         assert called.tolist() == (best < miss).tolist()
 
 
@@ -184,7 +187,7 @@ def test_mcmc_equals_averaging_over_the_prior(edges, x):
     )
     model, rng = api.ImageModel.of(protocol), np.random.default_rng(0)
     X = api.generate(protocol, stop=3).images.reshape(6, -1).astype(float)
-    backgrounds = np.array([model.field.draw(rng).ravel() for _ in range(40000)], float)
+    backgrounds = np.array([model.background.draw(rng).ravel() for _ in range(40000)], float)
     signals = np.array([model.signal.render(model.signal.draw(rng)).ravel() for _ in range(4000)])
 
     def log_evidence(means):
@@ -194,11 +197,11 @@ def test_mcmc_equals_averaging_over_the_prior(edges, x):
     assert ideal.decision_function(X) == pytest.approx(
         log_evidence(backgrounds + np.tile(signals, (10, 1))) - log_evidence(backgrounds), abs=0.08
     )
-    assert ideal.convergence_["converged"]
+    assert ideal.convergence_.converged
 
 
 def test_the_standard_lumpy_task(tmp_path):
-    protocol = api.load_protocol(api.new("lumpy-detection", tmp_path / "p.toml")).table
+    protocol = api.load_protocol(ready_path("lumpy-detection")).table
     protocol |= {
         "task": {"trials": 600},
         "observers": {"ideal": "ideal", "hotelling": "hotelling", "bound": {"kind": "ideal", "background": "known"}},

@@ -1,25 +1,24 @@
-import pickle
+"""Linear observers against formulas, simulation, scikit-learn and published results."""
+
+import tracemalloc
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import special
-from sklearn.base import clone
+from scipy import ndimage, special
 from sklearn.covariance import LedoitWolf
 from sklearn.cross_decomposition import PLSRegression
-from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
-from sklearn.naive_bayes import GaussianNB
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
 
 from readerlab import api
 from readerlab.analysis import observers
 from readerlab.analysis.observers import ChannelizedHotelling, Hotelling, NonPrewhitening, Scanning, make_channels
+from readerlab.analysis.observers.channel_snr import snr_with_interval
 from readerlab.analysis.observers.channels import eye_filter
-from readerlab.analysis.observers.correlation import Correlator
+from readerlab.analysis.observers.correlation import Kernel, make_correlator
+from readerlab.analysis.observers.statistics import Moments
+from readerlab.core.geometry import Geometry
 from readerlab.stimuli.io.reading import read_stack
-from readerlab.stimuli.signals import placed
 from support import expected, shared, small
 
 TEXTURED = small(
@@ -44,39 +43,6 @@ def sample():
 def snr(ratings, labels):
     present, absent = ratings[labels == 1], ratings[labels == 0]
     return (present.mean() - absent.mean()) / np.sqrt((present.var(ddof=1) + absent.var(ddof=1)) / 2)
-
-
-EVERY_OBSERVER = [
-    Hotelling(signal=KNOWN["signal"]),
-    NonPrewhitening(eye_peak=4),
-    *(
-        ChannelizedHotelling(family)
-        for family in ("laguerre-gauss", "dense-dog", "sparse-dog", "square", "gabor", "pls")
-    ),
-    ChannelizedHotelling(make_channels("laguerre-gauss", (24, 24))),
-    Scanning(ChannelizedHotelling(), MODEL.signal),
-    observers.Ideal(MODEL),
-    observers.PoissonMatchedFilter(KNOWN["signal"], 50),
-    observers.Classifier(LogisticRegression(max_iter=999), make_channels("laguerre-gauss", (24, 24))),
-    observers.Classifier(GaussianNB()),
-]
-
-
-@pytest.mark.parametrize("observer", EVERY_OBSERVER, ids=lambda observer: type(observer).__name__)
-def test_the_contract(observer, sample):
-    X, y = (part[:1200] for part in sample)
-    before = X.copy()
-    pipeline = make_pipeline(FunctionTransformer(), clone(observer)).fit(X[:800], y[:800])
-    fitted = pickle.loads(pickle.dumps(pipeline[-1]))
-    ratings = pipeline.decision_function(X[800:])
-    assert fitted.decision_function(X[800:810].reshape(10, -1)) == pytest.approx(ratings[:10], rel=1e-3, abs=1e-3)
-    assert fitted.predict(X[800:]).tolist() == (ratings > 0).tolist()
-    assert fitted.score(X[800:], y[800:]) > 0.6
-    assert all(values.shape == (3,) for values in fitted.estimate(X[:3]).values())
-    np.testing.assert_array_equal(X, before)
-    for bad in (X[:2, :9], X[:2] * np.nan):
-        with pytest.raises(api.InputError):
-            fitted.decision_function(bad)
 
 
 def test_grid_search_finds_a_sensible_width(sample):
@@ -183,7 +149,7 @@ def test_default_dog_channels_pass_no_mean_and_the_eye_filter_is_the_published_o
     np.testing.assert_allclose(make_channels("dense-dog", (64, 64), first_index=0)[1:], ours[:-1], atol=1e-12)
     frequency = np.arange(32) / 64 * 30
     published = frequency**1.3 * np.exp(-0.04 * frequency**2)
-    ratio = eye_filter((64, 64), 30, (1.3 / 0.08) ** 0.5)[0, 1:32] / published[1:]
+    ratio = eye_filter(Geometry((64, 64)), 30, (1.3 / 0.08) ** 0.5, 1.3, 2)[0, 1:32] / published[1:]
     assert ratio == pytest.approx(np.full(31, ratio[0]))
 
 
@@ -193,7 +159,9 @@ def test_the_exact_interval_matches_iqmodelo():
         pd.concat([present, absent]), [1] * len(present) + [0] * len(absent)
     )
     answer, (estimate, interval) = expected("reference/channels/cho_A.expected.json"), observer.exact_snr()
-    assert [estimate, *interval] == pytest.approx([answer["SNR"], *answer["SNR_CI"]], rel=1e-6)
+    assert interval == pytest.approx(answer["SNR_CI"], rel=1e-6)
+    # IQmodelo's estimate keeps what the noise in the mean difference adds.
+    assert estimate**2 + 5 * (1 / len(present) + 1 / len(absent)) == pytest.approx(answer["SNR"] ** 2, rel=1e-6)
 
 
 def test_ct_results_match_lcd_ct():
@@ -212,23 +180,22 @@ def test_ct_results_match_lcd_ct():
 
 @pytest.mark.parametrize("xs", [np.array([3.0, 9.5]), np.arange(-0.5, 21.6, 0.5), np.array([0.0, 1, 4, 4.25, 20, 21])])
 def test_correlation_equals_direct_inner_products_to_the_edges(xs):
-    signal, ys = (
-        api.ImageModel.of(
-            small(image={"size": [17, 22]}, signal={"shape": "ellipse", "radius": 5, "angle": 30})
-        ).signal,
-        np.arange(0.0, 17)[:: 1 if len(xs) > 2 else 9],
-    )
+    ellipse = {"shape": "ellipse", "radius": 5, "angle": 30}
+    signal = api.ImageModel.of(small(image={"size": [17, 22]}, signal=ellipse)).signal
+    ys = np.arange(0.0, 17, 1 if len(xs) > 2 else 9)
     image = np.random.default_rng(0).normal(size=(17, 22))
+    direct = [[np.vdot(signal.render({"x": x, "y": y}), image) for x in xs] for y in ys]
+    correlator = make_correlator(signal.geometry, [signal.typical], [ys, xs], lambda *at: Kernel(signal.patch(*at)))
+    np.testing.assert_allclose(correlator(image[None])[0, 0], direct, atol=1e-4)
 
-    def kernel(form, y, x):
-        return signal.patch(form, x - round(x), y - round(y)), ()
 
-    direct = [
-        [np.vdot(placed(kernel(signal.typical, y, x)[0], round(y), round(x), (17, 22)), image) for x in xs] for y in ys
-    ]
-    np.testing.assert_allclose(
-        Correlator((17, 22), [signal.typical], ys, xs, kernel)(image[None])[0, 0], direct, atol=1e-4
-    )
+def test_correlation_takes_any_number_of_axes():
+    rng = np.random.default_rng(0)
+    volume, patch = rng.normal(size=(5, 6, 7)), rng.normal(size=(3, 3, 5))
+    positions = [np.arange(5.0), np.array([0.0, 1, 5]), np.arange(7.0)]
+    correlator = make_correlator(Geometry(volume.shape), [{}], positions, lambda *_: Kernel(patch))
+    direct = ndimage.correlate(volume, patch, mode="constant")[:, [0, 1, 5]]
+    np.testing.assert_allclose(correlator(volume[None])[0, 0], direct, atol=1e-4)
 
 
 SEARCH = TEXTURED | {
@@ -275,3 +242,82 @@ def test_a_detectability_map_matches_hotelling_point_by_point():
         assert point["snr"] == pytest.approx(
             Hotelling(model.signal.render(point), model.covariance).fit().snr_, rel=2e-3
         )
+
+
+@pytest.mark.parametrize("kind", [Hotelling, NonPrewhitening, ChannelizedHotelling])
+def test_a_mean_that_is_not_given_is_learned(kind, sample):
+    X, y = (part[:1000] for part in sample)
+    known = {"signal": KNOWN["signal"], "covariance": KNOWN["covariance"]}
+    told = kind(**known, mean=MODEL.mean).fit()
+    assert np.mean(kind(**known).fit(X, y).predict(X) == told.predict(X)) > 0.95
+    search = Scanning(kind(covariance=MODEL.covariance), MODEL.signal)
+    assert np.mean(search.fit(X, y).predict(X) == told.predict(X)) > 0.9
+
+
+def test_a_mean_that_cannot_be_learned_is_never_wrongly_assumed(sample):
+    X = sample[0][:50]
+    linear = Hotelling(KNOWN["signal"], MODEL.covariance).fit()
+    search = Scanning(Hotelling(covariance=MODEL.covariance), MODEL.signal).fit()
+    told = Hotelling(**KNOWN).fit()
+    for observer in (linear, search):
+        with pytest.raises(api.InputError, match="level of about 5"):
+            observer.predict(X + 2)
+        assert observer.predict(X - 50).tolist() == told.predict(X).tolist()
+
+
+@pytest.mark.parametrize("pairs", [20, 200])
+@pytest.mark.parametrize("background", ["flat", {"kind": "power-law", "sigma": 10, "level": 100}])
+def test_channels_find_a_signal_that_is_off_centre(background, pairs):
+    signal = {"sigma": 2, "amplitude": 7 if background == "flat" else 22, "x": 8, "y": 21}
+    protocol = small(image={"size": 32}, background=background, signal=signal)
+    training, test = labelled(protocol, 0, pairs), labelled(protocol, 200, 500)
+    found = ChannelizedHotelling(width=6).fit(*training)
+    assert found.centre_ == pytest.approx((21, 8), abs=1)
+    assert found.score(*test) > ChannelizedHotelling(width=6, centre=(21, 8)).fit(*training).score(*test) - 0.03
+
+
+@pytest.mark.parametrize("amplitude", [0, 3, 30])
+def test_channels_stay_in_the_middle_unless_the_images_show_otherwise(amplitude):
+    X, y = labelled(TEXTURED | {"signal": {"shape": "disk", "radius": 4, "amplitude": amplitude}}, 0, 400)
+    sets = zip(np.split(X, 40), np.split(y, 40), strict=True)
+    assert {ChannelizedHotelling().fit(*training).centre_ for training in sets} == {(11.5, 11.5)}
+
+
+@pytest.mark.parametrize("true_snr", [0, 1, 2])
+@pytest.mark.parametrize("count", [10, 20, 50])
+def test_the_channel_snr_is_unbiased_and_inside_an_interval_that_covers(count, true_snr):
+    rng, repeats, results = np.random.default_rng([count, true_snr]), 400, []
+    for absent, present in rng.normal(size=(repeats, 2, count, 5)):
+        difference = present.mean(axis=0) - absent.mean(axis=0) + [true_snr, 0, 0, 0, 0]
+        moments = Moments(absent.mean(axis=0), difference, [np.cov(absent.T), np.cov(present.T)], (count, count))
+        estimate, (low, high) = snr_with_interval(moments)
+        results.append((estimate, low, high))
+    estimate, low, high = np.transpose(results)
+    assert ((low <= estimate) & (estimate <= high)).all()
+    assert 0.92 < np.mean((low <= true_snr) & (true_snr <= high)) < 0.995
+    if true_snr:
+        assert np.mean(estimate**2) == pytest.approx(true_snr**2, abs=3.5 * np.std(estimate**2) / repeats**0.5)
+    else:  # An estimate that can't be negative can't average 0.
+        assert np.median(estimate) == 0
+
+
+@pytest.mark.parametrize("pairs", [3, 5, 8])
+def test_internal_noise_is_scaled_on_held_out_images_however_few(pairs, sample):
+    X, y = sample
+    ratios = []
+    for start in range(0, 60 * 2 * pairs, 2 * pairs):
+        observer = Hotelling(internal_noise=1).fit(X[start : start + 2 * pairs], y[start : start + 2 * pairs])
+        ratios.append(observer.noise_sd_ / np.tensordot(X[-600::2], observer.template_).std())
+    assert np.sqrt(np.mean(np.square(ratios))) == pytest.approx(1, abs=0.25)
+
+
+def test_many_channels_on_large_images_take_little_more_than_their_own_memory():
+    model = api.ImageModel.of(TEXTURED | {"image": {"size": 512}})
+    observer = ChannelizedHotelling("gabor", signal=model.signal.render(), covariance=model.covariance)
+    tracemalloc.start()
+    try:
+        observer.fit()
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 3 * observer.design_.channels.nbytes
