@@ -3,8 +3,6 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-import numpy as np
-
 from readerlab.core.types import Array, Values
 
 
@@ -142,39 +140,6 @@ class Observation:
         """The value of a measure such as "snr", if it has a formula for this observer."""
         return next((value for value in self.formula_values if value.measure == measure), None)
 
-    # OLD FORMS, to go once nothing uses them.
-    @property
-    def figures(self) -> list[dict[str, Any]]:
-        return [asdict(value) for value in self.formula_values]
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        return self.method.as_dict()
-
-    @property
-    def arrays(self) -> Values:
-        return {} if self.template is None else {"template": self.template}
-
-    def group(self, prefix: str) -> Values:
-        if prefix == "map" and self.detectability:
-            return self.detectability.parameters | {"snr": self.detectability.snr}
-        if prefix != "traced" or not (curve := self.curve):
-            return {}
-        absent, present, x, y = curve.absent_costs, curve.present_costs, curve.x, curve.y
-        widths, heights = np.diff(x), (y[1:] + y[:-1]) / 2
-        return {
-            "x": x,
-            "y": y,
-            "area_present": (present[:, 1:] + present[:, :-1]) / 2 @ widths,
-            "area_absent": np.diff(absent, axis=1) @ heights - heights @ widths,
-            "x_start": absent[:, 0],
-            "x_end": absent[:, -1],
-            "y_start": present[:, 0],
-            "y_end": present[:, -1],
-            "absent": absent,
-            "present": present,
-        }
-
 
 @dataclass
 class ObserverResult:
@@ -184,6 +149,3 @@ class ObserverResult:
     notes: list[str] = field(default_factory=list)
     failed: bool = False
     """Whether it couldn't run. The notes then say why, and it is tried again next time."""
-
-
-Outcome = ObserverResult  # OLD FORM

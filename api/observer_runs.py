@@ -57,7 +57,7 @@ def _run(study: Study, observers: Iterable[tuple[str, str]], workers: Workers) -
 @first_job.register
 def _(settings: FittedSettings, run: Run) -> FirstJob:
     """This is here, and not with the other kinds, because fitting is itself built on them."""
-    from readerlab.analysis.fitting.prediction import fitted_outcome  # Slow to import, and seldom needed.
+    from readerlab.api.fitting.predicting import fitted_outcome  # Slow to import, and seldom needed.
 
     result = fitted_outcome(run.study, run.task.name, run.name, settings)
     return lambda: result

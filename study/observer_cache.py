@@ -101,11 +101,3 @@ def current_observations(study: Study) -> tuple[dict[tuple[str, str], Observatio
         names = ", ".join(dict.fromkeys(missing))
         notes.append(f"Not shown, as they have no results for these settings: {names}. Run `readerlab observe`.")
     return observations, notes
-
-
-def observation_rows(observation: Observation, study: Any, condition: str) -> Any:  # OLD FORM
-    from readerlab.study.rows import observer_rows
-
-    return observer_rows(
-        study, observation.name, condition, observation.ratings, observation.estimates, observation.correct
-    )

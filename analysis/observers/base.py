@@ -166,10 +166,3 @@ class Observer(ClassifierMixin, BaseEstimator):
     def _checked_images(self, X: Any) -> Array:
         check_is_fitted(self)
         return as_images(X, self.geometry_.shape, type(self).__name__)
-
-
-Observer.size_ = property(lambda self: self.geometry_.shape)  # OLD FORM
-
-
-def as_labels(y, count):  # OLD FORM
-    return np.asarray(y).astype(bool)

@@ -15,7 +15,8 @@ from scipy import fft
 from readerlab.analysis.observers.statistics import project
 from readerlab.core.geometry import Geometry, Position
 from readerlab.core.types import Array
-from readerlab.stimuli.signals import Point, placed
+from readerlab.protocols.signals import Point
+from readerlab.stimuli.signals import placed
 
 _NEGLIGIBLE = 1e-5
 """The fraction of a kernel's peak, in space or in frequency, below which it is cut off."""

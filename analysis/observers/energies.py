@@ -13,8 +13,8 @@ import numpy as np
 
 from readerlab.core.geometry import Position
 from readerlab.core.types import Array
+from readerlab.protocols.signals import Point
 from readerlab.stimuli.covariance import Covariance
-from readerlab.stimuli.signals import Point
 
 _KNOT_COUNTS = (1, 3, 5, 9, 17)
 _SOLVER_RESIDUAL = 5e-3

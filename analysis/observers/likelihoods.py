@@ -14,8 +14,9 @@ from readerlab.analysis.observers.validation import finite
 from readerlab.core.errors import InputError
 from readerlab.core.geometry import Position
 from readerlab.core.types import Array
+from readerlab.protocols.signals import Point
 from readerlab.stimuli.covariance import Covariance
-from readerlab.stimuli.signals import Point, SignalModel, placed
+from readerlab.stimuli.signals import SignalModel, placed
 
 _ENERGY_TOLERANCE = 0.01
 """In the log likelihood ratio."""

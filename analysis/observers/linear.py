@@ -196,10 +196,3 @@ def _held_out_sets(has_signal: Array) -> list[Array]:
     if smaller_class >= 8:
         return [place_in_class % 4 == 0]
     return [place_in_class == place for place in range(1, smaller_class + 1)]
-
-
-def __getattr__(name):  # OLD FORM
-    from readerlab.analysis import observers
-    from readerlab.analysis.observers import design
-
-    return getattr(observers if name == "ChannelizedHotelling" else design, name if name[0] != "_" else "none")

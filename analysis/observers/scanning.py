@@ -19,8 +19,8 @@ from readerlab.core.errors import InputError
 from readerlab.core.geometry import Position
 from readerlab.core.types import Array
 from readerlab.protocols.observers import MOST_NODES
-from readerlab.protocols.signals import ABSENT_PREFIX
-from readerlab.stimuli.signals import Point, SignalModel
+from readerlab.protocols.signals import ABSENT_PREFIX, Point
+from readerlab.stimuli.signals import SignalModel
 
 _PEAK_RADIUS = 5.0
 """Pixels within which two maxima count as one place."""

@@ -144,7 +144,7 @@ def _(settings: ClassifierSettings, task: TaskContext, cases: _Cases) -> None:
 def _(settings: FittedSettings, task: TaskContext, cases: _Cases) -> None:
     from readerlab.analysis.fitting.model import FittedModel  # Slow to import, and seldom needed.
 
-    _check(FittedModel.load(settings.file[0]).observer, task, cases)
+    _check(FittedModel.load(settings.file[0]).settings, task, cases)
 
 
 def _check_linear(

@@ -11,9 +11,10 @@ from readerlab.core import limits
 from readerlab.core.errors import InputError
 from readerlab.core.geometry import Geometry
 from readerlab.core.types import Array, Range, Values
+from readerlab.protocols.condition import Condition
 from readerlab.protocols.observers import LinearSettings
 from readerlab.protocols.priors import Choice, Prior, Uniform
-from readerlab.protocols.protocol import Condition, Protocol
+from readerlab.protocols.protocol import Protocol
 from readerlab.protocols.signals import bare_name, is_absent
 from readerlab.stimuli.display import Window
 from readerlab.stimuli.model import ImageModel

@@ -1,5 +1,0 @@
-"""OLD FORM."""
-
-from readerlab.api.observing.context import TaskContext as Setup
-
-Setup.training = lambda self, pairs: self.training_set(pairs)
