@@ -11,7 +11,6 @@ import threading
 import time
 from pathlib import Path
 
-import numpy as np
 from Xlib import X, display
 from Xlib.protocol.event import ClientMessage
 
@@ -53,7 +52,8 @@ def one_life(desk: Desk, study: api.Study, rng: random.Random) -> tuple[list[int
     killer.start()
     pressed, confirmed = [], 0
     while desk.program.poll() is None:
-        desk.send("key", ["Left", "Right"][choice := rng.randrange(2)])
+        choice = rng.randrange(2)
+        desk.send("key", ["Left", "Right"][choice])
         if seen(desk, has_choice):
             pressed.append(choice)
             desk.send("key", "Return")
@@ -75,9 +75,8 @@ def main(kills: int = 100) -> None:
             new = [response.choice for response in responses[saved:]]
             assert confirmed <= len(new) <= len(pressed), "a response was lost or doubled"
             assert new == pressed[: len(new)], "a response was changed"
-            assert np.array_equal([r.trial for r in responses], [t.trial for t in file.plan()[: len(responses)]]), (
-                "the order changed"
-            )
+            planned = [trial.trial for trial in file.plan()[: len(responses)]]
+            assert [response.trial for response in responses] == planned, "the order changed"
             saved = len(responses)
     print(f"{kills} kills and {saved} responses: none lost, none doubled, and the order kept.")
 

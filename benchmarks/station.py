@@ -7,8 +7,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 from readerlab import api
+from readerlab.experiment.sitting import open_sitting
+from readerlab.experiment.window.events import Event, Key
+from readerlab.experiment.window.reading import WindowReading
+from readerlab.experiment.window.sprites import SURROUND, Sprite
+from readerlab.experiment.window.view import View
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from desk import Desk
@@ -20,36 +26,47 @@ BARE = (
 )
 
 
+class MeasuredView(View):
+    """Answers each screen by real key events, and notes the time from each Return to the next screen."""
+
+    def __init__(self) -> None:
+        super().__init__(SURROUND)
+        self.keyboard = subprocess.Popen(["xdotool", "-"], stdin=subprocess.PIPE, text=True, bufsize=1)
+        self.waits: list[float] = []
+        self.megabytes: list[float] = []
+        self.confirmed: float | None = None
+
+    def show_afresh(self, sprites: list[Sprite]) -> float:
+        onset = super().show_afresh(sprites)
+        if self.confirmed:
+            self.waits.append(onset - self.confirmed)
+        self.keyboard.stdin.write("key Left Return\n" if self.megabytes else "key space\n")
+        self.megabytes.append(psutil.Process().memory_info().rss / 1e6)
+        return onset
+
+    def poll(self) -> list[Event]:
+        events = super().poll()
+        for event in events:
+            if isinstance(event, Key) and event.name == "return":
+                self.confirmed = event.time
+        return events
+
+
 def read_through(study: str) -> None:
-    """Answer each trial by real key events, and print what was measured. This runs in a process of its own."""
-    import psutil
+    """Read a whole study, and print what was measured. This runs in a process of its own."""
+    with open_sitting(api.Study(study), "R1") as sitting, MeasuredView() as view:
+        WindowReading(sitting, view, np.arange(256, dtype=np.uint8)).run()
+    print(np.percentile(view.waits, 95) * 1000, view.megabytes[-1] - view.megabytes[10])
 
-    from readerlab.api.commands import run as running
-    from readerlab.experiment import trial, view
 
-    process, waits, memory, confirmed = psutil.Process(), [], [], []
-    keyboard = subprocess.Popen(["xdotool", "-"], stdin=subprocess.PIPE, text=True, bufsize=1)
-
-    class Measured(view.View):
-        answered = None
-
-        def _pump(self, screen) -> None:
-            if screen is not self.answered:
-                self.answered = screen
-                if isinstance(screen, trial.Trial):
-                    waits.extend(screen.onset - at for at in confirmed[-1:])
-                    memory.append(process.memory_info().rss / 1e6)
-                keyboard.stdin.write("key Left Return\n" if isinstance(screen, trial.Trial) else "key space\n")
-            super()._pump(screen)
-            if screen.done and isinstance(screen, trial.Trial):
-                confirmed.append(screen.onset + screen.total_seconds)
-
-    running.View = Measured
-    running.run(study, "R1")
-    print(np.percentile(waits, 95) * 1000, memory[-1] - memory[10])
+def _python(desk: Desk, *arguments: object) -> list[str]:
+    """The words that Python prints when it is run on the desk's screen."""
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.check_output(command, env=desk.environment, stderr=subprocess.DEVNULL, text=True).split()
 
 
 def station_rows(folder: Path) -> Iterator[list[str]]:
+    """The rows of the benchmark's table: what was timed, its result, what it is compared with, and the ratio."""
     protocol = {
         "image": {"size": 512},
         "noise": {"sigma": 20},
@@ -58,32 +75,19 @@ def station_rows(folder: Path) -> Iterator[list[str]]:
         "procedure": {"block": TRIALS},
     }
     study = api.stimuli(protocol, folder / "station")
+    bare_times, our_times = [], []
     with Desk() as desk:
-        bare, ours = [], []
         for _ in range(3):
             start = time.time()
-            bare.append(
-                float(
-                    subprocess.check_output(
-                        [sys.executable, "-c", BARE], env=desk.environment, stderr=subprocess.DEVNULL
-                    ).split()[0]
-                )
-                - start
-            )
+            bare_times.append(float(_python(desk, "-c", BARE)[0]) - start)
             start = time.time()
             desk.start("run", study.path, "--reader", "R1")
-            ours.append(desk.appeared - start)
+            our_times.append(desk.appeared - start)
             desk.send("key", "Escape")
             desk.finish()
-        wait, growth = map(
-            float, subprocess.check_output([sys.executable, __file__, study.path], env=desk.environment).split()[-2:]
-        )
-    yield [
-        "`run`, first screen",
-        f"{min(ours):.1f} s",
-        f"a bare PsychoPy window, {min(bare):.1f} s",
-        f"{min(ours) / min(bare):.2f}",
-    ]
+        wait, growth = map(float, _python(desk, __file__, study.path)[-2:])
+    bare, ours = min(bare_times), min(our_times)
+    yield ["`run`, first screen", f"{ours:.1f} s", f"a bare PsychoPy window, {bare:.1f} s", f"{ours / bare:.2f}"]
     yield ["`run`, Return to the next 512² pair, 95th percentile", f"{wait:.0f} ms", "", ""]
     yield [f"`run`, memory gained over {TRIALS:,} trials", f"{growth:.0f} MB", "", ""]
 

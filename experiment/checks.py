@@ -11,10 +11,11 @@ import numpy as np
 from readerlab.core.errors import InputError, unknown
 from readerlab.core.text import clean_name, name_key
 from readerlab.core.types import Values
-from readerlab.protocols.loading import check_name
+from readerlab.protocols.condition import Condition
 from readerlab.protocols.priors import Choice
 from readerlab.protocols.procedure import Procedure
-from readerlab.protocols.protocol import Condition, Protocol
+from readerlab.protocols.protocol import Protocol
+from readerlab.protocols.tables import check_name
 from readerlab.study.responses import SIMULATED
 
 

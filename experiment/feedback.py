@@ -9,7 +9,8 @@ from functools import cached_property
 import numpy as np
 
 from readerlab.protocols.backgrounds import Flat
-from readerlab.protocols.protocol import Condition, Protocol
+from readerlab.protocols.condition import Condition
+from readerlab.protocols.protocol import Protocol
 from readerlab.protocols.tasks import Task
 from readerlab.study.folder import Study
 from readerlab.study.responses import Planned, Response
@@ -79,19 +80,18 @@ class Judge:
             return "Incorrect"
         if 0 not in response.shown or not self.task.estimate:
             return "Correct"
-        found = "Right image" if self.task.asks_choice else "There was a signal"
+        found = "You chose the image with the signal" if self.task.asks_choice else "There was a signal"
         if not self.costs.true_positive.estimated:
             return found
         estimate = response.estimates[response.shown.index(0)]
         hit = float(self.costs.true_positive(estimate, truth))
         miss = float(self.costs.false_negative(estimate, truth))
         if hit >= miss:
-            return (
-                f"{found}, but so far off that it costs {'as much as' if np.isclose(hit, miss) else 'more than'} a miss"
-            )
+            comparison = "as much as" if np.isclose(hit, miss) else "more than"
+            return f"{found}, but your error costs {comparison} a miss"
         if hit <= 0:
             return "Correct"
-        return f"{found}, and your error costs {hit / miss:.0%} as much as a miss"
+        return f"{found}, and your error costs {hit / miss:.0%} of a miss"
 
     def points(self, response: Response, truth: Mapping[str, float]) -> int:
         """100, less the trial's cost as a percentage of the worst miss and the worst false alarm together."""

@@ -1,5 +1,6 @@
 """What readers are told before they start."""
 
+from readerlab.protocols.costs import ErrorCosts
 from readerlab.protocols.protocol import Protocol
 from readerlab.protocols.questions import plain_word, questions_about
 
@@ -12,7 +13,16 @@ def instructions(protocol: Protocol, hides_feedback: bool) -> str:
     closing = "Each confirmed answer is saved at once. You can stop with Escape and go on later."
     if hides_feedback:
         closing = f"You won't be shown the answer to a case that may come again. {closing}"
-    return "\n\n".join([task_text, protocol.costs.explanation(), steps, closing])
+    # A study's own words for its costs read better than a formula, but readers are never left without either.
+    if "cost" not in task_text.casefold():
+        task_text += f"\n\n{_costs(protocol)}"
+    return f"{task_text}\n\n{steps}\n\n{closing}"
+
+
+def _costs(protocol: Protocol) -> str:
+    if protocol.common.costs == ErrorCosts():
+        return "Every wrong decision costs the same, and a right one costs nothing."
+    return protocol.costs.explanation()
 
 
 def _steps(protocol: Protocol) -> list[str]:

@@ -233,5 +233,5 @@ class Sitting:
         if feedback != "none":
             verdict = self._judge.verdict(response, truth)
             if feedback == "points":
-                verdict += f": {self._judge.points(response, truth)} of 100 points"
+                verdict += f". {self._judge.points(response, truth)} of 100 points"
             self._step = FeedbackStep(answered=step, verdict=verdict)

@@ -57,7 +57,9 @@ class Adaptive(Section):
 class Procedure(Section):
     """How a sitting goes."""
 
-    instructions: str | None = about("Replaces the description of the task.", None, max_length=3000)
+    instructions: str | None = about(
+        'Replaces the description of the task, and that of its costs if it has the word "cost".', None, max_length=3000
+    )
     reference: bool = about("Show a picture of a typical signal beside the images.", False)
     cues: bool = about("Mark where the signal can be. It needs a fixed position or a `choice` of them.", False)
     feedback: Literal["none", "correct", "points"] = about(
@@ -108,7 +110,3 @@ class Procedure(Section):
         if self.gap_ms or (self.duration_ms and "gap_frames" not in self.model_fields_set):
             return Duration(self.gap_ms or _GAP_MS, "ms")
         return Duration(self.gap_frames, "frames")
-
-    def frames_in(self, task: Task) -> int:
-        """How long each image stays, or 0 for as long as the reader likes."""
-        return self.frames or _INTERVAL_FRAMES * task.in_turn

@@ -262,7 +262,7 @@ def test_a_mark_as_costly_as_a_miss_is_not_called_correct(make):
             act(sitting, "set", image=image, values={"x": x, "y": 5})
             verdicts.append(act(sitting, "confirm")["verdict"])
             act(sitting, "continue")
-    assert verdicts == ["Correct", "Right image, but so far off that it costs as much as a miss"]
+    assert verdicts == ["Correct", "You chose the image with the signal, but your error costs as much as a miss"]
 
 
 def test_instructions_give_the_costs_even_in_the_study_s_own_words(make):
