@@ -70,30 +70,49 @@ def threshold_results(dataset: Dataset, fits: Fits) -> Results:
         )
         raise InputError(" ".join([needs, *dataset.table.notes]))
     shown = shown_fits(fits)
-    notes = list(dataset.table.notes)
-    below_chance = [key.reader for key, fit in shown.items() if fit.below_chance]
-    if below_chance:
-        reason = (
-            f"No threshold for {listed(dict.fromkeys(below_chance))} where the weakest levels fall far below chance. "
-            "If a table's choices had more alternatives, say how many, as in --column alternatives=4. "
-            "Counts from a yes/no task can't be fitted."
-        )
-        # Trials have other measures, which a report must still be able to show.
-        if dataset.table.shape == "counts" and len(below_chance) == len(shown):
-            raise InputError(reason)
-        notes.append(reason)
+    notes = [*dataset.table.notes, *_below_chance_notes(dataset, shown)]
     if outside := sum(not fit.bracketed for fit in fits.values()):
         notes.append(f"For {outside} of {len(fits)} curves, the threshold lies outside the levels tried.")
     if any(key.reader_kind == "simulated" for key in shown):
         notes.append("The readers are simulated.")
+    left_out = _unfinished_curves(dataset, shown)
+    if left_out:
+        notes += dataset.panel.left_out_notes()
 
     sizes = {(key.condition, key.size) for key in fits if not np.isnan(key.size)}
     sizes_in_condition = Counter(condition for condition, _ in sizes)
     rows = []
     for key, fit in shown.items():
         label = f"{key.condition}, size={key.size:g}" if sizes_in_condition[key.condition] > 1 else key.condition
-        rows += _rows(label, key, fit)
+        for row in _rows(label, key, fit):
+            if key in left_out:
+                row["in_mean"] = False
+            rows.append(row)
     return Results.of(with_reader_means(rows, notes), [], notes)
+
+
+def _below_chance_notes(dataset: Dataset, fits: Fits) -> list[str]:
+    readers = [key.reader for key, fit in fits.items() if fit.below_chance]
+    if not readers:
+        return []
+    whose = f" for {listed(dict.fromkeys(readers))}" if len(fits) > 1 else ""
+    reason = (
+        f"There is no threshold{whose} where the weakest levels fall far below chance. If a table's choices had more "
+        "alternatives, say how many, as in --column alternatives=4. Counts from a yes/no task can't be fitted."
+    )
+    # Trials have other measures, which a report must still be able to show.
+    if dataset.table.shape == "counts" and len(readers) == len(fits):
+        raise InputError(reason)
+    return [reason]
+
+
+def _unfinished_curves(dataset: Dataset, fits: Fits) -> list[CurveKey]:
+    """The curves of readers who have answered too little to be in a mean, wherever others have such a curve."""
+    if dataset.table.shape == "counts":
+        return []
+    unfinished = dataset.panel.shortfalls
+    finished = {key.condition for key in fits if key.reader not in unfinished and key.reader_kind != "observer"}
+    return [key for key in fits if key.reader in unfinished and key.condition in finished]
 
 
 def _rows(label: str, key: CurveKey, fit: PsychometricFit) -> list[dict[str, Any]]:

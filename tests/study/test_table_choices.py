@@ -136,6 +136,20 @@ def test_guessing_is_not_taken_to_be_below_chance():
     assert not any(api.fit_psychometric(np.arange(6), rng.binomial(30, 0.5, 6), 30).below_chance for _ in range(60))
 
 
+def test_an_unfinished_reader_is_not_in_the_mean_threshold():
+    rng, levels = np.random.default_rng(0), np.tile([1, 3, 5, 7, 9], 60)
+    finished = pd.concat(
+        pd.DataFrame({"reader": name, "case": range(300), "level": levels}).assign(
+            correct=rng.binomial(1, psychometric(levels, 5, 4, 0))
+        )
+        for name in "AB"
+    )
+    begun = pd.DataFrame({"reader": "C", "case": range(5), "level": levels[:5], "correct": [0, 1, 1, 1, 1]})
+    results = api.score(pd.concat([finished, begun]), measure="threshold")
+    assert results.get("threshold", reader="C").estimate < 4
+    assert results.get("threshold").estimate == api.score(finished, measure="threshold").get("threshold").estimate
+
+
 def test_each_curve_has_its_own_alternatives():
     levels = np.linspace(1, 9, 9)
     parts = [
