@@ -20,13 +20,14 @@ from readerlab import __version__ as __version__
 
 if TYPE_CHECKING:
     from readerlab.analysis.fitting.double_pass import double_pass_noise as double_pass_noise
-    from readerlab.analysis.fitting.estimators import FittedObserver as FittedObserver
-    from readerlab.analysis.fitting.estimators import TemplateRegression as TemplateRegression
+    from readerlab.analysis.fitting.fitted_observer import FittedObserver as FittedObserver
+    from readerlab.analysis.fitting.template_regression import TemplateRegression as TemplateRegression
     from readerlab.analysis.measures.psychometric import fit_psychometric as fit_psychometric
     from readerlab.analysis.rating_area import rating_area as rating_area
     from readerlab.api.commands.demo import demo as demo
     from readerlab.api.commands.display import conformance as conformance
     from readerlab.api.commands.display import show_patterns as show_patterns
+    from readerlab.api.commands.export import export as export
     from readerlab.api.commands.fit import fit as fit
     from readerlab.api.commands.merge import merge as merge
     from readerlab.api.commands.new import new as new
@@ -46,21 +47,20 @@ if TYPE_CHECKING:
     from readerlab.protocols.loading import load_protocol as load_protocol
     from readerlab.stimuli.model import ImageModel as ImageModel
     from readerlab.stimuli.sources import generate as generate
-    from readerlab.study.export import export as export
     from readerlab.study.folder import Study as Study
     from readerlab.study.rows import response_table as response_table
 
 _MODULES = {
-    "FittedObserver": "readerlab.analysis.fitting.estimators",
+    "FittedObserver": "readerlab.analysis.fitting.fitted_observer",
     "ImageModel": "readerlab.stimuli.model",
     "InputError": "readerlab.core.errors",
     "Study": "readerlab.study.folder",
-    "TemplateRegression": "readerlab.analysis.fitting.estimators",
+    "TemplateRegression": "readerlab.analysis.fitting.template_regression",
     "conformance": "readerlab.api.commands.display",
     "curves": "readerlab.api.commands.score",
     "demo": "readerlab.api.commands.demo",
     "double_pass_noise": "readerlab.analysis.fitting.double_pass",
-    "export": "readerlab.study.export",
+    "export": "readerlab.api.commands.export",
     "fit": "readerlab.api.commands.fit",
     "fit_psychometric": "readerlab.analysis.measures.psychometric",
     "generate": "readerlab.stimuli.sources",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from readerlab.api.observing.checks import check_observers
 from readerlab.core.errors import InputError
 from readerlab.core.text import name_key
 from readerlab.experiment.checks import check_readable
@@ -32,6 +33,12 @@ def check_study(protocol: Protocol, trials: Mapping[str, int], cases: Mapping[st
     truths = {name: condition_cases.truth for name, condition_cases in cases.items()}
     check_readable(protocol, dict(trials), truths)
     check_fitting(protocol)
+    check_observers(
+        protocol,
+        patients={name: condition_cases.patients for name, condition_cases in cases.items()},
+        image_numbers={name: condition_cases.image_numbers for name, condition_cases in cases.items()},
+        truths=truths,
+    )
 
 
 def seed_in_use_nearby(study: Study) -> list[str]:

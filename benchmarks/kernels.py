@@ -32,7 +32,7 @@ def model(side: int, **tables: object) -> api.ImageModel:
 
 def lumpy(side: int, edges: str) -> Job:
     """Baseline: each lump evaluated on the whole grid."""
-    field = model(side, background={"kind": "lumpy", "count": 200 * (side / 128) ** 2, "edges": edges}).field
+    field = model(side, background={"kind": "lumpy", "count": 200 * (side / 128) ** 2, "edges": edges}).background
     rows, columns = np.indices((side, side))
     centres = field.centres(RNG)
     few = centres[:50]
@@ -48,7 +48,7 @@ def clustered(side: int, edges: str) -> Job:
     """Baseline: each blob evaluated on the whole grid."""
     field = model(
         side, background={"kind": "clustered-lumpy", "clusters": 150 * (side / 128) ** 2, "edges": edges}
-    ).field
+    ).background
     rows, columns = np.indices((side, side))
     centres, angles = field.blobs(RNG)
 
@@ -118,7 +118,7 @@ def search(count: int) -> Job:
 def mcmc(lumps: int) -> Job:
     """Baseline: a step that redraws the moved lump and the likelihood on the whole grid."""
     background = {"kind": "lumpy", "count": lumps, "amplitude": 39.797, "sigma": 7.0178, "edges": "open"}
-    field = model(64, background=background).field
+    field = model(64, background=background).background
     image, sampler, (rows, columns) = (
         field.draw(RNG) + 30 * RNG.standard_normal((64, 64)),
         LumpSampler(field, 900),

@@ -1,6 +1,7 @@
 """Prints docs/protocol.md from the schema: python scripts/protocol_reference.py > docs/protocol.md"""
 
 import inspect
+import json
 from collections.abc import Iterator
 from typing import Any, Literal, get_args, get_origin
 
@@ -8,14 +9,17 @@ from pydantic.fields import FieldInfo
 
 from readerlab.protocols import (
     backgrounds,
+    condition,
     costs,
     display,
     fitting,
     imports,
+    noise,
     observers,
     procedure,
     protocol,
     signals,
+    spectra,
     tasks,
 )
 from readerlab.protocols.priors import Prior
@@ -68,10 +72,10 @@ signal-absent image.
 """
 TABLES: dict[str, type[Section]] = {
     "Top-level keys": protocol.Common,
-    "`[image]`": protocol.Image,
+    "`[image]`": condition.ImageSettings,
     "`[background]`": backgrounds.Background,
-    "`[noise]`": backgrounds.Noise,
-    "Spectra": backgrounds.Spectrum,
+    "`[noise]`": noise.Noise,
+    "Spectra": spectra.Spectrum,
     "`[signal]` and `[absent_signal]`": signals.Signal,
     "`[images]`": imports.ImportedImages,
     "`[difficulty]`": observers.Difficulty,
@@ -88,34 +92,53 @@ TABLES: dict[str, type[Section]] = {
 
 
 def keywords(annotation: Any) -> list[str]:
+    """The words that a key of this type can take."""
     if get_origin(annotation) is Literal:
         return list(get_args(annotation))
     return [word for part in get_args(annotation) for word in keywords(part)]
 
 
 def default_of(field: FieldInfo) -> str:
+    """A key's default as it would be written in TOML. It is blank where leaving the key out is the default."""
+    if field.is_required():
+        return "required"
     value = field.default.as_toml() if isinstance(field.default, Prior) else field.default
-    if field.is_required() or value in (None, "", (), {}):
-        return "required" * field.is_required()
-    text = repr(list(value) if isinstance(value, tuple) else value).replace("'", '"')
-    return f"`{text.lower()}`"
+    if value in (None, "", (), {}):
+        return ""
+    return f"`{json.dumps(value)}`"
 
 
-def key_table(section: type[Section], without: set[str]) -> Iterator[str]:
-    fields = {name: field for name, field in section.model_fields.items() if field.description and name not in without}
-    yield from ("", "| Key | Default | Meaning |", "|---|---|---|") if fields else ()
-    for name, field in fields.items():
-        choices = ", ".join(f"`{word}`" for word in keywords(field.annotation))
-        yield f"| `{name}` | {default_of(field)} | {field.description}{f' Choices: {choices}.' * bool(choices)} |"
+def key_table(section: type[Section], inherited: set[str]) -> list[str]:
+    """A Markdown table of a section's own keys, if it has any."""
+    rows = []
+    for name, field in section.model_fields.items():
+        if name in inherited or not field.description:
+            continue
+        meaning = field.description
+        choices = [f"`{word}`" for word in keywords(field.annotation)]
+        if choices:
+            meaning += f" Choices: {', '.join(choices)}."
+        rows.append(f"| `{name}` | {default_of(field)} | {meaning} |")
+    return ["", "| Key | Default | Meaning |", "|---|---|---|", *rows] if rows else []
+
+
+def summary(section: type[Section]) -> str:
+    """The first paragraph of a section's docstring. The rest is for programmers."""
+    return (inspect.getdoc(section) or "").split("\n\n")[0]
 
 
 def lines() -> Iterator[str]:
+    """The whole page."""
     yield INTRODUCTION.rstrip()
     for heading, section in TABLES.items():
-        yield from ("", f"## {heading}", "", inspect.getdoc(section) or "", *key_table(section, set()))
-        for kind, member in section.members() if issubclass(section, Family) else ():
-            title = f'### `{member.tag} = "{kind}"`' + " (the default)" * (kind == member.default_kind)
-            yield from ("", title, "", inspect.getdoc(member) or "", *key_table(member, set(section.model_fields)))
+        yield from ("", f"## {heading}", "", summary(section), *key_table(section, set()))
+        if not issubclass(section, Family):
+            continue
+        for kind, member in section.kinds().items():
+            title = f'### `{member.tag} = "{kind}"`'
+            if kind == member.default_kind:
+                title += " (the default)"
+            yield from ("", title, "", summary(member), *key_table(member, set(section.model_fields)))
 
 
 if __name__ == "__main__":

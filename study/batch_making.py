@@ -18,7 +18,8 @@ from readerlab.core.disk import flush, require_room
 from readerlab.core.errors import InputError
 from readerlab.core.types import Array
 from readerlab.core.workers import Workers, spans
-from readerlab.protocols.protocol import Condition, digest
+from readerlab.protocols.condition import Condition
+from readerlab.protocols.protocol import digest
 from readerlab.stimuli.sources import Source
 from readerlab.stimuli.synthesis import Part
 from readerlab.study.cases import Cases

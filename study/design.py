@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from readerlab.protocols.protocol import Condition, Protocol
+from readerlab.protocols.condition import Condition
+from readerlab.protocols.protocol import Protocol
 from readerlab.study.freezing import WITHHELD
 from readerlab.study.record import Design, Record
 

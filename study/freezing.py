@@ -16,8 +16,9 @@ import tomli_w
 
 from readerlab.core import limits
 from readerlab.core.disk import write_whole
-from readerlab.protocols.loading import FILE_KEYS, load_protocol
+from readerlab.protocols.loading import load_protocol
 from readerlab.protocols.protocol import Protocol
+from readerlab.protocols.tables import FILE_KEYS
 from readerlab.stimuli.io.reading import read_stack
 from readerlab.study.record import PROTOCOL, Record, text_hash
 

@@ -11,7 +11,7 @@ from readerlab.core.types import PathLike
 from readerlab.core.workers import Workers
 from readerlab.protocols.loading import ProtocolLike
 from readerlab.protocols.protocol import Protocol
-from readerlab.stimuli.display import choose_windows
+from readerlab.stimuli.display import choose_windows, describe_windows
 from readerlab.stimuli.precision import check_precision
 from readerlab.stimuli.sources import Source, complete_protocol, describe_sources, open_sources
 from readerlab.study.batch_making import BatchRequest
@@ -138,7 +138,9 @@ def _draft(protocol: Protocol, frozen: FrozenProtocol, contrasts: Mapping[str, f
                 f"In '{name}', the display window would leave the images blank: their values run from "
                 f"{sample.min():.4g} to {sample.max():.4g}. Change display.level or display.window."
             )
-    return protocol, Draft(frozen, sources, contrasts, windows, describe_sources(sources))
+    return protocol, Draft(
+        frozen, sources, contrasts, windows, describe_sources(sources) + describe_windows(sources, windows)
+    )
 
 
 def _update(
