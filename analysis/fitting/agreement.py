@@ -42,7 +42,7 @@ class Agreement:
     @property
     def refutes_fit(self) -> bool:
         """Whether agreement is at chance although there were trials enough to show the fitted observer's."""
-        return not self.beats_chance and self.expected - self.observed > Z_ONE_PERCENT
+        return not self.beats_chance and self.expected - max(self.observed, 0) > Z_ONE_PERCENT
 
 
 def agreement(choices: Choices, parameters: Parameters, trials: ChoiceTrials, rows: Array) -> Agreement:

@@ -58,7 +58,7 @@ class CandidateFit:
             aic=2 * fits.parameter_count - 2 * fits.log_likelihood + self.estimate_fits.aic,
             heldout_log_likelihood=float(held_out.sum()),
             internal_noise=self.pooled_noise.estimate if self.pooled_noise else np.nan,
-            beats_chance=fits.pooled_agreement.beats_chance,
+            beats_chance=self._beats_chance(),
         )
         return ScoredModel(merit, held_out)
 
@@ -96,6 +96,16 @@ class CandidateFit:
     @cached_property
     def _is_beaten(self) -> bool:
         return self.choices.beat_noiseless_observer(self.choice_fits.pooled.parameters)
+
+    def _beats_chance(self) -> bool | None:
+        """None where the trials are too few or too easy to tell, but their accuracy alone gives a sound fit.
+
+        That is so only for a study's own responses. Another table has to show that it is about these images.
+        """
+        if self.choice_fits.pooled_agreement.beats_chance:
+            return True
+        noise_is_limited = self.pooled_noise is not None and not np.isnan(self.pooled_noise.high)
+        return None if self.trials.recorded_by_study and noise_is_limited else False
 
     def _why_no_fit(self, reader: str, trial_rows: Array) -> str | None:
         parameters = self.choice_fits.of(reader).parameters

@@ -77,7 +77,7 @@ def difference_row(first: ScoredModel, second: ScoredModel, cases: Array) -> Row
 def judge_observers(ranked: Sequence[ScoredModel], cases: Array) -> Verdict:
     """The verdict on observers that are listed best first."""
     best, *rivals = ranked
-    beats_chance = bool(best.merit.beats_chance)
+    beats_chance = best.merit.beats_chance is not False
     # From the worst upwards, so that a rival is never called beaten while one behind it is called close.
     close_count = len(rivals)
     while beats_chance and close_count and clearly_beats(best, rivals[close_count - 1], cases):

@@ -46,7 +46,8 @@ class Merit:
     internal_noise : float
         The noise that this model needs, for all readers pooled. It is NaN where the data leave it open.
     beats_chance : bool or None
-        Whether the model tells which trials were right better than chance does. Scores without trials can't say.
+        Whether the model tells which trials were right better than chance does. It is None where that can't be
+        tested: for scores, for the free template, and for a study's own trials if they are too few or too easy.
     """
 
     name: str
@@ -77,7 +78,7 @@ class Verdict:
     beaten : tuple of str
         The observers that are clearly worse.
     beats_chance : bool
-        Whether `best` agrees with the readers better than chance. If not, it beats no other.
+        False if `best` agrees with the readers no better than chance, in which case it beats no other.
     """
 
     best: str

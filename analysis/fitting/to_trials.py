@@ -56,6 +56,11 @@ def fit_to_trials(
     models = _usable_models(fits, study_name, notes)
     if trials.simulated:
         notes.append("The readers are simulated.")
+    if best.scored.merit.beats_chance is None:
+        notes.append(
+            f"The trials are too few, or too easy, to show that the readers agree with {best.name} on which were right. "
+            "The fit rests on their accuracy alone."
+        )
     if not verdict.beats_chance:
         notes.append(str(verdict))
     elif len(fits) > 1:
@@ -92,7 +97,7 @@ def _usable_models(fits: Sequence[CandidateFit], study_name: str, notes: list[st
     at_chance = []
     without_noise_level = []
     for fit in fits:
-        if not fit.scored.merit.beats_chance:
+        if fit.scored.merit.beats_chance is False:
             at_chance.append(fit.name)
         elif not fit.has_noise_level:
             without_noise_level.append(fit.name)

@@ -37,9 +37,13 @@ class ChoiceTrials:
     reader_rows: dict[str, Array]
     condition_rows: dict[str, Array]
     """Of the conditions that were read."""
+    recorded_by_study: bool
+    """Whether these are the study's own responses, whose case numbers can't be mistaken."""
 
     @classmethod
-    def of(cls, table: pd.DataFrame, conditions: Sequence[str], alternatives: int) -> ChoiceTrials:
+    def of(
+        cls, table: pd.DataFrame, conditions: Sequence[str], alternatives: int, recorded_by_study: bool
+    ) -> ChoiceTrials:
         """From a table whose conditions are among `conditions`, and whose cases are categories "1", "2" and so on."""
         present_side = table.get("present_side") if alternatives == 2 else None
         return cls(
@@ -50,6 +54,7 @@ class ChoiceTrials:
             cases=table["case"].astype(int).to_numpy() - 1,
             reader_rows=_rows_by(table, "reader"),
             condition_rows=_rows_by(table, "condition"),
+            recorded_by_study=recorded_by_study,
         )
 
     def __len__(self) -> int:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-import pandas as pd
-
 from readerlab.analysis.fitting.candidate import Candidate
 from readerlab.analysis.fitting.double_pass import FEWEST_REPEATS, double_pass_rows
 from readerlab.analysis.fitting.feature_weights import feature_weight_rows
@@ -20,7 +18,7 @@ from readerlab.api.fitting.features import make_candidate
 from readerlab.api.fitting.predicting import prediction_task
 from readerlab.api.fitting.saving import data_id, save_fits
 from readerlab.api.fitting.simulated import describe_simulated
-from readerlab.api.fitting.tables import has_arbitrary_pairs, readers_to_fit, table_on_study
+from readerlab.api.fitting.tables import has_random_pairs, is_from_study, readers_to_fit, table_on_study
 from readerlab.api.fitting.templates import TemplateData, read_template_data
 from readerlab.api.sources import Source, named_study
 from readerlab.core.errors import InputError
@@ -110,10 +108,12 @@ def fit(
         results = fit_to_scores(candidates, table.frame, [prediction_task(study, name) for name in study.conditions])
     else:
         frame = readers_to_fit(table.frame)
-        results = _fit_choices(study, candidates, frame, options)
-        if trials is not None and has_arbitrary_pairs(study, frame):
+        recorded_by_study = trials is None or is_from_study(study, frame)
+        choices = ChoiceTrials.of(frame, study.conditions, study.protocol.task.alternatives, recorded_by_study)
+        results = _fit_choices(study, candidates, choices, options)
+        if not recorded_by_study and has_random_pairs(study, choices.condition_rows):
             notes.append(_check_pairs(results))
-        if trials is None and results.method and results.method.simulated:
+        if recorded_by_study and choices.simulated:
             results.notes += describe_simulated(study)
     results.notes[:0] = notes
     if save:
@@ -157,8 +157,7 @@ def _candidates(study: Study, settings: dict[str, ByCondition], options: Fitting
     return candidates
 
 
-def _fit_choices(study: Study, candidates: list[Candidate], frame: pd.DataFrame, options: Fitting) -> FitResults:
-    trials = ChoiceTrials.of(frame, study.conditions, study.protocol.task.alternatives)
+def _fit_choices(study: Study, candidates: list[Candidate], trials: ChoiceTrials, options: Fitting) -> FitResults:
     template_data: dict[str, TemplateData] = {}
     for condition in trials.condition_rows:
         data = read_template_data(study, condition, trials)

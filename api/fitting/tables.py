@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import pandas as pd
 
@@ -12,6 +12,7 @@ from readerlab.analysis.table import Table, averaged_kind
 from readerlab.core.errors import InputError, unknown
 from readerlab.core.text import clean_name
 from readerlab.study.folder import Study
+from readerlab.study.responses import readers_of
 from readerlab.study.rows import response_table
 from readerlab.study.tables.reading import TableLike, read_table
 
@@ -54,16 +55,17 @@ def readers_to_fit(frame: pd.DataFrame) -> pd.DataFrame:
     return frame
 
 
-def has_arbitrary_pairs(study: Study, frame: pd.DataFrame) -> bool:
-    """Whether the table's cases may mean other pairs than the study's.
+def has_random_pairs(study: Study, conditions: Iterable[str]) -> bool:
+    """Whether any of these conditions has imported images that readerlab paired at random."""
+    return any(study.protocol.conditions[name].images and not study.has_named_pairs(name) for name in conditions)
 
-    That is so where readerlab paired imported images at random, unless these are the study's own responses.
-    """
-    conditions = study.protocol.conditions
-    if not any(conditions[name].images and not study.has_named_pairs(name) for name in frame["condition"].unique()):
+
+def is_from_study(study: Study, frame: pd.DataFrame) -> bool:
+    """Whether every choice in a table is one that the study itself recorded."""
+    if not set(frame["reader"]) <= set(readers_of(study)):
         return False
     responses = response_table(study)
-    return responses.empty or not _choices(frame) <= _choices(responses)
+    return not responses.empty and _choices(frame) <= _choices(responses)
 
 
 def _choices(frame: pd.DataFrame) -> set[tuple[str, str, str, float]]:

@@ -22,7 +22,7 @@ def as_trials(correct):
     """From (reader, case)."""
     readers, cases = np.indices(correct.shape).reshape(2, -1)
     names = pd.DataFrame({"reader": readers, "condition": "c", "case": cases + 1}).astype(str).astype("category")
-    return ChoiceTrials.of(names.assign(correct=correct.ravel().astype(float)), ["c"], 2)
+    return ChoiceTrials.of(names.assign(correct=correct.ravel().astype(float)), ["c"], 2, False)
 
 
 def verdict_on(correlations, noises, cases, rng):
@@ -105,7 +105,11 @@ def test_ring_weights_match_a_plain_probit_fit_with_lapses_and_bias():
 
     truth = np.array([1, 0.5, -0.3, 0.3, 0.1])
     correct = rng.random(4000) < chance(truth)
-    plain = optimize.minimize(lambda values: -stats.bernoulli.logpmf(correct, chance(values)).sum(), truth)
+    plain = optimize.minimize(
+        lambda values: -stats.bernoulli.logpmf(correct, chance(values)).sum(),
+        truth,
+        bounds=[(-2, 2)] * 4 + [(0.01, 0.5)],
+    )
     assert fit_weights(outputs, correct.astype(float), sides, Fitting()) == pytest.approx(plain.x[:3], abs=0.01)
 
 

@@ -140,8 +140,26 @@ def test_what_fit_or_simulate_would_refuse_is_found_from_the_protocol(table):
 
 
 @pytest.mark.parametrize("trials", [1, 2, 7])
-def test_very_few_trials_give_no_verdict_and_no_file(tmp_path, trials):
+def test_very_few_trials_tell_no_models_apart(tmp_path, trials):
     study = api.stimuli(PROTOCOL | {"task": {"trials": trials}}, tmp_path / "study", workers=1)
+    api.simulate(study, 2)
+    results = api.fit(study)
+    assert not results.verdict.beaten
+    assert not results.free_template.better_than
+    assert not any(merit.beats_chance for merit in results.merits)
+
+
+def test_a_small_studys_own_trials_are_fitted_by_their_accuracy_but_a_table_must_show_agreement(tmp_path):
+    study = api.stimuli(PROTOCOL | {"task": {"trials": 16}, "signal": {"sigma": 2, "amplitude": 7}}, tmp_path / "study")
+    api.simulate(study, 1)
+    own = api.fit(study, observers=["npw"])
+    assert own.files
+    assert any("accuracy alone" in note for note in own.notes)
+    assert not api.fit(study, trials=api.response_table(study).assign(reader="X"), observers=["npw"]).files
+
+
+def test_simulated_guessers_are_at_chance(tmp_path):
+    study = api.stimuli(PROTOCOL | {"simulation": {"lapse": 1}}, tmp_path / "study", workers=1)
     api.simulate(study, 2)
     results = api.fit(study)
     assert results.best is None

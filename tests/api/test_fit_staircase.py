@@ -26,8 +26,8 @@ def make_study(folder, protocol=None):
 
 
 def staircase(folder, template, internal_noise, absent_sign=-1, trials=3000):
-    """A simulated reader on a two-down, one-up staircase, with a white blob in one image and a black one in the other."""
-    rng = np.random.default_rng(0)
+    """A simulated reader on a two-down, one-up staircase, between a white blob and a black one or none."""
+    rng = np.random.default_rng(1)
     images = NOISE_SD * rng.standard_normal((trials, 2, 31, 31))
     unit = template / np.linalg.norm(template)
     level, rights, rows = 0.4, 0, []
