@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,8 +16,7 @@ GAUSSIAN_REACH = 5.7
 """Past this many SDs, a Gaussian is below float32's resolution of its peak."""
 
 
-@dataclass(frozen=True)
-class Profile:
+class Profile(NamedTuple):
     """A signal of unit amplitude, as a function of position."""
 
     reach: float
@@ -32,10 +31,8 @@ def gaussian_profile(sigma: float, peak: float = 1.0) -> Profile:
     """peak exp(-r² / 2 sigma²), as a product over the axes, which takes far fewer exponentials."""
 
     def values(offsets: Offsets, spacing: float) -> Array:
-        product = np.array(peak)
-        for offset in offsets:
-            product = product * np.exp(-((offset / sigma) ** 2) / 2)
-        return product
+        first, *others = [np.exp(-0.5 * (offset / sigma) ** 2) for offset in offsets]
+        return math.prod(others, start=peak * first)
 
     return Profile(GAUSSIAN_REACH * sigma, values)
 

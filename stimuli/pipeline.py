@@ -12,6 +12,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,8 +22,7 @@ from readerlab.stimuli.covariance import Covariance
 from readerlab.stimuli.signals import SignalModel
 
 
-@dataclass(frozen=True)
-class Exposure:
+class Exposure(NamedTuple):
     """What is particular to one image: its signal if it has one, that signal's parameters, and its random stream."""
 
     signal: SignalModel | None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -110,8 +111,9 @@ class SignalModel:
         ndarray
             The blurred signal, in the image's shape.
         """
-        given = point or {}
-        point = {name: given[name] if name in given else prior.median for name, prior in self.priors.items()}
+        point = dict(point or {})
+        for name in self.priors.keys() - point.keys():
+            point[name] = self.priors[name].median
         position = self.geometry.position(point)
         return placed(point["amplitude"] * self.patch(point, position), position, self.geometry)
 
@@ -147,17 +149,28 @@ class SignalModel:
         width = 2 * half_width + 1
         per_pixel = _samples_per_pixel(half_width) if profile.hard_edged or blur else 1
 
-        places = (np.arange(width * per_pixel) - per_pixel // 2) / per_pixel - half_width
-        offsets = np.ix_(*[places - (centre - round(centre)) for centre in position])
+        places = _sample_places(half_width, per_pixel)
+        offsets = []
+        for axis, centre in enumerate(position):
+            along_axis = (width * per_pixel,) + (1,) * (ndim - 1 - axis)
+            offsets.append((places - (centre - round(centre))).reshape(along_axis))
         samples = profile.values(offsets, 1 / per_pixel)
         if blur:
             samples = ndimage.gaussian_filter(samples, blur * per_pixel, mode="constant")
 
+        if per_pixel == 1:
+            return samples
         if profile.hard_edged:
             by_pixel = samples.reshape((width, per_pixel) * ndim)
             return by_pixel.mean(axis=tuple(range(1, 2 * ndim, 2)))
         pixel_centres = slice(per_pixel // 2, None, per_pixel)
         return samples[(pixel_centres,) * ndim]
+
+
+@lru_cache(maxsize=256)
+def _sample_places(half_width: int, per_pixel: int) -> Array:
+    """Each sample's offset from the middle pixel of a patch, along one axis. Every trial needs it."""
+    return (np.arange((2 * half_width + 1) * per_pixel) - per_pixel // 2) / per_pixel - half_width
 
 
 def _samples_per_pixel(half_width: int) -> int:

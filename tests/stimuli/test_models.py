@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+from moments import assert_moments
 from scipy import ndimage
 
-from moments import assert_moments
 from readerlab import api
 from readerlab.core.errors import InputError
 from readerlab.core.geometry import Geometry

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from moments import assert_moments
 from scipy import ndimage
 
-from moments import assert_moments
 from readerlab.core.errors import InputError
 from readerlab.core.geometry import Geometry
 from readerlab.core.seeds import stream
