@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
+from readerlab.analysis.held_out import held_out_sets
 from readerlab.analysis.observers.answers import Answers
 from readerlab.analysis.observers.base import LabelledImages, Observer, external_sd
 from readerlab.analysis.observers.design import Design
@@ -176,7 +177,7 @@ class LinearObserver(Observer):
     def _held_out_sd(self, sample: LabelledImages) -> float:
         """The external SD on images that the template hasn't seen."""
         deviations, labels = [], []
-        for held in _held_out_sets(sample.has_signal):
+        for held in held_out_sets(sample.has_signal):
             rest = sample.subset(~held)
             template = clone(self).set_params(internal_noise=0).fit(rest.images, rest.has_signal).template_
             template *= np.linalg.norm(self.template_) / np.linalg.norm(template)
@@ -185,14 +186,3 @@ class LinearObserver(Observer):
                 deviations.append(ratings[members & held] - ratings[members].mean())
                 labels.append(sample.has_signal[members & held])
         return external_sd(np.concatenate(deviations), np.concatenate(labels))
-
-
-def _held_out_sets(has_signal: Array) -> list[Array]:
-    """Every fourth image of each class or, where that would be fewer than two, each pair of images in turn."""
-    place_in_class = np.where(has_signal, np.cumsum(has_signal), np.cumsum(~has_signal))
-    smaller_class = min(has_signal.sum(), (~has_signal).sum())
-    if smaller_class < 3:
-        raise InputError("With internal noise, this observer needs at least three training images of each class.")
-    if smaller_class >= 8:
-        return [place_in_class % 4 == 0]
-    return [place_in_class == place for place in range(1, smaller_class + 1)]

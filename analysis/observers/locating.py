@@ -39,7 +39,8 @@ def locate_signal(sample: LabelledImages) -> Position | None:
     point = np.zeros(geometry.shape)
     point[tuple(place)] = 1
     outputs = project(sample.images, _blob_filtered(point, sigmas[best_size])[None])[:, 0]
-    if _p_value(outputs[sample.has_signal], outputs[~sample.has_signal]) > _FALSE_ALARM_RATE / z_maps.size:
+    places_tried = sum(geometry.pixels / sigma**geometry.ndim for sigma in sigmas)  # Nearer ones respond alike.
+    if _p_value(outputs[sample.has_signal], outputs[~sample.has_signal]) > _FALSE_ALARM_RATE / places_tried:
         return None
     return tuple(float(index) for index in place)
 

@@ -90,7 +90,8 @@ def _(settings: ClassifierSettings, task: TaskContext, training: TrainingSet | N
     except (TypeError, ValueError, AttributeError) as error:
         raise InputError(f"{settings.classifier} can't be trained with these parameters: {error}") from None
     count = None if channels is None else len(channels)
-    return BuiltTrained(observer, Method("trained", len(seen.labels), channel_count=count), viewing=viewing)
+    method = Method("trained", training_images=len(seen.labels), channel_count=count)
+    return BuiltTrained(observer, method, learns_signal=True, viewing=viewing)
 
 
 def _learns_signal(settings: TrainedSettings, task: TaskContext) -> bool:

@@ -24,6 +24,8 @@ class BuiltObserver(ABC):
     estimator: Observer
     method: Method
     formula_values: list[FormulaValue] = field(default_factory=list)
+    learns_signal: bool = field(default=False, kw_only=True)
+    """Whether it learned what the signal looks like from its training images, and wasn't told."""
 
     @abstractmethod
     def result(self, task: TaskContext, name: str, answers: TrialAnswers, truth: Values) -> ObserverResult:

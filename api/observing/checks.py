@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from readerlab.analysis.grid import Grid
+from readerlab.analysis.held_out import held_out_sets
 from readerlab.api.observing.context import TaskContext
 from readerlab.core.errors import InputError, unknown
 from readerlab.core.geometry import Geometry
@@ -177,13 +178,14 @@ def _check_training(
         class_sizes = [split.class_sizes for split in cross_fitting_splits(cases.patients, cases.image_numbers)]
         remedy = "Add images from more patients"
     for present, absent in class_sizes:
-        images, classes = (absent, 1) if absent_only else (present + absent, 2)
+        images = absent if absent_only else present + absent
+        if holds_out and settings.internal_noise:
+            images -= held_out_sets(np.arange(images) < present)[0].sum()
+        classes = 1 if absent_only else 2
         if images - classes < channels:
             raise InputError(
                 f"{images} training images are too few for {channels} channels. {remedy}, or use fewer channels."
             )
-        if holds_out and settings.internal_noise and min(present, absent) < 3:
-            raise InputError(f"with internal noise, it needs three training images of each class. {remedy}.")
 
 
 def _channel_count(name: str, settings: ChannelChoice, geometry: Geometry) -> int:

@@ -51,13 +51,14 @@ def cross_fit(settings: ObserverSettings, task: TaskContext, trials: ImportedTri
         built = build_observer(settings, task, training)
         rng = stream(task.seed, "channel noise", task.name, name, number)
         part = built.read(trials.images[split.trials], rng)
-        if not built.method.scanning:  # A search is told its signal, so its folds already share a scale.
+        if built.learns_signal:  # Otherwise the folds already share a scale.
             _rescale(part, _spread_of_ratings(built, training, rng))
         parts.append(part)
     answers = select(concatenate(parts), np.argsort(np.concatenate([split.trials for split in splits])))
 
     has_one_template = built.method.scanning is False
-    if has_one_template and answers.external_sd.all():
+    contrast_may_vary = task.condition.images or task.model.signals[0].priors["amplitude"].is_random
+    if has_one_template and contrast_may_vary and answers.external_sd.all():
         present, absent = answers.ratings[:, :2].T / answers.external_sd
         factor = fixed_contrast_factor(present, absent, trials.truth.get("amplitude"))
         answers.external_sd *= factor

@@ -55,8 +55,14 @@ def build_linear(
         search = Scanning(observer, model.signal, model.absent_signal, settings.nodes, task.search_peaks)
         return BuiltTrained(search.fit(X, y), method, viewing=viewing)
     observer.fit(X, y)
-    values = snr_values(task, observer.snr_, model.is_gaussian)
-    return BuiltTrained(observer, method, values, viewing=viewing, template=observer.template_)
+    return BuiltTrained(
+        observer,
+        method,
+        snr_values(task, observer.snr_, model.is_gaussian),
+        learns_signal=observer.signal is None,
+        viewing=viewing,
+        template=observer.template_,
+    )
 
 
 def training_for(settings: LinearSettings, task: TaskContext) -> TrainingSet | None:

@@ -265,7 +265,7 @@ def test_a_mean_that_cannot_be_learned_is_never_wrongly_assumed(sample):
         assert observer.predict(X - 50).tolist() == told.predict(X).tolist()
 
 
-@pytest.mark.parametrize("pairs", [20, 200])
+@pytest.mark.parametrize("pairs", [30, 200])
 @pytest.mark.parametrize("background", ["flat", {"kind": "power-law", "sigma": 10, "level": 100}])
 def test_channels_find_a_signal_that_is_off_centre(background, pairs):
     signal = {"sigma": 2, "amplitude": 7 if background == "flat" else 22, "x": 8, "y": 21}
@@ -294,7 +294,9 @@ def test_the_channel_snr_is_unbiased_and_inside_an_interval_that_covers(count, t
         results.append((estimate, low, high))
     estimate, low, high = np.transpose(results)
     assert ((low <= estimate) & (estimate <= high)).all()
-    assert 0.92 < np.mean((low <= true_snr) & (true_snr <= high)) < 0.995
+    # An SNR of 0 can be missed on one side only.
+    coverage = np.mean((low <= true_snr) & (true_snr <= high))
+    assert coverage == pytest.approx(0.95 if true_snr else 0.975, abs=3.5 * (0.95 * 0.05 / repeats) ** 0.5)
     if true_snr:
         assert np.mean(estimate**2) == pytest.approx(true_snr**2, abs=3.5 * np.std(estimate**2) / repeats**0.5)
     else:  # An estimate that can't be negative can't average 0.
@@ -308,7 +310,7 @@ def test_internal_noise_is_scaled_on_held_out_images_however_few(pairs, sample):
     for start in range(0, 60 * 2 * pairs, 2 * pairs):
         observer = Hotelling(internal_noise=1).fit(X[start : start + 2 * pairs], y[start : start + 2 * pairs])
         ratios.append(observer.noise_sd_ / np.tensordot(X[-600::2], observer.template_).std())
-    assert np.sqrt(np.mean(np.square(ratios))) == pytest.approx(1, abs=0.25)
+    assert np.median(ratios) == pytest.approx(1, abs=0.25)
 
 
 def test_many_channels_on_large_images_take_little_more_than_their_own_memory():

@@ -94,16 +94,17 @@ def failed_checks(observer):
 
 @pytest.mark.parametrize(
     "observer",
-    [Hotelling(), NonPrewhitening(), ChannelizedHotelling(PLS), Classifier(LogisticRegression())],
+    [
+        Hotelling(),
+        NonPrewhitening(),
+        ChannelizedHotelling(),
+        ChannelizedHotelling(PLS),
+        Classifier(LogisticRegression()),
+    ],
     ids=name_of,
 )
 def test_scikit_learns_checks_pass(observer):
     assert failed_checks(observer) == {}
-
-
-def test_symmetric_channels_fail_only_the_check_that_needs_asymmetry():
-    # That check asks for accuracy on two features, which as an image are mirror images about the channels' centre.
-    assert set(failed_checks(ChannelizedHotelling())) == {"check_classifiers_train"}
 
 
 TWO_PIXELS = api.ImageModel.of({"image": {"size": [1, 2]}, "noise": {"sigma": 1}, "signal": {"sigma": 0.1, "x": 0}})

@@ -8,7 +8,7 @@ from readerlab.analysis.observers import make_channels
 from readerlab.api.observing.conditions import read_condition
 from readerlab.api.observing.context import TaskContext
 from readerlab.api.observing.cross_fitting import ImportedTrials, cross_fit
-from readerlab.api.observing.folds import cross_fitting_splits
+from readerlab.api.observing.folds import cross_fitting_splits, fold_of_each
 from readerlab.protocols.observers import ChannelizedSettings, HotellingSettings, NonPrewhiteningSettings
 from support import small
 
@@ -33,29 +33,50 @@ def test_each_trial_is_read_once_by_an_observer_that_saw_none_of_its_patients_or
         assert len(absent) == len(set(absent))
 
 
+@pytest.mark.parametrize("count", [5, 12, 200])
+def test_patients_are_spread_over_the_folds(count):
+    patients = np.random.default_rng(0).integers(0, count, (60, 2))
+    folds = fold_of_each(patients)
+    assert all(np.ptp(folds[patients == patient]) == 0 for patient in np.unique(patients))
+    assert len(np.unique(folds)) >= 5
+
+
 def test_reused_images_give_no_skill():
-    rng = np.random.default_rng(0)
-    pool = rng.normal(size=(60, 6, 6))
-    numbers = rng.integers(30, size=(150, 2)) + np.array([0, 30])
+    rng, leaking, sound = np.random.default_rng(0), [], []
     patients = np.arange(300).reshape(150, 2)
-    leaking, sound = (
-        auc(cross_fit(HotellingSettings(), TASK, ImportedTrials(pool[numbers], patients, known, {}), "o").ratings)
-        for known in (None, numbers)
-    )
-    assert leaking > 0.8
-    assert sound < 0.68  # 2.5 standard errors of 30 + 30 images.
+    for pool in rng.normal(size=(6, 60, 6, 6)):
+        numbers = rng.integers(30, size=(150, 2)) + np.array([0, 30])
+        for scores, known in ((leaking, None), (sound, numbers)):
+            trials = ImportedTrials(pool[numbers], patients, known, {})
+            scores.append(auc(cross_fit(HotellingSettings(), TASK, trials, "o").ratings))
+    assert np.mean(leaking) > 0.8
+    assert np.mean(sound) == pytest.approx(0.5, abs=0.1)
 
 
-@pytest.mark.parametrize("images_per_patient", [1, 2])
-def test_pooling_folds_does_not_lower_the_auc_of_pure_noise(images_per_patient):
-    # A trial's two images are rated by one observer, so its choice is unbiased, and shares most of the AUC's noise.
-    rng, gaps = np.random.default_rng(0), []
-    patients = (np.arange(10) // images_per_patient)[:, None] + [0, 10]
-    for _ in range(100):
-        images = rng.normal(size=(10, 2, 6, 6)) + rng.normal(size=(20, 6, 6))[patients]
-        ratings = cross_fit(ChannelizedSettings(count=3), TASK, ImportedTrials(images, patients, None, {}), "o").ratings
-        gaps.append(auc(ratings) - np.mean(ratings[:, 0] > ratings[:, 1]))
-    assert np.mean(gaps) == pytest.approx(0, abs=0.015)
+def cross_fitted_by_hand(outputs, folds):
+    """Hotelling's ratings of (study, trial, alternative, channel), each fold in units of its training ratings' SD."""
+    ratings = np.zeros(outputs.shape[:3])
+    for fold in np.unique(folds):
+        training = outputs[:, folds != fold]
+        means = training.mean(axis=1, keepdims=True)
+        scatter = np.einsum("stai,staj->sij", training - means, training - means)
+        weights = np.linalg.solve(scatter, (means[:, 0, 0] - means[:, 0, 1])[..., None])[..., 0]
+        rated = np.einsum("stai,si->sta", outputs - means.mean(axis=2, keepdims=True), weights)
+        ratings[:, folds == fold] = rated[:, folds == fold] / rated[:, folds != fold].std(axis=(1, 2), keepdims=True)
+    return ratings
+
+
+@pytest.mark.parametrize(("count", "images_per_patient"), [(10, 1), (10, 2), (20, 1), (20, 4), (50, 1), (50, 5)])
+def test_the_auc_of_pure_noise_is_a_half(count, images_per_patient):
+    rng, channels = np.random.default_rng(0), make_channels("laguerre-gauss", (6, 6), count=3, width=3)
+    patients = 2 * (np.arange(count) // images_per_patient)[:, None] + [0, 1]
+    images = rng.normal(size=(1500, count, 2, 6, 6)) + rng.normal(size=(1500, 2 * count, 6, 6))[:, patients]
+    # The same steps on many studies at once are far quicker than the real code, which is checked on the first.
+    ratings = cross_fitted_by_hand(np.tensordot(images, channels.T, ([3, 4], [1, 0])), fold_of_each(patients)[:, 0])
+    trials = ImportedTrials(images[0], patients, None, {})
+    assert cross_fit(ChannelizedSettings(count=3, width=3), TASK, trials, "o").ratings == pytest.approx(ratings[0])
+    areas = [auc(study) for study in ratings]
+    assert np.mean(areas) == pytest.approx(0.5, abs=3 * np.std(areas) / len(areas) ** 0.5)
 
 
 @pytest.mark.parametrize("amplitudes_known", [False, True])

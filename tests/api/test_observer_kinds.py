@@ -134,7 +134,7 @@ def test_too_few_patients_and_names_that_differ_only_by_case_are_refused():
     [
         {"kind": "hotelling", "training": 3, "internal_noise": 1},
         {"kind": "hotelling", "training": 2},
-        {"kind": "cho", "channels": "pls", "count": 4, "training": 3, "internal_noise": 1},
+        {"kind": "cho", "channels": "pls", "count": 2, "training": 3, "internal_noise": 1},
         {"kind": "cho", "count": 6, "training": 4},
         {"kind": "sklearn", "classifier": "GaussianNB", "training": 3, "internal_noise": 1},
     ],
