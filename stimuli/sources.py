@@ -15,7 +15,7 @@ from readerlab.protocols.loading import ProtocolLike, load_protocol
 from readerlab.protocols.protocol import Protocol
 from readerlab.protocols.signals import is_absent
 from readerlab.stimuli.completion import load_with_stand_in, with_manifest_conditions, with_pixel_size_from_files
-from readerlab.stimuli.io.description import describe_pools
+from readerlab.stimuli.io.description import ImportedCondition, describe_imports
 from readerlab.stimuli.io.frames import Frames
 from readerlab.stimuli.io.pairing import match_conditions, mostly_within_patients, named_lineups, random_lineups
 from readerlab.stimuli.io.pool import Pool, load_pool
@@ -62,7 +62,8 @@ class Source:
             "main": self.condition.task.trials or DEFAULT_TRIALS,
         }
         self.pool: Pool | None = None
-        self._lineups: dict[Part, Array] = {}
+        # For each part, the pool's index of each trial's images.
+        self.lineups: dict[Part, Array] = {}
         if self.condition.uses_files:
             self._read_files(protocol, {} if patient_numbers is None else patient_numbers, earlier or {})
             protocol = protocol.with_conditions({self.name: self.condition})
@@ -97,12 +98,12 @@ class Source:
                 f"files make only {len(lineups)}. Add files, cut more regions or lower task.trials."
             )
         self.counts["main"] = trials or spare
-        self._lineups = {
+        self.lineups = {
             "main": lineups[: self.counts["main"]],
             "practice": lineups[::-1][: self.counts["practice"]],
             "adaptive": lineups[spare:][: self.counts["adaptive"]],
         }
-        if np.isin(pool.image_numbers[lineups[spare:]], pool.image_numbers[self._lineups["main"]]).any():
+        if np.isin(pool.image_numbers[lineups[spare:]], pool.image_numbers[self.lineups["main"]]).any():
             raise InputError(
                 f"In '{self.name}', the last {preliminary} pairs are for practice, which shows the answers, but they "
                 "reuse images of the main trials. End the list with pairs of other images, or drop the practice."
@@ -135,13 +136,13 @@ class Source:
 
     def patients(self, part: Part) -> Array | None:
         """(trial, alternative): an anonymous number for each image's patient, where images come from files."""
-        return self.pool.patients[self._lineups[part]] if self.pool else None
+        return self.pool.patients[self.lineups[part]] if self.pool else None
 
     def image_numbers(self, part: Part) -> Array | None:
         """(trial, alternative): a number for each image, or None where no image recurs."""
         if not self.pool:
             return None
-        shown = self.pool.image_numbers[self._lineups[part]]
+        shown = self.pool.image_numbers[self.lineups[part]]
         distinct, first_places, which = np.unique(shown, return_index=True, return_inverse=True)
         if len(distinct) == shown.size:
             return None
@@ -159,7 +160,7 @@ class Source:
         }
         for name, by_image in self.pool.truth.items():
             alternative = 1 if is_absent(name) else 0
-            values = by_image[self._lineups[part][:, alternative]]
+            values = by_image[self.lineups[part][:, alternative]]
             if not np.isnan(values).any():
                 truth[name] = values
             elif not np.isnan(values).all():
@@ -170,7 +171,7 @@ class Source:
         """Some trials' images before readerlab adds any signal or noise, as (trial, alternative, row, column)."""
         if not self.pool:
             return self.synthesiser.backgrounds(part, start, stop)
-        images = self.pool.images[self._lineups[part][start:stop]]
+        images = self.pool.images[self.lineups[part][start:stop]]
         return images if self.condition.images else self.synthesiser.model.real_backgrounds(images)
 
     def images(self, part: Part, start: int, stop: int) -> Array:
@@ -186,7 +187,7 @@ class Source:
         """Which pixels of `sample` lie outside the scanner's field of view, if any do."""
         if not self.pool or self.pool.padding is None:
             return None
-        return self.pool.padding[self._lineups["main"][: self._sample_size()]]
+        return self.pool.padding[self.lineups["main"][: self._sample_size()]]
 
     def _sample_size(self) -> int:
         trials = int(np.clip(_SAMPLE_PIXELS // self.condition.geometry.pixels, 4, 32))
@@ -240,11 +241,12 @@ def open_source(protocol: Protocol, name: str) -> Source:
 
 def describe_sources(sources: Mapping[str, Source]) -> list[str]:
     """Sentences on what was understood of the user's files, with no file name or patient identifier."""
-    pools = {name: source.pool for name, source in sources.items() if source.pool}
-    conditions = {name: sources[name].condition for name in pools}
-    patients = {name: numbers for name in pools if (numbers := sources[name].patients("main")) is not None}
-    reused = any(source.image_numbers("main") is not None for source in sources.values())
-    return describe_pools(pools, conditions, patients, reused) if pools else []
+    imports = [
+        ImportedCondition(source.pool, source.lineups["main"], sum(source.counts.values()), source.condition.geometry)
+        for source in sources.values()
+        if source.pool
+    ]
+    return describe_imports(imports) if imports else []
 
 
 def generate(protocol: ProtocolLike, condition: str | None = None, start: int = 0, stop: int | None = None) -> Trials:

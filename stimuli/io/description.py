@@ -3,32 +3,57 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 
+from readerlab.core.geometry import Geometry
 from readerlab.core.text import counted, listed
 from readerlab.core.types import Array, Range
-from readerlab.protocols.condition import Condition
 from readerlab.stimuli.io.findings import Findings, same_size
 from readerlab.stimuli.io.pairing import mostly_within_patients
 from readerlab.stimuli.io.patients import Grouping
 from readerlab.stimuli.io.pool import Pool
 
 
-def describe_pools(
-    pools: Mapping[str, Pool], conditions: Mapping[str, Condition], patients: Mapping[str, Array], reused: bool
-) -> list[str]:
-    """Sentences on the conditions that use files. `patients` holds those of each one's main trials."""
-    findings = [pool.findings for pool in pools.values()]
+@dataclass(frozen=True)
+class ImportedCondition:
+    """A condition whose images come from files, once its trials are arranged."""
+
+    pool: Pool
+    main_lineups: Array
+    all_trials: int
+    """The number of trials, practice included."""
+    geometry: Geometry
+
+    @property
+    def patients(self) -> Array:
+        """(trial, alternative): the patients of the main trials."""
+        return self.pool.patients[self.main_lineups]
+
+    @property
+    def reuses_images(self) -> bool:
+        """Whether an image is in several main trials."""
+        return len(np.unique(self.pool.image_numbers[self.main_lineups])) < self.main_lineups.size
+
+    @property
+    def spare_images(self) -> int:
+        """The number of images that are in no trial."""
+        return len(self.pool.images) - self.all_trials * self.main_lineups.shape[1]
+
+
+def describe_imports(conditions: list[ImportedCondition]) -> list[str]:
+    """Sentences on the conditions that use files."""
+    findings = [condition.pool.findings for condition in conditions]
     return [
-        _counts(pools),
-        *_grouping(pools),
-        *_pairs(pools, patients, reused),
-        *_cases_across_conditions(patients),
+        *_counts(conditions),
+        *_grouping(conditions),
+        *_pairs(conditions),
+        *_cases_across_conditions(conditions),
         *_left_out(findings),
         *_series(findings),
-        *_pixel_sizes(pools, conditions),
+        *_pixel_sizes(conditions),
         *_own_window(findings),
     ]
 
@@ -37,14 +62,20 @@ def _distinct(items: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(items))
 
 
-def _counts(pools: Mapping[str, Pool]) -> str:
-    images = sum(len(np.unique(pool.image_numbers)) for pool in pools.values())
-    patients = len(np.unique(np.concatenate([pool.patients for pool in pools.values()])))
-    return f"{counted(images, 'image')} from {counted(patients, 'patient')}, in {counted(len(pools), 'condition')}."
+def _counts(conditions: list[ImportedCondition]) -> list[str]:
+    images = sum(len(np.unique(condition.pool.image_numbers)) for condition in conditions)
+    patients = len(np.unique(np.concatenate([condition.pool.patients for condition in conditions])))
+    sentences = [
+        f"{counted(images, 'image')} from {counted(patients, 'patient')}, in {counted(len(conditions), 'condition')}."
+    ]
+    spare = sum(condition.spare_images for condition in conditions)
+    if spare:
+        sentences.append(f"The trials leave {counted(spare, 'image')} unused.")
+    return sentences
 
 
-def _grouping(pools: Mapping[str, Pool]) -> list[str]:
-    groupings = {grouping for pool in pools.values() for grouping in pool.groupings}
+def _grouping(conditions: list[ImportedCondition]) -> list[str]:
+    groupings = {grouping for condition in conditions for grouping in condition.pool.groupings}
     sentences = []
     if Grouping.STACK in groupings:
         sentences.append(
@@ -59,25 +90,25 @@ def _grouping(pools: Mapping[str, Pool]) -> list[str]:
     return sentences
 
 
-def _pairs(pools: Mapping[str, Pool], patients: Mapping[str, Array], reused: bool) -> list[str]:
+def _pairs(conditions: list[ImportedCondition]) -> list[str]:
     sentences = []
-    if any(pool.named_pairs for pool in pools.values()):
+    if any(condition.pool.named_pairs for condition in conditions):
         sentences.append("The pairs are as they were named, and case n is the nth pair.")
-    if reused:
+    if any(condition.reuses_images for condition in conditions):
         sentences.append("Some images are in several pairs.")
-    if any(mostly_within_patients(numbers) for numbers in patients.values()):
+    if any(mostly_within_patients(condition.patients) for condition in conditions):
         sentences.append(
-            "Most pairs show two images of one patient. Such a pair is easier than one from two patients, so the "
-            "proportion correct can be above the ROC area."
+            "Most pairs show two images of one patient. Differences between patients then cancel, so scores on the "
+            "pairs can be better than those on the same images rated one by one."
         )
     return sentences
 
 
-def _cases_across_conditions(patients: Mapping[str, Array]) -> list[str]:
-    first, *others = patients.values()
+def _cases_across_conditions(conditions: list[ImportedCondition]) -> list[str]:
+    first, *others = [condition.patients for condition in conditions]
     if not others:
         return []
-    shortest = min(len(numbers) for numbers in patients.values())
+    shortest = min(len(patients) for patients in (first, *others))
     if all(np.array_equal(first[:shortest], other[:shortest]) for other in others):
         return ["Each case has the same patients in every condition."]
     if any(np.isin(first, other).any() for other in others):
@@ -119,11 +150,11 @@ def _series(findings: list[Findings]) -> list[str]:
     return sentences
 
 
-def _pixel_sizes(pools: Mapping[str, Pool], conditions: Mapping[str, Condition]) -> list[str]:
+def _pixel_sizes(conditions: list[ImportedCondition]) -> list[str]:
     sentences = []
-    for name, pool in pools.items():
-        sizes = [size for spacing in pool.findings.spacings for size in spacing]
-        pixel_mm = conditions[name].image.pixel_mm
+    for condition in conditions:
+        sizes = [size for spacing in condition.pool.findings.spacings for size in spacing]
+        pixel_mm = condition.geometry.pixel_mm
         if not sizes:
             continue
         span = " to ".join(_distinct(f"{size:.4g}" for size in (min(sizes), max(sizes))))

@@ -11,7 +11,7 @@ import numpy as np
 import pydicom
 from pydicom import Dataset, uid
 from pydicom.misc import is_dicom
-from pydicom.pixels import apply_modality_lut
+from pydicom.pixels import apply_modality_lut, get_decoder
 from pydicom.pixels.decoders.base import Decoder
 
 from readerlab.core.errors import InputError
@@ -22,6 +22,16 @@ from readerlab.stimuli.io.scan import Scan, as_stack, check_pixel_count, grey_ch
 
 _FIRST_GROUPS = (b"\x02\x00", b"\x08\x00", b"\x00\x08")
 """How a file with no preamble begins: with the group number of its first tag."""
+_HEADER_TAGS: list[Any] = [
+    "ImageOrientationPatient",
+    "ImagePositionPatient",
+    "ImageType",
+    "InstanceNumber",
+    "Modality",
+    "Rows",
+    "SeriesInstanceUID",
+    "SOPClassUID",
+]
 _BELOW_AIR = -1500
 """Hounsfield units that no material has."""
 
@@ -53,7 +63,7 @@ def is_dicom_file(path: Path) -> bool:
 
 def read_header(path: Path) -> Header:
     """A file's place in its series, without its pixels."""
-    data = pydicom.dcmread(path, force=True, stop_before_pixels=True)
+    data = pydicom.dcmread(path, force=True, stop_before_pixels=True, specific_tags=_HEADER_TAGS)
     axes = np.array(data.get("ImageOrientationPatient") or [1, 0, 0, 0, 1, 0], float)
     corner = np.array(data.get("ImagePositionPatient") or [0, 0, 0], float)
     return Header(
@@ -113,8 +123,7 @@ def _stored_values(data: Dataset) -> Array:
         raise InputError("it is a colour image. Convert it to greyscale.")
     if "TransferSyntaxUID" not in data.file_meta:
         data.file_meta.TransferSyntaxUID = _uncompressed_syntax(data)
-    syntax = data.file_meta.TransferSyntaxUID
-    stored = _jpeg_decoder(syntax).as_array(data)[0] if dicom_codecs.is_available(syntax) else data.pixel_array
+    stored, _ = _decoder(data.file_meta.TransferSyntaxUID).as_array(data)
     if data.SamplesPerPixel > 1:
         stored = grey_channel(stored)
     return as_stack(stored)
@@ -129,7 +138,9 @@ def _uncompressed_syntax(data: Dataset) -> uid.UID:
 
 
 @cache
-def _jpeg_decoder(syntax: uid.UID) -> Decoder:
+def _decoder(syntax: uid.UID) -> Decoder:
+    if not dicom_codecs.is_available(syntax):
+        return get_decoder(syntax)
     decoder = Decoder(syntax)
     decoder.add_plugin("imagecodecs", (dicom_codecs.__name__, "decode_frame"))
     return decoder
