@@ -35,16 +35,16 @@ def psychometric_fits(frame: pd.DataFrame) -> Fits:
         return {}
     defaults = {"size": np.nan, "reader_kind": "human", "n_trials": 1, "alternatives": 2}
     frame = frame.assign(**{name: value for name, value in defaults.items() if name not in frame})
-    blank = frame[[level, n_correct]].isna().any(axis=1)
-    if blank.any():
-        raise InputError(
-            f"Row {frame.index[blank][0]}: {level} or {n_correct} is blank. Fill it in, or remove the row."
-        )
     fits = {}
     for names, trials in frame.groupby(list(CurveKey._fields), observed=True, sort=False, dropna=False):
         key = CurveKey(*names)
         if trials[level].nunique() < FEWEST_LEVELS:
             continue
+        blank = trials[[level, n_correct]].isna().any(axis=1)
+        if blank.any():
+            raise InputError(
+                f"Row {trials.index[blank][0]}: {level} or {n_correct} is blank. Fill it in, or remove the row."
+            )
         if trials["alternatives"].nunique() > 1:
             raise InputError(
                 f"{key.reader}'s trials in {key.condition} differ in their number of alternatives. "
