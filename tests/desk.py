@@ -113,8 +113,8 @@ class Desk:
         """Take as long over a trial as a person must. Where a bare choice ends it, an earlier one is ignored."""
         time.sleep(seconds)
 
-    def key(self, *names):
-        return self.do("key", *names)
+    def key(self, name):
+        return self.do("key", name)
 
     def click(self, x, y):
         return self.do("mousemove", x, y, "click", 1)

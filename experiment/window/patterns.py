@@ -39,9 +39,10 @@ def _patch(size: WindowSize, level: int, lookup: Array) -> list[Sprite]:
 
 def _overview(size: WindowSize, lookup: Array) -> list[Sprite]:
     rows, columns = np.indices((_BAND_HEIGHT, 256))
+    steps = np.hstack([_step(int(level)) for level in TEST_LEVELS])
     bands = {
         "All 256 levels: smooth, with no bands": np.kron(LEVELS, np.ones((_BAND_HEIGHT, 3), int)),
-        "18 greys: each holds a faint square that you should just see": np.hstack([*map(_step, TEST_LEVELS)]),
+        "18 greys: each holds a faint square that you should just see": steps,
         "Single pixels: sharp and even, with no moiré": 255 * np.hstack([(rows + columns) % 2, rows % 2, columns % 2]),
     }
     middle, top = size[0] // 2, (size[1] - len(bands) * _BAND_PITCH) // 2

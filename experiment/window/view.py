@@ -179,8 +179,8 @@ class View:
 
     def check_pixels(self, zooms: Iterable[int]) -> None:
         """Draw all 256 grey levels in each corner, at odd sizes and each zoom, and read them back."""
-        levels = np.resize(np.arange(256, dtype=np.uint8), 15 * 19)
-        levels = np.random.default_rng(0).permutation(levels).reshape(15, 19)
+        every_level = np.resize(np.arange(256, dtype=np.uint8), 15 * 19)
+        levels = np.random.default_rng(0).permutation(every_level).reshape(15, 19)
         width, height = self.size
         for zoom in zooms:
             tile = Sprite.of(grey_picture(levels[: height // 2 // zoom, : width // 2 // zoom]), zoom)

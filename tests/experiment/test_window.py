@@ -98,6 +98,7 @@ def test_held_keys_stale_keys_and_quick_clicks(desk, tmp_path):
     desk.do("keydown", "Left", "sleep", 1.2, "keyup", "Left")
     assert len(stored(study)) == 1
     # The second key arrives before the next trial can have been seen.
+    desk.look()
     desk.do("key", "--delay", 0, "Right", "Left")
     assert [response.choice for response in stored(study)] == [0, 1]
     desk.look()
@@ -176,7 +177,8 @@ def test_four_alternatives_with_a_keyboard_estimate(desk, tmp_path):
     place = images_in(desk.key("3"))[2]
     x, y = place[1].start + 84, place[0].start + 84
     desk.drag(x, y, x + 32, y)
-    marked = desk.key("d", "d", "w", "Up", "KP_Add", "plus", "shift+minus")
+    for key in ("d", "d", "w", "Up", "KP_Add", "plus", "shift+minus"):
+        marked = desk.key(key)
     assert not np.array_equal(desk.key("h"), marked)
     desk.key("KP_Enter")
     (response,) = stored(study)
@@ -211,7 +213,8 @@ def test_application_two_with_sliders_and_ratings(desk, tmp_path):
         for row in range(3):
             desk.click(place[1].stop - 1 if row else place[1].start, place[0].stop + 47 + 46 * row)
     # Back from the last field clicked to the rating of the chosen image, and on to the other's.
-    desk.key("shift+Tab", "shift+Tab", "shift+Tab", "Down", "Tab", "Tab", "Tab", "shift+Down")
+    for key in ("shift+Tab", "shift+Tab", "shift+Tab", "Down", "Tab", "Tab", "Tab", "shift+Down"):
+        desk.key(key)
     desk.key("Return")
     assert stored(study)[0].estimates == [{"amplitude": 0, "phi_amplitude": 6}] * 2
     assert stored(study)[0].ratings == [90, 99]
@@ -338,7 +341,8 @@ def test_ct_images_from_protocol_to_report(desk, tmp_path):
     for trial in range(30):
         shot = desk.key("space") if trial in (10, 20) else shot
         centres = [shot[place][112:144, 104:136].mean() for place in images_in(shot, 200)]
-        shot = desk.key(["Left", "Right"][int(np.argmax(centres))], "Return")
+        desk.key(["Left", "Right"][int(np.argmax(centres))])
+        shot = desk.key("Return")
     command("report", study.path)
     results = json.loads(command("score", study.path, "--json").stdout)["results"]
     assert {(row["reader"], row["condition"]) for row in results if row["measure"] == "pc"} == {
