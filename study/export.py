@@ -185,9 +185,3 @@ def _write_condition(study: Study, condition: str, format: PictureFormat, scalin
                 image_number=index + 1,
             )
             write(paths[index], image)
-
-
-def __getattr__(name: str) -> object:  # OLD: until api/__init__.py points at api/commands/export.py
-    if name != "export":
-        raise AttributeError(name)
-    return __import__("readerlab.api.commands.export", fromlist=[name]).export

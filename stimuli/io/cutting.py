@@ -14,6 +14,7 @@ from readerlab.core.geometry import Geometry
 from readerlab.core.types import Array
 from readerlab.protocols.backgrounds import RealBackground
 from readerlab.stimuli.io.frames import FileSettings, Frame
+from readerlab.stimuli.io.orientation import Orientation
 from readerlab.stimuli.io.reading import require_size
 
 
@@ -61,8 +62,11 @@ def cut_regions(frame: Frame, settings: FileSettings, geometry: Geometry, rng: n
 
 def _turned(frame: Frame, truth: dict[str, float]) -> dict[str, float]:
     """Users give positions in the file's own voxels, which move when a volume is turned to the standard view."""
-    if not {"x", "y"} <= set(truth):
+    given = {"x", "y"} & set(truth)
+    if not given or frame.scan.orientation == Orientation():
         return truth
+    if len(given) == 1:
+        raise InputError(f"{frame.scan.path} is turned to the radiological view, so a position needs both x and y.")
     x, y = frame.scan.orientation.position(truth["x"], truth["y"], frame.scan.geometry.shape)
     return truth | {"x": x, "y": y}
 

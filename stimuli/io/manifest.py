@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from readerlab.core.columns import Columns
 from readerlab.core.errors import InputError
@@ -70,11 +71,12 @@ def read_manifest(path: Path, chosen_columns: Mapping[str, str], estimates: Coll
     frames = _frame_numbers(sheet, frame_column)
     scalings = _scalings(sheet)
     pixel_sizes = _numbers(sheet, "pixel_mm")
-    values = {name: _numbers(sheet, name) for name in parameters if name in sheet}
+    _check_positions(sheet, present)
+    values = {name: sheet.numbers(name) for name in parameters if name in sheet}
     rows = []
     for index, number in enumerate(sheet.frame.index):
         patient = patients[index]
-        truth = {name: value for name, column in values.items() if (value := column[index]) is not None}
+        truth = {name: float(column[index]) for name, column in values.items() if not np.isnan(column[index])}
         rows.append(
             Row(
                 number=number,
@@ -139,6 +141,19 @@ def _frame_numbers(sheet: Sheet, role: str) -> list[int | None]:
     wrong = np.array([number is not None and (number < 0 or number % 1 > 0) for number in numbers])
     sheet.refuse(wrong, "but must be a whole number, counted from 0, and not a position in mm.", role)
     return [None if number is None else int(number) for number in numbers]
+
+
+def _check_positions(sheet: Sheet, present: list[bool | None]) -> None:
+    """A signal with a blank position would be looked for in the middle of its image."""
+    if "x" not in sheet or "y" not in sheet:
+        return
+    no_x = np.isnan(sheet.numbers("x"))
+    no_y = np.isnan(sheet.numbers("y"))
+    sheet.refuse(no_x != no_y, "it has only one of x and y. Give both.")
+    has_signal = np.array(present, bool)
+    conditions = pd.factorize(sheet.text("condition"))[0] if "condition" in sheet else np.zeros(len(no_x))
+    others_have_one = np.isin(conditions, conditions[has_signal & ~no_x])
+    sheet.refuse(has_signal & no_x & others_have_one, "x and y are blank, though other signals have them.")
 
 
 def _scalings(sheet: Sheet) -> list[Scaling | None]:

@@ -263,3 +263,21 @@ def test_lengths_in_mm_use_each_conditions_files_and_the_study_opens_without_the
     np.save(tmp_path / "a.npy", STACK)
     with pytest.raises(api.InputError, match=r"need image\.pixel_mm"):
         sources_of({"background": {"kind": "images", "files": tmp_path / "a.npy"}, "signal": {"sigma": "3 mm"}})
+
+
+@pytest.mark.parametrize(("position", "cause"), [((None, 4), "only one of x and y"), ((None, None), "are blank")])
+def test_a_signal_without_its_position_is_not_cut_from_the_middle(tmp_path, position, cause):
+    rows = [(0, 1, 4, 4), (1, 1, *position), (2, 0, None, None), (3, 0, None, None)]
+    with pytest.raises(api.InputError, match=f"row 3.*{cause}"):
+        sources_of(listed(tmp_path, rows, ["frame", "truth", "x", "y"], jitter=1) | {"image": {"size": 3}})
+
+
+def test_columns_in_another_language_are_mapped(tmp_path):
+    np.save(tmp_path / "stack.npy", numbered_images(range(4)))
+    rows = [("stack.npy", n, n % 2, n // 2) for n in range(4)]
+    manifest = write_manifest(tmp_path / "list.csv", rows, ["Datei", "Schicht", "Befund", "Paar"])
+    columns = {"file": "Datei", "slice": "Schicht", "truth": "Befund", "pair": "Paar"}
+    protocol = {"images": {"manifest": manifest, "columns": columns}}
+    study = api.stimuli(protocol, tmp_path / "study")
+    assert numbers_of(study.images()) == [[1, 0], [3, 2]]
+    assert api.stimuli(protocol, study.path).record.id == study.record.id
