@@ -11,6 +11,7 @@ import pandas as pd
 from readerlab.analysis.dataset import Dataset
 from readerlab.analysis.fitting.results import FitResults
 from readerlab.analysis.inference.panel import ReaderPanel
+from readerlab.analysis.measures.catalogue import MEASURES
 from readerlab.analysis.measures.readings import Readings
 from readerlab.analysis.psychometrics import Fits, psychometric_fits
 from readerlab.analysis.results import Results
@@ -18,6 +19,7 @@ from readerlab.core.types import Array
 from readerlab.experiment.concerns import reading_concerns
 from readerlab.protocols.costs import ErrorCosts
 from readerlab.report.plotting import BLACK, SeriesStyle
+from readerlab.report.wording import COST_AREAS
 from readerlab.study.folder import Study
 from readerlab.study.levels import study_levels
 from readerlab.study.responses import ReaderFile
@@ -127,6 +129,16 @@ class ReportContents:
         accuracy = self.scored("pc", "auc")[:1]
         cost_areas = self.scored("penalty", "common_area") if self.has_costs else []
         return accuracy + (cost_areas or self.scored("lroc", "eroc"))
+
+    @cached_property
+    def tabulated(self) -> list[str]:
+        """The measures in the table of scores."""
+        return self.headline[:1] + self.scored("dprime", "lroc", "eroc", *COST_AREAS, "efficiency")
+
+    @cached_property
+    def estimation_errors(self) -> list[str]:
+        """The bias and the error of each estimated parameter: the measures beyond those that any study has."""
+        return self.scored(*(name for name in self.dataset.measures if name not in MEASURES)) if self.cells else []
 
     @cached_property
     def psychometric_fits(self) -> Fits:

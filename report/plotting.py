@@ -18,7 +18,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
-from readerlab.core.types import Array
+from readerlab.core.types import Array, Range
 
 WIDTH = 9.0
 """Inches across a full figure."""
@@ -137,11 +137,12 @@ def draw_estimates(
     *,
     sideways: bool = False,
     joined: bool = False,
+    within: Range = (-np.inf, np.inf),
 ) -> None:
-    """Draw estimates with their whole intervals. Every interval in a figure is drawn by this.
+    """Draw estimates with their intervals. Every interval in a figure is drawn by this.
 
-    An end that the axis can't hold, because it is unknown, infinite, or not above 0 on a logarithmic axis, is drawn
-    as an arrow to the panel's edge. `interval_caption` explains those.
+    An end that the axis can't hold is drawn as an arrow to the panel's edge, which `interval_caption` explains. That
+    is one that is unknown, not `within` bounds, or not above 0 on a logarithmic axis.
 
     Parameters
     ----------
@@ -157,10 +158,12 @@ def draw_estimates(
         Whether values run along x rather than y.
     joined : bool
         Whether a line joins the estimates.
+    within : (float, float)
+        The furthest that an interval may stretch the axis.
     """
     estimates = rows["estimate"].to_numpy(float)
     ends = rows[["low", "high"]].to_numpy(float)
-    drawable = np.isfinite(ends)
+    drawable = (ends > within[0]) & (ends < within[1])
     if (axes.get_xscale() if sideways else axes.get_yscale()) == "log":
         drawable &= ends > 0
     has_interval = ~np.isnan(ends).all(axis=1)

@@ -85,7 +85,9 @@ def _training(methods: list[Method]) -> Iterator[str]:
     if images := [method.training_images or 0 for method in methods if method.statistics == "trained"]:
         ways.append(f"was trained on {span(images, ',')} separate images")
     if folds := [method.folds or 0 for method in methods if method.statistics == "cross-fitted"]:
-        ways.append(f"was cross-fitted in {span(folds)} folds, so that it scored no patient that it was trained on")
+        ways.append(
+            f"was cross-fitted in {span(folds)} folds, so that no image or patient was in both training and test"
+        )
     if ways:
         yield " or, in other conditions, ".join(ways)
 
@@ -130,7 +132,7 @@ def simulated_observer_phrase(recorded: dict[str, Any]) -> str:
     settings = dict(ObserverSettings.members())[recorded["kind"]].model_construct(**recorded)
     words = settings.description()
     if recorded.get("count"):
-        words += f", {recorded['count']} of them"
+        words += f" ({recorded['count']} in all)"
     return words
 
 

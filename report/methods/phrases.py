@@ -124,14 +124,16 @@ def signal_phrase(signal: Signal) -> str:
     form = [_parameter(name, prior) for name, prior in priors.items() if not is_position(name)]
     place = [_parameter(name, prior) for name, prior in priors.items() if is_position(name)]
     words = f"{_SHAPES.get(shape, f'a {shape}')} with {listing(form)}"
-    words += f", and its centre's {listing(place)}" if place else ", at the image's centre"
+    words += f", centred at {listing(place)}" if place else ", at the image's centre"
     if signal.insertion == "multiplicative":
         words += ", as a fraction of the background"
     return words
 
 
 def _parameter(name: str, prior: Prior) -> str:
-    unit = " pixels" if is_size(name) else _UNITS.get(name, "")
+    unit = _UNITS.get(name, "")
+    if is_size(name):
+        unit = " pixel" if prior.support == (1, 1) else " pixels"
     return f"{_PARAMETERS.get(name, name)} {_prior(prior)}{unit}"
 
 

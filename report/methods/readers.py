@@ -17,6 +17,10 @@ from readerlab.report.wording import grouped_by_value, listing, sentence, span
 from readerlab.study.folder import Study
 from readerlab.study.responses import ReaderFile
 
+_ORDERS = {
+    "counterbalanced": "Conditions were read one at a time, in orders taken from a balanced Latin square.",
+    "interleaved": "Conditions were interleaved at random.",
+}
 _CALIBRATIONS = {
     "none": "not calibrated",
     "gsdf": "calibrated to the DICOM grayscale standard display function",
@@ -61,10 +65,12 @@ def _trials_read(contents: ReportContents) -> Iterator[str]:
         words += f", in each of {conditions} conditions"
     yield sentence(words)
 
-    if contents.study:
+    if contents.study and contents.reader_files:
         yield from _other_answers(contents.study)
-        if unread := [name for name in contents.conditions if name not in set(frame["condition"])]:
-            yield f"No reader's responses in {listing(unread)} were analysed."
+    read = {cell.condition for cell in contents.reader_cells}
+    unread = [condition for condition in contents.conditions if condition not in read]
+    if unread:
+        yield f"No reader's responses in {listing(unread)} were analysed."
     yield from _division_of_cases(contents, first_readings)
     if len(frame) > len(first_readings):
         repeats = frame.groupby("reader", observed=True).size() - first_readings.groupby("reader", observed=True).size()
@@ -77,7 +83,7 @@ def _trials_read(contents: ReportContents) -> Iterator[str]:
 
 
 def _what_was_done(contents: ReportContents, first_readings: pd.DataFrame, per_reader: pd.Series) -> str:
-    if contents.study:
+    if contents.study and contents.reader_files:
         return contents.study.protocol.task.describe(span(per_reader, ","))
     if "truth" not in first_readings:
         return f"made {span(per_reader, ',')} forced choices"
@@ -141,8 +147,7 @@ def _warm_up(files: list[ReaderFile]) -> Iterator[str]:
 def _stations(study: Study, files: list[ReaderFile]) -> Iterator[str]:
     conditions = study.protocol.conditions.values()
     if len(conditions) > 1:
-        interleaved = study.protocol.common.procedure.order == "interleaved"
-        yield "Conditions were interleaved." if interleaved else "Conditions were read in counterbalanced blocks."
+        yield _ORDERS[study.protocol.common.procedure.order]
     yield (
         f"An image pixel took {span(condition.zoom for condition in conditions)} screen pixels each way, "
         f"which gives {span((condition.pixels_per_degree for condition in conditions), '.3g')} pixels per degree "

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from readerlab.analysis.fitting.trials import POOLED
 from readerlab.analysis.inference.methods import INTERVAL_METHODS, VARIANCE_METHODS
 from readerlab.report.contents import ReportContents
-from readerlab.report.wording import grouped_by_value, listing, measure_title
+from readerlab.report.wording import listing, measure_title
 from readerlab.study.record import package_versions
 
 
@@ -19,22 +20,24 @@ def statistics_sentences(contents: ReportContents) -> Iterator[str]:
     yield from _pairing_of_conditions(contents)
     yield from _intervals(contents)
     if contents.psychometric_fits:
-        yield (
-            "Psychometric functions were cumulative normals with a lapse rate. Each one's intervals are central "
-            "intervals of its posterior, and those of a mean over readers are Student's."
-        )
+        yield "Psychometric functions were cumulative normals with a lapse rate, with central posterior intervals."
+        if len({key.reader for key in contents.psychometric_fits if key.reader_kind != "observer"}) > 1:
+            yield "Means of their parameters over readers have Student's t intervals."
     versions = listing(f"{name} {version}" for name, version in package_versions().items())
     yield f"The analysis used {versions}."
 
 
 def _costs(contents: ReportContents) -> Iterator[str]:
     costs, rows = contents.dataset.costs, contents.rows("common_area")
-    if not costs or not contents.has_costs or rows.empty:
+    if not costs or rows.empty:
         return
-    yield (
-        f"A miss cost {costs.false_negative.formula.text}; a false alarm, {costs.false_positive.formula.text}; "
-        f"a hit, {costs.true_positive.formula.text}; and a correct rejection, {costs.true_negative.formula.text}."
-    )
+    if contents.has_costs:
+        yield (
+            f"A miss cost {costs.false_negative.formula.text}; a false alarm, {costs.false_positive.formula.text}; "
+            f"a hit, {costs.true_positive.formula.text}; and a correct rejection, {costs.true_negative.formula.text}."
+        )
+    else:
+        yield "Every wrong decision cost 1, and every right one nothing."
     edges = listing(f"{edge} = {rows[edge].iloc[0]:g}" for edge in ("x_max", "y_max") if edge in rows)
     yield (
         f"The {measure_title('penalty')} and the {measure_title('area')} follow Clarkson (J Med Imaging 6:015502, "
@@ -50,7 +53,7 @@ def _pairing_of_conditions(contents: ReportContents) -> Iterator[str]:
         return
     in_all = set.union(*units.values())
     if all(each == in_all for each in units.values()):
-        yield "Comparisons between conditions were paired, since all had the same cases."
+        yield "Comparisons between conditions were paired, case by case."
     elif sum(len(each) for each in units.values()) == len(in_all):
         yield "Comparisons took each condition's cases as independent of the others'."
     else:
@@ -58,34 +61,52 @@ def _pairing_of_conditions(contents: ReportContents) -> Iterator[str]:
 
 
 def _intervals(contents: ReportContents) -> Iterator[str]:
-    rows = _rows_with_intervals(contents)
-    if rows.empty:
-        return
-    yield "All intervals are 95%."
-    for method, method_rows in rows.groupby("variance", sort=False):
-        yield f"For {listing(method_rows['subject'].unique())}, standard errors came from {VARIANCE_METHODS[method]}."
-
-    methods_used = rows.groupby(["subject", "measure"])["interval"].transform("nunique")
-    rows = rows.assign(title=rows["measure"].map(measure_title))
-    rows.loc[methods_used > 1, "title"] += " (in part)"
-    for method, method_rows in rows.groupby("interval", sort=False):
-        titles = method_rows.groupby("subject", sort=False)["title"].agg(lambda titles: listing(titles.unique()))
-        uses = [f"{words} of {listing(subjects)}" for words, subjects in grouped_by_value(titles.to_dict()).items()]
-        # A score's row has a key for its method, and a fit's has the words themselves.
-        yield f"Intervals were {INTERVAL_METHODS.get(method, method)}, for the {'; and the '.join(uses)}."
-    if (contents.scores.differences.get("p_adjusted", pd.Series()) > contents.scores.differences["p"]).any():
+    estimates = _shown_estimates(contents)
+    if any(len(rows) for rows in estimates.values()):
+        yield "All intervals are 95%."
+    for subject, rows in estimates.items():
+        variances = [VARIANCE_METHODS[method] for method in rows["variance"].dropna().unique()]
+        if variances:
+            yield f"For {subject}, standard errors came from {'; or '.join(variances)}."
+            yield f"These gave {_interval_methods(rows)}."
+        elif len(rows):
+            yield f"For {subject}, the intervals were {_interval_methods(rows)}."
+    differences = contents.scores.differences
+    if "p_adjusted" in differences and (differences["p_adjusted"] > differences["p"]).any():
         yield "Within each measure, the p-values of a family of comparisons were adjusted by Holm's method."
 
 
-def _rows_with_intervals(contents: ReportContents) -> pd.DataFrame:
-    """Every estimate's `measure`, `interval` and `variance`, with a `subject` that says whose it is."""
-    tables = [contents.scores.results]
-    if contents.fits:
-        tables.append(contents.fits.results)
-    results = pd.concat(tables, ignore_index=True)
+def _interval_methods(rows: pd.DataFrame) -> str:
+    """Each method that some rows used, with its measures unless it served them all."""
+    methods_by_measure = rows.groupby("measure")["interval"].nunique()
+    uses = []
+    for method, method_rows in rows.groupby("interval", sort=False):
+        # A score's row has a key for its method, and a fit's has the words themselves.
+        words = INTERVAL_METHODS.get(method, method)
+        if len(method_rows) == len(rows):
+            return words
+        measures = method_rows["measure"].unique()
+        wholly = [measure_title(measure) for measure in measures if methods_by_measure[measure] == 1]
+        partly = [measure_title(measure) for measure in measures if methods_by_measure[measure] > 1]
+        if partly:
+            wholly.append(f"some values of {listing(partly)}")
+        uses.append(f"{words} ({listing(wholly)})")
+    return "; ".join(uses)
+
+
+def _shown_estimates(contents: ReportContents) -> dict[str, pd.DataFrame]:
+    """The rows that the page shows with an interval, by whose they are."""
+    results = contents.rows(*contents.tabulated, *contents.estimation_errors)
+    differences = contents.scores.differences
     is_mean = results["reader"].isna() & (len(contents.readers) > 1)
-    results["subject"] = np.where(is_mean, "means over readers", "single readers or models")
-    differences = contents.scores.differences.assign(subject="differences")
-    columns = ["subject", "measure", "interval", "variance"]
-    rows = pd.concat([table.reindex(columns=columns) for table in (results, differences)], ignore_index=True)
-    return rows.dropna(subset="interval")
+    tables = {
+        f"means over {contents.panel.label}": results[is_mean],
+        "a single reader or model": results[~is_mean],
+        "differences": differences[differences["measure"].isin(contents.headline)],
+    }
+    if contents.fits:
+        fitted = pd.concat([contents.fits.results, contents.fits.differences])
+        # Each reader's own parameters are in the CSV only.
+        tables["the fits"] = fitted[fitted["low"].notna() & ~fitted["reader"].isin([*contents.readers, POOLED])]
+    columns = ["measure", "interval", "variance"]
+    return {subject: rows.reindex(columns=columns).dropna(subset="interval") for subject, rows in tables.items()}

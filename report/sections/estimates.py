@@ -58,8 +58,7 @@ def estimate_figure(contents: ReportContents) -> Iterator[Part]:
 @section("Estimates", position=61)
 def estimation_errors(contents: ReportContents) -> Iterator[Part]:
     """The bias and the root-mean-square error of each estimate."""
-    parameters = _estimated_parameters(contents.cells)
-    errors = contents.rows(*[f"{error}_{parameter}" for parameter in parameters for error in ("bias", "rmse")])
+    errors = contents.rows(*contents.estimation_errors)
     if errors.empty:
         return
     means_and_models = errors[errors["reader"].isna() | (errors["kind"] == "observer")]

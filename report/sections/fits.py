@@ -86,6 +86,8 @@ def _parameter_table(contents: ReportContents, fits: FitResults, parameters: pd.
         means = means[means["condition"] == first]
         caption += f", in {first}"
     shown = results_table(means, "condition").drop(columns=READER_COLUMN)
+    if len(contents.conditions) == 1:
+        shown = shown.rename(columns={contents.conditions[0]: "estimate"})
     yield ReportTable("fit-parameters", shown, parameters, f"{caption}. The CSV has each reader and condition.")
 
 
@@ -93,7 +95,7 @@ def _parameter_table(contents: ReportContents, fits: FitResults, parameters: pd.
 def fit_notes(contents: ReportContents) -> Iterator[Part]:
     """What fitting had to say that the page doesn't say elsewhere."""
     if contents.fits:
-        said = [*contents.scores.notes, *_verdicts(contents.fits)]
+        said = (*contents.scores.notes, *_verdicts(contents.fits))
         for note in contents.fits.notes:
-            if note not in said:
+            if not note.startswith(said):
                 yield Note(note)

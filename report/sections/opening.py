@@ -34,12 +34,29 @@ def findings(contents: ReportContents) -> Iterator[Part]:
 
 
 @section(OPENING, position=4)
-def definitions(contents: ReportContents) -> Iterator[Part]:
-    """The three areas, wherever the report shows them."""
-    if contents.has_costs and contents.scored("common_area"):
+def areas_of_the_opening(contents: ReportContents) -> Iterator[Part]:
+    """Where the task has costs, their areas are the main result."""
+    if contents.has_costs:
+        yield from _area_definitions(contents)
+
+
+@section("Scores", position=21)
+def areas_of_the_table(contents: ReportContents) -> Iterator[Part]:
+    """Under the default costs, only the table of scores has them."""
+    if not contents.has_costs:
+        yield from _area_definitions(contents)
+
+
+def _area_definitions(contents: ReportContents) -> Iterator[Part]:
+    if contents.scored(*COST_AREAS):
         for area in COST_AREAS:
             yield Definition(f"{MEASURES[area].title} ({area})", MEASURES[area].definition)
         yield Paragraph(WHY_COMMON_AREA)
+
+
+def _condition(name: str) -> str:
+    """A bare number would read as a result."""
+    return name if any(character.isalpha() for character in name) else f"condition {name}"
 
 
 def _across_conditions(rows: pd.DataFrame) -> str:
@@ -47,7 +64,7 @@ def _across_conditions(rows: pd.DataFrame) -> str:
     rows = rows.dropna(subset="estimate")
     if len(rows) == 1:
         return str(ShownEstimate.of(rows.iloc[0]))
-    phrases = [f"{ShownEstimate.of(row)} in {row['condition']}" for row in rows.to_dict("records")]
+    phrases = [f"{ShownEstimate.of(row)} in {_condition(row['condition'])}" for row in rows.to_dict("records")]
     if len(rows) <= _MOST_LISTED:
         return listing(phrases) or "unknown"
     return f"between {phrases[rows['estimate'].argmin()]} and {phrases[rows['estimate'].argmax()]}"
@@ -104,12 +121,13 @@ def _condition_findings(contents: ReportContents) -> Iterator[str]:
         )
     elif len(rows) == 1:
         row = rows.iloc[0]
-        evidence = f"{row['a']} − {row['b']} = {ShownEstimate.of(row)}"
+        first, second = _condition(row["a"]), _condition(row["b"])
+        evidence = f"{first} − {second} = {ShownEstimate.of(row)}"
         if pd.isna(row["p"]):
             yield f"In {title}, {evidence}. The data are too few to test that."
         elif row["p"] >= _SIGNIFICANT:
             yield f"The conditions did not clearly differ in {title}: {evidence}, {p_clause(row['p'])}."
         else:
             first_is_better = (row["estimate"] > 0) == more_is_better(measure)
-            better, worse = (row["a"], row["b"]) if first_is_better else (row["b"], row["a"])
+            better, worse = (first, second) if first_is_better else (second, first)
             yield f"By {title}, {better} was better than {worse}: {evidence}, {p_clause(row['p'])}."

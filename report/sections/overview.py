@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
 import textwrap
 from collections.abc import Iterator, Mapping
 
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from readerlab.core.types import Range
 from readerlab.report.contents import ReportContents
 from readerlab.report.parts import Part, ReportFigure
 from readerlab.report.plotting import (
@@ -28,6 +31,7 @@ _MOST_COLUMNS = 3
 """Conditions that stand side by side. More are listed down the page, where any number fit."""
 _DODGE = 0.75
 """The share of a condition's room that its series are spread over."""
+_MOST_SPREADS = 3
 _GRID_COLOUR = "#e6e6e6"
 
 
@@ -125,6 +129,15 @@ def _series(contents: ReportContents) -> list[str | None]:
     return [None, *contents.models] if contents.readers else list(contents.models)
 
 
+def _useful_range(rows: pd.DataFrame) -> Range:
+    """Beyond this, one wild interval would squeeze all the others into a dot."""
+    estimates, widths = rows["estimate"], rows["high"] - rows["low"]
+    spread = pd.Series([estimates.max() - estimates.min(), widths.median()]).max()
+    if not spread > 0:
+        return -math.inf, math.inf
+    return estimates.min() - _MOST_SPREADS * spread, estimates.max() + _MOST_SPREADS * spread
+
+
 def _draw_scores(
     axes: Axes,
     contents: ReportContents,
@@ -137,6 +150,7 @@ def _draw_scores(
 ) -> None:
     """The readers' mean, each reader faintly, and each model, at their conditions' `places`."""
     series = _series(contents)
+    within = _useful_range(contents.rows(measure))
     step = dodge / max(len(series), 3)
     for index, model in enumerate(series):
         rows = contents.rows_of(model, measure)
@@ -151,4 +165,4 @@ def _draw_scores(
             axes.plot(*points, ".", color=FAINT, markersize=4, label=f"each {contents.reader_noun}")
         if len(rows):
             shifted = rows["place"].to_numpy(float) + shift
-            draw_estimates(axes, shifted, rows, contents.style(model), sideways=sideways, joined=joined)
+            draw_estimates(axes, shifted, rows, contents.style(model), sideways=sideways, joined=joined, within=within)

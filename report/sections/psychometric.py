@@ -27,7 +27,7 @@ from readerlab.report.section import section
 from readerlab.report.tables import results_table
 
 _FEWEST_FOR_POINTS = 10
-"""Trials at a typical level, below which the points would only be noise."""
+"""Trials at a level, below which its point would only be noise."""
 _MOST_UNFOLDED = 8
 
 
@@ -72,6 +72,7 @@ def _function_figure(contents: ReportContents, fits: Fits) -> ReportFigure:
         "psychometric",
         figure,
         "Cumulative normal functions with lapses. The threshold is halfway from chance to the ceiling.",
+        f"Points are levels with {_FEWEST_FOR_POINTS} or more trials.",
         sample_caption(len(titles), len(keys_by_title), "conditions"),
     )
 
@@ -83,9 +84,9 @@ def _draw_function(axes: Axes, contents: ReportContents, key: CurveKey, fit: Psy
     if not fit.below_chance:
         levels = np.linspace(fit.levels[0], fit.levels[-1], 100)
         axes.plot(levels, fit.predict(levels), color=style.colour, linewidth=1, alpha=opacity, label=style.label)
-    if fit.below_chance or np.median(fit.n_trials) >= _FEWEST_FOR_POINTS:
-        proportions = fit.n_correct / fit.n_trials
-        axes.plot(fit.levels, proportions, style.marker, color=style.colour, markersize=2.5, alpha=opacity)
+    enough = fit.n_trials >= _FEWEST_FOR_POINTS
+    proportions = fit.n_correct[enough] / fit.n_trials[enough]
+    axes.plot(fit.levels[enough], proportions, style.marker, color=style.colour, markersize=2.5, alpha=opacity)
 
 
 def _contrast_detail(contents: ReportContents, results: pd.DataFrame) -> Iterator[Part]:

@@ -9,7 +9,6 @@ from readerlab.report.contents import ReportContents
 from readerlab.report.parts import Note, Part, ReportTable
 from readerlab.report.section import section
 from readerlab.report.tables import differences_table, results_table
-from readerlab.report.wording import COST_AREAS
 
 _MOST_UNFOLDED_CONDITIONS = 6
 _MOST_UNFOLDED_DIFFERENCES = 12
@@ -25,10 +24,7 @@ def score_tables(contents: ReportContents) -> Iterator[Part]:
     """The means and the models, and folded away, each reader."""
     if not contents.headline:
         return
-    measures = [contents.headline[0], "dprime", "lroc", "eroc", "efficiency"]
-    if contents.has_costs:
-        measures.extend(COST_AREAS)
-    rows = contents.rows(*measures)
+    rows = contents.rows(*contents.tabulated)
     is_one_reader = rows["reader"].notna() & (rows["kind"] != "observer")
     several_readers = rows.loc[is_one_reader, "reader"].nunique() > 1
     yield ReportTable(
@@ -44,12 +40,11 @@ def score_tables(contents: ReportContents) -> Iterator[Part]:
         yield ReportTable("readers", results_table(each, "measure"), each, caption, folded=True)
 
 
-@section("Scores", position=21)
+@section("Scores", position=22)
 def score_notes(contents: ReportContents) -> Iterator[Part]:
     """What scoring had to say, which includes any observer that could not run."""
-    said_elsewhere = [WHY_COMMON_AREA, *contents.concerns]
     for note in contents.scores.notes:
-        if note not in said_elsewhere:
+        if WHY_COMMON_AREA not in note and note not in contents.concerns:  # Those have places of their own.
             yield Note(note)
 
 

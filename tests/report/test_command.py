@@ -1,5 +1,8 @@
 """What `report` takes, what it survives, and what it leaves on disk."""
 
+import os
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +12,7 @@ from readerlab.api.commands import report as report_command
 from readerlab.core import outputs
 from readerlab.report import section
 from readerlab.report.parts import Paragraph
-from support import command, small
+from support import command, expected, read, shared, small
 
 pytestmark = pytest.mark.usefixtures("figures")
 
@@ -125,3 +128,54 @@ def test_trials_need_a_study(tmp_path):
     done = command("report", "t.csv", "--trials", "t.csv", cwd=tmp_path, check=False)
     assert done.returncode != 0
     assert "the first argument must be that study" in done.stderr
+
+
+def test_a_persons_trials_give_their_noise_template_and_verdict(tmp_path, figures):
+    blob = shared("data/human/blob")
+    known = expected("data/human/blob/expected.json")["signal_as_template"]
+    images = {kind: f"{blob / 'images.npz'}#{kind}" for kind in ("present", "absent")}
+    protocol = {
+        "images": images | {"pairing": "order"},
+        "signal": {"sigma": 2.1},
+        "observers": {"signal": "npw", "cho": "cho"},
+    }
+    study = api.stimuli(protocol, tmp_path / "study", workers=1)
+    page = api.report(study, trials=blob / "trials.csv", workers=1).read_text()
+
+    assert "(the signal as a template) explains the choices much less well than a free radial template" in page
+    assert "log likelihood -1,340 against -1,217" in page
+    merits = pd.read_csv(study.path / "report/fit-comparison.csv").set_index(["measure", "reader"])
+    assert merits.estimate["internal_noise_by_model", "signal"] == pytest.approx(known["internal_noise"], rel=0.02)
+    titles = {" ".join(axes.get_title().split()) for figure in figures for axes in figure.axes}
+    assert {"classification image", "free radial template", "cho"} < titles
+
+
+def test_a_table_about_other_pairs_is_refused(tmp_path):
+    rng = np.random.default_rng(0)
+    for kind in ("present", "absent"):
+        np.save(tmp_path / f"{kind}.npy", rng.normal(size=(100, 8, 8)) + 0.1 * (kind == "present"))
+    images = {kind: str(tmp_path / f"{kind}.npy") for kind in ("present", "absent")}
+    study = api.stimuli({"images": images, "observers": {"npw": "npw"}}, tmp_path / "study", workers=1)
+    trials = pd.DataFrame({"reader": "A", "case": range(1, 101), "correct": [1, 1, 1, 0] * 25})
+    with pytest.raises(api.InputError, match="paired at random"):
+        api.report(study, trials=trials, workers=1)
+
+
+def test_a_study_that_cannot_be_written_to_is_reported_elsewhere(tmp_path, study, monkeypatch):
+    before = sorted(study.path.rglob("*"))
+    # Permissions don't hold for every user who may run the tests.
+    access = os.access
+    monkeypatch.setattr(
+        os, "access", lambda path, mode: not Path(path).is_relative_to(study.path) and access(path, mode)
+    )
+    with pytest.raises(api.InputError, match="--out"):
+        api.report(study.path, workers=1)
+    assert "For npw" in api.report(study.path, tmp_path / "out.html", workers=1).read_text()
+    assert sorted(study.path.rglob("*")) == before
+
+
+def test_the_readings_concerns_are_under_reader_checks(tmp_path, text_of):
+    study = api.stimuli(small(procedure={"practice": {"trials": 2, "criterion": 1.0, "rounds": 1}}), tmp_path / "s")
+    read(study, "R1", right=False)
+    assert "R1 never reached the practice criterion" in text_of(study, "Reader checks")
+    assert "criterion" not in text_of(study, "Scores")

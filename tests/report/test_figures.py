@@ -36,6 +36,15 @@ def test_figures_of_some_conditions_say_so(tmp_path, text_of, figures):
     assert all("Only 12 of the 15 conditions are shown." in caption for caption in captions)
 
 
+def test_one_wild_interval_does_not_flatten_the_others():
+    figure, (axes,) = facets(1)
+    rows = pd.DataFrame({"estimate": [0.4, 0.5], "low": [0.3, 0.0], "high": [0.5, 700]})
+    draw_estimates(axes, np.array([1.0, 2.0]), rows, STYLE, within=(-2, 3))
+    assert axes.get_ylim()[1] < 1
+    assert [arrow.xy for arrow in axes.texts] == [(2.0, 1)]
+    assert "arrow" in interval_caption(figure)
+
+
 def test_a_sample_runs_from_the_first_to_the_last():
     assert even_sample(range(13), 4) == [0, 4, 8, 12]
     assert even_sample(range(3), 4) == [0, 1, 2]

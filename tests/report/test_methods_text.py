@@ -122,8 +122,6 @@ def test_each_interval_is_credited_to_its_own_method(text_of):
     alone = text_of(choices("A", range(40)), "Methods")
     assert "Wilson" in alone
     assert "Obuchowski" not in alone
-    panel = pd.concat(
-        [choices(name, range(40)).assign(correct=np.arange(40) % n > 0) for n, name in enumerate("ABC", 3)]
-    )
+    panel = pd.concat([choices(f"R{n}", range(40)).assign(correct=np.arange(40) % n > 0) for n in (3, 4, 5)])
     assert "Obuchowski" in text_of(panel, "Methods")
     assert "Obuchowski" not in text_of(panel, "Methods", method="ustat")
