@@ -8,10 +8,8 @@ from readerlab.core import limits
 from readerlab.core.errors import InputError
 from readerlab.core.types import Range
 from readerlab.protocols.imports import Cutting
-from readerlab.protocols.noise import Noise as Noise  # OLD
 from readerlab.protocols.section import Family, Length, PatientFiles, Positive, about
 from readerlab.protocols.spectra import AnySpectrum
-from readerlab.protocols.spectra import Spectrum as Spectrum  # OLD
 
 _EDGES = (
     "`extend`: stationary, and opposite edges are unrelated. `wrap`: periodic. "

@@ -121,9 +121,6 @@ class Costs(Family):
         costs = {outcome: Cost(outcome, str(formula), axes) for outcome, formula in formulas.items()}
         return CostMatrix(**costs, settings=self, estimate=tuple(estimate))
 
-    def explanation(self) -> str:  # OLD
-        return "A miss, a false alarm and an inaccurate estimate each carry a cost."
-
 
 class ErrorCosts(Costs):
     """A constant for each outcome."""

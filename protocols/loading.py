@@ -11,9 +11,6 @@ from readerlab.core.errors import InputError
 from readerlab.core.text import read_text
 from readerlab.core.types import PathLike
 from readerlab.protocols.protocol import Protocol
-from readerlab.protocols.section import validate as validate  # OLD
-from readerlab.protocols.tables import FILE_KEYS as FILE_KEYS  # OLD
-from readerlab.protocols.tables import check_name as check_name  # OLD
 
 ProtocolLike = Protocol | Mapping[str, Any] | str | os.PathLike[str]
 """Whatever `load_protocol` takes."""

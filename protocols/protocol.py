@@ -12,7 +12,7 @@ from typing import Any, Literal
 from readerlab.core import limits
 from readerlab.core.errors import InputError, unknown
 from readerlab.core.types import Range
-from readerlab.protocols.condition import Condition, ImageSettings
+from readerlab.protocols.condition import Condition
 from readerlab.protocols.costs import AnyCosts, CostMatrix, ErrorCosts
 from readerlab.protocols.fitting import Fitting, Simulation
 from readerlab.protocols.procedure import Procedure
@@ -22,7 +22,6 @@ from readerlab.protocols.sweeps import ConditionRecipe, condition_recipes
 from readerlab.protocols.tables import check_name, merged, respelled
 from readerlab.protocols.tasks import Task
 
-Image = ImageSettings  # OLD
 
 _NO_NATURAL_ZERO = ("angle", "phase", "index")
 """Parameters whose answers span just their prior. Answers for the others start at 0."""

@@ -14,7 +14,6 @@ from readerlab.core.errors import InputError
 from readerlab.core.geometry import Geometry, outer_product
 from readerlab.core.types import Array
 
-Size = tuple[int, ...]  # OLD
 
 _FLOOR = 1e-10
 """Variances below this fraction of the largest are raised to it, so that a noise-free image has an inverse."""
@@ -113,14 +112,6 @@ class Covariance:
     geometry: Geometry
     white: Any = 0.0
     terms: tuple[Separable | Stationary, ...] = ()
-
-    def __post_init__(self) -> None:  # OLD
-        if isinstance(self.geometry, tuple):
-            object.__setattr__(self, "geometry", Geometry(self.geometry))
-
-    @property
-    def size(self) -> Size:  # OLD
-        return self.geometry.shape
 
     def __repr__(self) -> str:
         parts = [f"white variance {np.mean(self.white):.4g}"] + [type(term).__name__.lower() for term in self.terms]

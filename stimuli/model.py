@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import ndimage
@@ -18,7 +17,7 @@ from readerlab.stimuli.backgrounds.building import build_background
 from readerlab.stimuli.backgrounds.lumpy import LumpyField
 from readerlab.stimuli.covariance import Covariance
 from readerlab.stimuli.noise import GaussianNoiseStep, PoissonNoiseStep
-from readerlab.stimuli.pipeline import Exposure, Pipeline, SignalInsertion, Step
+from readerlab.stimuli.pipeline import Acquisition, Pipeline, SignalInsertion, ImagingStep
 from readerlab.stimuli.signals import SignalModel
 
 
@@ -79,15 +78,11 @@ class ImageModel:
         self.gaussian_noise = gaussian_step.covariance
         self.gaussian_variance = gaussian_step.variance
 
-        steps: list[Step] = [SignalInsertion()]
+        steps: list[ImagingStep] = [SignalInsertion()]
         if self.poisson_gain:
             steps.append(PoissonNoiseStep(self.poisson_gain))
         steps.append(gaussian_step)
         self.pipeline = Pipeline(steps)
-
-        self.size: Any = self.geometry.shape  # OLD
-        self.field, self.gain = self.background, self.poisson_gain  # OLD
-        self.white_variance, self.correlated = gaussian_step.white_variance, gaussian_step.fields  # OLD
 
     def _signal_model(self, shape: Signal | None) -> SignalModel | None:
         return SignalModel(shape, self.geometry, self.condition.image.blur) if shape else None
@@ -191,4 +186,4 @@ class ImageModel:
         ndarray
             The image, in single precision.
         """
-        return self.pipeline.apply(background, Exposure(signal, point, rng))
+        return self.pipeline.apply(background, Acquisition(signal, point, rng))

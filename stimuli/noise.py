@@ -10,7 +10,7 @@ from readerlab.core.geometry import Geometry
 from readerlab.core.types import Array
 from readerlab.protocols.noise import GaussianNoise
 from readerlab.stimuli.covariance import Covariance
-from readerlab.stimuli.pipeline import Exposure, Step
+from readerlab.stimuli.pipeline import Acquisition, ImagingStep
 from readerlab.stimuli.spectra import GaussianField
 
 _MOST_PHOTONS = 1e15
@@ -19,18 +19,18 @@ _FLAT = 1e-4
 
 
 @dataclass(frozen=True)
-class PoissonNoiseStep(Step):
+class PoissonNoiseStep(ImagingStep):
     """Photon noise: a pixel becomes gain × Poisson(value / gain)."""
 
     gain: float
 
-    def apply(self, image: Array, exposure: Exposure) -> Array:
+    def apply(self, image: Array, acquisition: Acquisition) -> Array:
         if not 0 <= image.min() <= image.max() < _MOST_PHOTONS * self.gain:
             raise InputError(
                 f"Poisson noise needs means from 0 to 1e15 photons, but an image spans {image.min():g} to "
                 f"{image.max():g}. Change background.level."
             )
-        return (self.gain * exposure.rng.poisson(image / self.gain)).astype(np.float32)
+        return (self.gain * acquisition.rng.poisson(image / self.gain)).astype(np.float32)
 
     def mean_after(self, mean: Array) -> Array:
         return mean
@@ -43,29 +43,29 @@ class PoissonNoiseStep(Step):
         return covariance + Covariance(covariance.geometry, variance)
 
 
-class GaussianNoiseStep(Step):
+class GaussianNoiseStep(ImagingStep):
     """All the Gaussian parts of a noise mixture. The white ones are drawn together, before the correlated ones."""
 
     def __init__(self, parts: Sequence[GaussianNoise], geometry: Geometry) -> None:
         self.geometry = geometry
-        self.white_variance = float(sum(part.sigma**2 for part in parts if not part.spectrum))
-        self.fields = [
+        self._white_variance = float(sum(part.sigma**2 for part in parts if not part.spectrum))
+        self._fields = [
             GaussianField(part.spectrum, part.sigma, geometry, wrap=part.edges == "wrap")
             for part in parts
             if part.spectrum and part.sigma
         ]
         self.variance = float(sum(part.sigma**2 for part in parts))
-        self.covariance = Covariance(geometry, self.white_variance)
-        for field in self.fields:
+        self.covariance = Covariance(geometry, self._white_variance)
+        for field in self._fields:
             self.covariance += field.covariance
 
-    def apply(self, image: Array, exposure: Exposure) -> Array:
-        if self.white_variance:
-            noise = exposure.rng.standard_normal(self.geometry.shape, np.float32)
-            noise *= self.white_variance**0.5
+    def apply(self, image: Array, acquisition: Acquisition) -> Array:
+        if self._white_variance:
+            noise = acquisition.rng.standard_normal(self.geometry.shape, np.float32)
+            noise *= self._white_variance**0.5
             image = np.add(noise, image, out=noise)
-        for field in self.fields:
-            image = image + field.draw(exposure.rng)
+        for field in self._fields:
+            image = image + field.draw(acquisition.rng)
         return image
 
     def mean_after(self, mean: Array) -> Array:

@@ -22,7 +22,7 @@ from readerlab.stimuli.covariance import Covariance
 from readerlab.stimuli.signals import SignalModel
 
 
-class Exposure(NamedTuple):
+class Acquisition(NamedTuple):
     """What is particular to one image: its signal if it has one, that signal's parameters, and its random stream."""
 
     signal: SignalModel | None
@@ -30,14 +30,14 @@ class Exposure(NamedTuple):
     rng: np.random.Generator
 
 
-class Step(ABC):
+class ImagingStep(ABC):
     """One stage of the imaging. Its statistics are those of an image with no signal of either class.
 
     A step that can't state a statistic gives None, as it does by default. Observers then learn it from samples.
     """
 
     @abstractmethod
-    def apply(self, image: Array, exposure: Exposure) -> Array:
+    def apply(self, image: Array, acquisition: Acquisition) -> Array:
         """The image after this step, in single precision. It must leave `image` as it is."""
 
     def mean_after(self, mean: Array) -> Array | None:
@@ -49,14 +49,14 @@ class Step(ABC):
         return None
 
 
-class SignalInsertion(Step):
+class SignalInsertion(ImagingStep):
     """Adds the signal to the background, or scales the background by 1 + signal."""
 
-    def apply(self, image: Array, exposure: Exposure) -> Array:
-        if exposure.signal is None:
+    def apply(self, image: Array, acquisition: Acquisition) -> Array:
+        if acquisition.signal is None:
             return image
-        picture = exposure.signal.render(exposure.point).astype(np.float32)
-        if exposure.signal.is_multiplicative:
+        picture = acquisition.signal.render(acquisition.point).astype(np.float32)
+        if acquisition.signal.is_multiplicative:
             return image + image * picture
         return image + picture
 
@@ -71,13 +71,13 @@ class SignalInsertion(Step):
 class Pipeline:
     """The steps that turn a background into an image, in order."""
 
-    steps: Sequence[Step]
+    steps: Sequence[ImagingStep]
 
-    def apply(self, background: Array, exposure: Exposure) -> Array:
+    def apply(self, background: Array, acquisition: Acquisition) -> Array:
         """One finished image."""
         image = background
         for step in self.steps:
-            image = step.apply(image, exposure)
+            image = step.apply(image, acquisition)
         return image
 
     def mean_after(self, mean: Array | None) -> Array | None:

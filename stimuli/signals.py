@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Collection
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 from scipy import ndimage
@@ -50,9 +49,6 @@ class SignalModel:
     """
 
     def __init__(self, shape: Signal, geometry: Geometry, blur: float = 0.0) -> None:
-        if isinstance(geometry, tuple):  # OLD
-            geometry = Geometry(geometry)  # OLD
-        self.size: Any = geometry.shape  # OLD
         if shape.two_dimensional:
             geometry.require_plane(f"A signal of shape '{shape.kind_name}'")
         self.shape = shape
@@ -117,7 +113,7 @@ class SignalModel:
         position = self.geometry.position(point)
         return placed(point["amplitude"] * self.patch(point, position), position, self.geometry)
 
-    def patch(self, point: Point, position: Any = None, dy: float | None = None) -> Array:
+    def patch(self, point: Point, position: Position | None = None) -> Array:
         """The signal at unit amplitude, on a small array whose sides are odd.
 
         Parameters
@@ -132,8 +128,6 @@ class SignalModel:
         ndarray
             The blurred signal. Its middle pixel is the one nearest `position`, as `placed` expects.
         """
-        if dy is not None:  # OLD
-            position = (dy, position)  # OLD
         if position is None:
             position = tuple(np.zeros(self.geometry.ndim))
         blurred = self.shape.blurred_profile(point, self.blur, self.geometry.ndim)
@@ -182,10 +176,8 @@ def _samples_per_pixel(half_width: int) -> int:
     return 1
 
 
-def placed(patch: Array, position: Any, geometry: Any, size: Any = None) -> Array:
+def placed(patch: Array, position: Position, geometry: Geometry) -> Array:
     """An image that holds a patch, with its middle pixel on the pixel nearest `position`. The edges may cut it."""
-    if size is not None:  # OLD
-        position, geometry = (position, geometry), Geometry(size)  # OLD
     image = np.zeros(geometry.shape)
     in_image, in_patch = [], []
     for centre, patch_length, image_length in zip(position, patch.shape, geometry.shape, strict=True):

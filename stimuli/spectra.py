@@ -11,10 +11,6 @@ from readerlab.stimuli.covariance import Covariance, Stationary
 from readerlab.stimuli.io.reading import read_stack
 
 
-def radial_frequency(grid: tuple[int, ...]) -> Array:  # OLD
-    return Geometry(grid).radial_frequency()
-
-
 def radial_average(values: Array) -> tuple[Array, Array]:
     """Frequencies up to Nyquist, and the mean of an FFT-shaped array on each one's ring."""
     side = min(values.shape)

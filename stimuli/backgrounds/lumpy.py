@@ -48,7 +48,6 @@ class LumpyField(BackgroundModel):
 
     def __init__(self, settings: Lumpy, geometry: Geometry, blur: float = 0) -> None:
         super().__init__(geometry, settings.level)
-        self.size = geometry.shape  # OLD
         self.wrap = settings.edges == "wrap"
         # A blurred Gaussian is a wider Gaussian with the same integral.
         self.sigma = float(np.hypot(settings.sigma, blur))

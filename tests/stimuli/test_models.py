@@ -20,7 +20,7 @@ from readerlab.protocols.noise import Noise
 from readerlab.protocols.signals import Signal
 from readerlab.protocols.spectra import Spectrum
 from readerlab.stimuli.backgrounds.building import build_background
-from readerlab.stimuli.pipeline import Exposure, Pipeline, Step
+from readerlab.stimuli.pipeline import Acquisition, Pipeline, ImagingStep
 from readerlab.stimuli.precision import check_precision
 from readerlab.stimuli.spectra import radial_average
 from support import small
@@ -127,12 +127,12 @@ def test_moments_with_other_edges_blur_and_mixed_noise(tables):
 
 
 @dataclass
-class Gain(Step):
+class Gain(ImagingStep):
     """A step that states its mean and no more."""
 
     factor: float
 
-    def apply(self, image, exposure):
+    def apply(self, image, acquisition):
         return self.factor * image
 
     def mean_after(self, mean):
@@ -143,7 +143,7 @@ def test_a_step_passes_on_the_statistics_that_it_states():
     model = model_of(background={"level": 30}, noise={"kind": "poisson"})
     background = model.background
     pipeline = Pipeline([*model.pipeline.steps, Gain(2)])
-    image = pipeline.apply(background.mean, Exposure(None, {}, stream(1)))
+    image = pipeline.apply(background.mean, Acquisition(None, {}, stream(1)))
     np.testing.assert_array_equal(image, 2 * model.compose(background.mean, None, {}, stream(1)))
     assert (pipeline.mean_after(background.mean) == 60).all()
     assert pipeline.covariance_after(background.mean, background.covariance) is None

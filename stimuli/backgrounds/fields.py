@@ -1,1 +1,0 @@
-from readerlab.stimuli.backgrounds.gaussian import GaussianBackground as GaussianBackground  # OLD
