@@ -13,7 +13,7 @@ from readerlab.analysis.scoring import score_dataset
 from readerlab.analysis.table import Table
 from readerlab.api.commands.fit import fit, fit_table
 from readerlab.api.commands.score import score_thresholds
-from readerlab.api.fitting.tables import has_arbitrary_pairs, table_on_study
+from readerlab.api.fitting.tables import has_random_pairs, is_from_study, table_on_study
 from readerlab.api.observer_runs import run_observers
 from readerlab.api.sources import Source, input_paths, load_dataset, named_study, single, study_dataset
 from readerlab.core.errors import DamagedStudy, InputError
@@ -133,6 +133,8 @@ def _table_contents(
 def _study_contents(
     study: Study, trials: TableLike | None, columns: Mapping[str, str] | None, method: str, workers: Workers
 ) -> ReportContents:
+    if trials is not None and not study.protocol.task.asks_choice:
+        raise InputError("--trials takes forced choices, and this study has none. Report a table of ratings by itself.")
     # A faulty table is refused before the observers' slow work.
     table = None if trials is None else table_on_study(study, trials, columns)
     run_observers(study, workers)
@@ -154,11 +156,17 @@ def _study_contents(
         except DamagedStudy:
             raise
         except InputError as reason:
-            # Without a fit, nothing shows that the table's cases are the study's, and every comparison needs that.
-            if table is not None and table.shape == "trials" and has_arbitrary_pairs(study, table.frame):
+            if table is not None and _pairs_in_doubt(study, table):
                 raise
             scores.notes.append(f"No observer was fitted to the readers. {reason}")
     return contents
+
+
+def _pairs_in_doubt(study: Study, table: Table) -> bool:
+    """Whether only a good fit could show that the table's cases are the study's, as every comparison assumes."""
+    if table.shape == "counts":
+        return False
+    return has_random_pairs(study, table.frame["condition"].unique()) and not is_from_study(study, table.frame)
 
 
 def _has_enough_choices(dataset: Dataset) -> bool:

@@ -129,7 +129,7 @@ def _without_results(study: Study, contents: ReportContents) -> Iterator[str]:
 
 def simulated_observer_phrase(recorded: dict[str, Any]) -> str:
     """The observer in a simulated reader's record."""
-    settings = dict(ObserverSettings.members())[recorded["kind"]].model_construct(**recorded)
+    settings = ObserverSettings.kinds()[recorded["kind"]].model_construct(**recorded)
     words = settings.description()
     if recorded.get("count"):
         words += f" ({recorded['count']} in all)"
