@@ -159,8 +159,9 @@ def test_exported_pictures_give_the_values_back(tmp_path, format):
     study = api.stimuli(small(conditions={"../x": {}, "b": {}}, task={"trials": 3}), tmp_path / "study")
     manifest = pd.read_csv(api.export(study, format, tmp_path / "out") / "manifest.csv")
     assert len(manifest) == 12
-    again = api.generate({"images": {"manifest": tmp_path / "out/manifest.csv"}}).images
-    assert again.std() == pytest.approx(np.std([study.images(name) for name in study.conditions]), rel=1e-4)
+    for name in study.conditions:
+        again = api.generate({"images": {"manifest": tmp_path / "out/manifest.csv"}}, name).images
+        np.testing.assert_allclose(again, study.images(name), atol=0.01)
     for row in manifest.itertuples():
         assert (tmp_path / "out" / row.file).resolve().is_relative_to(tmp_path / "out")
         (pixels,) = read_stack([tmp_path / "out" / row.file])
