@@ -83,7 +83,7 @@ class Candidate:
         for task in tasks:
             for prediction in predict_scores(model, self.features[task.condition], task):
                 row = self.row(prediction.measure, task.condition, self.name) | asdict(prediction)
-                rows.append(row | {"interval": "normal, over the fitted parameters and the cases"})
+                rows.append(row | {"interval": "normal intervals over the fitted parameters and the cases"})
         return rows
 
     def model(self, fits: Sequence[LikelihoodFit], covariances: Sequence[Array], fitted_to: str) -> FittedModel:

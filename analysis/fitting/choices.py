@@ -78,7 +78,7 @@ class Choices:
         """Parameters that are not free keep their value in `start`, or else their neutral one."""
 
         # The costly part is the same for every lapse rate, so the search's steps in that direction can reuse it.
-        @lru_cache(maxsize=1)
+        @lru_cache(maxsize=2)
         def chance_without_lapses(internal_noise: float, side_bias: float, scale: float) -> Array:
             parameters = {"internal_noise": internal_noise, "side_bias": side_bias, "scale": scale, "lapse": 0.0}
             return self.chance_correct(parameters)

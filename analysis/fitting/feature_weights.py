@@ -27,7 +27,7 @@ def feature_weight_rows(table: pd.DataFrame) -> list[Row]:
         chosen = trials["chosen_side"].to_numpy()
         if len(trials) < _FEWEST_TRIALS or len(np.unique(chosen)) != 2:
             continue
-        labels = {"condition": condition, "reader": reader, "interval": "normal"}
+        labels = {"condition": condition, "reader": reader, "interval": "normal intervals"}
         regression = TemplateRegression().fit(features, chosen)
         for column, weight, se in zip(columns, regression.coef_, regression.coef_se_, strict=True):
             numbers = {"estimate": weight, "se": se, "low": weight - Z * se, "high": weight + Z * se}

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import html
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from itertools import combinations_with_replacement
 
@@ -32,7 +31,7 @@ class ParameterEstimate:
     peak : float
         Where the likelihood is highest, even if that is no estimate.
     interval : str
-        How the interval was made.
+        The kind of interval, in words.
 
     Examples
     --------
@@ -47,7 +46,7 @@ class ParameterEstimate:
     low: float
     high: float
     peak: float
-    interval: str
+    interval: str = field(repr=False)
 
     def times(self, factor: float) -> ParameterEstimate:
         """The same estimate in other units."""
@@ -65,7 +64,7 @@ class ParameterEstimate:
         return asdict(self)
 
     def _repr_html_(self) -> str:
-        return f"<b>{self.estimate:.3g}</b> ({self.low:.3g} to {self.high:.3g}, by {html.escape(self.interval)})"
+        return f"<strong>{self.estimate:.3g}</strong> (95% interval {self.low:.3g} to {self.high:.3g})"
 
 
 class LikelihoodFit:
@@ -134,10 +133,10 @@ class LikelihoodFit:
         se = float(np.sqrt(self.covariance[index, index]))
 
         if profile or self.at_bound(name):
-            interval = "profile likelihood"
+            interval = "profile-likelihood intervals"
             ends = [self._profile_end(name, bound, se) for bound in parameter.search_bounds]
         else:
-            interval = "curvature of the likelihood"
+            interval = "normal intervals from the curvature of the likelihood"
             lowest, highest = parameter.search_bounds
             ends = [parameter.to_search_scale(peak) + sign * Z * se for sign in (-1, 1)]
             ends = [end if lowest < end < highest else np.nan for end in ends]

@@ -15,7 +15,7 @@ from readerlab.analysis.fitting.parameters import NEUTRAL, SCALE_LIMITS, Paramet
 from readerlab.core import limits
 from readerlab.core.errors import InputError
 from readerlab.core.text import read_text
-from readerlab.protocols.observers import AnyObserver, LinearSettings
+from readerlab.protocols.observers import AnyObserver, ChannelizedSettings, LinearSettings
 from readerlab.protocols.section import Section, validate
 
 FIRST_LINE = "# An observer fitted to readers by `readerlab fit`. To use it in a protocol:"
@@ -97,9 +97,12 @@ class FittedModel(Section):
         """Read a saved fit."""
         text = read_text(path, limits.PROTOCOL_BYTES)
         try:
-            return validate(cls, tomllib.loads(text))
+            model = validate(cls, tomllib.loads(text))
         except ValueError as error:
             raise InputError(f"{path} is not a fitted observer: {error}") from None
+        if model.needs_files:
+            raise InputError(f"{path} names files of channels, but a fitted observer must be whole in its one file.")
+        return model
 
     def to_toml(self) -> str:
         """The text of its file."""
@@ -110,6 +113,11 @@ class FittedModel(Section):
         """The observer, which is known to be linear."""
         assert isinstance(self.observer, LinearSettings)
         return self.observer
+
+    @property
+    def needs_files(self) -> bool:
+        """Whether the observer's channels come from files, so that it can't be saved."""
+        return isinstance(self.observer, ChannelizedSettings) and bool(self.observer.files)
 
     @property
     def all_parameters(self) -> Parameters:

@@ -32,6 +32,3 @@ def regression_weights(differences: Array, correct: Array, sides: Array) -> Arra
     if chose_second.all() or not chose_second.any():
         return np.zeros(differences.shape[1])  # The images played no part in the choices.
     return TemplateRegression().fit(differences * sides[:, None], chose_second).coef_
-
-
-POOLED = "all readers"  # OLD FORM

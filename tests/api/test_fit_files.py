@@ -77,14 +77,12 @@ def test_names_that_differ_in_case_get_files_that_differ_in_more(study):
     assert len({path.name.lower() for path in results.files}) == 2
 
 
-def test_a_read_only_study_is_fitted_and_nothing_saved(study):
-    study.path.chmod(0o555)
-    try:
-        if os.access(study.path, os.W_OK):
-            pytest.skip("this user can write to any folder")
-        results = api.fit(study.path)
-    finally:
-        study.path.chmod(0o755)
+def test_a_read_only_study_is_fitted_and_nothing_saved(study, monkeypatch):
+    # File permissions don't bind root, which these tests may run as.
+    access = os.access
+    monkeypatch.setattr(os, "access", lambda path, mode: path != study.path and access(path, mode))
+    results = api.fit(study.path)
+    assert not (study.path / "fits").exists()
     assert results.models
     assert not results.files
     assert any("Nothing was saved" in note for note in results.notes)
