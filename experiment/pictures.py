@@ -21,8 +21,10 @@ from readerlab.study.responses import Planned
 _REFERENCE_PIXELS = 160
 """The most screen pixels across a picture of the signal."""
 _MID_GREY = 128
-_FAINTEST, _EASILY_SEEN = 6, 30
-"""In grey levels. A signal that peaks below the first has too few levels to show its shape."""
+_FAINTEST = 8
+"""A signal that peaks at fewer grey levels than this has too few to show its shape."""
+_EASILY_SEEN = 30
+"""The peak, in grey levels, of a signal whose real contrast is unknown."""
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,7 @@ class ConditionPictures:
         if not peak or (self.condition.images and "amplitude" not in settings.model_fields_set):
             levels, label = shape * _EASILY_SEEN, "the signal's shape,\nnot its contrast"
         elif peak < _FAINTEST:
-            factor = round(_EASILY_SEEN / peak)
+            factor = math.ceil(_FAINTEST / peak)
             levels, label = levels * factor, f"a typical signal,\n{factor}× stronger"
         else:
             label = "a typical signal,\nat real contrast"

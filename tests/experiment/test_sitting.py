@@ -240,7 +240,7 @@ def test_one_answer_serves_both_classes(make):
     assert table.absent_phi_amplitude.tolist() == table.absent_amplitude.tolist() == pytest.approx([7.5 * 0.52] * 2)
 
 
-@pytest.mark.parametrize(("amplitude", "label", "peak"), [(10, "real contrast", 25.5), (0.5, "24× stronger", 30.6)])
+@pytest.mark.parametrize(("amplitude", "label", "peak"), [(10, "real contrast", 25.5), (0.5, "7× stronger", 8.925)])
 def test_the_reference_has_its_real_contrast_or_says_otherwise(make, amplitude, label, peak):
     display = {"window": 100, "level": 0}
     study = make(signal={"amplitude": amplitude, "sigma": 2}, display=display, procedure={"reference": True})

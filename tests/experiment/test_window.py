@@ -56,7 +56,10 @@ def test_a_reader_who_sees_only_the_screen(desk, tmp_path):
         places = images_in(shot)
         blobs = [brightest(shot[place], zoom) for place in places]
         choice = int(blobs[1][2] > blobs[0][2]) ^ (trial == 2)
-        desk.click(*middle(places[choice])) if trial % 2 else desk.key(["Left", "Right"][choice])
+        if trial % 2:
+            desk.click(*middle(places[choice]))
+        else:
+            desk.key(["Left", "Right"][choice])
         # A wrong mark first, which is undone. Return can't confirm an unfinished answer.
         desk.drag(*middle(places[0]), *np.add(middle(places[0]), 30))
         desk.key("BackSpace")
@@ -122,7 +125,10 @@ def test_kills_lose_nothing_and_reading_resumes_in_order(desk, tmp_path):
         desk.key("Left")
         last_seen = desk.key("Return")
         desk.key("Right")
-        desk.send("key", stop) if stop == "Escape" else desk.program.send_signal(stop)
+        if stop == "Escape":
+            desk.send("key", stop)
+        else:
+            desk.program.send_signal(stop)
         desk.finish()
         assert [response.choice for response in stored(study)] == [0] * done
     file = readers_of(study)["R1"]
