@@ -49,15 +49,15 @@ def load_record(path: Path, kind: type[Record]) -> Record | None:
             def put_back(fields: dict[str, Any]) -> Any:
                 return stored[fields["$array"]][()] if "$array" in fields else fields
 
-            return _validator(kind).validate_python(json.loads(stored["record"].item(), object_hook=put_back))
+            return _validator(kind | None).validate_python(json.loads(stored["record"].item(), object_hook=put_back))
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
         return None
 
 
 @cache
 def _validator(kind: Any) -> TypeAdapter[Any]:
-    # Pydantic takes a configuration for a union, but not for a bare dataclass.
-    return TypeAdapter(kind | None, config=ConfigDict(arbitrary_types_allowed=True))
+    """`kind` is a union, since Pydantic takes no configuration for a bare dataclass."""
+    return TypeAdapter(kind, config=ConfigDict(arbitrary_types_allowed=True))
 
 
 def stored_result(study: Study, condition: str, observer: str) -> ObserverResult | None:

@@ -58,6 +58,8 @@ class Imaging:
         if self.subtracts_background:
             self._mean: Array = np.zeros(model.geometry.shape)
         elif model.has_gaussian_background:
+            assert model.background.mean is not None
+            assert model.background.covariance is not None
             self._mean = model.background.mean
             self._covariance += model.background.covariance
         elif model.lumps and self._covariance.is_white:

@@ -61,7 +61,7 @@ class Likelihood(ABC):
         # Amplitude has an axis of its own here, after that of the other parameters.
         amplitudes = amplitudes.reshape(-1, *(1 for _ in grid.positions))
         constant = -(amplitudes**2) * energy[:, None] / 2
-        self._amplitudes = amplitudes.astype(correlator.dtype)
+        self._amplitudes: Array = amplitudes.astype(correlator.dtype)
         self._constant = (constant + grid.log_prior.reshape(constant.shape)).astype(correlator.dtype)
 
     def __call__(self, images: Array) -> Array:

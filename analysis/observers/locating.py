@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import reduce
+
 import numpy as np
 from scipy import fft, special
 
@@ -29,8 +31,7 @@ def locate_signal(sample: LabelledImages) -> Position | None:
     sigmas = [sigma for sigma in 2.0 ** np.arange(7) if 8 * sigma <= min(geometry.shape)]
     if not sigmas:
         return None
-    difference = _mean_difference(sample)
-    z_maps = np.stack([_in_units_of_spread(_blob_filtered(difference, sigma)) for sigma in sigmas])
+    z_maps = _in_units_of_spread(_blob_filtered(_mean_difference(sample), sigmas))
     best_size, *place = np.unravel_index(z_maps.argmax(), z_maps.shape)
     at_middle = z_maps[:, geometry.distances(geometry.centre) < 1].max()
     if z_maps.max() ** 2 - at_middle**2 < _CLEARLY_BETTER:
@@ -38,7 +39,7 @@ def locate_signal(sample: LabelledImages) -> Position | None:
 
     point = np.zeros(geometry.shape)
     point[tuple(place)] = 1
-    outputs = project(sample.images, _blob_filtered(point, sigmas[best_size])[None])[:, 0]
+    outputs = project(sample.images, _blob_filtered(point, [sigmas[best_size]]))[:, 0]
     places_tried = sum(geometry.pixels / sigma**geometry.ndim for sigma in sigmas)  # Nearer ones respond alike.
     if _p_value(outputs[sample.has_signal], outputs[~sample.has_signal]) > _FALSE_ALARM_RATE / places_tried:
         return None
@@ -56,17 +57,22 @@ def _mean_difference(sample: LabelledImages) -> Array:
     return means[0] - means[1]
 
 
-def _blob_filtered(image: Array, sigma: float) -> Array:
-    """Through a Gaussian less a wider one, which takes out most of a textured background. Edges are mirrored."""
-    squared_frequency = sum(axis**2 for axis in np.ix_(*(np.arange(side) / (2 * side) for side in image.shape)))
-    gaussian = np.exp(-2 * np.pi**2 * sigma**2 * squared_frequency)
-    return fft.idctn(fft.dctn(image, norm="ortho") * (gaussian - gaussian**9), norm="ortho")
+def _blob_filtered(image: Array, sigmas: list[float]) -> Array:
+    """For each size, through a Gaussian less a wider one, which takes out most of a texture. Edges are mirrored."""
+
+    def gaussian(sigma: float) -> Array:
+        along_axes = [np.exp(-((np.pi * sigma * np.arange(side) / side) ** 2) / 2) for side in image.shape]
+        return reduce(np.multiply.outer, along_axes)
+
+    spectrum = fft.dctn(image)
+    return np.stack([fft.idctn(spectrum * (gaussian(sigma) - gaussian(3 * sigma))) for sigma in sigmas])
 
 
 def _in_units_of_spread(responses: Array) -> Array:
-    """Sizes as z scores. The SD comes from their median, which the signal itself hardly moves."""
+    """Each filter's responses as unsigned z scores. The SD comes from their median, which a signal hardly moves."""
     sizes = np.abs(responses)
-    return sizes / max(np.median(sizes) / special.ndtri(0.75), 1e-30)
+    medians = np.median(sizes, axis=tuple(range(1, sizes.ndim)), keepdims=True)
+    return sizes / np.maximum(medians / special.ndtri(0.75), 1e-30)
 
 
 def _p_value(present: Array, absent: Array) -> float:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import singledispatch
+from functools import partial, singledispatch
 
 from readerlab.analysis.observations import FormulaValue, Method
 from readerlab.analysis.observers import Classifier, Hotelling, NonPrewhitening
 from readerlab.analysis.observers.detectability import hotelling_detectability
 from readerlab.api.observing.built import BuiltObserver
-from readerlab.api.observing.checks import sklearn_classifier
+from readerlab.api.observing.checks import channel_count, sklearn_classifier
 from readerlab.api.observing.context import TaskContext, TrainingSet
 from readerlab.api.observing.ideal import build_ideal
 from readerlab.api.observing.linear import build_linear, channelized_observer, known_signal
@@ -54,11 +54,8 @@ def _(settings: NonPrewhiteningSettings, task: TaskContext, training: TrainingSe
 def _(settings: HotellingSettings, task: TaskContext, training: TrainingSet | None = None) -> BuiltObserver:
     observer = Hotelling(shrinkage=settings.shrinkage)
     built = build_linear(observer, settings, task, training, _learns_signal(settings, task))
-    if settings.detectability_map and not task.for_fit:
-        try:
-            built.detectability = hotelling_detectability(task.model, settings.nodes)
-        except InputError as reason:
-            built.notes.append(str(reason))
+    if settings.detectability_map:
+        built.map_detectability = partial(hotelling_detectability, nodes=settings.nodes)
     return built
 
 
@@ -67,6 +64,8 @@ def _(settings: ChannelizedSettings, task: TaskContext, training: TrainingSet | 
     observer = channelized_observer(settings, task)
     built = build_linear(observer, settings, task, training, _learns_signal(settings, task))
     if built.method.scanning:
+        count = channel_count(settings.channels, settings, task.geometry)
+        built.method = replace(built.method, channel_count=count, channel_width=settings.width)
         return built
     count = len(observer.design_.channels)
     built.method = replace(built.method, channel_count=count, channel_width=observer.width_)

@@ -124,13 +124,13 @@ def _(settings: HotellingSettings, task: TaskContext, cases: _Cases) -> None:
 
 @_check.register
 def _(settings: ChannelizedSettings, task: TaskContext, cases: _Cases) -> None:
-    channels = _channel_count(settings.channels, settings, task.geometry)
+    channels = channel_count(settings.channels, settings, task.geometry)
     _check_linear(settings, task, cases, channels, holds_out=settings.channels == PLS)
 
 
 @_check.register
 def _(settings: ClassifierSettings, task: TaskContext, cases: _Cases) -> None:
-    channels = _channel_count(settings.channels, settings, task.geometry) if settings.channels else 1
+    channels = channel_count(settings.channels, settings, task.geometry) if settings.channels else 1
     _check_training(settings, task, cases, channels, holds_out=True)
     classifier = sklearn_classifier(settings, task.seed)
     if not hasattr(classifier, "decision_function") and not hasattr(classifier, "predict_proba"):
@@ -188,7 +188,8 @@ def _check_training(
             )
 
 
-def _channel_count(name: str, settings: ChannelChoice, geometry: Geometry) -> int:
+def channel_count(name: str, settings: ChannelChoice, geometry: Geometry) -> int:
+    """The number of channels that a family's name and its keys ask for."""
     if name == FROM_FILE:
         return len(channels_from_files(settings, geometry))
     if name == PLS:

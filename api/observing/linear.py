@@ -41,14 +41,14 @@ def build_linear(
         random_state=int(stream(task.seed, "observer").integers(2**32)),
         signal=None if learns_signal else known_signal(task, training),
     )
+    sample = training
     if training:
         method = Method("trained", training_images=len(training.labels), scanning=scans)
-        sample = training
     else:
         observer.set_params(**_exact_statistics(task, observer.signal, scans))
         method = Method("exact", scanning=scans)
-        # A search's external SD has no formula.
-        sample = _calibration_set(task) if scans and (settings.internal_noise or task.for_fit) else None
+        if scans and (settings.internal_noise or task.for_fit):  # A search's external SD has no formula.
+            sample = _calibration_set(task)
     X, y = (viewing(sample.images), sample.labels) if sample else (None, None)
 
     if scans and model.signal:

@@ -97,8 +97,8 @@ class _Reading:
 
     def result(self) -> ObserverResult:
         run = self.run
-        parts = [self.stored_answers(span) for span in self.spans]
-        if any(part is None for part in parts):
+        parts = list(filter(None, map(self.stored_answers, self.spans)))
+        if len(parts) < len(self.spans):
             # Another process has finished the same work, and cleared it away.
             finished = load_record(run.path, ObserverResult)
             if finished is None:

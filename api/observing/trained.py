@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 
 from readerlab.analysis.observations import DetectabilityMap, Observation, ObserverResult
 from readerlab.analysis.observers.answers import TrialAnswers
 from readerlab.api.observing.built import BuiltObserver, asked_for, chance_correct
 from readerlab.api.observing.context import TaskContext
+from readerlab.core.errors import InputError
 from readerlab.core.geometry import Geometry
 from readerlab.core.seeds import stream
 from readerlab.core.types import Array, Values
 from readerlab.protocols.observers import TrainedSettings
 from readerlab.stimuli.display import Window
+from readerlab.stimuli.model import ImageModel
 
 
 @dataclass(frozen=True)
@@ -42,8 +45,8 @@ class BuiltTrained(BuiltObserver):
 
     viewing: Viewing
     template: Array | None = None
-    detectability: DetectabilityMap | None = None
-    notes: list[str] = field(default_factory=list)
+    map_detectability: Callable[[ImageModel], DetectabilityMap] | None = None
+    """Called only for a study's result, as it is slow."""
 
     def seen(self, images: Array) -> Array:
         return self.viewing(images)
@@ -56,8 +59,12 @@ class BuiltTrained(BuiltObserver):
             correct=chance_correct(answers.ratings, answers.noise_sd),
             estimates=asked_for(task, answers.estimates),
             template=self.template,
-            detectability=self.detectability,
             formula_values=self.formula_values,
             method=self.method,
         )
-        return ObserverResult([observation], [f"{name}: {note}" for note in self.notes])
+        if self.map_detectability:
+            try:
+                observation.detectability = self.map_detectability(task.model)
+            except InputError as reason:
+                return ObserverResult([observation], [f"{name}: {reason}"])
+        return ObserverResult([observation])

@@ -54,6 +54,8 @@ def test_every_kind_and_family_sees_a_clear_signal(name, observed):
     assert observation.ratings.shape == (60, 2)
     assert observation.correct.mean() > 0.7
     assert (observation.method.statistics == "cross-fitted") == (images == "files")
+    if name in FAMILIES:
+        assert observation.method.channel_count == FAMILIES[name].default_count
     if observation.method.scanning:
         assert np.median(np.abs(observation.estimates["x"][:, 0] - study.truth()["x"])) < 1
 
