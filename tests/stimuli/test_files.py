@@ -197,6 +197,7 @@ def test_scouts_reports_and_other_files_are_skipped_and_counted(tmp_path):
     np.testing.assert_array_equal(read_stack([tmp_path / "sco*"]), STACK[1:2])
 
 
+@pytest.mark.filterwarnings("ignore:Invalid value for VR UI")
 @pytest.mark.parametrize("length", [140, 180, 300, 420])
 def test_a_dicom_image_cut_short_is_never_skipped(tmp_path, length):
     write_dicom(tmp_path / "whole", STACK[0])

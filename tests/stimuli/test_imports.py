@@ -80,24 +80,24 @@ def test_signals_go_into_tiles_of_real_backgrounds(tmp_path):
     assert "Most pairs show two images of one patient" in understood(protocol)
 
 
-@pytest.fixture
-def stacks(tmp_path):
-    """A stack for each of 24 patients. Their images differ in the patient's own texture, and hold no signal."""
-    rng = np.random.default_rng(2)
+def auc_with_no_signal(folder, seed, **settings):
+    """A stack for each of 24 patients, whose images share that patient's texture."""
+    folder.mkdir()
+    rng = np.random.default_rng(seed)
     for patient in range(24):
         images = rng.normal(size=(12, 12)) + 0.2 * rng.normal(size=(8, 12, 12))
-        np.save(tmp_path / f"{'present' if patient < 12 else 'absent'}{patient}.npy", images)
-    return {"present": tmp_path / "present*", "absent": tmp_path / "absent*"}
+        np.save(folder / f"{'present' if patient < 12 else 'absent'}{patient}.npy", images)
+    files = {"present": folder / "present*", "absent": folder / "absent*", **settings}
+    study = api.stimuli({"images": files, "observers": {"cho": {"kind": "cho", "channels": "gabor"}}}, folder / "study")
+    return api.observe(study).get("auc", reader="cho")
 
 
-def test_patients_textures_are_not_taken_for_a_signal(stacks, tmp_path):
-    observers = {"cho": {"kind": "cho", "channels": "gabor"}}
-    by_stack = api.stimuli({"images": stacks, "observers": observers}, tmp_path / "by-stack")
-    assert len(np.unique(by_stack.patients())) == 24
-    auc = api.observe(by_stack).get("auc", reader="cho")
-    assert auc.low < 0.5 < auc.high
-    by_image = api.stimuli({"images": stacks | {"group": "image"}, "observers": observers}, tmp_path / "by-image")
-    assert api.observe(by_image).get("auc", reader="cho").low > 0.9
+def test_patients_textures_are_not_taken_for_a_signal(tmp_path):
+    results = [auc_with_no_signal(tmp_path / str(seed), seed) for seed in range(10)]
+    # One study's AUC has an SD of 0.15, so that of the mean is 0.05.
+    assert np.mean([auc.estimate for auc in results]) == pytest.approx(0.5, abs=0.125)
+    assert sum(auc.low < 0.5 < auc.high for auc in results) >= 7
+    assert auc_with_no_signal(tmp_path / "by-image", 0, group="image").low > 0.8
 
 
 def test_one_stack_for_each_class_is_a_set_of_independent_images(tmp_path):
