@@ -18,7 +18,7 @@ from readerlab.api.fitting.features import make_candidate
 from readerlab.api.fitting.predicting import prediction_task
 from readerlab.api.fitting.saving import data_id, save_fits
 from readerlab.api.fitting.simulated import describe_simulated
-from readerlab.api.fitting.tables import has_arbitrary_pairs, is_from_study, readers_to_fit, table_on_study
+from readerlab.api.fitting.tables import has_random_pairs, is_from_study, readers_to_fit, table_on_study
 from readerlab.api.fitting.templates import TemplateData, read_template_data
 from readerlab.api.sources import Source, named_study
 from readerlab.core.errors import InputError
@@ -111,7 +111,7 @@ def fit(
         recorded_by_study = trials is None or is_from_study(study, frame)
         choices = ChoiceTrials.of(frame, study.conditions, study.protocol.task.alternatives, recorded_by_study)
         results = _fit_choices(study, candidates, choices, options)
-        if not recorded_by_study and has_arbitrary_pairs(study, frame):
+        if not recorded_by_study and has_random_pairs(study, choices.condition_rows):
             notes.append(_check_pairs(results))
         if recorded_by_study and choices.simulated:
             results.notes += describe_simulated(study)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import pandas as pd
 
@@ -55,13 +55,9 @@ def readers_to_fit(frame: pd.DataFrame) -> pd.DataFrame:
     return frame
 
 
-def has_arbitrary_pairs(study: Study, frame: pd.DataFrame) -> bool:
-    """Whether the table's cases may mean other pairs than the study's.
-
-    That is so where readerlab paired imported images at random, unless these are the study's own responses.
-    """
-    imported = [name for name in frame["condition"].unique() if study.protocol.conditions[name].images]
-    return not all(study.has_named_pairs(name) for name in imported) and not is_from_study(study, frame)
+def has_random_pairs(study: Study, conditions: Iterable[str]) -> bool:
+    """Whether any of these conditions has imported images that readerlab paired at random."""
+    return any(study.protocol.conditions[name].images and not study.has_named_pairs(name) for name in conditions)
 
 
 def is_from_study(study: Study, frame: pd.DataFrame) -> bool:
