@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import matplotlib
 import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
@@ -106,7 +107,7 @@ def set_title(axes: Axes, title: str) -> None:
 
 def add_legend(figure: Figure) -> None:
     """One legend for all of a figure's panels, outside them."""
-    entries = {}
+    entries: dict[str, Artist] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         entries.update(zip(labels, handles, strict=True))

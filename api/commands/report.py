@@ -95,6 +95,8 @@ def report(
     if study:
         if columns and trials is None:
             raise InputError("--column renames a table's columns, but this is a study. Give the table with --trials.")
+        if study.read_only and out is None:
+            raise InputError(f"{study.path} can't be written to. Name a page somewhere else with --out.")
         inputs = input_paths(study if trials is None else trials, protocol)
         destination = ReportDestination.claim(out or study.path / _PAGE, inputs)
         contents = _study_contents(study, trials, columns, method, Workers(workers, scheduler))

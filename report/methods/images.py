@@ -120,7 +120,7 @@ def _shared_draws(study: Study) -> Iterator[str]:
     """A draw is shared only where the protocol asks for it and two conditions really make it."""
     conditions, common = study.protocol.conditions, study.protocol.common
     drawing = {draw: [name for name in conditions if draw in _draws(conditions[name])] for draw in common.share}
-    shared = {draw: tuple(names) for draw, names in drawing.items() if len(names) > 1}
+    shared: dict[str, tuple[str, ...]] = {draw: tuple(names) for draw, names in drawing.items() if len(names) > 1}
     for names, draws in grouped_by_value(shared).items():
         where = "every condition" if len(names) == len(conditions) else listing(names)
         yield f"Each case had the same random draws for its {listing(draws)} in {where}."

@@ -24,8 +24,8 @@ def estimate_figure(contents: ReportContents) -> Iterator[Part]:
     """Estimate against truth, with a row for each parameter and a column for the readers and for each model."""
     parameters = _estimated_parameters(contents.cells)
     cells_by_model: dict[str | None, list[Readings]] = {None: contents.reader_cells}
-    for model in contents.models:
-        cells_by_model[model] = [cell for cell in contents.cells if cell.reader == model]
+    for name in contents.models:
+        cells_by_model[name] = [cell for cell in contents.cells if cell.reader == name]
     estimators = [model for model, cells in cells_by_model.items() if _estimated_parameters(cells)]
     shown = estimators[:_MOST_COLUMNS]
     if not shown:
@@ -73,7 +73,7 @@ def estimation_errors(contents: ReportContents) -> Iterator[Part]:
 
 def _estimated_parameters(cells: list[Readings]) -> list[str]:
     """Those with both an estimate and a true value."""
-    parameters = []
+    parameters: list[str] = []
     for cell in cells:
         for side in (cell.present, cell.absent):
             parameters.extend(name for name in side.estimate if name in side.truth)

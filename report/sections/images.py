@@ -46,7 +46,7 @@ def examples(contents: ReportContents) -> Iterator[Part]:
         return
     conditions = even_sample(study.conditions)
     each = max(1, _COLUMNS // len(conditions))
-    trials = []
+    trials: list[_PicturedTrial] = []
     for condition in conditions:
         trials.extend(_PicturedTrial(condition, index) for index in range(min(each, study.trials(condition))))
     figure, panels = _draw_pairs(study, trials)

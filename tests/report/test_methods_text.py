@@ -114,8 +114,7 @@ def test_observers_come_with_their_channels_and_training_in_prose(tmp_path, text
     assert "'mine' was a channelized Hotelling observer with Laguerre-Gauss channels" in text
     assert "had 4 channels of width 6 pixels, was trained on 60 separate images and had internal noise of 0.5" in text
     assert "used the images' exact statistics" in text
-    paragraphs = text[: text.index("The analysis used")]
-    assert not re.search(r"[\[\]{}_]", paragraphs)
+    assert not re.search(r"[\[\]{}_]", text.replace("x_max", ""))
 
 
 def test_each_interval_is_credited_to_its_own_method(text_of):
