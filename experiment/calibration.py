@@ -11,9 +11,7 @@ import numpy as np
 from numpy.polynomial.polynomial import polyval
 
 from readerlab.core.errors import InputError
-from readerlab.core.sheets import read_sheet
 from readerlab.core.types import Array, PathLike
-from readerlab.experiment.checks import check_calibration
 from readerlab.protocols.protocol import Protocol
 
 # DICOM PS3.14, section 7.1.
@@ -50,8 +48,10 @@ class Photometry:
     @classmethod
     def read(cls, path: Path) -> Photometry:
         """From a table of levels and luminances. A level that was measured several times gets their mean."""
-        # This is slow to import, and most stations are not calibrated.
+        # These are slow to import, and most stations are not calibrated.
         from scipy.interpolate import PchipInterpolator
+
+        from readerlab.core.sheets import read_sheet
 
         sheet = read_sheet(path, (*_LEVEL_NAMES, *_LUMINANCE_NAMES))
         level = sheet.filled(_column(sheet.frame.columns, _LEVEL_NAMES))
@@ -93,6 +93,19 @@ def _column(headings: Iterable[str], names: tuple[str, ...]) -> str:
 def _contrasts(luminance: Array) -> Array:
     greys = luminance[TEST_LEVELS]
     return np.diff(greys) / (greys[1:] + greys[:-1] + 1e-12)
+
+
+def check_calibration(protocol: Protocol) -> None:
+    """Refuse conditions that would need different calibrations of one screen, and readings that can't be used."""
+    displays = [condition.display for condition in protocol.conditions.values()]
+    if len({(display.calibration, display.photometer) for display in displays}) > 1:
+        raise InputError(
+            "Conditions can't differ in display.calibration or display.photometer, since they are read on one screen."
+        )
+    if displays[0].photometer and displays[0].calibration == "none":
+        raise InputError("display.photometer is given, but display.calibration is 'none'. Set it to gsdf or linear.")
+    if displays[0].photometer:
+        Photometry.read(displays[0].photometer[0])
 
 
 def station_calibration(protocol: Protocol, photometer: PathLike | None) -> tuple[Array, dict[str, Any]]:

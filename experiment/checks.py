@@ -11,6 +11,7 @@ import numpy as np
 from readerlab.core.errors import InputError, unknown
 from readerlab.core.text import clean_name, name_key
 from readerlab.core.types import Values
+from readerlab.experiment.calibration import check_calibration
 from readerlab.protocols.condition import Condition
 from readerlab.protocols.priors import Choice
 from readerlab.protocols.procedure import Procedure
@@ -54,17 +55,6 @@ def check_aids(procedure: Procedure, condition: Condition, truth: Values) -> Non
             "procedure.cues needs a signal that is in the same place in every image. "
             "Give its x and y, or leave out `cues`."
         )
-
-
-def check_calibration(protocol: Protocol) -> None:
-    """Refuse conditions that would need different calibrations of one screen."""
-    displays = [condition.display for condition in protocol.conditions.values()]
-    if len({(display.calibration, display.photometer) for display in displays}) > 1:
-        raise InputError(
-            "Conditions can't differ in display.calibration or display.photometer, since they are read on one screen."
-        )
-    if displays[0].photometer and displays[0].calibration == "none":
-        raise InputError("display.photometer is given, but display.calibration is 'none'. Set it to gsdf or linear.")
 
 
 def possible_places(condition: Condition, truth: Values) -> list[dict[str, float]]:

@@ -10,7 +10,6 @@ import pandas as pd
 
 from readerlab.core.types import Array, Values
 from readerlab.protocols.answers import Answers
-from readerlab.protocols.signals import ABSENT_PREFIX
 from readerlab.study.folder import Study, StudyLike, open_study
 from readerlab.study.responses import Response, readers_of
 
@@ -58,46 +57,6 @@ def case_columns(study: Study, condition: str, cases: Array) -> dict[str, Any]:
     columns = study.protocol.task.columns(unanswered, study.truth(condition), _sampling_units(study, condition))
     del columns["correct"]
     return columns
-
-
-def _identity(study: Study, reader: str, kind: str, condition: str, trials: Array) -> dict[str, Any]:
-    return {"reader": reader, "reader_kind": kind, "condition": condition, "case": (trials + 1).astype(str)}
-
-
-def pair_rows(
-    study: Study,
-    reader: str,
-    kind: str,
-    condition: str,
-    trials: Array,
-    correct: Array,
-    estimates: Values,
-    ratings: Array,
-) -> pd.DataFrame:
-    """`estimates` and `ratings` are (trial, alternative), with the signal-present image first."""
-    columns = _identity(study, reader, kind, condition, trials) | {"correct": correct}
-    if (alternatives := study.protocol.task.alternatives) > 2:
-        columns["alternatives"] = alternatives
-    if (units := _sampling_units(study, condition)) is not None:
-        columns |= {"present_case": units[trials, 0], "absent_case": units[trials, 1]}
-    columns |= {f"true_{name}": values[trials] for name, values in study.truth(condition).items()}
-    answers = estimates | ({} if np.isnan(ratings).all() or alternatives > 2 else {"rating": ratings})
-    for name, values in answers.items():
-        columns |= {f"present_{name}": values[:, 0]} | ({f"absent_{name}": values[:, 1]} if alternatives == 2 else {})
-    return pd.DataFrame(columns)
-
-
-def image_rows(
-    study: Study, reader: str, kind: str, condition: str, trials: Array, sides: Array, estimates: Values, ratings: Array
-) -> pd.DataFrame:
-    """One row for each image read. `sides` is 0 for a signal-present image."""
-    columns = _identity(study, reader, kind, condition, trials) | {"truth": 1 - sides, "score": ratings}
-    columns["case"] = np.char.add(np.where(sides == 0, "p", "a"), columns["case"])
-    if (units := _sampling_units(study, condition)) is not None:
-        columns["patient"] = units[trials, sides]
-    for name, values in study.truth(condition).items():
-        columns[f"true_{name}"] = np.where(sides == name.startswith(ABSENT_PREFIX), values[trials], np.nan)
-    return pd.DataFrame(columns | {f"estimate_{name}": values for name, values in estimates.items()})
 
 
 def _as_answers(responses: Sequence[Response], parameters: Sequence[str]) -> Answers:

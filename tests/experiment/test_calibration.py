@@ -3,7 +3,7 @@ import pytest
 
 from readerlab import api
 from readerlab.experiment.calibration import Photometry, gsdf_index, gsdf_luminance
-from support import command, expected
+from support import command, expected, small
 
 LEVELS = np.arange(0, 256, 15)
 LUMINANCE = np.round(0.6 + 350 * (LEVELS / 255) ** 2.2, 3)
@@ -11,17 +11,10 @@ LUMINANCE = np.round(0.6 + 350 * (LEVELS / 255) ** 2.2, 3)
 
 def meter(tmp_path, luminance=LUMINANCE, header="level,luminance", line="{},{}"):
     path = tmp_path / "meter.csv"
-    path.write_text(
-        "\n".join(
-            [
-                header,
-                *(
-                    line.format(level, str(value).replace(".", ",") if ";" in line else value)
-                    for level, value in zip(LEVELS, luminance, strict=True)
-                ),
-            ]
-        )
-    )
+    rows = "\n".join(line.format(level, value) for level, value in zip(LEVELS, luminance, strict=True))
+    if ";" in line:
+        rows = rows.replace(".", ",")
+    path.write_text(f"{header}\n{rows}")
     return path
 
 
@@ -52,3 +45,12 @@ def test_readings_as_a_spreadsheet_saves_them(tmp_path):
 def test_a_falling_reading_names_its_row(tmp_path):
     with pytest.raises(api.InputError, match=r"row 7: .* lower"):
         Photometry.read(meter(tmp_path, np.where(LEVELS == 75, 1.0, LUMINANCE)))
+
+
+def test_a_protocol_s_readings_are_checked_by_stimuli(tmp_path):
+    display = {"calibration": "gsdf", "photometer": meter(tmp_path)}
+    study = api.stimuli(small(display=display), tmp_path / "good")
+    api.stimuli(small(display=display, costs={"c01": 2}), study.path)
+    meter(tmp_path, LUMINANCE[::-1])
+    with pytest.raises(api.InputError, match="white brighter than black"):
+        api.stimuli(small(display=display), tmp_path / "bad")
