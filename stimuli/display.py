@@ -187,7 +187,7 @@ def _shared_levels(spans: Mapping[str, Window]) -> dict[str, float]:
             group.append(name)
         else:
             groups.append([name])
-    levels = {}
+    levels: dict[str, float] = {}
     for group in groups:
         together = Window(min(spans[name].low for name in group), max(spans[name].high for name in group))
         levels |= dict.fromkeys(group, together.level)

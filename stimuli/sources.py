@@ -17,7 +17,7 @@ from readerlab.protocols.signals import is_absent
 from readerlab.stimuli.completion import load_with_stand_in, with_manifest_conditions, with_pixel_size_from_files
 from readerlab.stimuli.io.description import ImportedCondition, describe_imports
 from readerlab.stimuli.io.frames import Frames
-from readerlab.stimuli.io.pairing import match_conditions, mostly_within_patients, named_lineups, random_lineups
+from readerlab.stimuli.io.pairing import match_conditions, named_lineups, random_lineups
 from readerlab.stimuli.io.pool import Pool, load_pool
 from readerlab.stimuli.precision import check_precision
 from readerlab.stimuli.synthesis import Part, Synthesiser, Trials
@@ -128,12 +128,6 @@ class Source:
         """Whether the user said which images make each trial."""
         return self.pool is not None and self.pool.named_pairs
 
-    @property
-    def pairs_within_patients(self) -> bool:
-        """Whether most main trials show images of one patient."""
-        patients = self.patients("main")
-        return patients is not None and mostly_within_patients(patients)
-
     def patients(self, part: Part) -> Array | None:
         """(trial, alternative): an anonymous number for each image's patient, where images come from files."""
         return self.pool.patients[self.lineups[part]] if self.pool else None
@@ -230,7 +224,7 @@ def _each_source(protocol: Protocol, names: list[str]) -> Iterator[Source]:
         yield source
 
 
-def open_source(protocol: Protocol, name: str) -> Source:
+def _one_source(protocol: Protocol, name: str) -> Source:
     """One condition of a completed protocol, as its study would have it. No other is opened without need."""
     if not protocol.conditions[name].uses_files:
         return Source(protocol, name)
@@ -274,7 +268,7 @@ def generate(protocol: ProtocolLike, condition: str | None = None, start: int = 
     """
     protocol = complete_protocol(protocol)
     name, _ = protocol.condition(condition)
-    source = open_source(protocol, name)
+    source = _one_source(protocol, name)
     trials = source.counts["main"]
     stop = trials if stop is None else stop
     if not 0 <= start <= stop or (source.pool and stop > trials):

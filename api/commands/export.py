@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import pandas as pd
@@ -18,7 +18,7 @@ from readerlab.study.rows import response_table
 from readerlab.study.tables.imrmc import imrmc_text
 from readerlab.study.tables.reading import read_table
 
-_TABLE_FORMATS = {"csv": csv_text, "imrmc": imrmc_text}
+_TABLE_FORMATS: dict[str, Callable[[pd.DataFrame], str]] = {"csv": csv_text, "imrmc": imrmc_text}
 _ARCHIVE_FORMATS = {"npz": write_npz, "mat": write_mat}
 
 

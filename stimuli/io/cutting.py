@@ -93,17 +93,14 @@ def _cut(
     centre: tuple[float, ...] = (),
 ) -> Region:
     scan = frame.scan
-    index = (
-        frame.number,
-        *(slice(start, start + length) for start, length in zip(corner, geometry.shape, strict=True)),
-    )
+    box = tuple(slice(start, start + length) for start, length in zip(corner, geometry.shape, strict=True))
+    pixels = scan.frames[frame.number][box].copy()  # A copy lets the rest of the file be freed.
     offsets = dict(zip(geometry.axes, corner, strict=True))
-    if min(corner) < 0 or scan.frames[index].shape != geometry.shape:
+    if min(corner) < 0 or pixels.shape != geometry.shape:
         where = ", ".join(f"{axis} = {offsets[axis]}" for axis in sorted(offsets))
         raise InputError(f"{scan.path}: a {geometry} region at {where} runs off the image.")
     padding = None
-    if scan.padding is not None and scan.padding[index].any():
-        padding = scan.padding[index].copy()
+    if scan.padding is not None and scan.padding[frame.number][box].any():
+        padding = scan.padding[frame.number][box].copy()
     truth = {name: value - offsets.get(name, 0) for name, value in truth.items()}
-    # A copy lets the rest of the file be freed.
-    return Region(scan.frames[index].copy(), padding, place, truth, centre)
+    return Region(pixels, padding, place, truth, centre)

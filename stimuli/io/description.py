@@ -12,7 +12,6 @@ from readerlab.core.geometry import Geometry
 from readerlab.core.text import counted, listed
 from readerlab.core.types import Array, Range
 from readerlab.stimuli.io.findings import Findings, same_size
-from readerlab.stimuli.io.pairing import mostly_within_patients
 from readerlab.stimuli.io.patients import Grouping
 from readerlab.stimuli.io.pool import Pool
 
@@ -31,6 +30,11 @@ class ImportedCondition:
     def patients(self) -> Array:
         """(trial, alternative): the patients of the main trials."""
         return self.pool.patients[self.main_lineups]
+
+    @property
+    def pairs_within_patients(self) -> bool:
+        """Whether most main trials show only one patient's images."""
+        return bool(np.mean(np.ptp(self.patients, axis=1) == 0) > 0.5)
 
     @property
     def reuses_images(self) -> bool:
@@ -96,7 +100,7 @@ def _pairs(conditions: list[ImportedCondition]) -> list[str]:
         sentences.append("The pairs are as they were named, and case n is the nth pair.")
     if any(condition.reuses_images for condition in conditions):
         sentences.append("Some images are in several pairs.")
-    if any(mostly_within_patients(condition.patients) for condition in conditions):
+    if any(condition.pairs_within_patients for condition in conditions):
         sentences.append(
             "Most pairs show two images of one patient. Differences between patients then cancel, so scores on the "
             "pairs can be better than those on the same images rated one by one."

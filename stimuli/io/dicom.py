@@ -212,10 +212,8 @@ def write(path: Path, image: ExportedImage) -> None:
     data.SeriesNumber = image.condition_number
     data.InstanceNumber = image.image_number
     # The standard requires these tags, but lets them be empty.
-    for keyword in ("PatientBirthDate", "PatientSex", "PatientOrientation", "Laterality"):
-        setattr(data, keyword, "")
-    for keyword in ("StudyDate", "StudyTime", "AccessionNumber", "ReferringPhysicianName"):
-        setattr(data, keyword, "")
+    data.PatientBirthDate = data.PatientSex = data.PatientOrientation = data.Laterality = ""
+    data.StudyDate = data.StudyTime = data.AccessionNumber = data.ReferringPhysicianName = ""
     low, high = image.window
     data.RescaleSlope = _decimal(image.scaling.slope)
     data.RescaleIntercept = _decimal(image.scaling.intercept)

@@ -119,9 +119,9 @@ class Frames:
                     kept.clear()
                 kept[row.file] = list(read_scans(manifest.path.parent / row.file, self.skipped))
             scans = kept.pop(row.file) if row.number == last_row[row.file] else kept[row.file]
+            pair = row.pair if use_pairs else None
             for scan, number in _chosen_frames(manifest, row, scans):
-                scan = _as_the_row_says(scan, row)
-                yield Frame(scan, number, bool(row.present), row.patient, row.pair if use_pairs else None, row.truth)
+                yield Frame(_as_the_row_says(scan, row), number, bool(row.present), row.patient, pair, row.truth)
 
 
 def _rows_of(manifest: Manifest, stated: str | None, condition: str) -> list[Row]:

@@ -64,7 +64,7 @@ def _load_variable(path: Path, name: str) -> dict[str, Array]:
 def _fields(name: str, array: Array) -> dict[str, Array]:
     if not (array.dtype.names and array.size == 1):
         return {name: array}
-    fields = {}
+    fields: dict[str, Array] = {}
     for field in array.dtype.names:
         fields |= _fields(f"{name}/{field}", array[field].item())
     return fields

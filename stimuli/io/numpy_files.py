@@ -2,6 +2,7 @@
 
 import zipfile
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 
@@ -34,10 +35,14 @@ def array_shapes(path: Path) -> dict[str, Shape]:
         for name in archive.namelist():
             if name.endswith(".npy"):
                 with archive.open(name) as member:
-                    first_version = np.lib.format.read_magic(member) == (1, 0)
-                    read = np.lib.format.read_array_header_1_0 if first_version else np.lib.format.read_array_header_2_0
-                    shapes[name.removesuffix(".npy")] = read(member)[0]
+                    shapes[name.removesuffix(".npy")] = _shape_in_header(member)
     return shapes
+
+
+def _shape_in_header(member: IO[bytes]) -> Shape:
+    if np.lib.format.read_magic(member) == (1, 0):
+        return np.lib.format.read_array_header_1_0(member)[0]
+    return np.lib.format.read_array_header_2_0(member)[0]
 
 
 def load_array(path: Path, name: str) -> Array:

@@ -41,7 +41,7 @@ class Orientation:
         if self.swap_x_and_y:
             frames = frames.swapaxes(1, 2)
         reversals = (self.reverse_slices, self.reverse_y, self.reverse_x)
-        return np.flip(frames, [axis for axis, reverse in enumerate(reversals) if reverse])
+        return np.flip(frames, tuple(axis for axis, reverse in enumerate(reversals) if reverse))
 
     def spacing(self, x_mm: float, y_mm: float) -> tuple[float, float]:
         """The distance between the turned rows, and between the turned columns."""

@@ -149,8 +149,3 @@ def _check_same_patients(pools: Mapping[str, Pool]) -> None:
             f"in '{first_name}' but {second.frame_counts[patient, present]} in '{second_name}', so no case "
             f"would match between them. Add what is missing, or remove it from every condition. {_IF_UNPAIRED}"
         )
-
-
-def mostly_within_patients(patients: Array) -> bool:
-    """Whether most trials show only one patient's images. `patients` is (trial, alternative)."""
-    return bool(np.mean(np.ptp(patients, axis=1) == 0) > 0.5)

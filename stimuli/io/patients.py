@@ -110,4 +110,5 @@ def _keys_in_pairs(origins: Sequence[Origin]) -> list[str]:
 
 
 def _keys_in_files(origins: Sequence[Origin]) -> list[str]:
+    """Each image is known by its file and its pixels."""
     return [f"{origin.file} {origin.fingerprint}" for origin in origins]

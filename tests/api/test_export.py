@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pydicom
 import pytest
-from image_files import write_manifest
 
+from image_files import write_manifest
 from readerlab import api
 
 FILES = {"npz": "out.npz", "mat": "out.mat"} | dict.fromkeys(("png", "tiff", "dicom"), "out")

@@ -10,12 +10,12 @@ import pydicom
 import pytest
 import SimpleITK
 import tifffile
-from image_files import STACK, dicom_data, write_dicom
 from PIL import Image
 from pydicom import uid
 from pydicom.encaps import encapsulate
 from scipy.io import savemat
 
+from image_files import STACK, dicom_data, write_dicom
 from readerlab import api
 from readerlab.stimuli.io.reading import SkippedFiles, read_scan, read_scans, read_stack
 

@@ -6,8 +6,8 @@ import nibabel
 import numpy as np
 import pandas as pd
 import pytest
-from image_files import STACK, numbered_images, numbers_of, write_dicom, write_manifest
 
+from image_files import STACK, numbered_images, numbers_of, write_dicom, write_manifest
 from readerlab import api
 from readerlab.stimuli.sources import describe_sources, open_sources
 

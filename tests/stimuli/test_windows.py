@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from image_files import write_dicom
 
+from image_files import write_dicom
 from readerlab.stimuli.display import Window, choose_window, choose_windows, describe_windows
 from readerlab.stimuli.sources import describe_sources, open_sources
 
