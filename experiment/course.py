@@ -73,7 +73,8 @@ class Course:
         practice, answered = self.procedure.practice, len(self.responses["practice"])
         if not practice or not answered or answered % practice.trials:
             return False
-        return self._count_right(self.responses["practice"][-practice.trials :]) / practice.trials >= practice.criterion
+        last_round = self.responses["practice"][-practice.trials :]
+        return self._count_right(last_round) / practice.trials >= practice.criterion
 
     def contrast(self, trial: Planned) -> float | None:
         """The multiple of the signal's amplitude that the next trial has, if it is an adaptive one."""
@@ -158,7 +159,6 @@ class Course:
         if not self._hidden["main"] or count < _FEWEST_IN_A_SCORE:
             return ""
         if self.block_points:
-            return (
-                f" Over the last {count} trials you averaged {statistics.fmean(self.block_points):.0f} of 100 points."
-            )
+            mean = statistics.fmean(self.block_points)
+            return f" Over the last {count} trials you averaged {mean:.0f} of 100 points."
         return f" Of the last {count} trials you got {self._count_right(self._block)} right."

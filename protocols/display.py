@@ -6,7 +6,7 @@ from readerlab.protocols.section import DataFile, Positive, Section, about
 
 
 class Display(Section):
-    """How pixel values become light. Conditions in the same units share one automatic window."""
+    """How pixel values become light. Conditions in the same units share their automatic window's width."""
 
     window: Positive | None = about("Width of the values shown. Default: from a sample of the images.", None)
     level: float | None = about("Value shown as mid-grey. Default: from the same sample.", None)

@@ -55,8 +55,7 @@ def case_columns(study: Study, condition: str, cases: Array) -> dict[str, Any]:
     shown = np.tile(np.arange(study.protocol.task.alternatives), (len(cases), 1))
     unanswered = Answers(cases, shown, ratings=np.full(shown.shape, np.nan), estimates={})
     columns = study.protocol.task.columns(unanswered, study.truth(condition), _sampling_units(study, condition))
-    del columns["correct"]
-    return columns
+    return {name: values for name, values in columns.items() if name != "correct"}
 
 
 def _as_answers(responses: Sequence[Response], parameters: Sequence[str]) -> Answers:

@@ -122,9 +122,10 @@ class Controls:
             return _set(mark, _position(mark, grip.press, layout) | _size(mark, distance, layout))
         for index, field in enumerate(screen["fields"]):
             if field["image"] == grip.image and grip.name in field["names"]:
-                values = (
-                    _size(field, distance, layout) if field["is_mark"] else _slider_value(index, mouse, screen, layout)
-                )
+                if field["is_mark"]:
+                    values = _size(field, distance, layout)
+                else:
+                    values = _slider_value(index, mouse, screen, layout)
                 return _set(field, values) | {"dragging": True} if values else None
         return None
 
@@ -192,6 +193,11 @@ def _digit(digit: int, screen: TrialScreen) -> Action | None:
     return {"kind": "choose", "image": digit - 1} if digit else None
 
 
+def _stepped_name(field: Field) -> str | None:
+    """What Up, Down and the wheel change: a mark's size, or a slider's value."""
+    return field["size_name"] if field["is_mark"] else field["names"][0]
+
+
 def _adjustment(key: Key, screen: TrialScreen) -> Action | None:
     field = _focused(screen)
     if not field:
@@ -199,7 +205,8 @@ def _adjustment(key: Key, screen: TrialScreen) -> Action | None:
     # Most keyboards need Shift for +, so it can't mean a larger step there.
     factor = _SHIFT_FACTOR if key.shift and key.name not in ("plus", "minus") else 1
     if key.name in _STEPS:
-        name, step = field["size_name"] if field["is_mark"] else field["names"][0], _STEPS[key.name]
+        step = _STEPS[key.name]
+        name = _stepped_name(field)
     else:
         axis, step = _MOVES[key.name]
         name = field["position_names"].get(axis)
@@ -214,5 +221,5 @@ def _wheel(mouse: Mouse, screen: TrialScreen, layout: Layout) -> Action | None:
         field = outlined[0]
     if not field:
         return None
-    name = field["size_name"] if field["is_mark"] else field["names"][0]
+    name = _stepped_name(field)
     return _nudge(field["image"], name, mouse.steps) if name else None
