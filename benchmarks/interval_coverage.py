@@ -1,99 +1,183 @@
-"""How often 95% intervals cover the truth, and tests reject a true null, over simulated reader studies.
+"""Bias, how often 95% intervals cover the truth, and how often tests reject a true null, over simulated studies.
 
-    python benchmarks/interval_coverage.py [STUDIES]
+    python benchmarks/interval_coverage.py [STUDIES] [designs | small]
 
-Readers see Clarkson's scalar task through internal noise that differs between readers and between conditions.
-The two conditions are equally hard, and share the signals and half of the images' noise.
+Simulated readers see Clarkson's scalar task through internal noise that differs between readers and between
+conditions. The two conditions are equally hard, and share the signals and half of the images' noise.
 """
 
 import sys
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from loky import get_reusable_executor
-from scipy.special import ndtr
+from joblib import Parallel, delayed
+from scipy.special import ndtr, ndtri
 
-from readerlab.api.commands.score import score
-from readerlab.protocols.loading import load_protocol
+from readerlab import api
+from readerlab.analysis.results import Results
 
-PROTOCOL = load_protocol({"task": {"estimate": ["amplitude"]}, "costs": {"kind": "quadratic", "c01": 2, "x_max": 9}})
+PROTOCOL = api.load_protocol(
+    {"task": {"estimate": ["amplitude"]}, "costs": {"kind": "quadratic", "c01": 2, "x_max": 9}}
+)
 MEASURES = ["pc", "auc", "common_area"]
+SMALL_SIZES = (10, 20, 50)
+MODEL_DPRIMES = (0.0, 1.0, 2.0, 3.0)
+
+
+@dataclass(frozen=True)
+class Design:
+    """Each group of readers has its own images of each class, which are made into so many pairs."""
+
+    readers: int
+    groups: int = 1
+    images: int = 100
+    pairs: int = 100
+    conditions: int = 2
+
+
 DESIGNS = {
-    "5 readers x 100 cases, crossed": {"readers": 5},
-    "6 readers in 2 groups x 100 cases, split-plot": {"readers": 6, "groups": 2},
-    "5 readers x 200 pairs from 50 + 50 reused images": {"readers": 5, "images": 50, "pairs": 200},
-    "1 reader x 100 cases": {"readers": 1},
+    "5 readers x 100 cases, crossed": Design(5),
+    "6 readers in 2 groups x 100 cases, split-plot": Design(6, groups=2),
+    "5 readers x 200 pairs from 50 + 50 reused images": Design(5, images=50, pairs=200),
+    "1 reader x 100 cases": Design(1),
 }
 
 
 def noise_levels(rng: np.random.Generator, readers: int, random: bool) -> np.ndarray:
     """(reader, condition). A lone reader is fixed, since the analysis then speaks of that reader only."""
-    return 0.8 * np.exp(random * (rng.normal(0, 0.3, (readers, 1)) + rng.normal(0, 0.15, (readers, 2))))
+    if not random:
+        return np.full((readers, 2), 0.8)
+    return 0.8 * np.exp(rng.normal(0, 0.3, (readers, 1)) + rng.normal(0, 0.15, (readers, 2)))
 
 
 def estimate(seen: np.ndarray) -> np.ndarray:
     return 2 + 0.25 * (seen - 2)
 
 
-def true_values(random: bool) -> dict[str, float]:
-    rng, count = np.random.default_rng(0), 4_000_000
-    sd = np.hypot(1, noise_levels(rng, count, random)[:, 0])
+def true_values(random_readers: bool) -> dict[str, float]:
+    """Each measure's mean over very many readers and cases."""
+    rng = np.random.default_rng(0)
+    count = 4_000_000
+    sd = np.hypot(1, noise_levels(rng, count, random_readers)[:, 0])
     amplitude = rng.normal(2, 0.7, count)
-    present, absent = amplitude + sd * rng.standard_normal(count), sd * rng.standard_normal(count)
+    present = amplitude + sd * rng.standard_normal(count)
+    absent = sd * rng.standard_normal(count)
     hit = (estimate(present) - amplitude) ** 2
-    common = (absent > present) * estimate(absent) ** 2 * (2 * amplitude**2 - hit) + 9 * hit
-    pc = float(ndtr(2 / np.sqrt(0.49 + 2 * sd**2)).mean())
-    return {"pc": pc, "auc": pc, "common_area": float(common.mean())}
+    common_area = (absent > present) * estimate(absent) ** 2 * (2 * amplitude**2 - hit) + 9 * hit
+    pc = ndtr(2 / np.sqrt(0.49 + 2 * sd**2))
+    return {"pc": pc.mean(), "auc": pc.mean(), "dprime": 2**0.5 * ndtri(pc).mean(), "common_area": common_area.mean()}
 
 
-def one_study(seed: int, readers: int, groups: int = 1, images: int = 100, pairs: int = 100) -> pd.DataFrame:
-    rng, frames = np.random.default_rng(seed), []
-    amplitude = rng.normal(2, 0.7, (groups, images))
-    external = (rng.standard_normal((groups, 1, 2, images)) + rng.standard_normal((groups, 2, 2, images))) / 2**0.5
-    present, absent = (rng.permutation(np.resize(np.arange(images), pairs)) for _ in range(2))
-    levels = noise_levels(rng, readers, readers > 1)
-    for reader, condition in np.ndindex(readers, 2):
-        group = reader % groups
-        seen = external[group, condition] + levels[reader, condition] * rng.standard_normal((2, images))
-        first, second = (seen[0] + amplitude[group])[present], seen[1][absent]
+def reader_trials(rng: np.random.Generator, design: Design) -> pd.DataFrame:
+    """Forced choices, with an estimate and a rating of each image."""
+    amplitudes = rng.normal(2, 0.7, (design.groups, design.images))
+    shared_noise = rng.standard_normal((design.groups, 1, 2, design.images))
+    noise = (shared_noise + rng.standard_normal((design.groups, 2, 2, design.images))) / 2**0.5
+    present = rng.permutation(np.resize(np.arange(design.images), design.pairs))
+    absent = rng.permutation(np.resize(np.arange(design.images), design.pairs))
+    levels = noise_levels(rng, design.readers, design.readers > 1)
+    frames = []
+    for reader, condition in np.ndindex(design.readers, design.conditions):
+        group = reader % design.groups
+        seen = noise[group, condition] + levels[reader, condition] * rng.standard_normal((2, design.images))
+        on_present = (seen[0] + amplitudes[group])[present]
+        on_absent = seen[1][absent]
         columns = {
             "reader": reader,
             "condition": condition,
-            "case": group * pairs + np.arange(pairs),
-            "correct": first > second,
+            "case": group * design.pairs + np.arange(design.pairs),
+            "present_case": 2 * (group * design.images + present),
+            "absent_case": 2 * (group * design.images + absent) + 1,
+            "correct": on_present > on_absent,
+            "true_amplitude": amplitudes[group][present],
+            "present_amplitude": estimate(on_present),
+            "absent_amplitude": estimate(on_absent),
+            "present_rating": on_present,
+            "absent_rating": on_absent,
         }
-        columns |= {"true_amplitude": amplitude[group][present], "present_rating": first, "absent_rating": second}
-        columns |= {"present_amplitude": estimate(first), "absent_amplitude": estimate(second)}
-        frames.append(
-            pd.DataFrame(
-                columns
-                | {"present_case": 2 * (group * images + present), "absent_case": 2 * (group * images + absent) + 1}
-            )
-        )
+        frames.append(pd.DataFrame(columns))
     return pd.concat(frames)
 
 
-def tally(seeds: range, design: dict[str, int], truth: dict[str, float]) -> np.ndarray:
-    """For each measure: studies in which the first condition's interval covers, and in which the test rejects."""
-    counts = np.zeros((len(MEASURES), 2))
-    for seed in seeds:
-        results = score(one_study(seed, **design), protocol=PROTOCOL, measure=MEASURES)
-        for at, measure in enumerate(MEASURES):
-            row = results.get(measure)
-            counts[at] += row.low <= truth[measure] <= row.high, results.differences.p[at] < 0.05
-    return counts
+def model_trials(rng: np.random.Generator, images: int) -> pd.DataFrame:
+    """Models with normal ratings, each named by its true d'."""
+    frames = []
+    for dprime in MODEL_DPRIMES:
+        present = rng.normal(dprime, 1, images)
+        absent = rng.normal(0, 1, images)
+        who = {"reader": f"{dprime:g}", "reader_kind": "observer", "case": range(images)}
+        answers = {"correct": present > absent, "present_rating": present, "absent_rating": absent}
+        frames.append(pd.DataFrame(who | answers))
+    return pd.concat(frames)
 
 
-def main(studies: int = 2000) -> None:
-    print(
-        "| Design | " + " | ".join(f"`{measure}` covers | rejects" for measure in MEASURES) + " |\n" + "|---" * 7 + "|"
-    )
+def score_readers(trials: pd.DataFrame, measures: list[str]) -> dict[str, Results]:
+    """The results by measure. All but the ROC area come from the choices alone, as in most reader studies."""
+    choices = trials.drop(columns=["present_rating", "absent_rating"])
+    from_choices = api.score(choices, protocol=PROTOCOL, measure=[name for name in measures if name != "auc"])
+    return dict.fromkeys(measures, from_choices) | {"auc": api.score(trials, measure="auc")}
+
+
+def covers_and_rejects(seed: int, design: Design, truth: dict[str, float]) -> list[bool]:
+    """For each measure, whether the first condition's interval covers, and whether the test rejects."""
+    outcomes = []
+    for measure, results in score_readers(reader_trials(np.random.default_rng(seed), design), MEASURES).items():
+        row = results.get(measure)
+        p = results.differences.set_index("measure").p[measure]
+        outcomes += [row.low <= truth[measure] <= row.high, p < 0.05]
+    return outcomes
+
+
+def errors_and_covers(seed: int, images: int, truth: dict[str, float]) -> dict[tuple[str, float], tuple[float, bool]]:
+    """By the name and true value of each estimate in a small study: its error, and whether its interval covers."""
+    rng = np.random.default_rng([seed, images])
+    rows = {}
+    trials = reader_trials(rng, Design(5, images=images, pairs=images, conditions=1))
+    for measure, results in score_readers(trials, list(truth)).items():
+        rows[f"5 readers' mean `{measure}`", truth[measure]] = results.get(measure)
+    models = api.score(model_trials(rng, images), measure=["auc", "dprime"])
+    for measure in ("auc", "dprime"):
+        for dprime in MODEL_DPRIMES:
+            value = ndtr(dprime / 2**0.5) if measure == "auc" else dprime
+            rows[f"A model's `{measure}`", value] = models.get(measure, reader=f"{dprime:g}")
+    return {(name, true): (row.estimate - true, row.low <= true <= row.high) for (name, true), row in rows.items()}
+
+
+def print_row(*cells: str) -> None:
+    print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def print_designs(studies: int) -> None:
+    print_row("Design", *(f"`{measure}` covers | rejects" for measure in MEASURES))
+    print_row(*["---"] * (1 + 2 * len(MEASURES)))
     for name, design in DESIGNS.items():
-        truth = true_values(design["readers"] > 1)
-        parts = [get_reusable_executor().submit(tally, range(start, studies, 8), design, truth) for start in range(8)]
-        rates = sum(part.result() for part in parts) / studies
-        print(f"| {name} | " + " | ".join(f"{rate:.1%}" for rate in np.ravel(rates)) + " |", flush=True)
+        truth = true_values(design.readers > 1)
+        outcomes = Parallel(-1)(delayed(covers_and_rejects)(seed, design, truth) for seed in range(studies))
+        print_row(name, *(f"{rate:.1%}" for rate in np.mean(outcomes, axis=0)))
+
+
+def print_small_studies(studies: int) -> None:
+    truth = true_values(random_readers=True)
+    by_size = []
+    for images in SMALL_SIZES:
+        by_size.append(Parallel(-1)(delayed(errors_and_covers)(seed, images, truth) for seed in range(studies)))
+    print_row("Estimate", "True value", *(f"Bias at {images} | covers" for images in SMALL_SIZES))
+    print_row(*["---"] * (2 + 2 * len(SMALL_SIZES)))
+    for name, value in by_size[0][0]:
+        cells = []
+        for outcomes in by_size:
+            bias, coverage = np.mean([outcome[name, value] for outcome in outcomes], axis=0)
+            cells += [f"{bias:+z.3f}", f"{coverage:.1%}"]
+        print_row(name, f"{value:.3f}", *cells)
+
+
+def main(studies: str = "1000", *tables: str) -> None:
+    printers = {"designs": print_designs, "small": print_small_studies}
+    for table in tables or printers:
+        printers[table](int(studies))
+        print()
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*sys.argv[1:])

@@ -48,6 +48,11 @@ class Influence:
         """Of the score, to first order. The fourth is about the sampling variance of its estimated variance."""
         return Influence(self.keys, self.values ** (order - 1)).dot(self)
 
+    def variance_df(self) -> float:
+        """Satterthwaite's degrees of freedom for `variance`, which are few where a few cases carry most of it."""
+        fourth = self.cumulant(4)
+        return 2 * self.variance() ** 2 / fourth if fourth > 0 else np.inf
+
 
 def total(parts: Sequence[Influence]) -> Influence:
     """The influence on a sum of scores."""

@@ -75,10 +75,12 @@ def for_costs(estimate: Estimate, df: float, bounds: Range, cases: Influence) ->
     case_variance = cases.variance()
     kurtosis = max(cases.cumulant(4), 0) / max(estimate.variance, case_variance) ** 2
     t = stdtrit(1 / (1 / df + kurtosis / 2), 0.975)
-    shift = Z**2 * cases.cumulant(3) / (2 * case_variance) if case_variance else 0.0
-    half_width = np.hypot(t * estimate.se, shift)
-    centre = estimate.value + shift
-    return _within(bounds, estimate, centre - half_width, centre + half_width, "skew")
+    slope = cases.cumulant(3) / case_variance if case_variance else 0.0
+    # With few cases the slope is itself uncertain, so the interval spans both a smaller shift and a larger one.
+    shifts = np.array([Z, t]) ** 2 * slope / 2
+    half_widths = np.hypot(t * estimate.se, shifts)
+    low, high = estimate.value + min(shifts - half_widths), estimate.value + max(shifts + half_widths)
+    return _within(bounds, estimate, low, high, "skew")
 
 
 def for_difference(estimate: Estimate, df: float, span: float) -> Interval:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -116,6 +117,10 @@ class MeasureAnalysis:
 
     def _linearised(self, kernel: Kernel, mean: float) -> tuple[float, float]:
         """A mean of this kernel on the measure's own scale, and the slope there."""
+        for bound in self._bounds:
+            # Rounding in a sum must not carry a perfect score past its bound.
+            if math.isclose(mean, bound, rel_tol=1e-13):
+                mean = bound
         scale = self.measure.scale
         mean = scale.cap(mean, kernel.readings)
         return scale.transform(mean, kernel.readings), scale.slope(mean, kernel.readings)
@@ -189,20 +194,34 @@ class MeasureAnalysis:
             return self._transformed_interval(kernels, estimate, df)
         if len(kernels) > 1:
             return intervals.for_mean(estimate, df, self._bounds)
+        return self._wilson(kernels, estimate, df)
+
+    def _wilson(self, kernels: Kernels, estimate: Estimate, df: float) -> Interval:
+        if len(kernels) == 1 and not kernels[0].readings.paired:
+            # Near an area of 1, the whole variance rests on the few images that were ranked wrongly.
+            df = min(df, self._score(kernels[0]).influence.variance_df())
         return intervals.wilson(estimate, df, self._bounds)
 
     def _transformed_interval(self, kernels: Kernels, estimate: Estimate, df: float) -> Interval:
         scale, readings = self.measure.scale, kernels[0].readings
-        interval = intervals.student(estimate, df)
-        if len(kernels) > 1 and scale.limits[0] <= interval.low < interval.high <= scale.limits[1]:
-            return interval
-        mean = scale.cap(float(np.mean([kernel.value for kernel in kernels])), readings)
-        untransformed = replace(estimate, value=mean, variance=estimate.variance / scale.slope(mean, readings) ** 2)
-        interval = intervals.wilson(untransformed, df, self._bounds)
+        student = intervals.student(estimate, df)
+        student_fits = len(kernels) > 1 and scale.limits[0] <= student.low < student.high <= scale.limits[1]
+        # A capped score hides its reader's variance, which only the untransformed scores still show.
+        if student_fits and not any(self.is_capped(kernel) for kernel in kernels):
+            return student
+        untransformed = self._untransformed_mean(kernels)
+        capped = replace(untransformed, value=scale.cap(untransformed.value, readings))
+        wilson = self._wilson(kernels, capped, self._test_df(untransformed))
+        ends = [scale.transform(wilson.low, readings), scale.transform(wilson.high, readings)]
         # The mean of the readers' transformed scores is not quite the transform of their mean.
-        low = min(scale.transform(interval.low, readings), estimate.value)
-        high = max(scale.transform(interval.high, readings), estimate.value)
-        return Interval(low, high, "transformed-wilson")
+        ends += [student.low, student.high] if student_fits else [estimate.value]
+        return Interval(float(np.min(ends)), float(np.max(ends)), "transformed-wilson")
+
+    def _untransformed_mean(self, kernels: Kernels) -> Estimate:
+        if self.method == "ustat":
+            return u_statistics.contrast(u_statistics.PooledScores(kernels))
+        scores = [self._score(kernel) for kernel in kernels]
+        return obuchowski_rockette.contrast(ReaderGroup(scores, self._jackknife_factor(kernels)))
 
 
 def _union(case_lists: Sequence[Array]) -> Array:

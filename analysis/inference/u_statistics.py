@@ -18,7 +18,7 @@ import pandas as pd
 from readerlab.analysis.inference.obuchowski_rockette import Estimate
 from readerlab.analysis.measures.kernel import Kernel, Term
 from readerlab.core.errors import InputError
-from readerlab.core.types import Array
+from readerlab.core.types import Array, Values
 
 Axes = tuple[str, ...]
 """What two scores can share: some of "present" (the image with the signal), "absent" and "reader"."""
@@ -46,8 +46,9 @@ class PooledScores:
                 "If they are different images, name them apart. If they are one patient's, use the jackknife."
             )
         self.count = min(len(np.unique(present)), len(np.unique(absent)))
-        self._rows = {label: pd.concat([_rows_of(kernel, label) for kernel in kernels]) for label in _CLASSES}
-        self.sum, self.weight = self._rows["present"][["sum", "weight"]].sum()
+        self._rows = {label: _rows_of(kernels, label) for label in _CLASSES}
+        self.sum = self._rows["present"]["sum"].sum()
+        self.weight = self._rows["present"]["weight"].sum()
         self.mean = float(self.sum / self.weight)
 
     def scaled(self, factor: float) -> PooledScores:
@@ -80,27 +81,44 @@ class PooledScores:
                 if "reader" not in shared or _reader_of(first) == _reader_of(second):
                     totals += _products_on_same_images(first, second)
             return totals
-        return (self._sums_by(shared) * other._sums_by(shared)).sum().to_numpy()
-
-    def _sums_by(self, axes: Axes) -> pd.DataFrame:
-        rows = self._rows["absent" if "absent" in axes else "present"]
-        return rows.groupby(list(axes))[["sum", "weight"]].sum()
+        label = "absent" if "absent" in shared else "present"
+        return _products_within_groups(self._rows[label], other._rows[label], shared)
 
 
 def _reader_of(kernel: Kernel) -> str:
     return f"{kernel.readings.kind} {kernel.readings.reader}"
 
 
-def _rows_of(kernel: Kernel, label: str) -> pd.DataFrame:
-    """Each reading of one class's images, with the sum and the number of its scores."""
-    readings = kernel.readings
-    units = {"present": readings.present.units, "absent": readings.absent.units}
-    margins = kernel.margins.present if label == "present" else kernel.margins.absent
-    partners = 1.0
-    if not readings.paired:
-        other_class = "absent" if label == "present" else "present"
-        partners = float(len(units.pop(other_class)))
-    return pd.DataFrame({"reader": _reader_of(kernel), **units, "sum": margins * partners, "weight": partners})
+def _rows_of(kernels: Sequence[Kernel], label: str) -> Values:
+    """Each reading of one class's images: its reader and units, and the sum and the number of its scores."""
+    parts = []
+    for kernel in kernels:
+        readings = kernel.readings
+        rows = {"present": readings.present.units, "absent": readings.absent.units}
+        margins = kernel.margins.present if label == "present" else kernel.margins.absent
+        partners = 1.0
+        if not readings.paired:
+            other_class = "absent" if label == "present" else "present"
+            partners = float(len(rows.pop(other_class)))
+        rows["reader"] = np.full(len(margins), _reader_of(kernel), object)
+        parts.append(rows | {"sum": margins * partners, "weight": np.full(len(margins), partners)})
+    return {column: np.concatenate([part[column] for part in parts]) for column in parts[0]}
+
+
+def _products_within_groups(first: Values, second: Values, axes: Axes) -> Array:
+    """As `PooledScores.products`, from rows. On small studies, pandas' groupby takes several times as long."""
+    split = len(first["sum"])
+    groups = np.zeros(split + len(second["sum"]), np.int64)
+    for axis in axes:
+        codes, names = pd.factorize(np.concatenate([first[axis], second[axis]]))
+        groups, _ = pd.factorize(groups * len(names) + codes)
+    count = groups.max() + 1
+    products = []
+    for column in ("sum", "weight"):
+        first_totals = np.bincount(groups[:split], first[column], count)
+        second_totals = np.bincount(groups[split:], second[column], count)
+        products.append(first_totals @ second_totals)
+    return np.array(products)
 
 
 def _matching_rows(first: Array, second: Array) -> tuple[Array, Array]:

@@ -1,132 +1,217 @@
-"""Measures and their errors against brute force, and the edge cases that other programs get wrong."""
+"""Measures against brute force and closed forms."""
 
 import itertools
 
 import numpy as np
-import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from scipy import integrate, stats
 
 from readerlab import api
+from readerlab.analysis.measures import catalogue
 from readerlab.analysis.measures.detectability import dprime_from_pc
-from readerlab.analysis.measures.psychometric import psychometric
-from support import expected, shared
+from readerlab.analysis.measures.kernel import Kernel, Term, bounds_of
+from readerlab.analysis.measures.measure import LOWER, Measure, ScoringRules
+from readerlab.analysis.measures.readings import ClassReadings, Readings, TracedCosts
+from readerlab.analysis.measures.traced import TracedPath
+from scored_tables import QUADRATIC, has_note, rated_trials, ratings, trials
 
-QUADRATIC = {"task": {"estimate": ["a"]}, "costs": {"kind": "quadratic", "c01": 2, "x_max": 30}}
-
-
-def ratings(seed, readers=3, cases=7):
-    """Few distinct ratings, so that there are many ties."""
-    rng = np.random.default_rng(seed)
-    table = pd.DataFrame(itertools.product(range(readers), range(2 * cases)), columns=["reader", "case"])
-    table["truth"] = table.case % 2
-    table["true_a"] = np.where(table.truth, rng.normal(2, 1, 2 * cases)[table.case], np.nan)
-    return table.assign(score=rng.integers(0, 4, len(table)) + table.truth, estimate_a=rng.normal(2, 1, len(table)))
+LOCALISATION = {"task": {"estimate": ["x", "y"]}, "costs": {"kind": "localisation", "radius": 2}}
 
 
-def pair_scores(own, measure):
+def pair_scores(table, measure):
     """(present, absent): what each pair would score as a 2AFC trial."""
-    present, absent = (own[own.truth == truth] for truth in (1, 0))
+    present, absent = table[table.truth == 1], table[table.truth == 0]
     wrong = (1 - np.sign(np.subtract.outer(present.score.to_numpy(), absent.score.to_numpy()))) / 2
-    hit, alpha = ((present.estimate_a - present.true_a) ** 2).to_numpy()[:, None], absent.estimate_a.to_numpy() ** 2
+    hit = ((present.estimate_a - present.true_a) ** 2).to_numpy()[:, None]
+    alpha = absent.estimate_a.to_numpy() ** 2
     penalty = wrong * alpha * (2 * present.true_a.to_numpy()[:, None] ** 2 - hit)
-    return {"auc": 1 - wrong, "penalty": penalty, "area": penalty + alpha * hit, "common_area": penalty + 30 * hit}[
-        measure
-    ]
+    scores = {"auc": 1 - wrong, "penalty": penalty, "area": penalty + alpha * hit, "common_area": penalty + 30 * hit}
+    return scores[measure]
 
 
-@settings(max_examples=12, derandomize=True, deadline=None)
-@given(st.integers(0, 10**6), st.sampled_from(["auc", "penalty", "area", "common_area"]))
+def area_under(curves, curve):
+    points = curves[curves.curve == curve]
+    return np.trapezoid(points.y, points.x)
+
+
+@pytest.mark.parametrize(("seed", "measure"), list(enumerate(["auc", "penalty", "area", "common_area"])))
 def test_sorting_gives_what_all_pairs_give(seed, measure):
     table = ratings(seed)
-    own = table[table.reader == 0]
-    left_out = np.array([pair_scores(own[own.case != case], measure).mean() for case in own.case])
+    first = table[table.reader == 0]
+    left_out = np.array([pair_scores(first[first.case != case], measure).mean() for case in first.case])
     row = api.score(table, protocol=QUADRATIC, measure=measure).get(measure, reader="0")
-    assert [row.estimate, row.se**2] == pytest.approx([pair_scores(own, measure).mean(), 13 * left_out.var()])
+    assert [row.estimate, row.se**2] == pytest.approx([pair_scores(first, measure).mean(), 13 * left_out.var()])
 
-    scores = np.array([pair_scores(own, measure) for _, own in table.groupby("reader")])
-    apart = [1 - np.eye(count) for count in scores.shape]
-    unrelated = np.einsum("rij,skl,rs,ik,jl", scores, scores, *apart, optimize=True) / np.prod(
-        [each.sum() for each in apart]
-    )
-    se, variance = (
-        api.score(table, protocol=QUADRATIC, measure=measure, method="ustat").get(measure).se,
-        scores.mean() ** 2 - unrelated,
-    )
-    assert np.isnan(se) if variance < 0 else se**2 == pytest.approx(variance)
+    scores = np.array([pair_scores(rows, measure) for _, rows in table.groupby("reader")])
+    different = [1 - np.eye(count) for count in scores.shape]
+    unrelated = np.einsum("rij,skl,rs,ik,jl", scores, scores, *different, optimize=True)
+    variance = scores.mean() ** 2 - unrelated / np.prod([pairs.sum() for pairs in different])
+    se = api.score(table, protocol=QUADRATIC, measure=measure, method="ustat").get(measure).se
+    assert se**2 == pytest.approx(variance if variance >= 0 else np.nan, nan_ok=True)
 
 
 def test_the_area_is_the_area_under_the_curve_and_the_risk_its_best_point():
     table = ratings(1, readers=1, cases=40)
-    results, curves = api.score(table, protocol=QUADRATIC, prevalence=0.3), api.curves(table, protocol=QUADRATIC)
-    for curve, measure in (("rb_eroc", "area"), ("roc", "auc")):
-        points = curves[curves.curve == curve]
-        assert np.trapezoid(points.y, points.x) == pytest.approx(results.get(measure).estimate)
+    results = api.score(table, protocol=QUADRATIC, prevalence=0.3)
+    curves = api.curves(table, protocol=QUADRATIC)
+    assert area_under(curves, "rb_eroc") == pytest.approx(results.get("area").estimate)
+    assert area_under(curves, "roc") == pytest.approx(results.get("auc").estimate)
+
     present, absent = table[table.truth == 1], table[table.truth == 0]
-    risks = [
-        0.7 * np.mean((absent.score >= t) * absent.estimate_a**2)
-        + 0.3 * np.where(present.score >= t, (present.estimate_a - present.true_a) ** 2, 2 * present.true_a**2).mean()
-        for t in range(6)
-    ]
-    assert results.get("risk").estimate == pytest.approx(min(risks))
     errors = present.estimate_a - present.true_a
-    assert [results.get(name).estimate for name in ("bias_a", "rmse_a")] == pytest.approx(
-        [errors.mean(), np.sqrt(np.mean(errors**2))]
-    )
+    risks = []
+    for threshold in range(6):
+        absent_costs = (absent.score >= threshold) * absent.estimate_a**2
+        present_costs = np.where(present.score >= threshold, errors**2, 2 * present.true_a**2)
+        risks.append(0.7 * absent_costs.mean() + 0.3 * present_costs.mean())
+    assert [results.get("risk").estimate, results.get("risk").prevalence] == pytest.approx([min(risks), 0.3])
+    assert curves[curves.curve == "risk"].y.iloc[30] == pytest.approx(min(risks))
+
+    rms = np.sqrt(np.mean(errors**2))
+    assert [results.get("bias_a").estimate, results.get("rmse_a").estimate] == pytest.approx([errors.mean(), rms])
+    # The jackknife's N counts the 40 absent cases too.
+    se = (errors**2).std(ddof=0) * np.sqrt(40 * 79 / 80) / 39
+    assert results.get("rmse_a").se == pytest.approx(se / (2 * rms))
 
 
-def trials(seed=0, readers=4, cases=50, conditions=("a",), pc=0.75):
-    table = pd.DataFrame(
-        itertools.product(conditions, range(readers), range(cases)), columns=["condition", "reader", "case"]
-    )
-    rng = np.random.default_rng(seed)
-    felt = rng.normal(size=cases)[table.case] + rng.normal(size=len(table))
-    return table.assign(correct=(felt < 2**0.5 * stats.norm.ppf(pc)).astype(int))
+@pytest.mark.parametrize("kind", ["human", "observer"])
+def test_rated_pairs_have_the_areas_of_their_curves_however_they_are_paired(kind):
+    """Each pair is one patient's, and patients differ much, so the pairs shown are easier than all pairs."""
+    table = rated_trials(kind=kind).assign(patient=np.arange(30) // 3, utility=np.linspace(0, 1, 30))
+    table[["present_rating", "absent_rating"]] += table[["patient"]].to_numpy()
+    results = api.score(table, protocol=QUADRATIC)
+    curves = api.curves(table, protocol=QUADRATIC)
+    for curve, measure in (("rb_eroc", "area"), ("roc", "auc"), ("eroc", "eroc")):
+        assert results.get(measure, reader="model").estimate == pytest.approx(area_under(curves, curve))
+    assert results.get("pc", reader="model").estimate == table.correct.mean()
+
+    table[["absent_rating", "absent_a"]] = table[["absent_rating", "absent_a"]].to_numpy()[::-1]
+    table["correct"] = table.present_rating > table.absent_rating
+    repaired = api.score(table, protocol=QUADRATIC)
+    for measure in ("penalty", "area", "common_area", "risk"):
+        row = repaired.get(measure, reader="model")
+        assert row.estimate == pytest.approx(results.get(measure, reader="model").estimate)
+        assert row.pairs == "all"
+    proportion = repaired.get("auc" if kind == "observer" else "pc", reader="model").estimate
+    assert repaired.get("dprime", reader="model").estimate == pytest.approx(2**0.5 * stats.norm.ppf(proportion))
+
+
+@pytest.mark.parametrize("alternatives", [3, 4])
+def test_a_models_dprime_among_many_alternatives_is_that_of_every_possible_trial(alternatives):
+    rng = np.random.default_rng(0)
+    scores = rng.integers(0, 5, (5, alternatives)) + np.eye(alternatives)[0]
+    images = ClassReadings(np.arange(5), None, {}, {})
+    cell = Readings("m", "observer", "c", images, images, np.ones(5), {}, alternatives, scores)
+    wins = []
+    for signal in scores[:, 0]:
+        for rivals in itertools.combinations(scores[:, 1:].ravel(), alternatives - 1):
+            wins.append((signal >= max(rivals)) / (1 + rivals.count(signal)))
+    margins = catalogue.DPRIME.kernel(cell, ScoringRules()).margins
+    assert [margins.present.mean(), margins.absent.mean()] == pytest.approx([np.mean(wins)] * 2)
+
+
+def traced_readings(rng, drift, paired):
+    """Twelve pairs, with a grid so coarse that many images switch between the same two thresholds."""
+    grid = np.array([np.inf, 1.0, 0.0, -np.inf])
+    classes = []
+    for mean, uncalled, called in ((1.0, 3.0, 1.0), (0.0, 0.5, 2.0)):
+        statistic = rng.normal(mean, 1, 12).round(1)
+        costs = np.where(statistic[:, None] > grid, called, uncalled) * rng.uniform(0.5, 1.5, (12, 1))
+        costs += drift * rng.random(costs.shape)
+        classes.append(ClassReadings(np.arange(12), statistic, {}, {}, traced=TracedCosts(costs, statistic)))
+    return Readings("ideal", "observer", "c", *classes, np.ones(12) if paired else None)
+
+
+@pytest.mark.parametrize("paired", [True, False])
+def test_a_traced_area_is_exact_where_estimates_are_fixed(paired):
+    readings = traced_readings(np.random.default_rng(0), 0.0, paired)
+    present, absent = readings.present.traced, readings.absent.traced
+    wrong = (1 - np.sign(np.subtract.outer(present.statistic, absent.statistic))) / 2
+    heights = wrong * present.costs[:, :1] + (1 - wrong) * present.costs[:, -1:]
+    areas = heights * (absent.costs[:, -1] - absent.costs[:, 0])
+    margins = Kernel(readings, TracedPath(readings).area_terms()).margins
+    assert margins.present == pytest.approx(np.diag(areas) if paired else areas.mean(axis=1))
+    assert margins.absent == pytest.approx(np.diag(areas) if paired else areas.mean(axis=0))
+
+
+def test_a_traced_curve_has_the_traced_area_and_the_mean_costs_at_each_point():
+    readings = traced_readings(np.random.default_rng(1), 0.2, paired=False)
+    path = TracedPath(readings)
+    places, x, y = path.points()
+    assert np.trapezoid(y, x) == pytest.approx(Kernel(readings, path.area_terms()).value)
+    assert [path.costs_at(place).absent.mean() for place in places] == pytest.approx(x)
+    assert [path.costs_at(place).present.mean() for place in places] == pytest.approx(y)
+    assert x[-1] == pytest.approx(readings.absent.traced.costs[:, -1].mean())
+
+
+def test_a_kernels_bounds_are_its_best_and_worst_outcomes():
+    terms = [Term("wrong", np.array([1.0, 4.0]), np.array([2.0, 3.0])), Term("right", np.array([-1.0, np.nan, 0.5]))]
+    assert bounds_of([*terms, Term("either", 2.0, np.array([1.0, 5.0]))]) == (-1 + 2, 12 + 10)
 
 
 def test_application_two_from_trials():
     rng = np.random.default_rng(0)
     table = trials(readers=1)
-    table = table.assign(
-        **{
-            f"{role}_{name}": rng.normal(1, 0.4, 50)
-            for role in ("true", "present", "absent")
-            for name in ("a", "phi_a")
-        }
-    )
-    costs = {"kind": "quadratic", "c01": 2, "c10": 2, "x_max": 12, "y_max": 14}
-    results = api.score(table, protocol={"task": {"estimate": ["a", "phi_a"]}, "costs": costs})
-    c00, hit = (table.absent_phi_a - table.true_phi_a) ** 2, (table.present_a - table.true_a) ** 2
-    penalty = (
-        (1 - table.correct)
-        * (2 * (table.absent_a**2 + table.true_phi_a**2) - c00)
-        * (2 * (table.present_phi_a**2 + table.true_a**2) - hit)
-    )
+    for role, name in itertools.product(("true", "present", "absent"), ("a", "phi_a")):
+        table[f"{role}_{name}"] = rng.normal(1, 0.4, 50)
+    protocol = {"task": {"estimate": ["a", "phi_a"]}, "costs": {"kind": "quadratic", "c01": 2, "c10": 2}}
+    results = api.score(table, protocol=protocol | {"costs": protocol["costs"] | {"x_max": 12, "y_max": 14}})
+    c00 = (table.absent_phi_a - table.true_phi_a) ** 2
+    c01 = 2 * (table.present_phi_a**2 + table.true_a**2)
+    c10 = 2 * (table.absent_a**2 + table.true_phi_a**2)
+    hit = (table.present_a - table.true_a) ** 2
+    penalty = (1 - table.correct) * (c10 - c00) * (c01 - hit)
     assert results.get("penalty").estimate == pytest.approx(penalty.mean())
     assert results.get("common_area").estimate == pytest.approx((penalty + (12 - c00) * hit + c00 * 14).mean())
+    assert results.get("rmse_phi_a").estimate == pytest.approx(c00.mean() ** 0.5)
+    assert has_note(results, "x_max = 12 and y_max = 14", "same width")
+    unstated = api.score(table, protocol=protocol).get("common_area")
+    assert [unstated.x_max, unstated.y_max] == pytest.approx([c10.max(), c01.max()])
 
 
-def test_estimates_on_the_chosen_image_alone_give_areas_but_no_penalty():
+def test_application_two_from_ratings_has_the_area_of_its_curve():
+    rng = np.random.default_rng(0)
+    table = ratings(0, readers=1, cases=20)
+    table["true_phi_a"] = np.where(table.truth, np.nan, rng.normal(1, 0.4, 40))
+    table["estimate_phi_a"] = rng.normal(1, 0.4, 40)
+    protocol = {"task": {"estimate": ["a", "phi_a"]}, "costs": {"kind": "quadratic", "x_max": 20, "y_max": 30}}
+    curve = api.curves(table, protocol=protocol).query("curve == 'rb_eroc'")
+    strips = 30 * curve.x.iloc[0] + (20 - curve.x.iloc[-1]) * curve.y.iloc[-1]
+    results = api.score(table, protocol=protocol)
+    assert results.get("common_area").estimate == pytest.approx(np.trapezoid(curve.y, curve.x) + strips)
+    assert results.get("risk").estimate == pytest.approx((curve.x + curve.y).min() / 2)
+    assert results.get("bias_phi_a").estimate == pytest.approx((table.estimate_phi_a - table.true_phi_a).mean())
+
+
+@pytest.mark.parametrize("rated", [False, True])
+def test_estimates_on_the_chosen_image_alone_give_areas_but_no_penalty(rated):
     table = trials(readers=1).assign(true_x=5.0, true_y=5.0, present_y=5.0, present_x=np.tile([5.0, 9.0], 25))
     table.loc[table.correct == 0, ["present_x", "present_y"]] = np.nan
-    protocol = {"task": {"estimate": ["x", "y"]}, "costs": {"kind": "localization", "radius": 2}}
-    results, found = api.score(table, protocol=protocol), (table.present_x == 5).mean()
-    assert [results.get(name).estimate for name in ("lroc", "area", "common_area")] == pytest.approx(
-        [found, 1 - found, 1 - found]
-    )
-    assert any("No penalty" in note and "present_x" in note for note in results.notes)
+    if rated:
+        table = table.assign(present_rating=table.correct, absent_rating=0.5)
+    results = api.score(table, protocol=LOCALISATION)
+    found = (table.present_x == 5).mean()
+    areas = [results.get(name).estimate for name in ("lroc", "area", "common_area")]
+    assert areas == pytest.approx([found, 1 - found, 1 - found])
+    assert results.get("bias_x").estimate == pytest.approx(table.present_x.mean() - 5)
+    assert has_note(results, "No penalty", "it needs present_x, present_y on")
     with pytest.raises(api.InputError, match="absent_x"):
-        api.score(table, protocol=protocol | {"costs": {"kind": "quadratic"}}, measure="common_area")
+        api.score(table, protocol=LOCALISATION | {"costs": {"kind": "quadratic"}}, measure="common_area")
+
+
+def test_lroc_and_eroc_come_from_costs_of_any_size():
+    table = trials(readers=1).assign(true_x=5.0, true_y=5.0, present_y=5.0, present_x=np.tile([5.0, 9.0], 25))
+    protocol = LOCALISATION | {"costs": LOCALISATION["costs"] | {"c01": 3, "c10": 2}}
+    results = api.score(table, protocol=protocol, measure="lroc,eroc")
+    found = (table.correct * (table.present_x == 5)).mean()
+    assert [results.get("lroc").estimate, results.get("eroc").estimate] == pytest.approx([found, 1.5 * found])
 
 
 def test_angles_wrap_and_areas_stay_above_zero():
-    table = trials(readers=1, cases=4).assign(
-        correct=[1, 1, 1, 0], true_angle=[1, 179, 90, 170], present_angle=[179, 1, 92, 168]
-    )
+    table = trials(readers=1, cases=4).assign(correct=[1, 1, 1, 0], true_angle=[1, 179, 90, 170])
+    table = table.assign(present_angle=[179, 1, 92, 168], absent_angle=[0, 0, 0, 170])
     protocol = {"task": {"estimate": ["angle"]}, "costs": {"kind": "quadratic", "x_max": 9000}}
-    results = api.score(table.assign(absent_angle=[0, 0, 0, 170]), protocol=protocol)
+    results = api.score(table, protocol=protocol)
     assert results.get("rmse_angle").estimate == pytest.approx(2)
     assert results.get("common_area").low >= 0
 
@@ -134,6 +219,14 @@ def test_angles_wrap_and_areas_stay_above_zero():
 def test_x_max_may_not_cut_a_curve_short():
     with pytest.raises(api.InputError, match=r"x_max is 1, but the curve .* reaches"):
         api.score(ratings(0), protocol=QUADRATIC | {"costs": {"kind": "quadratic", "x_max": 1}})
+
+
+@pytest.mark.parametrize("highest", [1, 5])
+def test_x_max_is_the_costliest_answer_allowed_unless_a_curve_goes_further(highest):
+    table = rated_trials()
+    protocol = {"task": {"estimate": ["a"], "ranges": {"a": [0, highest]}}, "costs": {"kind": "quadratic"}}
+    row = api.score(table, protocol=protocol).get("common_area", reader="model")
+    assert row.x_max == pytest.approx(max(highest**2, (table.absent_a**2).mean()))
 
 
 @pytest.mark.parametrize("alternatives", [2, 4, 9])
@@ -144,139 +237,53 @@ def test_dprime_inverts_the_integral(alternatives):
     assert api.score(table).get("dprime").estimate == pytest.approx(dprime_from_pc(table.correct.mean(), alternatives))
 
 
-@pytest.mark.parametrize("method", ["jackknife", "delong", "ustat"])
-@pytest.mark.parametrize("readers", [1, 3])
-def test_perfect_readers_get_wilsons_interval(method, readers):
-    results = api.score(trials(readers=readers, conditions="ab").assign(correct=1), method=method)
-    wilson = stats.binomtest(50, 50).proportion_ci(method="wilson")
-    assert [results.get("pc").low, results.get("pc").high] == pytest.approx([wilson.low, 1])
-    for table in (results.results, results.differences):
-        assert (np.isfinite(table.high - table.low) & (table.high > table.low)).all()
-    assert (results.differences.p == 1).all()
+def test_a_perfect_score_is_half_an_error_short_for_dprime():
+    choices = api.score(trials(readers=1, cases=20).assign(correct=1))
+    assert choices.get("dprime").estimate == pytest.approx(2**0.5 * stats.norm.ppf(1 - 1 / 40))
+    assert has_note(choices, "half an error")
+    rated = api.score(ratings(0, readers=1).assign(score=lambda rows: -rows.truth))
+    assert rated.get("dprime").estimate == pytest.approx(2**0.5 * stats.norm.ppf(1 / 98))
+    assert not has_note(api.score(trials()), "half an error")
 
 
-@settings(max_examples=60, derandomize=True, deadline=None)
-@given(
-    st.integers(0, 10**6),
-    st.integers(1, 4),
-    st.integers(2, 12),
-    st.sampled_from([0.5, 0.9, 0.99]),
-    st.sampled_from([1, 0.8]),
+@pytest.mark.parametrize(
+    ("table", "protocol", "measures"),
+    [
+        (trials(), None, "pc dprime"),
+        (trials().assign(alternatives=4), {"costs": {"c01": 2}}, "pc dprime"),
+        (ratings(0).drop(columns="true_a"), None, "auc dprime"),
+        (ratings(0), QUADRATIC, "auc dprime penalty area common_area risk bias_a rmse_a"),
+        (rated_trials().assign(localized=1, utility=0.5), None, "pc auc dprime lroc eroc bias_a rmse_a"),
+    ],
 )
-def test_intervals_are_always_sane(seed, readers, cases, pc, kept):
-    table = trials(seed, readers, cases, "abc", pc)
-    table = table[(table.case < 2) | (np.random.default_rng(seed).random(len(table)) < kept)]
-    results = api.score(table, measure="pc")
-    rows = results.results
-    assert (
-        (rows.low >= 0)
-        & (rows.low <= rows.estimate)
-        & (rows.estimate <= rows.high)
-        & (rows.high <= 1)
-        & (rows.low < rows.high)
-    ).all()
-    assert (results.differences.p.between(0, 1) & (results.differences.low < results.differences.high)).all()
+def test_the_default_measures_suit_the_table(table, protocol, measures):
+    results = api.score(table, protocol=protocol)
+    assert results.results.measure.unique().tolist() == measures.split()
+    assert not any(note.startswith("No ") for note in results.notes)
 
 
-def test_repeats_and_reused_images_are_not_new_cases():
-    table = trials()
-    once = api.score(table).get("pc")
-    twice = api.score(pd.concat([table.assign(repeat=1), table.assign(repeat=2)])).get("pc")
-    named = api.score(table.assign(present_case=table.case, absent_case=table.case + 100)).get("pc")
-    assert [twice.se, twice.df, named.se, named.df] == pytest.approx([once.se, once.df] * 2)
-    rng = np.random.default_rng(0)
-    present, absent = np.divmod(np.arange(900), 30)
-    first, second = rng.normal(1, 1, 30), rng.normal(0, 1, 30)
-    pairs = pd.DataFrame(
-        {
-            "reader": "A",
-            "case": range(900),
-            "present_case": present,
-            "absent_case": absent + 100,
-            "correct": first[present] > second[absent],
-        }
+def test_every_measure_is_described():
+    for name in [*catalogue.MEASURES, "efficiency", "bias_phi_a", "rmse_x"]:
+        assert catalogue.describe(name).name == name
+        assert catalogue.describe(name).definition.endswith(".")
+    assert catalogue.describe("penalty").title == "weighted 2AFC RB-EROC area"
+    assert catalogue.describe("snr") is None
+
+
+def test_a_new_measure_is_one_definition(monkeypatch):
+    error_rate = Measure(
+        name="error_rate",
+        title="error rate",
+        definition="The fraction of wrong choices.",
+        define=lambda readings, rules: Kernel(readings, [Term("wrong")]),
+        better=LOWER,
+        bounds=(0.0, 1.0),
     )
-    rated = pd.DataFrame(
-        {"reader": "A", "case": range(60), "truth": np.repeat([1, 0], 30), "score": np.append(first, second)}
-    )
-    assert api.score(pairs).get("pc").se == pytest.approx(api.score(rated).get("auc").se, rel=0.05)
-
-
-def test_conditions_with_no_reader_or_case_in_common():
-    a, b = trials(1), trials(2, conditions="b")
-    results = api.score(pd.concat([a, b.assign(reader=b.reader + 10, case=b.case + 100)]), measure="pc")
-    alone = [api.score(table).get("pc").se for table in (a, b)]
-    assert results.differences.se[0] == pytest.approx(np.hypot(*alone))
-
-
-def test_three_conditions_overall_test_holm_and_non_inferiority():
-    table = trials(5, conditions="abc")
-    scores = table.correct.to_numpy(float).reshape(3, 4, 50)
-    means, covariance = scores.mean(axis=2), np.cov(scores.reshape(12, 50)).reshape(3, 4, 3, 4) / 50
-    same_condition, other_reader = np.eye(3, dtype=bool)[:, None, :, None], ~np.eye(4, dtype=bool)[None, :, None, :]
-    excess = max(
-        covariance[same_condition & other_reader].mean() - covariance[~same_condition & other_reader].mean(), 0
-    )
-    interaction = np.sum((means - means.mean(0) - means.mean(1, keepdims=True) + means.mean()) ** 2) / 6
-    f, df = 4 * means.mean(axis=1).var(ddof=1) / (interaction + 4 * excess), 6 * (1 + 4 * excess / interaction) ** 2
-    rows = api.score(table, measure="pc", margin=0.1).differences
-    assert rows.p_overall[0] == pytest.approx(stats.f.sf(f, 2, df))
-    assert rows.p_adjusted.min() == pytest.approx(min(1, 3 * rows.p.min()))
-    assert rows.p_a_noninferior.tolist() == pytest.approx(stats.t.sf((rows.estimate + 0.1) / rows.se, rows.df))
-    assert api.score(table, measure="pc", reference="c").differences[["a", "b"]].to_numpy().tolist() == [
-        ["a", "c"],
-        ["b", "c"],
-    ]
-
-
-def test_people_and_simulated_readers_are_never_averaged():
-    table = trials().assign(reader_kind=lambda rows: np.where(rows.reader < 2, "human", "simulated"))
-    assert api.score(table).get("pc").estimate == pytest.approx(table[table.reader < 2].correct.mean())
-
-
-def test_psignifits_demo():
-    results, answer = (
-        api.score(shared("reference/psychometric/psignifit_demo.csv")),
-        expected("reference/psychometric/psignifit_demo.expected.json")["norm"],
-    )
-    row, (low, high) = results.get("threshold"), answer["ci"]["threshold"]["0.95"]
-    assert row.estimate == pytest.approx(answer["MAP"]["threshold"], rel=2e-3)
-    assert low < row.low < row.estimate < row.high < high
-
-
-def test_levels_may_be_logarithms():
-    table = pd.DataFrame({"level": [-5, -4, -3, -2, -1], "n_correct": [50, 57, 75, 93, 99], "n_trials": 100})
-    assert api.score(table).get("threshold").estimate == pytest.approx(-3, abs=0.05)
-
-
-def test_a_plan_counts_cases_not_patients():
-    table = trials(conditions="ab").assign(patient=lambda rows: rows.case)
-    doubled = pd.concat([table, table.assign(case=table.case + 100)])
-    assert api.plan(doubled, effect=0.2).cases(9) == pytest.approx(2 * api.plan(table, effect=0.2).cases(9), abs=1)
-    with pytest.raises(api.InputError, match="5 points as"):
-        api.plan(table, effect=5)
-
-
-def test_threshold_intervals_cover():
-    rng, levels = np.random.default_rng(0), np.linspace(1, 9, 7)
-    fits = [
-        api.fit_psychometric(levels, rng.binomial(60, psychometric(levels, 5, 4, 0.03, 4)), 60, 4) for _ in range(100)
-    ]
-    assert sum(fit.intervals["threshold"][0] < 5 < fit.intervals["threshold"][1] for fit in fits) >= 89
-    assert not api.fit_psychometric(levels, 30, 60).bracketed
-
-
-def test_van_dyke_needs_163_cases_for_10_readers(tmp_path):
-    plan = api.plan(shared("reference/mrmc/vandyke.csv"), readers=10, plot=tmp_path / "power.svg")
-    answer = expected("reference/mrmc/vandyke.sizing.expected.json")["size"][0]
-    assert plan.table.iloc[0].tolist() == pytest.approx([10, answer["KRRRC"], answer["powerRRRC"]], rel=1e-9)
-    assert "power" in (tmp_path / "power.svg").read_text()
-
-
-def test_a_plan_has_the_power_that_it_promises():
-    def study(seed, readers, cases):
-        return pd.concat([trials(2 * seed, readers, cases, "a", 0.8), trials(2 * seed + 1, readers, cases, "b", 0.7)])
-
-    cases = api.plan(study(999, 12, 3000), effect=0.1, readers=5).cases(5)
-    rejected = sum(api.score(study(seed, 5, cases), measure="pc").differences.p[0] < 0.05 for seed in range(200))
-    assert stats.binomtest(rejected, 200, 0.8).pvalue > 0.01
+    monkeypatch.setitem(catalogue.MEASURES, "error_rate", error_rate)
+    table = trials(conditions="ab")
+    results = api.score(table, margin=0.1)
+    assert results.get("error_rate").high == pytest.approx(1 - results.get("pc").low)
+    differences = results.differences.set_index("measure")
+    assert differences.p_a_noninferior["error_rate"] == pytest.approx(differences.p_a_noninferior["pc"])
+    sizes = [api.plan(table, measure=name, effect=0.1).cases(8) for name in ("error_rate", "pc")]
+    assert sizes[0] == sizes[1]

@@ -1,0 +1,273 @@
+"""Intervals and tests against closed forms, on the designs that no other program covers."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import optimize, stats
+
+from readerlab import api
+from readerlab.analysis.inference.intervals import holm
+from readerlab.analysis.inference.means import with_reader_means
+from readerlab.analysis.inference.methods import INTERVAL_METHODS, METHODS, VARIANCE_METHODS
+from scored_tables import QUADRATIC, has_note, rated_trials, ratings, trials
+
+Z = stats.norm.ppf(0.975)
+
+
+def score_interval(p, trials_worth, critical):
+    """Wilson's interval by its definition: the proportions from which p is `critical` of their own errors away."""
+
+    def excess(true):
+        return abs(p - true) - critical * np.sqrt(true * (1 - true) / trials_worth)
+
+    return optimize.brentq(excess, 0, p), optimize.brentq(excess, p, 1)
+
+
+def degenerate_table(seed):
+    """A tiny design, with readers who may be perfect, always wrong, constant or missing some of their trials."""
+    rng = np.random.default_rng(seed)
+    cases = rng.choice([2, 3, 5, 12])
+    true_a = rng.normal(2, 0.5, cases)
+    frames = []
+    for condition in "ab":
+        for reader in range(rng.choice([1, 2, 4])):
+            kind = "observer" if reader == 1 and seed % 2 else "human"
+            frame = rated_trials(rng, cases, str(reader), kind, rng.choice([-9, 0, 1, 3, 9, 9]))
+            frame = frame.assign(condition=condition, true_a=true_a, localized=rng.random(cases) < rng.choice([0, 0.7]))
+            if rng.random() < 0.3:
+                frame = frame.assign(present_a=true_a, absent_a=rng.choice([0, 1]))
+            if rng.random() < 0.2:
+                frame = frame.assign(present_rating=1.0, absent_rating=1.0)
+            if kind == "human" and seed % 3 == 0:
+                frame = frame.assign(present_rating=np.nan)
+            frames.append(frame[(frame.case == 0) | (rng.random(cases) < rng.choice([1, 1, 0.7]))])
+    table = pd.concat(frames).assign(utility=lambda rows: 1 - (rows.present_a - rows.true_a) ** 2)
+    if seed % 5 == 0:
+        table = table.assign(present_case=table.case // 2, absent_case=100 + table.case % 3)
+    return table
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_an_estimate_lies_in_its_interval(method):
+    intervals = 0
+    for seed in range(8 if method == "ustat" else 15):
+        results = api.score(degenerate_table(seed), protocol=QUADRATIC, method=method, margin=0.1)
+        rows = pd.concat([results.results, results.differences])
+        assert np.isfinite(rows.estimate).all(), seed
+        assert rows.low.isna().equals(rows.se.isna()), seed
+        rows = rows.dropna(subset="se")
+        assert ((rows.low <= rows.estimate) & (rows.estimate <= rows.high)).all(), seed
+        assert np.isfinite(rows.high - rows.low).all(), seed
+        assert set(rows.interval) <= set(INTERVAL_METHODS)
+        assert set(rows.variance) <= set(VARIANCE_METHODS)
+        assert rows.p.dropna().between(0, 1).all(), seed
+        proportions = rows[rows.measure.isin(["pc", "auc", "lroc"])]
+        assert (proportions.low < proportions.high).all(), seed
+        assert (proportions.high <= 1).all(), seed
+        assert (proportions.low >= np.where(proportions.a.isna(), 0, -1)).all(), seed
+        intervals += len(rows)
+    assert intervals > 100
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("readers", [1, 3])
+def test_perfect_readers_get_wilsons_interval(method, readers):
+    results = api.score(trials(readers=readers, conditions="ab").assign(correct=1), method=method, margin=0.05)
+    wilson = stats.binomtest(50, 50).proportion_ci(method="wilson")
+    assert [results.get("pc").low, results.get("pc").high] == pytest.approx([wilson.low, 1])
+    row = results.differences.iloc[0]
+    assert [row.low, row.high, row.p] == pytest.approx([wilson.low - 1, 1 - wilson.low, 1])
+    assert 0.05 < row.p_a_noninferior < 0.5
+
+
+def test_one_readers_interval_is_wilsons_and_dprime_follows_it():
+    table = trials(readers=1, cases=30)
+    results = api.score(table)
+    p = table.correct.mean()
+    pc, dprime = results.get("pc"), results.get("dprime")
+    assert [pc.se, pc.df] == pytest.approx([table.correct.sem(), 29])
+    ends = score_interval(p, 29, stats.t.ppf(0.975, 29))
+    assert [pc.low, pc.high] == pytest.approx(ends)
+    assert [dprime.low, dprime.high] == pytest.approx(2**0.5 * stats.norm.ppf(ends))
+    assert dprime.se == pytest.approx(2**0.5 * pc.se / stats.norm.pdf(stats.norm.ppf(p)))
+    assert api.score(table, method="ustat").get("dprime").se == pytest.approx(dprime.se)
+
+
+def test_an_area_near_one_has_the_degrees_of_freedom_of_its_few_errors():
+    present = np.append(np.full(39, 50.0), 19.5)
+    area = api.rating_area(present, np.arange(40), method="delong")
+    right = present[:, None] > np.arange(40)
+    components = np.concatenate([right.mean(axis=1), right.mean(axis=0)]) - right.mean()
+    df = 2 * np.sum(components**2) ** 2 / np.sum(components**4)
+    assert df < 3
+    trials_worth = area.estimate * (1 - area.estimate) / area.se**2
+    assert [area.low, area.high] == pytest.approx(score_interval(area.estimate, trials_worth, stats.t.ppf(0.975, df)))
+
+
+def test_a_mean_dprime_has_a_t_interval_that_widens_if_a_reader_is_perfect():
+    table = trials(cases=12, pc=0.7)
+    row = api.score(table).get("dprime")
+    assert [row.low, row.high] == pytest.approx(stats.t.interval(0.95, row.df, row.estimate, row.se))
+
+    table.loc[table.reader < 3, "correct"] = 1
+    results = api.score(table)
+    pc, row = results.get("pc"), results.get("dprime")
+    ends = score_interval(pc.estimate, pc.estimate * (1 - pc.estimate) / pc.se**2, stats.t.ppf(0.975, pc.df))
+    both = [*(2**0.5 * stats.norm.ppf(ends)), *stats.t.interval(0.95, row.df, row.estimate, row.se)]
+    assert [row.low, row.high] == pytest.approx([min(both), max(both)])
+
+
+def test_a_costs_interval_leans_towards_its_long_tail():
+    """An end is at the offset d for which d² = t² se² + c² slope d, with c = t on the long side and z on the short."""
+    costs = np.random.default_rng(0).exponential(1, 60)
+    table = trials(readers=1, cases=60).assign(correct=1, true_a=9.0, present_a=9 + costs**0.5, absent_a=1.0)
+    row = api.score(table, protocol=QUADRATIC, measure="area").get("area")
+    influences = (costs - costs.mean()) / np.sqrt(60 * 59)
+    variance = np.sum(influences**2)
+    t = stats.t.ppf(0.975, 1 / (1 / 59 + np.sum(influences**4) / (2 * variance**2)))
+    slope = np.sum(influences**3) / variance
+    low = np.roots([1, -(Z**2) * slope, -(t**2) * variance]).min()
+    high = np.roots([1, -(t**2) * slope, -(t**2) * variance]).max()
+    assert [row.low, row.high] == pytest.approx([costs.mean() + low, costs.mean() + high])
+    assert row.high - row.estimate > 1.2 * (row.estimate - row.low)
+
+
+def test_holm_steps_down():
+    assert holm([0.04, 0.01, 0.03, 0.005, 0.6]) == pytest.approx([0.09, 0.04, 0.09, 0.025, 0.6])
+    assert holm([0.7, 0.8]) == pytest.approx([1, 1])
+
+
+def test_repeats_and_named_images_are_not_new_cases():
+    table = trials()
+    once = api.score(table).get("pc")
+    twice = api.score(pd.concat([table.assign(repeat=1), table.assign(repeat=2)])).get("pc")
+    named = api.score(table.assign(present_case=table.case, absent_case=table.case + 100)).get("pc")
+    assert [twice.se, twice.df, named.se, named.df] == pytest.approx([once.se, once.df] * 2)
+
+
+def test_reused_images_are_clustered_both_ways_and_cost_degrees_of_freedom():
+    rng = np.random.default_rng(0)
+    present, absent = np.divmod(np.arange(120), 12)
+    leads = rng.normal(1, 1, 10)[present] - rng.normal(0, 1, 12)[absent] + rng.normal(0, 0.7, (4, 120))
+    correct = (leads > 0).astype(float)
+    table = trials(cases=120).assign(correct=correct.ravel(), present_case=np.tile(present, 4))
+    table["absent_case"] = 100 + np.tile(absent, 4)
+    results = api.score(table, measure="pc", method="delong")
+
+    deviations = correct - correct.mean(axis=1, keepdims=True)
+    share_an_image = (present[:, None] == present) | (absent[:, None] == absent)
+    covariances = deviations @ share_an_image @ deviations.T / (120 * 119)
+    assert results.get("pc", reader="0").se ** 2 == pytest.approx(covariances[0, 0])
+    between = correct.mean(axis=1).var(ddof=1) / 4
+    shared = covariances[~np.eye(4, dtype=bool)].mean()
+    df = (between + shared) ** 2 / (between**2 / 3 + shared**2 / 9)
+    assert [results.get("pc").se ** 2, results.get("pc").df] == pytest.approx([between + shared, df])
+
+
+def test_a_patients_cases_are_left_out_together():
+    table = trials(readers=1, cases=20).assign(patient=np.repeat(range(6), [1, 2, 3, 4, 5, 5]))
+    left_out = np.array([table.correct[table.patient != patient].mean() for patient in range(6)])
+    row = api.score(table).get("pc")
+    assert [row.se**2, row.df] == pytest.approx([5 * np.mean((left_out - table.correct.mean()) ** 2), 5])
+    with pytest.raises(api.InputError, match="use the jackknife"):
+        api.score(ratings(0).assign(patient=lambda rows: rows.case // 2), method="ustat")
+
+
+def test_conditions_with_no_reader_or_case_in_common():
+    a, b = trials(1), trials(2, readers=3, cases=40, conditions="b")
+    results = api.score(pd.concat([a, b.assign(reader=b.reader + 10, case=b.case + 100)]), measure="pc")
+    alone = [api.score(table).get("pc").se for table in (a, b)]
+    assert results.differences.se[0] == pytest.approx(np.hypot(*alone))
+    assert [results.get("pc", condition).se for condition in "ab"] == pytest.approx(alone)
+
+
+def test_readers_with_their_own_cases_get_welchs_test():
+    table = trials(3, readers=7, conditions="a").assign(case=lambda rows: rows.case + 100 * rows.reader)
+    table["condition"] = np.where(table.reader < 4, "a", "b")
+    means = table.groupby("reader").correct.mean()
+    welch = stats.ttest_ind(means[:4], means[4:], equal_var=False)
+    row = api.score(table, measure="pc").differences.iloc[0]
+    assert [row.df, row.p] == pytest.approx([welch.df, welch.pvalue])
+
+
+def test_readers_of_both_conditions_are_paired_and_the_others_are_not():
+    table = trials(4, readers=5, conditions="ab").query("condition == 'a' or reader < 3")
+    table = table.assign(case=table.case + 100 * table.reader + 1000 * (table.condition == "b"))
+    a, b = (table[table.condition == name].groupby("reader").correct.mean() for name in "ab")
+    paired, unpaired = 3 * (a[:3] / 5 - b / 3).var(), 2 * a.var() / 25
+    row = api.score(table, measure="pc").differences.iloc[0]
+    df = (paired + unpaired) ** 2 / (paired**2 / 2 + unpaired**2 / 4)
+    assert [row.se**2, row.df] == pytest.approx([paired + unpaired, df])
+
+
+def test_adjusted_p_values_non_inferiority_and_a_reference():
+    table = trials(5, conditions="abc")
+    table.loc[(table.condition == "c") & (table.case < 25), "correct"] = 1
+    rows = api.score(table, measure="pc", margin=0.1).differences
+    assert rows.p_adjusted.tolist() == pytest.approx(holm(rows.p.tolist()))
+    assert rows.p_a_noninferior.tolist() == pytest.approx(stats.t.sf((rows.estimate + 0.1) / rows.se, rows.df))
+    assert rows.p_b_noninferior.tolist() == pytest.approx(stats.t.sf((0.1 - rows.estimate) / rows.se, rows.df))
+    against_c = api.score(table, measure="pc", reference="c").differences
+    assert (against_c.a + against_c.b).tolist() == ["ac", "bc"]
+    many = api.score(trials(readers=2, cases=8, conditions="abcdefghijklm"), measure="pc").differences
+    assert many.b.tolist() == ["a"] * 12
+    assert "p_overall" not in many
+
+
+def test_where_every_case_differs_the_p_value_is_the_sign_tests():
+    table = trials(readers=1, cases=6, conditions="ab").assign(correct=[1] * 6 + [0] * 6)
+    row = api.score(table, measure="pc").differences.iloc[0]
+    assert [row.p, row.high] == pytest.approx([stats.binomtest(6, 6).pvalue, 1])
+
+
+def test_a_few_lucky_trials_are_not_a_significant_difference():
+    table = trials(conditions="ab", cases=100).query("condition == 'a' or case < 3")
+    table.loc[table.condition == "b", "correct"] = 1
+    row = api.score(table, measure="pc").differences.iloc[0]
+    assert row.se == pytest.approx((1 - stats.binomtest(3, 3).proportion_ci(method="wilson").low) / Z)
+    assert row.p > 0.2
+
+
+def test_readers_who_copy_a_models_choices_do_not_differ_from_it():
+    model = rated_trials(cases=40)
+    copies = model[model.case < 30].drop(columns=["present_rating", "absent_rating"]).assign(reader_kind="human")
+    results = api.score(pd.concat([copies.assign(reader="A"), copies.assign(reader="B"), model]), protocol=QUADRATIC)
+    differences = results.differences.set_index("measure").estimate
+    assert differences[["pc", "dprime", "penalty", "area", "common_area"]].tolist() == pytest.approx([0] * 5)
+    assert results.get("area", reader="model").estimate != pytest.approx(results.get("area").estimate)
+    assert has_note(results, "pairs that they were shown")
+
+
+def test_a_model_is_compared_on_the_rated_cases_that_readers_read():
+    model = ratings(0, readers=1, cases=20).assign(reader="model", reader_kind="observer")
+    reader = model[model.case < 25].assign(reader="A", reader_kind="human")
+    assert api.score(pd.concat([reader, model]), measure="auc").differences.estimate[0] == pytest.approx(0)
+
+
+def fitted(measure, values, **columns):
+    rows = []
+    for reader, value in enumerate(values):
+        numbers = {"estimate": value, "peak": value, "low": 0.0}
+        rows.append({"measure": measure, "condition": "a", "reader": str(reader)} | numbers | columns)
+    return rows
+
+
+def test_fitted_values_are_averaged_with_students_interval_over_those_who_count():
+    values = [4.0, 5.0, 7.0]
+    others = fitted("threshold", [50.0], kind="observer") + fitted("threshold", [60.0], in_mean=False)
+    notes = []
+    mean = with_reader_means(fitted("threshold", [*values, np.nan]) + others, notes)[0]
+    assert [mean["estimate"], mean["se"], mean["readers"]] == pytest.approx([np.mean(values), stats.sem(values), 3])
+    assert [mean["low"], mean["high"]] == pytest.approx(stats.ttest_1samp(values, 0).confidence_interval())
+    assert len(notes) == 2
+    accuracy = with_reader_means(fitted("heldout_accuracy", [0.2, 0.9]), [])[0]
+    assert [accuracy["low"], accuracy["high"]] == [0, 1]
+
+
+def test_double_pass_noise_is_averaged_as_the_external_share_of_the_variance():
+    shares = np.array([0.5, 0.45, 0.6, 0.55])
+    mean = with_reader_means(fitted("double_pass_noise", np.sqrt(1 / shares - 1)), [])[0]
+    low, high = stats.ttest_1samp(shares, 0).confidence_interval()
+    wanted = np.sqrt(1 / np.array([shares.mean(), high, low]) - 1)
+    assert [mean["estimate"], mean["low"], mean["high"]] == pytest.approx(wanted)
+    assert mean["se"] == pytest.approx(stats.sem(shares) / (2 * wanted[0] * shares.mean() ** 2), rel=1e-4)
