@@ -18,7 +18,7 @@ from readerlab.analysis.measures import catalogue
 from readerlab.analysis.measures.measure import Default, Measure, ScoringRules
 from readerlab.analysis.results import Results, Row
 from readerlab.core.errors import InputError, unknown
-from readerlab.core.text import clean_name
+from readerlab.core.text import clean_name, listed
 
 _MOST_LISTED = 8
 
@@ -158,11 +158,7 @@ def why_unavailable(analysis: MeasureAnalysis) -> list[str]:
 
 
 def _listed(names: Iterable[str]) -> str:
-    distinct = list(dict.fromkeys(names))
-    listed = ", ".join(distinct[:_MOST_LISTED])
-    if len(distinct) > _MOST_LISTED:
-        return f"{listed} and {len(distinct) - _MOST_LISTED} more"
-    return listed
+    return listed(dict.fromkeys(names), _MOST_LISTED)
 
 
 def _below_chance(analysis: MeasureAnalysis, rows: list[Row]) -> list[str]:
@@ -202,6 +198,11 @@ def _remarks(scoring: _Scoring) -> list[str]:
             "A model's own d' and areas use every pair of its images. In differences from readers and in their "
             "efficiency, it is scored as they are, on the pairs that they were shown."
         )
+    if any(cell.rated and cell.pairs_within_patients for cell in dataset.cells if not cell.is_model):
+        notes.append(
+            "In most pairs both images are one patient's. So readers' areas come from their ratings of all pairs, "
+            "as their curves do, while pc and d' are of the pairs shown."
+        )
     if scoring.method == "ustat" and _readers_partly_overlap(dataset):
         notes.append(
             "The conditions' readers only partly overlap, which makes iMRMC's ustat variance of a difference "
@@ -214,7 +215,3 @@ def _remarks(scoring: _Scoring) -> list[str]:
 def _readers_partly_overlap(dataset: Dataset) -> bool:
     groups = {frozenset(cell.reader for cell in cells) for cells in dataset.panel.groups(dataset.cells).values()}
     return any(partly_overlap(a, b) for a, b in itertools.combinations(groups, 2))
-
-
-def setting_of(dataset: Dataset) -> ScoringRules:  # OLD FORM
-    return dataset.rules()

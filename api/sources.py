@@ -15,6 +15,7 @@ import pandas as pd
 from readerlab.analysis.dataset import Dataset
 from readerlab.analysis.table import NAMES, Table
 from readerlab.core.errors import InputError
+from readerlab.core.text import counted
 from readerlab.core.types import PathLike
 from readerlab.experiment.concerns import reading_concerns
 from readerlab.protocols.costs import ErrorCosts
@@ -153,7 +154,8 @@ def study_dataset(study: Study, readers: bool = True, responses: Table | None = 
 
     frame = pd.concat(frames, ignore_index=True)
     frame = frame.astype({name: "category" for name in NAMES if name in frame and name != "repeat"})
-    table = Table(frame, [_what_is_scored(study, frame), *notes])
+    table = Table(frame, notes)
+    table.notes.insert(0, _what_is_scored(study, table))
     ranges = study.supports | study.response_ranges
     return Dataset(table, study.protocol.costs, ranges, study.conditions, observations, unfinished)
 
@@ -164,28 +166,34 @@ def _unfinished_readers(study: Study) -> dict[str, tuple[int, int]]:
     return {name: (done, planned) for name, (done, planned) in totals.items() if done < planned}
 
 
-def _what_is_scored(study: Study, frame: pd.DataFrame) -> str:
-    """A sentence by which a user can check that the study's structure is what they meant."""
-    kinds = frame.drop_duplicates("reader")["reader_kind"].value_counts()
+def _what_is_scored(study: Study, table: Table) -> str:
+    """Sentences by which a user can check that the study's structure is what they meant."""
+    counts = table.counts
+    kinds = table.frame.drop_duplicates("reader")["reader_kind"].value_counts()
     labels = {"human": "reader", "simulated": "simulated reader", "observer": "model observer"}
-    who = " and ".join(_counted(kinds[kind], label) for kind, label in labels.items() if kinds.get(kind))
-    conditions = list(frame["condition"].unique())
-    cases = _counted(Table(frame).counts.cases or 0, "case")
-    sentence = f"Scored {who} on {cases}, in {_counted(len(conditions), 'condition')}."
+    *first, last = [counted(kinds[kind], label) for kind, label in labels.items() if kinds.get(kind)]
+    who = f"{', '.join(first)} and {last}" if first else last
+    scored = f"Scored {who} on {counted(counts.cases or 0, 'case')}, in {counted(counts.conditions, 'condition')}."
+    return " ".join([scored, *_on_patients(study, list(table.frame["condition"].unique()))])
 
-    known = [patients for patients in map(study.patients, conditions) if patients is not None]
-    if not known:
-        return sentence
-    patients = np.concatenate(known)
+
+def _on_patients(study: Study, conditions: list[str]) -> list[str]:
+    """A sentence on the patients behind imported images. Generated images need none."""
+    by_condition = []
+    some_have_several_images = False
+    for condition in conditions:
+        patients, images = study.patients(condition), study.image_numbers(condition)
+        if patients is not None:
+            by_condition.append(patients)
+            image_count = patients.size if images is None else len(np.unique(images))
+            some_have_several_images |= len(np.unique(patients)) < image_count
+    if not by_condition:
+        return []
+    if not some_have_several_images:
+        return ["Each image is taken as independent of the others."]
+    patients = np.concatenate(by_condition)
     count = len(np.unique(patients))
     if count == 1:
-        return f"{sentence} All the images are one patient's, so the results say nothing about other patients."
-    sentence += f" The images come from {count} patients"
-    within_patient = np.mean(patients[:, 0] == patients[:, 1])
-    if within_patient:
-        sentence += f", and in {within_patient:.0%} of the pairs both are one patient's"
-    return f"{sentence}."
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+        return ["All the images are one patient's, so the results say nothing about other patients."]
+    within = np.mean(patients[:, 0] == patients[:, 1])
+    return [f"The images come from {count:,} patients, and in {within:.0%} of the pairs both are one patient's."]

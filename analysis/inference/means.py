@@ -46,7 +46,8 @@ def mean_of(values: Array) -> Row:
         return {"estimate": mean, "se": np.nan, "df": np.nan, "low": np.nan, "high": np.nan}
     se = float(np.std(values, ddof=1) / np.sqrt(len(values)))
     half_width = stdtrit(df, 0.975) * se
-    return {"estimate": mean, "se": se, "df": df, "low": mean - half_width, "high": mean + half_width}
+    interval = {"low": mean - half_width, "high": mean + half_width, "interval": "t"}
+    return {"estimate": mean, "se": se, "df": df, **interval}
 
 
 def with_reader_means(rows: Sequence[Row], notes: list[str], without: str | None = None) -> list[Row]:

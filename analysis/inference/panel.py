@@ -9,6 +9,7 @@ import numpy as np
 
 from readerlab.analysis.measures.readings import Readings
 from readerlab.analysis.table import averaged_kind
+from readerlab.core.text import counted, listed
 from readerlab.core.types import Array
 
 _ENOUGH_CASES = 50
@@ -96,10 +97,11 @@ class ReaderPanel:
         """A sentence on each unfinished reader who is left out."""
         notes = []
         for reader, shortfall in self.shortfalls.items():
-            conditions = ", ".join(sorted(condition for condition, name in self.left_out if name == reader))
+            conditions = listed(sorted(condition for condition, name in self.left_out if name == reader))
             notes.append(
                 f"{reader} is left out of the means and comparisons (in {conditions}) as unfinished, having answered "
-                f"{shortfall.cases} case(s) in {shortfall.condition} where another reader answered {shortfall.most}."
+                f"{counted(shortfall.cases, 'case')} in {shortfall.condition} "
+                f"where another reader answered {shortfall.most:,}."
             )
         return notes
 

@@ -187,7 +187,6 @@ RISK = register(
         definition="The mean cost of an image at the stated prevalence, with the threshold that makes it least.",
         define=rb_eroc.risk,
         better=LOWER,
-        all_pairs=_never,
         interval=IntervalKind.SKEWED,
         default=lambda design: Default.IF_POSSIBLE if _has_costs(design) else Default.ON_REQUEST,
         settings=lambda rules: {"prevalence": rules.prevalence},
@@ -260,6 +259,3 @@ def select(names: Iterable[str], measures: Mapping[str, Measure]) -> list[Measur
             raise unknown("measure", name, measures)
         chosen.update(found)
     return list(chosen.values())
-
-
-Setting = ScoringRules  # OLD FORM

@@ -60,6 +60,11 @@ class IntervalKind(Enum):
     """The interval is made for the kernel's mean, and carried over to the measure's scale."""
 
 
+def ratings_replace_choices(readings: Readings) -> bool:
+    """A model's choices only restate its ratings. People's choices stand, unless the pairs are a biased sample."""
+    return readings.rated and (readings.is_model or readings.pairs_within_patients)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Description:
     """A measure in words."""
@@ -80,7 +85,7 @@ class Measure(Description):
 
     define: Callable[[Readings, ScoringRules], Kernel]
     """Raises `Unavailable` if the responses can't give the measure."""
-    all_pairs: Callable[[Readings], bool] = lambda readings: readings.rated
+    all_pairs: Callable[[Readings], bool] = ratings_replace_choices
     """Whether a reader of forced choices is scored on every pair that their ratings allow."""
     scale: Scale = field(default_factory=Scale)
     bounds: Range | None = None

@@ -124,6 +124,13 @@ class Readings:
         return self.correct is not None
 
     @property
+    def pairs_within_patients(self) -> bool:
+        """Whether both images of most pairs are one patient's, so that the pairs are no random sample of all pairs."""
+        if not self.paired or self.present.cases is None:
+            return False
+        return bool(np.mean(self.present.units == self.absent.units) > 0.5)
+
+    @property
     def traced(self) -> bool:
         """Whether this is the ideal observer, which has costs at each threshold and no fixed estimate."""
         return self.present.traced is not None
@@ -264,6 +271,3 @@ def _named_units(frame: pd.DataFrame) -> Values | None:
     names = [frame.get(column, frame["case"]).array for column in ("present_case", "absent_case")]
     codes = union_categoricals(names).codes.astype(np.int64)
     return {"present": codes[: len(frame)], "absent": codes[len(frame) :]}
-
-
-Side = ClassReadings  # OLD FORM

@@ -96,6 +96,17 @@ def test_rated_pairs_have_the_areas_of_their_curves_however_they_are_paired(kind
     assert repaired.get("dprime", reader="model").estimate == pytest.approx(2**0.5 * stats.norm.ppf(proportion))
 
 
+def test_peoples_areas_come_from_their_choices_where_pairs_are_independent():
+    table = rated_trials(kind="human").assign(correct=[0, 1, 1] * 10)
+    named = table.assign(present_case=table.case, absent_case=table.case + 100)
+    unrated = api.score(table.drop(columns=["present_rating", "absent_rating"]), protocol=QUADRATIC)
+    for results in (api.score(table, protocol=QUADRATIC), api.score(named, protocol=QUADRATIC)):
+        for measure in ("dprime", "penalty", "area", "common_area"):
+            assert results.get(measure).estimate == unrated.get(measure).estimate
+        assert not has_note(results, "one patient's")
+    assert has_note(api.score(table.assign(patient=table.case), protocol=QUADRATIC), "one patient's")
+
+
 @pytest.mark.parametrize("alternatives", [3, 4])
 def test_a_models_dprime_among_many_alternatives_is_that_of_every_possible_trial(alternatives):
     rng = np.random.default_rng(0)
@@ -188,7 +199,7 @@ def test_estimates_on_the_chosen_image_alone_give_areas_but_no_penalty(rated):
     table = trials(readers=1).assign(true_x=5.0, true_y=5.0, present_y=5.0, present_x=np.tile([5.0, 9.0], 25))
     table.loc[table.correct == 0, ["present_x", "present_y"]] = np.nan
     if rated:
-        table = table.assign(present_rating=table.correct, absent_rating=0.5)
+        table = table.assign(present_rating=table.correct, absent_rating=0.5, patient=table.case)
     results = api.score(table, protocol=LOCALISATION)
     found = (table.present_x == 5).mean()
     areas = [results.get(name).estimate for name in ("lroc", "area", "common_area")]
