@@ -131,6 +131,8 @@ class Features:
         weights *= (self._share_of_each_scale(parameters["scale"]) / (noise_sd + _TINY))[..., None]
         weights = weights.reshape(len(weights), -1)
         outputs = self.outputs.reshape(len(self.outputs), self.alternatives, -1)
+        if len(weights) == 1:  # One matrix product is several times quicker.
+            return (outputs.reshape(-1, outputs.shape[-1]) @ weights[0]).reshape(outputs.shape[:2])
         return np.einsum("tac,tc->ta", outputs, weights.take(self.conditions, axis=0))
 
     def chance_correct(self, parameters: Parameters, sides: Array | float = 0.0) -> Array:

@@ -92,6 +92,7 @@ class LikelihoodFit:
         if free:
             self.parameters = self._parameters_at(self._maximise())
         self.log_likelihood = log_likelihood(self.parameters)
+        self._profiled: dict[str, list[float]] = {}
 
     @property
     def position(self) -> Array:
@@ -134,7 +135,9 @@ class LikelihoodFit:
 
         if profile or self.at_bound(name):
             interval = "profile-likelihood intervals"
-            ends = [self._profile_end(name, bound, se) for bound in parameter.search_bounds]
+            if name not in self._profiled:  # It takes dozens of fits, so it is kept.
+                self._profiled[name] = [self._profile_end(name, bound, se) for bound in parameter.search_bounds]
+            ends = self._profiled[name]
         else:
             interval = "normal intervals from the curvature of the likelihood"
             lowest, highest = parameter.search_bounds

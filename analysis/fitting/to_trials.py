@@ -23,7 +23,10 @@ from readerlab.analysis.fitting.prediction import PredictionTask
 from readerlab.analysis.fitting.results import FREE_TEMPLATE, FitMethod, FitResults, Merit
 from readerlab.analysis.fitting.trials import POOLED, ChoiceTrials
 from readerlab.analysis.inference.means import with_reader_means
+from readerlab.analysis.inference.panel import ReaderPanel
+from readerlab.analysis.measures.readings import split_readings
 from readerlab.analysis.results import Row
+from readerlab.analysis.table import Table
 from readerlab.core.types import Array
 from readerlab.core.workers import report_progress
 from readerlab.protocols.fitting import Fitting
@@ -50,6 +53,7 @@ def fit_to_trials(
 
     notes: list[str] = []
     rows = best.parameter_rows(notes) + double_pass_rows(trials.table)
+    _mark_unfinished_readers(rows, trials, notes)
     rows = with_reader_means(rows, notes, without=POOLED)
     for fit in fits:
         rows += _candidate_merit_rows(fit)
@@ -58,8 +62,8 @@ def fit_to_trials(
         notes.append("The readers are simulated.")
     if best.scored.merit.beats_chance is None:
         notes.append(
-            f"The trials are too few, or too easy, to show that the readers agree with {best.name} on which were right. "
-            "The fit rests on their accuracy alone."
+            f"The trials are too few, or too easy, to show that the readers agree with {best.name} on which were "
+            "right. The fit rests on their accuracy alone."
         )
     if not verdict.beats_chance:
         notes.append(str(verdict))
@@ -89,6 +93,18 @@ def fit_to_trials(
     results.models = models
     results.method = _method(candidates, best, free_template, options)
     return results
+
+
+def _mark_unfinished_readers(rows: list[Row], trials: ChoiceTrials, notes: list[str]) -> None:
+    """Keep readers who have barely begun out of the means, as `score` does."""
+    panel = ReaderPanel.of(split_readings(Table(trials.table)))
+    for row in rows:
+        if row["reader"] in panel.shortfalls:
+            row["in_mean"] = False
+    notes += [
+        f"{reader} has answered too few cases to be in the means over readers, though their trials are pooled."
+        for reader in panel.shortfalls
+    ]
 
 
 def _usable_models(fits: Sequence[CandidateFit], study_name: str, notes: list[str]) -> dict[str, FittedModel]:

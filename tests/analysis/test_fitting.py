@@ -10,6 +10,9 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from readerlab import api
 from readerlab.analysis.fitting.agreement import kappa
+from readerlab.analysis.fitting.features import Features, SearchPeaks
+from readerlab.analysis.fitting.model import FittedModel
+from readerlab.analysis.fitting.prediction import PredictionTask, predict_scores
 from readerlab.analysis.observers import NonPrewhitening, Scanning, make_channels
 from support import shared, small
 
@@ -111,6 +114,13 @@ def test_channel_noise_and_its_family_are_recovered(study):
     assert covers(results.get("internal_noise"), 0.5)
 
 
+def test_a_reader_who_has_barely_begun_is_not_in_the_mean(study):
+    trials = pd.concat([reader(study, "a", LG, 1, noise=0.8, lapse=0.05), reader(study, "a", LG, 2, noise=9)[:12]])
+    results = api.fit(study, trials=trials, observers=["lg"], save=False)
+    for measure in ("internal_noise", "lapse", "kappa"):
+        assert results.get(measure).estimate == results.get(measure, reader="R1").estimate
+
+
 def test_a_channel_width_is_recovered(study):
     narrow = make_channels("laguerre-gauss", (24, 24), width=6.5, count=3)
     assert covers(
@@ -174,6 +184,23 @@ def test_search_fits_recover_pointing_and_predict_the_common_area(tmp_path):
     assert results.get("predicted_common_area", reader="npw").estimate == pytest.approx(
         api.score(table, protocol=protocol).get("common_area").estimate, abs=0.02
     )
+
+
+def test_a_predicted_area_lies_in_its_interval_when_hits_are_rare():
+    # Most sets of marks on so few cases hold no hit, and so have only one possible score, which the mean is below.
+    costs = api.load_protocol(small(costs={"kind": "localisation", "radius": 1}, task={"estimate": ["x", "y"]})).costs
+    places = np.full((5, 2, 1), 10.0)
+    peaks = SearchPeaks(np.zeros((5, 2, 1)), {"x": places, "y": places})
+    features = Features.from_ratings([np.tile([5.0, 0.0], (5, 1))], np.ones(1), peaks)
+    parameters = {"internal_noise": 1.0, "pointing": 4.0, "search_noise": 1.0, "stray": 0.001}
+    model = FittedModel(
+        fitted_to="", noise="decision", uncertain=[], covariance=[], parameters=parameters, observer={"kind": "npw"}
+    )
+    ranges, truth = {"x": (0, 20), "y": (0, 20)}, {"x": np.full(5, 10.0), "y": np.full(5, 10.0)}
+    areas = [predict_scores(model, features, PredictionTask("c", s, truth, costs, ranges, ranges))[1] for s in range(8)]
+    assert all(area.low <= area.estimate <= area.high for area in areas)
+    # The area is the chance that a mark misses, which is exp(-radius² / 2 pointing²).
+    assert np.mean([area.estimate for area in areas]) == pytest.approx(np.exp(-1 / 32), abs=0.015)
 
 
 def test_the_estimator_takes_plain_features():
