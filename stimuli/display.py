@@ -31,8 +31,8 @@ class Window:
 
     Examples
     --------
-    >>> Window(-100, 100).grey(np.array([-200, 0, 100])).tolist()
-    [0, 128, 255]
+    >>> Window(-100, 100).grey(np.array([-200, -60, 100])).tolist()
+    [0, 51, 255]
     """
 
     low: float
