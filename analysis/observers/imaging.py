@@ -34,7 +34,18 @@ _POSITION = "position"
 
 
 class NoIdealObserver(InputError):
-    """The images have no likelihood ratio that readerlab can compute."""
+    """The images have no likelihood ratio that readerlab can compute.
+
+    Examples
+    --------
+    >>> from readerlab.analysis.observers import Ideal
+    >>> model = ImageModel.of({"background": "clustered-lumpy", "noise": {"sigma": 1}, "signal": {"sigma": 2}})
+    >>> try:
+    ...     Ideal(model).fit()
+    ... except NoIdealObserver:
+    ...     print(Ideal(model, background="known").fit().snr_ > 0)
+    True
+    """
 
 
 class Imaging:

@@ -17,8 +17,9 @@ _FALSE_ALARM_RATE = 0.01
 """Of finding a signal in images that have none."""
 _CLEARLY_BETTER = 14.0
 """A rise in z² that chance gives once in a thousand, when a signal is allowed to move in two directions."""
-_MOST_IMAGES_OF_A_CLASS = 500
-"""Enough to find a signal whose SNR is 0.4."""
+_PIXELS_OF_A_CLASS = 2**21
+_FEWEST_IMAGES_OF_A_CLASS = 128
+"""Averaging every image would add a third to the time of a large fit. This many find a signal whose SNR is 1."""
 
 
 def locate_signal(sample: LabelledImages) -> Position | None:
@@ -47,9 +48,10 @@ def locate_signal(sample: LabelledImages) -> Position | None:
 
 
 def _mean_difference(sample: LabelledImages) -> Array:
+    count = max(_FEWEST_IMAGES_OF_A_CLASS, _PIXELS_OF_A_CLASS // sample.images[0].size)
     means = []
     for members in (sample.has_signal, ~sample.has_signal):
-        chosen = np.flatnonzero(members)[:_MOST_IMAGES_OF_A_CLASS]
+        chosen = np.flatnonzero(members)[:count]
         total = np.zeros_like(sample.images[0])
         for index in chosen:  # Indexing the stack would copy it.
             total += sample.images[index]

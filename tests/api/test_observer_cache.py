@@ -45,7 +45,7 @@ def other_value(value):
 
 
 @pytest.mark.filterwarnings("ignore:Pydantic serializer")
-@pytest.mark.parametrize("kind", [kind for _, kind in ObserverSettings.members()], ids=lambda kind: kind.__name__)
+@pytest.mark.parametrize("kind", ObserverSettings.kinds().values(), ids=lambda kind: kind.__name__)
 def test_every_setting_of_every_kind_is_in_the_key(kind, study, tmp_path):
     for name in ("a", "b"):
         np.save(tmp_path / f"{name}.npy", np.full((1, 2, 2), ord(name)))
