@@ -22,7 +22,6 @@ from readerlab.protocols.sweeps import ConditionRecipe, condition_recipes
 from readerlab.protocols.tables import check_name, merged, respelled
 from readerlab.protocols.tasks import Task
 
-
 _NO_NATURAL_ZERO = ("angle", "phase", "index")
 """Parameters whose answers span just their prior. Answers for the others start at 0."""
 _HEADROOM = 1.5

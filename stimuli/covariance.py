@@ -14,7 +14,6 @@ from readerlab.core.errors import InputError
 from readerlab.core.geometry import Geometry, outer_product
 from readerlab.core.types import Array
 
-
 _FLOOR = 1e-10
 """Variances below this fraction of the largest are raised to it, so that a noise-free image has an inverse."""
 _TINY = 1e-300

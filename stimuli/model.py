@@ -17,7 +17,7 @@ from readerlab.stimuli.backgrounds.building import build_background
 from readerlab.stimuli.backgrounds.lumpy import LumpyField
 from readerlab.stimuli.covariance import Covariance
 from readerlab.stimuli.noise import GaussianNoiseStep, PoissonNoiseStep
-from readerlab.stimuli.pipeline import Acquisition, Pipeline, SignalInsertion, ImagingStep
+from readerlab.stimuli.pipeline import Acquisition, ImagingStep, Pipeline, SignalInsertion
 from readerlab.stimuli.signals import SignalModel
 
 

@@ -20,7 +20,7 @@ from readerlab.protocols.noise import Noise
 from readerlab.protocols.signals import Signal
 from readerlab.protocols.spectra import Spectrum
 from readerlab.stimuli.backgrounds.building import build_background
-from readerlab.stimuli.pipeline import Acquisition, Pipeline, ImagingStep
+from readerlab.stimuli.pipeline import Acquisition, ImagingStep, Pipeline
 from readerlab.stimuli.precision import check_precision
 from readerlab.stimuli.spectra import radial_average
 from support import small
