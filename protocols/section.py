@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -107,10 +107,6 @@ class Family(Section):
                 kinds[subclass.model_fields[cls.tag].default] = subclass
             kinds.update(subclass.kinds())
         return kinds
-
-    @classmethod
-    def members(cls) -> Iterator[tuple[str, type[Family]]]:  # OLD
-        yield from cls.kinds().items()
 
     @classmethod
     def pick(cls, table: Any, info: ValidationInfo) -> Any:
