@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from readerlab.analysis.dataset import Dataset
-from readerlab.analysis.results import Results
+from readerlab.analysis.inference.methods import checked_method
 from readerlab.analysis.scoring import score_dataset
 from readerlab.analysis.table import Table
 from readerlab.api.commands.fit import fit, fit_table
@@ -91,6 +91,7 @@ def report(
     >>> sorted(path.name for path in page.with_suffix("").glob("*.csv"))
     ['scores.csv']
     """
+    method = checked_method(method)
     study = named_study(source, protocol)
     if study:
         if columns and trials is None:
@@ -109,11 +110,6 @@ def report(
     return destination.page
 
 
-def _require_results(scores: Results) -> None:
-    if scores.results.empty:
-        raise InputError(" ".join(["There is nothing to report, since no measure can be scored.", *scores.notes]))
-
-
 def _table_contents(
     source: Source, protocol: ProtocolLike | None, columns: Mapping[str, str] | None, method: str
 ) -> ReportContents:
@@ -122,7 +118,6 @@ def _table_contents(
         scores = score_thresholds(dataset, None)
     else:
         scores = score_dataset(dataset, method=method)
-    _require_results(scores)
     try:
         fits = fit_table(dataset.table)
     except InputError:  # Most tables have neither repeats nor features.
@@ -140,14 +135,8 @@ def _study_contents(
     # A faulty table is refused before the observers' slow work.
     table = None if trials is None else table_on_study(study, trials, columns)
     run_observers(study, workers)
-    if table is None:
-        dataset = study_dataset(study)
-    elif table.shape == "counts":
-        dataset = study_dataset(study, readers=False)
-    else:
-        dataset = study_dataset(study, responses=_with_truth(study, table))
+    dataset = _dataset(study, table)
     scores = score_dataset(dataset, method=method)
-    _require_results(scores)
 
     common = study.protocol.common
     reader_files = readers_of(study) if table is None else {}
@@ -162,6 +151,20 @@ def _study_contents(
                 raise
             scores.notes.append(f"No observer was fitted to the readers. {reason}")
     return contents
+
+
+def _dataset(study: Study, table: Table | None) -> Dataset:
+    """The study's observers, with its own readers or those of a table. A table of scores has no trials to add."""
+    if table is None:
+        return study_dataset(study)
+    if table.shape != "counts":
+        return study_dataset(study, responses=_with_truth(study, table))
+    if not any(condition.observers for condition in study.protocol.conditions.values()):
+        raise InputError(
+            "A table of scores is reported beside model observers, and the protocol names none. "
+            "Add some as [observers.NAME], or use `readerlab fit`."
+        )
+    return study_dataset(study, readers=False)
 
 
 def _pairs_in_doubt(study: Study, table: Table) -> bool:

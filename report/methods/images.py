@@ -49,7 +49,8 @@ def _conditions(study: Study) -> Iterator[str]:
         if list(groups.values()) == [described]:
             yield f"{subject} {next(iter(groups))}."
         else:
-            yield f"{subject} {'; '.join(f'{words} in {listing(names)}' for words, names in groups.items())}."
+            each = [f"in {listing(names)}, {words}" for words, names in groups.items()]
+            yield f"{subject}, {'; '.join(each)}."
 
 
 def _levels(swept: Mapping[str, Mapping[str, Any]], key: str) -> str:

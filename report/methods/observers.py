@@ -26,7 +26,7 @@ def observer_sentences(contents: ReportContents) -> Iterator[str]:
     study = contents.study
     if not study:
         if contents.models:
-            yield f"The table also held the responses of {listing(contents.models)}, which are models and not readers."
+            yield f"The responses of {listing(contents.models)} were a model's, and are not counted as a reader's."
         return
     by_name: dict[str, dict[str, Observation]] = {}
     for (condition, name), observation in contents.dataset.observations.items():

@@ -26,7 +26,7 @@ def fit_findings(contents: ReportContents) -> Iterator[Part]:
     noise = fits.results[(fits.results["measure"] == "internal_noise") & fits.results["reader"].isna()]
     if fits.best and len(noise) and pd.notna(noise["estimate"].iloc[0]):
         yield Finding(
-            f"With {fits.best} as the model, their internal noise was {ShownEstimate.of(noise.iloc[0])} "
+            f"With {fits.best} as the model, the internal noise was {ShownEstimate.of(noise.iloc[0])} "
             "times the noise that the images cause."
         )
     for verdict in _verdicts(fits):

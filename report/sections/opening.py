@@ -59,11 +59,11 @@ def _condition(name: str) -> str:
     return name if any(character.isalpha() for character in name) else f"condition {name}"
 
 
-def _across_conditions(rows: pd.DataFrame) -> str:
+def _across_conditions(contents: ReportContents, rows: pd.DataFrame) -> str:
     """One measure in each condition, or at its two extremes."""
-    rows = rows.dropna(subset="estimate")
-    if len(rows) == 1:
+    if len(contents.conditions) == 1:
         return str(ShownEstimate.of(rows.iloc[0]))
+    rows = rows.dropna(subset="estimate")
     phrases = [f"{ShownEstimate.of(row)} in {_condition(row['condition'])}" for row in rows.to_dict("records")]
     if len(rows) <= _MOST_LISTED:
         return listing(phrases) or "unknown"
@@ -78,7 +78,7 @@ def _reader_findings(contents: ReportContents) -> Iterator[str]:
     for measure in contents.headline:
         means = contents.rows_of(None, measure)
         if len(means):
-            yield f"{whose} {measure_title(measure)} was {_across_conditions(means)}."
+            yield f"{whose} {measure_title(measure)} was {_across_conditions(contents, means)}."
             whose = "Their"
 
 
@@ -90,19 +90,19 @@ def _model_findings(contents: ReportContents) -> Iterator[str]:
             for measure in contents.headline:
                 model_rows = contents.rows_of(model, measure)
                 if len(model_rows):
-                    yield f"For {model}, the {measure_title(measure)} was {_across_conditions(model_rows)}."
+                    yield f"For {model}, the {measure_title(measure)} was {_across_conditions(contents, model_rows)}."
         return
     ideals = [observation.name for observation in contents.dataset.observations.values() if observation.ideal]
     if not ideals:
         return
     ideal_rows = contents.rows_of(ideals[0], ranked)
     if len(ideal_rows):
-        yield f"The ideal observer's {measure_title(ranked)} was {_across_conditions(ideal_rows)}."
+        yield f"The ideal observer's {measure_title(ranked)} was {_across_conditions(contents, ideal_rows)}."
     means = contents.rows_of(None, "efficiency")
     if len(means):
         yield (
             f"The {contents.panel.label}' efficiency, the square of their d′ over the ideal observer's, "
-            f"was {_across_conditions(means)}."
+            f"was {_across_conditions(contents, means)}."
         )
 
 

@@ -46,7 +46,7 @@ def headline_figure(contents: ReportContents) -> Iterator[Part]:
     draw = _conditions_across if len(contents.conditions) <= _MOST_COLUMNS else _conditions_down
     figure = draw(contents, measures)
     add_legend(figure)
-    caption = [interval_caption(figure), "So are the brackets above."]
+    caption = [interval_caption(figure), "Brackets in the text hold the same intervals."]
     if len(contents.readers) > 1:
         caption.append("Those of the readers' mean cover readers and cases.")
     yield ReportFigure("summary", figure, *caption)

@@ -42,14 +42,14 @@ def test_a_model_in_a_table_is_not_a_reader(text_of):
     people = [choices(name, range(16), reader_kind="human") for name in "AB"]
     text = text_of(pd.concat([*people, choices("cad", range(16), reader_kind="observer")]), "Methods")
     assert "Each of 2 readers made 16 forced choices." in text
-    assert "responses of cad" in text
+    assert "responses of cad were a model's" in text
 
 
 def test_every_named_condition_is_described(tmp_path, text_of):
     conditions = {f"dose-{number}": {"noise": {"sigma": 100 + number}} for number in range(15)}
     study = api.stimuli(small(task={"trials": 4}, conditions=conditions, observers={"npw": "npw"}), tmp_path / "s")
     text = text_of(study, "Methods")
-    assert all(f"an SD of {100 + number} in dose-{number}" in text for number in range(15))
+    assert all(f"in dose-{number}, white and Gaussian with an SD of {100 + number}" in text for number in range(15))
     assert text.count("The signal was") == 1
 
 
