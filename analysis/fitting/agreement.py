@@ -61,8 +61,8 @@ def agreement(choices: Choices, parameters: Parameters, trials: ChoiceTrials, ro
         ease = _normal_scores(leads[part][first_rows])
         observed = np.bincount(cases, _less_group_means(choices.correct[part], readers[part]))
         expected = np.bincount(cases, _less_group_means(predicted[part], readers[part]))
-        observed_sum += observed @ ease
-        expected_sum += expected @ ease
+        observed_sum += float(observed @ ease)
+        expected_sum += float(expected @ ease)
         variance += (observed @ observed) * ease.var()
     if variance <= 0:
         return Agreement(0.0, 0.0)

@@ -11,6 +11,7 @@ from scipy.linalg import block_diag
 from readerlab.analysis.fitting.features import Features
 from readerlab.analysis.fitting.likelihood import LikelihoodFit, ParameterEstimate
 from readerlab.analysis.fitting.model import FittedModel
+from readerlab.analysis.fitting.parameters import Parameters
 from readerlab.analysis.fitting.prediction import PredictionTask, predict_scores
 from readerlab.analysis.results import Row
 from readerlab.core.types import Array
@@ -89,7 +90,7 @@ class Candidate:
     def model(self, fits: Sequence[LikelihoodFit], covariances: Sequence[Array], fitted_to: str) -> FittedModel:
         """The observer with the parameters of some fits that have none in common."""
         uncertain = []
-        parameters = {}
+        parameters: Parameters = {}
         for fit in fits:
             uncertain += list(fit.free)
             parameters |= fit.parameters

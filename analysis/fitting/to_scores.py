@@ -22,7 +22,7 @@ from readerlab.analysis.fitting.parameters import (
 from readerlab.analysis.fitting.prediction import PredictionTask
 from readerlab.analysis.fitting.results import FitMethod, FitResults, Merit
 from readerlab.analysis.fitting.trials import condition_label
-from readerlab.analysis.results import Row
+from readerlab.analysis.results import Results, Row
 from readerlab.core.types import Array
 
 
@@ -91,11 +91,7 @@ def fit_to_scores(candidates: Sequence[Candidate], scores: pd.DataFrame, tasks: 
     if best.candidate.name in models:
         rows += best.candidate.prediction_rows(models[best.candidate.name], tasks)
 
-    results = FitResults.of(rows, [], notes)
-    results.best = best.candidate.name
-    results.merits = [fit.merit for fit in fits]
-    results.models = models
-    results.method = FitMethod(
+    method = FitMethod(
         data="scores",
         readers=0,
         trials=int(best.trial_counts.sum()),
@@ -104,7 +100,16 @@ def fit_to_scores(candidates: Sequence[Candidate], scores: pd.DataFrame, tasks: 
         noise={candidate.name: candidate.noise for candidate in candidates},
         tuned=tuple(fit.candidate.name for fit in fits if "scale" in fit.fit.free),
     )
-    return results
+    tables = Results.of(rows, [], notes)
+    return FitResults(
+        results=tables.results,
+        differences=tables.differences,
+        notes=tables.notes,
+        best=best.candidate.name,
+        merits=[fit.merit for fit in fits],
+        method=method,
+        models=models,
+    )
 
 
 def _parameter_rows(best: _ScoreFit, label: str, notes: list[str]) -> list[Row]:

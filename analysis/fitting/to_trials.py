@@ -20,12 +20,12 @@ from readerlab.analysis.fitting.double_pass import double_pass_rows
 from readerlab.analysis.fitting.free_template import FreeTemplate
 from readerlab.analysis.fitting.model import FittedModel
 from readerlab.analysis.fitting.prediction import PredictionTask
-from readerlab.analysis.fitting.results import FREE_TEMPLATE, FitMethod, FitResults, Merit
+from readerlab.analysis.fitting.results import FREE_TEMPLATE, FitMethod, FitResults, Merit, Verdict
 from readerlab.analysis.fitting.trials import POOLED, ChoiceTrials
 from readerlab.analysis.inference.means import with_reader_means
 from readerlab.analysis.inference.panel import ReaderPanel
 from readerlab.analysis.measures.readings import split_readings
-from readerlab.analysis.results import Row
+from readerlab.analysis.results import Results, Row
 from readerlab.analysis.table import Table
 from readerlab.core.types import Array
 from readerlab.core.workers import report_progress
@@ -60,15 +60,7 @@ def fit_to_trials(
     models = _usable_models(fits, study_name, notes)
     if trials.simulated:
         notes.append("The readers are simulated.")
-    if best.scored.merit.beats_chance is None:
-        notes.append(
-            f"The trials are too few, or too easy, to show that the readers agree with {best.name} on which were "
-            "right. The fit rests on their accuracy alone."
-        )
-    if not verdict.beats_chance:
-        notes.append(str(verdict))
-    elif len(fits) > 1:
-        notes.append(f"{verdict} The parameters are those of {best.name}.")
+    notes += _verdict_notes(verdict, best)
 
     compared = list(ranked)
     free_verdict = None
@@ -85,14 +77,32 @@ def fit_to_trials(
     if best.name in models:
         rows += best.candidate.prediction_rows(models[best.name], tasks)
     differences = [difference_row(best.scored, other, trials.cases) for other in compared[1:]]
-    results = FitResults.of(rows, differences, notes)
-    results.best = best.name if verdict.beats_chance else None
-    results.merits = [model.merit for model in compared]
-    results.verdict = verdict
-    results.free_template = free_verdict
-    results.models = models
-    results.method = _method(candidates, best, free_template, options)
-    return results
+    tables = Results.of(rows, differences, notes)
+    return FitResults(
+        results=tables.results,
+        differences=tables.differences,
+        notes=tables.notes,
+        best=best.name if verdict.beats_chance else None,
+        merits=[model.merit for model in compared],
+        verdict=verdict,
+        free_template=free_verdict,
+        method=_method(candidates, best, free_template, options),
+        models=models,
+    )
+
+
+def _verdict_notes(verdict: Verdict, best: CandidateFit) -> list[str]:
+    if not verdict.beats_chance:
+        return [str(verdict)]
+    notes = []
+    if best.scored.merit.beats_chance is None:
+        notes.append(
+            f"The trials are too few, or too easy, to show that the readers agree with {best.name} on which were "
+            "right. The fit rests on their accuracy alone."
+        )
+    if verdict.close or verdict.beaten:
+        notes += [str(verdict), f"The parameters are those of {best.name}."]
+    return notes
 
 
 def _mark_unfinished_readers(rows: list[Row], trials: ChoiceTrials, notes: list[str]) -> None:

@@ -13,6 +13,7 @@ from readerlab.analysis.fitting.to_scores import fit_to_scores
 from readerlab.analysis.fitting.to_trials import fit_to_trials
 from readerlab.analysis.fitting.trials import POOLED, ChoiceTrials
 from readerlab.analysis.inference.means import with_reader_means
+from readerlab.analysis.results import Results
 from readerlab.analysis.table import Table
 from readerlab.api.fitting.features import make_candidate
 from readerlab.api.fitting.predicting import prediction_task
@@ -131,7 +132,8 @@ def fit_table(table: Table) -> FitResults:
             f"{FEWEST_REPEATS} or more repeated cases, or weights on 'feature_' columns, with a 'chosen_side' that "
             "varies. This table gives neither. To fit observers: readerlab fit STUDY --trials TABLE."
         )
-    return FitResults.of(rows, [], notes)
+    tables = Results.of(rows, [], notes)
+    return FitResults(tables.results, tables.differences, tables.notes)
 
 
 def _options(study: Study, observers: Sequence[str], noise: str | None, tune: bool | None) -> Fitting:

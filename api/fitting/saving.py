@@ -55,21 +55,30 @@ def save_fits(study: Study, models: Mapping[str, FittedModel], tried: Collection
 
     names = {*tried, *study.protocol.condition(None)[1].observers}
     paths = {name: folder / f"{file_name(name, names)}.toml" for name in tried}
-    texts = {paths[name]: model.to_toml() for name, model in models.items()}
     try:
+        for name, path in paths.items():
+            if name in models:
+                _save(models[name], path, saved)
+            elif _is_fit(path):
+                _move_to_earlier(path, saved)
         for path in sorted(folder.glob("*.toml")):
-            if _is_fit(path) and not _is_current(path, texts.get(path), path in paths.values(), data):
-                saved.notes.append(f"{path} was an earlier fit, and is now {_move_to_earlier(path)}.")
-        for path, text in texts.items():
-            if not os.path.lexists(path):
-                write_whole(path, text)
-            elif not _is_fit(path):
-                saved.notes.append(f"{path} is not a fit by readerlab, so it is left alone. Move it to save the fit.")
-                continue
-            saved.files.append(path)
+            if _is_fit(path) and _data_id_in(path) != data:
+                _move_to_earlier(path, saved)
     except OSError as error:
         saved.notes.append(f"Fits can't be saved in {folder} ({error.strerror}). Other files there may be older fits.")
     return saved
+
+
+def _save(model: FittedModel, path: Path, saved: Saved) -> None:
+    if os.path.lexists(path) and not _is_fit(path):
+        saved.notes.append(f"{path} is not a fit by readerlab, so it is left alone. Move it away to save the fit.")
+        return
+    content = model.to_toml().encode()
+    if path.exists() and path.read_bytes() != content:
+        _move_to_earlier(path, saved)
+    if not path.exists():
+        write_whole(path, content)
+    saved.files.append(path)
 
 
 def _is_fit(path: Path) -> bool:
@@ -80,18 +89,14 @@ def _is_fit(path: Path) -> bool:
         return FIRST_LINE.encode() in file.read(2 * len(FIRST_LINE))
 
 
-def _is_current(path: Path, new_text: str | None, was_tried: bool, data: str) -> bool:
-    if new_text is not None:
-        return path.read_bytes() == new_text.encode()
-    if was_tried:
-        return False
+def _data_id_in(path: Path) -> str | None:
     try:
-        return FittedModel.load(path).data_id == data
+        return FittedModel.load(path).data_id
     except InputError:
-        return False
+        return None
 
 
-def _move_to_earlier(path: Path) -> Path:
+def _move_to_earlier(path: Path, saved: Saved) -> None:
     """Under the date on which the file was written."""
     folder = path.parent / "earlier"
     folder.mkdir(exist_ok=True)
@@ -101,4 +106,5 @@ def _move_to_earlier(path: Path) -> Path:
     while os.path.lexists(target):
         number += 1
         target = folder / f"{stem}-{number}.toml"
-    return path.rename(target)
+    path.rename(target)
+    saved.notes.append(f"{path} was an earlier fit, and is now {target}.")

@@ -111,9 +111,8 @@ def _case_weights(study: Study, condition: str, trials: ChoiceTrials, groups: di
     weights = np.zeros((len(groups), study.trials(condition)), np.float32)
     for index, group in enumerate(groups.values()):
         cases = trials.cases[group]
+        levels = signal_levels(trials.table.iloc[group])
         if amplitudes is not None and np.ptp(amplitudes) > 0:
-            levels = amplitudes[cases]
-        else:
-            levels = signal_levels(trials.table.iloc[group])
+            levels = amplitudes[cases]  # The study's own record is surer than a table's.
         weights[index] = classification_weights(trials.correct[group], cases, levels, weights.shape[1])
     return weights

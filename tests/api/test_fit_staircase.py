@@ -70,6 +70,10 @@ def test_a_persons_noise_and_template(tmp_path):
     assert correlation(weights, rings["weights"]) > 0.9999
     assert correlation(templates.together.classification_image, templates.radial) > 0.5
 
+    page = api.report(study, trials=trials, workers=1).read_text("utf-8")
+    assert "log likelihood -1,340 against -1,217" in page
+    assert "classification image" in page
+
 
 @pytest.mark.parametrize("absent_sign", [-1, 0])
 def test_a_changing_contrast_is_not_external_noise(tmp_path, absent_sign):
