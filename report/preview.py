@@ -24,8 +24,6 @@ _MOST_CONDITIONS = 12
 _TRIALS_SHOWN = 5
 _BLUE = "#0072B2"
 _ORANGE = "#D55E00"
-_STYLE = {"text.parse_math": False, "font.size": 9, "axes.formatter.use_mathtext": False}
-"""A condition's name is plain text, even if it holds dollar signs."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +63,8 @@ def draw_preview(sources: Mapping[str, Source], windows: Mapping[str, Window]) -
     stride = math.ceil(len(sources) / _MOST_CONDITIONS)
     names = list(sources)[::stride]
     clipped = {}
-    with rc_context(_STYLE):
+    # A condition's name is plain text, even if it holds dollar signs.
+    with rc_context({"text.parse_math": False, "font.size": 9, "axes.formatter.use_mathtext": False}):
         figure = Figure(figsize=(12, 3.6 * len(names)), layout="constrained")
         bands = figure.subfigures(len(names), 1, squeeze=False)[:, 0]
         for name, band in zip(names, bands, strict=True):
