@@ -80,7 +80,7 @@ def failure(observer: str, error: Exception) -> ObserverResult:
 def current_observations(study: Study) -> tuple[dict[tuple[str, str], Observation], list[str]]:
     """The results that match the protocol, by condition and name, and notes on them and on any that are missing."""
     observations = {}
-    conditions_by_note: dict[str, list[str]] = {}
+    conditions_by_note: dict[str, dict[str, None]] = {}
     missing = []
     for name, condition in study.protocol.conditions.items():
         for observer in condition.observers:
@@ -91,7 +91,7 @@ def current_observations(study: Study) -> tuple[dict[tuple[str, str], Observatio
             for observation in result.observations:
                 observations[name, observation.name] = replace(observation, protocol_name=observer)
             for note in result.notes:
-                conditions_by_note.setdefault(note, []).append(name)
+                conditions_by_note.setdefault(note, {})[name] = None
 
     notes = []
     for note, conditions in conditions_by_note.items():

@@ -35,14 +35,16 @@ def locate_signal(sample: LabelledImages) -> Position | None:
     z_maps = _in_units_of_spread(_blob_filtered(_mean_difference(sample), sigmas))
     best_size, *place = np.unravel_index(z_maps.argmax(), z_maps.shape)
     at_middle = z_maps[:, geometry.distances(geometry.centre) < 1].max()
-    if z_maps.max() ** 2 - at_middle**2 < _CLEARLY_BETTER:
+    places_tried = sum(geometry.pixels / sigma**geometry.ndim for sigma in sigmas)  # Nearer ones respond alike.
+    significance = _FALSE_ALARM_RATE / places_tried
+    if 2 * special.ndtr(-z_maps.max()) > significance or z_maps.max() ** 2 - at_middle**2 < _CLEARLY_BETTER:
         return None
 
+    # Those z scores take the noise to be the same everywhere, which the t test doesn't.
     point = np.zeros(geometry.shape)
     point[tuple(place)] = 1
     outputs = project(sample.images, _blob_filtered(point, [sigmas[best_size]]))[:, 0]
-    places_tried = sum(geometry.pixels / sigma**geometry.ndim for sigma in sigmas)  # Nearer ones respond alike.
-    if _p_value(outputs[sample.has_signal], outputs[~sample.has_signal]) > _FALSE_ALARM_RATE / places_tried:
+    if _p_value(outputs[sample.has_signal], outputs[~sample.has_signal]) > significance:
         return None
     return tuple(float(index) for index in place)
 

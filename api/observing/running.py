@@ -128,7 +128,14 @@ def _cross_fitted_result(
     settings: ObserverSettings, task: TaskContext, trials: ImportedTrials, name: str
 ) -> ObserverResult:
     answers = cross_fit(settings, task, trials, name)
-    return train_on_all(settings, task, trials).result(task, name, answers, trials.truth)
+    built = train_on_all(settings, task, trials)
+    result = built.result(task, name, answers, trials.truth)
+    if built.learns_signal:
+        result.notes.append(
+            "The intervals of cross-fitted observers that learn the signal leave out the variation from their "
+            "training, so they can be too narrow, most of all where the signal is weak."
+        )
+    return result
 
 
 def _guarded_first_job(run: Run) -> FirstJob:

@@ -307,7 +307,7 @@ def test_the_channel_snr_is_unbiased_and_inside_an_interval_that_covers(count, t
 def test_internal_noise_is_scaled_on_held_out_images_however_few(pairs, sample):
     X, y = sample
     ratios = []
-    for start in range(0, 60 * 2 * pairs, 2 * pairs):
+    for start in range(0, 200 * 2 * pairs, 2 * pairs):
         observer = Hotelling(internal_noise=1).fit(X[start : start + 2 * pairs], y[start : start + 2 * pairs])
         ratios.append(observer.noise_sd_ / np.tensordot(X[-600::2], observer.template_).std())
     assert np.median(ratios) == pytest.approx(1, abs=0.25)
