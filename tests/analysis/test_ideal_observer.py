@@ -226,7 +226,7 @@ def test_an_unconverged_run_is_not_called_ideal(tmp_path):
     )
     assert set(results.results.reader) == {"ideal (background known)"}
     assert "efficiency" not in set(results.results.measure)
-    assert "does not converge" in results.notes[0]
+    assert any("does not converge" in note for note in results.notes)
 
 
 @pytest.mark.parametrize(

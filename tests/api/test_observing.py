@@ -177,7 +177,7 @@ def test_local_processes_give_the_same_result(alone, tmp_path, monkeypatch):
     assert api.observe(study, workers=2).to_json() == alone[1]
 
 
-def test_finished_chunks_survive_an_interruption(alone, tmp_path):
+def test_finished_batches_survive_an_interruption(alone, tmp_path):
     shutil.copytree(alone[0].path, tmp_path / "s", ignore=shutil.ignore_patterns("observers"))
 
     def interrupt():
