@@ -72,7 +72,17 @@ def load_dataset(
         return study_dataset(under_protocol(open_study(source), protocol))
     if isinstance(source, list | tuple) and any(is_study(item) for item in source):
         raise InputError("Give one study at a time. `readerlab merge` brings in the readers of its copies.")
-    return _table_dataset(read_table(source, columns), None if protocol is None else load_protocol(protocol))
+    return _table_dataset(read_table(source, columns), None if protocol is None else _load(protocol))
+
+
+def _load(protocol: ProtocolLike) -> Protocol:
+    """A protocol's image files are opened only if it can't do without them, as when they give its pixel size."""
+    try:
+        return load_protocol(protocol)
+    except InputError:
+        from readerlab.stimuli.sources import complete_protocol  # The image readers are slow to import.
+
+        return complete_protocol(protocol)
 
 
 def _table_dataset(table: Table, protocol: Protocol | None) -> Dataset:
@@ -91,7 +101,7 @@ def under_protocol(study: Study, protocol: ProtocolLike | None) -> Study:
     """
     if protocol is None:
         return study
-    other = load_protocol(protocol)
+    other = _load(protocol)
     changed = study.protocol
     stated = {name: getattr(other.common, name) for name in ("costs", "fit") if name in other.table}
     changed = replace(changed, common=changed.common.model_copy(update=stated))

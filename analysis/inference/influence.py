@@ -46,7 +46,9 @@ class Influence:
 
     def cumulant(self, order: int) -> float:
         """Of the score, to first order. The fourth is about the sampling variance of its estimated variance."""
-        return Influence(self.keys, self.values ** (order - 1)).dot(self)
+        # NumPy's power of negative numbers is many times slower than multiplying.
+        powers = np.prod([self.values] * (order - 1), axis=0)
+        return Influence(self.keys, powers).dot(self)
 
     def variance_df(self) -> float:
         """Satterthwaite's degrees of freedom for `variance`, which are few where a few cases carry most of it."""

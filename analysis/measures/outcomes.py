@@ -10,7 +10,8 @@ import numpy as np
 from readerlab.analysis.measures.readings import ClassReadings, Readings
 from readerlab.core.errors import InputError
 from readerlab.core.types import Array, Range
-from readerlab.protocols.costs import Cost, CostMatrix
+from readerlab.protocols.costs import CostMatrix
+from readerlab.protocols.outcome_cost import Cost
 
 _ROUNDING = 1e-12
 
@@ -56,15 +57,11 @@ def outcome_costs(readings: Readings, costs: CostMatrix) -> OutcomeCosts:
             hit=present.traced.costs[:, -1],
         )
     return OutcomeCosts(
-        true_negative=_cost_of_each(costs.true_negative, absent),
-        false_negative=_cost_of_each(costs.false_negative, present),
-        false_positive=_cost_of_each(costs.false_positive, absent),
-        hit=_cost_of_each(costs.true_positive, present),
+        true_negative=absent.cost_of_each(costs.true_negative),
+        false_negative=present.cost_of_each(costs.false_negative),
+        false_positive=absent.cost_of_each(costs.false_positive),
+        hit=present.cost_of_each(costs.true_positive),
     )
-
-
-def _cost_of_each(cost: Cost, images: ClassReadings) -> Array:
-    return np.broadcast_to(cost(images.estimate, images.truth), len(images))
 
 
 def missing_responses(readings: Readings, costs: CostMatrix | None) -> str:

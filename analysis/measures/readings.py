@@ -14,6 +14,7 @@ from pandas.api.types import union_categoricals
 from readerlab.analysis.table import Table, combined_codes
 from readerlab.core.errors import InputError
 from readerlab.core.types import Array, Values
+from readerlab.protocols.outcome_cost import Cost
 
 _EXTRA_COLUMNS = ("localized", "utility", "present_side", "chosen_side", "position", "seconds")
 
@@ -33,11 +34,16 @@ class TracedCosts:
         return np.diff(self.costs, axis=1)
 
     @cached_property
+    def midpoints(self) -> Array:
+        """(image, step): the cost halfway from each threshold to the next."""
+        return self.costs[:, :-1] + self.changes / 2
+
+    @cached_property
     def switch_steps(self) -> Array:
         """The step of each image's largest change in cost, which is where it is first called positive."""
         return np.abs(self.changes).argmax(axis=1)
 
-    @property
+    @cached_property
     def jumps(self) -> Array:
         """Each image's change in cost in that step."""
         return self.changes[np.arange(len(self.costs)), self.switch_steps]
@@ -55,6 +61,7 @@ class ClassReadings:
     cases: Array | None = None
     """Each reading's case, where `units` are patients or named images."""
     traced: TracedCosts | None = None
+    _costs: dict[Cost, Array] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.units)
@@ -63,6 +70,12 @@ class ClassReadings:
     def case_numbers(self) -> Array:
         """Each reading's case, numbered alike for every reader."""
         return self.units if self.cases is None else self.cases
+
+    def cost_of_each(self, cost: Cost) -> Array:
+        """What each reading would cost under one outcome. Several measures ask, so it is worked out once."""
+        if cost not in self._costs:
+            self._costs[cost] = np.broadcast_to(cost(self.estimate, self.truth), len(self))
+        return self._costs[cost]
 
     def only(self, keep: Array) -> ClassReadings:
         """The readings that a mask or a list of rows picks."""
@@ -135,7 +148,7 @@ class Readings:
         """Whether this is the ideal observer, which has costs at each threshold and no fixed estimate."""
         return self.present.traced is not None
 
-    @property
+    @cached_property
     def distinct_cases(self) -> Array:
         """The cases read, each once and in order."""
         return np.union1d(self.present.case_numbers, self.absent.case_numbers)
@@ -177,6 +190,8 @@ class Readings:
 
     def on_cases_of(self, others: Sequence[Readings]) -> Readings:
         """The readings of the cases that any of `others` read. All of them, if that would leave a class empty."""
+        if np.array_equal(self.distinct_cases, others[0].distinct_cases):
+            return self
         present = np.isin(self.present.case_numbers, np.concatenate([cell.present.case_numbers for cell in others]))
         absent = np.isin(self.absent.case_numbers, np.concatenate([cell.absent.case_numbers for cell in others]))
         if (present.all() and absent.all()) or not (present.any() and absent.any()):

@@ -60,10 +60,10 @@ class TracedPath:
         )
 
     def _trapezoids(self) -> Margins:
-        heights = self.present.costs[:, :-1] + self.present.changes / 2
+        heights = self.present.midpoints
         widths = self.absent.changes
         if self.readings.paired:
-            areas = (heights * widths).sum(axis=1)
+            areas = np.einsum("ik,ik->i", heights, widths)
             return Margins(areas, areas)
         return Margins(heights @ widths.mean(axis=0), widths @ heights.mean(axis=0))
 

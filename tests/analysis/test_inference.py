@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import optimize, stats
+from scored_tables import QUADRATIC, has_note, rated_trials, ratings, trials
 
 from readerlab import api
 from readerlab.analysis.inference.intervals import holm
 from readerlab.analysis.inference.means import with_reader_means
 from readerlab.analysis.inference.methods import INTERVAL_METHODS, METHODS, VARIANCE_METHODS
-from scored_tables import QUADRATIC, has_note, rated_trials, ratings, trials
 
 Z = stats.norm.ppf(0.975)
 

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 from scipy import integrate, stats
+from scored_tables import QUADRATIC, has_note, rated_trials, ratings, trials
 
 from readerlab import api
 from readerlab.analysis.measures import catalogue
@@ -13,7 +14,6 @@ from readerlab.analysis.measures.kernel import Kernel, Term, bounds_of
 from readerlab.analysis.measures.measure import LOWER, Measure, ScoringRules
 from readerlab.analysis.measures.readings import ClassReadings, Readings, TracedCosts
 from readerlab.analysis.measures.traced import TracedPath
-from scored_tables import QUADRATIC, has_note, rated_trials, ratings, trials
 
 LOCALISATION = {"task": {"estimate": ["x", "y"]}, "costs": {"kind": "localisation", "radius": 2}}
 

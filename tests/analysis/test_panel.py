@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scored_tables import has_note, ratings, trials
 
 from readerlab import api
 from readerlab.analysis.inference.panel import ReaderPanel
 from readerlab.analysis.measures.readings import ClassReadings, Readings
-from scored_tables import has_note, ratings, trials
 
 NUMBERS = ["estimate", "se", "df", "low", "high"]
 

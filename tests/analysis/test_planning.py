@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from scored_tables import QUADRATIC, rated_trials, ratings, trials
 
 from readerlab import api
-from scored_tables import QUADRATIC, rated_trials, ratings, trials
 
 
 def test_a_plan_counts_cases_not_patients():

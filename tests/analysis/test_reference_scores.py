@@ -1,4 +1,4 @@
-"""Scores against other programs' answers: on the synthetic tables in peers/, and on public ones where they are at hand."""
+"""Scores against other programs' answers: on the synthetic tables in peers/, and on public ones if at hand."""
 
 import json
 from pathlib import Path

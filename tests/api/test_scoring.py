@@ -6,10 +6,10 @@ import typing
 import numpy as np
 import pandas as pd
 import pytest
+from scored_tables import QUADRATIC, has_note, ratings, trials
 
 from readerlab import api
 from readerlab.api.sources import under_protocol
-from scored_tables import QUADRATIC, has_note, ratings, trials
 from support import read, small
 
 OBSERVERS = {"ideal": {"kind": "ideal"}, "hotelling": {"kind": "hotelling"}}
