@@ -49,7 +49,9 @@ def load_record(path: Path, kind: type[Record]) -> Record | None:
             def put_back(fields: dict[str, Any]) -> Any:
                 return stored[fields["$array"]][()] if "$array" in fields else fields
 
-            return _validator(kind | None).validate_python(json.loads(stored["record"].item(), object_hook=put_back))
+            fields = json.loads(stored["record"].item(), object_hook=put_back)
+        optional: Any = kind | None
+        return _validator(optional).validate_python(fields)
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
         return None
 

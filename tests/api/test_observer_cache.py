@@ -5,6 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import tomli_w
+from scipy.special import ndtr
 
 from readerlab import api
 from readerlab.analysis.observers import make_channels
@@ -144,3 +146,15 @@ def test_a_damaged_result_is_worked_out_again_but_damaged_images_stop_the_comman
         images.write_bytes(b"")
     with pytest.raises(DamagedStudy):
         api.observe(study)
+
+
+def test_a_fit_counts_by_its_content_and_not_its_name(tmp_path):
+    study, path = api.stimuli(small(task={"trials": 200}), tmp_path / "s"), tmp_path / "cho.toml"
+    scores = []
+    for noise in (0.1, 10):
+        fit = {"fitted_to": "simulated readers", "noise": "decision", "observer": {"kind": "cho"}}
+        fit |= {"parameters": {"internal_noise": noise}, "uncertain": ["internal_noise"], "covariance": [[0.01]]}
+        path.write_text(tomli_w.dumps(fit))
+        results = api.observe(study, protocol={"observers": {"o": {"kind": "fitted", "file": path}}})
+        scores.append(results.get("pc", reader="o").estimate)
+    assert scores == pytest.approx(ndtr(np.sqrt(np.pi / 2 / (1 + np.array([0.1, 10]) ** 2))), abs=0.06)
