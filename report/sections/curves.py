@@ -108,8 +108,18 @@ def _curve_figure(
         figure,
         kind.caption,
         end_points_caption,
+        _ratings_caption(contents, kind, curves),
         sample_caption(len(conditions), len(contents.conditions), "conditions"),
     )
+
+
+def _ratings_caption(contents: ReportContents, kind: _CurveFigure, curves: pd.DataFrame) -> str:
+    """A reader who both chose and rated has a curve from the one, and may have a score from the other."""
+    rows = contents.rows(kind.measure)
+    from_choices = rows.loc[rows["pairs"] == "shown", "reader"]
+    if curves["reader"].isin(from_choices).any():
+        return "Readers' curves come from their ratings and their scores from their choices, so the two can differ."
+    return ""
 
 
 def _draw_curve(axes: Axes, contents: ReportContents, condition: str, reader: str, curve: pd.DataFrame) -> None:

@@ -45,6 +45,13 @@ def test_one_wild_interval_does_not_flatten_the_others():
     assert "arrow" in interval_caption(figure)
 
 
+@pytest.mark.parametrize(("task", "said"), [({"ratings": True}, True), ({"kind": "rating"}, False)])
+def test_a_curve_that_is_not_the_scores_own_says_so(tmp_path, text_of, figures, task, said):
+    study = api.stimuli(small(task=task | {"trials": 12}), tmp_path / "s")
+    api.simulate(study, 1)
+    assert ("their scores from their choices" in text_of(study, "Curves")) == said
+
+
 def test_a_sample_runs_from_the_first_to_the_last():
     assert even_sample(range(13), 4) == [0, 4, 8, 12]
     assert even_sample(range(3), 4) == [0, 1, 2]

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from readerlab import api
+from readerlab.study.responses import readers_of
 from support import read, small
 
 
@@ -98,6 +99,13 @@ def test_the_viewing_time_is_the_one_that_readers_had(tmp_path, text_of, kind, v
     study = api.stimuli(small(task={"kind": kind, "trials": 4, "presentation": "intervals"}), tmp_path / "s")
     read(study, "R1")
     assert viewing in text_of(study, "Methods")
+
+
+def test_the_stations_are_those_of_the_sittings(tmp_path, text_of):
+    study = api.stimuli(small(), tmp_path / "s")
+    read(study, "R1")
+    readers_of(study)["R1"].begin_sitting({"window": [1920, 1080], "refresh_hz": 143.9, "calibration": "gsdf"})
+    assert "1920 by 1080 pixels on a screen at 144 Hz that was calibrated to the DICOM" in text_of(study, "Methods")
 
 
 def test_simulated_readers_keep_the_settings_that_made_them(tmp_path, text_of):
