@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from readerlab.analysis.fitting.choices import Choices, bernoulli_log_likelihood, side_signs
 from readerlab.analysis.fitting.features import Features, NoiseBasis
 from readerlab.analysis.observers import ChannelizedHotelling
+from readerlab.analysis.observers.contrast import fixed_contrast_factor
 from readerlab.analysis.observers.design import CHANNEL_NOISES
 from readerlab.analysis.observers.linear import LinearObserver
 from readerlab.analysis.observers.statistics import project
@@ -32,7 +34,9 @@ class FittedObserver(ClassifierMixin, BaseEstimator):
 
         lapse / 2 + (1 - lapse) Φ(wᵀ(present - absent) / (√2 σ) ± side_bias)
 
-    A sample is a trial, and its label is whether the reader was right.
+    A sample is a trial, and its label is whether the reader was right. Internal noise is measured against the external
+    SD, which leaves out any clear changes of the signal's contrast between trials. For channel noise on such trials,
+    give the observer its `covariance`.
 
     Parameters
     ----------
@@ -127,7 +131,7 @@ class FittedObserver(ClassifierMixin, BaseEstimator):
         noise_settings = {"internal_noise", "channel_noise"} & set(observer.get_params())
         observer.set_params(**dict.fromkeys(noise_settings, 0.0))
         self.observer_ = observer.fit(images, has_signal)
-        self.basis_ = NoiseBasis.of(self.observer_.design_, self.noise)
+        self.basis_ = self._noise_basis(images, trials.shape[1])
 
         choices = Choices(self._features(trials), correct.astype(float), sides)
         fit = choices.fit(choices.free_parameters(self.lapse, self.side_bias))
@@ -220,6 +224,15 @@ class FittedObserver(ClassifierMixin, BaseEstimator):
             raise InputError(
                 f"X must be (trial, alternative, ...), with the signal-present alternative first. {error}"
             ) from None
+
+    def _noise_basis(self, images: Array, alternatives: int) -> NoiseBasis:
+        basis = NoiseBasis.of(self.observer_.design_, self.noise)
+        if self.noise != "decision" or self.observer_.covariance is not None:
+            return basis
+        # An SD learned from the images includes any changes of the signal's contrast, which are not noise.
+        ratings = project(images, basis.channels).reshape(-1, alternatives)
+        factor = fixed_contrast_factor(ratings[:, 0], ratings[:, 1], amplitudes=None)
+        return replace(basis, channels=basis.channels / (factor or 1))
 
     def _features(self, trials: Array) -> Features:
         outputs = project(_as_stack(trials, self.observer_.geometry_.shape), self.basis_.channels)

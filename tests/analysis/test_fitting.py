@@ -213,6 +213,14 @@ def test_the_estimator_takes_plain_features():
     assert cross_val_score(api.FittedObserver(), X, y, cv=3).mean() > -stats.bernoulli(y.mean()).entropy() + 0.1
 
 
+def test_the_estimator_does_not_take_a_changing_contrast_for_noise():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(6000, 2)) + rng.lognormal(-0.7, 0.9, (6000, 1)) * np.array([1, -1])
+    impressions = X + rng.standard_normal(X.shape)
+    low, high = api.FittedObserver().fit(X, impressions[:, 0] > impressions[:, 1]).intervals_["internal_noise"]
+    assert 0.85 < low < 1 < high < 1.15
+
+
 @pytest.mark.parametrize("estimator", [api.FittedObserver(), api.TemplateRegression()], ids=repr)
 def test_the_estimators_keep_scikit_learns_contract(estimator):
     check_estimator(estimator, on_skip=None)
