@@ -45,12 +45,12 @@ def results_table(results: pd.DataFrame, across: Literal["condition", "measure"]
 
 def _without_lone_means(results: pd.DataFrame) -> pd.DataFrame:
     """A mean over one reader only repeats that reader's row."""
-    keys = ["measure", "condition", "estimate", "low"]
-    is_mean = results["reader"].isna().to_numpy()
-    named = results.loc[~is_mean, keys].drop_duplicates()
-    matched = results[keys].merge(named, how="left", indicator=True)
-    repeats_a_reader = (matched["_merge"] == "both").to_numpy()
-    return results[~(is_mean & repeats_a_reader)]
+    rows = results.reindex(columns=["measure", "condition", "reader", "kind", "readers"])
+    is_mean = rows["reader"].isna()
+    is_reader = ~is_mean & (rows["kind"] != "observer")
+    readers_shown = is_reader.groupby([rows["measure"], rows["condition"]]).transform("any")
+    is_over_one = rows["readers"].astype(float).fillna(1) == 1  # Fits leave it blank for one reader.
+    return results[~(is_mean & is_over_one & readers_shown)]
 
 
 def differences_table(differences: pd.DataFrame) -> pd.DataFrame:

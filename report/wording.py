@@ -25,7 +25,7 @@ _OTHER_TITLES = {
     "snr": "SNR",
     "channel_snr": "channel SNR",
     "expected_pc": "expected proportion correct",
-    "internal_noise_by_model": "internal noise",
+    "internal_noise_by_model": "pooled internal noise",
     "loglik": "log likelihood",
     "aic": "AIC",
     "heldout_loglik": "held-out log likelihood per trial",

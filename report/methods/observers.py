@@ -158,4 +158,4 @@ def fit_sentences(method: FitMethod) -> Iterator[str]:
     if method.rings:
         yield f"A free radial template, with weights on {method.rings} rings about the signal, was fitted too."
     if method.folds:
-        yield f"Models were compared on held-out cases, in {method.folds} folds."
+        yield f"Each model was tested on held-out cases, in {method.folds} folds."

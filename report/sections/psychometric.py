@@ -29,6 +29,9 @@ from readerlab.report.tables import results_table
 _FEWEST_FOR_POINTS = 10
 """Trials at a level, below which its point would only be noise."""
 _MOST_UNFOLDED = 8
+_MOST_TICKS = 8
+_DODGE = 1.02
+"""The ratio of sizes at which neighbouring series are drawn, so that their intervals don't hide each other."""
 
 
 @section("Psychometric functions", position=70)
@@ -97,11 +100,15 @@ def _contrast_detail(contents: ReportContents, results: pd.DataFrame) -> Iterato
         return
     figure, (axes,) = facets(1, 3.6)
     axes.set(xscale="log", yscale="log", xlabel=_size_label(contents), ylabel="threshold amplitude")
-    for model, rows in shown.groupby("reader", sort=False, dropna=False):
+    series = shown.groupby("reader", sort=False, dropna=False)
+    for number, (model, rows) in enumerate(series):
         style = contents.style(None if pd.isna(model) else str(model))
-        draw_estimates(axes, rows["size"].to_numpy(), rows, style, joined=rows["size"].is_unique)
+        places = rows["size"].to_numpy() * _DODGE ** (number - (series.ngroups - 1) / 2)
+        draw_estimates(axes, places, rows, style, joined=rows["size"].is_unique)
     plain_log_axis(axes.yaxis)
     plain_log_axis(axes.xaxis)
+    if shown["size"].nunique() <= _MOST_TICKS:
+        axes.set_xticks(shown["size"].unique())
     add_legend(figure)
     missing = len(thresholds) - len(shown)
     yield ReportFigure(

@@ -1,10 +1,12 @@
 """Numbers and names, in the report and the terminal."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from readerlab import api
 from readerlab.cli.printing import print_results
+from readerlab.report.tables import READER_COLUMN, results_table
 from readerlab.report.wording import ShownEstimate
 from support import small
 
@@ -50,3 +52,16 @@ def test_equation_28_is_named_and_defined(tmp_path, text_of, figures, capsys):
 def test_a_task_without_costs_opens_with_its_accuracy_alone(tmp_path, text_of, figures):
     study = api.stimuli(small(observers={"npw": "npw"}), tmp_path / "s")
     assert "area" not in text_of(study, "")
+
+
+def test_a_mean_is_hidden_only_where_it_repeats_the_one_reader():
+    trials = pd.DataFrame({"case": range(10), "correct": 1, "reader_kind": "human"})
+    model = trials.assign(reader="model", reader_kind="observer")
+
+    def labels(*tables, without=()):
+        rows = api.score(pd.concat(tables), measure="pc").results
+        return results_table(rows[~rows.reader.isin(without)], "measure")[READER_COLUMN].tolist()
+
+    assert labels(trials.assign(reader="A"), model) == ["A", "model"]
+    assert labels(trials.assign(reader="A"), model, without=["A"]) == ["readers' mean", "model"]
+    assert labels(trials.assign(reader="A"), trials.assign(reader="B")) == ["readers' mean", "A", "B"]
