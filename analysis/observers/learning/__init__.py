@@ -1,0 +1,1 @@
+"""A learned correction to the Gaussian posterior. Only `network` and `training` import PyTorch."""
