@@ -12,6 +12,7 @@ import tomli_w
 from kernels import rating_table
 
 from readerlab import api
+from readerlab.protocols.catalogue import ready_path
 
 READERLAB = Path(sys.executable).with_name("readerlab")
 FAMILIES = ("laguerre-gauss", "dense-dog", "square", "gabor")
@@ -50,6 +51,8 @@ def protocol_file(folder: Path, trials: int, **tables: object) -> Path:
 
 def study_rows(folder: Path) -> Iterator[list[str]]:
     """A lumpy study of 128² with four CHOs and ten simulated readers, at 200, 2,000 and 20,000 trials."""
+    for name in api.__all__:
+        getattr(api, name)  # The first use of a name imports it, which is not what is being timed.
     cells: dict[str, list[str]] = {}
     for trials in (200, 2000, 20_000):
         protocol, by_hand, in_python = protocol_file(folder, trials), folder / f"a{trials}", folder / f"b{trials}"
@@ -60,9 +63,9 @@ def study_rows(folder: Path) -> Iterator[list[str]]:
             "plan": ((by_hand, "--effect", 0.05), (in_python,), {"effect": 0.05}),
             "report": ((by_hand,), (in_python,), {}),
             "export": (
-                (by_hand, "--format", "npz", "--out", folder / "x.npz"),
+                (by_hand, "--format", "npz", "--out", folder / "x.npz", "--overwrite"),
                 (in_python, "npz", folder / "x.npz"),
-                {},
+                {"overwrite": True},
             ),
         }
         for name, (words, arguments, options) in steps.items():
@@ -104,7 +107,7 @@ def other_rows(folder: Path) -> Iterator[list[str]]:
         ]
     seconds, megabytes = launched(READERLAB, "stimuli", protocol_file(folder, 50_000), "--out", folder / "large")
     yield ["`stimuli`, 100,000 lumpy images of 128²", f"{seconds:.0f} s, {megabytes:.0f} MB", "", ""]
-    lumpy = api.load_protocol(api.new("lumpy-detection", folder / "lumpy.toml")).table
+    lumpy = api.load_protocol(ready_path("lumpy-detection")).table
     times = []
     for workers in (1, 2):
         api.stimuli(lumpy | {"task": {"trials": 8000}, "observers": {"ideal": "ideal"}}, folder / f"mcmc{workers}")

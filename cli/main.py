@@ -80,8 +80,9 @@ def main() -> None:
     log.setLevel(logging.INFO)
     log.addHandler(bars)
     log.propagate = False
-    # A narrow console encoding must not turn a result into a crash.
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # A file or a pipe gets UTF-8 on every system. A console keeps its own encoding, however narrow.
+    encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"
+    sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app()
     except InputError as error:

@@ -13,7 +13,6 @@ from readerlab.protocols.protocol import Protocol, digest
 from readerlab.stimuli.display import Window
 from readerlab.stimuli.sources import Source
 from readerlab.study.batch_making import BatchRequest, MadeBatch, make_batches, scratch_folder
-from readerlab.study.batch_making import trials_per_job as trials_per_job
 from readerlab.study.design import DIFFICULTY, common_design, condition_design, design_changes
 from readerlab.study.freezing import ASSETS, FrozenProtocol
 from readerlab.study.log import add_to_log

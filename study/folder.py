@@ -10,13 +10,10 @@ from pathlib import Path
 
 from readerlab.core.types import PathLike
 from readerlab.study.freezing import ASSETS
-from readerlab.study.image_store import ImageFile as ImageFile
 from readerlab.study.log import LOG, read_log
 from readerlab.study.record import FORMAT, PROTOCOL, RECORD, read_header
-from readerlab.study.record import package_versions as package_versions
 from readerlab.study.stored import StoredStudy
 
-IMAGES = "images"
 _SMALL_FILES = (RECORD, PROTOCOL, LOG, ASSETS, "cases", "responses", "pilot", "observers")
 
 

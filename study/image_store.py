@@ -62,12 +62,6 @@ class ImageFile:
             return self._read(batches[0], 0, 0)
         return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
 
-    def patients(self) -> Array | None:
-        """An anonymous number for each image's patient."""
-        from readerlab.study.cases import load_cases
-
-        return load_cases(self.folder, self.condition.batches_of("main")).patients
-
     def check(self, batch: Batch, every_pixel: bool) -> None:
         """Raise `DamagedImages` unless a batch is there and is the study's, and if asked, whole."""
         if not every_pixel:

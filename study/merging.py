@@ -13,6 +13,7 @@ from readerlab.core.errors import InputError
 from readerlab.core.text import name_key
 from readerlab.study.log import add_to_log
 from readerlab.study.migration.readers import upgrade_reader_file
+from readerlab.study.response_tables import transaction
 from readerlab.study.responses import (
     ReaderFile,
     of_another_study,
@@ -20,7 +21,6 @@ from readerlab.study.responses import (
     reader_paths,
     readers_of,
     sole_use,
-    transaction,
 )
 from readerlab.study.stored import StoredStudy
 

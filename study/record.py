@@ -99,14 +99,14 @@ class Record(BaseModel):
         write_whole(folder / RECORD, self.model_dump_json(indent=2))
 
 
-class Header(BaseModel):
+class RecordHeader(BaseModel):
     """What the record has in every format."""
 
     format: int
     seed: int | None = None
 
 
-def read_header(folder: Path) -> Header:
+def read_header(folder: Path) -> RecordHeader:
     """A study's format and seed. It raises unless the folder is a study that this release can open."""
     if not (folder / RECORD).is_file():
         if (folder / UNFINISHED).exists():
@@ -114,7 +114,7 @@ def read_header(folder: Path) -> Header:
         problem = "is not a study" if folder.exists() else "does not exist"
         raise InputError(f"{folder} {problem}. Make one with `readerlab stimuli PROTOCOL --out STUDY`.")
     try:
-        header = Header.model_validate_json((folder / RECORD).read_bytes())
+        header = RecordHeader.model_validate_json((folder / RECORD).read_bytes())
     except ValidationError:
         raise damaged(folder / RECORD) from None
     require_known_format(folder, header.format)

@@ -5,80 +5,34 @@ from __future__ import annotations
 import json
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
-from functools import cache
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from filelock import FileLock, Timeout
 
 from readerlab.core.disk import replacing
-from readerlab.core.errors import DamagedStudy, InputError
+from readerlab.core.errors import InputError
 from readerlab.core.names import file_name, natural_key
 from readerlab.study.log import add_to_log
-from readerlab.study.record import FORMAT, now, require_known_format
+from readerlab.study.record import FORMAT, now
+from readerlab.study.response_tables import (
+    TABLES,
+    Planned,
+    Response,
+    decode_shown,
+    insert_responses,
+    insert_sitting,
+    select_responses,
+    stored_format,
+    transaction,
+)
 from readerlab.study.stored import StoredStudy
 
 Kind = Literal["human", "simulated", "pilot"]
 SIMULATED = "simulated"
 """How the ID of every simulated reader starts."""
-_RATING = "rating"
-
-TABLES = {
-    "reader": "format INTEGER, study TEXT, reader TEXT, kind TEXT, number INTEGER",
-    "plan": "position INTEGER PRIMARY KEY, condition TEXT, trial INTEGER, repeat INTEGER, shown TEXT",
-    "sittings": "number INTEGER PRIMARY KEY, details TEXT",
-    "showings": "part TEXT, position INTEGER, sitting INTEGER, began TEXT",
-    "responses": """
-        number INTEGER PRIMARY KEY, part TEXT, position INTEGER, revision INTEGER DEFAULT 0, condition TEXT,
-        trial INTEGER, repeat INTEGER, shown TEXT, choice INTEGER, seconds REAL, total_seconds REAL, contrast REAL,
-        dropped_frames INTEGER, earlier_showings INTEGER, details TEXT, sitting INTEGER, saved TEXT,
-        UNIQUE (part, position, revision)
-    """,
-    "marks": "response INTEGER, image INTEGER, mark INTEGER DEFAULT 0, parameter TEXT, value REAL",
-    "answers": "response INTEGER, image INTEGER, question TEXT, value",
-}
-"""The columns of each table. `marks` and `answers` are long: a row holds one value."""
-
-
-@dataclass(frozen=True)
-class Planned:
-    """A trial to show."""
-
-    part: str
-    position: int
-    """Its place among this reader's trials of that part, from 0."""
-    condition: str
-    trial: int
-    repeat: int
-    shown: tuple[int, ...]
-    """The alternatives from left to right, or first to last. Alternative 0 holds the signal."""
-
-
-@dataclass(frozen=True)
-class Response(Planned):
-    """What a reader did. `choice` counts along `shown`, as do the two lists."""
-
-    choice: int | None
-    estimates: list[dict[str, float]]
-    ratings: list[float | None]
-    seconds: float | None = None
-    total_seconds: float | None = None
-    contrast: float | None = None
-    """The factor on the signal's amplitude in an adaptive trial."""
-    dropped_frames: int = 0
-    earlier_showings: int = 0
-    """How often this trial had been shown without an answer."""
-    details: dict[str, Any] = field(default_factory=dict)
-    """Anything else that the front end measured on this trial."""
-    sitting: int = 0
-    saved: str = field(default_factory=now)
-
-    @property
-    def correct(self) -> bool | None:
-        """Whether the chosen image held the signal. None in a task without a choice."""
-        return None if self.choice is None else self.shown[self.choice] == 0
 
 
 @dataclass(frozen=True)
@@ -88,36 +42,6 @@ class ConditionProgress:
     done: int
     planned: int
     last_saved: str
-
-
-@contextmanager
-def transaction(path: Path, read_only: bool = False) -> Iterator[sqlite3.Connection]:
-    """One transaction on a reader's file. The rollback journal keeps the file whole, so copying it loses nothing."""
-    try:
-        with closing(sqlite3.connect(path, timeout=10)) as database, database:
-            database.executescript("PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON;")
-            if read_only:
-                database.execute("PRAGMA query_only = ON")
-            database.execute("BEGIN")
-            yield database
-    except sqlite3.OperationalError as error:
-        raise InputError(f"{path} can't be used: {error}. Responses saved earlier are not affected.") from None
-    except sqlite3.IntegrityError:
-        raise InputError(f"{path} already holds an answer to this trial, which stands.") from None
-    except (sqlite3.DatabaseError, json.JSONDecodeError) as error:
-        raise DamagedStudy(f"{path} is damaged ({error}). Restore it from a copy.") from None
-
-
-def stored_format(path: Path) -> int:
-    """The format of a reader's file. It raises unless this release can open it."""
-    with transaction(path) as database:
-        row = None
-        if database.execute("SELECT 1 FROM sqlite_master WHERE name = 'reader'").fetchone():
-            row = database.execute("SELECT format FROM reader").fetchone()
-    if not row:
-        raise DamagedStudy(f"{path} is damaged, or is not a reader's file.")
-    require_known_format(path, row[0])
-    return row[0]
 
 
 class ReaderFile:
@@ -182,14 +106,14 @@ class ReaderFile:
         with self._transaction() as database:
             rows = database.execute("SELECT position, condition, trial, repeat, shown FROM plan ORDER BY position")
             return [
-                Planned("main", position, condition, trial, repeat, _decode_shown(shown))
+                Planned("main", position, condition, trial, repeat, decode_shown(shown))
                 for position, condition, trial, repeat, shown in rows
             ]
 
     def responses(self, part: str | None = None) -> list[Response]:
         """The responses of one part, or of all, in the order given."""
         with self._transaction() as database:
-            return _select_responses(database, part)
+            return select_responses(database, part)
 
     def progress(self) -> dict[str, ConditionProgress]:
         """How far the reader is through each condition."""
@@ -234,89 +158,6 @@ class ReaderFile:
     def _transaction(self) -> Iterator[sqlite3.Connection]:
         with transaction(self.path, self._read_only) as database:
             yield database
-
-
-def insert_sitting(database: sqlite3.Connection, details: dict[str, Any]) -> int:
-    """Add a sitting within a transaction, and return its number."""
-    added = database.execute("INSERT INTO sittings (details) VALUES (?)", (json.dumps({"started": now(), **details}),))
-    assert added.lastrowid is not None
-    return added.lastrowid
-
-
-def insert_responses(database: sqlite3.Connection, responses: Sequence[Response]) -> None:
-    """Add responses within a transaction."""
-    (last,) = database.execute("SELECT coalesce(max(number), 0) FROM responses").fetchone()
-    rows = []
-    marks = []
-    answers = []
-    for number, response in enumerate(responses, last + 1):
-        details = json.dumps(response.details) if response.details else None
-        rows.append(vars(response) | {"number": number, "shown": _encode_shown(response.shown), "details": details})
-        for image, estimates in enumerate(response.estimates):
-            marks += [(number, image, parameter, value) for parameter, value in estimates.items()]
-        for image, rating in enumerate(response.ratings):
-            if rating is not None:
-                answers.append((number, image, _RATING, rating))
-    database.executemany(
-        "INSERT INTO responses VALUES (:number, :part, :position, 0, :condition, :trial, :repeat, :shown, :choice, "
-        ":seconds, :total_seconds, :contrast, :dropped_frames, :earlier_showings, :details, :sitting, :saved)",
-        rows,
-    )
-    database.executemany("INSERT INTO marks (response, image, parameter, value) VALUES (?, ?, ?, ?)", marks)
-    database.executemany("INSERT INTO answers VALUES (?, ?, ?, ?)", answers)
-
-
-def _select_responses(database: sqlite3.Connection, part: str | None) -> list[Response]:
-    rows = database.execute(
-        "SELECT number, part, position, condition, trial, repeat, shown, choice, seconds, total_seconds, contrast, "
-        "dropped_frames, earlier_showings, details, sitting, saved "
-        "FROM responses WHERE part = coalesce(?, part) ORDER BY number",
-        (part,),
-    )
-    responses = {}
-    for row in rows:
-        number, stored_part, position, condition, trial, repeat, encoded, choice = row[:8]
-        seconds, total_seconds, contrast, dropped_frames, earlier_showings, details, sitting, saved = row[8:]
-        shown = _decode_shown(encoded)
-        responses[number] = Response(
-            part=stored_part,
-            position=position,
-            condition=condition,
-            trial=trial,
-            repeat=repeat,
-            shown=shown,
-            choice=choice,
-            estimates=[{} for _ in shown],
-            ratings=[None] * len(shown),
-            seconds=seconds,
-            total_seconds=total_seconds,
-            contrast=contrast,
-            dropped_frames=dropped_frames,
-            earlier_showings=earlier_showings,
-            details=json.loads(details) if details else {},
-            sitting=sitting,
-            saved=saved,
-        )
-    for number, image, parameter, value in database.execute("SELECT response, image, parameter, value FROM marks"):
-        if number in responses:
-            responses[number].estimates[image][parameter] = value
-    for number, image, value in database.execute(
-        "SELECT response, image, value FROM answers WHERE question = ?", (_RATING,)
-    ):
-        if number in responses:
-            responses[number].ratings[image] = value
-    return list(responses.values())
-
-
-# Trials are many and their arrangements few, so each arrangement is converted once.
-@cache
-def _encode_shown(shown: tuple[int, ...]) -> str:
-    return json.dumps(shown)
-
-
-@cache
-def _decode_shown(encoded: str) -> tuple[int, ...]:
-    return tuple(json.loads(encoded))
 
 
 def reader_path(study: StoredStudy, reader: str, pilot: bool = False) -> Path:

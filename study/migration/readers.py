@@ -12,7 +12,14 @@ from readerlab.core.errors import InputError
 from readerlab.protocols.protocol import Protocol
 from readerlab.protocols.simulated import SimulationRecord
 from readerlab.study.record import FORMAT
-from readerlab.study.responses import TABLES, Response, insert_responses, insert_sitting, stored_format, transaction
+from readerlab.study.response_tables import (
+    TABLES,
+    Response,
+    insert_responses,
+    insert_sitting,
+    stored_format,
+    transaction,
+)
 
 _NEW_TABLES = ("showings", "responses", "marks", "answers")
 
