@@ -7,7 +7,7 @@ from typing import Any
 
 from readerlab.protocols.procedure import Adaptive
 from readerlab.protocols.protocol import Protocol
-from readerlab.study.responses import Response
+from readerlab.study.response_tables import Response
 
 _DECADES = 2.0
 """How far the contrast can go from its start, either way."""

@@ -10,7 +10,8 @@ from readerlab.experiment.feedback import was_right, without_feedback
 from readerlab.protocols.procedure import NOMINAL_REFRESH_HZ
 from readerlab.protocols.questions import plain_word
 from readerlab.study.folder import Study
-from readerlab.study.responses import ReaderFile, Response, readers_of
+from readerlab.study.response_tables import Response
+from readerlab.study.responses import ReaderFile, readers_of
 
 _TIMING_TOLERANCE = 0.1
 """How far an exposure may be from the one asked for, as a fraction, before it is mentioned."""

@@ -10,7 +10,7 @@ from readerlab.experiment.adaptive import Track
 from readerlab.experiment.feedback import was_right, without_feedback
 from readerlab.experiment.schedule import adaptive_plan, practice_plan
 from readerlab.study.folder import Study
-from readerlab.study.responses import Planned, Response
+from readerlab.study.response_tables import Planned, Response
 
 _FEWEST_IN_A_SCORE = 10
 """A score over fewer trials would say too much about each of them."""

@@ -13,7 +13,7 @@ from readerlab.protocols.condition import Condition
 from readerlab.protocols.protocol import Protocol
 from readerlab.protocols.tasks import Task
 from readerlab.study.folder import Study
-from readerlab.study.responses import Planned, Response
+from readerlab.study.response_tables import Planned, Response
 
 
 def _random_draws(condition: Condition) -> set[str]:

@@ -16,7 +16,7 @@ from readerlab.protocols.questions import outline_factor
 from readerlab.stimuli.signals import SignalModel
 from readerlab.stimuli.synthesis import Part, Synthesiser
 from readerlab.study.folder import Study
-from readerlab.study.responses import Planned
+from readerlab.study.response_tables import Planned
 
 _REFERENCE_PIXELS = 160
 """The most screen pixels across a picture of the signal."""

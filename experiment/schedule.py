@@ -9,7 +9,7 @@ import numpy as np
 from readerlab.core.seeds import stream
 from readerlab.experiment.checks import check_groups
 from readerlab.study.folder import Study
-from readerlab.study.responses import Planned
+from readerlab.study.response_tables import Planned
 
 Item = TypeVar("Item")
 

@@ -6,7 +6,8 @@ from contextlib import suppress
 
 from readerlab.core.sheets import csv_text
 from readerlab.study.folder import Study
-from readerlab.study.responses import Planned, ReaderFile, Response
+from readerlab.study.response_tables import Planned, Response
+from readerlab.study.responses import ReaderFile
 from readerlab.study.rows import response_rows
 
 

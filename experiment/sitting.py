@@ -22,7 +22,8 @@ from readerlab.experiment.sheet import SittingSheet
 from readerlab.experiment.steps import FeedbackStep, MessageStep, Step, TrialStep
 from readerlab.experiment.trial import Trial
 from readerlab.study.folder import Study
-from readerlab.study.responses import Planned, ReaderFile, Response, readers_of, sole_use
+from readerlab.study.response_tables import Planned, Response
+from readerlab.study.responses import ReaderFile, readers_of, sole_use
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from readerlab.experiment.trial import Trial
 from readerlab.protocols.procedure import Duration
 from readerlab.protocols.questions import plain_word, questions_about
 from readerlab.protocols.signals import is_absent, is_position
-from readerlab.study.responses import Planned
+from readerlab.study.response_tables import Planned
 
 
 @dataclass(kw_only=True)

@@ -6,7 +6,7 @@ from readerlab.core.types import Array, Values
 
 
 @dataclass(frozen=True)
-class Answers:
+class GivenAnswers:
     """What one reader or model observer gave in one condition. A value that was not asked for is NaN."""
 
     cases: Array

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, SerializeAsAny, StringConstraints, model_v
 from readerlab.core import limits
 from readerlab.core.errors import InputError
 from readerlab.core.types import Array, Range, Values
-from readerlab.protocols.answers import Answers
+from readerlab.protocols.answers import GivenAnswers
 from readerlab.protocols.questions import RATING, Question, questions_about
 from readerlab.protocols.section import Family, about
 from readerlab.protocols.signals import ABSENT_PREFIX, is_absent
@@ -127,11 +127,11 @@ class Task(Family):
         """What readers did with a number of cases, to follow "The readers" in a paper's methods."""
         raise NotImplementedError
 
-    def model_answers(self, ratings: Array, estimates: Values, correct: Array) -> Answers:
+    def model_answers(self, ratings: Array, estimates: Values, correct: Array) -> GivenAnswers:
         """A model observer's results as answers to this task. Its arrays are (case, alternative)."""
         raise NotImplementedError
 
-    def columns(self, answers: Answers, truth: Values, units: Array | None) -> dict[str, Any]:
+    def columns(self, answers: GivenAnswers, truth: Values, units: Array | None) -> dict[str, Any]:
         """The columns of this task's table, with a row for each trial.
 
         `truth` has a value for each case. `units` is (case, 2), and names the independent source, such as the
@@ -184,11 +184,11 @@ class ForcedChoice(Task):
         how = "one after the other" if self.in_turn else "side by side"
         return f"made {cases} forced choices among {self.alternatives} images shown {how}"
 
-    def model_answers(self, ratings: Array, estimates: Values, correct: Array) -> Answers:
+    def model_answers(self, ratings: Array, estimates: Values, correct: Array) -> GivenAnswers:
         shown = np.broadcast_to(np.arange(ratings.shape[1]), ratings.shape)
-        return Answers(np.arange(len(ratings)), shown, ratings, estimates, correct)
+        return GivenAnswers(np.arange(len(ratings)), shown, ratings, estimates, correct)
 
-    def columns(self, answers: Answers, truth: Values, units: Array | None) -> dict[str, Any]:
+    def columns(self, answers: GivenAnswers, truth: Values, units: Array | None) -> dict[str, Any]:
         cases, is_pair = answers.cases, self.alternatives == 2
         columns: dict[str, Any] = {"case": (cases + 1).astype(str), "correct": answers.correct}
         if not is_pair:
@@ -244,16 +244,16 @@ class Rating(Task):
     def describe(self, cases: str) -> str:
         return f"rated {cases} images of each class, one at a time, on a scale of 1 to {self.rating_steps}"
 
-    def model_answers(self, ratings: Array, estimates: Values, correct: Array) -> Answers:
+    def model_answers(self, ratings: Array, estimates: Values, correct: Array) -> GivenAnswers:
         cases = np.arange(len(ratings))
-        return Answers(
+        return GivenAnswers(
             cases=cases.repeat(2),
             shown=np.tile([0, 1], len(cases)).reshape(-1, 1),
             ratings=ratings.reshape(-1, 1),
             estimates={name: values.reshape(-1, 1) for name, values in estimates.items()},
         )
 
-    def columns(self, answers: Answers, truth: Values, units: Array | None) -> dict[str, Any]:
+    def columns(self, answers: GivenAnswers, truth: Values, units: Array | None) -> dict[str, Any]:
         cases, alternatives = answers.cases, answers.shown[:, 0]
         has_signal = alternatives == 0
         columns: dict[str, Any] = {

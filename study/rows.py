@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from readerlab.core.types import Array, Values
-from readerlab.protocols.answers import Answers
+from readerlab.protocols.answers import GivenAnswers
 from readerlab.study.folder import Study, StudyLike, open_study
-from readerlab.study.responses import Response, readers_of
+from readerlab.study.response_tables import Response
+from readerlab.study.responses import readers_of
 
 _RECORDED = ("repeat", "position", "seconds", "total_seconds", "dropped_frames", "earlier_showings", "sitting", "saved")
 """The fields of a response that go into the table as they are."""
@@ -34,7 +35,7 @@ def _sampling_units(study: Study, condition: str) -> Array | None:
     return np.stack([np.char.add(f"{number}p", cases), np.char.add(f"{number}a", cases)], axis=1)
 
 
-def _columns(study: Study, reader: str, kind: str, condition: str, answers: Answers) -> dict[str, Any]:
+def _columns(study: Study, reader: str, kind: str, condition: str, answers: GivenAnswers) -> dict[str, Any]:
     columns = study.protocol.task.columns(answers, study.truth(condition), _sampling_units(study, condition))
     return {"reader": reader, "reader_kind": kind, "condition": condition, **columns}
 
@@ -53,17 +54,17 @@ def observer_rows(
 def case_columns(study: Study, condition: str, cases: Array) -> dict[str, Any]:
     """The trial table's columns that depend only on the case: its number, its sampling units and its truth."""
     shown = np.tile(np.arange(study.protocol.task.alternatives), (len(cases), 1))
-    unanswered = Answers(cases, shown, ratings=np.full(shown.shape, np.nan), estimates={})
+    unanswered = GivenAnswers(cases, shown, ratings=np.full(shown.shape, np.nan), estimates={})
     columns = study.protocol.task.columns(unanswered, study.truth(condition), _sampling_units(study, condition))
     return {name: values for name, values in columns.items() if name != "correct"}
 
 
-def _as_answers(responses: Sequence[Response], parameters: Sequence[str]) -> Answers:
+def _as_answers(responses: Sequence[Response], parameters: Sequence[str]) -> GivenAnswers:
     estimates = {}
     for name in parameters:
         values = [[estimate.get(name) for estimate in response.estimates] for response in responses]
         estimates[name] = np.array(values, float)
-    return Answers(
+    return GivenAnswers(
         cases=np.array([response.trial for response in responses]),
         shown=np.array([response.shown for response in responses]),
         ratings=np.array([response.ratings for response in responses], float),

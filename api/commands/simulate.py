@@ -18,7 +18,8 @@ from readerlab.experiment.schedule import main_plan
 from readerlab.protocols.simulated import SimulationRecord, observer_to_simulate
 from readerlab.study.folder import Study, StudyLike, open_study
 from readerlab.study.record import now
-from readerlab.study.responses import SIMULATED, Planned, ReaderFile, Response, discard_simulated, readers_of
+from readerlab.study.response_tables import Planned, Response
+from readerlab.study.responses import SIMULATED, ReaderFile, discard_simulated, readers_of
 
 
 def simulate(study: StudyLike, readers: int | None = None, *, replace: bool = False) -> list[str]:

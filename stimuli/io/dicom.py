@@ -37,7 +37,7 @@ _BELOW_AIR = -1500
 
 
 @dataclass(frozen=True)
-class Header:
+class DicomHeader:
     """What is needed to choose and order the files of a folder."""
 
     is_image: bool
@@ -61,12 +61,12 @@ def is_dicom_file(path: Path) -> bool:
         return False
 
 
-def read_header(path: Path) -> Header:
+def read_header(path: Path) -> DicomHeader:
     """A file's place in its series, without its pixels."""
     data = pydicom.dcmread(path, force=True, stop_before_pixels=True, specific_tags=_HEADER_TAGS)
     axes = np.array(data.get("ImageOrientationPatient") or [1, 0, 0, 0, 1, 0], float)
     corner = np.array(data.get("ImagePositionPatient") or [0, 0, 0], float)
-    return Header(
+    return DicomHeader(
         is_image=_is_image(data),
         is_scout="LOCALIZER" in (data.get("ImageType") or ()),
         series=str(data.get("SeriesInstanceUID", path)),

@@ -15,7 +15,7 @@ _WANTED = (
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     """One way of saving responses: how to tell it, and how to turn it into the long table."""
 
     recognises: Callable[[TableSource], bool]
@@ -52,11 +52,11 @@ def _refuse_jafroc_workbook(source: TableSource) -> LongTable:
 
 
 LAYOUTS = (
-    Layout(lambda source: source.suffix in (".rdata", ".rda", ".rds"), _unsupported("an R data file")),
-    Layout(lambda source: source.suffix == ".lrc", _unsupported("an OR-DBM MRMC file")),
-    Layout(_is_jafroc_workbook, _refuse_jafroc_workbook),
-    Layout(imrmc.is_imrmc, imrmc.read_imrmc),
-    Layout(builder.is_builder_file, builder.read_builder_file),
+    TableLayout(lambda source: source.suffix in (".rdata", ".rda", ".rds"), _unsupported("an R data file")),
+    TableLayout(lambda source: source.suffix == ".lrc", _unsupported("an OR-DBM MRMC file")),
+    TableLayout(_is_jafroc_workbook, _refuse_jafroc_workbook),
+    TableLayout(imrmc.is_imrmc, imrmc.read_imrmc),
+    TableLayout(builder.is_builder_file, builder.read_builder_file),
 )
 """Tried in order. What none of them recognises is taken to be a long table already."""
 

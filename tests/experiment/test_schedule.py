@@ -11,7 +11,8 @@ from readerlab import api
 from readerlab.experiment.adaptive import Track, working_amplitude
 from readerlab.experiment.schedule import latin_row, main_plan
 from readerlab.protocols.procedure import Adaptive
-from readerlab.study.responses import Response, readers_of
+from readerlab.study.response_tables import Response
+from readerlab.study.responses import readers_of
 from support import read, small
 
 

@@ -10,7 +10,8 @@ from readerlab import api
 from readerlab.stimuli.sources import Source
 from readerlab.study.cases import Cases
 from readerlab.study.log import add_to_log
-from readerlab.study.responses import Planned, ReaderFile, Response
+from readerlab.study.response_tables import Planned, Response
+from readerlab.study.responses import ReaderFile
 from support import read, small
 
 PROTOCOL = small(conditions={"a": {}, "b": {"noise": {"sigma": 14}}}, procedure={"practice": {"trials": 2}})
