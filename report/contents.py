@@ -153,6 +153,20 @@ class ReportContents:
         return psychometric_fits(study_levels(self.study, frame))
 
     @cached_property
+    def missing_observers(self) -> dict[str, list[str]]:
+        """For each of the protocol's observers that could not be run, the conditions in which it couldn't."""
+        if not self.study:
+            return {}
+        observations = self.dataset.observations
+        ran = {(condition, observation.protocol_name) for (condition, _), observation in observations.items()}
+        missing: dict[str, list[str]] = {}
+        for condition, settings in self.study.protocol.conditions.items():
+            for name in settings.observers:
+                if (condition, name) not in ran:
+                    missing.setdefault(name, []).append(condition)
+        return missing
+
+    @cached_property
     def concerns(self) -> list[str]:
         """What the station recorded that may have harmed the reading."""
         return reading_concerns(self.study) if self.study and self.reader_files else []

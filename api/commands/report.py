@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import pandas as pd
@@ -143,10 +143,11 @@ def _study_contents(
     contents = ReportContents(common.name, dataset, scores, common.description, study, reader_files)
     if table is not None or _has_enough_choices(dataset):
         try:
-            contents.fits = fit(study, trials=trials, columns=columns, observers=_fittable(study, dataset), save=False)
+            observers = _fittable(study, contents.missing_observers)
+            contents.fits = fit(study, trials=trials, columns=columns, observers=observers, save=False)
         except DamagedStudy:
             raise
-        except InputError as reason:
+        except (ValueError, ArithmeticError) as reason:  # A refusal, or data too odd for the arithmetic.
             if table is not None and _pairs_in_doubt(study, table):
                 raise
             scores.notes.append(f"No observer was fitted to the readers. {reason}")
@@ -179,11 +180,10 @@ def _has_enough_choices(dataset: Dataset) -> bool:
     return "correct" in frame and (frame["reader_kind"] != "observer").sum() >= _FEWEST_TO_FIT
 
 
-def _fittable(study: Study, dataset: Dataset) -> list[str]:
+def _fittable(study: Study, missing: Collection[str]) -> list[str]:
     """The observers to fit, without any that could not run. If that leaves none, `fit` makes its own choice."""
-    ran = {(condition, observation.protocol_name) for (condition, _), observation in dataset.observations.items()}
     wanted = observers_to_fit(study.protocol, study.protocol.common.fit.observers)
-    return [name for name in wanted if all((condition, name) in ran for condition in study.conditions)]
+    return [name for name in wanted if name not in missing]
 
 
 def _with_truth(study: Study, table: Table) -> Table:

@@ -35,7 +35,9 @@ def observer_sentences(contents: ReportContents) -> Iterator[str]:
         yield "Model observers read every case of the study, and are not counted as readers."
     for name, observations in by_name.items():
         yield from _observer(study, name, observations)
-    yield from _without_results(study, contents)
+    for name, conditions in contents.missing_observers.items():
+        where = "" if conditions == study.conditions else f" in {listing(conditions)}"
+        yield f"The observer '{name}' could not be run{where}; a note under Scores says why."
 
 
 def _observer(study: Study, name: str, observations: dict[str, Observation]) -> Iterator[str]:
@@ -112,19 +114,6 @@ def _handicaps(settings: list[ObserverSettings]) -> Iterator[str]:
     internal_noises = [each.internal_noise for each in trained]
     if any(internal_noises):
         yield f"had internal noise of {span(internal_noises)} times the SD that the images cause"
-
-
-def _without_results(study: Study, contents: ReportContents) -> Iterator[str]:
-    observations = contents.dataset.observations
-    ran = {(condition, observation.protocol_name) for (condition, _), observation in observations.items()}
-    missing: dict[str, list[str]] = {}
-    for condition, settings in study.protocol.conditions.items():
-        for name in settings.observers:
-            if (condition, name) not in ran:
-                missing.setdefault(name, []).append(condition)
-    for name, conditions in missing.items():
-        where = "" if conditions == study.conditions else f" in {listing(conditions)}"
-        yield f"The observer '{name}' could not be run{where}; a note under Scores says why."
 
 
 def simulated_observer_phrase(recorded: dict[str, Any]) -> str:

@@ -168,7 +168,7 @@ def _screen(details: dict[str, Any]) -> str:
 
 
 def _simulations(study: Study, files: list[ReaderFile]) -> Iterator[str]:
-    """From each reader's own record, since the protocol may have been edited since."""
+    """From each reader's own record, because the protocol may have been edited since."""
     records = {file.reader: SimulationRecord.from_sittings(file.sittings()) for file in files}
     estimated = study.protocol.task.estimate
     groups = grouped_by_value({reader: _simulation(record, estimated) for reader, record in records.items()})

@@ -63,6 +63,11 @@ def test_an_observer_that_cannot_run_is_named_and_stops_nothing(study, text_of):
     assert "LogisticRegression" in text
 
 
+def test_a_fit_that_fails_is_named_and_stops_nothing(study, text_of, monkeypatch):
+    monkeypatch.setattr(report_command, "fit", lambda *_, **__: np.linalg.inv(np.zeros((2, 2))))
+    assert "No observer was fitted to the readers. Singular matrix" in text_of(study, "Scores", trials=CHOICES)
+
+
 def test_nothing_to_show_is_an_error(tmp_path):
     unread = api.stimuli(small(), tmp_path / "unread")
     for source in (unread, RATINGS[RATINGS.truth == 1]):
