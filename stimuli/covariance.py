@@ -88,6 +88,29 @@ class Stationary:
         return fft.ifftn(self.power).real[np.ix_(*lags)]
 
 
+@dataclass(frozen=True)
+class LowRank:
+    """`weight` times the sum of some images' outer products with themselves, as a sample covariance is."""
+
+    images: Array
+    weight: float
+
+    def apply(self, images: Array) -> Array:
+        """K g, for one image or a stack."""
+        rows = self.images.reshape(len(self.images), -1)
+        outputs = images.reshape(-1, rows.shape[1]).astype(rows.dtype) @ rows.T
+        return self.weight * (outputs @ rows).reshape(images.shape).astype(float)
+
+    def in_cosine_basis(self, geometry: Geometry) -> Array:
+        """The variance of each coefficient of an image's discrete cosine transform."""
+        coefficients = fft.dctn(self.images, axes=geometry.array_axes, norm="ortho")
+        return self.weight * np.square(coefficients, out=coefficients).sum(axis=0, dtype=float)
+
+    def periodogram(self, geometry: Geometry) -> Array:
+        """The expected value of `Geometry.periodogram`."""
+        return self.weight * len(self.images) * geometry.periodogram(self.images)
+
+
 @dataclass(frozen=True, repr=False)
 class Covariance:
     """The covariance K of an image's pixels: independent variances plus any number of structured terms.
@@ -98,7 +121,7 @@ class Covariance:
         The image's grid.
     white : float or ndarray, default: 0
         The variance that each pixel has on its own: one number, or an image of them.
-    terms : tuple of Separable or Stationary, default: ()
+    terms : tuple of Separable, Stationary or LowRank, default: ()
         The parts that correlate pixels.
 
     Examples
@@ -110,7 +133,7 @@ class Covariance:
 
     geometry: Geometry
     white: Any = 0.0
-    terms: tuple[Separable | Stationary, ...] = ()
+    terms: tuple[Separable | Stationary | LowRank, ...] = ()
 
     def __repr__(self) -> str:
         parts = [f"white variance {np.mean(self.white):.4g}"] + [type(term).__name__.lower() for term in self.terms]
@@ -201,8 +224,10 @@ class Covariance:
         return _floored(power + self.white)
 
     @cached_property
-    def _cosine_variances(self) -> Array:
-        return _floored(sum(term.in_cosine_basis(self.geometry) for term in self.terms) + np.mean(self.white))
+    def cosine_variances(self) -> Array:
+        """The variance of each coefficient of an image's orthonormal cosine transform, which nearly diagonalises K."""
+        white = np.full(self.geometry.shape, np.mean(self.white))
+        return _floored(sum((term.in_cosine_basis(self.geometry) for term in self.terms), white))
 
     def _conjugate_gradients(self, images: Array, tolerance: float) -> Array:
         """Preconditioned by the cosine transform. All images step together, which SciPy's solver can't do."""
@@ -214,9 +239,9 @@ class Covariance:
             return np.expand_dims(products, axes) + _TINY
 
         def precondition(residual: Array) -> Array:
-            return fft.idctn(fft.dctn(residual, axes=axes) / self._cosine_variances, axes=axes)
+            return fft.idctn(fft.dctn(residual, axes=axes) / self.cosine_variances, axes=axes)
 
-        ridge = _FLOOR * self._cosine_variances.max()
+        ridge = _FLOOR * self.cosine_variances.max()
         solution = np.zeros_like(images)
         residual = images.copy()
         direction = precondition(residual)

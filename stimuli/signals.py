@@ -19,6 +19,7 @@ from readerlab.stimuli.io.reading import read_stack
 
 _BLUR_REACH = 4
 """In SDs. It is where SciPy cuts its Gaussian filter."""
+_PICTURES_IN_MEAN = 2048
 
 
 class SignalModel:
@@ -112,6 +113,25 @@ class SignalModel:
             point[name] = self.priors[name].median
         position = self.geometry.position(point)
         return placed(point["amplitude"] * self.patch(point, position), position, self.geometry)
+
+    def mean_picture(self) -> Array:
+        """The signal alone in a whole image, averaged over its priors.
+
+        Returns
+        -------
+        ndarray
+            The mean of many pictures whose parameters are spread evenly, in the image's shape.
+        """
+        if not self.is_random():
+            return self.render()
+        from scipy.stats.qmc import Sobol  # scipy.stats is slow to import, and drawing doesn't need it.
+
+        points = Sobol(len(self.priors), scramble=False).random(_PICTURES_IN_MEAN) + 0.5 / _PICTURES_IN_MEAN
+        columns = [prior.quantile(column) for prior, column in zip(self.priors.values(), points.T, strict=True)]
+        total = np.zeros(self.geometry.shape)
+        for values in np.transpose(columns).tolist():
+            total += self.render(dict(zip(self.priors, values, strict=True)))
+        return total / _PICTURES_IN_MEAN
 
     def patch(self, point: Point, position: Position | None = None) -> Array:
         """The signal at unit amplitude, on a small array whose sides are odd.

@@ -31,6 +31,8 @@ class TrainingSet:
 
     images: Array
     labels: Array
+    patients: Array | None = None
+    """Each image's patient, who must lie on one side of any split. None if the images are independent."""
 
 
 @dataclass

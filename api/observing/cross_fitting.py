@@ -39,7 +39,7 @@ class ImportedTrials:
     def training_set(self, chosen: Array) -> TrainingSet:
         """The images for which `chosen` is true."""
         alternatives = np.nonzero(chosen)[1]
-        return TrainingSet(self.images[chosen], (alternatives == 0).astype(int))
+        return TrainingSet(self.images[chosen], (alternatives == 0).astype(int), self.patients[chosen])
 
 
 def cross_fit(settings: ObserverSettings, task: TaskContext, trials: ImportedTrials, name: str) -> TrialAnswers:

@@ -1,0 +1,118 @@
+"""The noise power spectrum of a sample of images, smoothed as much as held-out images favour.
+
+Stationarity pools every place in an image, so a few images give a spectrum where they could give no covariance matrix.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+from scipy import fft, ndimage
+
+from readerlab.core.geometry import Geometry, outer_product
+from readerlab.core.types import Array
+
+_KNOT_COUNTS = (1, 2, 4, 7, 12, 20)
+"""Of the radial profile. One knot is white noise."""
+_DETAIL_WIDTHS = (1 / 8, 1 / 16, 1 / 32, 1 / 64, 1 / 128)
+"""The SDs, in cycles per pixel, over which departures from the radial profile may be averaged."""
+_LEAST_POWER = 1e-7
+"""As a fraction of the mean. Images in single precision say nothing below it."""
+_SHARPENING_STEPS = 10
+_PIXELS_AT_ONCE = 2**18
+
+Smoother = Callable[[Array], Array]
+
+
+def learn_spectrum(residuals: Array, folds: Array) -> Array:
+    """The spectrum of zero-mean images, on a grid twice their size. `folds` numbers each image's fold from 0."""
+    geometry = Geometry(residuals.shape[1:])
+    counts = np.bincount(folds)
+    sums = [_summed_periodogram(residuals[folds == fold], geometry) for fold in range(len(counts))]
+    total = np.sum(sums, axis=0)
+    floor = _LEAST_POWER * total.mean() / len(residuals)
+    splits = []
+    if len(counts) > 1:
+        for held_sum, count in zip(sums, counts, strict=True):
+            splits.append(((total - held_sum) / (len(residuals) - count) + floor, held_sum / count + floor))
+
+    rings = _Rings(geometry.doubled())
+    radial = _best([partial(rings.profile, knots=knots) for knots in _KNOT_COUNTS], splits)
+    detailed = [partial(_with_detail, radial=radial, width=width) for width in _DETAIL_WIDTHS]
+    return _without_taper(_best([radial, *detailed], splits)(total / len(residuals) + floor), geometry)
+
+
+def _without_taper(periodogram: Array, geometry: Geometry) -> Array:
+    """The taper blurs the spectrum, which widens a narrow peak. Richardson and Lucy's iterations undo most of that."""
+    autocorrelations = [fft.irfft(np.abs(fft.rfft(taper, 2 * len(taper))) ** 2) for taper in geometry.tapers()]
+    lag_window = outer_product(autocorrelations)[..., : geometry.shape[-1] + 1]
+
+    def blurred(power: Array) -> Array:
+        return fft.irfftn(fft.rfftn(power) * lag_window, power.shape)
+
+    power = periodogram
+    for _ in range(_SHARPENING_STEPS):
+        power = power * blurred(periodogram / blurred(power))
+    return power
+
+
+def _summed_periodogram(images: Array, geometry: Geometry) -> Array:
+    """Tapered, so that the edges leak no power into the frequencies that have little."""
+    grid = geometry.doubled()
+    taper = outer_product(geometry.tapers()).astype(images.dtype)
+    step = max(1, _PIXELS_AT_ONCE // geometry.pixels)
+    half = np.zeros(())
+    for start in range(0, len(images), step):
+        spectra = fft.rfftn(images[start : start + step] * taper, grid.shape, grid.array_axes)
+        half = half + np.square(np.abs(spectra), dtype=float).sum(axis=0)
+    return fft.fftn(fft.irfftn(half, grid.shape)).real
+
+
+def _best(smoothers: Sequence[Smoother], splits: Sequence[tuple[Array, Array]]) -> Smoother:
+    """By Whittle's likelihood of held-out periodograms. They run from smooth to rough: two failures are enough."""
+    if not splits:
+        return smoothers[len(smoothers) // 2]
+    losses: list[float] = []
+    for smoother in smoothers:
+        loss = 0.0
+        for training, held_out in splits:
+            power = smoother(training)
+            loss += np.mean(np.log(power) + held_out / power)
+        losses.append(loss)
+        if np.argmin(losses) < len(losses) - 2:
+            break
+    return smoothers[np.argmin(losses)]
+
+
+def _with_detail(periodogram: Array, radial: Smoother, width: float) -> Array:
+    """Smoothing the ratio to the radial profile, and not the power itself, keeps a steep spectrum steep."""
+    profile = radial(periodogram)
+    ratio = periodogram / profile
+    spectrum = ndimage.fourier_gaussian(fft.rfftn(ratio), np.multiply(width, ratio.shape), ratio.shape[-1])
+    return profile * np.maximum(fft.irfftn(spectrum, ratio.shape), ratio.min())
+
+
+class _Rings:
+    """The frequencies of a grid, in narrow rings."""
+
+    def __init__(self, grid: Geometry) -> None:
+        steps = np.rint(2 * max(grid.shape) * grid.radial_frequency()).astype(int)
+        present = np.bincount(steps.ravel()) > 0
+        self._ring = (np.cumsum(present) - 1)[steps]
+        self._sizes = np.bincount(self._ring.ravel())
+        # Knots are even in this measure: logarithmic, but for the lowest frequencies, which the taper blurs together.
+        places = np.arcsinh(np.flatnonzero(present) / 8)
+        self._places = places / places.max()
+
+    def profile(self, periodogram: Array, knots: int) -> Array:
+        """The likeliest spectrum whose logarithm is linear between knots, by Fisher's scoring."""
+        means = np.bincount(self._ring.ravel(), periodogram.ravel()) / self._sizes
+        tents = np.maximum(1 - np.abs(self._places[:, None] * (knots - 1) - np.arange(knots)), 0)
+        weighted = tents.T * self._sizes
+        least_squares = np.linalg.pinv(weighted @ tents, hermitian=True) @ weighted
+        log_power = tents @ (least_squares @ np.log(means))
+        for _ in range(8):
+            log_power += tents @ np.clip(least_squares @ (means / np.exp(log_power) - 1), -1, 1)
+        return np.exp(log_power)[self._ring]
