@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import special
+from scipy import fft, special
 
 from readerlab.core.errors import InputError
 from readerlab.core.geometry import Geometry, Position
@@ -130,13 +130,19 @@ def _differences_of_gaussians(options: ChannelOptions, first_sigma: float, ratio
         for s in sigmas:
             yield _gaussian_in_space(q * s, options) - _gaussian_in_space(s, options)
         return
-    frequency = geometry.radial_frequency() * options.scale
-    to_centre = np.ones((), complex)
-    for frequencies, centre in zip(geometry.frequencies(), options.centre, strict=True):
-        to_centre = to_centre * np.exp(-2j * np.pi * frequencies * centre)
-    for s in sigmas:
-        profile = np.exp(-((frequency / (q * s)) ** 2) / 2) - np.exp(-((frequency / s) ** 2) / 2)
-        yield geometry.ifft(profile * to_centre).real
+    # A Gaussian is a product of one profile for each axis, so only those profiles need transforming. With a and b
+    # for the two axes, a₁b₁ - a₂b₂ is taken as (a₁ - a₂)b₁ + a₂(b₁ - b₂), which loses no digits in a faint channel.
+    profiles = []
+    for length, centre in zip(geometry.shape, options.centre, strict=True):
+        frequency = fft.fftfreq(length)
+        exponent = -((frequency * options.scale / sigmas[:, None]) ** 2) / 2
+        wide, narrow = np.exp(exponent / q**2), np.exp(exponent)
+        profiles.append(fft.ifft(np.stack([wide - narrow, wide, narrow], 1) * np.exp(-2j * np.pi * frequency * centre)))
+    down, across = profiles[0][:, [0, 2]], profiles[1][:, [1, 0]]
+    rows = np.concatenate([down.real, -down.imag], axis=1)
+    columns = np.concatenate([across.real, across.imag], axis=1)
+    for row_profiles, column_profiles in zip(rows, columns, strict=True):
+        yield row_profiles.T @ column_profiles
 
 
 def _gaussian_in_space(s: float, options: ChannelOptions) -> Array:

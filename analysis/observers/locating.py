@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import reduce
-
 import numpy as np
 from scipy import fft, special
 
@@ -34,10 +32,12 @@ def locate_signal(sample: LabelledImages) -> Position | None:
         return None
     z_maps = _in_units_of_spread(_blob_filtered(_mean_difference(sample), sigmas))
     best_size, *place = np.unravel_index(z_maps.argmax(), z_maps.shape)
-    at_middle = z_maps[:, geometry.distances(geometry.centre) < 1].max()
+    middle = [slice((length - 1) // 2, length // 2 + 1) for length in geometry.shape]
+    at_middle = float(z_maps[:, *middle].max())
+    best = float(z_maps.max())
     places_tried = sum(geometry.pixels / sigma**geometry.ndim for sigma in sigmas)  # Nearer ones respond alike.
     significance = _FALSE_ALARM_RATE / places_tried
-    if 2 * special.ndtr(-z_maps.max()) > significance or z_maps.max() ** 2 - at_middle**2 < _CLEARLY_BETTER:
+    if 2 * special.ndtr(-best) > significance or best**2 - at_middle**2 < _CLEARLY_BETTER:
         return None
 
     # Those z scores take the noise to be the same everywhere, which the t test doesn't.
@@ -51,32 +51,34 @@ def locate_signal(sample: LabelledImages) -> Position | None:
 
 def _mean_difference(sample: LabelledImages) -> Array:
     count = max(_FEWEST_IMAGES_OF_A_CLASS, _PIXELS_OF_A_CLASS // sample.images[0].size)
-    means = []
-    for members in (sample.has_signal, ~sample.has_signal):
-        chosen = np.flatnonzero(members)[:count]
-        total = np.zeros_like(sample.images[0])
-        for index in chosen:  # Indexing the stack would copy it.
-            total += sample.images[index]
-        means.append(finite(total) / len(chosen))
-    return means[0] - means[1]
+    present, absent = np.flatnonzero(sample.has_signal)[:count], np.flatnonzero(~sample.has_signal)[:count]
+    weights = np.zeros(len(sample.images), sample.images.dtype)
+    weights[present] = 1 / len(present)
+    weights[absent] = -1 / len(absent)
+    # A product with each run of chosen images reads them once, where indexing the stack would copy it.
+    starts_and_stops = np.flatnonzero(np.diff(weights != 0, prepend=False, append=False)).reshape(-1, 2)
+    difference = np.zeros(sample.images[0].size)
+    for start, stop in starts_and_stops:
+        difference += weights[start:stop] @ sample.images[start:stop].reshape(stop - start, -1)
+    return finite(difference).reshape(sample.images.shape[1:])
 
 
 def _blob_filtered(image: Array, sigmas: list[float]) -> Array:
     """For each size, through a Gaussian less a wider one, which takes out most of a texture. Edges are mirrored."""
-
-    def gaussian(sigma: float) -> Array:
-        along_axes = [np.exp(-((np.pi * sigma * np.arange(side) / side) ** 2) / 2) for side in image.shape]
-        return reduce(np.multiply.outer, along_axes)
-
-    spectrum = fft.dctn(image)
-    return np.stack([fft.idctn(spectrum * (gaussian(sigma) - gaussian(3 * sigma))) for sigma in sigmas])
+    sizes = np.multiply.outer([1, 3], sigmas)
+    exponents = [-((np.pi * sizes[..., None] * np.arange(side) / side) ** 2) / 2 for side in image.shape]
+    down, across = (np.exp(np.maximum(exponent, -20), dtype=np.float32) for exponent in exponents)
+    narrow, wide = down[..., :, None] * across[..., None, :]
+    return fft.idctn(fft.dctn(image.astype(np.float32)) * (narrow - wide), axes=(-2, -1), overwrite_x=True)
 
 
 def _in_units_of_spread(responses: Array) -> Array:
     """Each filter's responses as unsigned z scores. The SD comes from their median, which a signal hardly moves."""
     sizes = np.abs(responses)
-    medians = np.median(sizes, axis=tuple(range(1, sizes.ndim)), keepdims=True)
-    return sizes / np.maximum(medians / special.ndtri(0.75), 1e-30)
+    step = 1 + min(sizes.shape[1:]) // 64  # Neighbours respond alike, so some of them give the same median.
+    sampled = np.sort(sizes[:, ::step, ::step].reshape(len(sizes), -1))
+    medians = sampled[:, sampled.shape[1] // 2, None, None]
+    return sizes / np.maximum(medians / float(special.ndtri(0.75)), 1e-30)
 
 
 def _p_value(present: Array, absent: Array) -> float:

@@ -30,8 +30,11 @@ def as_images(X: Any, shape: Shape | None = None, estimator_name: str = "the obs
 
     Pixels aren't checked for NaN here: see `finite`.
     """
-    with _as_input_error():
-        images = check_array(X, allow_nd=True, ensure_all_finite=False)
+    images = X
+    # On small images scikit-learn's checks take as long as a whole fit, so a plain stack is spared them.
+    if not (type(X) is np.ndarray and X.dtype.kind == "f" and X.ndim == 3 and X.size):
+        with _as_input_error():
+            images = check_array(X, allow_nd=True, ensure_all_finite=False)
     if images.dtype not in (np.float32, np.float64):
         images = images.astype(np.float32)
     if images.ndim == 2:
@@ -59,11 +62,7 @@ def encode_labels(y: Any, count: int) -> tuple[Array, Array]:
     """
     if y is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
-    with _as_input_error():
-        labels = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
-        kind = type_of_target(labels, input_name="y", raise_unknown=True)
-    if kind != "binary":
-        raise InputError(f"Only binary classification is supported. The type of the target is {kind}.")
+    labels = _binary_labels(y)
     if len(labels) != count:
         raise InputError(f"y holds {len(labels)} labels, but there are {count} samples.")
     classes = np.unique(labels)
@@ -72,6 +71,17 @@ def encode_labels(y: Any, count: int) -> tuple[Array, Array]:
             raise InputError("y holds only one class. Give samples of both.")
         classes = np.array([0, 1], classes.dtype)
     return classes, labels == classes[1]
+
+
+def _binary_labels(y: Any) -> Array:
+    if type(y) is np.ndarray and y.dtype.kind in "bi" and y.ndim == 1 and len(np.unique(y)) == 2:
+        return y  # Spared scikit-learn's checks, as in `as_images`.
+    with _as_input_error():
+        labels = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
+        kind = type_of_target(labels, input_name="y", raise_unknown=True)
+    if kind != "binary":
+        raise InputError(f"Only binary classification is supported. The type of the target is {kind}.")
+    return labels
 
 
 def finite(values: Array) -> Array:
