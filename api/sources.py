@@ -44,7 +44,7 @@ def is_study(source: object) -> TypeGuard[PathLike]:
     if not isinstance(source, str | os.PathLike) or not Path(source).is_dir():
         return False
     folder = Path(source)
-    return (folder / "study.json").exists() or (folder / "images.h5").exists() or not tables_in(folder)
+    return (folder / "study.json").exists() or not tables_in(folder)
 
 
 def input_paths(source: Source | ProtocolLike, protocol: ProtocolLike | None) -> list[object]:
@@ -103,7 +103,7 @@ def under_protocol(study: Study, protocol: ProtocolLike | None) -> Study:
         return study
     other = _load(protocol)
     changed = study.protocol
-    stated = {name: getattr(other.common, name) for name in ("costs", "fit") if name in other.table}
+    stated: dict[str, Any] = {name: getattr(other.common, name) for name in ("costs", "fit") if name in other.table}
     changed = replace(changed, common=changed.common.model_copy(update=stated))
     if "costs" in stated:
         lacking = set(other.task.estimate) - set(changed.task.estimate)

@@ -65,7 +65,7 @@ class Kernel:
         return Margins(scores, scores)
 
     def _trial_scores(self, correct: Array) -> Array:
-        shares = {"right": correct, "wrong": 1 - correct, "either": 1.0}
+        shares: dict[str, Weights] = {"right": correct, "wrong": 1 - correct, "either": 1.0}
         scores = np.zeros(len(correct))
         for term in self.terms:
             share = shares[term.outcome]

@@ -271,3 +271,40 @@ def test_double_pass_noise_is_averaged_as_the_external_share_of_the_variance():
     wanted = np.sqrt(1 / np.array([shares.mean(), high, low]) - 1)
     assert [mean["estimate"], mean["low"], mean["high"]] == pytest.approx(wanted)
     assert mean["se"] == pytest.approx(stats.sem(shares) / (2 * wanted[0] * shares.mean() ** 2), rel=1e-4)
+
+
+def test_two_readers_in_both_conditions_get_the_paired_t_test():
+    table = trials(1, readers=2, conditions="ab").assign(case=lambda rows: rows.case + 100 * rows.reader)
+    means = table.groupby(["condition", "reader"]).correct.mean()
+    row = api.score(table, measure="pc").differences.iloc[0]
+    assert [row.df, row.p] == pytest.approx([1, stats.ttest_rel(means["a"], means["b"]).pvalue])
+    assert api.score(table, measure="pc").get("pc").se == pytest.approx(means["a"].sem())
+
+
+def test_conditions_that_share_some_cases_are_jackknifed_as_one_study():
+    a = trials(1, cases=20)
+    b = trials(2, cases=20, conditions="b").assign(case=lambda rows: rows.case + 10)
+    scores = a.correct.to_numpy(float).reshape(4, 20)
+    covariance = np.cov(scores)[~np.eye(4, dtype=bool)].mean() / 19 * (29 / 30)
+    row = api.score(pd.concat([a, b]), measure="pc").get("pc", "a")
+    assert row.se**2 == pytest.approx(scores.mean(axis=1).var(ddof=1) / 4 + covariance)
+
+
+def test_wilsons_interval_follows_the_scale_of_the_scores():
+    present, absent = np.arange(20) + 3.5, np.arange(20)
+    area = api.rating_area(present, absent)
+    assert list(api.rating_area(present, absent, utility=3)) == pytest.approx(3 * np.array(area))
+    negative = api.rating_area(present, absent, utility=-2)
+    assert [negative.low, negative.high] == pytest.approx([-2 * area.high, -2 * area.low])
+
+
+def test_ustat_gives_the_dprime_of_the_pooled_proportion():
+    results = api.score(trials(conditions="ab"), method="ustat")
+    a, b = (2**0.5 * stats.norm.ppf(results.get("pc", name).estimate) for name in "ab")
+    difference = results.differences.set_index("measure").estimate["dprime"]
+    assert [results.get("dprime").estimate, difference] == pytest.approx([a, a - b])
+
+
+def test_imrmc_takes_the_normal_distribution_past_50_degrees_of_freedom():
+    row = api.score(trials(readers=1, cases=80, conditions="ab"), measure="pc", method="ustat").differences.iloc[0]
+    assert row.high - row.estimate == pytest.approx(Z * row.se)

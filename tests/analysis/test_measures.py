@@ -9,7 +9,7 @@ from scored_tables import QUADRATIC, has_note, rated_trials, ratings, trials
 
 from readerlab import api
 from readerlab.analysis.measures import catalogue
-from readerlab.analysis.measures.detectability import dprime_from_pc
+from readerlab.analysis.measures.detectability import dprime_from_pc, pc_from_dprime
 from readerlab.analysis.measures.kernel import Kernel, Term, bounds_of
 from readerlab.analysis.measures.measure import LOWER, Measure, ScoringRules
 from readerlab.analysis.measures.readings import ClassReadings, Readings, TracedCosts
@@ -158,6 +158,7 @@ def test_a_traced_curve_has_the_traced_area_and_the_mean_costs_at_each_point():
 def test_a_kernels_bounds_are_its_best_and_worst_outcomes():
     terms = [Term("wrong", np.array([1.0, 4.0]), np.array([2.0, 3.0])), Term("right", np.array([-1.0, np.nan, 0.5]))]
     assert bounds_of([*terms, Term("either", 2.0, np.array([1.0, 5.0]))]) == (-1 + 2, 12 + 10)
+    assert bounds_of([Term("either", 2.0), Term("either", 3.0)]) == (5, 5)
 
 
 def test_application_two_from_trials():
@@ -298,3 +299,33 @@ def test_a_new_measure_is_one_definition(monkeypatch):
     assert differences.p_a_noninferior["error_rate"] == pytest.approx(differences.p_a_noninferior["pc"])
     sizes = [api.plan(table, measure=name, effect=0.1).cases(8) for name in ("error_rate", "pc")]
     assert sizes[0] == sizes[1]
+
+
+def test_some_of_the_ideals_pairs_keep_their_own_areas():
+    readings = traced_readings(np.random.default_rng(2), 0.2, paired=True)
+    areas = Kernel(readings, TracedPath(readings).area_terms()).margins.present
+    some = readings.on_cases_of([readings.only(np.arange(5))])
+    assert Kernel(some, TracedPath(some).area_terms()).margins.present == pytest.approx(areas[:5])
+
+
+def test_a_signal_below_every_absent_image_never_wins_among_many_alternatives():
+    images = ClassReadings(np.arange(2), None, {}, {})
+    cell = Readings("m", "observer", "c", images, images, np.ones(2), {}, 3, np.array([[0, 1, 2], [9, 3, 4]]))
+    assert catalogue.DPRIME.kernel(cell, ScoringRules()).value == pytest.approx(0.5)
+
+
+def test_a_model_without_ratings_has_the_dprime_of_its_choices():
+    table = trials(readers=1).assign(reader_kind="observer")
+    dprime = api.score(table).get("dprime", reader="0").estimate
+    assert stats.norm.cdf(dprime / 2**0.5) == pytest.approx(table.correct.mean())
+    assert pc_from_dprime(dprime) == pytest.approx(table.correct.mean())
+
+
+def test_a_family_stands_for_its_members_and_wrong_input_is_refused():
+    assert set(api.score(ratings(0), measure="rmse").results.measure) == {"rmse_a"}
+    with pytest.raises(api.InputError, match="unknown measure 'auk'"):
+        api.score(ratings(0), measure="auk")
+    with pytest.raises(api.InputError, match="unknown method 'bootstrap'"):
+        api.score(ratings(0), method="bootstrap")
+    with pytest.raises(api.InputError, match="number of alternatives"):
+        api.score(trials(readers=1).assign(alternatives=[2, 4] * 25))

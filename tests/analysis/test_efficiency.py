@@ -1,0 +1,70 @@
+"""Efficiency against the delta method, written out."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from scored_tables import has_note, rated_trials
+
+from readerlab.analysis.dataset import Dataset
+from readerlab.analysis.observations import FormulaValue, Observation
+from readerlab.analysis.scoring import score_dataset
+from readerlab.core.errors import InputError
+from readerlab.study.tables.reading import read_table
+
+CASES = 40
+
+
+def scored(ideal, other, snr=None, names=("dprime", "efficiency")):
+    ratings = ideal[["present_rating", "absent_rating"]].to_numpy()
+    formulas = [FormulaValue.exact("snr", snr)] if snr else []
+    observation = Observation("ideal", ratings, ideal.correct.to_numpy(), ideal=True, formula_values=formulas)
+    table = read_table(pd.concat([other, ideal]).filter(regex="reader|case|correct|rating"))
+    return score_dataset(Dataset(table, None, observations={("default", "ideal"): observation}), names)
+
+
+def dprime_and_influences(correct):
+    z = stats.norm.ppf(correct.mean())
+    return 2**0.5 * z, 2**0.5 / stats.norm.pdf(z) * (correct - correct.mean()) / np.sqrt(CASES * (CASES - 1))
+
+
+def test_a_readers_efficiency_is_against_the_ideal_on_the_same_pairs():
+    ideal = rated_trials(0, CASES, "ideal", dprime=2.0)
+    reader = ideal.assign(reader="A", reader_kind="human", correct=ideal.correct * (ideal.case % 6 > 0))
+    top, top_influences = dprime_and_influences(ideal.correct)
+    dprime, influences = dprime_and_influences(reader.correct)
+    ratio = dprime / top
+    se = np.linalg.norm(influences - ratio * top_influences) / top
+    ends = np.square(stats.t.interval(0.95, CASES - 1, ratio, se))
+    results = scored(ideal, reader, snr=9.0)
+    for name in (None, "A"):
+        row = results.get("efficiency", "default", name)
+        assert [row.estimate, row.se, row.low, row.high] == pytest.approx([ratio**2, 2 * ratio * se, *ends])
+        assert (row.kind, row.readers, row.pairs, row.interval) == ("human", 1, "shown", "squared-t")
+
+
+def test_a_models_efficiency_uses_all_scores():
+    results = scored(rated_trials(0, CASES, "ideal", dprime=2.0), rated_trials(1, CASES))
+    areas = []
+    for table in (rated_trials(1, CASES), rated_trials(0, CASES, dprime=2.0)):
+        areas.append(stats.mannwhitneyu(table.present_rating, table.absent_rating).statistic / CASES**2)
+    z = stats.norm.ppf(areas)
+    assert results.get("efficiency", reader="model").estimate == pytest.approx((z[0] / z[1]) ** 2)
+
+
+@pytest.mark.parametrize("wrong", [0, 8, 24])
+def test_the_exact_snr_serves_where_the_ideal_is_perfect(wrong):
+    ideal = rated_trials(0, CASES, "ideal", dprime=9.0)
+    reader = ideal.assign(reader="A", reader_kind="human", correct=ideal.case >= wrong)
+    results = scored(ideal, reader, snr=9.0)
+    dprime, row = results.get("dprime"), results.get("efficiency")
+    ends = stats.t.interval(0.95, CASES - 1, dprime.estimate, dprime.se) if wrong else (dprime.low, dprime.high)
+    wanted = (np.maximum([dprime.estimate, *ends], 0) / 9) ** 2
+    assert [row.estimate, row.low, row.high] == pytest.approx(wanted)
+
+
+def test_a_perfect_ideal_with_no_formula_gives_no_efficiency():
+    ideal = rated_trials(0, CASES, "ideal", dprime=9.0)
+    assert has_note(scored(ideal, rated_trials(1, CASES), names=()), "No efficiency for model")
+    with pytest.raises(InputError, match="No efficiency"):
+        scored(ideal, rated_trials(1, CASES))
