@@ -282,10 +282,11 @@ def test_two_readers_in_both_conditions_get_the_paired_t_test():
 
 
 def test_conditions_that_share_some_cases_are_jackknifed_as_one_study():
-    a = trials(1, cases=20)
+    a = trials(0, cases=20, pc=0.6)
     b = trials(2, cases=20, conditions="b").assign(case=lambda rows: rows.case + 10)
     scores = a.correct.to_numpy(float).reshape(4, 20)
     covariance = np.cov(scores)[~np.eye(4, dtype=bool)].mean() / 19 * (29 / 30)
+    assert covariance > 0
     row = api.score(pd.concat([a, b]), measure="pc").get("pc", "a")
     assert row.se**2 == pytest.approx(scores.mean(axis=1).var(ddof=1) / 4 + covariance)
 
