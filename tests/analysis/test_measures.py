@@ -329,3 +329,26 @@ def test_a_family_stands_for_its_members_and_wrong_input_is_refused():
         api.score(ratings(0), method="bootstrap")
     with pytest.raises(api.InputError, match="number of alternatives"):
         api.score(trials(readers=1).assign(alternatives=[2, 4] * 25))
+
+
+def test_a_small_rms_error_has_the_delta_methods_standard_error():
+    table = rated_trials(kind="human")
+    squares = (table.present_a - table.true_a) ** 2
+    assert squares.mean() < 1
+    assert api.score(table).get("rmse_a").se == pytest.approx(squares.sem() / (2 * squares.mean() ** 0.5))
+
+
+def test_an_area_may_go_below_zero_where_a_hit_is_a_gain():
+    table = trials(readers=1, cases=10).assign(correct=[1, 0] * 5)
+    row = api.score(table, protocol={"costs": {"c11": -0.9}}).get("common_area")
+    assert row.estimate == pytest.approx(0.05)
+    assert row.low < 0
+    assert "y_max" not in row
+
+
+def test_ustat_takes_two_readers_as_random():
+    table = trials(readers=2, cases=20, pc=0.6)
+    first, second = table.correct.to_numpy(float).reshape(2, 20)
+    unrelated = (first.sum() * second.sum() - first @ second) / (20 * 19)
+    se = api.score(table, method="ustat").get("pc").se
+    assert se**2 == pytest.approx(table.correct.mean() ** 2 - unrelated)
