@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from readerlab.api.observing.checks import check_observers
 from readerlab.core.errors import InputError
 from readerlab.core.text import name_key
+from readerlab.core.types import Values
 from readerlab.experiment.checks import check_readable
 from readerlab.protocols.protocol import Protocol
 from readerlab.protocols.simulated import check_fitting
@@ -14,6 +15,7 @@ from readerlab.study.cases import Cases
 from readerlab.study.folder import Study
 from readerlab.study.record import RECORD, read_header
 from readerlab.study.responses import SIMULATED, reader_paths
+from readerlab.study.stored import true_spans
 
 
 def check_names(protocol: Protocol) -> None:
@@ -32,6 +34,7 @@ def check_study(protocol: Protocol, trials: Mapping[str, int], cases: Mapping[st
     """
     truths = {name: condition_cases.truth for name, condition_cases in cases.items()}
     check_readable(protocol, dict(trials), truths)
+    _check_ranges_and_costs(protocol, truths)
     check_fitting(protocol)
     check_observers(
         protocol,
@@ -39,6 +42,25 @@ def check_study(protocol: Protocol, trials: Mapping[str, int], cases: Mapping[st
         image_numbers={name: condition_cases.image_numbers for name, condition_cases in cases.items()},
         truths=truths,
     )
+
+
+def _check_ranges_and_costs(protocol: Protocol, truths: Mapping[str, Values]) -> None:
+    """Readers must be able to give a right estimate, and every estimate that they can give must have a cost."""
+    supports = true_spans(protocol, truths)
+    ranges = protocol.response_ranges(supports)
+    for name, (low, high) in protocol.task.ranges.items():
+        least, most = supports.get(name, (low, high))
+        if high < least or low > most:
+            raise InputError(
+                f"task.ranges.{name} is {low:g} to {high:g}, but the true {name} lies from {least:g} to {most:g}, "
+                "so no answer could be right."
+            )
+    for cost in protocol.costs:
+        if set(cost.true) <= set(supports) and set(cost.estimated) <= set(ranges):
+            try:
+                cost.largest(supports, ranges)
+            except InputError as error:
+                raise InputError(f"{error} Readers could answer that. Change the cost, or task.ranges.") from None
 
 
 def seed_in_use_nearby(study: Study) -> list[str]:

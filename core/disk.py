@@ -1,5 +1,6 @@
 """Writing files so that a kill or a full disk leaves the old one whole."""
 
+import glob
 import os
 import shutil
 from collections.abc import Iterator
@@ -25,6 +26,15 @@ def replacing(path: Path) -> Iterator[Path]:
         if scratch.is_dir():
             shutil.rmtree(scratch)
         scratch.unlink(missing_ok=True)
+
+
+def remove_leftovers(path: Path) -> None:
+    """Remove the scratch files that killed attempts to write `path` left behind."""
+    for leftover in path.parent.glob(f".{glob.escape(path.name)}.[0-9]*.partial"):
+        if leftover.is_dir():
+            shutil.rmtree(leftover)
+        else:
+            leftover.unlink()
 
 
 def flush(path: Path) -> None:

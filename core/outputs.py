@@ -6,28 +6,24 @@ the command's inputs, nor a study's stored files.
 
 from __future__ import annotations
 
-import glob
 import hashlib
+import io
 import json
 import os
-import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from readerlab.core.disk import replacing, write_whole
+from readerlab.core import signature
+from readerlab.core.disk import remove_leftovers, write_whole
 from readerlab.core.errors import InputError
 from readerlab.core.types import PathLike
-
-SIGNATURE = "Written by readerlab"
-"""Pages and plots carry these words, by which the next run knows that it may replace them."""
 
 _STUDY_RECORD = "study.json"
 _STORED_IN_A_STUDY = {
     _STUDY_RECORD,
     "protocol.toml",
     "log.jsonl",
-    "images.h5",
     "images",
     "cases",
     "assets",
@@ -38,13 +34,8 @@ _STORED_IN_A_STUDY = {
     "fits",
     ".readerlab-unfinished",
 }
-_SIGNED_WITHIN = 2**16
-"""Bytes from either end of a file in which its metadata lie."""
-_PLOT_METADATA: dict[str, dict[str, Any]] = {
-    ".png": {"Software": SIGNATURE},
-    ".svg": {"Creator": SIGNATURE, "Date": None},
-    ".pdf": {"Creator": SIGNATURE, "CreationDate": None},
-}
+_PLOT_METADATA: dict[str, dict[str, Any]] = {".png": {}, ".svg": {"Date": None}, ".pdf": {"CreationDate": None}}
+"""For each kind of plot, what to leave out so that the same figure gives the same file."""
 
 
 def claim_file(out: PathLike, *, inputs: Iterable[object] = (), overwrite: bool = False, signed: bool = False) -> Path:
@@ -59,7 +50,7 @@ def claim_file(out: PathLike, *, inputs: Iterable[object] = (), overwrite: bool 
     overwrite : bool
         Whether the user asked for an existing file to be replaced.
     signed : bool
-        Whether this kind of output carries `SIGNATURE`, so that an earlier one may be replaced unasked.
+        Whether this kind of output carries a signature, so that an earlier one, if unedited, may be replaced unasked.
 
     Returns
     -------
@@ -73,8 +64,8 @@ def claim_file(out: PathLike, *, inputs: Iterable[object] = (), overwrite: bool 
         return path
     if not signed:
         raise InputError(f"{path} already exists. Choose another name, or delete that file first.")
-    if not is_signed(path):
-        raise InputError(f"{path} already exists, and readerlab did not write it. Choose another name.")
+    if not signature.is_signed(path):
+        raise InputError(f"{path} already exists, and is not as readerlab wrote it. Move it, or choose another name.")
     return path
 
 
@@ -98,35 +89,51 @@ def claim_plot(out: PathLike, *, inputs: Iterable[object] = ()) -> Path:
 def save_plot(figure: Any, path: Path, dpi: int) -> None:
     """Write a Matplotlib figure, signed, to a path from `claim_plot`."""
     suffix = path.suffix.lower()
-    with replacing(path) as scratch:
-        figure.savefig(scratch, format=suffix[1:], dpi=dpi, metadata=_PLOT_METADATA[suffix])
+    content = io.BytesIO()
+    figure.savefig(content, format=suffix[1:], dpi=dpi, metadata=_PLOT_METADATA[suffix])
+    write_whole(path, signature.signed(content.getvalue(), suffix))
 
 
-def is_signed(path: Path) -> bool:
-    """Whether a file is a page or a plot that readerlab wrote."""
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        start = file.read(_SIGNED_WITHIN)
-        file.seek(max(path.stat().st_size - _SIGNED_WITHIN, 0))
-        end = file.read()
-    return SIGNATURE.encode() in start or SIGNATURE.encode() in end
+def claim_study(out: PathLike) -> Path:
+    """Check that a study may be made or changed in a folder. Whether it is free for one is for its builder to say."""
+    folder = Path(out)
+    _refuse_stored(folder)
+    _require_writable(folder, [folder.resolve(), *folder.resolve().parents])
+    return folder
 
 
 def _claim(out: PathLike, inputs: Iterable[object]) -> Path:
     path = Path(out)
     _refuse_input(path, inputs)
+    _refuse_stored(path)
+    if path.resolve().suffix.lower() == ".sqlite":
+        raise InputError(f"{path} is named like a reader's responses. Choose another name.")
+    _require_writable(path, path.resolve().parents)
+    remove_leftovers(path)
+    return path
+
+
+def _refuse_stored(path: Path) -> None:
     resolved = path.resolve()
     for entry in (resolved, *resolved.parents):
-        if entry.name.lower() in _STORED_IN_A_STUDY and (entry.parent / _STUDY_RECORD).is_file():
+        if (entry.name.lower() in _STORED_IN_A_STUDY or entry.suffix.lower() == ".h5") and is_study_folder(
+            entry.parent
+        ):
             raise InputError(f"{path} is where a study keeps its own files. Choose another place.")
-    if resolved.suffix.lower() == ".sqlite":
-        raise InputError(f"{path} is named like a reader's responses. Choose another name.")
-    nearest = next(folder for folder in resolved.parents if folder.exists())
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise InputError(f"{path} can't be written, as {nearest} is not a folder open to you. Choose another place.")
-    _remove_leftovers(path)
-    return path
+
+
+def is_study_folder(folder: Path) -> bool:
+    """Whether a folder has a study's record in it."""
+    return (folder / _STUDY_RECORD).is_file()
+
+
+def _require_writable(path: Path, folders: Iterable[Path]) -> None:
+    """The first of the `folders` that exists is the one to be written in."""
+    nearest = next(folder for folder in folders if folder.exists())
+    if not nearest.is_dir():
+        raise InputError(f"{path} can't be written, as {nearest} is a file. Choose another place.")
+    if not os.access(nearest, os.W_OK):
+        raise InputError(f"{path} can't be written, as {nearest} is read-only. Choose another place.")
 
 
 def _refuse_input(path: Path, inputs: Iterable[object]) -> None:
@@ -135,15 +142,6 @@ def _refuse_input(path: Path, inputs: Iterable[object]) -> None:
     for given in inputs:
         if isinstance(given, str | os.PathLike) and Path(given).is_file() and path.samefile(given):
             raise InputError(f"{path} is an input of this command, so it can't be an output too. Choose another name.")
-
-
-def _remove_leftovers(path: Path) -> None:
-    """Remove what a killed attempt at the same output left behind."""
-    for leftover in path.parent.glob(f".{glob.escape(path.name)}.[0-9]*.partial"):
-        if leftover.is_dir():
-            shutil.rmtree(leftover)
-        else:
-            leftover.unlink()
 
 
 class OwnedFiles:
@@ -166,6 +164,8 @@ class OwnedFiles:
         """Raise if writing these files, and removing the earlier ones, would lose a file of the user's."""
         if os.path.lexists(self.folder) and not self.folder.is_dir():
             raise InputError(f"{self.folder} is a file, but this output needs a folder there. Choose another name.")
+        if is_study_folder(self.folder):
+            raise InputError(f"{self.folder} is a study, but this output needs a folder there. Choose another name.")
         inputs = list(inputs)
         ours = self._intact()
         for name in [*names, *ours]:

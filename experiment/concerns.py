@@ -11,7 +11,7 @@ from readerlab.protocols.procedure import NOMINAL_REFRESH_HZ
 from readerlab.protocols.questions import plain_word
 from readerlab.study.folder import Study
 from readerlab.study.response_tables import Response
-from readerlab.study.responses import ReaderFile, readers_of
+from readerlab.study.responses import ReaderFile, reader_paths, readers_of
 
 _TIMING_TOLERANCE = 0.1
 """How far an exposure may be from the one asked for, as a fraction, before it is mentioned."""
@@ -33,6 +33,8 @@ def reading_concerns(study: Study, reader: str | None = None, pilot: bool = Fals
     concerns += _different_rates(study, people)
     if reader is None:
         concerns += _pilots_on_study_images(study)
+        concerns += _lost_readers(study)
+        concerns += _uneven_feedback(study, people)
     return concerns
 
 
@@ -58,10 +60,11 @@ def viewing_sentences(study: Study) -> list[str]:
     elif with_feedback == len(main):
         feedback = f"Readers were shown {told} after each trial."
     elif with_feedback:
-        feedback = (
-            f"Readers were shown {told} after {with_feedback:,} of the {len(main):,} trials, "
-            "but not for cases that they would see again."
-        )
+        feedback = f"Readers were shown {told} after {with_feedback:,} of the {len(main):,} trials"
+        if any(_count_revealed(study, file, file.responses("main")) for file in _people(study).values()):
+            feedback += ", among them some cases that they saw again."
+        else:
+            feedback += ", but not for cases that they would see again."
     else:
         feedback = "Since cases came again, readers had no feedback on single trials, and only a score for each block."
     return [viewing, feedback]
@@ -125,10 +128,40 @@ def _answers_at_limits(reader: str, main: list[Response]) -> Iterator[str]:
 def _revealed_answers(study: Study, file: ReaderFile, main: list[Response]) -> Iterator[str]:
     if study.protocol.common.procedure.feedback == "none":
         return
-    hidden = without_feedback(study, file.plan())
-    revealed = sum(response.position in hidden and _had_feedback(response) for response in main)
+    revealed = _count_revealed(study, file, main)
     if revealed:
         yield f"{file.reader} was shown the answer in {revealed} of {len(main)} trials whose case comes twice."
+
+
+def _count_revealed(study: Study, file: ReaderFile, main: list[Response]) -> int:
+    hidden = without_feedback(study, file.plan())
+    return sum(response.position in hidden and _had_feedback(response) for response in main)
+
+
+def _uneven_feedback(study: Study, people: dict[str, ReaderFile]) -> Iterator[str]:
+    """A reader who began under an earlier release may have had feedback in one condition and none in another."""
+    if study.protocol.common.procedure.feedback == "none":
+        return
+    for name, file in people.items():
+        main = file.responses("main")
+        with_feedback = {response.condition for response in main if _had_feedback(response)}
+        without = {response.condition for response in main} - with_feedback
+        if _count_revealed(study, file, main) and without:
+            yield (
+                f"{name} had feedback in {', '.join(sorted(with_feedback))} but not in {', '.join(sorted(without))}, "
+                "which may bias their comparison."
+            )
+
+
+def _lost_readers(study: Study) -> Iterator[str]:
+    """A sitting's sheet is named after its reader's file, and outlasts it."""
+    here = {path.stem for path in reader_paths(study.store)}
+    with_sheets = {sheet.name.partition(".")[0] for sheet in (study.path / "sittings").glob("reader-*.csv")}
+    for stem in sorted(with_sheets - here):
+        yield (
+            f"responses/{stem}.sqlite is missing, though sittings/ holds that reader's answers, so they are not "
+            "counted. Restore the file, or move their sheets out of sittings/ if they are meant to be left out."
+        )
 
 
 def _different_rates(study: Study, people: dict[str, ReaderFile]) -> Iterator[str]:

@@ -1,5 +1,7 @@
 """What readers are told before they start."""
 
+import re
+
 from readerlab.protocols.costs import ErrorCosts
 from readerlab.protocols.protocol import Protocol
 from readerlab.protocols.questions import plain_word, questions_about
@@ -14,7 +16,7 @@ def instructions(protocol: Protocol, hides_feedback: bool) -> str:
     if hides_feedback:
         closing = f"You won't be shown the answer to a case that may come again. {closing}"
     # A study's own words for its costs read better than a formula, but readers are never left without either.
-    if "cost" not in task_text.casefold():
+    if not re.search(r"\bcosts?\b", task_text, re.IGNORECASE):
         task_text += f"\n\n{_costs(protocol)}"
     return f"{task_text}\n\n{steps}\n\n{closing}"
 

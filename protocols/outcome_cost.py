@@ -95,12 +95,13 @@ class Cost:
             message += f" at {', '.join(example)}"
         return InputError(f"{message}.")
 
-    def largest(self, ranges: Mapping[str, Range]) -> float:
-        """The largest cost on a grid over the parameters' ranges, corners included."""
+    def largest(self, ranges: Mapping[str, Range], estimate_ranges: Mapping[str, Range] | None = None) -> float:
+        """The largest cost on a grid over the parameters' ranges, corners included. Estimates may have their own."""
         names = self.estimated + self.true
         points = int(_GRID_POINTS ** (1 / max(len(names), 1)))
         points = max(2, min(_MOST_POINTS_PER_PARAMETER, points))
-        grid = np.ix_(*[np.linspace(*ranges[name], points) for name in names])
+        spans = [(estimate_ranges or ranges)[name] for name in self.estimated] + [ranges[name] for name in self.true]
+        grid = np.ix_(*[np.linspace(low, high, points) for low, high in spans])
         estimate = dict(zip(self.estimated, grid[: len(self.estimated)], strict=True))
         truth = dict(zip(self.true, grid[len(self.estimated) :], strict=True))
         return float(self(estimate, truth).max())

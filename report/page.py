@@ -12,7 +12,8 @@ import jinja2
 
 from readerlab.core.disk import replacing
 from readerlab.core.errors import DamagedStudy, InputError
-from readerlab.core.outputs import SIGNATURE, OwnedFiles, claim_file
+from readerlab.core.outputs import OwnedFiles, claim_file
+from readerlab.core.signature import signed
 from readerlab.core.types import PathLike
 from readerlab.core.workers import report_progress
 from readerlab.report.contents import ReportContents
@@ -47,7 +48,7 @@ class ReportDestination:
         """Replace the page and its files. Wherever this stops, the folder holds no file of another page."""
         self.folder.check(files, self.inputs)
         with replacing(self.page) as scratch:
-            scratch.write_text(html, "utf-8")
+            scratch.write_bytes(signed(html.encode(), self.page.suffix))
             self.folder.remove()
         self.folder.replace(files, self.inputs)
 
@@ -69,7 +70,6 @@ def write_report(contents: ReportContents, destination: ReportDestination) -> No
     html = template.render(
         title=contents.title,
         description=contents.description,
-        signature=SIGNATURE,
         date=date.today(),
         sections=parts_by_heading,
     )

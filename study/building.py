@@ -7,16 +7,27 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from readerlab.core.errors import InputError
-from readerlab.core.outputs import OwnedFiles, is_signed
+from readerlab.core.outputs import OwnedFiles
+from readerlab.core.signature import is_signed
 from readerlab.core.workers import Workers
 from readerlab.protocols.protocol import Protocol, digest
 from readerlab.stimuli.display import Window
 from readerlab.stimuli.sources import Source
 from readerlab.study.batch_making import BatchRequest, MadeBatch, make_batches, scratch_folder
 from readerlab.study.design import DIFFICULTY, common_design, condition_design, design_changes
-from readerlab.study.freezing import ASSETS, FrozenProtocol
+from readerlab.study.freezing import FrozenProtocol
 from readerlab.study.log import add_to_log
-from readerlab.study.record import UNFINISHED, Batch, Record, StoredCondition, now, package_versions, text_hash
+from readerlab.study.record import (
+    ASSETS,
+    REPORT,
+    UNFINISHED,
+    Batch,
+    Record,
+    StoredCondition,
+    now,
+    package_versions,
+    text_hash,
+)
 from readerlab.study.responses import ReaderFile, reader_paths
 
 
@@ -108,6 +119,11 @@ def _stored_condition(draft: Draft, name: str, made: list[MadeBatch]) -> StoredC
     )
 
 
+def has_been_read(folder: Path) -> bool:
+    """Whether any person's responses are in a study."""
+    return any(file.kind == "human" for file in _reader_files(folder))
+
+
 def _require_free(folder: Path, earlier: Record | None, replace: bool, changes: list[str]) -> None:
     if earlier is None:
         _require_unused(folder)
@@ -159,9 +175,9 @@ def _remove_unused(folder: Path, earlier: Record, record: Record) -> None:
 
 
 def remove_report(folder: Path) -> None:
-    """Remove a study's own report, which would pass for current."""
-    if is_signed(folder / "report.html"):
-        (folder / "report.html").unlink()
+    """Remove a study's own report, which would pass for current. Whatever the user has edited stays."""
+    if is_signed(folder / REPORT):
+        (folder / REPORT).unlink()
     OwnedFiles(folder / "report").remove()
 
 

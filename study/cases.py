@@ -53,6 +53,14 @@ class Cases:
         """Where a study keeps them."""
         return f"cases/{self.hash}.npz"
 
+    def trials(self, start: int, stop: int) -> Cases:
+        """Those of some consecutive trials."""
+        return Cases(
+            {name: values[start:stop] for name, values in self.truth.items()},
+            None if self.patients is None else self.patients[start:stop],
+            None if self.image_numbers is None else self.image_numbers[start:stop],
+        )
+
     def save(self, path: Path) -> None:
         """Write them as a NumPy archive."""
         with replacing(path) as scratch, scratch.open("wb") as file:

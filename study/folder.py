@@ -8,10 +8,11 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from filelock import Timeout
+
 from readerlab.core.types import PathLike
-from readerlab.study.freezing import ASSETS
 from readerlab.study.log import LOG, read_log
-from readerlab.study.record import FORMAT, PROTOCOL, RECORD, read_header
+from readerlab.study.record import ASSETS, FORMAT, PROTOCOL, RECORD, read_header
 from readerlab.study.stored import StoredStudy
 
 _SMALL_FILES = (RECORD, PROTOCOL, LOG, ASSETS, "cases", "responses", "pilot", "observers")
@@ -52,7 +53,12 @@ class Study(StoredStudy):
     def __init__(self, path: PathLike) -> None:
         folder = Path(path)
         current = read_header(folder).format == FORMAT
-        if os.access(folder, os.W_OK) and (current or _upgraded_in_place(folder)):
+        obstacle = ""
+        if not os.access(folder, os.W_OK):
+            obstacle = f"{folder} can't be written to. Work on a copy of it in a folder of your own."
+        elif not current:
+            obstacle = _upgrade_in_place(folder)
+        if not obstacle:
             store = folder
         else:
             # The copy lasts as long as this object does.
@@ -61,8 +67,8 @@ class Study(StoredStudy):
             _copy_small_files(folder, store)
             if not current:
                 _upgrade(folder, store)
-        super().__init__(folder, store)
-        self.notes = list(self.record.understood)
+        super().__init__(folder, store, obstacle)
+        self.notes = [*self.record.understood, *self.record.cautions]
 
     def __fspath__(self) -> str:
         return str(self.path)
@@ -98,13 +104,15 @@ def _upgrade(folder: Path, store: Path) -> None:
     upgrade_study(folder, store)
 
 
-def _upgraded_in_place(folder: Path) -> bool:
-    """False if the disk is full or read-only, or someone is reading the study with an earlier release."""
+def _upgrade_in_place(folder: Path) -> str:
+    """Convert a study. If that can't be done now, say why."""
     try:
         _upgrade(folder, folder)
-    except OSError:
-        return False
-    return True
+    except Timeout:
+        return f"Someone is reading {folder} with an earlier release. Nothing can be added to it until they stop."
+    except OSError as error:
+        return f"{folder} can't be written to ({error.strerror}), so nothing can be added to it."
+    return ""
 
 
 def _copy_small_files(folder: Path, copy: Path) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import io
 import tomllib
 from collections.abc import Mapping
@@ -20,11 +19,10 @@ from readerlab.protocols.loading import load_protocol
 from readerlab.protocols.protocol import Protocol
 from readerlab.protocols.tables import FILE_KEYS
 from readerlab.stimuli.io.reading import read_stack
-from readerlab.study.record import PROTOCOL, Record, text_hash
+from readerlab.study.record import PROTOCOL, Record, asset_name, text_hash
 
 WITHHELD = "withheld"
 """With a number after it, stands in for the name of a file that the study doesn't keep."""
-ASSETS = "assets"
 
 
 @dataclass(frozen=True)
@@ -69,7 +67,7 @@ def freeze(protocol: Protocol) -> FrozenProtocol:
             content, suffix = _pixels_alone(path), ".npy"
         else:
             content, suffix = _whole_file(path), path.suffix.lower()
-        new_names[name] = f"{ASSETS}/{hashlib.sha256(content).hexdigest()[:16]}{suffix}"
+        new_names[name] = asset_name(content, suffix)
         assets[new_names[name]] = content
     return FrozenProtocol(tomli_w.dumps(with_files_renamed(protocol.table, new_names)), assets)
 

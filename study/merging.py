@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from readerlab.core.disk import replacing
 from readerlab.core.errors import InputError
 from readerlab.core.text import name_key
+from readerlab.protocols.simulated import SimulationRecord
 from readerlab.study.log import add_to_log
 from readerlab.study.migration.readers import upgrade_reader_file
 from readerlab.study.response_tables import transaction
@@ -42,9 +43,12 @@ def merge_readers(study: StoredStudy, others: Sequence[Path]) -> dict[str, str]:
     with tempfile.TemporaryDirectory() as scratch:
         origins = [path for other in others for path in _paths_in(other)]
         for number, origin in enumerate(origins):
-            candidate = _current_copy(origin, Path(scratch) / f"{number}.sqlite", study)
+            candidate = _current_copy(origin, Path(scratch) / f"{number}.sqlite")
             reader = candidate.file.reader
-            _require_fit(study, candidate, list(fullest))
+            if reader in here and candidate.file.kind == "simulated" and candidate.file.study_id == study.record.id:
+                outcomes[reader] = "already here"
+                continue
+            _require_fit(study, candidate, fullest)
             if reader not in fullest or _continues(candidate, fullest[reader]):
                 fullest[reader] = candidate
             outcomes[reader] = "already here"
@@ -64,14 +68,14 @@ def _paths_in(other: Path) -> list[Path]:
     return paths
 
 
-def _current_copy(origin: Path, copy: Path, study: StoredStudy) -> _Candidate:
+def _current_copy(origin: Path, copy: Path) -> _Candidate:
     """A whole copy in the current format, even of a file that a killed station left with a journal beside it."""
     shutil.copyfile(origin, copy)
     journal = origin.with_name(f"{origin.name}-journal")
     if journal.exists():
         shutil.copyfile(journal, copy.with_name(f"{copy.name}-journal"))
     try:
-        upgrade_reader_file(copy, study.protocol)
+        upgrade_reader_file(copy)
         with transaction(copy) as database:
             (verdict,) = database.execute("PRAGMA quick_check(1)").fetchone()
         if verdict != "ok":
@@ -81,15 +85,25 @@ def _current_copy(origin: Path, copy: Path, study: StoredStudy) -> _Candidate:
         raise InputError(str(error).replace(str(copy), str(origin))) from None
 
 
-def _require_fit(study: StoredStudy, candidate: _Candidate, known_readers: list[str]) -> None:
+def _require_fit(study: StoredStudy, candidate: _Candidate, known_readers: Mapping[str, _Candidate]) -> None:
     file = candidate.file
     if file.study_id != study.record.id:
         raise of_another_study(candidate.origin, study)
     if file.kind == "pilot":
         raise InputError(f"{candidate.origin} is a pilot's file, which never enters the results.")
-    for known in known_readers:
+    for known, other in known_readers.items():
+        if known != file.reader and file.kind == other.file.kind == "simulated":
+            _require_simulated_alike(candidate, other)
         if known != file.reader and name_key(known) == name_key(file.reader):
             raise InputError(f"{candidate.origin} is from reader '{file.reader}', but the study has '{known}'.")
+
+
+def _require_simulated_alike(new: _Candidate, old: _Candidate) -> None:
+    if SimulationRecord.from_sittings(new.file.sittings()) != SimulationRecord.from_sittings(old.file.sittings()):
+        raise InputError(
+            f"{new.origin} and {old.origin} are simulated readers of different settings, which must not be pooled. "
+            "Name the files of the readers that you want."
+        )
 
 
 def _continues(new: _Candidate, old: _Candidate) -> bool:

@@ -18,6 +18,8 @@ from readerlab.core.types import Range
 FORMAT = 2
 RECORD = "study.json"
 PROTOCOL = "protocol.toml"
+ASSETS = "assets"
+REPORT = "report.html"
 UNFINISHED = ".readerlab-unfinished"
 """The folder in which images are made, before they join the study."""
 
@@ -81,6 +83,8 @@ class Record(BaseModel):
     """The protocol's list of readers, whose order fixes the counterbalancing."""
     understood: list[str] = []
     """What was made of the user's image files, in sentences."""
+    cautions: list[str] = []
+    """Doubts about the stored study, which go with every result."""
     design: Design
     conditions: dict[str, StoredCondition]
 
@@ -143,6 +147,11 @@ def damaged(path: Path) -> DamagedStudy:
 def text_hash(text: str) -> str:
     """A hash that is blind to line endings, which copying between systems can change."""
     return hashlib.sha256("\n".join(text.splitlines()).encode()).hexdigest()[:20]
+
+
+def asset_name(content: bytes, suffix: str) -> str:
+    """Where a study keeps its copy of a small file."""
+    return f"{ASSETS}/{hashlib.sha256(content).hexdigest()[:16]}{suffix}"
 
 
 def package_versions(*extra: str) -> dict[str, str]:

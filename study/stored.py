@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 
-from readerlab.core.errors import InputError
+from readerlab.core.errors import DamagedStudy, InputError
 from readerlab.core.types import Array, Range, Values
 from readerlab.protocols.loading import load_protocol
 from readerlab.protocols.protocol import Protocol, digest
 from readerlab.stimuli.display import Window
 from readerlab.study.cases import Cases, load_cases
 from readerlab.study.image_store import ImageFile
-from readerlab.study.record import PROTOCOL, Record, StoredCondition, read_record, text_hash
+from readerlab.study.record import PROTOCOL, StoredCondition, asset_name, read_record, text_hash
 
 
 class StoredStudy:
@@ -24,18 +25,20 @@ class StoredStudy:
         The study's folder.
     store : Path
         The folder of all its stored files but the images. It is `path`, or a temporary copy where that is read-only.
-    record : Record, optional
-        By default it is read from `store`.
+    obstacle : str, optional
+        Why `store` is a copy, as a message for whoever tries to add responses.
     """
 
-    def __init__(self, path: Path, store: Path, record: Record | None = None) -> None:
+    def __init__(self, path: Path, store: Path, obstacle: str = "") -> None:
         self.path = path
         self.store = store
-        self.record = record or read_record(store)
+        self._obstacle = obstacle
+        self.record = read_record(store)
         frozen = store / PROTOCOL
         if not frozen.is_file() or text_hash(frozen.read_text("utf-8", "replace")) not in self.record.protocols:
             raise changed_protocol(path)
         self.protocol = settled(load_protocol(frozen), self.record.conditions)
+        _check_assets(self.protocol, path, store)
         self._loaded_cases: dict[tuple[str, str], Cases] = {}
 
     @property
@@ -56,14 +59,36 @@ class StoredStudy:
     def require_writable(self) -> None:
         """Raise if responses could not be kept."""
         if self.read_only:
-            raise InputError(f"{self.path} can't be written to. Work on a copy of it in a folder of your own.")
+            raise InputError(self._obstacle)
 
     def trials(self, condition: str | None = None) -> int:
-        """The number of main trials in a condition, by default the first."""
+        """Count a condition's trials.
+
+        Parameters
+        ----------
+        condition : str, optional
+            By default the first.
+
+        Returns
+        -------
+        int
+            The number of main trials.
+        """
         return self._stored(condition).trials
 
     def window(self, condition: str | None = None) -> Window:
-        """The values that readers see as black and as white in a condition, by default the first."""
+        """The display window through which readers see a condition.
+
+        Parameters
+        ----------
+        condition : str, optional
+            By default the first.
+
+        Returns
+        -------
+        Window
+            The values shown as black and as white, as `low` and `high`.
+        """
         return Window(*self._stored(condition).window)
 
     def images(
@@ -105,19 +130,63 @@ class StoredStudy:
         return self._cases(condition, part).truth
 
     def patients(self, condition: str | None = None) -> Array | None:
-        """An anonymous number for each image's patient, as (trial, alternative). None for generated images."""
+        """Whose images a condition's trials show.
+
+        Parameters
+        ----------
+        condition : str, optional
+            By default the first.
+
+        Returns
+        -------
+        ndarray or None
+            (trial, alternative): an anonymous number for each patient. None for generated images.
+        """
         return self._cases(condition, "main").patients
 
     def image_numbers(self, condition: str | None = None) -> Array | None:
-        """A number for each image, as (trial, alternative). None unless some image is in several trials."""
+        """Which of a condition's trials show the same image.
+
+        Parameters
+        ----------
+        condition : str, optional
+            By default the first.
+
+        Returns
+        -------
+        ndarray or None
+            (trial, alternative): a number for each image. None unless some image is in several trials.
+        """
         return self._cases(condition, "main").image_numbers
 
     def has_named_pairs(self, condition: str | None = None) -> bool:
-        """Whether the user said which imported images make each trial."""
+        """How a condition's imported images were paired.
+
+        Parameters
+        ----------
+        condition : str, optional
+            By default the first.
+
+        Returns
+        -------
+        bool
+            Whether the user said which images make each trial.
+        """
         return self._stored(condition).named_pairs
 
-    def image_file(self, condition: str | None) -> ImageFile:
-        """A reader of a condition's pixels that can be sent to a worker."""
+    def image_file(self, condition: str | None = None) -> ImageFile:
+        """Where a condition's pixels are.
+
+        Parameters
+        ----------
+        condition : str, optional
+            By default the first.
+
+        Returns
+        -------
+        ImageFile
+            A reader of them that can be sent to a worker.
+        """
         return ImageFile(self.path.absolute(), self._stored(condition))
 
     def check_images(self) -> None:
@@ -126,21 +195,26 @@ class StoredStudy:
             for batch in condition.batches:
                 self.image_file(name).check(batch, every_pixel=False)
 
-    def content_id(self, condition: str) -> str:
-        """A hash of a condition's main images, truth and patients."""
+    def content_id(self, condition: str | None = None) -> str:
+        """Identify what a condition holds.
+
+        Parameters
+        ----------
+        condition : str, optional
+            By default the first.
+
+        Returns
+        -------
+        str
+            A hash of its main images, truth and patients.
+        """
         stored = self._stored(condition)
         return digest(stored.size, [(batch.images_hash, batch.cases_hash) for batch in stored.batches_of("main")])
 
     @cached_property
     def supports(self) -> dict[str, Range]:
         """The span of each true parameter: its prior's, or that of the imported values."""
-        spans = self.protocol.supports()
-        for name, condition in self.protocol.conditions.items():
-            for parameter, values in self.truth(name).items():
-                if condition.images or parameter not in spans:
-                    ends = (float(values.min()), float(values.max()), *spans.get(parameter, ()))
-                    spans[parameter] = min(ends), max(ends)
-        return spans
+        return true_spans(self.protocol, {name: self.truth(name) for name in self.conditions})
 
     @property
     def response_ranges(self) -> dict[str, Range]:
@@ -159,6 +233,28 @@ class StoredStudy:
                 raise InputError(f"Condition '{name}' has no {part} trials.")
             self._loaded_cases[name, part] = load_cases(self.store, batches)
         return self._loaded_cases[name, part]
+
+
+def _check_assets(protocol: Protocol, path: Path, store: Path) -> None:
+    """An asset is named by its hash. One that is missing is reported by whatever needs it."""
+    for name in protocol.files:
+        asset = store / name
+        if asset.is_file() and name != asset_name(asset.read_bytes(), asset.suffix):
+            raise DamagedStudy(
+                f"{path / name} has changed since the study was made. Restore it from a copy, or run "
+                f"`readerlab stimuli PROTOCOL --out {path}` with the original protocol."
+            )
+
+
+def true_spans(protocol: Protocol, truths: Mapping[str, Values]) -> dict[str, Range]:
+    """The span of each true parameter over all conditions, given each one's truth."""
+    spans = protocol.supports()
+    for name, condition in protocol.conditions.items():
+        for parameter, values in truths[name].items():
+            if condition.images or parameter not in spans:
+                ends = (float(values.min()), float(values.max()), *spans.get(parameter, ()))
+                spans[parameter] = min(ends), max(ends)
+    return spans
 
 
 def settled(protocol: Protocol, stored: dict[str, StoredCondition]) -> Protocol:

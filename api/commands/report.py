@@ -17,6 +17,7 @@ from readerlab.api.fitting.tables import has_random_pairs, is_from_study, table_
 from readerlab.api.observer_runs import run_observers
 from readerlab.api.sources import Source, input_paths, load_dataset, named_study, single, study_dataset
 from readerlab.core.errors import DamagedStudy, InputError
+from readerlab.core.outputs import is_study_folder
 from readerlab.core.types import PathLike
 from readerlab.core.workers import Workers
 from readerlab.protocols.loading import ProtocolLike
@@ -93,6 +94,8 @@ def report(
     """
     method = checked_method(method)
     study = named_study(source, protocol)
+    if out:
+        _refuse_page_of_another_study(Path(out), study)
     if study:
         if columns and trials is None:
             raise InputError("--column renames a table's columns, but this is a study. Give the table with --trials.")
@@ -108,6 +111,12 @@ def report(
         contents = _table_contents(source, protocol, columns, method)
     write_report(contents, destination)
     return destination.page
+
+
+def _refuse_page_of_another_study(out: Path, study: Study | None) -> None:
+    folder = out.absolute().parent
+    if out.name.lower() == _PAGE and is_study_folder(folder) and not (study and folder.samefile(study.path)):
+        raise InputError(f"{out} would pass for the report of the study in that folder. Choose another name.")
 
 
 def _table_contents(

@@ -49,7 +49,7 @@ def status(study: StudyLike) -> pd.DataFrame:
             waiting = {"reader": reader, "kind": "human", "done": 0, "sittings": 0, "last_utc": ""}
             rows += [waiting | {"condition": name} for name in study.conditions]
     table = pd.DataFrame(rows, columns=_COLUMNS).astype({"planned": "Int64"})
-    table.attrs["notes"] = reading_concerns(study)
+    table.attrs["notes"] = [*study.record.cautions, *reading_concerns(study)]
     try:
         study.check_images()
     except DamagedStudy as damage:

@@ -5,8 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from pathlib import Path
 
+import numpy as np
+from filelock import Timeout
+
 from readerlab.api.checks import check_names, check_study, seed_in_use_nearby
 from readerlab.core.errors import InputError
+from readerlab.core.outputs import claim_study
+from readerlab.core.text import counted
 from readerlab.core.types import PathLike
 from readerlab.core.workers import Workers
 from readerlab.protocols.loading import ProtocolLike
@@ -15,13 +20,14 @@ from readerlab.stimuli.display import choose_windows, describe_windows
 from readerlab.stimuli.precision import check_precision
 from readerlab.stimuli.sources import Source, complete_protocol, describe_sources, open_sources
 from readerlab.study.batch_making import BatchRequest
-from readerlab.study.building import Draft, adopt_protocol, create_study
-from readerlab.study.cases import load_cases
+from readerlab.study.building import Draft, adopt_protocol, create_study, has_been_read, remove_report
+from readerlab.study.cases import Cases, load_cases
 from readerlab.study.design import design_changes
 from readerlab.study.folder import Study
 from readerlab.study.freezing import FrozenProtocol, freeze, withholds_images
 from readerlab.study.migration.upgrade import upgrade_study
-from readerlab.study.record import FORMAT, RECORD, Record, read_header, read_record
+from readerlab.study.record import FORMAT, RECORD, REPORT, Record, read_header, read_record
+from readerlab.study.regrouping import regrouped_cases, store_regrouped
 from readerlab.study.restoring import restore_batches
 from readerlab.study.stored import settled
 
@@ -37,7 +43,7 @@ def stimuli(
     """Make a study folder and its images.
 
     On an existing study it finishes an interrupted run, makes lost images again, and adopts new observers, costs and
-    instructions. Whatever a later command could not do with the protocol is refused here.
+    instructions, or corrected patients. Whatever a later command could not do with the protocol is refused here.
 
     Parameters
     ----------
@@ -66,33 +72,51 @@ def stimuli(
     (5, 2, 16, 16)
     """
     protocol = complete_protocol(protocol)
-    folder = Path(out)
-    pool = Workers(workers, scheduler)
-    frozen = freeze(protocol)
-    record = _existing_record(folder, frozen, pool)
+    folder = claim_study(out)
+    report_before = (folder / REPORT).exists()
+    record_before = _existing_record(folder, protocol, Workers(workers, scheduler))
+    study = _make_or_update(protocol, folder, record_before, replace, Workers(workers, scheduler))
+    if record_before and report_before and _results_differ(study.record, record_before):
+        if (folder / REPORT).exists():
+            study.notes.append(f"{folder / REPORT} is out of date, but it was edited, so it is left as it is.")
+        else:
+            study.notes.append("The study's report was out of date, and is removed. `readerlab report` writes another.")
+    return study
 
+
+def _results_differ(record: Record, earlier: Record) -> bool:
+    return record.batches != earlier.batches or record.protocols[-1] not in earlier.protocols
+
+
+def _make_or_update(protocol: Protocol, folder: Path, record: Record | None, replace: bool, workers: Workers) -> Study:
+    frozen = freeze(protocol)
     if record and withholds_images(protocol):
         _require_same_design(folder, record, frozen)
         protocol = settled(protocol, record.conditions)
         generated = [name for name, condition in protocol.conditions.items() if not condition.uses_files]
-        return _update(protocol, frozen, {name: Source(protocol, name) for name in generated}, folder, record, pool)
+        return _update(protocol, frozen, {name: Source(protocol, name) for name in generated}, folder, record, workers)
 
     if record and record.contrasts and not design_changes(record, frozen.protocol):
         # Solving [difficulty] again would be slow, and another release might solve it a little differently.
         protocol_solved, draft = _draft(protocol, frozen, record.contrasts)
         if not draft.changes_from(record):
-            return _update(protocol_solved, frozen, draft.sources, folder, record, pool)
+            return _update(protocol_solved, frozen, draft.sources, folder, record, workers)
 
     protocol_solved, draft = _draft(protocol, frozen, solved_contrasts(protocol))
     changes = draft.changes_from(record) if record else []
     if record and not changes:
-        return _update(protocol_solved, frozen, draft.sources, folder, record, pool)
+        return _update(protocol_solved, frozen, draft.sources, folder, record, workers)
+
+    if record and has_been_read(folder):
+        regrouped = regrouped_cases(frozen.protocol, draft.sources, folder, record)
+        if regrouped:
+            return _regroup(protocol_solved, draft, regrouped, folder, record)
 
     check_names(protocol)
     cases = {name: BatchRequest(source, "main").cases for name, source in draft.sources.items()}
     trials = {name: source.counts["main"] for name, source in draft.sources.items()}
     check_study(protocol_solved, trials, cases)
-    create_study(draft, folder, record, replace, pool, changes)
+    create_study(draft, folder, record, replace, workers, changes)
     study = Study(folder)
     study.notes += seed_in_use_nearby(study)
     return study
@@ -107,11 +131,14 @@ def solved_contrasts(protocol: Protocol) -> dict[str, float]:
     return solve_difficulty(protocol)
 
 
-def _existing_record(folder: Path, frozen: FrozenProtocol, workers: Workers) -> Record | None:
+def _existing_record(folder: Path, protocol: Protocol, workers: Workers) -> Record | None:
     if not (folder / RECORD).exists():
         return None
     if read_header(folder).format < FORMAT:
-        upgrade_study(folder, folder, frozen, workers)
+        try:
+            upgrade_study(folder, folder, protocol, workers)
+        except Timeout:
+            raise InputError(f"Someone is reading {folder} with an earlier release. Wait until they stop.") from None
     return read_record(folder)
 
 
@@ -143,6 +170,22 @@ def _draft(protocol: Protocol, frozen: FrozenProtocol, contrasts: Mapping[str, f
     )
 
 
+def _regroup(protocol: Protocol, draft: Draft, regrouped: Mapping[str, Cases], folder: Path, record: Record) -> Study:
+    """Keep the trials that people have read, and take their patients from the files."""
+    check_study(protocol, {name: stored.trials for name, stored in record.conditions.items()}, regrouped)
+    adopt_protocol(draft.frozen, folder, record)
+    patients = {int(number) for cases in regrouped.values() for number in np.ravel(cases.patients)}
+    understood = [f"The study's images come from {counted(len(patients), 'patient')}."]
+    if store_regrouped(regrouped, understood, folder, read_record(folder)):
+        remove_report(folder)
+    study = Study(folder)
+    study.notes.append(
+        "The files would now give other trials. Since people have read, the study keeps its own, and takes only their "
+        "patients from the files."
+    )
+    return study
+
+
 def _update(
     protocol: Protocol,
     frozen: FrozenProtocol,
@@ -156,6 +199,9 @@ def _update(
     record = read_record(folder)
     cases = {name: load_cases(folder, stored.batches_of("main")) for name, stored in record.conditions.items()}
     check_study(protocol, {name: stored.trials for name, stored in record.conditions.items()}, cases)
+    if not withholds_images(protocol):
+        # The files were read again and gave the same study, which settles any doubt about how they were first read.
+        record = record.model_copy(update={"cautions": []})
     adopt_protocol(frozen, folder, record)
     study = Study(folder)
     if restored:

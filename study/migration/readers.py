@@ -4,19 +4,14 @@ from __future__ import annotations
 
 import json
 import sqlite3
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from readerlab.core.errors import InputError
-from readerlab.protocols.protocol import Protocol
-from readerlab.protocols.simulated import SimulationRecord
 from readerlab.study.record import FORMAT
 from readerlab.study.response_tables import (
     TABLES,
     Response,
     insert_responses,
-    insert_sitting,
     stored_format,
     transaction,
 )
@@ -24,7 +19,7 @@ from readerlab.study.response_tables import (
 _NEW_TABLES = ("showings", "responses", "marks", "answers")
 
 
-def upgrade_reader_file(path: Path, protocol: Protocol) -> None:
+def upgrade_reader_file(path: Path) -> None:
     """Convert a file in place if it needs it. It is one transaction, so a kill leaves the old file or the new."""
     if stored_format(path) == FORMAT:
         return
@@ -36,10 +31,6 @@ def upgrade_reader_file(path: Path, protocol: Protocol) -> None:
             database.execute(f"CREATE TABLE {name} ({TABLES[name]})")
         insert_responses(database, responses)
         database.execute("UPDATE reader SET format = ?", (FORMAT,))
-        if database.execute("SELECT kind FROM reader").fetchone()["kind"] == "simulated":
-            # Format 1 described simulated readers by the protocol alone. One that can't simulate didn't make these.
-            with suppress(InputError):
-                insert_sitting(database, SimulationRecord.of(protocol).details())
 
 
 def _response(row: dict[str, Any]) -> Response:

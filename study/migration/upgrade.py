@@ -6,6 +6,7 @@ one whole, can be repeated, and comes before the new record. So whatever a kill 
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -16,28 +17,39 @@ from filelock import FileLock
 from readerlab.core.disk import write_whole
 from readerlab.core.errors import InputError
 from readerlab.core.outputs import OwnedFiles
+from readerlab.core.signature import is_signed, signed
 from readerlab.core.workers import Workers
 from readerlab.protocols.loading import load_protocol
 from readerlab.protocols.protocol import Protocol
-from readerlab.stimuli.sources import Source
+from readerlab.stimuli.sources import open_sources
 from readerlab.study.batch_making import BatchRequest, make_batches, scratch_folder
 from readerlab.study.building import remove_report
 from readerlab.study.design import common_design, condition_design
-from readerlab.study.freezing import ASSETS, WITHHELD, FrozenProtocol, named_files, with_files_renamed
+from readerlab.study.freezing import WITHHELD, FrozenProtocol, freeze, named_files, with_files_renamed, withholds_images
 from readerlab.study.image_store import images_hash
 from readerlab.study.log import add_to_log
 from readerlab.study.migration.format_1 import IMAGES, OldPart, OldRecord, group_name, observed, read_parts
 from readerlab.study.migration.readers import upgrade_reader_file
 from readerlab.study.owed_results import owe_results
-from readerlab.study.record import FORMAT, PROTOCOL, Batch, Record, StoredCondition, read_header, text_hash
+from readerlab.study.record import (
+    ASSETS,
+    FORMAT,
+    PROTOCOL,
+    REPORT,
+    Batch,
+    Record,
+    StoredCondition,
+    read_header,
+    text_hash,
+)
 from readerlab.study.responses import reader_lock, reader_paths
 from readerlab.study.restoring import not_reproduced
 from readerlab.study.stored import changed_protocol
 
+_log = logging.getLogger("readerlab")
 
-def upgrade_study(
-    folder: Path, store: Path, stand_in: FrozenProtocol | None = None, workers: Workers | None = None
-) -> None:
+
+def upgrade_study(folder: Path, store: Path, given: Protocol | None = None, workers: Workers | None = None) -> None:
     """Bring a study to the current format.
 
     Parameters
@@ -46,10 +58,11 @@ def upgrade_study(
         The study's folder, in which its images are.
     store : Path
         The folder of its other files, which are converted: `folder`, or a copy.
-    stand_in : FrozenProtocol, optional
-        Takes the place of an edited or lost protocol.toml, if it has the study's design.
+    given : Protocol, optional
+        A protocol from the user. If it has the study's design, it takes the place of an edited or lost protocol.toml,
+        and names the files of any lost images.
     workers : Workers, optional
-        With these, lost generated images are made again.
+        With these, lost images are made again.
 
     Raises
     ------
@@ -59,16 +72,21 @@ def upgrade_study(
     with _sole_use(store):
         if read_header(store).format == FORMAT:
             return
+        for leftover in [*store.glob(".*.partial"), *store.glob("*/.*.partial")]:
+            if leftover.is_file():
+                leftover.unlink()
         old = OldRecord.read(store)
-        frozen = _frozen_protocol(folder, store, old, stand_in)
+        if given and not old.has_design_of(freeze(given).protocol):
+            given = None
+        frozen = _frozen_protocol(folder, store, old, given)
         for name, content in frozen.assets.items():
             write_whole(store / name, content)
         protocol = load_protocol(frozen.protocol.table, store)
-        batches = _stored_batches(folder, store, old) or _remade_batches(folder, old, protocol, workers)
+        batches = _stored_batches(folder, store, old) or _remade_batches(folder, old, given or protocol, workers)
         record = _new_record(old, frozen, batches)
         for path in _all_reader_paths(store):
-            upgrade_reader_file(path, protocol)
-        _list_report_files(store / "report")
+            upgrade_reader_file(path)
+        _mark_report_as_ours(store)
         if frozen.text != _protocol_text(store):
             remove_report(store)
             old.store_protocol(store, frozen.text)
@@ -76,6 +94,13 @@ def upgrade_study(
         owe_results(store, observed(store, old, protocol))
         add_to_log(store, "upgraded", format=FORMAT, made_by=old.versions["readerlab"])
         record.save(store)
+    if store == folder:
+        _log.warning(
+            "Note: %s is now in study format %d, which readerlab %s can't open.",
+            folder,
+            FORMAT,
+            old.versions["readerlab"],
+        )
 
 
 @contextmanager
@@ -98,11 +123,11 @@ def _protocol_text(store: Path) -> str:
     return path.read_text("utf-8", "replace") if path.is_file() else ""
 
 
-def _frozen_protocol(folder: Path, store: Path, old: OldRecord, stand_in: FrozenProtocol | None) -> FrozenProtocol:
+def _frozen_protocol(folder: Path, store: Path, old: OldRecord, given: Protocol | None) -> FrozenProtocol:
     text = _protocol_text(store)
     if text_hash(text) not in old.protocols:
-        if stand_in and old.has_design_of(stand_in.protocol):
-            return stand_in
+        if given:
+            return freeze(given)
         raise changed_protocol(folder)
     # Format 1 kept the name of a file that every condition overrode, which may be a patient's.
     table = FrozenProtocol(text, {}).protocol.table
@@ -135,12 +160,12 @@ def _stored_batches(folder: Path, store: Path, old: OldRecord) -> dict[str, list
 def _remade_batches(
     folder: Path, old: OldRecord, protocol: Protocol, workers: Workers | None
 ) -> dict[str, list[Batch]]:
-    problem = f"{folder / IMAGES} is missing, damaged or another study's. Restore it from a copy"
-    if any(condition.uses_files for condition in protocol.conditions.values()):
-        raise InputError(f"{problem}.")
-    if workers is None:
-        raise InputError(f"{problem}, or run `readerlab stimuli` with the study's protocol to make it again.")
-    sources = [Source(old.settled(protocol), name) for name in old.conditions]
+    if workers is None or withholds_images(protocol):
+        raise InputError(
+            f"{folder / IMAGES} is missing, damaged or another study's. Restore it from a copy, or run "
+            "`readerlab stimuli` with the original protocol to make it again."
+        )
+    sources = open_sources(old.settled(protocol))[1].values()
     requests = [BatchRequest(source, part) for source in sources for part in source.parts]
     batches: dict[str, list[Batch]] = {name: [] for name in old.conditions}
     with scratch_folder(folder) as scratch:
@@ -175,16 +200,30 @@ def _new_record(old: OldRecord, frozen: FrozenProtocol, batches: dict[str, list[
         versions=old.versions,
         protocols=[text_hash(frozen.text)],
         readers=protocol.common.procedure.readers,
+        cautions=_cautions(protocol),
         design=common_design(protocol),
         conditions=conditions,
     )
 
 
-def _list_report_files(folder: Path) -> None:
-    """Format 1's report listed its files in contents.txt, without their hashes."""
+def _cautions(protocol: Protocol) -> list[str]:
+    if not any(condition.images for condition in protocol.conditions.values()):
+        return []
+    return [
+        "These images were imported by readerlab 0.1.0, which often took each for a patient of its own. If any share "
+        "a patient, intervals are too narrow and trained observers too good. Run `readerlab stimuli` on this study "
+        "with the original protocol: it takes the patients from the files, and keeps the responses."
+    ]
+
+
+def _mark_report_as_ours(store: Path) -> None:
+    """Format 1's report had no hashes: its page named its writer, and contents.txt listed its files."""
+    page = store / REPORT
+    if page.is_file() and b"Written by readerlab" in page.read_bytes() and not is_signed(page):
+        write_whole(page, signed(page.read_bytes(), page.suffix))
+    folder = store / "report"
     contents = folder / "contents.txt"
-    if not contents.is_file():
-        return
-    listed = contents.read_text("utf-8", "replace").split()
-    names = [path.name for path in folder.iterdir() if path.name in listed and path.suffix in (".svg", ".pdf", ".csv")]
-    OwnedFiles(folder).adopt([contents.name, *names])
+    if contents.is_file():
+        listed = contents.read_text("utf-8", "replace").split()
+        files = [path for path in folder.iterdir() if path.name in listed and path.suffix in (".svg", ".pdf", ".csv")]
+        OwnedFiles(folder).adopt(path.name for path in [contents, *files])

@@ -16,6 +16,14 @@ from support import read, small
         ({"conditions": {"CT": {}, "ct": {}}}, "'CT' and 'ct'"),
         ({"conditions": {"pr\u00e9": {}, "pre\u0301": {}}}, "would pass for one"),
         ({"observers": {"i": "ideal"}, "simulation": {"observer": "i"}}, "simulation"),
+        ({"task": {"estimate": ["x"], "ranges": {"x": [0, 2]}}}, "no answer could be right"),
+        (
+            {
+                "task": {"estimate": ["x"]},
+                "costs": {"kind": "expression", "true_positive": "sqrt(estimate_x - true_x)"},
+            },
+            "not finite",
+        ),
         ({"background": {"level": 1e9}}, "level"),
         ({"observers": {"h": {"kind": "hotelling", "training": 100_000}}, "image": {"size": 512}}, "limit"),
     ],

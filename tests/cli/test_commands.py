@@ -67,7 +67,7 @@ def test_a_table_with_its_own_column_names(tmp_path):
     [
         ("stimuli none.toml --out s", "none.toml does not exist"),
         ("stimuli bad.toml --out s", "line 1"),
-        ("stimuli good.toml --out good.toml/s", "Not a directory"),
+        ("stimuli good.toml --out good.toml/s", "good.toml is a file"),
         ("score none.csv", "none.csv does not exist"),
         ("score . --measure pc", "is not a study"),
         ("new lumpy", "Did you mean 'lumpy-detection'"),

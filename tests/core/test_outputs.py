@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import tomli_w
+from PIL import Image
 
 from readerlab import api
 from support import command, read, small
@@ -124,3 +125,38 @@ def test_a_path_that_every_condition_overrides_is_withheld(tmp_path, change):
     read(study, "R1")
     api.report(study)
     assert not [path for path, content in contents(study.path).items() if b"Lovelace" in content]
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.svg", "a.pdf"])
+def test_a_plot_that_was_touched_up_is_the_users(tmp_path, name):
+    path = api.preview(small(), tmp_path / name).path
+    if name == "a.png":
+        Image.open(path).verify()
+    edited = path.read_bytes().replace(b"atplotlib", b"atplotliB", 1)
+    path.write_bytes(edited)
+    with pytest.raises(api.InputError, match="not as readerlab wrote it"):
+        api.preview(small(), path)
+    assert path.read_bytes() == edited
+
+
+def test_a_page_that_was_edited_is_neither_replaced_nor_removed(study):
+    page = api.report(study)
+    assert "is removed" in api.stimuli(study.protocol.table | {"costs": {"c01": 2}}, study.path).notes[-1]
+    edited = api.report(study.path).read_text().replace("<h1>", "<p>My remarks</p><h1>")
+    page.write_text(edited)
+    with pytest.raises(api.InputError, match="not as readerlab wrote it"):
+        api.report(study.path)
+    assert "it was edited" in api.stimuli(study.protocol.table, study.path).notes[-1]
+    assert page.read_text() == edited
+
+
+def test_nothing_else_is_put_where_a_study_keeps_its_own(study, tmp_path):
+    before = contents(tmp_path)
+    for attempt in (
+        lambda: api.report(study, tmp_path / "study.html"),
+        lambda: api.report(RATINGS, study.path / "report.html"),
+        lambda: api.stimuli(small(), study.path / "responses/inner"),
+    ):
+        with pytest.raises(api.InputError, match="study"):
+            attempt()
+    assert contents(tmp_path) == before

@@ -266,7 +266,7 @@ def test_a_mark_as_costly_as_a_miss_is_not_called_correct(make):
 
 
 def test_instructions_give_the_costs_even_in_the_study_s_own_words(make):
-    study = make(costs={"c01": 7}, procedure={"instructions": "Find the nodule."})
+    study = make(costs={"c01": 7}, procedure={"instructions": "Find the nodule. Look at the costophrenic angle."})
     body = read(study, "R1", trials=1)[0]["body"]
     assert "Find the nodule." in body
     assert "costs 7" in body

@@ -5,6 +5,8 @@ import itertools
 import json
 import os
 import shutil
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
@@ -12,9 +14,10 @@ import pytest
 
 from readerlab import api
 from readerlab.core import disk
+from readerlab.experiment.concerns import reading_concerns, viewing_sentences
 from readerlab.study.migration import readers as migration_of_readers
 from readerlab.study.responses import reader_lock, readers_of
-from support import ROOT, read
+from support import ROOT, read, small
 
 STORED = ROOT / "tests/study/format-1"
 EXPECTED = json.loads((STORED / "expected.json").read_text())
@@ -171,6 +174,8 @@ def test_a_study_that_an_earlier_release_is_reading_is_not_changed_under_it(tmp_
     before = contents(folder)
     with reader_lock(folder / "responses/reader-R2.sqlite"):
         assert_whole(api.Study(folder), "search")
+        with pytest.raises(api.InputError, match="Someone is reading"):
+            api.merge(folder, STORED / "station")
     assert contents(folder) == before
 
 
@@ -196,3 +201,25 @@ def test_lost_images_are_made_again_and_proven(tmp_path, loss):
     study = api.stimuli(folder / "protocol.toml", folder)
     assert_whole(study, "search")
     np.testing.assert_array_equal(study.images("half", part="practice"), images)
+
+
+def test_an_imported_study_is_doubted_and_the_conversion_is_announced(tmp_path, caplog):
+    study = api.Study(copy_of("rated", tmp_path))
+    assert "now in study format 2" in caplog.text
+    assert any("imported by readerlab 0.1.0" in note for note in api.score(study).notes)
+
+
+def test_simulated_readers_of_unknown_settings_are_not_joined_by_others(tmp_path):
+    with pytest.raises(api.InputError, match="--replace"):
+        api.simulate(copy_of("search", tmp_path), 1)
+
+
+def test_feedback_that_changed_with_the_release_is_described(tmp_path):
+    protocol = small(background={"kind": "lumpy"}, conditions={"a": {}, "b": {}}, procedure={"feedback": "correct"})
+    study = api.stimuli(protocol, tmp_path / "study")
+    read(study, "R1")
+    # Format 1 gave feedback on every trial, and its responses have no details.
+    with closing(sqlite3.connect(readers_of(study)["R1"].path)) as database, database:
+        database.execute("UPDATE responses SET details = NULL WHERE condition = 'a'")
+    assert "among them some cases that they saw again" in viewing_sentences(study)[1]
+    assert "R1 had feedback in a but not in b" in reading_concerns(study)[-1]

@@ -1,5 +1,6 @@
 """What a study stores is checked against its record, and can be made again."""
 
+import itertools
 import shutil
 
 import h5py
@@ -141,3 +142,50 @@ def test_half_a_line_in_the_log_costs_no_other_entry(study):
         log.write('{"time": "20')
     add_to_log(study.path, "merged")
     assert [entry["action"] for entry in study.log()] == ["made", "merged"]
+
+
+def test_a_changed_asset_is_refused_and_put_back(tmp_path):
+    np.save(tmp_path / "channels.npy", np.random.default_rng(0).normal(size=(2, 24, 32)))
+    protocol = small(observers={"own": {"kind": "cho", "channels": "file", "files": tmp_path / "channels.npy"}})
+    study = api.stimuli(protocol, tmp_path / "study")
+    np.save(next(study.path.glob("assets/*")), np.ones((2, 24, 32)))
+    with pytest.raises(api.InputError, match=r"assets.* has changed"):
+        api.observe(study.path)
+    assert api.observe(api.stimuli(protocol, study.path)).get("pc", reader="own").estimate > 0
+
+
+def test_a_reader_whose_file_is_gone_is_mentioned(study):
+    read(study, "R1", trials=2)
+    assert not api.status(study).attrs["notes"]
+    (study.path / "responses/reader-R1.sqlite").unlink()
+    assert "reader-R1.sqlite is missing" in api.status(study).attrs["notes"][0]
+
+
+def test_patients_are_corrected_after_reading_and_the_trials_stay(tmp_path):
+    rng = np.random.default_rng(0)
+    for label, patient in itertools.product((0, 1), range(4)):
+        np.save(tmp_path / f"{label}-{patient}x{label}.npy", 10 * (patient + 4 * label) + rng.normal(size=(3, 8, 8)))
+    files = {"present": tmp_path / "1-*.npy", "absent": tmp_path / "0-*.npy"}
+    study = api.stimuli({"images": files | {"group": "image"}}, tmp_path / "study")
+    read(study, "R1")
+    images, correct = study.images(), api.response_table(study).correct.tolist()
+    assert len(np.unique(study.patients())) == 24
+
+    for _ in range(2):
+        regrouped = api.stimuli({"images": files}, study.path)
+        np.testing.assert_array_equal(regrouped.images(), images)
+        true_patients = np.rint(images.mean(axis=(2, 3)) / 10)
+        assert len(set(zip(true_patients.ravel(), regrouped.patients().ravel(), strict=True))) == 8
+        assert len(np.unique(regrouped.patients())) == 8
+    assert api.response_table(regrouped).correct.tolist() == correct
+    assert [entry["action"] for entry in regrouped.log()].count("patients corrected") == 1
+    with pytest.raises(api.InputError, match="holds responses from R1"):
+        api.stimuli({"images": {"present": files["absent"], "absent": files["present"]}}, study.path)
+
+
+def test_simulated_readers_of_other_settings_are_not_merged(study, tmp_path):
+    station = shutil.copytree(study.path, tmp_path / "station")
+    api.simulate(study, 1)
+    api.simulate(api.stimuli(PROTOCOL | {"simulation": {"internal_noise": 5}}, station), 2)
+    with pytest.raises(api.InputError, match="different settings"):
+        api.merge(study, station)
