@@ -77,6 +77,7 @@ class Dataset:
 
 def _add_model_scores(cell: Readings, observation: Observation) -> None:
     """Give a model's cell what a table of trials has no columns for."""
+    cell.variance_factor = observation.method.variance_factor or 1.0
     if cell.alternatives > 2:
         cell.alternative_ratings = observation.ratings
     curve = observation.curve

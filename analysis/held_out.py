@@ -6,15 +6,32 @@ from readerlab.core.errors import InputError
 from readerlab.core.types import Array
 
 
-def held_out_sets(has_signal: Array) -> list[Array]:
-    """Every fourth image of each class or, where that would be fewer than two, each pair of images in turn."""
+def held_out_sets(has_signal: Array, patients: Array | None = None) -> list[Array]:
+    """Every fourth image of each class or, where that would be fewer than two, each pair of images in turn.
+
+    Where a patient has several images in a class, each quarter of the patients is held out in turn instead.
+    """
+    if patients is not None and len(np.unique(2 * patients + has_signal)) < len(patients):
+        return _quarters_of_patients(has_signal, patients)
     place_in_class = np.where(has_signal, np.cumsum(has_signal), np.cumsum(~has_signal))
     smaller_class = min(has_signal.sum(), (~has_signal).sum())
     if smaller_class < 3:
         raise InputError("with internal noise, this observer needs at least three training images of each class.")
     if smaller_class >= 8:
-        return [place_in_class % 4 == 0]
-    return [place_in_class == place for place in range(1, smaller_class + 1)]
+        return [_with_same_patients(place_in_class % 4 == 0, patients)]
+    return [_with_same_patients(place_in_class == place, patients) for place in range(1, smaller_class + 1)]
+
+
+def _with_same_patients(held: Array, patients: Array | None) -> Array:
+    return held if patients is None else np.isin(patients, patients[held])
+
+
+def _quarters_of_patients(has_signal: Array, patients: Array) -> list[Array]:
+    folds = patient_folds(has_signal, patients, 4)
+    quarters = [folds == fold for fold in range(folds.max() + 1)]
+    if any(np.bincount(has_signal[~held], minlength=2).min() < 2 for held in quarters):
+        raise InputError("with internal noise, this observer needs more patients in each class to train on.")
+    return quarters
 
 
 def patient_folds(has_signal: Array, patients: Array | None, count: int = 3) -> Array:
@@ -34,3 +51,15 @@ def clearly_lower(losses: Array, rival_losses: Array, patients: Array | None) ->
     if patients is not None:
         gains = np.bincount(np.unique(patients, return_inverse=True)[1], gains)
     return len(gains) > 1 and bool(gains.mean() > 2 * gains.std(ddof=1) / np.sqrt(len(gains)))
+
+
+def variance_factor(held_out_separation: float, training_separation: float) -> float:
+    """What learning the signal multiplies a cross-fitted score's variance by, from 1 to 2.
+
+    A separation is the mean rating with the signal less that without. The share of it that is lost on held-out images
+    is the share of the template that is noise from the training images. That noise acts twice, as image i's moves j's
+    rating just as j's moves i's, and a variance that takes the ratings as fixed counts it only once.
+    """
+    if training_separation <= 0:
+        return 2.0
+    return 1 + float(np.clip(1 - held_out_separation / training_separation, 0, 1))

@@ -91,6 +91,11 @@ class Method:
     """Where a trained observer's knowledge came from: formulas, separate images, or the study's other patients."""
     training_images: int | None = None
     folds: int | None = None
+    variance_factor: float | None = None
+    """What cross-fitting multiplies the variance of its scores by, where it learns the signal."""
+    held_out_auc: float | None = None
+    training_auc: float | None = None
+    """On the same images as `held_out_auc`, but trained on them too. The best linear observer lies about between."""
     scanning: bool | None = None
     channel_count: int | None = None
     channel_width: float | None = None

@@ -93,7 +93,9 @@ class HotellingSettings(LinearSettings):
     """The best linear observer."""
 
     kind: Literal["hotelling"] = "hotelling"
-    shrinkage: float | None = about("Of a sample covariance. Default: Ledoit and Wolf's.", None, gt=0, le=1)
+    shrinkage: float | None = about(
+        "Use the plain sample covariance, shrunk this far. Default: the best that the images allow.", None, gt=0, le=1
+    )
     detectability_map: bool = about("Also give the SNR at each position and size of the signal.", False)
 
     def description(self) -> str:

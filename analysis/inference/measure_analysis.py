@@ -112,7 +112,8 @@ class MeasureAnalysis:
 
     def _score(self, kernel: Kernel) -> ReaderScore:
         if kernel not in self._scores:
-            self._scores[kernel] = reader_score(kernel, self.method)
+            score = reader_score(kernel, self.method)
+            self._scores[kernel] = score.transformed(score.value, _widening(kernel))
         return self._scores[kernel]
 
     def _linearised(self, kernel: Kernel, mean: float) -> tuple[float, float]:
@@ -163,7 +164,7 @@ class MeasureAnalysis:
         if kernels not in self._pools:
             pooled = u_statistics.PooledScores(kernels)
             value, slope = self._linearised(kernels[0], pooled.mean)
-            self._pools[kernels] = pooled.scaled(slope), value
+            self._pools[kernels] = pooled.scaled(slope * _widening(kernels[0])), value
         return self._pools[kernels]
 
     def _allowing_for_perfect_scores(self, difference: Estimate, a: Kernels, b: Kernels) -> Estimate:
@@ -219,9 +220,15 @@ class MeasureAnalysis:
 
     def _untransformed_mean(self, kernels: Kernels) -> Estimate:
         if self.method == "ustat":
-            return u_statistics.contrast(u_statistics.PooledScores(kernels))
+            pooled = u_statistics.PooledScores(kernels)
+            return replace(u_statistics.contrast(pooled.scaled(_widening(kernels[0]))), value=pooled.mean)
         scores = [self._score(kernel) for kernel in kernels]
         return obuchowski_rockette.contrast(ReaderGroup(scores, self._jackknife_factor(kernels)))
+
+
+def _widening(kernel: Kernel) -> float:
+    """Each case of a cross-fitted model moves its score by training too."""
+    return kernel.readings.variance_factor**0.5
 
 
 def _union(case_lists: Sequence[Array]) -> Array:

@@ -120,6 +120,8 @@ class Readings:
     alternatives: int = 2
     alternative_ratings: Array | None = None
     """(trial, alternative): a model's ratings where a trial has more than two images, the signal's first."""
+    variance_factor: float = 1.0
+    """Above 1 for a model that was trained on the other cases, whose scores vary more than its ratings show."""
 
     @property
     def is_model(self) -> bool:

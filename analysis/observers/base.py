@@ -12,10 +12,12 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from readerlab.analysis.observers.answers import Answers
-from readerlab.analysis.observers.validation import as_images, encode_labels, random_generator
+from readerlab.analysis.observers.validation import as_images, encode_labels, patient_numbers, random_generator
 from readerlab.core.errors import InputError
 from readerlab.core.geometry import Geometry, Shape
 from readerlab.core.types import Array, Values
+
+_IMAGES_TO_CHECK_LABELS = 200
 
 
 @dataclass(frozen=True)
@@ -25,17 +27,20 @@ class LabelledImages:
     images: Array
     has_signal: Array
     classes: Array
+    patients: Array | None = None
+    """A number for each image's patient, or None if the images are independent."""
 
     @classmethod
-    def checked(cls, X: Any, y: Any, shape: Shape | None) -> LabelledImages:
+    def checked(cls, X: Any, y: Any, shape: Shape | None, patients: Any = None) -> LabelledImages:
         """From the arguments of `fit`, with the shape that the images must have if that is known."""
         images = as_images(X, shape)
         classes, has_signal = encode_labels(y, len(images))
-        return cls(images, has_signal, classes)
+        return cls(images, has_signal, classes, None if patients is None else patient_numbers(patients, len(images)))
 
     def subset(self, members: Array) -> LabelledImages:
         """Some of the images."""
-        return LabelledImages(self.images[members], self.has_signal[members], self.classes)
+        patients = None if self.patients is None else self.patients[members]
+        return LabelledImages(self.images[members], self.has_signal[members], self.classes, patients)
 
 
 def external_sd(ratings: Array, has_signal: Array) -> float:
@@ -151,7 +156,9 @@ class Observer(ClassifierMixin, BaseEstimator):
         from sklearn.metrics import roc_auc_score  # Slow to import, and no command needs it.
 
         ratings = self.decision_function(X)
-        _, has_signal = encode_labels(y, len(ratings))
+        labels, has_signal = encode_labels(y, len(ratings))
+        if self._has_seen_labels and labels.tolist() != self.classes_.tolist():
+            raise InputError(f"y holds the labels {labels.tolist()}, but `fit` was given {self.classes_.tolist()}.")
         return float(roc_auc_score(has_signal, ratings, sample_weight=sample_weight))
 
     def _start_fit(self, geometry: Geometry, sample: LabelledImages | None, random_state: Any = None) -> None:
@@ -160,8 +167,27 @@ class Observer(ClassifierMixin, BaseEstimator):
         self.geometry_ = geometry
         self.n_features_in_ = geometry.pixels
         self.classes_ = sample.classes if sample else np.array([0, 1])
+        self._has_seen_labels = bool(sample and sample.has_signal.any())
         self.noise_sd_ = 0.0
         self.external_sd_ = np.nan
+
+    def _require_signal_in_greater_label(self, sample: LabelledImages | None) -> None:
+        """For an observer that is told the signal. With labels such as "lesion" and "normal", it would be inverted."""
+        if sample is None or sample.classes.tolist() in ([0, 1], [-1, 1]):
+            return
+        rng = np.random.default_rng(0)
+        present, absent = (
+            self.answer(sample.images[np.flatnonzero(members)[:_IMAGES_TO_CHECK_LABELS]], rng).ratings
+            for members in (sample.has_signal, ~sample.has_signal)
+        )
+        area = np.mean(np.sign(present[:, None] - absent)) / 2 + 0.5
+        se_by_chance = np.sqrt((len(present) + len(absent) + 1) / (12 * len(present) * len(absent)))
+        if area < 0.5 - 2.5 * se_by_chance:
+            lesser, greater = sample.classes.tolist()
+            raise InputError(
+                f"The greater label, {greater!r}, is taken to be the signal's, but the signal shows in the images "
+                f"labelled {lesser!r}. Give `y == {lesser!r}` as the labels."
+            )
 
     def _checked_images(self, X: Any) -> Array:
         check_is_fitted(self)

@@ -43,5 +43,7 @@ def auc_bracket(observer: Observer, sample: LabelledImages) -> Range:
 def area_under_curve(ratings: Array, has_signal: Array) -> float:
     """The Mann-Whitney statistic. Importing scikit-learn's would take longer than most fits."""
     absent = np.sort(ratings[~has_signal])
-    beaten = np.searchsorted(absent, ratings[has_signal], "left") + np.searchsorted(absent, ratings[has_signal], "right")
+    beaten = np.searchsorted(absent, ratings[has_signal], "left") + np.searchsorted(
+        absent, ratings[has_signal], "right"
+    )
     return float(beaten.mean() / (2 * len(absent)))

@@ -43,7 +43,7 @@ class _Estimate:
 def learn_signal(
     sample: LabelledImages, covariance: Covariance, described: Array | None = None, centre: Position | None = None
 ) -> Array:
-    """The best estimate of the signal. One that is `described` is itself returned, unless the images refute its shape."""
+    """The best estimate of the signal. It is the one `described`, unless the images refute that shape."""
     geometry = covariance.geometry
     whitening = _Whitening(sample, covariance)
     weights = np.where(sample.has_signal, 1 / sample.has_signal.sum(), -1 / (~sample.has_signal).sum())
@@ -182,7 +182,7 @@ def _sparse(z: Array) -> _Estimate:
     """With the best of some priors under which a share of the coefficients are Gaussian, and the rest are 0."""
     shares = 4.0 ** -np.arange(max(np.log2(z.size) // 2, 1))
     best = _Estimate(z, -np.inf)
-    for variance in (1.5, *_STRENGTHS[_STRENGTHS < 4 * np.max(z**2)]):
+    for variance in (1.5, *_STRENGTHS[4 * np.max(z**2) > _STRENGTHS]):
         log_ratio = _log_evidence(z, variance)
         ratio = np.exp(np.minimum(log_ratio, 50))
         beyond_cap = np.maximum(log_ratio - 50, 0).sum()

@@ -26,8 +26,18 @@ from readerlab.core.geometry import Geometry, Position, Shape
 from readerlab.core.types import Array
 
 
-class LinearObserver(Observer):
-    """An observer whose rating is an image's inner product with a template.
+class TemplateObserver(Observer):
+    """An observer whose rating is an image's inner product with `template_`, less `offset_`."""
+
+    template_: Array
+    offset_: float
+
+    def answer(self, images: Array, rng: np.random.Generator) -> Answers:
+        return Answers(project(images, self.template_[None])[:, 0] - self.offset_)
+
+
+class LinearObserver(TemplateObserver):
+    """An observer whose template comes from the signal and from the images' mean and covariance.
 
     A subclass takes the parameters below, and defines `basis`. It can then be trained, search and be fitted to readers.
     """
@@ -39,7 +49,12 @@ class LinearObserver(Observer):
     random_state: Any
 
     prewhitens_fully: ClassVar[bool] = False
-    """Whether its template is K⁻¹ s. A search with a known K can then prewhiten the image instead."""
+    """Whether its template is K⁻¹ s. A search that has K as an operator can then prewhiten the image instead."""
+
+    @property
+    def is_told_signal(self) -> bool:
+        """Whether its fitted template is for the `signal` that it was given, and not for one that it learned."""
+        return self.signal is not None
 
     @property
     def learns_pixel_by_pixel(self) -> bool:
@@ -65,7 +80,7 @@ class LinearObserver(Observer):
         """
         raise NotImplementedError
 
-    def fit(self, X: ArrayLike | None = None, y: ArrayLike | None = None) -> Self:
+    def fit(self, X: ArrayLike | None = None, y: ArrayLike | None = None, patients: ArrayLike | None = None) -> Self:
         """Work out the template, learning from images whatever was not given.
 
         Parameters
@@ -74,6 +89,8 @@ class LinearObserver(Observer):
             Training images. None are needed if the signal and the covariance were given.
         y : array-like of shape (images,), optional
             Their labels, of which the greater is the signal's.
+        patients : array-like of shape (images,), optional
+            Each image's patient. Whenever it holds images out, it holds out all of a patient's together.
 
         Returns
         -------
@@ -84,7 +101,7 @@ class LinearObserver(Observer):
         signal = self._given_signal()
         shape = self._given_shape() if signal is None else signal.shape
         if X is not None:
-            sample = LabelledImages.checked(X, y, shape)
+            sample = LabelledImages.checked(X, y, shape, patients)
             geometry = Geometry(sample.images.shape[1:])
         elif signal is not None and self.covariance is not None:
             sample = None
@@ -108,10 +125,9 @@ class LinearObserver(Observer):
         decision_variance = (self.internal_noise * self.external_sd_) ** 2
         self.noise_sd_ = float(np.sqrt(decision_variance + self.design_.channel_variance))
         self.snr_ = self._snr() if is_exact and self.signal is not None else None
+        if self.signal is not None:
+            self._require_signal_in_greater_label(sample)
         return self
-
-    def answer(self, images: Array, rng: np.random.Generator) -> Answers:
-        return Answers(project(images, self.template_[None])[:, 0] - self.offset_)
 
     def predict(self, X: ArrayLike) -> Array:
         images = self._checked_images(X)
@@ -177,9 +193,11 @@ class LinearObserver(Observer):
     def _held_out_sd(self, sample: LabelledImages) -> float:
         """The external SD on images that the template hasn't seen."""
         deviations, labels = [], []
-        for held in held_out_sets(sample.has_signal):
+        for held in held_out_sets(sample.has_signal, sample.patients):
             rest = sample.subset(~held)
-            template = clone(self).set_params(internal_noise=0).fit(rest.images, rest.has_signal).template_
+            template = (
+                clone(self).set_params(internal_noise=0).fit(rest.images, rest.has_signal, rest.patients).template_
+            )
             template *= np.linalg.norm(self.template_) / np.linalg.norm(template)
             ratings = project(sample.images, template[None])[:, 0]
             for members in (sample.has_signal, ~sample.has_signal):

@@ -7,16 +7,14 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from readerlab.analysis.observers.answers import Answers
-from readerlab.analysis.observers.base import LabelledImages, Observer
-from readerlab.analysis.observers.statistics import project
+from readerlab.analysis.observers.base import LabelledImages
+from readerlab.analysis.observers.linear import TemplateObserver
 from readerlab.analysis.observers.validation import as_finite_array
 from readerlab.core.errors import InputError
 from readerlab.core.geometry import Geometry
-from readerlab.core.types import Array
 
 
-class PoissonMatchedFilter(Observer):
+class PoissonMatchedFilter(TemplateObserver):
     """The ideal observer of a known signal s on a known background b, in photon counts: w = ln(1 + s / b).
 
     Parameters
@@ -54,7 +52,7 @@ class PoissonMatchedFilter(Observer):
         Parameters
         ----------
         X : array-like of shape (images, rows, columns) or (images, pixels), optional
-            Images, of which only the shape is checked.
+            Images, which are only checked against the signal.
         y : array-like of shape (images,), optional
             Their labels, which `predict` then uses in place of 0 and 1.
 
@@ -67,12 +65,11 @@ class PoissonMatchedFilter(Observer):
         background = as_finite_array("background", self.background, signal.shape)
         if np.any(np.minimum(background, background + signal) <= 0) or not signal.any():
             raise InputError("Poisson means must be above 0 with and without the signal, and the signal not zero.")
-        self._start_fit(Geometry(signal.shape), None if X is None else LabelledImages.checked(X, y, signal.shape))
+        sample = None if X is None else LabelledImages.checked(X, y, signal.shape)
+        self._start_fit(Geometry(signal.shape), sample)
         self.template_ = np.log1p(signal / background)
         self.offset_ = float(signal.sum())
         self.external_sd_ = float(np.sqrt(np.sum((background + signal / 2) * self.template_**2)))
         self.snr_ = float(np.sum(signal * self.template_)) / self.external_sd_
+        self._require_signal_in_greater_label(sample)
         return self
-
-    def answer(self, images: Array, rng: np.random.Generator) -> Answers:
-        return Answers(project(images, self.template_[None])[:, 0] - self.offset_)

@@ -47,6 +47,8 @@ class Scanning(Observer):
 
     Attributes
     ----------
+    likelihoods_ : list of Likelihood
+        What rates each hypothesis: for the signal, and then for any signal of the other class.
     external_sd_ : float
         The SD of the rating on the training images, or NaN without images of both classes.
     noise_sd_ : float
@@ -79,7 +81,7 @@ class Scanning(Observer):
         self.nodes = nodes
         self.peaks = peaks
 
-    def fit(self, X: ArrayLike | None = None, y: ArrayLike | None = None) -> Self:
+    def fit(self, X: ArrayLike | None = None, y: ArrayLike | None = None, patients: ArrayLike | None = None) -> Self:
         """Work out the templates.
 
         Parameters
@@ -89,6 +91,8 @@ class Scanning(Observer):
             noise.
         y : array-like of shape (images,), optional
             Their labels, of which the greater is the signal's.
+        patients : array-like of shape (images,), optional
+            Each image's patient. Whenever it holds images out, it holds out all of a patient's together.
 
         Returns
         -------
@@ -97,7 +101,7 @@ class Scanning(Observer):
         """
         self._check_parameters()
         linear, geometry = self.observer, self.signal.geometry
-        sample = None if X is None else LabelledImages.checked(X, y, geometry.shape)
+        sample = None if X is None else LabelledImages.checked(X, y, geometry.shape, patients)
         self._start_fit(geometry, sample, linear.random_state)
 
         statistics = linear._statistics(geometry, sample.subset(~sample.has_signal) if sample else None)
@@ -105,8 +109,8 @@ class Scanning(Observer):
         if self.absent_signal and sample and linear.mean is None:
             # What was learned from the absent class includes that class's signal.
             mean = mean - np.mean(_random_pictures(self.absent_signal, 256), axis=0)
-        self._present = self._likelihood(self.signal, statistics, mean)
-        self._absent = self._likelihood(self.absent_signal, statistics, mean) if self.absent_signal else None
+        signals = filter(None, (self.signal, self.absent_signal))
+        self.likelihoods_ = [self._likelihood(signal, statistics, mean) for signal in signals]
         # The covariance is kept only if it is needed to test a mean that had to be assumed.
         self._covariance = statistics.exact_covariance if linear.mean is None and not sample else None
 
@@ -115,16 +119,17 @@ class Scanning(Observer):
             self.noise_sd_ = linear.internal_noise * self.external_sd_
         elif linear.internal_noise:
             raise InputError("Internal noise needs training images of both classes, to measure the external SD.")
+        self._require_signal_in_greater_label(sample)
         return self
 
     def answer(self, images: Array, rng: np.random.Generator) -> Answers:
         if self._covariance is not None:
             require_level_near_zero(images, self._covariance, self._largest_signal_level())
-        peaks = _search(self._present, images, rng, max(self.peaks, 1))
+        peaks = _search(self.likelihoods_[0], images, rng, max(self.peaks, 1))
         ratings = peaks.heights[:, 0]
         estimates = {name: values[:, 0] for name, values in peaks.parameters.items()}
-        if self._absent:
-            rival = _search(self._absent, images, rng, 1)
+        if self.absent_signal:
+            rival = _search(self.likelihoods_[1], images, rng, 1)
             ratings = ratings - rival.heights[:, 0]
             estimates |= {ABSENT_PREFIX + name: values[:, 0] for name, values in rival.parameters.items()}
         return Answers(ratings, estimates, peaks if self.peaks else None)
@@ -141,9 +146,9 @@ class Scanning(Observer):
 
     def _likelihood(self, signal: SignalModel, statistics: Statistics, mean: Array) -> Likelihood:
         grid = Grid.even(signal, self.nodes)
-        if self.observer.prewhitens_fully and statistics.exact_covariance is not None:
-            return GaussianLikelihood(signal, grid, mean, statistics.exact_covariance)
-        return _TemplateLikelihood(self.observer, signal, grid, statistics, mean)
+        if self.observer.prewhitens_fully and statistics.operator is not None:
+            return GaussianLikelihood(signal, grid, mean, statistics.operator)
+        return TemplateLikelihood(self.observer, signal, grid, statistics, mean)
 
     def _largest_signal_level(self) -> float:
         """About the most that a signal adds to an image's mean pixel value."""
@@ -153,7 +158,7 @@ class Scanning(Observer):
         return max(levels)
 
 
-class _TemplateLikelihood(Likelihood):
+class TemplateLikelihood(Likelihood):
     """The Gaussian likelihood of the output of a linear observer's template, which is made for each variant."""
 
     def __init__(
@@ -168,7 +173,7 @@ class _TemplateLikelihood(Likelihood):
             return Kernel(as_patch(design.template, position), (design.energy, design.channel_variance**0.5))
 
         correlator = make_correlator(geometry, grid.variants(unit_amplitude=True), grid.positions, kernel)
-        energy, self._channel_sd = correlator.constants
+        energy, self.channel_sd = correlator.constants
         super().__init__(grid, correlator, grid.amplitudes, energy)
 
     def filtered(self, images: Array) -> Array:
@@ -176,8 +181,8 @@ class _TemplateLikelihood(Likelihood):
 
     def noisy_log_joints(self, images: Array, rng: np.random.Generator) -> Array:
         outputs = self.filtered(images)
-        if self._channel_sd.any():
-            outputs += self._channel_sd * rng.standard_normal(outputs.shape, np.float32)
+        if self.channel_sd.any():
+            outputs += self.channel_sd * rng.standard_normal(outputs.shape, np.float32)
         return self.log_joints(outputs)
 
 

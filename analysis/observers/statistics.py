@@ -70,6 +70,11 @@ class Statistics(ABC):
     """K, unless it is learned from a sample."""
 
     @property
+    def operator(self) -> Covariance | None:
+        """K in a form that can prewhiten whole images, if it has one."""
+        return self.exact_covariance
+
+    @property
     @abstractmethod
     def mean(self) -> Array:
         """The mean signal-absent image."""
@@ -138,7 +143,7 @@ class _ShrunkCovariance:
 class SampleStatistics(Statistics):
     """Those of training images. Whole images are averaged only if asked for, as a channelized observer needs none."""
 
-    def __init__(self, sample: LabelledImages, shrinkage: float | None = None, known_mean: Array | None = None) -> None:
+    def __init__(self, sample: LabelledImages, shrinkage: float = 1e-9, known_mean: Array | None = None) -> None:
         self.geometry = Geometry(sample.images.shape[1:])
         self._images = sample.images
         self._shrinkage = shrinkage
@@ -205,19 +210,8 @@ class SampleStatistics(Statistics):
         mean_variance = eigenvalues.sum() / pixels
         if mean_variance <= 0:
             raise InputError("The training images hold no noise.")
-        shrinkage = self._shrinkage or _ledoit_wolf_shrinkage(residuals, eigenvalues)
+        shrinkage = self._shrinkage
         return _ShrunkCovariance(np.maximum(eigenvalues, 0), eigenvectors, 1 - shrinkage, shrinkage * mean_variance)
-
-
-def _ledoit_wolf_shrinkage(residuals: Array, eigenvalues: Array) -> float:
-    """scikit-learn's equal of this visits every pair of pixels, where the eigenvalues at hand are enough."""
-    count, pixels = residuals.shape
-    squared_norm = np.sum(eigenvalues**2)
-    distance_from_white = squared_norm - eigenvalues.sum() ** 2 / pixels
-    if distance_from_white <= 0:
-        return 1.0
-    sampling_error = np.sum(np.einsum("ij,ij->i", residuals, residuals) ** 2) - squared_norm / count
-    return float(np.clip(sampling_error / distance_from_white, 1e-9, 1))
 
 
 def require_level_near_zero(images: Array, covariance: Covariance, signal_level: float) -> None:

@@ -84,6 +84,15 @@ def _binary_labels(y: Any) -> Array:
     return labels
 
 
+def patient_numbers(patients: Any, count: int) -> Array:
+    """A number for the patient of each of `count` images, from any names or numbers."""
+    if np.shape(patients) != (count,):
+        raise InputError(
+            f"patients must name one patient for each of {count} images, not be shaped {np.shape(patients)}."
+        )
+    return np.unique(np.asarray(patients).astype(str), return_inverse=True)[1]
+
+
 def finite(values: Array) -> Array:
     """The values, if none is NaN or infinite. Checking what comes out of images is far cheaper than checking pixels."""
     if not np.isfinite(values).all():

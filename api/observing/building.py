@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import partial, singledispatch
+from functools import singledispatch
 
 from readerlab.analysis.observations import FormulaValue, Method
-from readerlab.analysis.observers import Classifier, Hotelling, NonPrewhitening
-from readerlab.analysis.observers.detectability import hotelling_detectability
+from readerlab.analysis.observers import Classifier, NonPrewhitening
 from readerlab.api.observing.built import BuiltObserver
 from readerlab.api.observing.checks import channel_count, sklearn_classifier
 from readerlab.api.observing.context import TaskContext, TrainingSet
+from readerlab.api.observing.hotelling import build_hotelling
 from readerlab.api.observing.ideal import build_ideal
 from readerlab.api.observing.linear import build_linear, channelized_observer, known_signal
 from readerlab.api.observing.trained import BuiltTrained, Viewing
@@ -52,11 +52,7 @@ def _(settings: NonPrewhiteningSettings, task: TaskContext, training: TrainingSe
 
 @build_observer.register
 def _(settings: HotellingSettings, task: TaskContext, training: TrainingSet | None = None) -> BuiltObserver:
-    observer = Hotelling(shrinkage=settings.shrinkage)
-    built = build_linear(observer, settings, task, training, _learns_signal(settings, task))
-    if settings.detectability_map:
-        built.map_detectability = partial(hotelling_detectability, nodes=settings.nodes)
-    return built
+    return build_hotelling(settings, task, training, _learns_signal(settings, task))
 
 
 @build_observer.register

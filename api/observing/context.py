@@ -50,6 +50,8 @@ class TaskContext:
     """Whether internal noise will be fitted to readers, so that even a noiseless observer needs its external SD."""
     search_peaks: int = 0
     """How many of its best places a search lists."""
+    for_study: bool = False
+    """Whether the observer will read a study, and is not one of the many tried while solving for a difficulty."""
 
     @classmethod
     def of(cls, study: Study, name: str) -> TaskContext:
@@ -57,7 +59,7 @@ class TaskContext:
         condition = study.protocol.conditions[name]
         protocol = replace(study.protocol, conditions={name: condition}, swept={}, table={}, text=None)
         truth = study.truth(name) if condition.images else {}
-        return cls(protocol, name, study.window(name), study.response_ranges, truth)
+        return cls(protocol, name, study.window(name), study.response_ranges, truth, for_study=True)
 
     @property
     def condition(self) -> Condition:

@@ -6,18 +6,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from readerlab.analysis.held_out import variance_factor
+from readerlab.analysis.observations import ObserverResult
 from readerlab.analysis.observers.answers import TrialAnswers, concatenate, select
+from readerlab.analysis.observers.bracket import area_under_curve
 from readerlab.analysis.observers.contrast import fixed_contrast_factor
 from readerlab.api.observing.building import build_observer
 from readerlab.api.observing.built import BuiltObserver
 from readerlab.api.observing.context import TaskContext, TrainingSet
-from readerlab.api.observing.folds import cross_fitting_splits, first_showings, fold_of_each
+from readerlab.api.observing.folds import Split, cross_fitting_splits, first_showings, fold_of_each
+from readerlab.api.observing.trained import BuiltTrained
 from readerlab.core.seeds import stream
 from readerlab.core.types import Array, Values
 from readerlab.protocols.observers import ObserverSettings
 from readerlab.study.folder import Study
-
-_IMAGES_FOR_SCALE = 200
 
 
 @dataclass(frozen=True)
@@ -42,38 +44,107 @@ class ImportedTrials:
         return TrainingSet(self.images[chosen], (alternatives == 0).astype(int), self.patients[chosen])
 
 
+@dataclass
+class _Fold:
+    """An observer, and its answers on the trials that it wasn't trained on."""
+
+    split: Split
+    observer: BuiltObserver
+    answers: TrialAnswers
+    rng: np.random.Generator
+
+
 def cross_fit(settings: ObserverSettings, task: TaskContext, trials: ImportedTrials, name: str) -> TrialAnswers:
     """Each trial is read by an observer trained on none of its patients. `name` seeds any channel noise."""
-    splits = cross_fitting_splits(trials.patients, trials.image_numbers)
-    parts = []
-    for number, split in enumerate(splits):
-        training = trials.training_set(split.training)
-        built = build_observer(settings, task, training)
-        rng = stream(task.seed, "channel noise", task.name, name, number)
-        part = built.read(trials.images[split.trials], rng)
-        if built.learns_signal:  # Otherwise the folds already share a scale.
-            _rescale(part, _spread_of_ratings(built, training, rng))
-        parts.append(part)
-    answers = select(concatenate(parts), np.argsort(np.concatenate([split.trials for split in splits])))
+    return _cross_fit(settings, task, trials, name)[0]
 
+
+def cross_fitted_result(
+    settings: ObserverSettings, task: TaskContext, trials: ImportedTrials, name: str
+) -> ObserverResult:
+    """What a study keeps of an observer that is cross-fitted."""
+    answers, factor = _cross_fit(settings, task, trials, name)
+    built = train_on_all(settings, task, trials)
+    built.method = replace(built.method, variance_factor=factor)
+    if isinstance(built, BuiltTrained) and built.brackets_training:
+        has_signal = np.broadcast_to(np.arange(answers.ratings.shape[1]) == 0, answers.ratings.shape)
+        on_training = built.read(trials.images, stream(task.seed, "bracket")).ratings
+        built.method = replace(
+            built.method,
+            held_out_auc=area_under_curve(answers.ratings, has_signal),
+            training_auc=area_under_curve(on_training, has_signal),
+        )
+    return built.result(task, name, answers, trials.truth)
+
+
+def _cross_fit(
+    settings: ObserverSettings, task: TaskContext, trials: ImportedTrials, name: str
+) -> tuple[TrialAnswers, float | None]:
+    """The answers and, if the signal was learned, what that multiplies the variance of their scores by."""
+    folds = []
+    for number, split in enumerate(cross_fitting_splits(trials.patients, trials.image_numbers)):
+        built = build_observer(settings, task, trials.training_set(split.training))
+        rng = stream(task.seed, "channel noise", task.name, name, number)
+        folds.append(_Fold(split, built, built.read(trials.images[split.trials], rng), rng))
     has_one_template = built.method.scanning is False
-    contrast_may_vary = task.condition.images or task.model.signals[0].priors["amplitude"].is_random
-    if has_one_template and contrast_may_vary and answers.external_sd.all():
-        present, absent = answers.ratings[:, :2].T / answers.external_sd
-        factor = fixed_contrast_factor(present, absent, trials.truth.get("amplitude"))
+
+    training_separations = []
+    if any(fold.observer.learns_signal for fold in folds):
+        training_separations = [_scale_by_spread(fold, trials) for fold in folds]
+    elif has_one_template:
+        _scale_by_signal(folds, trials)
+    order = np.argsort(np.concatenate([fold.split.trials for fold in folds]))
+    answers = select(concatenate([fold.answers for fold in folds]), order)
+
+    if has_one_template and answers.external_sd.all():
+        factor = contrast_factor(task, trials, answers.ratings / answers.external_sd[:, None])
         answers.external_sd *= factor
         answers.noise_sd *= factor
-    return answers
+    if not training_separations:
+        return answers, None
+    separation = answers.ratings[:, 0].mean() - answers.ratings[:, 1:].mean()
+    return answers, variance_factor(separation, float(np.mean(training_separations)))
 
 
-def _spread_of_ratings(built: BuiltObserver, training: TrainingSet, rng: np.random.Generator) -> float:
-    """The unit in which a fold's ratings are pooled with the others'.
+def contrast_factor(task: TaskContext, trials: ImportedTrials, ratings: Array) -> float:
+    """What takes a changing contrast out of a template's external SD, from `ratings` in units of that SD."""
+    if not task.condition.images and not task.model.signals[0].priors["amplitude"].is_random:
+        return 1.0
+    return fixed_contrast_factor(ratings[:, 0], ratings[:, 1], trials.truth.get("amplitude"))
+
+
+def _scale_by_spread(fold: _Fold, trials: ImportedTrials) -> float:
+    """Put its answers in units of its training ratings' SD, and give the classes' separation in those ratings.
 
     Holding out trials that go against the rest leaves a more confident observer. In raw units its mistakes would
     count for more than other folds' successes, and the pooled AUC would be too low.
     """
-    ratings = built.estimator.answer(built.seen(training.images[:_IMAGES_FOR_SCALE]), rng).ratings
-    return float(ratings.std()) or 1.0
+    training = trials.training_set(fold.split.training)
+    ratings = fold.observer.estimator.answer(fold.observer.seen(training.images), fold.rng).ratings
+    unit = float(ratings.std()) or 1.0
+    _rescale(fold.answers, unit)
+    return float(ratings[training.labels == 1].mean() - ratings[training.labels == 0].mean()) / unit
+
+
+def _scale_by_signal(folds: list[_Fold], trials: ImportedTrials) -> None:
+    """Make templates that were told the signal respond alike to it, and rate one and the same image as 0.
+
+    A fold's own zero is its training images' mean, which moves against the images held out and so lowers the AUC.
+    """
+    seen = folds[0].observer.seen
+    means = np.mean([seen(trial) for trial in trials.images], axis=0, dtype=float)
+    middle = (means[0] + means[1:].mean(axis=0)) / 2
+    responses = []
+    for fold in folds:
+        observer = fold.observer
+        assert isinstance(observer, BuiltTrained)
+        assert observer.template is not None
+        assert observer.signal is not None
+        fold.answers.ratings = fold.answers.ratings - observer.estimator.answer(middle[None], fold.rng).ratings
+        responses.append(np.vdot(observer.template, observer.signal))
+    for fold, response in zip(folds, responses, strict=True):
+        if response > 0:
+            _rescale(fold.answers, response / np.mean(responses))
 
 
 def _rescale(answers: TrialAnswers, unit: float) -> None:

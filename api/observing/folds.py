@@ -37,11 +37,21 @@ def cross_fitting_splits(patients: Array, image_numbers: Array | None) -> list[S
     for number, held_out in enumerate(held_out_folds):
         splits.append(Split(np.flatnonzero(split_of_trial.ravel() == number), distinct & ~np.isin(folds, held_out)))
     if min(min(split.class_sizes) for split in splits) < 2:
+        _require_distinct_images(distinct)
         raise InputError(
             f"the images come from {len(np.unique(patients))} patient(s), too few to train on some and test on others. "
             'A stack counts as one patient: if its frames are independent, set group = "image".'
         )
     return splits
+
+
+def _require_distinct_images(distinct: Array) -> None:
+    for count, kind in ((distinct[:, 0].sum(), "signal-present"), (distinct[:, 1:].sum(), "signal-absent")):
+        if count < 3:
+            raise InputError(
+                f"the trials hold only {count} different {kind} image(s), too few to train on some and test on "
+                "others. Add more of them."
+            )
 
 
 def fold_of_each(patients: Array, image_numbers: Array | None = None) -> Array:

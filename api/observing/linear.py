@@ -16,6 +16,7 @@ from readerlab.api.observing.built import snr_values
 from readerlab.api.observing.checks import channels_from_files
 from readerlab.api.observing.context import TaskContext, TrainingSet
 from readerlab.api.observing.trained import BuiltTrained, Viewing
+from readerlab.core.geometry import Position
 from readerlab.core.seeds import stream
 from readerlab.core.types import Array
 from readerlab.protocols.channels import FAMILIES, FROM_FILE
@@ -32,14 +33,20 @@ def build_linear(
     task: TaskContext,
     training: TrainingSet | None,
     learns_signal: bool = False,
+    signal: Array | None = None,
 ) -> BuiltTrained:
-    """Fit an observer, as a search if the signal calls for one. It is told the signal, unless it `learns_signal`."""
+    """Fit an observer, as a search if the signal calls for one.
+
+    Unless it `learns_signal`, it is told `signal`, or by default whatever signal the protocol fixes.
+    """
     model, viewing, scans = task.model, Viewing.of(settings, task), task.scans(settings)
     training = training or training_for(settings, task)
+    if signal is None:
+        signal = known_signal(task, training)
     observer.set_params(
         internal_noise=settings.internal_noise,
         random_state=int(stream(task.seed, "observer").integers(2**32)),
-        signal=None if learns_signal else known_signal(task, training),
+        signal=None if learns_signal else signal,
     )
     sample = training
     if training:
@@ -49,19 +56,20 @@ def build_linear(
         method = Method("exact", scanning=scans)
         if scans and (settings.internal_noise or task.for_fit):  # A search's external SD has no formula.
             sample = _calibration_set(task)
-    X, y = (viewing(sample.images), sample.labels) if sample else (None, None)
+    X, y, patients = (viewing(sample.images), sample.labels, sample.patients) if sample else (None, None, None)
 
     if scans and model.signal:
         search = Scanning(observer, model.signal, model.absent_signal, settings.nodes, task.search_peaks)
-        return BuiltTrained(search.fit(X, y), method, viewing=viewing)
-    observer.fit(X, y)
+        return BuiltTrained(search.fit(X, y, patients), method, viewing=viewing)
+    observer.fit(X, y, patients)
     return BuiltTrained(
         observer,
         method,
         snr_values(task, observer.snr_, model.is_gaussian),
-        learns_signal=observer.signal is None,
+        learns_signal=not observer.is_told_signal,
         viewing=viewing,
         template=observer.template_,
+        signal=observer.signal if observer.is_told_signal else None,
     )
 
 
@@ -105,14 +113,20 @@ def channelized_observer(settings: ChannelizedSettings, task: TaskContext) -> Ch
         return observer.set_params(channels=channels_from_files(settings, task.geometry))
 
     signal = task.model.signal
-    typical = signal.typical if signal else {}
-    typical |= {name: float(np.median(values)) for name, values in task.imported_truth.items()}
-    if settings.centre == "signal" and set(task.geometry.axes) <= set(typical):
-        observer.set_params(centre=task.geometry.position(typical))
+    centre = expected_centre(task)
+    if settings.centre == "signal" and centre:
+        observer.set_params(centre=centre)
     has_width = settings.channels in FAMILIES and FAMILIES[settings.channels].has_width
-    if signal and has_width and not settings.width and not task.scans(settings):
-        observer.set_params(width=matched_width(signal.render({"amplitude": 1.0}), task.geometry.position(typical)))
+    if signal and centre and has_width and not settings.width and not task.scans(settings):
+        observer.set_params(width=matched_width(signal.render({"amplitude": 1.0}), centre))
     return observer
+
+
+def expected_centre(task: TaskContext) -> Position | None:
+    """The signal's typical place, if the protocol or a manifest gives one."""
+    typical = task.model.signal.typical if task.model.signal else {}
+    typical |= {name: float(np.median(values)) for name, values in task.imported_truth.items()}
+    return task.geometry.position(typical) if set(task.geometry.axes) <= set(typical) else None
 
 
 def _exact_statistics(task: TaskContext, signal: Array, scans: bool) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from readerlab.api.observing.batches import TrialBatch
 from readerlab.api.observing.building import build_observer
 from readerlab.api.observing.built import BuiltObserver
 from readerlab.api.observing.context import TaskContext
-from readerlab.api.observing.cross_fitting import ImportedTrials, cross_fit, train_on_all
+from readerlab.api.observing.cross_fitting import ImportedTrials, cross_fitted_result
 from readerlab.core.errors import DamagedStudy, InputError
 from readerlab.core.workers import Workers, spans
 from readerlab.protocols.observers import ObserverSettings
@@ -57,7 +57,7 @@ def first_job(settings: ObserverSettings, run: Run) -> FirstJob:
     """The work that a worker does first: building the observer or, for one that is cross-fitted, everything."""
     if settings.learns and run.task.condition.uses_files:
         trials = ImportedTrials.of(run.study, run.task.name)
-        return partial(_cross_fitted_result, settings, run.task, trials, run.name)
+        return partial(cross_fitted_result, settings, run.task, trials, run.name)
     return partial(build_observer, settings, run.task)
 
 
@@ -122,20 +122,6 @@ def _read_batches(readings: list[_Reading], workers: Workers) -> None:
             reading.failure = product
         else:
             save_record(reading.run.batch_path(span), product)
-
-
-def _cross_fitted_result(
-    settings: ObserverSettings, task: TaskContext, trials: ImportedTrials, name: str
-) -> ObserverResult:
-    answers = cross_fit(settings, task, trials, name)
-    built = train_on_all(settings, task, trials)
-    result = built.result(task, name, answers, trials.truth)
-    if built.learns_signal:
-        result.notes.append(
-            "The intervals of cross-fitted observers that learn the signal leave out the variation from their "
-            "training, so they can be too narrow, most of all where the signal is weak."
-        )
-    return result
 
 
 def _guarded_first_job(run: Run) -> FirstJob:

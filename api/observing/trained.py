@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from readerlab.analysis.observations import DetectabilityMap, Observation, ObserverResult
+from readerlab.analysis.observations import DetectabilityMap, Method, Observation, ObserverResult
 from readerlab.analysis.observers.answers import TrialAnswers
 from readerlab.api.observing.built import BuiltObserver, asked_for, chance_correct
 from readerlab.api.observing.context import TaskContext
@@ -16,6 +16,8 @@ from readerlab.core.types import Array, Values
 from readerlab.protocols.observers import TrainedSettings
 from readerlab.stimuli.display import Window
 from readerlab.stimuli.model import ImageModel
+
+_SHORTFALL_WORTH_A_NOTE = 0.01
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,10 @@ class BuiltTrained(BuiltObserver):
 
     viewing: Viewing
     template: Array | None = None
+    signal: Array | None = None
+    """What the template is for, if the observer was told it."""
+    brackets_training: bool = False
+    """Whether its result says how much more training could give."""
     map_detectability: Callable[[ImageModel], DetectabilityMap] | None = None
     """Called only for a study's result, as it is slow."""
 
@@ -62,9 +68,22 @@ class BuiltTrained(BuiltObserver):
             formula_values=self.formula_values,
             method=self.method,
         )
+        notes = _training_notes(name, self.method)
         if self.map_detectability:
             try:
                 observation.detectability = self.map_detectability(task.model)
             except InputError as reason:
-                return ObserverResult([observation], [f"{name}: {reason}"])
-        return ObserverResult([observation])
+                notes.append(f"{name}: {reason}")
+        return ObserverResult([observation], notes)
+
+
+def _training_notes(name: str, method: Method) -> list[str]:
+    if method.held_out_auc is None or method.training_auc is None:
+        return []
+    shortfall = method.training_auc - method.held_out_auc
+    if shortfall < _SHORTFALL_WORTH_A_NOTE:
+        return []
+    return [
+        f"{name}: more training images could add up to about {shortfall:.2f} to its AUC. That is "
+        f"{method.held_out_auc:.2f} on images held out of training, and {method.training_auc:.2f} if they are not."
+    ]

@@ -110,10 +110,10 @@ def test_hotelling_needs_no_dense_covariance_at_512():
 def test_sample_hotelling_and_pls_match_scikit_learn(sample, count):
     X, y = sample[0][:count].reshape(count, -1).astype(float), sample[1][:count]
     means = np.array([X[y == label].mean(axis=0) for label in (0, 1)])
-    template = np.linalg.solve(
-        LedoitWolf(assume_centered=True, store_precision=False).fit(X - means[y]).covariance_, means[1] - means[0]
-    )
-    assert np.corrcoef(Hotelling().fit(X, y).template_.ravel(), template)[0, 1] == pytest.approx(1, abs=1e-9)
+    shrunk = LedoitWolf(assume_centered=True, store_precision=False).fit(X - means[y])
+    template = np.linalg.solve(shrunk.covariance_, means[1] - means[0])
+    ours = Hotelling(shrinkage=shrunk.shrinkage_).fit(X, y).template_
+    assert np.corrcoef(ours.ravel(), template)[0, 1] == pytest.approx(1, abs=1e-9)
     channels = ChannelizedHotelling("pls", count=4).fit(X, y).design_.channels.reshape(4, -1)
     assert np.abs(channels @ PLSRegression(4, scale=False).fit(X, y).x_weights_) == pytest.approx(np.eye(4), abs=1e-6)
 

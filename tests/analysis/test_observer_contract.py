@@ -1,6 +1,8 @@
 """What every estimator in readerlab.analysis.observers promises."""
 
+import importlib
 import pickle
+import pkgutil
 
 import numpy as np
 import pytest
@@ -38,6 +40,8 @@ MODEL = api.ImageModel.of(TEXTURED)
 CHANNELS = make_channels("laguerre-gauss", (24, 24))
 
 # A new channel family or linear observer joins these lists by being defined.
+for module in pkgutil.iter_modules(observers.__path__):
+    importlib.import_module(f"{observers.__name__}.{module.name}")
 LINEAR = [kind() for kind in LinearObserver.__subclasses__()]
 LINEAR += [ChannelizedHotelling(family) for family in (*FAMILIES, PLS)]
 EVERY_OBSERVER = [
@@ -121,7 +125,8 @@ def test_an_observer_that_is_told_its_signal_fails_only_checks_made_of_other_ima
     # This one has two features, but asks for accuracy on a signal other than the one that the observer was told of.
     failed.pop("check_classifiers_train", None)
     for check, error in failed.items():
-        assert "is expecting 2 features" in f"{error} {error.__cause__} {error.__context__}", check
+        reasons = f"{error} {error.__cause__} {error.__context__}"
+        assert "is expecting 2 features" in reasons or "but the signal shows in the images" in reasons, check
 
 
 @pytest.mark.parametrize(
