@@ -15,6 +15,7 @@ import pandas as pd
 from readerlab.analysis.dataset import Dataset
 from readerlab.analysis.table import NAMES, Table
 from readerlab.core.errors import InputError
+from readerlab.core.outputs import is_study_folder
 from readerlab.core.text import counted
 from readerlab.core.types import PathLike
 from readerlab.experiment.concerns import reading_concerns
@@ -44,7 +45,7 @@ def is_study(source: object) -> TypeGuard[PathLike]:
     if not isinstance(source, str | os.PathLike) or not Path(source).is_dir():
         return False
     folder = Path(source)
-    return (folder / "study.json").exists() or not tables_in(folder)
+    return is_study_folder(folder) or not tables_in(folder)
 
 
 def input_paths(source: Source | ProtocolLike, protocol: ProtocolLike | None) -> list[object]:
@@ -133,6 +134,7 @@ def study_dataset(study: Study, readers: bool = True, responses: Table | None = 
 
         run_owed_observers(study)
     observations, notes = current_observations(study)
+    notes += study.record.cautions
     frames = []
     for (condition, name), observation in observations.items():
         frames.append(

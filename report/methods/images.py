@@ -67,7 +67,7 @@ def _aspects(condition: Condition) -> dict[str, str]:
     if condition.images:
         aspects["Signal-present and signal-absent images were"] = "imported"
         if condition.signal:
-            aspects["Their signal was described as"] = signal_phrase(condition.signal)
+            aspects["Their signal was described as"] = signal_phrase(condition.signal, imported=True)
         return aspects
     aspects["The background was"] = phrase(condition.background)
     if condition.signal:

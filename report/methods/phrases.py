@@ -117,14 +117,24 @@ def _(spectrum: spectra.LowPassSpectrum) -> str:
     return f"the spectrum of white noise smoothed by a Gaussian of SD {spectrum.length:.4g} pixels"
 
 
-def signal_phrase(signal: Signal) -> str:
-    """Such as "a disk with peak amplitude 3 and radius 2 pixels, at the image's centre"."""
+def signal_phrase(signal: Signal, imported: bool = False) -> str:
+    """Such as "a disk with peak amplitude 3 and radius 2 pixels, at the image's centre".
+
+    Defaults say nothing about a signal that came with `imported` images, so only what was stated is given.
+    """
     shape = getattr(signal, signal.tag)
     priors = {name: value for name, value in signal if isinstance(value, Prior)}
-    form = [_parameter(name, prior) for name, prior in priors.items() if not is_position(name)]
+    if imported:
+        priors = {name: prior for name, prior in priors.items() if name in signal.model_fields_set}
+    appearance = [_parameter(name, prior) for name, prior in priors.items() if not is_position(name)]
     place = [_parameter(name, prior) for name, prior in priors.items() if is_position(name)]
-    words = f"{_SHAPES.get(shape, f'a {shape}')} with {listing(form)}"
-    words += f", centred at {listing(place)}" if place else ", at the image's centre"
+    words = _SHAPES.get(shape, f"a {shape}")
+    if appearance:
+        words += f" with {listing(appearance)}"
+    if place:
+        words += f", centred at {listing(place)}"
+    elif not imported:
+        words += ", at the image's centre"
     if signal.insertion == "multiplicative":
         words += ", as a fraction of the background"
     return words

@@ -15,6 +15,7 @@ from matplotlib.patches import Circle
 
 from readerlab.analysis.measures.catalogue import MEASURES
 from readerlab.analysis.measures.outcomes import Unavailable
+from readerlab.core.text import counted
 from readerlab.core.types import Array
 from readerlab.report.contents import ReportContents
 from readerlab.report.parts import Part, ReportFigure
@@ -69,7 +70,8 @@ def costliest_trials(contents: ReportContents) -> Iterator[Part]:
         by_case = contents.reader_rows.assign(cost=_trial_costs(contents)).groupby(["condition", "case"], observed=True)
     except Unavailable:
         return
-    worst = by_case["cost"].mean().nlargest(_COLUMNS)
+    costs = by_case["cost"].mean()
+    worst = costs.nlargest(_COLUMNS)
     answers = [by_case.get_group(key) for key in worst[worst > 0].index]
     if not answers:
         return
@@ -79,6 +81,9 @@ def costliest_trials(contents: ReportContents) -> Iterator[Part]:
         trials.append(_PicturedTrial(rows["condition"].iloc[0], int(rows["case"].iloc[0]) - 1, remark))
     figure, panels = _draw_pairs(study, trials)
     caption = ["The cases that cost readers most, in any condition.", _ring_caption(panels)]
+    tied = int((costs == worst.iloc[len(answers) - 1]).sum() - (worst == worst.iloc[len(answers) - 1]).sum())
+    if tied:
+        caption.insert(1, f"Not shown: {counted(tied, 'other case')} that cost as much as the last of these.")
     if {"x", "y"} <= set(study.protocol.task.estimate):
         caption.append("Crosses are readers' marks.")
         for (present, absent), rows in zip(panels, answers, strict=True):
