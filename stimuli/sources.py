@@ -9,6 +9,7 @@ import numpy as np
 from readerlab.core import limits
 from readerlab.core.errors import InputError
 from readerlab.core.seeds import stream
+from readerlab.core.text import listed
 from readerlab.core.types import Array, Values
 from readerlab.protocols.condition import Condition
 from readerlab.protocols.loading import ProtocolLike, load_protocol
@@ -241,6 +242,13 @@ def describe_sources(sources: Mapping[str, Source]) -> list[str]:
         if source.pool
     ]
     return describe_imports(imports) if imports else []
+
+
+def private_notes(sources: Mapping[str, Source]) -> list[str]:
+    """Sentences to print and never to store, since a column's header can be a patient's name."""
+    pools = [source.pool for source in sources.values() if source.pool]
+    columns = list(dict.fromkeys(column for pool in pools for column in pool.findings.unused_columns))
+    return [f"Columns not used: {listed(columns, 30)}."] if columns else []
 
 
 def generate(protocol: ProtocolLike, condition: str | None = None, start: int = 0, stop: int | None = None) -> Trials:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from readerlab.core.geometry import Geometry
-from readerlab.core.text import counted, listed
+from readerlab.core.text import counted
 from readerlab.core.types import Array, Range
 from readerlab.stimuli.io.findings import Findings, same_size
 from readerlab.stimuli.io.patients import Grouping
@@ -122,9 +122,6 @@ def _cases_across_conditions(conditions: list[ImportedCondition]) -> list[str]:
 
 def _left_out(findings: list[Findings]) -> list[str]:
     sentences = []
-    columns = _distinct(column for found in findings for column in found.unused_columns)
-    if columns:
-        sentences.append(f"Columns not used: {listed(columns, 30)}.")
     used = {name for found in findings for name in found.used_conditions}
     conditions = _distinct(name for found in findings for name in found.listed_conditions if name not in used)
     if conditions:

@@ -9,7 +9,7 @@ import pytest
 
 from image_files import STACK, numbered_images, numbers_of, write_dicom, write_manifest
 from readerlab import api
-from readerlab.stimuli.sources import describe_sources, open_sources
+from readerlab.stimuli.sources import describe_sources, open_sources, private_notes
 
 
 def sources_of(protocol):
@@ -58,7 +58,8 @@ def test_regions_keep_their_truth_and_nothing_of_the_patient(clinic, tmp_path):
     for path in filter(lambda path: path.is_file(), out.rglob("*")):
         assert not re.search(rb"Lovelace|MRN77|99887766", path.read_bytes() + bytes(path.relative_to(out))), path
     assert api.response_table(study).present_case.nunique() == 6
-    assert understood(clinic) == "24 images from 12 patients, in 1 condition. Columns not used: record."
+    assert understood(clinic) == "24 images from 12 patients, in 1 condition."
+    assert private_notes(sources_of(clinic)) == ["Columns not used: record."]
 
 
 def test_too_few_images_are_never_reused(clinic):
