@@ -11,6 +11,7 @@ from functools import partial
 import numpy as np
 from scipy import fft, ndimage
 
+from readerlab.analysis.observers.statistics import project
 from readerlab.core.geometry import Geometry, outer_product
 from readerlab.core.types import Array
 
@@ -20,7 +21,11 @@ _DETAIL_WIDTHS = (1 / 8, 1 / 16, 1 / 32, 1 / 64, 1 / 128)
 """The SDs, in cycles per pixel, over which departures from the radial profile may be averaged."""
 _LEAST_POWER = 1e-7
 """As a fraction of the mean. Images in single precision say nothing below it."""
-_SHARPENING_STEPS = 10
+_SHARPENING_STEPS = 6
+_WIDEST_FALSE_DIP = 9
+"""In samples of the spectrum. It is the width of the taper's main lobe."""
+_STEEPEST_PEAK = 10
+"""The most that the power at frequency 0 may be, as a multiple of that just outside the taper's main lobe."""
 _PIXELS_AT_ONCE = 2**18
 
 Smoother = Callable[[Array], Array]
@@ -29,8 +34,9 @@ Smoother = Callable[[Array], Array]
 def learn_spectrum(residuals: Array, folds: Array) -> Array:
     """The spectrum of zero-mean images, on a grid twice their size. `folds` numbers each image's fold from 0."""
     geometry = Geometry(residuals.shape[1:])
+    levels, level_variance = _excess_levels(residuals, geometry)
     counts = np.bincount(folds)
-    sums = [_summed_periodogram(residuals[folds == fold], geometry) for fold in range(len(counts))]
+    sums = [_summed_periodogram((residuals[folds == fold] - levels[folds == fold])) for fold in range(len(counts))]
     total = np.sum(sums, axis=0)
     floor = _LEAST_POWER * total.mean() / len(residuals)
     splits = []
@@ -41,7 +47,28 @@ def learn_spectrum(residuals: Array, folds: Array) -> Array:
     rings = _Rings(geometry.doubled())
     radial = _best([partial(rings.profile, knots=knots) for knots in _KNOT_COUNTS], splits)
     detailed = [partial(_with_detail, radial=radial, width=width) for width in _DETAIL_WIDTHS]
-    return _without_taper(_best([radial, *detailed], splits)(total / len(residuals) + floor), geometry)
+    power = _without_taper(_best([radial, *detailed], splits)(total / len(residuals) + floor), geometry)
+    power.flat[0] += level_variance * power.size
+    return power
+
+
+def _excess_levels(residuals: Array, geometry: Geometry) -> tuple[Array, float]:
+    """The part of each image's level that is too strong for a smooth spectrum, and the variance that it holds.
+
+    Left in, the taper would spread it over the low frequencies.
+    """
+    taper = outer_product(geometry.tapers())
+    taper /= taper.sum()
+    probes = [taper]
+    for offsets, length in zip(geometry.offsets(geometry.centre), geometry.shape, strict=True):
+        if length > 4:
+            probes.extend(taper * wave(4 * np.pi * offsets / length) for wave in (np.cos, np.sin))
+    outputs = project(residuals, np.stack(probes))
+    variances = np.mean(outputs**2, axis=0)
+    nearby = 2 * variances[1:].mean() if len(probes) > 1 else np.inf
+    share_kept = min(_STEEPEST_PEAK * nearby / max(variances[0], 1e-300), 1.0)
+    levels = ((1 - share_kept**0.5) * outputs[:, 0]).astype(residuals.dtype)
+    return np.expand_dims(levels, geometry.array_axes), (1 - share_kept) * variances[0]
 
 
 def _without_taper(periodogram: Array, geometry: Geometry) -> Array:
@@ -55,11 +82,14 @@ def _without_taper(periodogram: Array, geometry: Geometry) -> Array:
     power = periodogram
     for _ in range(_SHARPENING_STEPS):
         power = power * blurred(periodogram / blurred(power))
-    return power
+    # They also ring beside a peak, and a template would rely on the dips.
+    without_dips = ndimage.grey_closing(power, _WIDEST_FALSE_DIP, mode="wrap")
+    return np.maximum(power, np.minimum(periodogram, without_dips))
 
 
-def _summed_periodogram(images: Array, geometry: Geometry) -> Array:
+def _summed_periodogram(images: Array) -> Array:
     """Tapered, so that the edges leak no power into the frequencies that have little."""
+    geometry = Geometry(images.shape[1:])
     grid = geometry.doubled()
     taper = outer_product(geometry.tapers()).astype(images.dtype)
     step = max(1, _PIXELS_AT_ONCE // geometry.pixels)
