@@ -35,27 +35,32 @@ _IDENTIFIER = re.compile(r"(uid|id|number|num|no|nr|name|code|index|idx)$")
 # Headers that name a role only as they stand: `rating_id` is no rating.
 _SYNONYMS = {"file": ("filename", "path", "filepath"), "score": ("rating",), "localized": ("localised",)}
 # A manifest's loose words for a role, which give way to any other.
-_LOOSE_SYNONYMS = {"image": "file", "image_name": "file", "image_path": "file", "label": "truth", "group": "patient"}
+_LOOSE_SYNONYMS = {"image": "file", "image_name": "file", "image_path": "file", "label": "truth"}
 # The reader in a psychophysics file, but the patient where another column names the reader.
 _PERSON = ("participant", "subject", "subj")
 
 # Words that make a header doubtful, wherever in it they stand.
 _DOUBTFUL_WORDS = {
-    "patient": {*_IDENTIFIED["patient"], *_PERSON, "pid", "person", "accession", "animal", "donor", "cluster"},
-    "condition": {*_IDENTIFIED["condition"], "cond", "arm", "dose", "recon", "reconstruction", "kernel", "algorithm"},
+    "patient": {*_IDENTIFIED["patient"], *_PERSON, "pid", "person", "accession", "animal", "donor", "cluster"}
+    | {"volunteer", "mouse", "rat", "surname", "nhs", "patienten", "paciente", "paziente", "proband"},
+    "condition": {*_IDENTIFIED["condition"], "cond", "arm", "dose", "recon", "reconstruction", "kernel", "algorithm"}
+    | {"ctdi", "ctdivol", "dosis", "denoiser", "denoising"},
     "slice": {"slice"},
     "pair": {"pair", "pairing"},
 }
 # Words that are doubtful only as the whole header: `study_id` may be a patient, but `study_date` is not.
 _DOUBTFUL_HEADERS = {
     "patient": {"study", "exam", "scan", "series", "volume", "stack", "phantom", "specimen", "group", "case", "sub"}
-    | {"studyinstance", "seriesinstance", "anon", "id"},
-    "condition": {"method", "mode", "protocol", "sequence", "technique", "processing", "mas", "kvp", "slicethickness"},
+    | {"studyinstance", "seriesinstance", "anon", "id", "eid", "name", "initials", "sample", "record"}
+    | {"lastname", "familyname", "fullname", "hospitalno", "hospitalnumber"},
+    "condition": {"method", "mode", "protocol", "sequence", "technique", "processing", "mas", "kvp", "slicethickness"}
+    | {"exposure", "tubecurrent", "filter", "scanner", "iterations"},
     "slice": {"instance", "plane", "z", "zpos", "zposition", "zmm", "centerz", "centrez", "coordz"},
     "pair": {"trial", "match"},
 }
 # `patient_age` describes a patient, and doesn't name one.
 _ATTRIBUTES = ("age", "sex", "gender", "weight", "height", "bmi", "race", "ethnicity", "count")
+_REMARKS = ("note", "notes", "comment", "comments", "remark", "remarks")
 
 _NAME_ROLES = {*_IDENTIFIED, "reader_kind", "file", "repeat", "repeat_of"} - {"slice", "frame"}
 # A column with one of these names keeps that role when it is given another too, as in `patient=case`.
@@ -76,6 +81,13 @@ def names_a_person(header: str) -> bool:
     return _stem(header) in _PERSON
 
 
+def is_descriptive(header: str) -> bool:
+    """Whether a header says that its column holds remarks, or an attribute such as age or sex."""
+    words = set(re.findall(r"[^\W\d_]+", column_key(header)))
+    # Counts describe a patient in a table of responses, but a dose in a list of images.
+    return bool((words - {"count"}) & {*_ATTRIBUTES, *_REMARKS})
+
+
 def possible_role(header: str) -> str | None:
     """Which of patient, condition, slice and pair a header may name, if any.
 
@@ -85,7 +97,7 @@ def possible_role(header: str) -> str | None:
     key = column_key(header)
     stem = _stem(key)
     for role, headers in _DOUBTFUL_HEADERS.items():
-        if stem in headers:
+        if stem in headers or _letters(key) in headers:
             return role
     words = set(re.findall(r"[^\W\d_]+", key))
     words |= {_stem(word) for word in words}

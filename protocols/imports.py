@@ -1,16 +1,20 @@
 """The keys that bring in the user's own images: the `[images]` table, and those it shares with real backgrounds."""
 
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import model_validator
 
 from readerlab.core import limits
 from readerlab.core.errors import InputError
+from readerlab.core.geometry import PLANE_AXES
 from readerlab.protocols.section import PatientFiles, Section, about
 
 
 class Cutting(Section):
     """How images from files are chosen, cut and grouped by patient."""
+
+    ready_made: ClassVar[bool] = False
+    """Whether the files hold both classes, rather than backgrounds for readerlab's signals."""
 
     regions: tuple[dict[str, float], ...] = about(
         "Centres to cut `image.size` around, as `{ x = 160, y = 94 }`. Other keys are that signal's true parameters.",
@@ -24,8 +28,11 @@ class Cutting(Section):
     )
     group: Literal["patient", "file", "image"] = about(
         "What counts as one patient. `patient`: the manifest's column, else the DICOM patient, else a NIfTI or "
-        "MetaImage volume, else each of a class's several stacks, else each image.",
+        "MetaImage volume, else each of a class's several stacks or folders, else each image.",
         "patient",
+    )
+    signal_as_shown: bool = about(
+        "The position in `[signal]` is in the images as they are shown, and not in a turned volume's own voxels.", False
     )
     condition: str | None = about("Use the manifest's rows of this condition. Default: those of the same name.", None)
     columns: dict[str, str] = about(
@@ -34,8 +41,8 @@ class Cutting(Section):
 
     @model_validator(mode="after")
     def _regions_have_centres(self) -> Self:
-        if not all({"x", "y"} <= set(region) for region in self.regions):
-            raise InputError("each of the regions needs x and y.")
+        if not all(set(PLANE_AXES) <= set(region) for region in self.regions):
+            raise InputError(f"each of the regions needs {' and '.join(sorted(PLANE_AXES))}.")
         return self
 
     @model_validator(mode="after")
@@ -47,6 +54,11 @@ class Cutting(Section):
 
 class ImportedImages(Cutting):
     """Ready-made images of both classes, used instead of `[background]` and `[noise]`."""
+
+    ready_made = True
+    # A tile of a ready-made image could lack its signal.
+    tile: ClassVar[bool] = False
+    within: ClassVar[None] = None
 
     present: PatientFiles | None = about("File, folder or pattern, or a list of them.", None)
     absent: PatientFiles | None = about("Likewise, without the signal.", None)

@@ -1,4 +1,4 @@
-"""What a protocol leaves to its image files: the conditions that a manifest lists, and the size of a pixel."""
+"""What a protocol leaves to its image files: a manifest's conditions, the size of a pixel and turned positions."""
 
 from __future__ import annotations
 
@@ -10,11 +10,21 @@ from typing import Any
 
 from readerlab.core import limits
 from readerlab.core.errors import InputError
+from readerlab.core.geometry import Geometry
 from readerlab.core.text import read_text
 from readerlab.protocols.loading import ProtocolLike, load_protocol
 from readerlab.protocols.protocol import Protocol
+from readerlab.stimuli.io.cutting import is_cut
 from readerlab.stimuli.io.findings import Findings, same_size
-from readerlab.stimuli.io.frames import Frames, file_settings, manifest_of
+from readerlab.stimuli.io.frames import Frames, file_settings, manifest_of, settings_key
+from readerlab.stimuli.io.orientation import Orientation
+from readerlab.stimuli.io.signal_position import (
+    Positions,
+    awaits_turning,
+    cannot_turn,
+    stated_positions,
+    turned_positions,
+)
 
 _STAND_IN_MM = 100.0
 """A pixel size with which a protocol loads until the real one is read. It is large, so that every length fits."""
@@ -56,8 +66,7 @@ def with_manifest_conditions(protocol: Protocol) -> Protocol:
     manifest = manifest_of(first) if settings.manifest[0].is_file() else None
     if not manifest or len(manifest.conditions) < 2:
         return protocol
-    key = "images" if first.images else "background"
-    conditions = {name: {key: {"condition": name}} for name in manifest.conditions}
+    conditions = {name: {settings_key(first): {"condition": name}} for name in manifest.conditions}
     try:
         return protocol.with_table(protocol.table | {"conditions": conditions})
     except InputError as error:
@@ -96,3 +105,46 @@ def _pixel_mm(protocol: Protocol, name: str) -> float:
             f"Lengths in mm need image.pixel_mm, since the files of '{name}' don't give the size of a square pixel."
         )
     return size
+
+
+def with_signal_turned(protocol: Protocol) -> Protocol:
+    """Turn the position in [signal] with the volumes. It goes into the table, so that a study has it without them."""
+    turned = {name: positions for name in protocol.conditions if (positions := _turned_signal(protocol, name))}
+    if not turned:
+        return protocol
+    table = copy.deepcopy(protocol.table)
+    for name, positions in turned.items():
+        unswept_name = protocol.swept.get(name, {}).get("conditions", name)
+        changes = table.get("conditions", {}).get(unswept_name, table)
+        changes.setdefault(settings_key(protocol.conditions[name]), {})["signal_as_shown"] = True
+        for key, position in positions.items():
+            changes.setdefault(key, {}).update(position)
+    completed = protocol.with_table(table)
+    # The conditions of a sweep have one table between them, which may not suit them all.
+    for name, condition in protocol.conditions.items():
+        wanted = turned.get(name) or stated_positions(condition, condition.geometry)
+        if stated_positions(completed.conditions[name], condition.geometry) != wanted:
+            raise cannot_turn(condition, "it would differ within the sweep")
+    return completed
+
+
+def _turned_signal(protocol: Protocol, name: str) -> Positions:
+    """The position as shown, where the images are whole slices that are all turned in one way. Otherwise nothing."""
+    condition = protocol.conditions[name]
+    if not awaits_turning(condition):
+        return {}
+    views = set()
+    try:
+        frames = Frames(protocol, name)
+        for frame in frames:
+            if frame.scan.orientation == Orientation():
+                return {}
+            views.add((frame.scan.orientation, frame.scan.geometry.shape))
+    except InputError:
+        return {}  # A study's own copy names no files, and any other fault is reported when the images are made.
+    if len(views) != 1:
+        return {}
+    orientation, shape = views.pop()
+    if is_cut(frames.settings, Geometry(shape), Geometry(condition.image.size or shape)):
+        return {}
+    return turned_positions(condition, orientation, Geometry(shape))

@@ -18,6 +18,8 @@ if TYPE_CHECKING:  # Opening a study needs `Window`, but nothing that makes or r
 _WHITE = 255
 _WIDEST_RATIO = 16
 """A sample this much narrower than a window would span only 16 of its grey levels."""
+_WIDEST_RATIO_AT_ZERO = 64
+"""Any gain keeps a level of zero, so there only a ratio that leaves 4 grey levels is evidence of other units."""
 
 
 @dataclass(frozen=True)
@@ -140,7 +142,7 @@ def _in_the_same_units(sources: Mapping[str, Source], spans: Mapping[str, Window
     """Groups of conditions in which a pixel value means the same."""
     known: dict[str, list[str]] = defaultdict(list)
     unknown: list[list[str]] = []
-    for name, span in spans.items():
+    for name in spans:
         pool = sources[name].pool
         if pool is None:
             known["generated"].append(name)
@@ -149,7 +151,7 @@ def _in_the_same_units(sources: Mapping[str, Source], spans: Mapping[str, Window
         else:
             # Files that don't name their units are judged by their values.
             for group in unknown:
-                if any(_look_alike(span, spans[other]) for other in group):
+                if any(_look_alike(sources, spans, name, other) for other in group):
                     group.append(name)
                     break
             else:
@@ -157,10 +159,19 @@ def _in_the_same_units(sources: Mapping[str, Source], spans: Mapping[str, Window
     return [*known.values(), *unknown]
 
 
-def _look_alike(first: Window, second: Window) -> bool:
-    """Whether two spans may differ in noise alone. Another gain moves the level too, or changes the width far more."""
-    narrower, wider = sorted((first.width, second.width))
-    return _at_one_level(first, second) and wider <= _WIDEST_RATIO * narrower
+def _look_alike(sources: Mapping[str, Source], spans: Mapping[str, Window], first: str, second: str) -> bool:
+    """Whether two conditions may differ in noise alone. Another gain or offset would move the level too."""
+    smoother, noisier = sorted((first, second), key=lambda name: spans[name].width)
+    narrow = spans[smoother]
+    wide = spans[noisier]
+    if not _at_one_level(narrow, wide):
+        return False
+    if wide.width <= _WIDEST_RATIO * narrow.width:
+        return True
+    if narrow.low <= 0 <= narrow.high and wide.width > _WIDEST_RATIO_AT_ZERO * narrow.width:
+        return False
+    # However strong a denoiser is, it keeps the mean.
+    return bool(narrow.low <= sources[noisier].sample().mean() <= narrow.high)
 
 
 def _shared_windows(sources: Mapping[str, Source], spans: Mapping[str, Window]) -> dict[str, Window]:

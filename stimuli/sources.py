@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -15,16 +16,32 @@ from readerlab.protocols.condition import Condition
 from readerlab.protocols.loading import ProtocolLike, load_protocol
 from readerlab.protocols.protocol import Protocol
 from readerlab.protocols.signals import is_absent
-from readerlab.stimuli.completion import load_with_stand_in, with_manifest_conditions, with_pixel_size_from_files
+from readerlab.stimuli.completion import (
+    load_with_stand_in,
+    with_manifest_conditions,
+    with_pixel_size_from_files,
+    with_signal_turned,
+)
 from readerlab.stimuli.io.description import ImportedCondition, describe_imports
+from readerlab.stimuli.io.feedback import ImageUses
 from readerlab.stimuli.io.frames import Frames
 from readerlab.stimuli.io.pairing import match_conditions, named_lineups, random_lineups
 from readerlab.stimuli.io.pool import Pool, load_pool
+from readerlab.stimuli.io.signal_position import refuse_unturned
 from readerlab.stimuli.precision import check_precision
 from readerlab.stimuli.synthesis import Part, Synthesiser, Trials
 
 DEFAULT_TRIALS = 200
 _SAMPLE_PIXELS = 2**18
+
+
+@dataclass
+class EarlierConditions:
+    """What the conditions that use files pass on, each to the next."""
+
+    patient_numbers: dict[str, int] = field(default_factory=dict)
+    pools: dict[str, Pool] = field(default_factory=dict)
+    image_uses: ImageUses = field(default_factory=ImageUses)
 
 
 class Source:
@@ -36,19 +53,11 @@ class Source:
         Any [difficulty] of the condition must be solved.
     name : str
         The condition.
-    patient_numbers : dict, optional
-        The numbers that earlier conditions gave their patients. This condition adds to it.
-    earlier : mapping, optional
-        The earlier conditions' pools. Where one has the same cases, this condition takes its order.
+    earlier : EarlierConditions, optional
+        This condition keeps to their patients' numbers, order of cases and practice images, and adds its own.
     """
 
-    def __init__(
-        self,
-        protocol: Protocol,
-        name: str,
-        patient_numbers: dict[str, int] | None = None,
-        earlier: Mapping[str, Pool] | None = None,
-    ) -> None:
+    def __init__(self, protocol: Protocol, name: str, earlier: EarlierConditions | None = None) -> None:
         self.name, self.condition = protocol.condition(name)
         if not (self.condition.signal or self.condition.images):
             raise InputError(
@@ -66,26 +75,64 @@ class Source:
         # For each part, the pool's index of each trial's images.
         self.lineups: dict[Part, Array] = {}
         if self.condition.uses_files:
-            self._read_files(protocol, {} if patient_numbers is None else patient_numbers, earlier or {})
+            self._read_files(protocol, earlier or EarlierConditions())
             protocol = protocol.with_conditions({self.name: self.condition})
         self.synthesiser = Synthesiser(protocol, self.name)
         if self.condition.images:
             self._require_truth(protocol)
+            self._require_signal_where_stated()
 
-    def _read_files(self, protocol: Protocol, patient_numbers: dict[str, int], earlier: Mapping[str, Pool]) -> None:
-        same_cases = "background" in protocol.common.share
-        rng = stream(protocol.common.seed, "files", "" if same_cases else self.name)
-        pool = load_pool(Frames(protocol, self.name), self.condition.image.size, rng, patient_numbers)
-        if same_cases:
-            pool = match_conditions(pool, self.name, earlier)
-        self.pool = pool
+    def _read_files(self, protocol: Protocol, earlier: EarlierConditions) -> None:
+        pool, rng = self._matched_pool(protocol, earlier)
+        self.pool = earlier.pools[self.name] = pool
         self.condition = _settled(self.condition, pool)
+        refuse_unturned(self.condition, pool.findings.orientations, pool.findings.was_cut)
         alternatives = self.condition.task.alternatives
         if pool.named_pairs:
             lineups = named_lineups(pool, alternatives, self.name)
         else:
             lineups = random_lineups(pool, alternatives, bool(self.condition.images), rng)
         self._share_out(pool, lineups)
+        if earlier.image_uses.clash_with(pool, self.lineups["main"], self._preliminary_lineups()):
+            self._share_out(pool, self._lineups_apart(pool, earlier.image_uses, rng))
+        earlier.image_uses.add(pool, self.lineups["main"], self._preliminary_lineups())
+
+    def _matched_pool(self, protocol: Protocol, earlier: EarlierConditions) -> tuple[Pool, np.random.Generator]:
+        """The images, ordered and jittered as an earlier condition's same cases, and the stream that pairs them."""
+        same_cases = "background" in protocol.common.share
+        stream_key = (protocol.common.seed, "files", "" if same_cases else self.name)
+        frames = Frames(protocol, self.name)
+        size = self.condition.image.size
+        rng = stream(*stream_key)
+        pool = load_pool(frames, size, rng, earlier.patient_numbers, {})
+        match = match_conditions(pool, self.name, earlier.pools) if same_cases else None
+        if match is None:
+            return pool, rng
+        other, order = match
+        if np.array_equal(order, np.arange(len(order))):
+            return pool, rng
+        pool = pool.reordered(order)
+        if frames.settings.jitter and np.abs(other.shifts).max() <= frames.settings.jitter:
+            # Which images are the same case is known only once all are cut, so they are cut again.
+            recut = load_pool(frames, size, stream(*stream_key), earlier.patient_numbers, pool.shifts_of(other))
+            pool = recut.reordered(order)
+        return pool, rng
+
+    def _preliminary_lineups(self) -> Array:
+        return np.concatenate([self.lineups["practice"], self.lineups["adaptive"]])
+
+    def _lineups_apart(self, pool: Pool, uses: ImageUses, rng: np.random.Generator) -> Array:
+        """Line-ups that give away no answer in another condition, with those for feedback last."""
+        count = self.counts["practice"] + self.counts["adaptive"]
+        alternatives = self.condition.task.alternatives
+        main, preliminary = uses.lineups_apart(pool, alternatives, bool(self.condition.images), count, rng)
+        if pool.named_pairs or len(preliminary) < count:
+            raise InputError(
+                f"'{self.name}' shares images with an earlier condition, and one would be shown with its answer in "
+                "practice and also in a main trial. End every condition's pairs with the same practice images, "
+                "lower task.trials to leave some spare, or drop the practice."
+            )
+        return np.concatenate([main, preliminary])
 
     def _share_out(self, pool: Pool, lineups: Array) -> None:
         """Main trials come from the front and others from the back, so that their number changes no image."""
@@ -109,6 +156,20 @@ class Source:
                 f"In '{self.name}', the last {preliminary} pairs are for practice, which shows the answers, but they "
                 "reuse images of the main trials. End the list with pairs of other images, or drop the practice."
             )
+
+    def _require_signal_where_stated(self) -> None:
+        """Observers look where [signal] says, so the imported positions must not all be elsewhere."""
+        truth = self.truth("main")
+        for axis in self.condition.geometry.axes:
+            prior = getattr(self.condition.signal, axis, None)
+            if prior is None or axis not in truth:
+                continue
+            low, high = prior.support
+            if not ((truth[axis] >= low - 1) & (truth[axis] <= high + 1)).any():
+                raise InputError(
+                    f"In '{self.name}', no signal is where signal.{axis} says: in the images as they are cut and "
+                    f"shown, the first has {axis} = {truth[axis][0]:g}. Correct signal.{axis}, or leave it out."
+                )
 
     def _require_truth(self, protocol: Protocol) -> None:
         needed = {*protocol.task.estimate, *(name for cost in protocol.costs for name in cost.true)}
@@ -197,7 +258,7 @@ def _settled(condition: Condition, pool: Pool) -> Condition:
 
 
 def complete_protocol(source: ProtocolLike) -> Protocol:
-    """Load a protocol, with a manifest's conditions spelled out, and the files' pixel size if lengths are in mm."""
+    """Load a protocol, with what it leaves to its files spelled out: conditions, pixel size and turned positions."""
     try:
         protocol = load_protocol(source)
     except InputError:
@@ -205,8 +266,8 @@ def complete_protocol(source: ProtocolLike) -> Protocol:
         if provisional is None:
             raise
     else:
-        return with_manifest_conditions(protocol)
-    return with_pixel_size_from_files(with_manifest_conditions(provisional))
+        return with_signal_turned(with_manifest_conditions(protocol))
+    return with_signal_turned(with_pixel_size_from_files(with_manifest_conditions(provisional)))
 
 
 def open_sources(protocol: ProtocolLike) -> tuple[Protocol, dict[str, Source]]:
@@ -216,13 +277,9 @@ def open_sources(protocol: ProtocolLike) -> tuple[Protocol, dict[str, Source]]:
 
 
 def _each_source(protocol: Protocol, names: list[str]) -> Iterator[Source]:
-    patient_numbers: dict[str, int] = {}
-    pools: dict[str, Pool] = {}
+    earlier = EarlierConditions()
     for name in names:
-        source = Source(protocol, name, patient_numbers, pools)
-        if source.pool:
-            pools[name] = source.pool
-        yield source
+        yield Source(protocol, name, earlier)
 
 
 def _one_source(protocol: Protocol, name: str) -> Source:

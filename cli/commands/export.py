@@ -7,6 +7,7 @@ import typer
 
 from readerlab import api
 from readerlab.cli.options import Columns, column_mapping
+from readerlab.core.text import listed
 
 
 def export(
@@ -22,3 +23,8 @@ def export(
     """Write a study's responses or images in another format."""
     path = api.export(source, format, out, column_mapping(columns), overwrite=overwrite)
     print(f"Wrote {path}")
+    if format.lower() == "dicom":
+        conditions = api.Study(source).protocol.conditions
+        unsized = [name for name, each in conditions.items() if each.uses_files and not each.geometry.pixel_mm]
+        if unsized:
+            print(f"The images of {listed(unsized)} have no PixelSpacing, as their files gave no square pixel's size.")

@@ -86,6 +86,18 @@ def _grouping(conditions: list[ImportedCondition]) -> list[str]:
             'Each stack counts as one patient. If its images are independent, set group = "image". '
             "If a patient has several stacks, list them in a manifest with a patient column."
         )
+    if Grouping.FOLDER in groupings:
+        sentences.append('Each folder counts as one patient. If its images are independent, set group = "image".')
+    if Grouping.SAME_NAME in groupings:
+        sentences.append(
+            "Stacks or folders of the same name in both classes count as one patient. If they are different "
+            "patients, list them in a manifest with a patient column."
+        )
+    if any(condition.pool.findings.numbered_alike for condition in conditions):
+        sentences.append(
+            "The two classes' stacks or folders are numbered alike but named differently, and count as different "
+            "patients. If a number is one patient, give both the same name, or observers' scores will be too low."
+        )
     if Grouping.IMAGE in groupings:
         sentences.append(
             "Each image counts as a patient of its own. If some share one, list them in a manifest with a patient "
@@ -160,7 +172,9 @@ def _pixel_sizes(conditions: list[ImportedCondition]) -> list[str]:
             continue
         span = " to ".join(_distinct(f"{size:.4g}" for size in (min(sizes), max(sizes))))
         if pixel_mm is None:
-            sentences.append(f"The files' pixels have sides of {span} mm, but are shown square.")
+            sentences.append(
+                f"The files' pixels have sides of {span} mm, but are shown square, and exports have no pixel size."
+            )
         elif all(same_size(size, pixel_mm) for size in sizes):
             sentences.append(f"Pixels are {pixel_mm:.4g} mm wide.")
         else:

@@ -36,20 +36,27 @@ class Findings:
     windows: Counter[Range] = field(default_factory=Counter)
     series: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     """Each DICOM patient's series."""
-    turned: bool = False
-    """Whether any volume was turned to the standard view."""
+    orientations: set[Orientation] = field(default_factory=set)
+    was_cut: bool = False
+    numbered_alike: bool = False
+    """Whether the two classes have stacks or folders that differ in name but have the same numbers."""
     blank_regions: int = 0
 
     def add(self, scan: Scan) -> None:
         """Take note of one file."""
         self.units.add(scan.units)
-        self.turned |= scan.orientation != Orientation()
+        self.orientations.add(scan.orientation)
         if scan.spacing_mm:
             self.spacings.setdefault(scan.spacing_mm, scan.path)
         if scan.window:
             self.windows[scan.window] += 1
         if scan.series and scan.patients:
             self.series[scan.patients[0]].add(scan.series)
+
+    @property
+    def turned(self) -> bool:
+        """Whether any volume was turned to the standard view."""
+        return bool(self.orientations - {Orientation()})
 
     @property
     def common_units(self) -> str | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import cast
 
 from readerlab.core.errors import InputError
 from readerlab.core.text import name_key
@@ -29,9 +30,9 @@ class Frame:
     scan: Scan
     number: int
     present: bool
-    patient: str | None = None
     pair: str | None = None
     truth: dict[str, float] = field(default_factory=dict)
+    row: Row | None = None
 
     def __str__(self) -> str:
         stored_number = self.scan.orientation.frame_number(self.number, len(self.scan.frames))
@@ -40,9 +41,14 @@ class Frame:
 
 def file_settings(condition: Condition) -> FileSettings | None:
     """The table that names a condition's image files, if it has any."""
-    if isinstance(condition.background, RealBackground):
-        return condition.background
+    if condition.background.from_files:
+        return cast(RealBackground, condition.background)
     return condition.images
+
+
+def settings_key(condition: Condition) -> str:
+    """The name of that table in a protocol."""
+    return "images" if condition.images else "background"
 
 
 def manifest_of(condition: Condition) -> Manifest | None:
@@ -63,6 +69,8 @@ class Frames:
         settings = file_settings(condition)
         assert settings
         self.settings = settings
+        # Backgrounds are always paired by readerlab.
+        self.pairing = condition.images.pairing if condition.images else "random"
         self.skipped = SkippedFiles()
         self.manifest = manifest_of(condition)
         self.rows: list[Row] = []
@@ -73,7 +81,7 @@ class Frames:
 
     def _usable(self, manifest: Manifest, rows: list[Row]) -> list[Row]:
         has_truth = rows[0].present is not None
-        if isinstance(self.settings, ImportedImages):
+        if self.settings.ready_made:
             if not has_truth:
                 raise InputError(
                     f"{manifest.path} has no column that says which images have a signal. "
@@ -90,9 +98,9 @@ class Frames:
     @property
     def named_pairs(self) -> bool:
         """Whether the user says which images make each trial."""
-        if not isinstance(self.settings, ImportedImages) or self.settings.pairing == "random":
+        if self.pairing == "random":
             return False
-        return self.settings.pairing == "order" or any(row.pair for row in self.rows)
+        return self.pairing == "order" or any(row.pair for row in self.rows)
 
     def __iter__(self) -> Iterator[Frame]:
         if self.manifest:
@@ -110,7 +118,6 @@ class Frames:
                     yield Frame(scan, number, present)
 
     def _from_manifest(self, manifest: Manifest) -> Iterator[Frame]:
-        use_pairs = isinstance(self.settings, ImportedImages) and self.settings.pairing is None
         last_row = {row.file: row.number for row in self.rows}
         kept: dict[str, list[Scan]] = {}
         for row in self.rows:
@@ -119,9 +126,9 @@ class Frames:
                     kept.clear()
                 kept[row.file] = list(read_scans(manifest.path.parent / row.file, self.skipped))
             scans = kept.pop(row.file) if row.number == last_row[row.file] else kept[row.file]
-            pair = row.pair if use_pairs else None
+            pair = row.pair if self.pairing is None else None
             for scan, number in _chosen_frames(manifest, row, scans):
-                yield Frame(_as_the_row_says(scan, row), number, bool(row.present), row.patient, pair, row.truth)
+                yield Frame(_as_the_row_says(scan, row), number, bool(row.present), pair, row.truth, row)
 
 
 def _rows_of(manifest: Manifest, stated: str | None, condition: str) -> list[Row]:

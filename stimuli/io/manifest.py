@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,19 +10,25 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from readerlab.core.columns import Columns
+from readerlab.core.columns import Columns, possible_role
 from readerlab.core.errors import InputError
-from readerlab.core.sheets import TRUTH_WORDS, Sheet, read_sheet
+from readerlab.core.geometry import PLANE_AXES
+from readerlab.core.sheets import BLANKS, TRUTH_WORDS, Sheet, read_sheet
 from readerlab.core.text import name_key
+from readerlab.protocols.signals import Signal, bare_name
 from readerlab.stimuli.io.archives import CLASSES, exported_groups
 from readerlab.stimuli.io.exported import Scaling
 from readerlab.stimuli.io.reading import format_module, naming_file
+from readerlab.stimuli.io.spare_columns import SpareColumns
 
-PARAMETERS = ("x", "y", "amplitude", "sigma", "radius", "aspect", "angle", "frequency", "phase", "exponent")
+PARAMETERS = (*PLANE_AXES, "amplitude", "sigma", "radius", "aspect", "angle", "frequency", "phase", "exponent")
 """The true parameters that are read unasked. Any other column could identify a patient."""
 
 _ROLES = ("file", "truth", "patient", "condition", "pair", "slice", "frame", "slope", "intercept", "pixel_mm")
+_EXPORTED = ("case", "window_low", "window_high")
 _ARCHIVES = {".npz": "numpy_files", ".mat": "matlab"}
+_NO_PATIENT = (*BLANKS, "unknown", "missing", "ditto", "same")
+_LEADING_ZEROS = re.compile(r"(?<![\d.])0+(?=\d)")
 
 
 @dataclass(frozen=True)
@@ -49,11 +56,20 @@ class Manifest:
     unused_columns: list[str]
     frame_column: str = "frame"
     """Whether the user's word for `Row.frame` is frame or slice."""
+    spare_columns: SpareColumns | None = None
+    guessed_patients: str | None = None
+    """The header of the patients' column, unless the protocol itself chose it."""
 
     @property
     def conditions(self) -> list[str]:
         """The conditions that the rows name, in their order."""
         return list(dict.fromkeys(row.condition for row in self.rows if row.condition))
+
+    @property
+    def numbers_slices(self) -> bool:
+        """Whether `Row.frame` is a place in one scan, and not in a stack of several patients or conditions."""
+        scans = {(row.file, row.patient, row.condition) for row in self.rows}
+        return len(scans) == len({row.file for row in self.rows})
 
 
 def read_manifest(path: Path, chosen_columns: Mapping[str, str], estimates: Collection[str]) -> Manifest:
@@ -61,12 +77,16 @@ def read_manifest(path: Path, chosen_columns: Mapping[str, str], estimates: Coll
     parameters = list(dict.fromkeys([*PARAMETERS, *estimates]))
     if path.suffix.lower() in _ARCHIVES:
         return Manifest(path, _exported_rows(path, parameters), [])
-    sheet, unused = _read_columns(path, chosen_columns, parameters)
+    columns = Columns([*_ROLES, *parameters], chosen_columns, option='columns.{} = "{}"')
+    written = read_sheet(path, columns.recognises, columns.holds_names)
+    headers = columns.assign(written)
+    sheet, unused, spare = _sort_columns(written, columns, headers)
     frame_column = "slice" if "slice" in sheet and "frame" not in sheet else "frame"
     files = _names(sheet, "file")
     present = _truth(sheet)
     conditions = _names(sheet, "condition")
     patients = _names(sheet, "patient")
+    _check_patients(sheet)
     pairs = _names(sheet, "pair")
     frames = _frame_numbers(sheet, frame_column)
     scalings = _scalings(sheet)
@@ -91,26 +111,54 @@ def read_manifest(path: Path, chosen_columns: Mapping[str, str], estimates: Coll
                 truth=truth,
             )
         )
-    return Manifest(path, rows, unused, frame_column)
+    used = pd.DataFrame({"file": files, "truth": present, "condition": conditions}, sheet.frame.index)
+    spare_columns = SpareColumns(sheet.source, spare, used)
+    guessed_patients = None if "patient" in columns.mapped else headers.get("patient")
+    return Manifest(path, rows, unused, frame_column, spare_columns, guessed_patients)
 
 
-def _read_columns(path: Path, chosen: Mapping[str, str], parameters: list[str]) -> tuple[Sheet, list[str]]:
-    """The table with its columns named for their roles, and the headers of the rest."""
-    roles = [*_ROLES, *parameters]
-    columns = Columns(roles, chosen, option='columns.{} = "{}"')
-    sheet = read_sheet(path, columns.recognises, columns.holds_names)
-    headers = columns.assign(sheet)
+def _sort_columns(sheet: Sheet, columns: Columns, headers: dict[str, str]) -> tuple[Sheet, list[str], pd.DataFrame]:
+    """The table with its columns named for their roles, the headers of the rest, and those left unexplained."""
     if "file" not in headers:
-        raise InputError(f"{path} has no column of files. Name it 'file', or add {columns.spell('file', 'NAME')}.")
+        raise InputError(
+            f"{sheet.source} has no column of files. Name it 'file', or add {columns.spell('file', 'NAME')}."
+        )
     is_export = "case" in sheet and "window_low" in sheet
     if is_export:
-        headers.setdefault("pair", "case")
+        headers = {"pair": "case"} | headers
     unused = [header for header in sheet.headers if header not in headers.values()]
     if is_export:
-        unused = [header for header in unused if header not in ("case", "window_low", "window_high")]
+        unused = [header for header in unused if header not in _EXPORTED]
     named = sheet.with_columns(headers)
-    columns.refuse_doubtful(sheet.source, sheet.frame[unused], named.frame)
-    return named, unused
+    # `group` may as well be a study's arm as its patients, so it is left to its values, which ask about both.
+    columns.refuse_doubtful(sheet.source, sheet.frame[unused].drop(columns="group", errors="ignore"), named.frame)
+    explained = {*headers.values(), *columns.ignored}
+    explained |= {header for header in unused if possible_role(header) in ("slice", "pair")}
+    if is_export:
+        explained |= {header for header in sheet.headers if _is_exported(header)}
+    return named, unused, sheet.frame[[header for header in sheet.frame if header not in explained]]
+
+
+def _is_exported(header: str) -> bool:
+    """Whether `export` writes such a column: its own, or a parameter of a signal."""
+    parameters = {name for shape in Signal.kinds().values() for name in shape.model_fields}
+    return header in _EXPORTED or bare_name(header) in {*parameters, "index"}
+
+
+def _check_patients(sheet: Sheet) -> None:
+    """Refuse cells that would join different patients, or split one."""
+    if "patient" not in sheet:
+        return
+    names = pd.Series(np.asarray(sheet.text("patient"), object))
+    no_name = names.str.lower().isin(_NO_PATIENT) | ~names.str.contains(r"\w")
+    sheet.refuse(no_name.to_numpy(bool), "which names no patient. Write each row's own in full.", "patient")
+    keys = names.map(name_key)
+    first_spellings = keys.groupby(keys.str.replace(_LEADING_ZEROS, "", regex=True)).transform("first")
+    sheet.refuse(
+        (keys != first_spellings).to_numpy(bool),
+        "which differs from an earlier one only in leading zeros. Spell one patient one way, and two differently.",
+        "patient",
+    )
 
 
 def _names(sheet: Sheet, role: str) -> list[str | None]:
@@ -145,15 +193,16 @@ def _frame_numbers(sheet: Sheet, role: str) -> list[int | None]:
 
 def _check_positions(sheet: Sheet, present: list[bool | None]) -> None:
     """A signal with a blank position would be looked for in the middle of its image."""
-    if "x" not in sheet or "y" not in sheet:
+    if not all(axis in sheet for axis in PLANE_AXES):
         return
-    no_x = np.isnan(sheet.numbers("x"))
-    no_y = np.isnan(sheet.numbers("y"))
-    sheet.refuse(no_x != no_y, "it has only one of x and y. Give both.")
+    axes = " and ".join(sorted(PLANE_AXES))
+    blanks = np.isnan([sheet.numbers(axis) for axis in PLANE_AXES])
+    no_position = blanks.all(axis=0)
+    sheet.refuse(blanks.any(axis=0) & ~no_position, f"it has only one of {axes}. Give both.")
     has_signal = np.array(present, bool)
-    conditions = pd.factorize(sheet.text("condition"))[0] if "condition" in sheet else np.zeros(len(no_x))
-    others_have_one = np.isin(conditions, conditions[has_signal & ~no_x])
-    sheet.refuse(has_signal & no_x & others_have_one, "x and y are blank, though other signals have them.")
+    conditions = pd.factorize(sheet.text("condition"))[0] if "condition" in sheet else np.zeros(len(present))
+    others_have_one = np.isin(conditions, conditions[has_signal & ~no_position])
+    sheet.refuse(has_signal & no_position & others_have_one, f"{axes} are blank, though other signals have them.")
 
 
 def _scalings(sheet: Sheet) -> list[Scaling | None]:

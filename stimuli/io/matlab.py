@@ -6,9 +6,10 @@ import h5py
 import numpy as np
 from scipy.io import loadmat, whosmat
 
+from readerlab.core.errors import InputError
 from readerlab.core.geometry import Shape
 from readerlab.core.types import Array
-from readerlab.stimuli.io.archives import choose_array, exported_scan, is_exported_class
+from readerlab.stimuli.io.archives import SAVE_CELLS, choose_array, exported_scan, is_exported_class, with_patients
 from readerlab.stimuli.io.scan import Scan, as_stack, grey_channel
 
 
@@ -18,13 +19,15 @@ def read(path: Path, array_name: str) -> Scan:
     name = choose_array(shapes, array_name.replace(".", "/"), path)
     arrays = _load_variable(path, name)
     pixels = arrays[name]
+    if pixels.dtype == object:
+        raise InputError(f"'{name}' is a cell array. {SAVE_CELLS}")
     if pixels.shape[2:3] == (3,) and pixels.dtype == np.uint8:
         pixels = grey_channel(np.moveaxis(pixels, 2, -1))
     pixels = np.moveaxis(pixels, (0, 1), (-2, -1))
     if is_exported_class(shapes, name):
         group = name.rpartition("/")[0]
         return exported_scan(path, name, pixels, arrays.get(f"{group}/patient"), arrays.get(f"{group}/pixel_mm"))
-    return Scan(path, as_stack(pixels), name)
+    return with_patients(Scan(path, as_stack(pixels), name), shapes, load_array)
 
 
 def array_shapes(path: Path) -> dict[str, Shape]:

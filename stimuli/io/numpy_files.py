@@ -8,7 +8,7 @@ import numpy as np
 
 from readerlab.core.geometry import Shape
 from readerlab.core.types import Array
-from readerlab.stimuli.io.archives import choose_array, exported_scan, is_exported_class
+from readerlab.stimuli.io.archives import choose_array, exported_scan, is_exported_class, with_patients
 from readerlab.stimuli.io.scan import Scan, as_stack, check_pixel_count, grey_channel
 
 
@@ -25,7 +25,7 @@ def read(path: Path, array_name: str) -> Scan:
             group = name.rpartition("/")[0]
             patients = archive.get(f"{group}/patient")
             return exported_scan(path, name, archive[name], patients, archive.get(f"{group}/pixel_mm"))
-        return Scan(path, _grey_stack(archive[name]), name)
+        return with_patients(Scan(path, _grey_stack(archive[name]), name), shapes, load_array)
 
 
 def array_shapes(path: Path) -> dict[str, Shape]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from readerlab.core.geometry import Position, Shape
 from readerlab.core.types import Array
 
 # Directions in DICOM's patient coordinates (PS3.3 C.7.6.2.1.1).
@@ -51,8 +52,9 @@ class Orientation:
         """Where one of the file's slices is in the turned stack."""
         return frames - 1 - stored_number if self.reverse_slices else stored_number
 
-    def position(self, x: float, y: float, turned_shape: tuple[int, ...]) -> tuple[float, float]:
-        """Where the file's voxel (x, y) is in a turned slice."""
+    def position(self, voxel: Position, turned_shape: Shape) -> Position:
+        """Where one of the file's voxels is in a turned slice. Both are in array order."""
+        y, x = voxel
         rows, columns = turned_shape
         if self.swap_x_and_y:
             x, y = y, x
@@ -60,4 +62,4 @@ class Orientation:
             x = columns - 1 - x
         if self.reverse_y:
             y = rows - 1 - y
-        return x, y
+        return y, x

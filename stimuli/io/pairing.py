@@ -5,7 +5,7 @@ A line-up is the row of a pool's indices that makes one trial, with the signal-p
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Mapping
 
 import numpy as np
@@ -16,15 +16,21 @@ from readerlab.core.types import Array
 from readerlab.stimuli.io.patients import Grouping
 from readerlab.stimuli.io.pool import Pool
 
+Key = tuple[object, ...]
+
 _IF_UNPAIRED = "If the conditions are not meant to show the same cases, set share = [] at the top of the protocol."
 
 
-def random_lineups(pool: Pool, alternatives: int, has_signals: bool, rng: np.random.Generator) -> Array:
-    """Trials in random order. A trial's images share a place and, where they can, a patient."""
+def random_lineups(
+    pool: Pool, alternatives: int, has_signals: bool, rng: np.random.Generator, allowed: Array | None = None
+) -> Array:
+    """Trials in random order, of the `allowed` images. Those of one share a place and, where they can, a patient."""
     _, patients = np.unique(pool.patients, return_inverse=True)
     order_within_patient = rng.random(len(patients))
     order_of_patients = rng.permutation(patients.max() + 1)
     order = np.lexsort((order_within_patient, order_of_patients[patients]))
+    if allowed is not None:
+        order = order[allowed[order]]
     lineups = []
     for place in np.unique(pool.places):
         images = order[pool.places[order] == place]
@@ -87,34 +93,70 @@ def _pair_order(pairs: Array) -> list[str]:
     return names
 
 
-def match_conditions(pool: Pool, name: str, earlier: Mapping[str, Pool]) -> Pool:
-    """Put a pool in the order of an earlier one with the same cases. One that lacks a few of them is refused."""
+def match_conditions(pool: Pool, name: str, earlier: Mapping[str, Pool]) -> tuple[Pool, Array] | None:
+    """An earlier pool with the same cases, and the order that matches it. One that lacks a few cases is refused."""
     in_order = pool.named_pairs and pool.pairs is None
-    keys = _case_keys(pool) if earlier and not in_order else []
     for other_name, other in earlier.items():
         if pool.pairs is not None and other.pairs is not None:
             _check_same_pairs({other_name: other.pairs, name: pool.pairs})
         else:
             _check_same_patients({other_name: other, name: pool})
-        if keys and len(other.images) == len(keys):
-            other_keys = _case_keys(other)
-            if other_keys == keys:
-                return pool
-            if set(other_keys) == set(keys):
-                index_of = {key: index for index, key in enumerate(keys)}
-                return pool.reordered(np.array([index_of[key] for key in other_keys]))
-    return pool
+        if in_order or len(other.images) != len(pool.images):
+            continue
+        order = _matching_order(_located(pool), _located(other))
+        if order is not None:
+            return other, order
+        order = _matching_order(_owners(pool), _owners(other))
+        if order is not None:
+            if pool.pairs is None:
+                _check_same_locations({other_name: other, name: pool})
+            return other, order
+    return None
 
 
-def _case_keys(pool: Pool) -> list[tuple[object, ...]]:
-    """What identifies each image across conditions: its pair or patient, class and place, and which of those it is."""
+def _owners(pool: Pool) -> list[Key]:
+    """Each image's pair or patient, its class and its place."""
     owners = pool.patients if pool.pairs is None else pool.pairs
-    seen: Counter[tuple[object, ...]] = Counter()
-    keys: list[tuple[object, ...]] = []
-    for key in zip(owners.tolist(), pool.present.tolist(), pool.places.tolist(), strict=True):
-        seen[key] += 1
-        keys.append((*key, seen[key]))
-    return keys
+    return list(zip(owners.tolist(), pool.present.tolist(), pool.places.tolist(), strict=True))
+
+
+def _located(pool: Pool) -> list[Key]:
+    """The same, followed by its slice and position."""
+    return [(*owner, *location) for owner, location in zip(_owners(pool), pool.locations.tolist(), strict=True)]
+
+
+def _matching_order(keys: list[Key], wanted: list[Key]) -> Array | None:
+    """The order that turns some keys into those wanted, if any does. Equal keys keep their own order."""
+    if Counter(keys) != Counter(wanted):
+        return None
+    indices: dict[Key, deque[int]] = defaultdict(deque)
+    for index, key in enumerate(keys):
+        indices[key].append(index)
+    return np.array([indices[key].popleft() for key in wanted])
+
+
+def _check_same_locations(pools: Mapping[str, Pool]) -> None:
+    """Refuse other slices of a patient, and other positions where a patient has several to choose from."""
+    first, second = pools.values()
+    slices: list[Counter[Key]] = []
+    positions: list[dict[Key, set[Key]]] = []
+    for pool in (first, second):
+        slices.append(Counter(zip(_owners(pool), pool.locations[:, 0].tolist(), strict=True)))
+        positions.append(defaultdict(set))
+        for owner, (_, *position) in zip(_owners(pool), pool.locations.tolist(), strict=True):
+            positions[-1][owner].add(tuple(position))
+    have_slices = all(pool.numbers_slices and (pool.locations[:, 0] >= 0).any() for pool in (first, second))
+    if have_slices and slices[0] != slices[1]:
+        differing = "slices"
+    elif any(len(own) > 1 and own != positions[1][owner] for owner, own in positions[0].items()):
+        differing = "positions"
+    else:
+        return
+    first_name, second_name = pools
+    raise InputError(
+        f"'{first_name}' and '{second_name}' list different {differing} for a patient, so their cases can't be "
+        f"matched. Correct the manifest, or say which images go together with a pair column. {_IF_UNPAIRED}"
+    )
 
 
 def _check_same_pairs(pairs: Mapping[str, Array]) -> None:

@@ -6,6 +6,7 @@ import imagecodecs
 import numpy as np
 from PIL import Image, ImageFile
 
+from readerlab.core.errors import InputError
 from readerlab.core.types import Array
 from readerlab.stimuli.io.exported import ExportedImage
 from readerlab.stimuli.io.scan import Scan, as_stack, grey_channel
@@ -15,6 +16,8 @@ def read(path: Path, array_name: str) -> Scan:
     """The picture's values as they are stored."""
     with Image.open(path) as picture:
         if picture.format == "PNG":
+            if getattr(picture, "is_animated", False):
+                raise InputError("it is an animated PNG. Save its frames as separate pictures, or as a TIFF stack.")
             # Pillow would drop the low 8 bits of a 16-bit picture that has channels.
             pixels = imagecodecs.png_decode(path.read_bytes())
         elif picture.format == "PPM":

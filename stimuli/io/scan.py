@@ -29,6 +29,10 @@ class Scan:
     array_name: str = ""
     patients: list[str] | None = None
     """An identifier for each frame, where the file says whose it is."""
+    doubt: str | None = None
+    """Why the file may say whose its frames are, though that could not be read."""
+    stack_numbers: list[int] | None = None
+    """Which stack each frame is from, where the file holds several."""
     series: str | None = None
     spacing_mm: tuple[float, ...] | None = None
     """Between rows, and between columns."""

@@ -28,7 +28,11 @@ def read(path: Path, array_name: str) -> Scan:
         imagej = tiff.imagej_metadata or {}
         if len(frames) < imagej.get("images", 0):
             raise InputError(f"it is truncated: it holds {len(frames)} of its {imagej['images']} images.")
-        return Scan(path, _calibrated(frames, imagej), spacing_mm=_spacing(full_size[0].keyframe, imagej))
+        scan = Scan(path, _calibrated(frames, imagej), spacing_mm=_spacing(full_size[0].keyframe, imagej))
+    # A stack that was written page by page has a series for each frame.
+    if 1 < len(stacks) < len(frames):
+        scan.stack_numbers = [number for number, stack in enumerate(stacks) for _ in stack]
+    return scan
 
 
 def _check_complete(tiff: Any) -> None:

@@ -21,13 +21,13 @@ def manifest(tmp_path, text, **chosen):
     [
         (
             "patient",
-            ["Patient ID", "PatientID", "subject_id", "MRN", "Patient No.", "patient #", "Patient.ID", "group"],
+            ["Patient ID", "PatientID", "subject_id", "MRN", "Patient No.", "patient #", "Patient.ID"],
         ),
         ("condition", ["Modality", "treatment", "condition_name"]),
         ("slice", ["z", "Slice No", "slice-index"]),
         ("file", ["File Name", "path", "image"]),
         ("pair", ["pair", "PairID"]),
-        (None, ["site", "notes", "image_id", "patient_age", "dose"]),
+        (None, ["site", "notes", "image_id", "patient_age", "dose", "group"]),
     ],
 )
 def test_headers_as_people_write_them(role, headers):
@@ -40,6 +40,8 @@ def test_headers_as_people_write_them(role, headers):
         ("patient", ["anon_patient", "PatientKey", "AccessionNumber", "study_id", "SeriesInstanceUID", "PID"]),
         ("condition", ["dose", "Dose (mGy)", "recon_kernel", "SliceThickness"]),
         ("slice", ["SliceLocation", "InstanceNumber", "z_mm"]),
+        ("patient", ["Name", "Surname", "Initials", "NHS number", "hospital_no", "mouse", "eid", "Paciente", "group"]),
+        ("condition", ["CTDIvol", "exposure", "tube current", "denoiser", "filter", "scanner", "iterations"]),
         ("pair", ["matched pair"]),
         (None, ["site", "PatientAge", "patient_sex", "study_date", "case_group", "repair", "size", "path"]),
     ],
