@@ -197,7 +197,7 @@ def _check_positions(sheet: Sheet, present: list[bool | None]) -> None:
         return
     axes = " and ".join(sorted(PLANE_AXES))
     blanks = np.isnan([sheet.numbers(axis) for axis in PLANE_AXES])
-    no_position = blanks.all(axis=0)
+    no_position = np.asarray(blanks.all(axis=0))
     sheet.refuse(blanks.any(axis=0) & ~no_position, f"it has only one of {axes}. Give both.")
     has_signal = np.array(present, bool)
     conditions = pd.factorize(sheet.text("condition"))[0] if "condition" in sheet else np.zeros(len(present))

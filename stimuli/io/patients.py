@@ -138,7 +138,7 @@ def _joined_by_name(origins: Sequence[Origin], patients: list[Patient]) -> list[
     present, absent = _stacks_and_folders(origins, patients)
     present_names = _short_names(present)
     absent_names = _short_names(absent)
-    joined = {}
+    joined: dict[str, Patient] = {}
     for name in present_names.keys() & absent_names.keys():
         if present_names[name] not in absent and absent_names[name] not in present:
             # The absent key is kept, since conditions often share their absent images.
