@@ -76,6 +76,11 @@ def _stem(header: str) -> str:
     return _IDENTIFIER.sub("", _letters(header)) or _letters(header)
 
 
+def without_dots(header: str) -> str:
+    """A header as it can be a key in a protocol, where a dot would start a table."""
+    return re.sub(r"_*\._*", "_", header)
+
+
 def names_a_person(header: str) -> bool:
     """Whether a header, such as `subject`, could as well mean the reader as the patient."""
     return _stem(header) in _PERSON
@@ -201,6 +206,7 @@ class Columns:
         """The header of the column that fills each role."""
         for header in self.mapped.values():
             sheet.column(header)  # Refuses a column that isn't there.
+        self.ignored |= {header for header in sheet.headers if without_dots(header) in self.ignored}
         candidates: dict[str, list[str]] = {}
         for header in sheet.headers:
             role = self.role_of(header)
@@ -248,7 +254,7 @@ class Columns:
                 raise InputError(
                     f"{source}: the column '{header}' may name the {role}, and leaving that out would make the "
                     f"figures wrong. If it does, add {self.spell(role, header)}. "
-                    f"If not, add {self.spell(header, IGNORE)}."
+                    f"If not, add {self.spell(without_dots(header), IGNORE)}."
                 )
 
 

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import pandas as pd
 
-from readerlab.core.columns import determines, is_descriptive
+from readerlab.core.columns import determines, is_descriptive, without_dots
 from readerlab.core.errors import InputError
 
 
@@ -65,5 +64,7 @@ def _question(header: str) -> str:
 
 def key_to_ignore(header: str) -> str:
     """The line of a protocol that leaves a column out."""
-    key = header if re.fullmatch(r"\w+", header, re.ASCII) else f'"{header}"'
+    key = without_dots(header)
+    if not key.isascii():
+        key = f'"{key}"'
     return f'columns.{key} = "ignore"'

@@ -116,12 +116,14 @@ def listed(more, **settings):
 THREE_PATIENTS = np.repeat(["a", "b", "c"], 4)
 
 
-@pytest.mark.parametrize(("header", "key"), [("woman", "woman"), ("group", "group"), ("Größe", '"größe"')])
+@pytest.mark.parametrize(
+    ("header", "key"), [("woman", "woman"), ("group", "group"), ("Hosp. ref", "hosp_ref"), ("Größe", '"größe"')]
+)
 def test_a_column_that_groups_the_rows_is_asked_about(header, key):
     with pytest.raises(api.InputError, match=f'columns.patient = .*columns.condition = .*columns.{key} = "ignore"'):
         understood(listed({header: THREE_PATIENTS}))
     assert "from 3 patients" in understood(listed({header: THREE_PATIENTS}, columns={"patient": header}))
-    assert "from 12 patients" in understood(listed({header: THREE_PATIENTS}, columns={header: "ignore"}))
+    assert "from 12 patients" in understood(listed({header: THREE_PATIENTS}, columns={key.strip('"'): "ignore"}))
 
 
 @pytest.mark.parametrize("header", ["series", "setting", ""])
