@@ -3,7 +3,11 @@
 from typing import Literal
 
 from readerlab.core import limits
+from readerlab.protocols.observers import ChannelNoise
 from readerlab.protocols.section import NonNegative, Positive, Section, about
+
+NoiseKind = Literal["decision", ChannelNoise]
+"""Where fitted internal noise enters: on the decision variable, or on the channels in one of their ways."""
 
 
 class Simulation(Section):
@@ -22,7 +26,7 @@ class Fitting(Section):
     """What `readerlab fit` varies."""
 
     observers: tuple[str, ...] = about("Names from `[observers]` to compare. Default: every linear one.", ())
-    noise: Literal["decision", "uniform", "variance", "covariance"] | None = about(
+    noise: NoiseKind | None = about(
         "Where internal noise enters. Default: each observer's channel noise if it has any, else `decision`.", None
     )
     tune: bool = about("Also fit the channels' width or scale, or the eye filter's peak.", False)

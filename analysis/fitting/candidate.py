@@ -54,13 +54,7 @@ class Candidate:
     @property
     def description(self) -> str:
         """What it is, for a sentence."""
-        if self.is_signal_template:
-            return "the signal as a template"
-        if isinstance(self.settings, NonPrewhiteningSettings):
-            return "the signal through an eye filter"
-        if isinstance(self.settings, ChannelizedSettings):
-            return f"a CHO with {self.settings.channels} channels"
-        return "the Hotelling observer"
+        return "the signal as a template" if self.is_signal_template else self.settings.description()
 
     def estimates(self, fit: LikelihoodFit) -> dict[str, ParameterEstimate]:
         """Every free parameter of a fit, under its name in the results."""

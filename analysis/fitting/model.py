@@ -15,6 +15,7 @@ from readerlab.analysis.fitting.parameters import NEUTRAL, SCALE_LIMITS, Paramet
 from readerlab.core import limits
 from readerlab.core.errors import InputError
 from readerlab.core.text import read_text
+from readerlab.protocols.fitting import NoiseKind
 from readerlab.protocols.observers import AnyObserver, ChannelizedSettings, LinearSettings
 from readerlab.protocols.section import Section, validate
 
@@ -69,7 +70,7 @@ class FittedModel(Section):
     fitted_to: str
     study_id: str | None = None
     data_id: str | None = None
-    noise: Literal["decision", "uniform", "variance", "covariance"]
+    noise: NoiseKind
     uncertain: list[str]
     covariance: list[list[float]]
     parameters: dict[str, float]
