@@ -1,11 +1,13 @@
 """How well `fit` recovers readers who are simulated here, by code that shares nothing with the fit.
 
-    python benchmarks/fit_recovery.py [STUDIES]
+    python benchmarks/fit_recovery.py {families,imported,search} [STUDIES]
 
-Each study has new images, and one reader who makes 2,000 choices in power-law texture.
+Each study has new images in power-law texture, and one reader. In `families` they make 2,000 choices about a known
+signal, and four families of channels are compared. In `imported` and `search` they make 1,000, with channel noise.
 """
 
-import sys
+import argparse
+import itertools
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +22,11 @@ from readerlab.analysis.observers import make_channels
 TRIALS = 2000
 SIDE = 32
 FAMILIES = {"laguerre-gauss": {"width": 16, "count": 3}, "sparse-dog": {}, "dense-dog": {}, "square": {}}
+
+SMALL_TRIALS = 1000
+SMALL_SIDE = 24
+SMALL_CHO = {"width": 5, "count": 3}
+CHANNEL_NOISE = 0.7
 
 
 @dataclass(frozen=True)
@@ -104,31 +111,100 @@ def one_study(seed: int, reader: Reader) -> Recovery:
     )
 
 
-def main(studies: int = 200) -> None:
-    """Print a row of Markdown for each kind of reader."""
-    headings = [
+def print_headings(*headings: str) -> None:
+    """Begin a table of Markdown."""
+    print_row(*headings)
+    print("|---" * len(headings) + "|")
+
+
+def print_row(*cells: str) -> None:
+    """Add a row to it."""
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def compare_families(studies: int) -> None:
+    """Print a row for each kind of reader."""
+    print_headings(
         "Simulated reader",
         "Bias of the noise",
         "Interval covers",
         "Family wins: all, clear",
         "Unread condition: mean error, within 2 points",
-    ]
-    print(f"| {' | '.join(headings)} |")
-    print("|---" * len(headings) + "|")
+    )
     for reader in READERS:
         table = pd.DataFrame(Parallel(n_jobs=-1)(delayed(one_study)(seed, reader) for seed in range(studies)))
         means = table.mean()
         clear = table[table.is_clear]
         within_two_points = (table.prediction_error < 0.02).mean()
-        cells = [
+        print_row(
             reader.description,
             f"{means.relative_noise_error:+.1%}",
             f"{means.interval_covers:.1%}",
             f"{means.family_wins:.1%}, {clear.family_wins.mean():.1%} of {len(clear)}",
             f"{100 * means.prediction_error:.1f} points, {within_two_points:.1%}",
-        ]
-        print(f"| {' | '.join(cells)} |", flush=True)
+        )
+
+
+def noisy_cho_choices(study: api.Study, kind: str, rng: np.random.Generator) -> np.ndarray:
+    """Whether a CHO is right on each trial, if it draws noise on each channel at every place that it tries."""
+    model = api.ImageModel.of(study.protocol)
+    images = (study.images() - model.mean).reshape(SMALL_TRIALS, 2, -1)
+    best = np.full(images.shape[:2], -np.inf)
+    tried = [np.unique(study.truth()[name]) for name in ("y", "x", "sigma")]
+    for y, x, sigma in itertools.product(*tried):
+        channels = make_channels("laguerre-gauss", (SMALL_SIDE, SMALL_SIDE), centre=(y, x), **SMALL_CHO)
+        flat = channels.reshape(len(channels), -1)
+        external = flat @ model.covariance.apply(channels).reshape(len(flat), -1).T
+        variances = np.diag(external)
+        shapes = {"uniform": variances.mean() * np.eye(len(flat)), "variance": np.diag(variances)}
+        internal = CHANNEL_NOISE**2 * shapes.get(kind, external)
+        signal = flat @ model.signal.render({"y": y, "x": x, "sigma": sigma}).ravel()
+        outputs = images @ flat.T + rng.multivariate_normal(np.zeros(len(flat)), internal, best.shape)
+        best = np.maximum(best, (outputs - signal / 2) @ np.linalg.solve(external + internal, signal))
+    return best[:, 0] > best[:, 1]
+
+
+def one_channel_noise_study(seed: int, kind: str, task: str) -> tuple[float, bool]:
+    """The relative error of the fitted channel noise, and whether its interval covers the true level."""
+    places = {"choice": list(range(7, 18, 2))}
+    search = {"amplitude": 26, "sigma": {"choice": [1.0, 1.5]}, "x": places, "y": places}
+    common = {"seed": seed, "task": {"trials": SMALL_TRIALS}, "observers": {"cho": {"kind": "cho"} | SMALL_CHO}}
+    protocol = common | {
+        "image": {"size": SMALL_SIDE},
+        "background": {"kind": "power-law", "sigma": 12},
+        "noise": {"sigma": 10},
+        "signal": search if task == "search" else {"amplitude": 16, "sigma": 1.5},
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        study = api.stimuli(protocol, Path(folder) / "generated", workers=1)
+        table = pd.DataFrame({"reader": "R", "case": np.arange(SMALL_TRIALS) + 1})
+        table["correct"] = noisy_cho_choices(study, kind, np.random.default_rng(seed))
+        if task == "imported":  # The fit is given only the pixels, and must learn the signal and the covariance.
+            np.savez(Path(folder) / "images.npz", present=study.images()[:, 0], absent=study.images()[:, 1])
+            files = {name: f"{folder}/images.npz#{name}" for name in ("present", "absent")}
+            imported = common | {"images": files | {"pairing": "order"}}
+            study = api.stimuli(imported, Path(folder) / "imported", workers=1)
+        noise = api.fit(study, trials=table, noise=kind, save=False).get("internal_noise")
+    return noise.estimate / CHANNEL_NOISE - 1, noise.low < CHANNEL_NOISE < noise.high
+
+
+def recover_channel_noise(task: str, studies: int) -> None:
+    """Print a row for each kind of channel noise. No two rows share a study."""
+    print_headings("Images", "Kind of noise", "Bias of the noise ± SE", "SD", "Interval covers")
+    for row, kind in enumerate(("uniform", "variance", "covariance")):
+        seeds = range(row * studies, (row + 1) * studies)
+        jobs = (delayed(one_channel_noise_study)(seed, kind, task) for seed in seeds)
+        table = pd.DataFrame(Parallel(n_jobs=-1)(jobs), columns=["error", "covers"])
+        bias = f"{table.error.mean():+.1%} ± {table.error.sem():.1%}"
+        print_row(task, f"`{kind}`", bias, f"{table.error.std():.1%}", f"{table.covers.mean():.1%}")
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("task", choices=["families", "imported", "search"], nargs="?", default="families")
+    parser.add_argument("studies", type=int, nargs="?", default=100)
+    arguments = parser.parse_args()
+    if arguments.task == "families":
+        compare_families(arguments.studies)
+    else:
+        recover_channel_noise(arguments.task, arguments.studies)

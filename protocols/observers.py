@@ -1,5 +1,6 @@
 """The `[observers.NAME]` and `[difficulty]` tables."""
 
+from pathlib import Path
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, SerializeAsAny, model_validator
@@ -86,7 +87,35 @@ class TrainedSettings(ObserverSettings):
 class LinearSettings(TrainedSettings):
     """An observer that rates an image by its inner product with a template."""
 
+    has_channels: ClassVar[bool] = False
+    """Whether it can have channel noise."""
+
     scan: bool = about("Search over a random signal's parameters. `false` uses one template for all.", True)
+
+    @property
+    def noise_kind(self) -> str:
+        """Where a fit puts its internal noise unless told otherwise: "decision", or a kind of channel noise."""
+        return "decision"
+
+    @property
+    def is_signal_template(self) -> bool:
+        """Whether its template is just the signal."""
+        return False
+
+    @property
+    def channel_files(self) -> tuple[Path, ...]:
+        """The files that hold its channels, if any do."""
+        return ()
+
+    @property
+    def tuned_key(self) -> str | None:
+        """The setting that a fit's tuning multiplies, if it has one."""
+        return None
+
+    def tuned_quantity(self) -> tuple[str, float]:
+        """The name under which tuning is reported, and its value before tuning."""
+        assert self.tuned_key
+        return self.tuned_key, getattr(self, self.tuned_key)
 
 
 class HotellingSettings(LinearSettings):
@@ -110,6 +139,14 @@ class NonPrewhiteningSettings(LinearSettings):
     eye_rise: Positive = about("The filter's n.", 1.3, le=10)
     eye_fall: Positive = about("The filter's g.", 2.0, le=10)
 
+    @property
+    def is_signal_template(self) -> bool:
+        return not self.eye_peak
+
+    @property
+    def tuned_key(self) -> str | None:
+        return "eye_peak" if self.eye_peak else None
+
     def description(self) -> str:
         if self.eye_peak:
             return f"a non-prewhitening observer with an eye filter that peaks at {self.eye_peak:g} cycles per degree"
@@ -131,6 +168,8 @@ class ChannelChoice(Section):
 class ChannelizedSettings(LinearSettings, ChannelChoice):
     """The channelized Hotelling observer."""
 
+    has_channels: ClassVar[bool] = True
+
     kind: Literal["cho"] = "cho"
     channels: ChannelName = about("The family.", "laguerre-gauss")
     channel_noise: NonNegative = about("SD added to the channels, as a multiple of their external SD.", 0.0)
@@ -141,6 +180,23 @@ class ChannelizedSettings(LinearSettings, ChannelChoice):
     @property
     def is_noisy(self) -> bool:
         return super().is_noisy or self.channel_noise > 0
+
+    @property
+    def noise_kind(self) -> str:
+        return self.channel_noise_kind if self.channel_noise else super().noise_kind
+
+    @property
+    def channel_files(self) -> tuple[Path, ...]:
+        return tuple(self.files or ())
+
+    @property
+    def tuned_key(self) -> str | None:
+        return "scale" if self.channels in FAMILIES else None
+
+    def tuned_quantity(self) -> tuple[str, float]:
+        if self.width and FAMILIES[self.channels].has_width:
+            return "width", self.scale * self.width
+        return super().tuned_quantity()
 
     def description(self) -> str:
         return f"a channelized Hotelling observer with {_described_channels(self.channels)}"

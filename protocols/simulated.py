@@ -106,7 +106,7 @@ def _recorded(settings: LinearSettings) -> dict[str, Any]:
     # A simulated reader's noise comes from [simulation], and the observer's own plays no part.
     unused = {"internal_noise", "channel_noise", "channel_noise_kind", "detectability_map"}
     recorded = settings.model_dump(mode="json", exclude_defaults=True, exclude=unused)
-    if isinstance(settings, ChannelizedSettings) and settings.files:
+    if settings.channel_files:
         # By content, so that a study can be moved and an edited file is noticed.
-        recorded["files"] = [hashlib.sha256(path.read_bytes()).hexdigest()[:20] for path in settings.files]
+        recorded["files"] = [hashlib.sha256(path.read_bytes()).hexdigest()[:20] for path in settings.channel_files]
     return recorded

@@ -15,19 +15,10 @@ from readerlab.analysis.fitting.parameters import Parameters
 from readerlab.analysis.fitting.prediction import PredictionTask, predict_scores
 from readerlab.analysis.results import Row
 from readerlab.core.types import Array
-from readerlab.protocols.observers import ChannelizedSettings, LinearSettings, NonPrewhiteningSettings
+from readerlab.protocols.observers import LinearSettings
 
 _PROFILED = ("internal_noise", "lapse")
 """Their likelihoods are too skewed for an interval from the curvature."""
-
-
-def tuned_key(settings: LinearSettings) -> str | None:
-    """The setting that tuning multiplies, if the observer has one."""
-    if isinstance(settings, ChannelizedSettings) and settings.channels not in ("pls", "file"):
-        return "scale"
-    if isinstance(settings, NonPrewhiteningSettings) and settings.eye_peak:
-        return "eye_peak"
-    return None
 
 
 @dataclass(frozen=True)
@@ -47,20 +38,15 @@ class Candidate:
         return all(len(features.scales) > 1 for features in self.features.values())
 
     @property
-    def is_signal_template(self) -> bool:
-        """Whether its template is just the signal."""
-        return isinstance(self.settings, NonPrewhiteningSettings) and not self.settings.eye_peak
-
-    @property
     def description(self) -> str:
         """What it is, for a sentence."""
-        return "the signal as a template" if self.is_signal_template else self.settings.description()
+        return "the signal as a template" if self.settings.is_signal_template else self.settings.description()
 
     def estimates(self, fit: LikelihoodFit) -> dict[str, ParameterEstimate]:
         """Every free parameter of a fit, under its name in the results."""
         estimates = {name: fit.estimate(name, profile=name in _PROFILED) for name in fit.free}
         if "scale" in estimates:
-            name, untuned_value = self._tuned_setting()
+            name, untuned_value = self.settings.tuned_quantity()
             estimates[name] = estimates.pop("scale").times(untuned_value)
         return estimates
 
@@ -110,12 +96,3 @@ class Candidate:
         if np.isnan(noise.estimate):
             return [f"{who}: so close to {self.name} without noise that the internal noise has only an upper limit."]
         return []
-
-    def _tuned_setting(self) -> tuple[str, float]:
-        """Its name and its value before tuning, in the observer's own terms, such as a width in pixels."""
-        settings = self.settings
-        if isinstance(settings, ChannelizedSettings) and settings.channels == "laguerre-gauss" and settings.width:
-            return "width", settings.scale * settings.width
-        key = tuned_key(settings)
-        assert key
-        return key, getattr(settings, key)

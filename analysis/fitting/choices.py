@@ -25,6 +25,7 @@ Z_ONE_PERCENT = 2.33
 """A standard normal variable exceeds this one time in a hundred."""
 LEAST_CHANCE = 1e-12
 """Keeps one surprising choice from making a log likelihood infinite."""
+_TYPICAL_NOISES = (0.25, 0.5, 1.0, 2.0)
 
 
 def bernoulli_log_likelihood(correct: Array, chance: Array) -> Array:
@@ -68,10 +69,7 @@ class Choices:
             free["side_bias"] = SIDE_BIAS
         scales = self.features.scales
         if len(scales) > 1:
-            # The likelihood can have several peaks over scale, so the search starts at the best of those computed.
-            typical = NEUTRAL | {"internal_noise": 1.0, "lapse": 0.05}
-            start = max(scales[1:-1], key=lambda scale: self.log_likelihood(typical | {"scale": scale}))
-            free["scale"] = FreeParameter(start, scales[0], scales[-1], log=True)
+            free["scale"] = FreeParameter(self._likeliest_scale(), scales[0], scales[-1], log=True)
         return free
 
     def fit(self, free: dict[str, FreeParameter], start: Parameters | None = None) -> LikelihoodFit:
@@ -98,3 +96,12 @@ class Choices:
         noiseless = self.features.chance_correct(parameters | {"internal_noise": NO_NOISE, "lapse": 0.0})
         lead = self.correct - noiseless
         return bool(lead.sum() > Z_ONE_PERCENT * np.sqrt(np.sum(lead**2)))
+
+    def _likeliest_scale(self) -> float:
+        """The likelihood can have several peaks over scale, so a fit starts at the best of those computed."""
+
+        def at_best_noise(scale: float) -> float:
+            typical = NEUTRAL | {"scale": scale, "lapse": 0.05}
+            return max(self.log_likelihood(typical | {"internal_noise": noise}) for noise in _TYPICAL_NOISES)
+
+        return max(self.features.scales[1:-1], key=at_best_noise)

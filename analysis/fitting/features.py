@@ -10,11 +10,11 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 
 from readerlab.analysis.fitting.parameters import Parameters
+from readerlab.analysis.fitting.weighting import NOISE_LEVELS, TINY, ChannelWeighting, LevelWeighting, padded
 from readerlab.analysis.measures.detectability import chance_first_is_largest
 from readerlab.analysis.observers.design import CHANNEL_NOISES, Design, whitener
+from readerlab.analysis.observers.statistics import project
 from readerlab.core.types import Array, Values
-
-_TINY = 1e-300
 
 
 @dataclass(frozen=True)
@@ -26,18 +26,26 @@ class NoiseBasis:
     """The signal's output on each channel."""
     variances: Array
     """The external variance of each channel."""
+    midpoint: Array
+    """Each channel's output midway between the classes."""
 
     @classmethod
     def of(cls, design: Design, noise: str) -> NoiseBasis:
         """For noise of the kind named. On the "decision" variable, the only channel is the template."""
         if noise == "decision":
-            external_sd = max(design.external_variance, _TINY) ** 0.5
-            return cls(design.template[None] / external_sd, np.ones(1), np.ones(1))
+            external_sd = max(design.external_variance, TINY) ** 0.5
+            midpoint = np.array([design.offset / external_sd])
+            return cls(design.template[None] / external_sd, np.ones(1), np.ones(1), midpoint)
         external = design.moments.covariance
         whiten = whitener(CHANNEL_NOISES[noise](external))
         variances, rotation = np.linalg.eigh(whiten @ external @ whiten.T)
         change = rotation.T @ whiten
-        return cls(np.tensordot(change, design.channels, 1), change @ design.signal, np.maximum(variances, 0))
+        return cls(
+            channels=np.tensordot(change, design.channels, 1),
+            signal=change @ design.signal,
+            variances=np.maximum(variances, 0),
+            midpoint=change @ (design.moments.absent_mean + design.signal / 2),
+        )
 
 
 @dataclass(frozen=True)
@@ -63,14 +71,14 @@ class SearchPeaks:
 
 @dataclass
 class Features:
-    """Images' outputs on a `NoiseBasis`, at each of a few scales of the channels. Scales between are interpolated."""
+    """Images' outputs on a `NoiseBasis`, or their decision variables at `NOISE_LEVELS`.
+
+    Either is kept at a few scales of the channels, and scales between are interpolated.
+    """
 
     outputs: Array
-    """(trial, alternative, scale, channel), with the signal-present alternative first."""
-    signals: Array
-    """(condition, scale, channel)"""
-    variances: Array
-    """(condition, scale, channel)"""
+    """(trial, alternative, scale, channel or level), with the signal-present alternative first."""
+    weighting: ChannelWeighting | LevelWeighting
     conditions: Array
     """The number of each trial's condition."""
     scales: Array
@@ -81,29 +89,41 @@ class Features:
         """From a decision variable in external SDs, as (trial, alternative) for each scale."""
         outputs = np.stack(ratings, axis=2)[..., None]
         ones = np.ones((1, len(scales), 1))
-        return cls(outputs, ones, ones, np.zeros(len(outputs), int), scales, peaks)
+        return cls(outputs, ChannelWeighting(ones, ones), np.zeros(len(outputs), int), scales, peaks)
 
     @classmethod
     def from_channels(cls, outputs: Sequence[Array], bases: Sequence[NoiseBasis], scales: Array) -> Features:
         """From (trial, alternative, channel) outputs on each scale's basis."""
         count = max(len(basis.signal) for basis in bases)
+        signals = np.stack([padded(basis.signal, count) for basis in bases])
+        variances = np.stack([padded(basis.variances, count) for basis in bases])
         return cls(
-            outputs=np.stack([_padded(values, count) for values in outputs], axis=2),
-            signals=np.stack([_padded(basis.signal, count) for basis in bases])[None],
-            variances=np.stack([_padded(basis.variances, count) for basis in bases])[None],
+            outputs=np.stack([padded(values, count) for values in outputs], axis=2),
+            weighting=ChannelWeighting(signals[None], variances[None]),
             conditions=np.zeros(len(outputs[0]), int),
             scales=scales,
         )
 
     @classmethod
+    def from_levels(cls, ratings: Array, scales: Array, peaks: SearchPeaks | None = None) -> Features:
+        """From decision variables in SDs of the internal noise, as (trial, alternative, scale, level)."""
+        return cls(ratings, LevelWeighting(), np.zeros(len(ratings), int), scales, peaks)
+
+    @classmethod
     def join(cls, parts: Sequence[Features]) -> Features:
         """Several conditions' features, one after another."""
-        count = max(part.signals.shape[-1] for part in parts)
+        by_channel = [part.weighting for part in parts if isinstance(part.weighting, ChannelWeighting)]
+        weighting: ChannelWeighting | LevelWeighting
+        if len(by_channel) == len(parts):
+            weighting = ChannelWeighting.join(by_channel)
+            outputs = [padded(part.outputs, weighting.signals.shape[-1]) for part in parts]
+        else:
+            weighting = LevelWeighting()
+            outputs = [part._ratings_by_level() for part in parts]
         searches = [part.peaks for part in parts if part.peaks]
         return cls(
-            outputs=np.concatenate([_padded(part.outputs, count) for part in parts]),
-            signals=np.concatenate([_padded(part.signals, count) for part in parts]),
-            variances=np.concatenate([_padded(part.variances, count) for part in parts]),
+            outputs=np.concatenate(outputs),
+            weighting=weighting,
             conditions=np.repeat(np.arange(len(parts)), [len(part.outputs) for part in parts]),
             scales=parts[0].scales,
             peaks=SearchPeaks.join(searches) if len(searches) == len(parts) else None,
@@ -125,10 +145,8 @@ class Features:
 
     def decision_variables(self, parameters: Parameters) -> Array:
         """(trial, alternative), in SDs of the internal noise, which the template allows for."""
-        noise = parameters["internal_noise"]
-        weights = self.signals / (self.variances + noise**2)
-        noise_sd = noise * np.linalg.norm(weights, axis=-1)
-        weights *= (self._share_of_each_scale(parameters["scale"]) / (noise_sd + _TINY))[..., None]
+        shares = self._share_of_each_scale(parameters["scale"])
+        weights = self.weighting.weights(parameters["internal_noise"]) * shares[:, None]
         weights = weights.reshape(len(weights), -1)
         outputs = self.outputs.reshape(len(self.outputs), self.alternatives, -1)
         if len(weights) == 1:  # One matrix product is several times quicker.
@@ -145,6 +163,11 @@ class Features:
         attentive = chance_first_is_largest(ratings[:, :1] - ratings[:, 1:] + bias)
         return with_lapses(attentive, parameters["lapse"], self.alternatives)
 
+    def _ratings_by_level(self) -> Array:
+        """(trial, alternative, scale, level), of one condition's features."""
+        by_level = [np.sum(self.outputs * self.weighting.weights(level), axis=-1) for level in NOISE_LEVELS]
+        return np.stack(by_level, axis=-1)
+
     @cached_property
     def _spline(self) -> CubicSpline:
         return CubicSpline(np.log(self.scales), np.eye(len(self.scales)))
@@ -158,7 +181,7 @@ def with_lapses(chance_correct: Array, lapse: float, alternatives: int) -> Array
     return lapse / alternatives + (1 - lapse) * chance_correct
 
 
-def _padded(values: Array, channels: int) -> Array:
-    """Redundant channels are dropped, so their number can differ. Extra ones of zeros change nothing."""
-    widths = [(0, 0)] * (values.ndim - 1) + [(0, channels - values.shape[-1])]
-    return np.pad(values, widths)
+def project_trials(images: Array, channels: Array) -> Array:
+    """(trial, alternative, channel), from (trial, alternative, ...) images."""
+    outputs = project(images.reshape(-1, *images.shape[2:]), channels)
+    return outputs.reshape(*images.shape[:2], len(channels))

@@ -16,7 +16,7 @@ from readerlab.core import limits
 from readerlab.core.errors import InputError
 from readerlab.core.text import read_text
 from readerlab.protocols.fitting import NoiseKind
-from readerlab.protocols.observers import AnyObserver, ChannelizedSettings, LinearSettings
+from readerlab.protocols.observers import AnyObserver, LinearSettings
 from readerlab.protocols.section import Section, validate
 
 FIRST_LINE = "# An observer fitted to readers by `readerlab fit`. To use it in a protocol:"
@@ -80,6 +80,8 @@ class FittedModel(Section):
     def _check_parts_agree(self) -> Self:
         if not isinstance(self.observer, LinearSettings):
             raise InputError("its observer must be a hotelling, npw or cho.")
+        if self.noise != "decision" and not self.observer.has_channels:
+            raise InputError("its noise is on the channels, so its observer must be a cho.")
         for name in ("internal_noise", *self.uncertain):
             if name not in self.parameters:
                 raise InputError(f"its parameters lack '{name}'.")
@@ -118,7 +120,7 @@ class FittedModel(Section):
     @property
     def needs_files(self) -> bool:
         """Whether the observer's channels come from files, so that it can't be saved."""
-        return isinstance(self.observer, ChannelizedSettings) and bool(self.observer.files)
+        return bool(self.settings.channel_files)
 
     @property
     def all_parameters(self) -> Parameters:

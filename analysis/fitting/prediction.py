@@ -11,7 +11,7 @@ from readerlab.analysis.fitting.model import FittedModel
 from readerlab.analysis.fitting.parameters import Parameters
 from readerlab.analysis.fitting.pointing import draw_estimates
 from readerlab.analysis.inference.intervals import Z
-from readerlab.analysis.measures.catalogue import MEASURES
+from readerlab.analysis.measures.catalogue import COMMON_AREA, PC
 from readerlab.analysis.measures.kernel import Kernel
 from readerlab.analysis.measures.measure import ScoringRules
 from readerlab.analysis.measures.outcomes import Unavailable, common_box
@@ -68,13 +68,13 @@ def predict_scores(model: FittedModel, features: Features, task: PredictionTask)
 
     rules = ScoringRules(task.costs, common_box(as_fitted, task.costs, task.supports | task.response_ranges))
     predictions = []
-    for name in ["pc", "common_area"] if task.response_ranges else ["pc"]:
+    for measure in [PC, COMMON_AREA] if task.response_ranges else [PC]:
         try:
-            fitted_kernels = [MEASURES[name].kernel(answers, rules) for answers in as_fitted]
-            drawn_kernels = [MEASURES[name].kernel(answers, rules) for answers in as_drawn]
+            fitted_kernels = [measure.kernel(answers, rules) for answers in as_fitted]
+            drawn_kernels = [measure.kernel(answers, rules) for answers in as_drawn]
         except Unavailable:
             continue  # The costs need an estimate that was not fitted.
-        predictions.append(_prediction(f"predicted_{name}", fitted_kernels, drawn_kernels))
+        predictions.append(_prediction(f"predicted_{measure.name}", fitted_kernels, drawn_kernels))
     return predictions
 
 

@@ -59,11 +59,6 @@ class Merit:
     internal_noise: float
     beats_chance: bool | None
 
-    @property
-    def is_free_template(self) -> bool:
-        """Whether this is the free radial template, and not an observer of the protocol."""
-        return self.name == FREE_TEMPLATE
-
 
 @dataclass(frozen=True)
 class Verdict:
@@ -92,7 +87,7 @@ class Verdict:
                 f"No observer is called best: the likeliest, {self.best}, agrees with the readers no better than "
                 "chance on which trials were right."
             )
-        opening = f"{self.best} predicts held-out choices best"
+        opening = f"Of the observers, {self.best} predicts held-out choices best"
         if not self.close and not self.beaten:
             return f"{self.best} is the only observer that was fitted."
         if not self.close:
@@ -136,6 +131,9 @@ class ReaderTemplate:
     classification_image: Array
     regression: Array
 
+    def __repr__(self) -> str:
+        return f"<ReaderTemplate: classification_image and regression, of shape {self.regression.shape}>"
+
 
 @dataclass(frozen=True, repr=False)
 class ConditionTemplates:
@@ -157,6 +155,10 @@ class ConditionTemplates:
     together: ReaderTemplate
     readers: dict[str, ReaderTemplate]
     radial: Array
+
+    def __repr__(self) -> str:
+        readers = ", ".join(self.readers) or "none"
+        return f"<ConditionTemplates of shape {self.radial.shape}: together, radial, and readers ({readers})>"
 
 
 @dataclass(frozen=True)

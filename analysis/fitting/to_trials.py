@@ -69,7 +69,7 @@ def fit_to_trials(
         free = _scored_free_template(free_template, held_out_chances)
         compared.append(free)
         rows += _merit_rows(free.merit, trials, held_out_chances)
-        singled_out = [fit.name for fit in fits if fit is best or fit.candidate.is_signal_template]
+        singled_out = [fit.name for fit in fits if fit is best or fit.candidate.settings.is_signal_template]
         free_verdict = judge_free_template(free, ranked, singled_out, trials.cases)
         if verdict.beats_chance or free_verdict.better_than:
             notes.append(free_verdict.sentence)

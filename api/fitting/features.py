@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import numpy as np
 
-from readerlab.analysis.fitting.candidate import Candidate, tuned_key
-from readerlab.analysis.fitting.features import Features, NoiseBasis, SearchPeaks
-from readerlab.analysis.fitting.parameters import SCALE_LIMITS
+from readerlab.analysis.fitting.candidate import Candidate
+from readerlab.analysis.fitting.features import Features, NoiseBasis, SearchPeaks, project_trials
+from readerlab.analysis.fitting.parameters import SCALE_LIMITS, Parameters
 from readerlab.analysis.observers.answers import TrialAnswers
-from readerlab.analysis.observers.statistics import project
+from readerlab.api.fitting.channel_noise import ratings_by_level, with_channel_noise
 from readerlab.api.observing.conditions import build_variants, image_batches, read_condition
 from readerlab.api.observing.context import TaskContext
 from readerlab.core.types import Array
 from readerlab.protocols.fitting import Fitting
-from readerlab.protocols.observers import ChannelizedSettings, LinearSettings
+from readerlab.protocols.observers import LinearSettings
 from readerlab.protocols.simulated import ByCondition
 from readerlab.study.folder import Study
 
@@ -27,14 +27,11 @@ _SCALES_WHERE_SLOW = 7
 def make_candidate(study: Study, name: str, settings: ByCondition, options: Fitting, notes: list[str]) -> Candidate:
     """An observer's view of every condition. If it can't take the noise asked for, that is added to `notes`."""
     first = settings[study.conditions[0]]
-    noise = options.noise or _own_noise(first)
-    if noise != "decision" and not all(takes_channel_noise(study, key, settings[key]) for key in settings):
+    noise = options.noise or first.noise_kind
+    if noise != "decision" and not all(each.has_channels for each in settings.values()):
         noise = "decision"
-        notes.append(
-            f"{name}: channel noise can be fitted only for a CHO on generated images of a known signal, "
-            "so noise is on its decision variable."
-        )
-    tune = options.tune and all(tuned_key(settings[condition]) for condition in settings)
+        notes.append(f"{name}: channel noise can be fitted only for a CHO, so noise is on its decision variable.")
+    tune = options.tune and all(each.tuned_key for each in settings.values())
     # All conditions share one fitted scale, so they need the same scales to interpolate between.
     is_slow = not all(_has_one_template(study, condition, settings[condition]) for condition in settings)
     scales = scales_to_try(is_slow) if tune else np.ones(1)
@@ -45,11 +42,6 @@ def make_candidate(study: Study, name: str, settings: ByCondition, options: Fitt
 def scales_to_try(is_slow: bool) -> Array:
     """The scales of the channels between which tuning interpolates."""
     return np.geomspace(*SCALE_LIMITS, _SCALES_WHERE_SLOW if is_slow else _SCALES)
-
-
-def takes_channel_noise(study: Study, condition: str, settings: LinearSettings) -> bool:
-    """A search's largest response, and a cross-fitted one, have a simple likelihood only for noise added last."""
-    return isinstance(settings, ChannelizedSettings) and _has_one_template(study, condition, settings)
 
 
 def tuned_features_of(study: Study, condition: str, settings: LinearSettings, noise: str) -> Features:
@@ -67,15 +59,23 @@ def features_of(
     if _has_one_template(study, condition, settings):
         return _channel_features(study, condition, variants, noise, scales)
 
+    if noise != "decision":
+        peaks = None
+        if TaskContext.of(study, condition).scans(settings):
+            peaks = _search_peaks(read_condition(study, condition, [variants[len(variants) // 2]], _SEARCH_PEAKS)[0])
+        return Features.from_levels(ratings_by_level(study, condition, variants, noise), scales, peaks)
+
     answers = read_condition(study, condition, variants, peaks=_SEARCH_PEAKS)
     ratings = [_in_external_sds(at_scale.ratings, at_scale) for at_scale in answers]
     return Features.from_ratings(ratings, scales, _search_peaks(answers[len(answers) // 2]))
 
 
-def _own_noise(settings: LinearSettings) -> str:
-    if isinstance(settings, ChannelizedSettings) and settings.channel_noise:
-        return settings.channel_noise_kind
-    return "decision"
+def noisy_search_ratings(
+    study: Study, condition: str, settings: LinearSettings, noise: str, parameters: Parameters
+) -> Array:
+    """(trial, alternative): one reading by a searching CHO that draws the channel noise of a fit."""
+    tuned = _without_noise(settings, parameters["scale"])
+    return read_condition(study, condition, [with_channel_noise(tuned, noise, parameters["internal_noise"])])[0].ratings
 
 
 def _has_one_template(study: Study, condition: str, settings: LinearSettings) -> bool:
@@ -85,7 +85,7 @@ def _has_one_template(study: Study, condition: str, settings: LinearSettings) ->
 
 def _without_noise(settings: LinearSettings, scale: float) -> LinearSettings:
     changes = {name: 0.0 for name in ("internal_noise", "channel_noise") if hasattr(settings, name)}
-    key = tuned_key(settings)
+    key = settings.tuned_key
     if key:
         changes[key] = scale * getattr(settings, key)
     return settings.model_copy(update=changes)
@@ -101,12 +101,6 @@ def _channel_features(
     batches = [project_trials(observers[0].seen(images), channels) for images in image_batches(study, condition)]
     ends = np.cumsum([len(basis.channels) for basis in bases])
     return Features.from_channels(np.split(np.concatenate(batches), ends[:-1], axis=-1), bases, scales)
-
-
-def project_trials(images: Array, channels: Array) -> Array:
-    """(trial, alternative, channel), from (trial, alternative, ...) images."""
-    outputs = project(images.reshape(-1, *images.shape[2:]), channels)
-    return outputs.reshape(*images.shape[:2], len(channels))
 
 
 def _in_external_sds(values: Array, answers: TrialAnswers) -> Array:

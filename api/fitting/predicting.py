@@ -6,8 +6,7 @@ from readerlab.analysis.fitting.model import FittedModel
 from readerlab.analysis.fitting.pointing import draw_estimates
 from readerlab.analysis.fitting.prediction import PredictionTask, chance_on_either_side, predict_scores
 from readerlab.analysis.observations import Method, Observation, ObserverResult
-from readerlab.api.fitting.features import features_of, takes_channel_noise, tuned_features_of
-from readerlab.core.errors import InputError
+from readerlab.api.fitting.features import features_of, noisy_search_ratings, tuned_features_of
 from readerlab.core.seeds import stream
 from readerlab.protocols.observers import FittedSettings
 from readerlab.study.folder import Study
@@ -28,10 +27,6 @@ def prediction_task(study: Study, condition: str) -> PredictionTask:
 def fitted_outcome(study: Study, condition: str, name: str, settings: FittedSettings) -> ObserverResult:
     """A fitted observer's answers to a condition's trials, and the scores that it predicts for readers."""
     model = FittedModel.load(settings.file[0])
-    if model.noise != "decision" and not takes_channel_noise(study, condition, model.settings):
-        raise InputError(
-            "it was fitted with channel noise, which carries over only to generated images of a known signal."
-        )
     if "scale" in model.parameters:
         features = tuned_features_of(study, condition, model.settings, model.noise)
     else:
@@ -39,10 +34,14 @@ def fitted_outcome(study: Study, condition: str, name: str, settings: FittedSett
 
     parameters = model.all_parameters
     rng = stream(study.record.seed, "fitted", condition, name)
-    ratings = features.decision_variables(parameters)
+    if model.noise != "decision" and features.peaks:  # These features hold each trial's chance, and no real rating.
+        ratings = noisy_search_ratings(study, condition, model.settings, model.noise, parameters)
+    else:
+        ratings = features.decision_variables(parameters)
+        ratings += rng.standard_normal(ratings.shape)
     observation = Observation(
         name=name,
-        ratings=ratings + rng.standard_normal(ratings.shape),
+        ratings=ratings,
         correct=chance_on_either_side(features, parameters),
         estimates=draw_estimates(features.peaks, study.response_ranges, parameters, rng),
         formula_values=predict_scores(model, features, prediction_task(study, condition)),

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from readerlab.analysis.fitting.features import project_trials
 from readerlab.analysis.fitting.free_template import RingOutputs, make_rings, ring_count
 from readerlab.analysis.fitting.results import ReaderTemplate
 from readerlab.analysis.fitting.templates import FEWEST_TRIALS, classification_weights, regression_weights
 from readerlab.analysis.fitting.trials import POOLED, ChoiceTrials, signal_levels
 from readerlab.analysis.observers.channels import make_channels, matched_width
-from readerlab.api.fitting.features import project_trials
 from readerlab.api.observing.conditions import image_batches
 from readerlab.api.observing.context import TaskContext
 from readerlab.core.geometry import Position

@@ -1,0 +1,98 @@
+"""A CHO with channel noise in a search or on imported images, where it has many templates and each allows for noise.
+
+Its decision variables are worked out at each of `NOISE_LEVELS`, between which a fit interpolates.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from readerlab.analysis.fitting.features import NoiseBasis, project_trials
+from readerlab.analysis.fitting.noisy_search import equivalent_ratings
+from readerlab.analysis.fitting.weighting import NOISE_LEVELS, TINY
+from readerlab.analysis.observers.scanning import Scanning
+from readerlab.api.observing.building import build_observer
+from readerlab.api.observing.built import BuiltObserver
+from readerlab.api.observing.conditions import image_batches
+from readerlab.api.observing.context import TaskContext, TrainingSet
+from readerlab.api.observing.cross_fitting import ImportedTrials, contrast_factor
+from readerlab.api.observing.folds import cross_fitting_splits
+from readerlab.api.observing.linear import training_for
+from readerlab.core.types import Array
+from readerlab.core.workers import report_progress
+from readerlab.protocols.observers import LinearSettings
+from readerlab.study.folder import Study
+
+
+def with_channel_noise(settings: LinearSettings, kind: str, level: float) -> LinearSettings:
+    """A CHO's settings, as a protocol would give them for this noise."""
+    return settings.model_copy(update={"channel_noise": level, "channel_noise_kind": kind})
+
+
+def ratings_by_level(study: Study, condition: str, variants: Sequence[LinearSettings], kind: str) -> Array:
+    """(trial, alternative, variant, level), in SDs of the internal noise. The variants are given without noise."""
+    task = TaskContext.of(study, condition)
+    if not task.condition.uses_files:
+        return _search_of_generated(study, task, variants, kind)
+    trials = ImportedTrials.of(study, condition)
+    if task.scans(variants[0]):
+        return _search_of_imported(trials, task, variants, kind)
+    return np.stack([_one_template_of_imported(trials, task, variant, kind) for variant in variants], axis=2)
+
+
+def _one_template_of_imported(trials: ImportedTrials, task: TaskContext, settings: LinearSettings, kind: str) -> Array:
+    """(trial, alternative, level). Each fold's channel statistics give its template and its noise at every level."""
+    in_external_sds = np.empty((*trials.patients.shape, len(NOISE_LEVELS)))
+    noise_sds = np.empty((len(trials.patients), 1, len(NOISE_LEVELS)))
+    for split in cross_fitting_splits(trials.patients, trials.image_numbers):
+        built = build_observer(settings, replace(task, for_fit=True), trials.training_set(split.training))
+        basis = NoiseBasis.of(built.estimator.design_, kind)
+        outputs = project_trials(built.seen(trials.images[split.trials]), basis.channels) - basis.midpoint
+        weights = basis.signal / (basis.variances + NOISE_LEVELS[:, None] ** 2)
+        external_sds = np.sqrt(weights**2 @ basis.variances) + TINY
+        in_external_sds[split.trials] = outputs @ weights.T / external_sds
+        noise_sds[split.trials] = NOISE_LEVELS * np.linalg.norm(weights, axis=1) / external_sds
+    noise_sds *= [contrast_factor(task, trials, ratings) for ratings in np.moveaxis(in_external_sds, -1, 0)]
+    return in_external_sds / (noise_sds + TINY)
+
+
+def _search_of_generated(study: Study, task: TaskContext, variants: Sequence[LinearSettings], kind: str) -> Array:
+    training = training_for(with_channel_noise(variants[0], kind, 1.0), task)
+    training = _without_signals(training) if training else None
+    steps = list(np.ndindex(len(variants), len(NOISE_LEVELS)))
+    ratings = np.empty((study.trials(task.name), task.condition.task.alternatives, len(variants), len(NOISE_LEVELS)))
+    for done, (variant, level) in enumerate(steps, start=1):
+        built = build_observer(with_channel_noise(variants[variant], kind, NOISE_LEVELS[level]), task, training)
+        parts = [_read(built, images) for images in image_batches(study, task.name)]
+        ratings[..., variant, level] = np.concatenate(parts)
+        report_progress(f"Searching {task.name} with channel noise", done, len(steps))
+    return ratings
+
+
+def _search_of_imported(
+    trials: ImportedTrials, task: TaskContext, variants: Sequence[LinearSettings], kind: str
+) -> Array:
+    splits = cross_fitting_splits(trials.patients, trials.image_numbers)
+    ratings = np.empty((*trials.patients.shape, len(variants), len(NOISE_LEVELS)))
+    for done, split in enumerate(splits, start=1):
+        training = _without_signals(trials.training_set(split.training))
+        images = trials.images[split.trials]
+        for variant, level in np.ndindex(len(variants), len(NOISE_LEVELS)):
+            built = build_observer(with_channel_noise(variants[variant], kind, NOISE_LEVELS[level]), task, training)
+            ratings[split.trials, :, variant, level] = _read(built, images)
+        report_progress(f"Searching {task.name} with channel noise", done, len(splits))
+    return ratings
+
+
+def _without_signals(training: TrainingSet) -> TrainingSet:
+    """A search learns only from these. It would read the rest for an external SD, which channel noise doesn't need."""
+    is_absent = training.labels == 0
+    return TrainingSet(training.images[is_absent], training.labels[is_absent])
+
+
+def _read(built: BuiltObserver, images: Array) -> Array:
+    assert isinstance(built.estimator, Scanning)
+    return equivalent_ratings(built.estimator, built.seen(images))
