@@ -26,26 +26,18 @@ class NoiseBasis:
     """The signal's output on each channel."""
     variances: Array
     """The external variance of each channel."""
-    midpoint: Array
-    """Each channel's output midway between the classes."""
 
     @classmethod
     def of(cls, design: Design, noise: str) -> NoiseBasis:
         """For noise of the kind named. On the "decision" variable, the only channel is the template."""
         if noise == "decision":
             external_sd = max(design.external_variance, TINY) ** 0.5
-            midpoint = np.array([design.offset / external_sd])
-            return cls(design.template[None] / external_sd, np.ones(1), np.ones(1), midpoint)
+            return cls(design.template[None] / external_sd, np.ones(1), np.ones(1))
         external = design.moments.covariance
         whiten = whitener(CHANNEL_NOISES[noise](external))
         variances, rotation = np.linalg.eigh(whiten @ external @ whiten.T)
         change = rotation.T @ whiten
-        return cls(
-            channels=np.tensordot(change, design.channels, 1),
-            signal=change @ design.signal,
-            variances=np.maximum(variances, 0),
-            midpoint=change @ (design.moments.absent_mean + design.signal / 2),
-        )
+        return cls(np.tensordot(change, design.channels, 1), change @ design.signal, np.maximum(variances, 0))
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from readerlab.api.observing.context import TaskContext, TrainingSet
 from readerlab.api.observing.cross_fitting import ImportedTrials, contrast_factor
 from readerlab.api.observing.folds import cross_fitting_splits
 from readerlab.api.observing.linear import training_for
+from readerlab.api.observing.trained import Viewing
 from readerlab.core.types import Array
 from readerlab.core.workers import report_progress
 from readerlab.protocols.observers import LinearSettings
@@ -45,12 +46,15 @@ def ratings_by_level(study: Study, condition: str, variants: Sequence[LinearSett
 
 def _one_template_of_imported(trials: ImportedTrials, task: TaskContext, settings: LinearSettings, kind: str) -> Array:
     """(trial, alternative, level). Each fold's channel statistics give its template and its noise at every level."""
+    seen = Viewing.of(settings, task)
+    # Every fold rates this image as 0, so that their ratings can be pooled.
+    typical_image = np.mean([seen(trial).mean(axis=0, dtype=float) for trial in trials.images], axis=0)
     in_external_sds = np.empty((*trials.patients.shape, len(NOISE_LEVELS)))
     noise_sds = np.empty((len(trials.patients), 1, len(NOISE_LEVELS)))
     for split in cross_fitting_splits(trials.patients, trials.image_numbers):
         built = build_observer(settings, replace(task, for_fit=True), trials.training_set(split.training))
         basis = NoiseBasis.of(built.estimator.design_, kind)
-        outputs = project_trials(built.seen(trials.images[split.trials]), basis.channels) - basis.midpoint
+        outputs = project_trials(seen(trials.images[split.trials]) - typical_image, basis.channels)
         weights = basis.signal / (basis.variances + NOISE_LEVELS[:, None] ** 2)
         external_sds = np.sqrt(weights**2 @ basis.variances) + TINY
         in_external_sds[split.trials] = outputs @ weights.T / external_sds

@@ -109,7 +109,9 @@ def chances_in_fit(study, kind, level, **keys):
 
 def test_normal_ratings_give_the_closed_forms_even_in_a_range_that_is_far_too_wide():
     def normal(means, sd):
-        return Distributions.tabulate(lambda ratings: stats.norm.cdf(ratings, means[:, None], sd), means - 7, means + 99)
+        return Distributions.tabulate(
+            lambda ratings: stats.norm.cdf(ratings, means[:, None], sd), means - 7, means + 99
+        )
 
     leads, zeros = np.array([-20, -3, 0, 0.5, 2, 9]), np.zeros(6)
     expected = stats.norm.cdf(leads / np.hypot(1, 0.5))
