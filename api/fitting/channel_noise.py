@@ -94,7 +94,8 @@ def _search_of_imported(
 def _without_signals(training: TrainingSet) -> TrainingSet:
     """A search learns only from these. It would read the rest for an external SD, which channel noise doesn't need."""
     is_absent = training.labels == 0
-    return TrainingSet(training.images[is_absent], training.labels[is_absent])
+    patients = None if training.patients is None else training.patients[is_absent]
+    return TrainingSet(training.images[is_absent], training.labels[is_absent], patients)
 
 
 def _read(built: BuiltObserver, images: Array) -> Array:
