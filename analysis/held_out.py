@@ -45,12 +45,12 @@ def patient_folds(has_signal: Array, patients: Array | None, count: int = 3) -> 
     return turn[numbers] % count
 
 
-def clearly_lower(losses: Array, rival_losses: Array, patients: Array | None) -> bool:
-    """Whether one method's losses on held-out images are below another's by two standard errors, over patients."""
+def clearly_lower(losses: Array, rival_losses: Array, patients: Array | None, standard_errors: float = 2) -> bool:
+    """Whether one method's losses on held-out images are below another's by some standard errors, over patients."""
     gains = rival_losses - losses
     if patients is not None:
         gains = np.bincount(np.unique(patients, return_inverse=True)[1], gains)
-    return len(gains) > 1 and bool(gains.mean() > 2 * gains.std(ddof=1) / np.sqrt(len(gains)))
+    return len(gains) > 1 and bool(gains.mean() > standard_errors * gains.std(ddof=1) / np.sqrt(len(gains)))
 
 
 def variance_factor(held_out_separation: float, training_separation: float) -> float:

@@ -63,7 +63,8 @@ TASKS = {
     "clustered, Poisson": (OPEN | {"noise": {"kind": "poisson"}}, {}),
     "disk": (OPEN | {"signal": {"shape": "disk", "radius": 3, "amplitude": 4}}, {}),
     "multiplicative": (small(LUMPY, {"sigma": 5}, amplitude=0.1, insertion="multiplicative"), {}),
-    "display, clipped": (OPEN | {"display": {"window": [100, 220]}}, {"sees": "display"}),
+    "display": (OPEN, {"sees": "display"}),
+    "display, 44% clipped": (OPEN | {"display": {"window": 150, "level": 200}}, {"sees": "display"}),
     "remove_mean": (small(LUMPY, {"sigma": 5}, amplitude=20, sigma=4), {"remove_mean": True}),
     "one template, any place": (small(LUMPY, MIXED, amplitude=60, x={"uniform": [12, 20]}), {"scan": False}),
 }
@@ -116,7 +117,7 @@ def generated() -> None:
 
 def searches() -> None:
     """For a signal at any place, on 1,000 pairs."""
-    for label in ("clustered, open", "clustered, Poisson", "display, clipped", "multiplicative"):
+    for label in ("clustered, open", "clustered, Poisson", "display", "multiplicative"):
         protocol, keys = TASKS[label]
         signal = protocol["signal"] | {"x": ANYWHERE, "y": ANYWHERE, "amplitude": 2 * protocol["signal"]["amplitude"]}
         compare(f"search: {label}", protocol | {"signal": signal}, keys, 1000)

@@ -16,8 +16,8 @@ from readerlab.stimuli.backgrounds.base import BackgroundModel
 from readerlab.stimuli.backgrounds.building import build_background
 from readerlab.stimuli.backgrounds.lumpy import LumpyField
 from readerlab.stimuli.covariance import Covariance
-from readerlab.stimuli.noise import GaussianNoiseStep, PoissonNoiseStep
-from readerlab.stimuli.pipeline import Acquisition, ImagingStep, Pipeline, SignalInsertion
+from readerlab.stimuli.noise import noise_steps
+from readerlab.stimuli.pipeline import Acquisition, Pipeline, SignalInsertion
 from readerlab.stimuli.signals import SignalModel
 
 
@@ -71,18 +71,11 @@ class ImageModel:
         self.signal = self._signal_model(condition.signal)
         self.absent_signal = self._signal_model(condition.absent_signal)
 
-        gains = [part.gain for part in condition.noise if isinstance(part, PoissonNoise)]
-        gaussian_parts = [part for part in condition.noise if isinstance(part, GaussianNoise)]
-        gaussian_step = GaussianNoiseStep(gaussian_parts, self.geometry)
-        self.poisson_gain = gains[0] if gains else None
-        self.gaussian_noise = gaussian_step.covariance
-        self.gaussian_variance = gaussian_step.variance
-
-        steps: list[ImagingStep] = [SignalInsertion()]
-        if self.poisson_gain:
-            steps.append(PoissonNoiseStep(self.poisson_gain))
-        steps.append(gaussian_step)
-        self.pipeline = Pipeline(steps)
+        steps = noise_steps(condition.noise, self.geometry)
+        self.poisson_gain: float | None = steps[PoissonNoise].gain if PoissonNoise in steps else None
+        self.gaussian_noise: Covariance = steps[GaussianNoise].covariance
+        self.gaussian_variance: float = steps[GaussianNoise].variance
+        self.pipeline = Pipeline([SignalInsertion(), *steps.values()])
 
     def _signal_model(self, shape: Signal | None) -> SignalModel | None:
         return SignalModel(shape, self.geometry, self.condition.image.blur) if shape else None
@@ -163,7 +156,18 @@ class ImageModel:
         return self.background if isinstance(self.background, LumpyField) else None
 
     def real_backgrounds(self, regions: Array) -> Array:
-        """A stack of regions of the user's images as backgrounds: blurred, and with the level added."""
+        """Turn regions of the user's images into backgrounds.
+
+        Parameters
+        ----------
+        regions : ndarray
+            A stack of regions, each of the image's shape.
+
+        Returns
+        -------
+        ndarray
+            The regions blurred, and with the background's level added.
+        """
         blurred = ndimage.gaussian_filter(regions, self.condition.image.blur, axes=self.geometry.array_axes)
         return blurred + np.float32(self.condition.background.level)
 

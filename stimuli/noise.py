@@ -1,14 +1,15 @@
 """The steps of the imaging that add noise."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from readerlab.core.errors import InputError
 from readerlab.core.geometry import Geometry
 from readerlab.core.types import Array
-from readerlab.protocols.noise import GaussianNoise
+from readerlab.protocols.noise import GaussianNoise, Noise, PoissonNoise
 from readerlab.stimuli.covariance import Covariance
 from readerlab.stimuli.pipeline import Acquisition, ImagingStep
 from readerlab.stimuli.spectra import GaussianField
@@ -73,3 +74,23 @@ class GaussianNoiseStep(ImagingStep):
 
     def covariance_after(self, mean: Array, covariance: Covariance) -> Covariance:
         return covariance + self.covariance
+
+
+def _poisson_step(parts: Sequence[PoissonNoise], geometry: Geometry) -> PoissonNoiseStep | None:
+    return PoissonNoiseStep(parts[0].gain) if parts else None
+
+
+_STEP_MAKERS: dict[type[Noise], Callable[[Any, Geometry], ImagingStep | None]] = {
+    PoissonNoise: _poisson_step,
+    GaussianNoise: GaussianNoiseStep,
+}
+"""Each makes one step from all the parts of its kind, or None if it needs none. The steps act in this order."""
+
+
+def noise_steps(mixture: Sequence[Noise], geometry: Geometry) -> dict[type[Noise], Any]:
+    """The step for each kind of noise, in the order in which they act."""
+    parts: dict[type[Noise], list[Noise]] = {kind: [] for kind in _STEP_MAKERS}
+    for part in mixture:
+        parts[type(part)].append(part)
+    steps = {kind: make_step(parts[kind], geometry) for kind, make_step in _STEP_MAKERS.items()}
+    return {kind: step for kind, step in steps.items() if step}

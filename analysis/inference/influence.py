@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from readerlab.analysis.inference.methods import InferenceMethod
 from readerlab.analysis.measures.kernel import Kernel
 from readerlab.core.types import Array
 
@@ -98,7 +99,7 @@ class ReaderScore:
         return replace(self, value=value, influence=self.influence * slope)
 
 
-def reader_score(kernel: Kernel, method: str) -> ReaderScore:
+def reader_score(kernel: Kernel, method: InferenceMethod) -> ReaderScore:
     """A kernel's mean, with each case's influence on it by the jackknife or by DeLong's method."""
     readings, mean = kernel.readings, kernel.value
     present, absent = readings.present.units, readings.absent.units
@@ -124,9 +125,9 @@ def reader_score(kernel: Kernel, method: str) -> ReaderScore:
     return ReaderScore(readings.reader, mean, influence, cases, count, reused=count < len(cases))
 
 
-def _influence(units: Array, deviations: Array, n: int, method: str) -> Influence:
+def _influence(units: Array, deviations: Array, n: int, method: InferenceMethod) -> Influence:
     """The exact change in a mean of `n` on leaving out each unit, or DeLong's structural component."""
     keys, counts, sums = _sum_by_key(units, deviations)
-    if method == "delong":
+    if not method.leaves_cases_out:
         return Influence(keys, sums / np.sqrt(n * max(n - 1, 1)))
     return Influence(keys, sums / np.maximum(n - counts, 1))

@@ -12,6 +12,7 @@ import numpy as np
 from readerlab.analysis.inference import intervals, obuchowski_rockette, u_statistics
 from readerlab.analysis.inference.influence import ReaderScore, reader_score
 from readerlab.analysis.inference.intervals import Interval
+from readerlab.analysis.inference.methods import METHODS
 from readerlab.analysis.inference.obuchowski_rockette import Estimate, ReaderGroup
 from readerlab.analysis.measures.kernel import Kernel
 from readerlab.analysis.measures.measure import IntervalKind, Measure, ScoringRules
@@ -51,7 +52,7 @@ class MeasureAnalysis:
     def __init__(self, measure: Measure, cells: Sequence[Readings], rules: ScoringRules, method: str) -> None:
         self.measure = measure
         self.rules = rules
-        self.method = method
+        self.method = METHODS[method]
         self.kernels: dict[Readings, Kernel] = {}
         self.unavailable: dict[Readings, str] = {}
         for cell in cells:
@@ -136,7 +137,7 @@ class MeasureAnalysis:
 
     def _jackknife_factor(self, kernels: Kernels) -> float:
         """(N - 1) / N. As in other programs, a mean's N counts the cases of the whole study."""
-        if self.method != "jackknife":
+        if self.method.pools_readers or not self.method.leaves_cases_out:
             return 1.0
         if len(kernels) == 1:
             return 1 - 1 / len(self._score(kernels[0]).cases)
@@ -151,7 +152,7 @@ class MeasureAnalysis:
         return _linked_sizes({condition: _union(cases) for condition, cases in by_condition.items()})
 
     def _contrast(self, a: Kernels, b: Kernels) -> Estimate:
-        if self.method != "ustat":
+        if not self.method.pools_readers:
             return obuchowski_rockette.contrast(self.group(a), self.group(b) if b else None)
         first, first_value = self._pooled(a)
         if not b:
@@ -180,10 +181,10 @@ class MeasureAnalysis:
         return replace(difference, variance=least_variance, case_part=case_part, method="perfect-score")
 
     def _test_df(self, estimate: Estimate) -> float:
-        return intervals.imrmc_df(estimate.df) if self.method == "ustat" else estimate.df
+        return intervals.imrmc_df(estimate.df) if self.method.pools_readers else estimate.df
 
     def _inference(self, estimate: Estimate, interval: Interval, kernels: Kernels) -> Inference:
-        method = f"or-{self.method}" if estimate.reader_part else self.method
+        method = f"or-{self.method.name}" if estimate.reader_part else self.method.name
         paired = kernels[0].readings.paired
         return Inference(estimate, interval, self._test_df(estimate), estimate.method or method, paired)
 
@@ -219,7 +220,7 @@ class MeasureAnalysis:
         return Interval(float(np.min(ends)), float(np.max(ends)), "transformed-wilson")
 
     def _untransformed_mean(self, kernels: Kernels) -> Estimate:
-        if self.method == "ustat":
+        if self.method.pools_readers:
             pooled = u_statistics.PooledScores(kernels)
             return replace(u_statistics.contrast(pooled.scaled(_widening(kernels[0]))), value=pooled.mean)
         scores = [self._score(kernel) for kernel in kernels]

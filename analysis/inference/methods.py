@@ -1,8 +1,26 @@
 """The ways in which a variance or an interval can be found, by the keys that rows of results carry."""
 
+from dataclasses import dataclass
+
 from readerlab.core.errors import unknown
 
-METHODS = ("jackknife", "delong", "ustat")
+
+@dataclass(frozen=True)
+class InferenceMethod:
+    """A way to find the variance of a score."""
+
+    name: str
+    leaves_cases_out: bool
+    """Whether a case's influence is the change on leaving it out, or else DeLong's structural component."""
+    pools_readers: bool
+    """Whether readers' scores make one U-statistic, as in iMRMC, and are not analysed as Obuchowski and Rockette do."""
+
+
+METHODS = {
+    "jackknife": InferenceMethod("jackknife", leaves_cases_out=True, pools_readers=False),
+    "delong": InferenceMethod("delong", leaves_cases_out=False, pools_readers=False),
+    "ustat": InferenceMethod("ustat", leaves_cases_out=True, pools_readers=True),
+}
 """What a user may ask for."""
 
 VARIANCE_METHODS = {

@@ -25,14 +25,14 @@ _MOST_DIRECT_PIXELS = 2**25
 
 
 @dataclass(frozen=True)
-class Kernel:
+class KernelPatch:
     """A patch whose middle pixel lies at the rounded position, and any constants that go with it."""
 
     patch: Array
     constants: tuple[float, ...] = ()
 
 
-KernelMaker = Callable[[Point, Position], Kernel]
+KernelMaker = Callable[[Point, Position], KernelPatch]
 """Gives the kernel for a variant at a position."""
 
 
@@ -137,13 +137,19 @@ class _FourierCorrelator(Correlator):
         transformed = fft.rfftn(images.astype(np.float32), self._padded_shape, self._axes)
         outputs = np.empty((len(images), *self._shape), np.float32)
         for spectrum, groups, destination in zip(self._spectra, self._groups, self._destinations, strict=True):
-            # One axis at a time, keeping only the rows wanted, so that the last transform has less to do.
             product = transformed[..., : spectrum.shape[-1]] * spectrum
-            for axis, group in enumerate(groups[:-1], start=1):
-                product = fft.ifft(product, axis=axis, overwrite_x=True)
-                product = product[(slice(None),) * axis + (group.pixels,)]
-            outputs[:, *destination] = fft.irfft(product, self._padded_shape[-1])[..., groups[-1].pixels]
+            outputs[:, *destination] = self._inverse_transform(product, groups)
         return outputs
+
+    def _inverse_transform(self, spectra: Array, groups: Sequence[_SubpixelGroup]) -> Array:
+        """At the groups' pixels only. Each axis is cut down once it is transformed, so the next has less to do."""
+        *leading_groups, last_group = groups
+        earlier_axes = [slice(None)]  # The first is that of the images.
+        for group in leading_groups:
+            spectra = fft.ifft(spectra, axis=len(earlier_axes), overwrite_x=True)
+            spectra = spectra[*earlier_axes, group.pixels]
+            earlier_axes.append(slice(None))
+        return fft.irfft(spectra, self._padded_shape[-1])[..., last_group.pixels]
 
     def _destination(self, variant: int, groups: Sequence[_SubpixelGroup]) -> tuple[Any, ...]:
         """The index into (variant, row, column) of the hypotheses that one kernel serves."""

@@ -6,7 +6,7 @@ first needs few images, and the second can describe anything.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import fft, ndimage
@@ -100,7 +100,20 @@ def learn_covariance(
     held_patients = None if patients is None else patients[trial.held_out]
     if not clearly_lower((best_errors / relative_to).mean(1), (stationary_errors / relative_to).mean(1), held_patients):
         return stationary
-    return _blended(scale * power, scale**0.5 * residuals, best_weight)
+    return _blended(power, residuals, best_weight, scale)
+
+
+def held_out_amplitudes(signal: Array, covariance: Covariance, has_signal: Array, folds: Array) -> Array:
+    """The error in the signal's amplitude on each training image, when its fold is left out of a blended covariance."""
+    stationary, sample = covariance.terms
+    assert isinstance(sample, LowRank)
+    amplitudes = np.empty(len(folds))
+    for fold in range(folds.max() + 1):
+        held = folds == fold
+        rest = LowRank(class_residuals(sample.images[~held], has_signal[~held]), sample.weight / np.mean(~held))
+        template = replace(covariance, terms=(stationary, rest)).solve(signal, _ROUGH_RESIDUAL)
+        amplitudes[held] = project(sample.images[held], template[None])[:, 0] / np.vdot(template, signal)
+    return amplitudes
 
 
 def class_residuals(images: Array, has_signal: Array) -> Array:
@@ -116,11 +129,11 @@ def class_residuals(images: Array, has_signal: Array) -> Array:
     return residuals
 
 
-def _blended(power: Array, residuals: Array, sample_weight: float) -> Covariance:
-    geometry, stationary = Geometry(residuals.shape[1:]), Stationary((1 - sample_weight) * power)
+def _blended(power: Array, residuals: Array, sample_weight: float, scale: float = 1.0) -> Covariance:
+    geometry, stationary = Geometry(residuals.shape[1:]), Stationary(scale * (1 - sample_weight) * power)
     if not sample_weight:
         return Covariance(geometry, terms=(stationary,))
-    return Covariance(geometry, terms=(stationary, LowRank(residuals, sample_weight / len(residuals))))
+    return Covariance(geometry, terms=(stationary, LowRank(residuals, scale * sample_weight / len(residuals))))
 
 
 def _blobs(geometry: Geometry) -> Array:

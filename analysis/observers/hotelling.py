@@ -18,7 +18,7 @@ from readerlab.analysis.observers.efficient_channels import refined_design
 from readerlab.analysis.observers.gaussian import learn_covariance, learn_mean
 from readerlab.analysis.observers.learned_signal import learn_signal
 from readerlab.analysis.observers.linear import LinearObserver
-from readerlab.analysis.observers.statistics import KnownStatistics, SampleStatistics, Statistics
+from readerlab.analysis.observers.statistics import SampleStatistics, Statistics
 from readerlab.analysis.observers.validation import require_number
 from readerlab.core.errors import InputError
 from readerlab.core.geometry import Position
@@ -176,7 +176,7 @@ class Hotelling(LinearObserver):
         if statistics.exact_covariance is not None:
             return self._design(self.signal_, statistics, None)
         mean = statistics.mean if self.mean is not None else _mean_without(self.signal_, sample)
-        return refined_design(self.signal_, KnownStatistics(mean, covariance), sample)
+        return refined_design(self.signal_, mean, covariance, sample)
 
     def _signal_to_seek(self, described: Array | None, covariance: Covariance, sample: LabelledImages) -> Array:
         if described is not None and (self.covariance is not None or not sample.has_signal.any()):

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from readerlab.analysis.grid import Grid
-from readerlab.analysis.observers.correlation import Correlator, Kernel, make_correlator
+from readerlab.analysis.observers.correlation import Correlator, KernelPatch, make_correlator
 from readerlab.analysis.observers.energies import SignalEnergies
 from readerlab.analysis.observers.validation import finite
 from readerlab.core.errors import InputError
@@ -91,11 +91,11 @@ class GaussianLikelihood(Likelihood):
         geometry, variants = signal.geometry, grid.variants(unit_amplitude=True)
         gain = effective_gain(signal, mean)
 
-        def kernel(variant: Point, position: Position) -> Kernel:
-            return Kernel(gain * signal.patch(variant, position))
+        def kernel(variant: Point, position: Position) -> KernelPatch:
+            return KernelPatch(gain * signal.patch(variant, position))
 
-        def squared_kernel(variant: Point, position: Position) -> Kernel:
-            return Kernel(kernel(variant, position).patch ** 2)
+        def squared_kernel(variant: Point, position: Position) -> KernelPatch:
+            return KernelPatch(kernel(variant, position).patch ** 2)
 
         def render(variant: Point, position: Position) -> Array:
             return placed(kernel(variant, position).patch, position, geometry)
@@ -127,15 +127,15 @@ class PoissonLikelihood(Likelihood):
         def photons(variant: Point, position: Position) -> Array:
             return variant["amplitude"] * effective_gain(signal, level) / gain * signal.patch(variant, position)
 
-        def kernel(variant: Point, position: Position) -> Kernel:
+        def kernel(variant: Point, position: Position) -> KernelPatch:
             added = photons(variant, position)
             if min(background, background + added.min()) <= 0:
                 raise InputError("Poisson means must be above 0 with and without the signal. Raise background.level.")
-            return Kernel(np.log1p(added / background))
+            return KernelPatch(np.log1p(added / background))
 
         # Counts are taken about their mean b, which keeps single precision enough. That leaves this to subtract.
-        def remainder(variant: Point, position: Position) -> Kernel:
-            return Kernel(photons(variant, position) - background * kernel(variant, position).patch)
+        def remainder(variant: Point, position: Position) -> KernelPatch:
+            return KernelPatch(photons(variant, position) - background * kernel(variant, position).patch)
 
         correlator = make_correlator(geometry, variants, grid.positions, kernel)
         remainders = make_correlator(geometry, variants, grid.positions, remainder)(np.ones((1, *geometry.shape)))[0]

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from readerlab.analysis.grid import Grid
 from readerlab.analysis.observers.answers import Answers, Peaks, concatenate
 from readerlab.analysis.observers.base import LabelledImages, Observer, external_sd
-from readerlab.analysis.observers.correlation import Kernel, as_patch, make_correlator
+from readerlab.analysis.observers.correlation import KernelPatch, as_patch, make_correlator
 from readerlab.analysis.observers.likelihoods import GaussianLikelihood, Likelihood, batches, effective_gain
 from readerlab.analysis.observers.linear import LinearObserver
 from readerlab.analysis.observers.statistics import Statistics, require_level_near_zero
@@ -167,10 +167,10 @@ class TemplateLikelihood(Likelihood):
         self._mean = mean.astype(np.float32)
         geometry, gain = signal.geometry, effective_gain(signal, mean)
 
-        def kernel(variant: Point, position: Position) -> Kernel:
+        def kernel(variant: Point, position: Position) -> KernelPatch:
             picture = gain * signal.render({**variant, **dict(zip(geometry.axes, position, strict=True))})
             design = observer._design(picture, statistics, position)
-            return Kernel(as_patch(design.template, position), (design.energy, design.channel_variance**0.5))
+            return KernelPatch(as_patch(design.template, position), (design.energy, design.channel_variance**0.5))
 
         correlator = make_correlator(geometry, grid.variants(unit_amplitude=True), grid.positions, kernel)
         energy, self.channel_sd = correlator.constants

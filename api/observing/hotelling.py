@@ -19,13 +19,16 @@ from readerlab.core.types import Array
 from readerlab.protocols.observers import HotellingSettings
 from readerlab.stimuli.signals import SignalModel
 
+_CHEAP_PIXELS = 2**22
+_MOST_PAIRS = 1000
+
 
 def build_hotelling(
     settings: HotellingSettings, task: TaskContext, training: TrainingSet | None, learns_signal: bool
 ) -> BuiltTrained:
     """From exact statistics, from generated images, or from the `training` images of one fold."""
     is_cross_fitted = training is not None
-    training = training or training_for(settings, task)
+    training = training or training_for(settings, task, _usual_pairs(task))
     signal = None
     if training and not (learns_signal or settings.shrinkage or task.scans(settings)):
         signal = _mean_signal(task, training, settings.remove_mean)
@@ -42,6 +45,11 @@ def build_hotelling(
     if settings.detectability_map:
         built.map_detectability = partial(hotelling_detectability, nodes=settings.nodes)
     return built
+
+
+def _usual_pairs(task: TaskContext) -> int:
+    """Small images are quick to make even on a slow background, and it puts more of them to use than a CHO can."""
+    return max(task.training_pairs(None), min(_CHEAP_PIXELS // task.geometry.pixels, _MOST_PAIRS))
 
 
 def _mean_signal(task: TaskContext, training: TrainingSet, removes_mean: bool) -> Array | None:

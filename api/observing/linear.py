@@ -73,12 +73,12 @@ def build_linear(
     )
 
 
-def training_for(settings: LinearSettings, task: TaskContext) -> TrainingSet | None:
+def training_for(settings: LinearSettings, task: TaskContext, usual_pairs: int | None = None) -> TrainingSet | None:
     """Generated images to learn from, or None if it can be given their exact statistics."""
     if task.knows_statistics(settings):
         return None
     # Internal noise is measured against the external SD, of which a changing contrast is no part.
-    return task.training_set(settings.training, fixed_contrast=settings.is_noisy or task.for_fit)
+    return task.training_set(settings.training or usual_pairs, fixed_contrast=settings.is_noisy or task.for_fit)
 
 
 def known_signal(task: TaskContext, training: TrainingSet | None) -> Array | None:

@@ -15,7 +15,7 @@ from readerlab.analysis import observers
 from readerlab.analysis.observers import ChannelizedHotelling, Hotelling, NonPrewhitening, Scanning, make_channels
 from readerlab.analysis.observers.channel_snr import snr_with_interval
 from readerlab.analysis.observers.channels import eye_filter
-from readerlab.analysis.observers.correlation import Kernel, make_correlator
+from readerlab.analysis.observers.correlation import KernelPatch, make_correlator
 from readerlab.analysis.observers.statistics import Moments
 from readerlab.core.geometry import Geometry
 from readerlab.stimuli.io.reading import read_stack
@@ -185,7 +185,9 @@ def test_correlation_equals_direct_inner_products_to_the_edges(xs):
     ys = np.arange(0.0, 17, 1 if len(xs) > 2 else 9)
     image = np.random.default_rng(0).normal(size=(17, 22))
     direct = [[np.vdot(signal.render({"x": x, "y": y}), image) for x in xs] for y in ys]
-    correlator = make_correlator(signal.geometry, [signal.typical], [ys, xs], lambda *at: Kernel(signal.patch(*at)))
+    correlator = make_correlator(
+        signal.geometry, [signal.typical], [ys, xs], lambda *at: KernelPatch(signal.patch(*at))
+    )
     np.testing.assert_allclose(correlator(image[None])[0, 0], direct, atol=1e-4)
 
 
@@ -193,7 +195,7 @@ def test_correlation_takes_any_number_of_axes():
     rng = np.random.default_rng(0)
     volume, patch = rng.normal(size=(5, 6, 7)), rng.normal(size=(3, 3, 5))
     positions = [np.arange(5.0), np.array([0.0, 1, 5]), np.arange(7.0)]
-    correlator = make_correlator(Geometry(volume.shape), [{}], positions, lambda *_: Kernel(patch))
+    correlator = make_correlator(Geometry(volume.shape), [{}], positions, lambda *_: KernelPatch(patch))
     direct = ndimage.correlate(volume, patch, mode="constant")[:, [0, 1, 5]]
     np.testing.assert_allclose(correlator(volume[None])[0, 0], direct, atol=1e-4)
 
@@ -303,12 +305,15 @@ def test_the_channel_snr_is_unbiased_and_inside_an_interval_that_covers(count, t
         assert np.median(estimate) == 0
 
 
-@pytest.mark.parametrize("pairs", [3, 5, 8])
-def test_internal_noise_is_scaled_on_held_out_images_however_few(pairs, sample):
+@pytest.mark.parametrize(
+    ("pairs", "shrinkage", "repeats"), [(3, 0.5, 200), (5, 0.5, 200), (8, 0.5, 200), (3, None, 10), (40, None, 10)]
+)
+def test_internal_noise_is_scaled_on_held_out_images_however_few(pairs, shrinkage, repeats, sample):
     X, y = sample
     ratios = []
-    for start in range(0, 200 * 2 * pairs, 2 * pairs):
-        observer = Hotelling(internal_noise=1).fit(X[start : start + 2 * pairs], y[start : start + 2 * pairs])
+    for start in range(0, repeats * 2 * pairs, 2 * pairs):
+        observer = Hotelling(shrinkage=shrinkage, internal_noise=1)
+        observer.fit(X[start : start + 2 * pairs], y[start : start + 2 * pairs])
         ratios.append(observer.noise_sd_ / np.tensordot(X[-600::2], observer.template_).std())
     assert np.median(ratios) == pytest.approx(1, abs=0.25)
 
