@@ -7,10 +7,12 @@ from collections.abc import Mapping
 from readerlab.api.observing.checks import check_observers
 from readerlab.core.errors import InputError
 from readerlab.core.text import name_key
-from readerlab.core.types import Values
+from readerlab.core.types import Array, Range, Values
 from readerlab.experiment.checks import check_readable
+from readerlab.protocols.condition import Condition
+from readerlab.protocols.costs import CostMatrix
 from readerlab.protocols.protocol import Protocol
-from readerlab.protocols.simulated import check_fitting
+from readerlab.protocols.simulated import check_fitting, observer_to_simulate
 from readerlab.study.cases import Cases
 from readerlab.study.folder import Study
 from readerlab.study.record import RECORD, read_header
@@ -36,11 +38,15 @@ def check_study(protocol: Protocol, trials: Mapping[str, int], cases: Mapping[st
     check_readable(protocol, dict(trials), truths)
     _check_ranges_and_costs(protocol, truths)
     check_fitting(protocol)
+    _check_observers(protocol, cases)
+
+
+def _check_observers(protocol: Protocol, cases: Mapping[str, Cases]) -> None:
     check_observers(
         protocol,
         patients={name: condition_cases.patients for name, condition_cases in cases.items()},
         image_numbers={name: condition_cases.image_numbers for name, condition_cases in cases.items()},
-        truths=truths,
+        truths={name: condition_cases.truth for name, condition_cases in cases.items()},
     )
 
 
@@ -61,6 +67,49 @@ def _check_ranges_and_costs(protocol: Protocol, truths: Mapping[str, Values]) ->
                 cost.largest(supports, ranges)
             except InputError as error:
                 raise InputError(f"{error} Readers could answer that. Change the cost, or task.ranges.") from None
+    _check_edges(protocol.costs, supports)
+
+
+def _check_edges(costs: CostMatrix, supports: Mapping[str, Range]) -> None:
+    """A stated edge of `common_area` must leave room for the curve of a reader whose estimates are plausible."""
+    edges = {"x_max": costs.false_positive}
+    if costs.unconditional:
+        edges["y_max"] = costs.false_negative
+    for key, cost in edges.items():
+        edge = getattr(costs.settings, key)
+        if edge is None or not {*cost.estimated, *cost.true} <= set(supports):
+            continue
+        least = cost.least(supports)
+        if edge < least:
+            raise InputError(
+                f"costs.{key} is {edge:g}, but every {cost.outcome.replace('_', ' ')} with a plausible estimate costs "
+                f"{least:g} or more, so no curve would fit. Raise it, or leave it out."
+            )
+
+
+def check_variation(name: str, condition: Condition, sample: Array) -> list[str]:
+    """Refuse model observers of images that never vary. Without observers, return a note on them instead."""
+    absent = sample[:, 1:].reshape(-1, *sample.shape[2:])
+    if len(absent) < 2 or (absent != absent[0]).any():
+        return []
+    cause = f"In '{name}', the signal-absent images are all the same"
+    if condition.observers:
+        raise InputError(f"{cause}, so no model observer can run. Check [noise], and the level under Poisson noise.")
+    return [f"{cause}. People can read them, but no simulated reader or model observer can."]
+
+
+def why_not_simulated(protocol: Protocol, cases: Mapping[str, Cases]) -> list[str]:
+    """A note if a study's files are too few to train on. People can still read it, so that is no error."""
+    imitated = observer_to_simulate(protocol)
+    conditions = {}
+    for name, condition in protocol.conditions.items():
+        observers = {SIMULATED: imitated[name]} if condition.uses_files else {}
+        conditions[name] = condition.model_copy(update={"observers": observers})
+    try:
+        _check_observers(protocol.with_conditions(conditions), cases)
+    except InputError as error:
+        return [f"People can read this study, but no simulated reader can. {error}"]
+    return []
 
 
 def seed_in_use_nearby(study: Study) -> list[str]:

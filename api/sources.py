@@ -19,7 +19,7 @@ from readerlab.core.outputs import is_study_folder
 from readerlab.core.text import counted
 from readerlab.core.types import PathLike
 from readerlab.experiment.concerns import reading_concerns
-from readerlab.protocols.costs import ErrorCosts
+from readerlab.protocols.costs import Costs, ErrorCosts
 from readerlab.protocols.loading import ProtocolLike, load_protocol
 from readerlab.protocols.protocol import Protocol
 from readerlab.study.folder import Study, open_study
@@ -105,6 +105,8 @@ def under_protocol(study: Study, protocol: ProtocolLike | None) -> Study:
     other = _load(protocol)
     changed = study.protocol
     stated: dict[str, Any] = {name: getattr(other.common, name) for name in ("costs", "fit") if name in other.table}
+    if "costs" in stated:
+        stated["costs"] = _restated_costs(study.protocol.common.costs, other)
     changed = replace(changed, common=changed.common.model_copy(update=stated))
     if "costs" in stated:
         lacking = set(other.task.estimate) - set(changed.task.estimate)
@@ -121,6 +123,20 @@ def under_protocol(study: Study, protocol: ProtocolLike | None) -> Study:
     study = copy.copy(study)
     study.protocol = changed
     return study
+
+
+def _restated_costs(own: Costs, other: Protocol) -> Costs:
+    """The costs that another protocol gives a study. Moving only the edges of `common_area` keeps the study's own."""
+    stated = other.common.costs
+    keys = stated.model_fields_set
+    if keys <= {"x_max", "y_max"}:
+        return own.model_copy(update={key: getattr(stated, key) for key in keys})
+    if "kind" not in keys and not isinstance(own, ErrorCosts):
+        raise InputError(
+            "This [costs] table names no kind, and so would replace the study's costs with a constant for each "
+            'outcome. State its kind, which is "error" if you mean that.'
+        )
+    return stated
 
 
 def study_dataset(study: Study, readers: bool = True, responses: Table | None = None) -> Dataset:

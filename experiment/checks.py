@@ -27,6 +27,11 @@ def check_readable(protocol: Protocol, trials: Mapping[str, int], truths: Mappin
         check_groups(procedure, trials[name])
         check_aids(procedure, condition, truths[name])
     check_calibration(protocol)
+    if procedure.readers and len(procedure.readers) < procedure.split_plot:
+        raise InputError(
+            f"procedure.split_plot makes {procedure.split_plot} groups, but procedure.readers lists only "
+            f"{len(procedure.readers)}, so some cases would never be read. Use fewer groups, or list more readers."
+        )
     for place, reader in enumerate(procedure.readers):
         _check_id(protocol, reader)
         twin = _look_alike(reader, procedure.readers[:place])

@@ -62,7 +62,7 @@ class CostMatrix:
         return any(is_absent(name) for cost in self for name in cost.estimated + cost.true)
 
     def explanation(self) -> str:
-        """The four costs in plain words, with their numbers, for readers."""
+        """The four costs in plain words, with their numbers, for readers and for a report."""
         words = self.settings.in_words(self.estimate)
         return (
             f"Missing a signal costs {words.false_negative}. "
@@ -152,7 +152,7 @@ class LocalisationCosts(Costs):
 
     def in_words(self, estimate: Sequence[str]) -> PerOutcome:
         hit = (
-            f"nothing if your mark is within {self.radius:.3g} image pixels of its centre. "
+            f"nothing if the mark is within {self.radius:.3g} image pixels of its centre. "
             f"A mark further away counts as a miss, and costs {_spoken_number(self.c01)}"
         )
         return super().in_words(estimate)._replace(true_positive=hit)
@@ -186,10 +186,10 @@ class QuadraticCosts(Costs):
         missed = [_spoken_name(TRUE + name) for name in theta] + [_spoken_name(ESTIMATE + name) for name in phi]
         imagined = [_spoken_name(ESTIMATE + name) for name in theta] + [_spoken_name(TRUE + name) for name in phi]
         return PerOutcome(
-            true_negative=_spoken_squares(self.c00, [f"your error in {_spoken_parameter(name)}" for name in phi]),
+            true_negative=_spoken_squares(self.c00, [f"the error in {_spoken_parameter(name)}" for name in phi]),
             false_negative=_spoken_squares(self.c01, missed),
             false_positive=_spoken_squares(self.c10, imagined),
-            true_positive=_spoken_squares(self.c11, [f"your error in {_spoken_parameter(name)}" for name in theta]),
+            true_positive=_spoken_squares(self.c11, [f"the error in {_spoken_parameter(name)}" for name in theta]),
         )
 
 
@@ -238,10 +238,10 @@ def _spoken_parameter(name: str) -> str:
 
 def _spoken_name(variable: str) -> str:
     if variable.startswith(ESTIMATE):
-        return f"your {_spoken_parameter(variable.removeprefix(ESTIMATE))}"
+        return f"the estimated {_spoken_parameter(variable.removeprefix(ESTIMATE))}"
     if variable.startswith(TRUE):
         return f"the true {_spoken_parameter(variable.removeprefix(TRUE))}"
-    return "your mark's distance from the signal"
+    return "the mark's distance from the signal"
 
 
 def _spoken_formula(formula: str | float) -> str:

@@ -97,6 +97,13 @@ class Cost:
 
     def largest(self, ranges: Mapping[str, Range], estimate_ranges: Mapping[str, Range] | None = None) -> float:
         """The largest cost on a grid over the parameters' ranges, corners included. Estimates may have their own."""
+        return float(self._on_grid(ranges, estimate_ranges).max())
+
+    def least(self, ranges: Mapping[str, Range]) -> float:
+        """The least cost on such a grid."""
+        return float(self._on_grid(ranges).min())
+
+    def _on_grid(self, ranges: Mapping[str, Range], estimate_ranges: Mapping[str, Range] | None = None) -> Array:
         names = self.estimated + self.true
         points = int(_GRID_POINTS ** (1 / max(len(names), 1)))
         points = max(2, min(_MOST_POINTS_PER_PARAMETER, points))
@@ -104,4 +111,4 @@ class Cost:
         grid = np.ix_(*[np.linspace(low, high, points) for low, high in spans])
         estimate = dict(zip(self.estimated, grid[: len(self.estimated)], strict=True))
         truth = dict(zip(self.true, grid[len(self.estimated) :], strict=True))
-        return float(self(estimate, truth).max())
+        return self(estimate, truth)

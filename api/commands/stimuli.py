@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from filelock import Timeout
 
-from readerlab.api.checks import check_names, check_study, seed_in_use_nearby
+from readerlab.api.checks import check_names, check_study, check_variation, seed_in_use_nearby, why_not_simulated
 from readerlab.core.errors import InputError
 from readerlab.core.outputs import claim_study
 from readerlab.core.text import counted
@@ -18,7 +18,7 @@ from readerlab.protocols.loading import ProtocolLike
 from readerlab.protocols.protocol import Protocol
 from readerlab.stimuli.display import choose_windows, describe_windows
 from readerlab.stimuli.precision import check_precision
-from readerlab.stimuli.sources import Source, complete_protocol, describe_sources, open_sources
+from readerlab.stimuli.sources import Source, complete_protocol, describe_sources, open_sources, private_notes
 from readerlab.study.batch_making import BatchRequest
 from readerlab.study.building import Draft, adopt_protocol, create_study, has_been_read, remove_report
 from readerlab.study.cases import Cases, load_cases
@@ -118,7 +118,7 @@ def _make_or_update(protocol: Protocol, folder: Path, record: Record | None, rep
     check_study(protocol_solved, trials, cases)
     create_study(draft, folder, record, replace, workers, changes)
     study = Study(folder)
-    study.notes += seed_in_use_nearby(study)
+    study.notes += private_notes(draft.sources) + why_not_simulated(protocol_solved, cases) + seed_in_use_nearby(study)
     return study
 
 
@@ -157,17 +157,17 @@ def _draft(protocol: Protocol, frozen: FrozenProtocol, contrasts: Mapping[str, f
     protocol, sources = open_sources(protocol.with_contrasts(contrasts))
     protocol = protocol.with_conditions({name: source.condition for name, source in sources.items()})
     windows = choose_windows(sources)
+    understood = describe_sources(sources) + describe_windows(sources, windows)
     for name, source in sources.items():
         sample = source.sample()
+        understood += check_variation(name, source.condition, sample)
         check_precision(source.synthesiser.model, sample)
         if windows[name].clipped(sample) > 0.99:
             raise InputError(
                 f"In '{name}', the display window would leave the images blank: their values run from "
                 f"{sample.min():.4g} to {sample.max():.4g}. Change display.level or display.window."
             )
-    return protocol, Draft(
-        frozen, sources, contrasts, windows, describe_sources(sources) + describe_windows(sources, windows)
-    )
+    return protocol, Draft(frozen, sources, contrasts, windows, understood)
 
 
 def _regroup(protocol: Protocol, draft: Draft, regrouped: Mapping[str, Cases], folder: Path, record: Record) -> Study:
@@ -204,6 +204,7 @@ def _update(
         record = record.model_copy(update={"cautions": []})
     adopt_protocol(frozen, folder, record)
     study = Study(folder)
+    study.notes += private_notes(sources) + why_not_simulated(protocol, cases)
     if restored:
         study.notes.append(f"Lost images of {', '.join(restored)} were made again, and match the study's record.")
     return study

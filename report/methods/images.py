@@ -112,9 +112,11 @@ def _provenance(study: Study, condition: str) -> str:
     if images < patients.size:
         words += ", some more than once"
     within_one_patient = int((patients == patients[:, :1]).all(axis=1).sum())
-    if 1 < people < images:
-        words += f", of which {within_one_patient:,} showed one patient's images only"
-    return words
+    if not 1 < people < images:
+        return words
+    if within_one_patient:
+        return f"{words}, of which {within_one_patient:,} showed one patient's images only"
+    return f"{words}, each of which showed images of different patients"
 
 
 def _shared_draws(study: Study) -> Iterator[str]:

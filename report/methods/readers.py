@@ -60,11 +60,12 @@ def _trials_read(contents: ReportContents) -> Iterator[str]:
     who = f"each of {counted(readers, contents.reader_noun)}" if readers > 1 else f"one {contents.reader_noun}"
     words = f"{who} {_what_was_done(contents, first_readings, per_reader)}"
     if len(contents.reader_cells) < readers * conditions:
-        words += f", in each condition that they read of the {conditions}"
+        words += ", in each condition that they read"
     elif conditions > 1:
         words += f", in each of {conditions} conditions"
     yield sentence(words)
 
+    yield from _readers_by_condition(contents)
     if contents.study and contents.reader_files:
         yield from _other_answers(contents.study)
     read = {cell.condition for cell in contents.reader_cells}
@@ -75,11 +76,27 @@ def _trials_read(contents: ReportContents) -> Iterator[str]:
     if len(frame) > len(first_readings):
         repeats = frame.groupby("reader", observed=True).size() - first_readings.groupby("reader", observed=True).size()
         yield (
-            f"In all, {'each' if readers > 1 else 'the'} reader also read {span(repeats, ',')} of those trials again, "
+            f"{'Each' if readers > 1 else 'The'} reader also made {span(repeats, ',')} repeated readings in all, "
             "and a repeat was analysed as the same case."
         )
     if not contents.study and "patient" in frame:
         yield f"The cases came from {counted(frame['patient'].nunique(), 'patient')}."
+
+
+def _readers_by_condition(contents: ReportContents) -> Iterator[str]:
+    """Who read which conditions, unless everyone read them all."""
+    readers_in: dict[str, set[str]] = {}
+    for cell in contents.reader_cells:
+        readers_in.setdefault(cell.condition, set()).add(cell.reader)
+    if all(len(readers) == len(contents.readers) for readers in readers_in.values()):
+        return
+    if len(contents.reader_cells) == len(contents.readers):
+        yield "Each condition had its own group of readers."
+    else:
+        yield "Not every reader read every condition."
+    groups = grouped_by_value({condition: len(readers) for condition, readers in readers_in.items()})
+    sizes = [f"{counted(size, contents.reader_noun)} in {listing(names)}" for size, names in groups.items()]
+    yield f"The means are those of {'; and of '.join(sizes)}."
 
 
 def _what_was_done(contents: ReportContents, first_readings: pd.DataFrame, per_reader: pd.Series) -> str:

@@ -32,10 +32,7 @@ def _costs(contents: ReportContents) -> Iterator[str]:
     if not costs or rows.empty:
         return
     if contents.has_costs:
-        yield (
-            f"A miss cost {costs.false_negative.formula.text}; a false alarm, {costs.false_positive.formula.text}; "
-            f"a hit, {costs.true_positive.formula.text}; and a correct rejection, {costs.true_negative.formula.text}."
-        )
+        yield f"The outcomes were scored as follows. {costs.explanation()}"
     else:
         yield "Every wrong decision cost 1, and every right one nothing."
     edges = listing(f"{edge} = {rows[edge].iloc[0]:g}" for edge in ("x_max", "y_max") if edge in rows)

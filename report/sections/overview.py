@@ -47,8 +47,11 @@ def headline_figure(contents: ReportContents) -> Iterator[Part]:
     figure = draw(contents, measures)
     add_legend(figure)
     caption = [interval_caption(figure), "Brackets in the text hold the same intervals."]
-    if len(contents.readers) > 1:
+    panel_sizes = contents.rows_of(None, measures[0])["readers"]
+    if (panel_sizes > 1).any():
         caption.append("Those of the readers' mean cover readers and cases.")
+        if (panel_sizes == 1).any():
+            caption.append("Where a condition has one reader, they cover cases only.")
     yield ReportFigure("summary", figure, *caption)
 
 

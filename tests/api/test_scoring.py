@@ -63,7 +63,19 @@ def test_a_protocol_overrides_only_the_tables_that_it_states(study):
     results = api.score(study, protocol={"costs": {"kind": "error"}})
     assert results.get("common_area").estimate == pytest.approx(1 - results.get("pc").estimate)
     assert results.get("pc", reader="hotelling").estimate > 0.5
-    assert under_protocol(study, {"costs": {"c01": 2}}).protocol.common.fit == study.protocol.common.fit
+    assert under_protocol(study, {"costs": "error"}).protocol.common.fit == study.protocol.common.fit
+
+
+def test_a_protocol_cannot_change_the_kind_of_costs_unawares(study, tmp_path):
+    own = api.score(study, measure="common_area").get("common_area")
+    moved = api.score(study, protocol={"costs": {"x_max": own.x_max}}, measure="common_area").get("common_area")
+    assert moved.estimate == own.estimate
+    wider = api.score(study, protocol={"costs": {"x_max": 2 * own.x_max}}, measure="common_area").get("common_area")
+    assert wider.estimate > own.estimate
+    quadratic = api.stimuli(small(task={"estimate": ["amplitude"]}, costs="quadratic"), tmp_path / "quadratic")
+    assert under_protocol(quadratic, {"costs": {"x_max": 2000}}).protocol.common.costs.kind == "quadratic"
+    with pytest.raises(api.InputError, match="names no kind"):
+        under_protocol(quadratic, {"costs": {"c01": 2}})
 
 
 def test_a_protocol_without_costs_gives_a_table_none():

@@ -2,6 +2,7 @@
 
 import tomllib
 
+import numpy as np
 import pytest
 
 from readerlab import api
@@ -13,6 +14,9 @@ from support import read, small
     ("changes", "cause"),
     [
         ({"procedure": {"split_plot": 13}}, "split_plot"),
+        ({"procedure": {"split_plot": 3, "readers": ["A", "B"]}}, "never be read"),
+        ({"costs": {"c10": 2, "x_max": 1.5}}, "costs 2 or more"),
+        ({"noise": {"sigma": 0}, "background": {"kind": "flat"}, "observers": {"c": "cho"}}, "all the same"),
         ({"conditions": {"CT": {}, "ct": {}}}, "'CT' and 'ct'"),
         ({"conditions": {"pr\u00e9": {}, "pre\u0301": {}}}, "would pass for one"),
         ({"observers": {"i": "ideal"}, "simulation": {"observer": "i"}}, "simulation"),
@@ -32,6 +36,19 @@ def test_nothing_is_made(tmp_path, changes, cause):
     with pytest.raises(api.InputError, match=cause):
         api.stimuli(small(**changes), tmp_path / "study")
     assert not (tmp_path / "study").exists()
+
+
+def test_a_study_that_only_people_can_read_is_made_with_a_note(tmp_path):
+    noiseless = api.stimuli(small(noise={"sigma": 0}), tmp_path / "noiseless")
+    assert any("no simulated reader or model observer can" in note for note in noiseless.notes)
+
+    rng = np.random.default_rng(0)
+    for count in (3, 20):
+        images = {name: tmp_path / f"{name}-{count}.npy" for name in ("present", "absent")}
+        for path in images.values():
+            np.save(path, rng.normal(size=(count, 16, 16)))
+        study = api.stimuli({"images": {name: str(path) for name, path in images.items()}}, tmp_path / str(count))
+        assert any("no simulated reader can" in note for note in study.notes) == (count == 3)
 
 
 @pytest.mark.parametrize(

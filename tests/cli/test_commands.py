@@ -56,7 +56,7 @@ def test_json_is_alone_on_standard_output_and_has_the_promised_shape(tmp_path):
 
 def test_a_table_with_its_own_column_names(tmp_path):
     path = shared("data/human/murray2015_exp2_2ifc_noise.csv")
-    assert "no column 'reader'" in command("score", path, check=False).stderr
+    assert "no column 'case'" in command("score", path, check=False).stderr
     done = command("score", path, "--column", "reader=observer,case=trial", "--csv", "--measure", "pc")
     (tmp_path / "out.csv").write_text(done.stdout)
     assert pd.read_csv(tmp_path / "out.csv").reader.nunique() == 22

@@ -144,7 +144,8 @@ def test_a_size_past_its_limit_is_pointed_out_and_recorded(make):
 
 
 def test_stepped_estimates_start_anywhere_in_their_range(make):
-    study = make(task={"trials": 40, "estimate": ["amplitude"], "ranges": {"amplitude": [0, 1]}})
+    task = {"trials": 40, "estimate": ["amplitude"], "ranges": {"amplitude": [0, 1]}}
+    study = make(task=task, signal={"amplitude": 0.5, "sigma": 2})
     with at_first_trial(study) as sitting:
         for _ in range(40):
             act(sitting, "choose", image=0)

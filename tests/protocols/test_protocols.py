@@ -169,10 +169,10 @@ def test_every_kind_of_cost_is_evaluated_and_tells_readers_its_numbers(kind):
     [
         ({"c00": 0.25, "c11": -1}, "Finding the signal costs -1. Rightly passing over an image without it costs 0.25."),
         ({"kind": "localisation", "radius": 3, "c01": 4}, "within 3 image pixels .* counts as a miss, and costs 4"),
-        ({"kind": "quadratic", "c11": 3}, "3 times the sum of the squares of your error in x position, .* in size"),
+        ({"kind": "quadratic", "c11": 3}, "3 times the sum of the squares of the error in x position, .* in size"),
         (
             {"kind": "expression", "true_positive": "2 * (Distance > true_sigma)"},
-            r"2 × \(\[your mark's distance from the signal\] > \[the true size\]\), where a comparison counts as 1",
+            r"2 × \(\[the mark's distance from the signal\] > \[the true size\]\), where a comparison counts as 1",
         ),
     ],
 )
@@ -186,7 +186,7 @@ def test_quadratic_costs_with_parameters_in_both_classes():
     estimate, truth = {"sigma": 1, "phi_sigma": 2}, {"sigma": 4, "phi_sigma": 7}
     assert costs.unconditional
     assert [cost(estimate, truth) for cost in costs] == [2 * 25, 3 * (4 + 16), 5 * (1 + 49), 7 * 9]
-    assert "2 times the square of your error in size of the other kind of signal" in costs.explanation()
+    assert "2 times the square of the error in size of the other kind of signal" in costs.explanation()
 
 
 def test_distance_is_measured_over_every_axis():

@@ -23,7 +23,7 @@ def test_a_split_plot_counts_each_readers_own_share_and_repeats(tmp_path, text_o
     assert "Each of 4 simulated readers made 10 forced choices" in text
     assert "split-plot design, the cases were divided into 2 shares" in text
     assert "Together they read 20 different cases" in text
-    assert "each reader also read 2 of those trials again" in text
+    assert "Each reader also made 2 repeated readings in all" in text
 
 
 def test_people_are_told_from_simulated_and_unfinished_readers(tmp_path, text_of):
@@ -44,6 +44,14 @@ def test_a_model_in_a_table_is_not_a_reader(text_of):
     text = text_of(pd.concat([*people, choices("cad", range(16), reader_kind="observer")]), "Methods")
     assert "Each of 2 readers made 16 forced choices." in text
     assert "responses of cad were a model's" in text
+
+
+def test_conditions_with_their_own_readers_are_said_to_have_them(text_of):
+    groups = {"R1": "plain", "R2": "plain", "R3": "plain", "R4": "aided"}
+    table = pd.concat([choices(reader, range(16), condition=condition) for reader, condition in groups.items()])
+    text = text_of(table, "Methods")
+    assert "Each condition had its own group of readers." in text
+    assert "The means are those of 3 readers in plain; and of 1 reader in aided." in text
 
 
 def test_every_named_condition_is_described(tmp_path, text_of):
