@@ -5,6 +5,9 @@ from typing import Any, Literal
 
 from readerlab.core.types import Array, Values
 
+PosteriorName = Literal["closed form", "MCMC", "Gaussian posterior", "Hotelling's search", "learned posterior"]
+WhyNotLearned = Literal["nearly Gaussian", "unsuitable", "no budget", "not installed", "no better"]
+
 
 @dataclass(frozen=True)
 class FormulaValue:
@@ -100,6 +103,14 @@ class Method:
     channel_count: int | None = None
     channel_width: float | None = None
 
+    posterior: PosteriorName | None = None
+    """How an ideal observer got its likelihood ratio and its posterior."""
+    lower_bound: bool | None = None
+    """Whether it is not proven ideal, so that the true ideal observer may do better."""
+    training_steps: int | None = None
+    why_not_learned: WhyNotLearned | None = None
+    held_out_aucs: dict[str, float] | None = None
+    """Of the posteriors that it chose between, on images outside the study."""
     fixed_estimator: bool | None = None
     """Whether it is the ideal observer's companion, whose estimates don't change with its threshold."""
     background_known: bool | None = None
@@ -114,6 +125,22 @@ class Method:
     fitted_to: str | None = None
     fitted_noise: str | None = None
     fitted_parameters: dict[str, float] | None = None
+
+    @property
+    def bound(self) -> Literal["lower", "upper"] | None:
+        """Which kind of bound its performance is on the ideal observer's, if it is one."""
+        if self.background_known:
+            return "upper"
+        return "lower" if self.lower_bound else None
+
+    @property
+    def title(self) -> str | None:
+        """An ideal observer's method, as a noun phrase."""
+        if self.convergence and not self.convergence.converged:
+            return "unconverged MCMC"
+        if self.posterior in (None, "MCMC", "Hotelling's search"):
+            return self.posterior
+        return f"the {self.posterior}"
 
     def as_dict(self) -> dict[str, Any]:
         """Whatever applies, by name."""
@@ -132,7 +159,7 @@ class Observation:
     estimates: Values = field(default_factory=dict)
     """(trial, alternative) for each parameter that the task asks for."""
     ideal: bool = False
-    """Whether it is the ideal observer, against which efficiency is measured."""
+    """Whether efficiency is measured against it: the ideal observer, or the lower bound that `method` names."""
     curve: TracedCurve | None = None
     template: Array | None = None
     detectability: DetectabilityMap | None = None
@@ -154,3 +181,8 @@ class ObserverResult:
     notes: list[str] = field(default_factory=list)
     failed: bool = False
     """Whether it couldn't run. The notes then say why, and it is tried again next time."""
+
+    @property
+    def awaits_learning(self) -> bool:
+        """Whether it could do better with PyTorch, and so is run again once that is installed."""
+        return any(observation.method.why_not_learned == "not installed" for observation in self.observations)

@@ -48,6 +48,7 @@ def score_dataset(
         scoring.add_named(names)
     else:
         scoring.add_defaults()
+    scoring.mark_bounds()
     notes = [*dataset.table.notes, *dataset.panel.notes(), *scoring.notes, *_remarks(scoring)]
     return Results.of(scoring.results, scoring.differences, notes)
 
@@ -95,6 +96,16 @@ class _Scoring:
             who = {"condition": condition, "reader": name, "kind": "observer", "readers": 1}
             self.results += [who | asdict(value) for value in observation.formula_values]
 
+    def mark_bounds(self) -> None:
+        """Give each ideal observer's rows its `posterior`, and its `bound` if it isn't exact."""
+        for row in self.results:
+            observation = self.dataset.observations.get((row["condition"], row["reader"]))
+            if observation is None or observation.method.posterior is None:
+                continue
+            row["posterior"] = observation.method.posterior
+            if row["measure"] != catalogue.EFFICIENCY.name and observation.method.bound:
+                row["bound"] = observation.method.bound
+
     def _analysis(self, measure: Measure) -> MeasureAnalysis:
         return MeasureAnalysis(measure, self.dataset.cells, self.rules, self.method)
 
@@ -126,13 +137,19 @@ class _Scoring:
         for cell in dataset.cells:
             observation = dataset.observations.get((cell.condition, cell.reader))
             if observation and observation.ideal and cell.condition not in ideals:
-                ideals[cell.condition] = cell, observation.formula_value("snr")
+                ideals[cell.condition] = cell, observation
         if not ideals:
             return False
         dprime = MeasureAnalysis(catalogue.DPRIME, dataset.cells, self.rules, "jackknife")
         before = len(self.results)
-        for condition, (ideal, snr) in ideals.items():
+        for condition, (ideal, observation) in ideals.items():
+            snr = observation.formula_value("snr")
             rows, lacking = efficiency_rows(dprime, ideal, snr.estimate if snr else None, dataset.panel)
+            if rows and observation.method.lower_bound:
+                rows = [row | {"bound": "upper"} for row in rows]
+                self.notes.append(
+                    f"Efficiency is an upper bound where '{observation.name}' is a lower bound on the ideal observer."
+                )
             self.results += rows
             if lacking:
                 self.notes.append(

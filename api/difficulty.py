@@ -9,15 +9,18 @@ from typing import NamedTuple
 import numpy as np
 
 from readerlab.analysis.measures.detectability import dprime_from_pc, pc_from_dprime
+from readerlab.analysis.observations import Method
 from readerlab.analysis.observers.answers import TrialAnswers, concatenate
 from readerlab.api.observing.batches import TrialBatch
 from readerlab.api.observing.building import build_observer
 from readerlab.api.observing.built import chance_correct
 from readerlab.api.observing.context import TaskContext
-from readerlab.api.observing.cross_fitting import ImportedTrials, cross_fit
+from readerlab.api.observing.cross_fitting import ImportedTrials, cross_fit, train_on_all
+from readerlab.api.observing.ideal import may_learn
 from readerlab.core.errors import InputError
 from readerlab.core.workers import report_progress, spans
 from readerlab.protocols.loading import ProtocolLike
+from readerlab.protocols.observers import IdealSettings
 from readerlab.protocols.protocol import Protocol
 from readerlab.stimuli.display import choose_window
 from readerlab.stimuli.sources import Source, complete_protocol
@@ -135,14 +138,22 @@ def _detectability(protocol: Protocol, name: str, observer: str, trials: int) ->
     window = choose_window(source.condition.display, source.sample())
     task = TaskContext(protocol, name, window, protocol.response_ranges(protocol.supports()))
 
+    # What is learned differs a little between machines, and so then would the images.
+    would_learn = isinstance(settings, IdealSettings) and may_learn(settings, task)
+    if would_learn:
+        settings = settings.model_copy(update={"training_steps": 0})
+
     patients = source.patients("main")
     if settings.learns and patients is not None:
         images = source.images("main", 0, source.counts["main"])
         imported = ImportedTrials(images, patients, source.image_numbers("main"), source.truth("main"))
+        if would_learn:
+            _require_no_learning(train_on_all(settings, task, imported).method, observer)
         return _Detectability(_dprime(cross_fit(settings, task, imported, observer)), is_exact=False)
 
     built = build_observer(settings, task)
-    built.require_as_asked(observer)
+    if would_learn:
+        _require_no_learning(built.method, observer)
     formulas = {value.measure: value.estimate for value in built.formula_values}
     if "expected_pc" in formulas:
         return _Detectability(formulas["snr"], is_exact=True)
@@ -151,6 +162,15 @@ def _detectability(protocol: Protocol, name: str, observer: str, trials: int) ->
         batch = TrialBatch(task, _FIRST_TRIAL + start, _FIRST_TRIAL + stop, part="training")
         parts.append(built.read_batch(batch, observer))
     return _Detectability(_dprime(concatenate(parts)), is_exact=False)
+
+
+def _require_no_learning(method: Method, observer: str) -> None:
+    """`method` is what an ideal observer settled on with no budget."""
+    if method.why_not_learned == "no budget" or method.posterior == "learned posterior":
+        raise InputError(
+            f"'{observer}' would have to learn these images, and learning can't set an amplitude that is the same on "
+            'every machine. Name another observer, such as an ideal one with method = "gaussian".'
+        )
 
 
 def _dprime(answers: TrialAnswers) -> float:

@@ -4,9 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from threadpoolctl import threadpool_limits
+
 from readerlab.analysis.observations import ObserverResult
+from readerlab.analysis.observers.learning import can_learn
+from readerlab.api.observing.attempts import attempt
 from readerlab.api.observing.context import TaskContext
-from readerlab.api.observing.running import FirstJob, Run, first_job, run_together
+from readerlab.api.observing.running import Run, run_together
 from readerlab.core.errors import DamagedStudy, InputError
 from readerlab.core.workers import Workers, report_progress, spans
 from readerlab.protocols.observers import FittedSettings
@@ -44,8 +48,11 @@ def _run(study: Study, observers: Iterable[tuple[str, str]], workers: Workers) -
             raise
         except InputError:  # A file that it names can't be read, which `current_observations` reports.
             continue
-        stored = load_record(run.path, ObserverResult)
-        if stored is None or stored.failed:
+        if not _needs_running(run):
+            continue
+        if isinstance(run.settings, FittedSettings):
+            _run_fitted(run, run.settings)
+        else:
             runs.append(run)
     total = len(runs)
     for start, stop in spans(total, _OBSERVERS_IN_MEMORY):
@@ -54,10 +61,14 @@ def _run(study: Study, observers: Iterable[tuple[str, str]], workers: Workers) -
         report_progress("Observers finished", stop, total)
 
 
-@first_job.register
-def _(settings: FittedSettings, run: Run) -> FirstJob:
+def _needs_running(run: Run) -> bool:
+    stored = load_record(run.path, ObserverResult)
+    return stored is None or stored.failed or (stored.awaits_learning and can_learn())
+
+
+def _run_fitted(run: Run, settings: FittedSettings) -> None:
     """This is here, and not with the other kinds, because fitting is itself built on them."""
     from readerlab.api.fitting.predicting import fitted_outcome  # Slow to import, and seldom needed.
 
-    result = fitted_outcome(run.study, run.task.name, run.name, settings)
-    return lambda: result
+    with threadpool_limits(1):  # As on workers, so that sums round the same way everywhere.
+        run.store(attempt(run.name, fitted_outcome, run.study, run.task.name, run.name, settings))

@@ -14,7 +14,10 @@ MOST_NODES = 512
 FEWEST_STEPS = 1000
 MOST_STEPS = 10**8
 MOST_CHAINS = 64
+TRAINING_STEPS = 4000
+MOST_TRAINING_STEPS = 10**7
 
+IdealMethod = Literal["auto", "mcmc", "gaussian", "learned"]
 ChannelNoise = Literal["uniform", "variance", "covariance"]
 ChannelName = Literal[*FAMILIES, PLS, FROM_FILE]  # type: ignore[valid-type]
 
@@ -44,8 +47,13 @@ class IdealSettings(ObserverSettings):
     """The Bayesian observer, which minimises the risk."""
 
     uses_costs: ClassVar[bool] = True
+    learns: ClassVar[bool] = True
 
     kind: Literal["ideal"] = "ideal"
+    method: IdealMethod = about("`auto` takes the best that applies. See ideal-observer.md.", "auto")
+    training_steps: int = about(
+        "The budget for learning. With 0 it never learns.", TRAINING_STEPS, ge=0, le=MOST_TRAINING_STEPS
+    )
     background: Literal["unknown", "known"] = about("`known` tells it each image's background: a bound.", "unknown")
     estimator: Literal["least-cost", "posterior-mean"] = about(
         "Of its companion, listed as `NAME (fixed estimator)`.", "least-cost"
@@ -57,6 +65,12 @@ class IdealSettings(ObserverSettings):
         le=MOST_STEPS,
     )
     chains: int = about("Independent chains for each image.", 4, ge=2, le=MOST_CHAINS)
+
+    @model_validator(mode="after")
+    def _known_background_has_one_method(self) -> Self:
+        if self.background == "known" and self.method != "auto":
+            raise InputError("with the background known there is a closed form. Leave out 'method'.")
+        return self
 
     def description(self) -> str:
         return "the Bayesian ideal observer"

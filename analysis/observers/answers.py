@@ -82,10 +82,16 @@ class TrialAnswers(Answers):
     """The SD of the internal noise on each trial, with no axis of alternatives. Cross-fitting makes it vary."""
     external_sd: Array
     """Likewise, the SD of the ratings themselves. It is NaN where it wasn't measured."""
+    upper_bound: Answers | None = None
+    """Beside a lower bound on the ideal observer, the answers of one that is told each background."""
+
+    def without_noise(self) -> Answers:
+        """The same, with nothing about internal noise."""
+        return Answers(self.ratings, self.estimates, self.peaks, self.posterior)
 
     def alternative(self, number: int) -> Answers:
         """The answers on one image of each trial. Alternative 0 holds the signal."""
-        return select(Answers(self.ratings, self.estimates, self.peaks, self.posterior), np.s_[:, number])
+        return select(self.without_noise(), np.s_[:, number])
 
 
 def concatenate(records: Sequence[Record]) -> Record:

@@ -6,7 +6,7 @@ from readerlab.analysis.observations import Convergence
 from readerlab.analysis.observers.answers import ChainDiagnostics
 from readerlab.core.types import Array
 
-FEWEST_EFFECTIVE_SAMPLES = 10
+_FEWEST_EFFECTIVE_SAMPLES = 10
 _R_HAT_LIMIT = 1.2
 _FEWEST_AGREEING = 0.9
 _LARGEST_RELATIVE_ERROR = 0.15
@@ -21,11 +21,16 @@ def r_hat(traces: Array) -> float:
     return float(np.sqrt(1 - 1 / halves.shape[1] + between / within))
 
 
+def is_doubtful(diagnostics: ChainDiagnostics) -> Array:
+    """For each image, whether its chains disagree or a few samples outweigh the rest."""
+    return (diagnostics.r_hat >= _R_HAT_LIMIT) | (diagnostics.effective_samples < _FEWEST_EFFECTIVE_SAMPLES)
+
+
 def assess_convergence(log_ratios: Array, diagnostics: ChainDiagnostics) -> Convergence:
     """The verdict on a set of images."""
     error = float(np.sqrt(np.mean(diagnostics.error**2)))
     agreeing = float(np.mean(diagnostics.r_hat < _R_HAT_LIMIT))
     effective_samples = float(np.median(diagnostics.effective_samples))
     is_precise = error <= max(_LARGEST_RELATIVE_ERROR * float(np.std(log_ratios)), 0.01)
-    converged = is_precise and agreeing >= _FEWEST_AGREEING and effective_samples >= FEWEST_EFFECTIVE_SAMPLES
+    converged = is_precise and agreeing >= _FEWEST_AGREEING and effective_samples >= _FEWEST_EFFECTIVE_SAMPLES
     return Convergence(converged, error, agreeing, effective_samples)

@@ -103,19 +103,28 @@ class CostConvolution:
         self._spectra = np.ascontiguousarray(np.transpose(spectra))
 
     def __call__(self, mass: Array) -> ExpectedCosts:
-        images, lengths = len(mass), self._truths.shape[1:]
-        transformed = fft.rfftn(self._truths.mass(mass).astype(np.float32), self._padded_shape, self._axes)
-        by_frequency = np.ascontiguousarray(np.moveaxis(transformed.reshape(*transformed.shape[:2], -1), -1, 0))
-        maps = np.moveaxis(by_frequency @ self._spectra, 0, -1).reshape(images, -1, *transformed.shape[2:])
-        # One axis at a time, dropping the padding, so that the last transform has less to do.
-        for axis, length in enumerate(lengths[:-1], start=2):
-            maps = fft.ifft(maps, axis=axis)[(slice(None),) * axis + (slice(length),)]
-        maps = fft.irfft(maps, self._padded_shape[-1])[..., : lengths[-1]]
-
-        flat_maps = maps.reshape(images, maps.shape[1], -1)
-        best = np.unravel_index(flat_maps.argmin(axis=-1), lengths)
+        maps = self._inverse_transform(self._cost_spectra(mass))
+        flat_maps = maps.reshape(*maps.shape[:2], -1)
+        best = np.unravel_index(flat_maps.argmin(axis=-1), maps.shape[2:])
         positions = {name: self._positions[name][index] for name, index in zip(self._positions, best, strict=True)}
         return ExpectedCosts(flat_maps.min(axis=-1).astype(float), positions)
+
+    def _cost_spectra(self, mass: Array) -> Array:
+        """The Fourier transform of each image's map of each candidate's expected cost."""
+        transformed = fft.rfftn(self._truths.mass(mass).astype(np.float32), self._padded_shape, self._axes)
+        images, variants, *frequencies = transformed.shape
+        # (frequency, image, variant) times (frequency, variant, candidate)
+        by_frequency = np.moveaxis(transformed.reshape(images, variants, -1), -1, 0)
+        products = np.ascontiguousarray(by_frequency) @ self._spectra
+        return np.moveaxis(products, 0, -1).reshape(images, -1, *frequencies)
+
+    def _inverse_transform(self, spectra: Array) -> Array:
+        """One axis at a time, dropping the padding, so that the last transform has less to do."""
+        *leading_lengths, last_length = self._truths.shape[1:]
+        for axis, length in enumerate(leading_lengths, start=2):
+            unpadded = (slice(None),) * axis + (slice(length),)
+            spectra = fft.ifft(spectra, axis=axis)[unpadded]
+        return fft.irfft(spectra, self._padded_shape[-1])[..., :last_length]
 
 
 def depends_only_on_position_error(cost: Cost, signal_class: SignalClass, ranges: Mapping[str, Range]) -> bool:

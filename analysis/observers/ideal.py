@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import Self
+from copy import copy
+from pathlib import Path
+from typing import Self, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
 
 from readerlab.analysis.observers.answers import Answers, concatenate
 from readerlab.analysis.observers.base import LabelledImages, Observer
+from readerlab.analysis.observers.choosing import choose_method, known_background_like
 from readerlab.analysis.observers.convergence import assess_convergence
 from readerlab.analysis.observers.decisions import BayesRule
-from readerlab.analysis.observers.imaging import Imaging
 from readerlab.analysis.observers.posteriors import Posterior
 from readerlab.analysis.observers.signal_class import SignalClass
+from readerlab.analysis.observers.solution import Options, Solution
 from readerlab.analysis.observers.validation import (
     as_finite_array,
     require_choice,
@@ -25,7 +29,15 @@ from readerlab.analysis.observers.validation import (
 from readerlab.core.errors import InputError
 from readerlab.core.types import Array, Range, Values
 from readerlab.protocols.costs import CostMatrix, ErrorCosts
-from readerlab.protocols.observers import FEWEST_STEPS, MOST_CHAINS, MOST_NODES, MOST_STEPS
+from readerlab.protocols.observers import (
+    FEWEST_STEPS,
+    MOST_CHAINS,
+    MOST_NODES,
+    MOST_STEPS,
+    MOST_TRAINING_STEPS,
+    TRAINING_STEPS,
+    IdealMethod,
+)
 from readerlab.protocols.signals import ABSENT_PREFIX
 from readerlab.stimuli.model import ImageModel
 
@@ -36,10 +48,13 @@ class Ideal(Observer):
     `decision_function` is ln Λ. `decide` is the risk-minimising observer at one τ = P0 / P1, and `curve` is its RB-EROC
     curve. `estimate` doesn't depend on τ, and `best_classifier` gives the ratings that go best with any such estimates.
 
+    It uses the best method that applies: a closed form, MCMC, or else the Gaussian posterior with a learned correction
+    where that helps. The last is only a lower bound on the ideal's performance, and `method_` says which it took.
+
     Parameters
     ----------
     model : ImageModel
-        How the images were made, so that `fit` needs none.
+        How the images were made. `fit` needs some of them only if they come from files.
     costs : CostMatrix, optional
         A protocol's `costs`. By default every wrong decision costs 1.
     ranges : mapping of str to (float, float), optional
@@ -57,12 +72,20 @@ class Ideal(Observer):
     chains : int, default=4
         The number of MCMC chains for each image.
     random_state : int, default=0
-        Seeds MCMC, and the images on which the grid is refined.
+        Seeds MCMC, learning, and the images on which the grid and the method are chosen.
+    method : {"auto", "mcmc", "gaussian", "learned"}, default="auto"
+        Any but "auto" forces that method. Learning needs PyTorch, which the extra `learned` installs.
+    training_steps : int, default=4000
+        The budget for learning. With 0 it never learns.
+    network_folder : path, optional
+        Where to keep a trained network, so that training resumes or isn't repeated. By default it isn't kept.
 
     Attributes
     ----------
+    method_ : Method
+        Its `posterior` names the method, and `lower_bound` says whether the true ideal observer may do better.
     snr_ : float or None
-        The exact SNR, for a known signal on a background that needs no MCMC.
+        The exact SNR, for a known signal where there is a closed form.
     costs_ : CostMatrix
         The costs in use.
     present_class_, absent_class_ : SignalClass
@@ -83,6 +106,10 @@ class Ideal(Observer):
     >>> model = ImageModel.of({"image": {"size": 33}, "noise": {"sigma": 2}, "signal": {"sigma": 2}})
     >>> round(Ideal(model).fit().snr_ ** 2, 4)  # π σ² / noise variance
     3.1416
+    >>> dense = ImageModel.of({"background": "lumpy", "noise": {"sigma": 20}, "signal": {"sigma": 2}})
+    >>> method = Ideal(dense).fit().method_
+    >>> method.posterior, method.lower_bound
+    ('Gaussian posterior', True)
     """
 
     def __init__(
@@ -96,6 +123,9 @@ class Ideal(Observer):
         steps: int | None = None,
         chains: int = 4,
         random_state: int = 0,
+        method: str = "auto",
+        training_steps: int = TRAINING_STEPS,
+        network_folder: str | Path | None = None,
     ) -> None:
         self.model = model
         self.costs = costs
@@ -106,16 +136,22 @@ class Ideal(Observer):
         self.steps = steps
         self.chains = chains
         self.random_state = random_state
+        self.method = method
+        self.training_steps = training_steps
+        self.network_folder = network_folder
 
-    def fit(self, X: ArrayLike | None = None, y: ArrayLike | None = None) -> Self:
-        """Choose the likelihood and the grid, for which no images are needed.
+    def fit(self, X: ArrayLike | None = None, y: ArrayLike | None = None, patients: ArrayLike | None = None) -> Self:
+        """Choose the method and the grid, and learn if that helps.
 
         Parameters
         ----------
         X : array-like of shape (images, rows, columns) or (images, pixels), optional
-            Images, of which only the shape is checked.
+            Images of both classes to learn from, where the model's come from files. Otherwise it makes its own, and
+            only their shape is checked.
         y : array-like of shape (images,), optional
             Their labels, which `predict` then uses in place of 0 and 1.
+        patients : array-like of shape (images,), optional
+            Whose each image is, so that no patient is both trained on and held out. By default all differ.
 
         Returns
         -------
@@ -125,31 +161,58 @@ class Ideal(Observer):
         Raises
         ------
         NoIdealObserver
-            If readerlab can't compute the likelihood ratio of such images.
+            If `method` or `background` asks for something that doesn't apply to such images.
         """
         self._check_parameters()
         geometry = self.model.geometry
-        sample = None if X is None else LabelledImages.checked(X, y, geometry.shape)
-        imaging = Imaging(self.model, self.background == "known", self.random_state)
-        self._start_fit(geometry, sample, self.random_state)
-        self.subtracts_background_ = imaging.subtracts_background
+        labelled = None if X is None else LabelledImages.checked(X, y, geometry.shape, patients)
+        options = Options(
+            method=self.method,
+            background_known=self.background == "known",
+            nodes=self.nodes,
+            steps=self.steps,
+            chains=self.chains,
+            training_steps=self.training_steps,
+            network_folder=Path(self.network_folder) if self.network_folder else None,
+            seed=self.random_state,
+        )
+        solution = choose_method(self.model, options, labelled)
+        self._start_fit(geometry, labelled, self.random_state)
+        self._adopt(solution)
 
-        likelihoods = []
-        self.grid_change_ = 0.0
-        for signal in self.model.signals:
-            likelihood, change = imaging.refined_likelihood(signal, self.nodes)
-            likelihoods.append(likelihood)
-            self.grid_change_ = max(self.grid_change_, change)
-        self.posterior_method_ = imaging.posterior_method(likelihoods, self.steps, self.chains)
-        self.present_class_ = SignalClass("", likelihoods[0].grid)
-        self.absent_class_ = SignalClass(ABSENT_PREFIX, likelihoods[1].grid if self.model.absent_signal else None)
-
-        signal_is_known = likelihoods[0].grid.size == 1 and not self.model.absent_signal
-        self.snr_ = imaging.known_signal_snr() if signal_is_known else None
+        grids = [likelihood.grid for likelihood in solution.likelihoods]
+        self.present_class_ = SignalClass("", grids[0] if self.model.signal else None)
+        self.absent_class_ = SignalClass(ABSENT_PREFIX, grids[1] if len(grids) > 1 else None)
         self.costs_ = self.costs or ErrorCosts().matrix()
         self.costs_.check_names([*self.present_class_.values, *self.absent_class_.values])
         self.rule_ = BayesRule(self.costs_, self.present_class_, self.absent_class_, self.ranges or {})
+        self._require_signal_in_greater_label(labelled)
         return self
+
+    def upper_bound(self) -> Ideal:
+        """Give the observer that is told each image's background, fitted on the same grid as this one.
+
+        Returns
+        -------
+        Ideal
+            An observer with `background="known"`. Subtract each image's background before passing it in.
+
+        Raises
+        ------
+        NoIdealObserver
+            Unless the signal is additive, the noise is Gaussian and the background is random.
+        """
+        check_is_fitted(self)
+        bound = copy(self).set_params(background="known", method="auto")
+        grids = [each.grid for each in (self.present_class_, self.absent_class_) if each.grid]
+        bound._adopt(known_background_like(self.model, grids, self.random_state))
+        return bound
+
+    def _adopt(self, solution: Solution) -> None:
+        self.posterior_method_ = solution.posterior
+        self.method_ = solution.method
+        self.snr_ = solution.snr
+        self.grid_change_ = solution.method.grid_change or 0.0
 
     def answer(self, images: Array, rng: np.random.Generator) -> Answers:
         least_cost = self.estimator == "least-cost"
@@ -276,6 +339,12 @@ class Ideal(Observer):
             require_integer("steps", self.steps, FEWEST_STEPS, MOST_STEPS)
         require_integer("chains", self.chains, 2, MOST_CHAINS)
         require_integer("random_state", self.random_state, 0, 2**63)
+        require_choice("method", self.method, get_args(IdealMethod))
+        require_integer("training_steps", self.training_steps, 0, MOST_TRAINING_STEPS)
+        if not isinstance(self.network_folder, str | Path | None):
+            raise InputError(f"network_folder must be a path, but is {self.network_folder!r}.")
+        if self.background == "known" and self.method != "auto":
+            raise InputError("With the background known there is a closed form. Leave out `method`.")
 
 
 def _require_parameters(argument: str, given: Mapping[str, object], needed: set[str]) -> None:

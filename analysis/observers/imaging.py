@@ -1,9 +1,8 @@
-"""What the ideal observer knows of the imaging: which likelihood applies, and how fine a grid it needs."""
+"""What the ideal observer takes the imaging to be: which likelihood applies, and how fine a grid it needs."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import partial
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,10 +16,10 @@ from readerlab.analysis.observers.likelihoods import (
     normalise,
 )
 from readerlab.analysis.observers.poisson import PoissonMatchedFilter
-from readerlab.analysis.observers.posteriors import ClosedFormPosterior, PosteriorMethod
 from readerlab.core.errors import InputError
 from readerlab.core.types import Array
 from readerlab.protocols.observers import MOST_NODES
+from readerlab.stimuli.covariance import Covariance
 from readerlab.stimuli.model import ImageModel
 from readerlab.stimuli.signals import SignalModel
 
@@ -34,55 +33,84 @@ _POSITION = "position"
 
 
 class NoIdealObserver(InputError):
-    """The images have no likelihood ratio that readerlab can compute.
+    """The ideal observer was asked for a method that doesn't apply to the images.
 
     Examples
     --------
     >>> from readerlab.analysis.observers import Ideal
-    >>> model = ImageModel.of({"background": "clustered-lumpy", "noise": {"sigma": 1}, "signal": {"sigma": 2}})
+    >>> model = ImageModel.of({"noise": {"sigma": 1}, "signal": {"sigma": 2}})
     >>> try:
-    ...     Ideal(model).fit()
-    ... except NoIdealObserver:
-    ...     print(Ideal(model, background="known").fit().snr_ > 0)
-    True
+    ...     Ideal(model, method="mcmc").fit()
+    ... except NoIdealObserver as reason:
+    ...     print(reason)
+    MCMC needs a lumpy background, white Gaussian noise and an additive signal. Leave out 'method'.
     """
 
 
+def has_closed_form(model: ImageModel) -> bool:
+    """Whether the likelihood ratio of a known signal has a formula."""
+    if model.has_flat_background:
+        return not (model.poisson_gain and model.has_gaussian_noise)
+    return model.is_gaussian and not _multiplies(model)
+
+
+def has_known_background_bound(model: ImageModel) -> bool:
+    """Whether an image less its background is the signal in Gaussian noise, which gives an upper bound."""
+    if model.condition.images or model.has_flat_background:
+        return False
+    return model.has_gaussian_noise and not model.poisson_gain and not _multiplies(model)
+
+
+def allows_mcmc(model: ImageModel) -> bool:
+    """Whether the sampler of lumps applies. It may still fail to converge."""
+    return model.lumps is not None and has_known_background_bound(model) and model.gaussian_noise.is_white
+
+
+def require_mcmc_applies(model: ImageModel) -> None:
+    """Raise `NoIdealObserver` unless it does."""
+    if not allows_mcmc(model):
+        raise NoIdealObserver(
+            "MCMC needs a lumpy background, white Gaussian noise and an additive signal. Leave out 'method'."
+        )
+
+
+def _multiplies(model: ImageModel) -> bool:
+    return any(signal.is_multiplicative for signal in model.signals)
+
+
+@dataclass(frozen=True)
 class Imaging:
-    """The mean and the noise of an image, apart from its signal and from any lumps, which MCMC averages over."""
+    """The mean and the covariance of an image without its signal, and without whatever is subtracted from it first."""
 
-    def __init__(self, model: ImageModel, background_known: bool, seed: int) -> None:
-        if model.background is None or model.signal is None:
-            raise NoIdealObserver("there is no ideal observer for imported images, whose distribution is unknown.")
-        is_flat = model.has_flat_background
-        if not is_flat and any(signal.is_multiplicative for signal in model.signals):
-            raise NoIdealObserver("there is no ideal observer here for a multiplicative signal on a random background.")
-        if model.poisson_gain and (not is_flat or model.has_gaussian_noise):
-            raise NoIdealObserver("Poisson noise has an ideal observer here only alone, on a flat background.")
+    model: ImageModel
+    mean: Array
+    covariance: Covariance
+    seed: int
+    includes_background: bool = True
+    counts_photons: bool = False
+    """Whether the likelihood is Poisson, and not Gaussian."""
 
-        self._model = model
-        self._signal = model.signal
-        self._seed = seed
-        self._covariance = model.gaussian_noise
-        self._needs_mcmc = False
-        self.subtracts_background = background_known and not is_flat
-        if self.subtracts_background:
-            self._mean: Array = np.zeros(model.geometry.shape)
-        elif model.has_gaussian_background:
-            assert model.background.mean is not None
-            assert model.background.covariance is not None
-            self._mean = model.background.mean
-            self._covariance += model.background.covariance
-        elif model.lumps and self._covariance.is_white:
-            self._mean = np.full(model.geometry.shape, model.lumps.level)
-            self._needs_mcmc = True
-        else:
-            raise NoIdealObserver(
-                "there is no ideal observer here for clustered lumpy backgrounds, or lumpy ones in correlated noise. "
-                'background = "known" gives an upper bound.'
-            )
+    @classmethod
+    def of_closed_form(cls, model: ImageModel, seed: int) -> Imaging:
+        """That of Gaussian images, or of photon counts on a flat background."""
+        background = model.background
+        assert background
+        assert background.mean is not None
+        assert background.covariance is not None
+        covariance = model.gaussian_noise + background.covariance
+        return cls(model, background.mean, covariance, seed, counts_photons=bool(model.poisson_gain))
 
-    def refined_likelihood(self, signal: SignalModel, nodes: int | None) -> tuple[Likelihood, float]:
+    @classmethod
+    def of_noise(cls, model: ImageModel, level: float, seed: int) -> Imaging:
+        """That of an image from which all of its background but a constant level has been taken."""
+        return cls(model, np.full(model.geometry.shape, level), model.gaussian_noise, seed, includes_background=False)
+
+    def refined_likelihoods(self, nodes: int | None) -> tuple[list[Likelihood], float]:
+        """One for each class that has a signal, and how much ln Λ changed when a grid was last refined."""
+        refined = [self._refined_likelihood(signal, nodes) for signal in self.model.signals]
+        return [likelihood for likelihood, _ in refined], max(change for _, change in refined)
+
+    def _refined_likelihood(self, signal: SignalModel, nodes: int | None) -> tuple[Likelihood, float]:
         """Double the nodes of each random parameter until ln Λ stops changing. Also gives the largest change left."""
         counts = dict.fromkeys(signal.priors, nodes or FIRST_QUADRATURE_NODES) | {_POSITION: 1}
         likelihood = self._likelihood(signal, counts)
@@ -90,7 +118,7 @@ class Imaging:
         if nodes or not continuous:
             return likelihood, 0.0
 
-        probes = self._probes(signal, with_background=not (self._needs_mcmc or self.subtracts_background))
+        probes = self.probes(signal, self.includes_background)
         log_ratios = _log_ratios(likelihood, probes)
         largest_change = 0.0
         for name in dict.fromkeys(_POSITION if name in signal.geometry.axes else name for name in continuous):
@@ -108,47 +136,34 @@ class Imaging:
             largest_change = max(largest_change, change)
         return likelihood, largest_change
 
-    def posterior_method(self, likelihoods: Sequence[Likelihood], steps: int | None, chains: int) -> PosteriorMethod:
-        """The way to get posteriors on these images."""
-        if not self._needs_mcmc:
-            return ClosedFormPosterior(likelihoods)
-        # These import numba, which is slow to start.
-        from readerlab.analysis.observers.lumpy_posterior import LumpyPosterior
-        from readerlab.analysis.observers.mcmc import LumpSampler
-
-        assert self._model.lumps
-        sampler = LumpSampler(self._model.lumps, float(self._covariance.white))
-        make_probes = partial(self._probes, self._signal, with_background=True)
-        return LumpyPosterior(likelihoods, sampler, make_probes, steps, chains, self._seed)
-
     def known_signal_snr(self) -> float | None:
-        """The SNR for the typical signal, if it has a formula."""
-        if self._needs_mcmc:
+        """The SNR, if there is one signal and it is known exactly."""
+        model = self.model
+        if model.signal is None or model.signal.is_random() or model.absent_signal:
             return None
-        signal = self._signal.render() * effective_gain(self._signal, self._mean)
+        signal = model.signal.render() * effective_gain(model.signal, self.mean)
         if not signal.any():
             return 0.0
-        gain = self._model.poisson_gain
-        if gain:
-            return PoissonMatchedFilter(signal / gain, self._mean / gain).fit().snr_
-        return Hotelling(signal, self._covariance).fit().snr_
+        if self.counts_photons and model.poisson_gain:
+            return PoissonMatchedFilter(signal / model.poisson_gain, self.mean / model.poisson_gain).fit().snr_
+        return Hotelling(signal, self.covariance).fit().snr_
 
     def _likelihood(self, signal: SignalModel, counts: dict[str, int]) -> Likelihood:
         grid = Grid.quadrature(signal, counts, counts[_POSITION])
-        if self._model.poisson_gain:
-            return PoissonLikelihood(signal, grid, float(self._mean.mean()), self._model.poisson_gain)
-        return GaussianLikelihood(signal, grid, self._mean, self._covariance)
+        if self.counts_photons and self.model.poisson_gain:
+            return PoissonLikelihood(signal, grid, float(self.mean.mean()), self.model.poisson_gain)
+        return GaussianLikelihood(signal, grid, self.mean, self.covariance)
 
-    def _probes(self, signal: SignalModel, with_background: bool) -> Array:
+    def probes(self, signal: SignalModel, with_background: bool) -> Array:
         """A few images of its own making, every other one with the signal."""
-        assert self._model.background
-        rng = np.random.default_rng([self._seed, 1])
+        field = self.model.background if with_background else None
+        rng = np.random.default_rng([self.seed, 1])
         images = []
         for _ in range(_PROBE_PAIRS):
             for inserted in (signal, None):
-                background = self._model.background.draw(rng) if with_background else self._mean
+                background = field.draw(rng) if field else self.mean
                 parameters = inserted.draw(rng) if inserted else {}
-                images.append(self._model.compose(background, inserted, parameters, rng))
+                images.append(self.model.compose(background, inserted, parameters, rng))
         return np.stack(images)
 
 

@@ -82,17 +82,32 @@ class Likelihood(ABC):
         return log_joints.reshape(len(outputs), *self.grid.shape)
 
 
-class GaussianLikelihood(Likelihood):
-    """t = sᵀ K⁻¹ (g - mean) and E = sᵀ K⁻¹ s."""
+class LinearLikelihood(Likelihood):
+    """One in which each hypothesis adds a picture s to the image, and whose correlator's kernels are those pictures."""
 
-    def __init__(self, signal: SignalModel, grid: Grid, mean: Array, covariance: Covariance) -> None:
+    @abstractmethod
+    def picture(self, hypothesis: int) -> Array:
+        """s, for a hypothesis's place in the flattened grid."""
+
+    def inner_products(self, images: Array) -> Array:
+        """sᵀ g for each image and hypothesis."""
+        return (self.correlator(images)[:, :, None] * self._amplitudes).reshape(len(images), *self.grid.shape)
+
+
+class GaussianLikelihood(LinearLikelihood):
+    """t = sᵀ K⁻¹ (g - mean) and E = sᵀ K⁻¹ s. The signal is `strength` times as strong as its model says."""
+
+    def __init__(
+        self, signal: SignalModel, grid: Grid, mean: Array, covariance: Covariance, strength: float = 1.0
+    ) -> None:
+        self._signal = signal
         self._mean = np.asarray(mean, np.float32)
         self._covariance = covariance
         geometry, variants = signal.geometry, grid.variants(unit_amplitude=True)
-        gain = effective_gain(signal, mean)
+        self._gain = strength * effective_gain(signal, mean)
 
         def kernel(variant: Point, position: Position) -> KernelPatch:
-            return KernelPatch(gain * signal.patch(variant, position))
+            return KernelPatch(self._gain * signal.patch(variant, position))
 
         def squared_kernel(variant: Point, position: Position) -> KernelPatch:
             return KernelPatch(kernel(variant, position).patch ** 2)
@@ -113,6 +128,10 @@ class GaussianLikelihood(Likelihood):
 
     def filtered(self, images: Array) -> Array:
         return self.correlator(self._covariance.solve(finite(images - self._mean), 1e-4))
+
+    def picture(self, hypothesis: int) -> Array:
+        parameters = self.grid.parameters(np.array(hypothesis))
+        return self._gain * self._signal.render({name: float(value) for name, value in parameters.items()})
 
 
 class PoissonLikelihood(Likelihood):

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import math
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from scipy.special import logsumexp
 
-from readerlab.analysis.observations import Method
-from readerlab.analysis.observers.answers import ChainDiagnostics, concatenate
-from readerlab.analysis.observers.convergence import FEWEST_EFFECTIVE_SAMPLES, assess_convergence, r_hat
+from readerlab.analysis.observers.answers import ChainDiagnostics
+from readerlab.analysis.observers.convergence import is_doubtful, r_hat
 from readerlab.analysis.observers.likelihoods import Likelihood, batches, normalise
 from readerlab.analysis.observers.mcmc import LumpSampler, Samples
 from readerlab.analysis.observers.posteriors import Posterior, PosteriorMethod
@@ -19,6 +18,7 @@ from readerlab.analysis.observers.validation import finite
 from readerlab.core.types import Array
 
 _PILOT_IMAGES = 8
+_MOST_DOUBTFUL = 3
 _RERUN_ABOVE_R_HAT = 1.1
 _RERUN_FACTOR = 5
 _MOST_TABLE_ENTRIES = 2**23
@@ -27,7 +27,7 @@ _MOST_TABLE_ENTRIES = 2**23
 class LumpyPosterior(PosteriorMethod):
     """Λ is the mean of the known-background ratio, over backgrounds drawn from the signal-free posterior.
 
-    `likelihoods` are those of an image less its lumps. `make_probes` makes images for a pilot run.
+    `likelihoods` are those of an image less its lumps.
     """
 
     trials_per_job = 16
@@ -36,18 +36,16 @@ class LumpyPosterior(PosteriorMethod):
         self,
         likelihoods: Sequence[Likelihood],
         sampler: LumpSampler,
-        make_probes: Callable[[], Array],
         steps: int | None,
         chains: int,
         seed: int,
     ) -> None:
         self._likelihoods = likelihoods
         self._sampler = sampler
-        self._make_probes = make_probes
         self._chains = chains
         self._seed = seed
         usual_steps = max(40_000, int(2000 * sampler.lumps.expected_lumps))
-        self._steps = steps or usual_steps
+        self.steps = steps or usual_steps
 
         # With few hypotheses, each one's inner product with a lump at each site fits in a table. Otherwise each sample
         # is drawn as an image and searched, which is costly, so fewer are kept. Longer chains keep more.
@@ -57,30 +55,32 @@ class LumpyPosterior(PosteriorMethod):
             and len(likelihood.correlator.templates) * sites <= _MOST_TABLE_ENTRIES
             for likelihood in likelihoods
         )
-        per_half_chain = (100 if self._uses_tables else 12) * np.clip(self._steps / usual_steps, 1, 50)
+        per_half_chain = (100 if self._uses_tables else 12) * np.clip(self.steps / usual_steps, 1, 50)
         self._samples_per_chain = 2 * int(per_half_chain)
 
     def __call__(self, images: Array) -> Iterator[Posterior]:
         tables = self._tables()
         for image in finite(images):
             rng = self._rng(image)
-            posterior = self._posterior(image, self._steps, tables, rng)
+            posterior = self._posterior(image, self.steps, tables, rng)
             assert posterior.diagnostics
             if posterior.diagnostics.r_hat[0] >= _RERUN_ABOVE_R_HAT:
-                posterior = self._posterior(image, _RERUN_FACTOR * self._steps, tables, rng)
+                posterior = self._posterior(image, _RERUN_FACTOR * self.steps, tables, rng)
             yield posterior
 
-    def is_feasible(self) -> bool:
+    def passes_pilot(self, images: Array) -> bool:
+        """Whether a trial on a few images shows that it is likely to converge. It stops as soon as it can't."""
         if not self._sampler.resolves_lumps:
             return False
-        tables, images = self._tables(), self._make_probes()[:_PILOT_IMAGES]
-        pilot = concatenate([self._posterior(image, self._steps, tables, self._rng(image)) for image in images])
-        assert pilot.diagnostics
-        verdict = assess_convergence(pilot.log_ratio, pilot.diagnostics)
-        return verdict.effective_samples >= FEWEST_EFFECTIVE_SAMPLES and verdict.chains_agreeing >= 0.5
-
-    def method(self) -> Method:
-        return Method(steps=self._steps, chains=self._chains)
+        tables = self._tables()
+        doubtful = 0
+        for image in images[:_PILOT_IMAGES]:
+            diagnostics = self._posterior(image, self.steps, tables, self._rng(image)).diagnostics
+            assert diagnostics
+            doubtful += int(is_doubtful(diagnostics)[0])
+            if doubtful > _MOST_DOUBTFUL:
+                return False
+        return True
 
     def _rng(self, image: Array) -> np.random.Generator:
         """Seeded by the image itself, so that its result doesn't depend on how the work is divided."""

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from readerlab.analysis.observations import Method
 from readerlab.analysis.observers.answers import ChainDiagnostics
 from readerlab.analysis.observers.likelihoods import Likelihood, batches, normalise
 from readerlab.core.types import Array
@@ -55,17 +54,13 @@ class PosteriorMethod(ABC):
     @abstractmethod
     def __call__(self, images: Array) -> Iterator[Posterior]: ...
 
-    def is_feasible(self) -> bool:
-        """Whether it is likely to give the true posterior, as far as a quick trial can tell."""
-        return True
-
-    def method(self) -> Method:
-        """What it settled on."""
-        return Method()
+    def log_ratios(self, images: Array) -> Array:
+        """ln Λ of each image."""
+        return np.concatenate([posterior.log_ratio for posterior in self(images)])
 
 
 class ClosedFormPosterior(PosteriorMethod):
-    """Sums a known likelihood over the grid. There is one likelihood for each class that has a signal."""
+    """Sums a likelihood over the grid. There is one likelihood for each class that has a signal."""
 
     trials_per_job = 256
 
@@ -76,3 +71,16 @@ class ClosedFormPosterior(PosteriorMethod):
         hypotheses = sum(likelihood.grid.size for likelihood in self._likelihoods)
         for batch in batches(images, hypotheses):
             yield Posterior.from_log_joints(*(likelihood(batch) for likelihood in self._likelihoods))
+
+
+class BestHypothesisPosterior(ClosedFormPosterior):
+    """The same masses, but rated as Hotelling's search rates an image: by its best hypothesis alone."""
+
+    def __call__(self, images: Array) -> Iterator[Posterior]:
+        for posterior in super().__call__(images):
+            posterior.log_ratio += _log_largest(posterior.present_mass) - _log_largest(posterior.absent_mass)
+            yield posterior
+
+
+def _log_largest(mass: Array) -> Array:
+    return np.log(mass.reshape(len(mass), -1).max(axis=1))

@@ -44,6 +44,7 @@ class TrialBatch:
             )
         return images
 
-    def backgrounds(self) -> Array:
-        """The same images without their signals and noise."""
-        return self.task.synthesiser.backgrounds(self.part, self.start, self.stop)
+    def without_backgrounds(self) -> Array:
+        """The same trials' additive signals and Gaussian noise alone, from their seeds."""
+        shape = (self.stop - self.start, self.task.condition.task.alternatives, *self.task.geometry.shape)
+        return self.task.synthesiser.compose(self.part, self.start, np.zeros(shape, np.float32)).images

@@ -36,7 +36,7 @@ def build_observer(settings: ObserverSettings, task: TaskContext, training: Trai
 
 @build_observer.register
 def _(settings: IdealSettings, task: TaskContext, training: TrainingSet | None = None) -> BuiltObserver:
-    return build_ideal(settings, task)
+    return build_ideal(settings, task, training)
 
 
 @build_observer.register

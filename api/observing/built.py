@@ -39,10 +39,6 @@ class BuiltObserver(ABC):
         """How many trials it reads at a time, of the most that fit in memory."""
         return most
 
-    def require_as_asked(self, name: str) -> None:
-        """Raise `InputError` if it only stands in for the observer that the protocol asked for."""
-        return
-
     def read(self, images: Array, rng: np.random.Generator) -> TrialAnswers:
         """Its answers on trials given as (trial, alternative, ...)."""
         trials, alternatives, *shape = images.shape

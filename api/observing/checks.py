@@ -1,7 +1,8 @@
-"""Refusing observers that could never run, before anyone reads. It is quick, and trains nothing."""
+"""Refusing observers that could never run, before anyone reads. It is quick, and makes no images."""
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import singledispatch
@@ -29,6 +30,9 @@ from readerlab.protocols.observers import (
 )
 from readerlab.protocols.protocol import Protocol
 
+_MOST_IMAGES_TO_TRY = 200
+_MOST_VALUES_TO_TRY = 2**20
+
 
 @dataclass(frozen=True)
 class _Cases:
@@ -48,7 +52,6 @@ def check_observers(
     """Raise `InputError` for an observer that can't run, in a protocol whose image sizes are settled.
 
     The other arguments describe the main trials of each condition that uses files, as `Study`'s methods do.
-    That some images have no ideal observer is no reason to refuse them.
     """
     _check_names(protocol)
     for name, condition in protocol.conditions.items():
@@ -110,6 +113,10 @@ def _(settings: IdealSettings, task: TaskContext, cases: _Cases) -> None:
     if not task.condition.uses_files:
         for signal in task.model.signals:
             Grid.first_quadrature(signal, settings.nodes)
+    if settings.method == "mcmc":
+        from readerlab.analysis.observers.imaging import require_mcmc_applies  # Imports scikit-learn, which is slow.
+
+        require_mcmc_applies(task.model)
 
 
 @_check.register
@@ -135,10 +142,25 @@ def _(settings: ClassifierSettings, task: TaskContext, cases: _Cases) -> None:
     classifier = sklearn_classifier(settings, task.seed)
     if not hasattr(classifier, "decision_function") and not hasattr(classifier, "predict_proba"):
         raise InputError(f"{settings.classifier} gives no rating with these parameters. Choose another classifier.")
+    class_sizes = min(_class_sizes(settings, task, cases), key=sum)
+    features = channels if settings.channels else task.geometry.pixels
     try:
         classifier._validate_params()  # What `fit` does first. scikit-learn has no public way to ask.
-    except ValueError as error:
-        raise InputError(f"{settings.classifier} can't be trained with these parameters: {error}") from None
+        if sum(class_sizes) <= _MOST_IMAGES_TO_TRY and sum(class_sizes) * features <= _MOST_VALUES_TO_TRY:
+            _try_on_noise(classifier, class_sizes, features)
+    except (ValueError, np.linalg.LinAlgError) as error:
+        raise InputError(
+            f"{settings.classifier} can't be trained with these parameters, on {sum(class_sizes)} images: {error}"
+        ) from None
+
+
+def _try_on_noise(classifier: Any, class_sizes: tuple[int, int], features: int) -> None:
+    """Some classifiers need more images than they have neighbours, folds or features, and say so only when run."""
+    labels = np.repeat([1, 0], class_sizes)
+    # Positive, and with the classes apart, so that only their number can be at fault.
+    values = np.random.default_rng(0).random((len(labels), features)) + labels[:, None]
+    with warnings.catch_warnings(action="ignore"):
+        classifier.fit(values, labels).predict(values[:2])
 
 
 @_check.register
@@ -168,16 +190,8 @@ def _check_training(
     absent_only: bool = False,
 ) -> None:
     """`holds_out` is for one that scales its internal noise on held-out images. A search learns from `absent_only`."""
-    if cases.patients is None:
-        pairs = task.training_pairs(settings.training)
-        class_sizes = [(pairs, pairs)]
-        remedy = "Raise 'training'"
-    else:
-        from readerlab.api.observing.folds import cross_fitting_splits  # scipy.sparse is slow to import.
-
-        class_sizes = [split.class_sizes for split in cross_fitting_splits(cases.patients, cases.image_numbers)]
-        remedy = "Add images from more patients"
-    for present, absent in class_sizes:
+    remedy = "Raise 'training'" if cases.patients is None else "Add images from more patients"
+    for present, absent in _class_sizes(settings, task, cases):
         images = absent if absent_only else present + absent
         if holds_out and settings.internal_noise:
             images -= held_out_sets(np.arange(images) < present)[0].sum()
@@ -186,6 +200,16 @@ def _check_training(
             raise InputError(
                 f"{images} training images are too few for {channels} channels. {remedy}, or use fewer channels."
             )
+
+
+def _class_sizes(settings: TrainedSettings, task: TaskContext, cases: _Cases) -> list[tuple[int, int]]:
+    """The numbers of images with the signal and without, in each set that it will be trained on."""
+    if cases.patients is None:
+        pairs = task.training_pairs(settings.training)
+        return [(pairs, pairs)]
+    from readerlab.api.observing.folds import cross_fitting_splits  # scipy.sparse is slow to import.
+
+    return [split.class_sizes for split in cross_fitting_splits(cases.patients, cases.image_numbers)]
 
 
 def channel_count(name: str, settings: ChannelChoice, geometry: Geometry) -> int:

@@ -1,99 +1,104 @@
-"""The ideal observer of a condition, or the bound that stands in for it."""
+"""The ideal observer of a condition, with the upper bound that is shown beside a lower one."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 
-from readerlab.analysis.observations import Convergence, Method, Observation, ObserverResult
+from readerlab.analysis.observations import Method, Observation, ObserverResult
 from readerlab.analysis.observers.answers import TrialAnswers
+from readerlab.analysis.observers.choosing import uses_closed_form
 from readerlab.analysis.observers.convergence import assess_convergence
 from readerlab.analysis.observers.ideal import Ideal
-from readerlab.analysis.observers.imaging import GRID_TOLERANCE
+from readerlab.analysis.observers.imaging import has_known_background_bound
 from readerlab.api.observing.batches import TrialBatch
 from readerlab.api.observing.built import BuiltObserver, asked_for, chance_correct, snr_values
-from readerlab.api.observing.context import TaskContext
-from readerlab.core.errors import InputError
+from readerlab.api.observing.context import TaskContext, TrainingSet
+from readerlab.api.observing.ideal_notes import method_notes
 from readerlab.core.types import Array, Values
 from readerlab.protocols.observers import IdealSettings
 
 
 @dataclass
 class BuiltIdeal(BuiltObserver):
-    """An ideal observer, which may have been told each image's background."""
+    """An ideal observer, or a bound on one."""
 
     estimator: Ideal
-    stands_in: bool = False
-    """Whether it was told them only because MCMC would not converge."""
+    upper_bound: BuiltIdeal | None = None
+    """The observer that is told each background, unless this one is sure to be exact."""
 
     def trials_per_job(self, most: int) -> int:
         return min(most, self.estimator.posterior_method_.trials_per_job)
 
-    def require_as_asked(self, name: str) -> None:
-        if self.stands_in:
-            raise InputError(f"MCMC does not converge for '{name}'. Name another observer.")
+    def read_batch(self, batch: TrialBatch, name: str) -> TrialAnswers:
+        answers = super().read_batch(batch, name)
+        if self.upper_bound:
+            answers.upper_bound = self.upper_bound.read_batch(batch, name).without_noise()
+        return answers
 
     def result(self, task: TaskContext, name: str, answers: TrialAnswers, truth: Values) -> ObserverResult:
         assert answers.posterior
-        diagnostics = answers.posterior.diagnostics
-        convergence = assess_convergence(answers.ratings, diagnostics) if diagnostics else None
-        is_unconverged = convergence is not None and not convergence.converged
-        label = "unconverged MCMC" if is_unconverged else name
-        qualifiers = []
-        if is_unconverged:
-            qualifiers.append(name)
-        if self.stands_in:
-            qualifiers.append("background known")
-
-        main = Observation(
-            _qualified(label, qualifiers),
-            answers.ratings,
-            chance_correct(answers.ratings),
-            ideal=not is_unconverged and not self.estimator.subtracts_background_,
-            formula_values=self.formula_values,
-            method=replace(self.method, convergence=convergence),
-        )
-        if task.protocol.task.alternatives == 2:
-            main.curve = self.estimator.rule_.trace(answers.alternative(0), answers.alternative(1), truth)
-        observations = [main]
+        method = self.method
+        if answers.posterior.diagnostics:
+            convergence = assess_convergence(answers.ratings, answers.posterior.diagnostics)
+            method = replace(method, convergence=convergence, lower_bound=not convergence.converged)
+        observations = [self._observation(task, name, answers, truth, method)]
 
         estimates = asked_for(task, answers.estimates)
         if estimates:
             ratings = answers.posterior.fixed_estimator_ratings
-            companion = _qualified(label, [*qualifiers, "fixed estimator"])
-            method = Method(fixed_estimator=True, background_known=self.method.background_known)
-            observations.append(Observation(companion, ratings, chance_correct(ratings), estimates, method=method))
-        return ObserverResult(observations, [f"{name}: {note}" for note in self._notes(convergence)])
+            companion = Observation(f"{name} (fixed estimator)", ratings, chance_correct(ratings), estimates)
+            companion.method = Method(
+                fixed_estimator=True,
+                posterior=method.posterior,
+                lower_bound=method.lower_bound,
+                background_known=method.background_known,
+            )
+            observations.append(companion)
+
+        bound_name = None
+        if method.lower_bound and self.upper_bound and answers.upper_bound:
+            bound, bound_name = self.upper_bound, f"{name} (background known)"
+            bound_answers = replace(answers, **vars(answers.upper_bound))
+            observations.append(bound._observation(task, bound_name, bound_answers, truth, bound.method))
+        return ObserverResult(observations, [f"{name}: {note}" for note in method_notes(method, bound_name)])
+
+    def _observation(
+        self, task: TaskContext, name: str, answers: TrialAnswers, truth: Values, method: Method
+    ) -> Observation:
+        observation = Observation(
+            name,
+            answers.ratings,
+            chance_correct(answers.ratings),
+            ideal=not method.background_known,
+            formula_values=self.formula_values,
+            method=method,
+        )
+        if task.protocol.task.alternatives == 2 and self.estimator.costs is not None:
+            observation.curve = self.estimator.rule_.trace(answers.alternative(0), answers.alternative(1), truth)
+        return observation
 
     def _images_of(self, batch: TrialBatch) -> Array:
-        if self.estimator.subtracts_background_:
-            return batch.images() - batch.backgrounds()
-        return batch.images()
-
-    def _notes(self, convergence: Convergence | None) -> list[str]:
-        notes = []
-        if self.estimator.grid_change_ >= GRID_TOLERANCE:
-            notes.append(f"at its finest grid, ln Λ still changed by {self.estimator.grid_change_:.2g}.")
-        if self.stands_in:
-            notes.append(
-                "MCMC does not converge on these backgrounds, so there is no ideal observer to show. In its place is "
-                "one that is told each image's background, which no observer can beat. More 'steps' may help."
-            )
-        if convergence:
-            note = (
-                f"MCMC chains agree on {convergence.chains_agreeing:.0%} of images, "
-                f"and the Monte Carlo error of ln Λ is {convergence.monte_carlo_error:.2g}."
-            )
-            if not convergence.converged:
-                note += " That is not converged, so this is not the ideal observer. Raise 'steps'."
-            notes.append(note)
-        return notes
+        return batch.without_backgrounds() if self.method.background_known else batch.images()
 
 
-def build_ideal(settings: IdealSettings, task: TaskContext) -> BuiltIdeal:
-    """The ideal observer or, where a pilot run shows that MCMC is hopeless, the one that knows the background."""
+def may_learn(settings: IdealSettings, task: TaskContext) -> bool:
+    """Whether building it might train a network."""
+    if settings.background == "known" or settings.method in ("mcmc", "gaussian") or not settings.training_steps:
+        return False
+    return not uses_closed_form(task.model, settings.method)
+
+
+def build_ideal(
+    settings: IdealSettings, task: TaskContext, training: TrainingSet | None = None, network_folder: Path | None = None
+) -> BuiltIdeal:
+    """The ideal observer, by the best method that applies. It needs `training` only for images from files."""
+    costs = task.protocol.costs
+    # With no [signal] it has no posterior, and can only rate.
+    knows_costs = task.model.signal is not None or not any(cost.true or cost.estimated for cost in costs)
     ideal = Ideal(
         task.model,
-        task.protocol.costs,
+        costs if knows_costs else None,
         task.response_ranges,
         background=settings.background,
         estimator=settings.estimator,
@@ -101,19 +106,20 @@ def build_ideal(settings: IdealSettings, task: TaskContext) -> BuiltIdeal:
         steps=settings.steps,
         chains=settings.chains,
         random_state=task.seed,
-    ).fit()
-    stands_in = not ideal.posterior_method_.is_feasible()
-    if stands_in:
-        ideal.set_params(background="known").fit()
-    assert ideal.present_class_.grid
-    method = replace(
-        ideal.posterior_method_.method(),
-        background_known=ideal.subtracts_background_,
-        hypotheses=ideal.present_class_.grid.shape,
-        grid_change=ideal.grid_change_,
+        method=settings.method,
+        training_steps=settings.training_steps,
+        network_folder=network_folder,
     )
-    return BuiltIdeal(ideal, method, snr_values(task, ideal.snr_, not task.model.poisson_gain), stands_in)
+    if training:
+        ideal.fit(training.images, training.labels, training.patients)
+    else:
+        ideal.fit()
+    built = _built(ideal, task)
+    if ideal.method_.posterior != "closed form" and has_known_background_bound(task.model):
+        built.upper_bound = _built(ideal.upper_bound(), task)
+    return built
 
 
-def _qualified(label: str, qualifiers: list[str]) -> str:
-    return f"{label} ({', '.join(qualifiers)})" if qualifiers else label
+def _built(ideal: Ideal, task: TaskContext) -> BuiltIdeal:
+    formula_values = snr_values(task, ideal.snr_, is_gaussian=not task.model.poisson_gain)
+    return BuiltIdeal(ideal, ideal.method_, formula_values)

@@ -5,28 +5,25 @@ from __future__ import annotations
 import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import partial, singledispatch
+from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from readerlab.analysis.observations import ObserverResult
 from readerlab.analysis.observers.answers import TrialAnswers, concatenate
-from readerlab.analysis.observers.imaging import NoIdealObserver
+from readerlab.api.observing.attempts import Failure, attempt
 from readerlab.api.observing.batches import TrialBatch
 from readerlab.api.observing.building import build_observer
 from readerlab.api.observing.built import BuiltObserver
 from readerlab.api.observing.context import TaskContext
 from readerlab.api.observing.cross_fitting import ImportedTrials, cross_fitted_result
-from readerlab.core.errors import DamagedStudy, InputError
+from readerlab.api.observing.ideal import build_ideal, may_learn
+from readerlab.api.observing.ideal_from_files import cross_fitted_ideal
+from readerlab.core.errors import InputError
 from readerlab.core.workers import Workers, spans
-from readerlab.protocols.observers import ObserverSettings
+from readerlab.protocols.observers import IdealSettings, ObserverSettings
 from readerlab.study.batch_making import trials_per_job
 from readerlab.study.folder import Study
-from readerlab.study.observer_cache import failure, load_record, result_path, save_record
-
-Product = TypeVar("Product")
-FirstJob = Callable[[], BuiltObserver | ObserverResult]
-"""Gives an observer that has yet to read the trials, or else its whole result."""
+from readerlab.study.observer_cache import load_record, result_path, save_record
 
 
 @dataclass
@@ -43,39 +40,84 @@ class Run:
         self.path = result_path(self.study, self.task.name, self.name)
 
     @property
+    def settings(self) -> ObserverSettings:
+        """Its table in the protocol."""
+        return self.task.condition.observers[self.name]
+
+    @property
     def batch_folder(self) -> Path:
         """Where its answers are kept until it has read every trial. It has the same key as the result."""
         return self.path.with_suffix(".batches")
 
-    def batch_path(self, span: tuple[int, int]) -> Path:
-        """Where its answers on some trials are kept."""
-        return self.batch_folder / f"{span[0]}-{span[1]}.npz"
-
-
-@singledispatch
-def first_job(settings: ObserverSettings, run: Run) -> FirstJob:
-    """The work that a worker does first: building the observer or, for one that is cross-fitted, everything."""
-    if settings.learns and run.task.condition.uses_files:
-        trials = ImportedTrials.of(run.study, run.task.name)
-        return partial(cross_fitted_result, settings, run.task, trials, run.name)
-    return partial(build_observer, settings, run.task)
+    def store(self, outcome: ObserverResult | Failure) -> None:
+        """Keep its result, or why it has none."""
+        result = outcome.result if isinstance(outcome, Failure) else outcome
+        save_record(self.path, result)
+        if not result.failed:
+            shutil.rmtree(self.batch_folder, ignore_errors=True)
 
 
 def run_together(runs: list[Run], workers: Workers) -> None:
     """Build some observers, have them read, and store their results."""
-    readings = []
-    products = workers.run("Training observers", (_guarded_first_job(run) for run in runs), len(runs))
-    for product, run in zip(products, runs, strict=True):
-        if isinstance(product, ObserverResult):
-            save_record(run.path, product)
-        else:
-            readings.append(_Reading(run, product))
+    # A network is trained in this process, which can show progress, reach the study's folder and have the GPU.
+    learners = [run for run in runs if _may_train_a_network(run)]
+    others = [run for run in runs if not _may_train_a_network(run)]
+    readings = _train(others, workers) + _train(learners, Workers(count=1))
     _read_batches(readings, workers)
     for reading in readings:
-        result = reading.failure or _guarded(reading.run.name, reading.result)
-        save_record(reading.run.path, result)
-        if not result.failed:
-            shutil.rmtree(reading.run.batch_folder, ignore_errors=True)
+        reading.run.store(reading.failure or attempt(reading.run.name, reading.result))
+
+
+def _may_train_a_network(run: Run) -> bool:
+    return isinstance(run.settings, IdealSettings) and attempt(run.name, may_learn, run.settings, run.task) is True
+
+
+def _train(runs: list[Run], workers: Workers) -> list[_Reading]:
+    """Gives the observers that have yet to read. The rest were cross-fitted, which reads every trial, or failed."""
+    readings = []
+    outcomes = workers.run("Training observers", (_Training.of(run) for run in runs), len(runs))
+    for outcome, run in zip(outcomes, runs, strict=True):
+        if isinstance(outcome, BuiltObserver):
+            readings.append(_Reading(run, outcome))
+        else:
+            run.store(outcome)
+    return readings
+
+
+@dataclass
+class _Training:
+    """The job of training one observer. It holds no `Study`, so that it can be sent to any worker."""
+
+    task: TaskContext
+    name: str
+    network_folder: Path
+    trials: ImportedTrials | Failure | None
+    """Those on which it is cross-fitted, if it is."""
+
+    @classmethod
+    def of(cls, run: Run) -> _Training:
+        is_cross_fitted = run.settings.learns and run.task.condition.uses_files
+        trials = attempt(run.name, ImportedTrials.of, run.study, run.task.name) if is_cross_fitted else None
+        return cls(run.task, run.name, run.path.parent, trials)
+
+    def __call__(self) -> BuiltObserver | ObserverResult | Failure:
+        if isinstance(self.trials, Failure):
+            return self.trials
+        if self.trials is None:
+            return attempt(self.name, self._build)
+        return attempt(self.name, self._cross_fit, self.trials)
+
+    def _build(self) -> BuiltObserver:
+        settings = self.task.condition.observers[self.name]
+        if isinstance(settings, IdealSettings):
+            return build_ideal(settings, self.task, network_folder=self.network_folder)
+        return build_observer(settings, self.task)
+
+    def _cross_fit(self, trials: ImportedTrials) -> ObserverResult:
+        settings = self.task.condition.observers[self.name]
+        if isinstance(settings, IdealSettings):
+            return cross_fitted_ideal(settings, self.task, trials, self.name, self.network_folder)
+        return cross_fitted_result(settings, self.task, trials, self.name)
 
 
 @dataclass
@@ -84,7 +126,7 @@ class _Reading:
 
     run: Run
     observer: BuiltObserver
-    failure: ObserverResult | None = None
+    failure: Failure | None = None
 
     @property
     def spans(self) -> list[tuple[int, int]]:
@@ -92,8 +134,13 @@ class _Reading:
         task = self.run.task
         return spans(self.run.study.trials(task.name), self.observer.trials_per_job(trials_per_job(task.condition)))
 
+    def batch_path(self, span: tuple[int, int]) -> Path:
+        """Where its answers on some trials are kept. Installing PyTorch can change its method, but not its key."""
+        suffix = "-learned" if self.observer.method.training_steps else ""
+        return self.run.batch_folder / f"{span[0]}-{span[1]}{suffix}.npz"
+
     def stored_answers(self, span: tuple[int, int]) -> TrialAnswers | None:
-        return load_record(self.run.batch_path(span), TrialAnswers)
+        return load_record(self.batch_path(span), TrialAnswers)
 
     def result(self) -> ObserverResult:
         run = self.run
@@ -111,33 +158,14 @@ def _read_batches(readings: list[_Reading], workers: Workers) -> None:
     """Each batch is stored as it comes, so an interruption loses only those in progress."""
     unread = [(reading, span) for reading in readings for span in reading.spans if not reading.stored_answers(span)]
 
-    def jobs() -> Iterator[Callable[[], TrialAnswers | ObserverResult]]:
+    def jobs() -> Iterator[Callable[[], TrialAnswers | Failure]]:
         for reading, (start, stop) in unread:
             run = reading.run
             batch = TrialBatch.of(run.study, run.task, start, stop, regenerate=bool(workers.scheduler))
-            yield partial(_guarded, run.name, partial(reading.observer.read_batch, batch, run.name))
+            yield partial(attempt, run.name, reading.observer.read_batch, batch, run.name)
 
-    for product, (reading, span) in zip(workers.run("Observers reading", jobs(), len(unread)), unread, strict=True):
-        if isinstance(product, ObserverResult):
-            reading.failure = product
+    for outcome, (reading, span) in zip(workers.run("Observers reading", jobs(), len(unread)), unread, strict=True):
+        if isinstance(outcome, Failure):
+            reading.failure = outcome
         else:
-            save_record(reading.run.batch_path(span), product)
-
-
-def _guarded_first_job(run: Run) -> FirstJob:
-    job = _guarded(run.name, partial(first_job, run.task.condition.observers[run.name], run))
-    if isinstance(job, ObserverResult):
-        return lambda: job
-    return partial(_guarded, run.name, job)
-
-
-def _guarded(name: str, work: Callable[[], Product]) -> Product | ObserverResult:
-    """What the work gives, or a result that says why the observer of this name has nothing to show."""
-    try:
-        return work()
-    except NoIdealObserver as reason:
-        return ObserverResult([], [f"{name}: {reason}"])
-    except DamagedStudy:
-        raise
-    except Exception as error:  # A classifier can raise anything, and memory can run out.
-        return failure(name, error)
+            save_record(reading.batch_path(span), outcome)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from readerlab.analysis.fitting.results import FitMethod
-from readerlab.analysis.observations import Method, Observation
+from readerlab.analysis.observations import Method, Observation, PosteriorName
 from readerlab.core.text import counted
 from readerlab.protocols.observers import ObserverSettings, TrainedSettings
 from readerlab.report.contents import ReportContents
@@ -18,6 +18,12 @@ _NOISE_PLACES = {
     "uniform": "equally on all channels",
     "variance": "on each channel in proportion to its variance",
     "covariance": "on the channels in proportion to their covariance",
+}
+_LOWER_BOUNDS: dict[PosteriorName | None, str] = {
+    "MCMC": "Markov-chain Monte Carlo that did not converge",
+    "Gaussian posterior": "the posterior for Gaussian images of the same mean and covariance",
+    "Hotelling's search": "the largest likelihood ratio for Gaussian images of the same mean and covariance",
+    "learned posterior": "the Gaussian posterior with a correction from a neural network that was trained to denoise",
 }
 
 
@@ -54,7 +60,7 @@ def _observer(study: Study, name: str, observations: dict[str, Observation]) -> 
         yield f"The observer '{name}' was {kind}{where}."
         methods = [observations[condition].method for condition in conditions]
         trained = [settings[condition] for condition in conditions]
-        facts = [*_channels(methods), *_training(methods), *_search(methods), *_handicaps(trained)]
+        facts = [*_channels(methods), *_training(methods), *_learning(methods), *_search(methods), *_handicaps(trained)]
         if facts and not methods[0].fixed_estimator:
             yield f"It {listing(facts)}."
 
@@ -65,8 +71,8 @@ def _kind(settings: ObserverSettings, observation: Observation) -> str:
         return "the ideal observer's companion, whose estimates do not change with its threshold"
     if method.background_known:
         return "a Bayesian observer that was told each image's background, and so bounds the ideal one"
-    if method.convergence and not method.convergence.converged:
-        return "an attempt at the ideal observer that did not converge"
+    if method.lower_bound:
+        return f"a lower bound on the ideal observer, by {_LOWER_BOUNDS[method.posterior]}"
     if method.fitted_to:
         return f"a model fitted to {method.fitted_to}"
     return settings.description()
@@ -92,6 +98,11 @@ def _training(methods: list[Method]) -> Iterator[str]:
         )
     if ways:
         yield " or, in other conditions, ".join(ways)
+
+
+def _learning(methods: list[Method]) -> Iterator[str]:
+    if steps := [method.training_steps for method in methods if method.training_steps]:
+        yield f"trained each network for {span(steps, ',')} steps"
 
 
 def _search(methods: list[Method]) -> Iterator[str]:

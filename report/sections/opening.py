@@ -92,10 +92,10 @@ def _model_findings(contents: ReportContents) -> Iterator[str]:
                 if len(model_rows):
                     yield f"For {model}, the {measure_title(measure)} was {_across_conditions(contents, model_rows)}."
         return
-    ideals = [observation.name for observation in contents.dataset.observations.values() if observation.ideal]
+    ideals = [observation for observation in contents.dataset.observations.values() if observation.ideal]
     if not ideals:
         return
-    ideal_rows = contents.rows_of(ideals[0], ranked)
+    ideal_rows = contents.rows_of(ideals[0].name, ranked)
     if len(ideal_rows):
         yield f"The ideal observer's {measure_title(ranked)} was {_across_conditions(contents, ideal_rows)}."
     means = contents.rows_of(None, "efficiency")
@@ -103,6 +103,14 @@ def _model_findings(contents: ReportContents) -> Iterator[str]:
         yield (
             f"The {contents.panel.label}' efficiency, the square of their d′ over the ideal observer's, "
             f"was {_across_conditions(contents, means)}."
+        )
+    bounds = [ideal.method for ideal in ideals if ideal.name == ideals[0].name and ideal.method.lower_bound]
+    if bounds:
+        where = "" if len(bounds) == len(ideal_rows) else " in some conditions"
+        titles = " or ".join(dict.fromkeys(str(method.title) for method in bounds))
+        yield (
+            f"The ideal observer was approximated{where} by {titles}. The true one may do better, and efficiency "
+            "against it may then be lower."
         )
 
 

@@ -7,7 +7,7 @@ import pytest
 from scipy import special, stats
 
 from readerlab import api
-from readerlab.analysis.observers import Hotelling, Ideal, NoIdealObserver
+from readerlab.analysis.observers import Hotelling, Ideal
 from readerlab.protocols.catalogue import ready_path
 from support import expected, small
 
@@ -215,31 +215,6 @@ def test_the_standard_lumpy_task(tmp_path):
         results.get("auc", reader="hotelling").estimate < ideal.estimate < results.get("auc", reader="bound").estimate
     )
     assert any("Monte Carlo error" in note for note in results.notes)
-
-
-def test_an_unconverged_run_is_not_called_ideal(tmp_path):
-    protocol = small(
-        background={"kind": "lumpy", "count": 30, "sigma": 3, "amplitude": 40}, signal={"sigma": 3, "amplitude": 40}
-    )
-    results = api.observe(
-        api.stimuli(protocol | {"observers": {"ideal": {"kind": "ideal", "steps": 1000}}}, tmp_path / "s")
-    )
-    assert set(results.results.reader) == {"ideal (background known)"}
-    assert "efficiency" not in set(results.results.measure)
-    assert any("does not converge" in note for note in results.notes)
-
-
-@pytest.mark.parametrize(
-    "tables",
-    [
-        {"background": "clustered-lumpy"},
-        {"background": {"level": 9}, "noise": [{"kind": "poisson"}, {"sigma": 1}]},
-        {"background": {"kind": "images", "files": "x"}},
-    ],
-)
-def test_where_there_is_no_ideal_observer_it_says_so(tables):
-    with pytest.raises(NoIdealObserver):
-        ideal_of(small(**tables))
 
 
 def test_the_ideal_for_a_known_signal_is_the_prewhitening_matched_filter():

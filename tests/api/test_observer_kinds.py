@@ -43,13 +43,10 @@ def observed(request, tmp_path_factory):
 
 @pytest.mark.parametrize("name", TABLES)
 def test_every_kind_and_family_sees_a_clear_signal(name, observed):
-    images, study, observations, notes = observed
+    images, study, observations, _ = observed
     settings = study.protocol.conditions["default"].observers[name]
     assert build_observer.dispatch(type(settings)) is not build_observer.dispatch(object)
     assert settings.description() != ObserverSettings().description()
-    if images == "files" and not settings.learns:
-        assert any(note.startswith(f"{name}: there is no ideal observer") for note in notes)
-        return
     observation = observations["default", name]
     assert observation.ratings.shape == (60, 2)
     assert observation.correct.mean() > 0.7
@@ -100,6 +97,11 @@ HUGE_SEARCH = {
     [
         ({"kind": "cho", "training": 100_000}, {"image": {"size": 512}}, "training pairs are past the limit"),
         ({"kind": "npw", "nodes": 100}, HUGE_SEARCH, "Lower 'nodes'"),
+        (
+            {"kind": "sklearn", "classifier": "KNeighborsClassifier", "parameters": {"n_neighbors": 50}, "training": 4},
+            {},
+            "on 8 images",
+        ),
         ({"kind": "ideal", "nodes": 100}, HUGE_SEARCH, "Lower 'nodes'"),
         ({"kind": "cho", "channels": "gabor", "training": 20}, {}, "40 training images are too few for 40 channels"),
         ({"kind": "cho", "training": 5}, {"signal": WANDERING}, "5 training images are too few for 5 channels"),

@@ -11,6 +11,8 @@ CT = "ct-files"
 @pytest.mark.parametrize("name", sorted(set(api.ready_made()) - {CT}))
 def test_each_is_read_simulated_and_reported(tmp_path, name):
     table = api.load_protocol(ready_path(name)).table
+    if name == "texture":  # Learning has tests of its own, and is slow.
+        table["observers"]["ideal"]["training_steps"] = 0
     study = api.stimuli(table | {"task": table["task"] | {"trials": 30}}, tmp_path / "study", workers=1)
     api.simulate(study, 3)
     page = api.report(study, workers=1).read_text()

@@ -1,1 +1,15 @@
-"""A learned correction to the Gaussian posterior. Only `network` and `training` import PyTorch."""
+"""A learned correction to the Gaussian posterior. Only `network` and `training` import PyTorch.
+
+Let ψ(g) = -∇ ln p(g) be the score of images without a signal. A signal s that adds to an image shifts that
+distribution, so ln Λ(g | s) = ∫ sᵀ ψ(g - t s) dt, for t from 0 to 1. Gaussian images have ψ(g) = K⁻¹ (g - mean), which
+gives the Gaussian posterior. A network learns the remainder of ψ, and then serves for any signal.
+"""
+
+from importlib.util import find_spec
+
+INSTALL = 'pip install "readerlab[learned]"'
+
+
+def can_learn() -> bool:
+    """Whether PyTorch is installed. Asking doesn't import it."""
+    return find_spec("torch") is not None

@@ -1,0 +1,124 @@
+"""Training the network in rounds. Each has fresh examples from its own seed, so training can resume after any."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from readerlab import __version__
+from readerlab.analysis.observers.learning.examples import Examples
+from readerlab.analysis.observers.learning.network import TrainedNetwork, best_device, new_network, repeatable
+from readerlab.core.disk import replacing
+from readerlab.core.seeds import stream
+from readerlab.core.types import Array, Values
+from readerlab.core.workers import report_progress, spans
+
+_PIXELS_PER_STEP = 2**15
+_STEPS_PER_ROUND = 100
+_SHOWINGS = 3
+"""Of each example in its round, on average."""
+_PEAK_LEARNING_RATE = 5e-3
+_WARM_UP = 0.05
+"""The fraction of the steps over which the learning rate rises. It then falls evenly to 0."""
+
+
+def train(examples: Examples, steps: int, seed: int, folder: Path | None) -> TrainedNetwork:
+    """A network trained for so many steps. Work is kept in `folder`, and any that is already there is not repeated."""
+    with repeatable():
+        training = _Training(examples, steps, seed)
+        path = folder / f"network-{training.key()}.npz" if folder else None
+        done = training.load(path) if path else 0
+        for start, stop in spans(steps, _STEPS_PER_ROUND):
+            if start < done:
+                continue
+            report_progress("Ideal observer learning", start, steps)
+            training.run_round(start, stop)
+            if path:
+                training.save(path, stop)
+        report_progress("Ideal observer learning", steps, steps)
+    return TrainedNetwork(training.weights())
+
+
+class _Training:
+    """A network and its optimiser."""
+
+    def __init__(self, examples: Examples, steps: int, seed: int) -> None:
+        self._examples = examples
+        self._steps = steps
+        self._seed = seed
+        self._network = new_network(int(stream(seed, "network").integers(2**32)))
+        self._optimiser = torch.optim.Adam(self._network.parameters(), betas=(0.9, 0.99), foreach=True)
+
+    def key(self) -> str:
+        """A hash of all that the trained network depends on."""
+        description = f"{__version__} {self._examples.content_hash()} {self._steps} {self._seed}"
+        return hashlib.sha256(description.encode()).hexdigest()[:20]
+
+    def run_round(self, start: int, stop: int) -> None:
+        """Take steps `start` to `stop`."""
+        rng = stream(self._seed, "learning", start)
+        batch_size = max(1, _PIXELS_PER_STEP // math.prod(self._examples.shape))
+        inputs, targets = self._examples.draw(math.ceil(batch_size * (stop - start) / _SHOWINGS), rng)
+        order = np.concatenate([rng.permutation(len(inputs)) for _ in range(_SHOWINGS)])
+        for step, first in zip(range(start, stop), range(0, len(order), batch_size), strict=False):
+            chosen = order[first : first + batch_size]
+            batch = inputs[chosen], targets[chosen]
+            if self._examples.is_symmetric:
+                batch = _reflected(*batch, rng)
+            self._step(*batch, (step + 0.5) / self._steps)
+
+    def _step(self, inputs: Array, targets: Array, progress: float) -> None:
+        self._optimiser.param_groups[0]["lr"] = _PEAK_LEARNING_RATE * min(progress / _WARM_UP, 1 - progress)
+        outputs = self._network(torch.from_numpy(inputs).to(best_device()))
+        loss = torch.nn.functional.mse_loss(outputs, torch.from_numpy(targets).to(best_device()))
+        self._optimiser.zero_grad()
+        # The root makes the gradient's size the same whatever the targets' is, so that one limit serves.
+        loss.sqrt().backward()
+        torch.nn.utils.clip_grad_norm_(self._network.parameters(), 1.0, foreach=True)
+        self._optimiser.step()
+
+    def weights(self) -> Values:
+        """The network's parameters, by name."""
+        return {name: values.cpu().numpy() for name, values in self._network.state_dict().items()}
+
+    def save(self, path: Path, done: int) -> None:
+        """Store the weights and Adam's moments as plain arrays. Nothing is pickled."""
+        arrays = self.weights()
+        for name, parameter in self._network.named_parameters():
+            for moment in ("exp_avg", "exp_avg_sq"):
+                arrays[f"{name}.{moment}"] = self._optimiser.state[parameter][moment].cpu().numpy()
+        with replacing(path) as scratch, scratch.open("wb") as file:
+            np.savez(file, allow_pickle=False, steps_done=done, **arrays)
+
+    def load(self, path: Path) -> int:
+        """Take up what `save` stored, and give the number of steps done: 0 if the file is missing or damaged."""
+        weights, moments = {}, {}
+        try:
+            with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
+                done = int(stored["steps_done"])
+                for number, (name, _) in enumerate(self._network.named_parameters()):
+                    weights[name] = torch.from_numpy(stored[name])
+                    moments[number] = {
+                        "step": torch.tensor(float(done)),
+                        "exp_avg": torch.from_numpy(stored[f"{name}.exp_avg"]),
+                        "exp_avg_sq": torch.from_numpy(stored[f"{name}.exp_avg_sq"]),
+                    }
+        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+            return 0
+        self._network.load_state_dict(weights)
+        self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": moments})
+        return done
+
+
+def _reflected(inputs: Array, targets: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Both after the same random symmetry of the image's rectangle."""
+    axes = tuple(axis for axis in (-2, -1) if rng.random() < 0.5)
+    inputs, targets = np.flip(inputs, axes), np.flip(targets, axes)
+    if inputs.shape[-2] == inputs.shape[-1] and rng.random() < 0.5:
+        inputs, targets = inputs.swapaxes(-2, -1), targets.swapaxes(-2, -1)
+    return inputs.copy(), targets.copy()

@@ -1,0 +1,45 @@
+"""The notes that say how an ideal observer got its answers, and how far they can be called ideal."""
+
+from __future__ import annotations
+
+from readerlab.analysis.observations import Convergence, Method
+from readerlab.analysis.observers.imaging import GRID_TOLERANCE
+from readerlab.analysis.observers.learning import INSTALL
+
+_WHY_NOT_LEARNED = {
+    "nearly Gaussian": "A quick test found little for learning to gain on these images, so it did not learn.",
+    "unsuitable": "Learning might do better, but the images are too few or too large, or the signal's mean is 0.",
+    "no budget": "Learning might do better, but 'training_steps' is 0.",
+    "not installed": f"Learning should do better. To let it learn, run: {INSTALL}",
+    "no better": "Learning did no better on held-out images. More 'training_steps' may help.",
+}
+
+
+def method_notes(method: Method, upper_bound: str | None) -> list[str]:
+    """Each reads on from the observer's name. `upper_bound` names the observer that is shown beside it, if any."""
+    notes = []
+    if (method.grid_change or 0) >= GRID_TOLERANCE:
+        notes.append(f"at its finest grid, ln Λ still changed by {method.grid_change:.2g}.")
+    if method.convergence:
+        notes.append(_convergence(method.convergence))
+    if method.lower_bound:
+        sentences = [f"its method is {method.title}, so it is a lower bound: the true ideal observer may do better."]
+        if upper_bound:
+            sentences.append(f"No observer can do better on average than '{upper_bound}'.")
+        if method.why_not_learned:
+            sentences.append(_WHY_NOT_LEARNED[method.why_not_learned])
+        notes.append(" ".join(sentences))
+    if method.held_out_aucs and "learned posterior" in method.held_out_aucs:
+        aucs = ", ".join(f"{name} {auc:.3f}" for name, auc in method.held_out_aucs.items())
+        notes.append(f"AUCs on images that it was not trained on: {aucs}.")
+    return notes
+
+
+def _convergence(convergence: Convergence) -> str:
+    note = (
+        f"MCMC chains agree on {convergence.chains_agreeing:.0%} of images, "
+        f"and the Monte Carlo error of ln Λ is {convergence.monte_carlo_error:.2g}."
+    )
+    if not convergence.converged:
+        note += " That is not converged. Raise 'steps', or set method = \"learned\"."
+    return note
