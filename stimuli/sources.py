@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
 
 import numpy as np
 
 from readerlab.core import limits
 from readerlab.core.errors import InputError
-from readerlab.core.seeds import stream
 from readerlab.core.text import listed
 from readerlab.core.types import Array, Values
 from readerlab.protocols.condition import Condition
@@ -22,26 +20,14 @@ from readerlab.stimuli.completion import (
     with_pixel_size_from_files,
     with_signal_turned,
 )
+from readerlab.stimuli.io.arranging import EarlierConditions, Lineups, arrange_files
 from readerlab.stimuli.io.description import ImportedCondition, describe_imports
-from readerlab.stimuli.io.feedback import ImageUses
-from readerlab.stimuli.io.frames import Frames
-from readerlab.stimuli.io.pairing import match_conditions, named_lineups, random_lineups
-from readerlab.stimuli.io.pool import Pool, load_pool
-from readerlab.stimuli.io.signal_position import refuse_unturned
+from readerlab.stimuli.io.pool import Pool
 from readerlab.stimuli.precision import check_precision
 from readerlab.stimuli.synthesis import Part, Synthesiser, Trials
 
 DEFAULT_TRIALS = 200
 _SAMPLE_PIXELS = 2**18
-
-
-@dataclass
-class EarlierConditions:
-    """What the conditions that use files pass on, each to the next."""
-
-    patient_numbers: dict[str, int] = field(default_factory=dict)
-    pools: dict[str, Pool] = field(default_factory=dict)
-    image_uses: ImageUses = field(default_factory=ImageUses)
 
 
 class Source:
@@ -72,90 +58,16 @@ class Source:
             "main": self.condition.task.trials or DEFAULT_TRIALS,
         }
         self.pool: Pool | None = None
-        # For each part, the pool's index of each trial's images.
-        self.lineups: dict[Part, Array] = {}
+        self.lineups: Lineups = {}
         if self.condition.uses_files:
-            self._read_files(protocol, earlier or EarlierConditions())
+            self.pool, self.lineups = arrange_files(protocol, self.name, self.counts, earlier or EarlierConditions())
+            self.counts["main"] = len(self.lineups["main"])
+            self.condition = _settled(self.condition, self.pool)
             protocol = protocol.with_conditions({self.name: self.condition})
         self.synthesiser = Synthesiser(protocol, self.name)
         if self.condition.images:
             self._require_truth(protocol)
             self._require_signal_where_stated()
-
-    def _read_files(self, protocol: Protocol, earlier: EarlierConditions) -> None:
-        pool, rng = self._matched_pool(protocol, earlier)
-        self.pool = earlier.pools[self.name] = pool
-        self.condition = _settled(self.condition, pool)
-        refuse_unturned(self.condition, pool.findings.orientations, pool.findings.was_cut)
-        alternatives = self.condition.task.alternatives
-        if pool.named_pairs:
-            lineups = named_lineups(pool, alternatives, self.name)
-        else:
-            lineups = random_lineups(pool, alternatives, bool(self.condition.images), rng)
-        self._share_out(pool, lineups)
-        if earlier.image_uses.clash_with(pool, self.lineups["main"], self._preliminary_lineups()):
-            self._share_out(pool, self._lineups_apart(pool, earlier.image_uses, rng))
-        earlier.image_uses.add(pool, self.lineups["main"], self._preliminary_lineups())
-
-    def _matched_pool(self, protocol: Protocol, earlier: EarlierConditions) -> tuple[Pool, np.random.Generator]:
-        """The images, ordered and jittered as an earlier condition's same cases, and the stream that pairs them."""
-        same_cases = "background" in protocol.common.share
-        stream_key = (protocol.common.seed, "files", "" if same_cases else self.name)
-        frames = Frames(protocol, self.name)
-        size = self.condition.image.size
-        rng = stream(*stream_key)
-        pool = load_pool(frames, size, rng, earlier.patient_numbers, {})
-        match = match_conditions(pool, self.name, earlier.pools) if same_cases else None
-        if match is None:
-            return pool, rng
-        other, order = match
-        if np.array_equal(order, np.arange(len(order))):
-            return pool, rng
-        pool = pool.reordered(order)
-        if frames.settings.jitter and np.abs(other.shifts).max() <= frames.settings.jitter:
-            # Which images are the same case is known only once all are cut, so they are cut again.
-            recut = load_pool(frames, size, stream(*stream_key), earlier.patient_numbers, pool.shifts_of(other))
-            pool = recut.reordered(order)
-        return pool, rng
-
-    def _preliminary_lineups(self) -> Array:
-        return np.concatenate([self.lineups["practice"], self.lineups["adaptive"]])
-
-    def _lineups_apart(self, pool: Pool, uses: ImageUses, rng: np.random.Generator) -> Array:
-        """Line-ups that give away no answer in another condition, with those for feedback last."""
-        count = self.counts["practice"] + self.counts["adaptive"]
-        alternatives = self.condition.task.alternatives
-        main, preliminary = uses.lineups_apart(pool, alternatives, bool(self.condition.images), count, rng)
-        if pool.named_pairs or len(preliminary) < count:
-            raise InputError(
-                f"'{self.name}' shares images with an earlier condition, and one would be shown with its answer in "
-                "practice and also in a main trial. End every condition's pairs with the same practice images, "
-                "lower task.trials to leave some spare, or drop the practice."
-            )
-        return np.concatenate([main, preliminary])
-
-    def _share_out(self, pool: Pool, lineups: Array) -> None:
-        """Main trials come from the front and others from the back, so that their number changes no image."""
-        trials = self.condition.task.trials
-        preliminary = self.counts["practice"] + self.counts["adaptive"]
-        spare = len(lineups) - preliminary
-        if spare < (trials or 1):
-            included = ", practice included" if preliminary else ""
-            raise InputError(
-                f"Condition '{self.name}' needs images for {(trials or 1) + preliminary} trials{included}, but its "
-                f"files make only {len(lineups)}. Add files, cut more regions or lower task.trials."
-            )
-        self.counts["main"] = trials or spare
-        self.lineups = {
-            "main": lineups[: self.counts["main"]],
-            "practice": lineups[::-1][: self.counts["practice"]],
-            "adaptive": lineups[spare:][: self.counts["adaptive"]],
-        }
-        if np.isin(pool.image_numbers[lineups[spare:]], pool.image_numbers[self.lineups["main"]]).any():
-            raise InputError(
-                f"In '{self.name}', the last {preliminary} pairs are for practice, which shows the answers, but they "
-                "reuse images of the main trials. End the list with pairs of other images, or drop the practice."
-            )
 
     def _require_signal_where_stated(self) -> None:
         """Observers look where [signal] says, so the imported positions must not all be elsewhere."""

@@ -1,0 +1,114 @@
+"""A condition's files, read and dealt into its main, practice and adaptive trials."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from readerlab.core.errors import InputError
+from readerlab.core.seeds import stream
+from readerlab.core.types import Array
+from readerlab.protocols.protocol import Protocol
+from readerlab.stimuli.io.feedback import ImageUses
+from readerlab.stimuli.io.frames import Frames
+from readerlab.stimuli.io.pairing import match_conditions, named_lineups, random_lineups
+from readerlab.stimuli.io.pool import Pool, load_pool
+from readerlab.stimuli.io.signal_position import refuse_unturned
+from readerlab.stimuli.synthesis import Part
+
+Lineups = dict[Part, Array]
+"""For each part, the pool's index of each trial's images."""
+
+
+@dataclass
+class EarlierConditions:
+    """What the conditions that use files pass on, each to the next."""
+
+    patient_numbers: dict[str, int] = field(default_factory=dict)
+    pools: dict[str, Pool] = field(default_factory=dict)
+    image_uses: ImageUses = field(default_factory=ImageUses)
+
+
+def arrange_files(
+    protocol: Protocol, name: str, counts: Mapping[Part, int], earlier: EarlierConditions
+) -> tuple[Pool, Lineups]:
+    """Read a condition's files and put their images into trials, of which `counts` has the preliminary parts'.
+
+    The condition keeps to the `earlier` ones' patient numbers, order of cases and practice images, and adds its own.
+    """
+    condition = protocol.conditions[name]
+    pool, rng = _matched_pool(protocol, name, earlier)
+    earlier.pools[name] = pool
+    refuse_unturned(condition.with_size(pool.images.shape[1:]), pool.findings.orientations, pool.findings.was_cut)
+
+    alternatives, has_both_classes = condition.task.alternatives, bool(condition.images)
+    if pool.named_pairs:
+        in_order = named_lineups(pool, alternatives, name)
+    else:
+        in_order = random_lineups(pool, alternatives, has_both_classes, rng)
+    lineups = _share_out(pool, in_order, name, condition.task.trials, counts)
+
+    uses = earlier.image_uses
+    if uses.clash_with(pool, lineups["main"], _preliminary(lineups)):
+        count = counts["practice"] + counts["adaptive"]
+        main, preliminary = uses.lineups_apart(pool, alternatives, has_both_classes, count, rng)
+        if pool.named_pairs or len(preliminary) < count:
+            raise InputError(
+                f"'{name}' shares images with an earlier condition, and one would be shown with its answer in "
+                "practice and also in a main trial. End every condition's pairs with the same practice images, "
+                "lower task.trials to leave some spare, or drop the practice."
+            )
+        lineups = _share_out(pool, np.concatenate([main, preliminary]), name, condition.task.trials, counts)
+    uses.add(pool, lineups["main"], _preliminary(lineups))
+    return pool, lineups
+
+
+def _matched_pool(protocol: Protocol, name: str, earlier: EarlierConditions) -> tuple[Pool, np.random.Generator]:
+    """The images, ordered and jittered as an earlier condition's same cases, and the stream that pairs them."""
+    same_cases = "background" in protocol.common.share
+    stream_key = (protocol.common.seed, "files", "" if same_cases else name)
+    frames = Frames(protocol, name)
+    size = protocol.conditions[name].image.size
+    rng = stream(*stream_key)
+    pool = load_pool(frames, size, rng, earlier.patient_numbers, {})
+    match = match_conditions(pool, name, earlier.pools) if same_cases else None
+    if match is None:
+        return pool, rng
+    other, order = match
+    if np.array_equal(order, np.arange(len(order))):
+        return pool, rng
+    pool = pool.reordered(order)
+    if frames.settings.jitter and np.abs(other.shifts).max() <= frames.settings.jitter:
+        # Which images are the same case is known only once all are cut, so they are cut again.
+        recut = load_pool(frames, size, stream(*stream_key), earlier.patient_numbers, pool.shifts_of(other))
+        pool = recut.reordered(order)
+    return pool, rng
+
+
+def _preliminary(lineups: Lineups) -> Array:
+    return np.concatenate([lineups["practice"], lineups["adaptive"]])
+
+
+def _share_out(pool: Pool, in_order: Array, name: str, trials: int | None, counts: Mapping[Part, int]) -> Lineups:
+    """Main trials come from the front and others from the back, so that their number changes no image."""
+    preliminary = counts["practice"] + counts["adaptive"]
+    spare = len(in_order) - preliminary
+    if spare < (trials or 1):
+        included = ", practice included" if preliminary else ""
+        raise InputError(
+            f"Condition '{name}' needs images for {(trials or 1) + preliminary} trials{included}, but its "
+            f"files make only {len(in_order)}. Add files, cut more regions or lower task.trials."
+        )
+    main = in_order[: trials or spare]
+    if np.isin(pool.image_numbers[in_order[spare:]], pool.image_numbers[main]).any():
+        raise InputError(
+            f"In '{name}', the last {preliminary} pairs are for practice, which shows the answers, but they "
+            "reuse images of the main trials. End the list with pairs of other images, or drop the practice."
+        )
+    return {
+        "main": main,
+        "practice": in_order[::-1][: counts["practice"]],
+        "adaptive": in_order[spare:][: counts["adaptive"]],
+    }
