@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from functools import partial
 
-from readerlab.analysis.measures import detection, rb_eroc
+from readerlab.analysis.measures import detection, rb_eroc, risk
 from readerlab.analysis.measures.estimation import error_moment
 from readerlab.analysis.measures.measure import (
     HIGHER,
@@ -184,8 +184,11 @@ RISK = register(
     Measure(
         name="risk",
         title="risk",
-        definition="The mean cost of an image at the stated prevalence, with the threshold that makes it least.",
-        define=rb_eroc.risk,
+        definition=(
+            "The mean cost of an image at the stated prevalence, with a threshold chosen to make the cost of the "
+            "other cases least, leaving out the image's own case or patient."
+        ),
+        define=risk.risk,
         better=LOWER,
         interval=IntervalKind.SKEWED,
         default=lambda design: Default.IF_POSSIBLE if _has_costs(design) else Default.ON_REQUEST,

@@ -9,8 +9,9 @@ from readerlab.analysis.measures.detection import localised, utility
 from readerlab.analysis.measures.kernel import threshold_sweep
 from readerlab.analysis.measures.measure import ScoringRules
 from readerlab.analysis.measures.outcomes import Unavailable
-from readerlab.analysis.measures.rb_eroc import rb_eroc_curve, risk_along
+from readerlab.analysis.measures.rb_eroc import rb_eroc_curve
 from readerlab.analysis.measures.readings import Readings
+from readerlab.analysis.measures.risk import HeldOutRisk
 from readerlab.core.types import Array
 
 _PREVALENCES = np.linspace(0, 1, 101)
@@ -18,8 +19,8 @@ _COLUMNS = ["curve", "condition", "reader", "kind", "x", "y"]
 
 
 def _risk_curve(readings: Readings, rules: ScoringRules) -> tuple[Array, Array]:
-    curve = rb_eroc_curve(readings, rules)
-    return _PREVALENCES, np.array([risk_along(curve, prevalence).min() for prevalence in _PREVALENCES])
+    held_out = HeldOutRisk(readings, rules)
+    return _PREVALENCES, np.array([held_out.at(prevalence) for prevalence in _PREVALENCES])
 
 
 CURVES: dict[str, Callable[[Readings, ScoringRules], tuple[Array, Array]]] = {

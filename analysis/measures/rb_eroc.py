@@ -1,8 +1,8 @@
-"""The RB-EROC curve, and the kernels of its areas and its risk. Equation numbers are Clarkson's (2019)."""
+"""The RB-EROC curve, and the kernels of its areas. Equation numbers are Clarkson's (2019)."""
 
 import numpy as np
 
-from readerlab.analysis.measures.kernel import Kernel, Margins, Term, bounds_of, threshold_sweep
+from readerlab.analysis.measures.kernel import Kernel, Term, bounds_of, threshold_sweep
 from readerlab.analysis.measures.measure import ScoringRules
 from readerlab.analysis.measures.outcomes import OutcomeCosts, Unavailable, missing_responses, outcome_costs
 from readerlab.analysis.measures.readings import Readings
@@ -72,34 +72,3 @@ def rb_eroc_curve(readings: Readings, rules: ScoringRules) -> tuple[Array, Array
     if np.isnan(x[-1] + y[-1]):
         raise Unavailable(missing_responses(readings, rules.costs))
     return x, y
-
-
-def risk_along(curve: tuple[Array, Array], prevalence: float) -> Array:
-    """Eq. 20: the mean cost at each point of an RB-EROC curve."""
-    x, y = curve
-    return (1 - prevalence) * x + prevalence * y
-
-
-def risk(readings: Readings, rules: ScoringRules) -> Kernel:
-    """The mean cost at the prevalence, with the threshold that makes it least."""
-    prevalence = rules.prevalence
-    best_point = int(risk_along(rb_eroc_curve(readings, rules), prevalence).argmin())
-    readings = rated(readings)
-    costs = _costs_at(readings, rules, best_point)
-    terms = [Term("either", prevalence * costs.present), Term("either", absent=(1 - prevalence) * costs.absent)]
-    return Kernel(readings, terms)
-
-
-def _costs_at(readings: Readings, rules: ScoringRules, point: int) -> Margins:
-    """Each image's cost at one point of the curve."""
-    if readings.traced:
-        path = TracedPath(readings)
-        places, _, _ = path.points()
-        return path.costs_at(places[point])
-    costs = pair_costs(readings, rules)
-    ranks = readings.ranks
-    threshold = ranks.levels - point
-    return Margins(
-        np.where(ranks.present >= threshold, costs.hit, costs.false_negative),
-        np.where(ranks.absent >= threshold, costs.false_positive, costs.true_negative),
-    )

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from readerlab.analysis.measures.cost_paths import CostPaths
 from readerlab.analysis.measures.kernel import Kernel, Margins, Term
 from readerlab.analysis.measures.readings import Readings, TracedCosts, rank_together
 from readerlab.core.types import Array
@@ -52,12 +53,12 @@ class TracedPath:
         y = np.cumsum(np.append(self.present.costs[:, 0].mean(), dy))
         return np.append(-1, places), x, y
 
-    def costs_at(self, place: int) -> Margins:
-        """Each image's cost at one of the curve's points."""
-        return Margins(
-            self._class_costs_at(self.present, self.present_places, place),
-            self._class_costs_at(self.absent, self.absent_places, place),
-        )
+    def cost_paths(self) -> list[CostPaths]:
+        """How the cost of each present image, and of each absent one, changes from place to place."""
+        return [
+            CostPaths.of_traced(self.present, self.present_places, self._progress),
+            CostPaths.of_traced(self.absent, self.absent_places, self._progress),
+        ]
 
     def _trapezoids(self) -> Margins:
         heights = self.present.midpoints
@@ -86,10 +87,7 @@ class TracedPath:
         places = np.concatenate([starts, switch_places, starts + self.places_per_step - 1])
         return places, np.concatenate([drifts / 2, traced.jumps, drifts / 2]) / images
 
-    def _class_costs_at(self, traced: TracedCosts, switch_places: Array, place: int) -> Array:
-        if place < 0:
-            return traced.costs[:, 0]
-        step, within = divmod(place, self.places_per_step)
-        drifted = 1.0 if within == self.places_per_step - 1 else 0.5
-        progress = np.where(traced.switch_steps == step, switch_places <= place, drifted)
-        return traced.costs[:, step] + progress * traced.changes[:, step]
+    def _progress(self, places: Array) -> Array:
+        """(step, place): the share of each step's drift that has happened."""
+        starts = np.arange(self.present.changes.shape[1])[:, None] * self.places_per_step
+        return 0.5 * (places >= starts) + 0.5 * (places >= starts + self.places_per_step - 1)

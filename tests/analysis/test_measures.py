@@ -9,6 +9,7 @@ from scored_tables import QUADRATIC, has_note, rated_trials, ratings, trials
 
 from readerlab import api
 from readerlab.analysis.measures import catalogue
+from readerlab.analysis.measures.cost_paths import GroupedCosts
 from readerlab.analysis.measures.detectability import dprime_from_pc, pc_from_dprime
 from readerlab.analysis.measures.kernel import Kernel, Term, bounds_of
 from readerlab.analysis.measures.measure import LOWER, Measure, ScoringRules
@@ -50,22 +51,15 @@ def test_sorting_gives_what_all_pairs_give(seed, measure):
     assert se**2 == pytest.approx(variance if variance >= 0 else np.nan, nan_ok=True)
 
 
-def test_the_area_is_the_area_under_the_curve_and_the_risk_its_best_point():
+def test_the_area_is_the_area_under_the_curve():
     table = ratings(1, readers=1, cases=40)
     results = api.score(table, protocol=QUADRATIC, prevalence=0.3)
     curves = api.curves(table, protocol=QUADRATIC)
     assert area_under(curves, "rb_eroc") == pytest.approx(results.get("area").estimate)
     assert area_under(curves, "roc") == pytest.approx(results.get("auc").estimate)
 
-    present, absent = table[table.truth == 1], table[table.truth == 0]
+    present = table[table.truth == 1]
     errors = present.estimate_a - present.true_a
-    risks = []
-    for threshold in range(6):
-        absent_costs = (absent.score >= threshold) * absent.estimate_a**2
-        present_costs = np.where(present.score >= threshold, errors**2, 2 * present.true_a**2)
-        risks.append(0.7 * absent_costs.mean() + 0.3 * present_costs.mean())
-    assert [results.get("risk").estimate, results.get("risk").prevalence] == pytest.approx([min(risks), 0.3])
-    assert curves[curves.curve == "risk"].y.iloc[30] == pytest.approx(min(risks))
 
     rms = np.sqrt(np.mean(errors**2))
     assert [results.get("bias_a").estimate, results.get("rmse_a").estimate] == pytest.approx([errors.mean(), rms])
@@ -85,10 +79,15 @@ def test_rated_pairs_have_the_areas_of_their_curves_however_they_are_paired(kind
         assert results.get(measure, reader="model").estimate == pytest.approx(area_under(curves, curve))
     assert results.get("pc", reader="model").estimate == table.correct.mean()
 
+    within_patients = np.arange(30).reshape(10, 3)[:, ::-1].ravel()  # The risk leaves out whole patients.
+    table[["absent_rating", "absent_a"]] = table[["absent_rating", "absent_a"]].to_numpy()[within_patients]
+    same_patients = api.score(table, protocol=QUADRATIC).get("risk", reader="model")
+    assert same_patients.estimate == pytest.approx(results.get("risk", reader="model").estimate)
+
     table[["absent_rating", "absent_a"]] = table[["absent_rating", "absent_a"]].to_numpy()[::-1]
     table["correct"] = table.present_rating > table.absent_rating
     repaired = api.score(table, protocol=QUADRATIC)
-    for measure in ("penalty", "area", "common_area", "risk"):
+    for measure in ("penalty", "area", "common_area"):
         row = repaired.get(measure, reader="model")
         assert row.estimate == pytest.approx(results.get(measure, reader="model").estimate)
         assert row.pairs == "all"
@@ -150,8 +149,9 @@ def test_a_traced_curve_has_the_traced_area_and_the_mean_costs_at_each_point():
     path = TracedPath(readings)
     places, x, y = path.points()
     assert np.trapezoid(y, x) == pytest.approx(Kernel(readings, path.area_terms()).value)
-    assert [path.costs_at(place).absent.mean() for place in places] == pytest.approx(x)
-    assert [path.costs_at(place).present.mean() for place in places] == pytest.approx(y)
+    for paths, means in zip(path.cost_paths(), (y, x), strict=True):
+        costs = GroupedCosts(paths, np.arange(len(paths.places)), len(paths.places))
+        assert costs.sums_at(places).mean(axis=0) == pytest.approx(means)
     assert x[-1] == pytest.approx(readings.absent.traced.costs[:, -1].mean())
 
 
@@ -191,7 +191,8 @@ def test_application_two_from_ratings_has_the_area_of_its_curve():
     strips = 30 * curve.x.iloc[0] + (20 - curve.x.iloc[-1]) * curve.y.iloc[-1]
     results = api.score(table, protocol=protocol)
     assert results.get("common_area").estimate == pytest.approx(np.trapezoid(curve.y, curve.x) + strips)
-    assert results.get("risk").estimate == pytest.approx((curve.x + curve.y).min() / 2)
+    risks = api.curves(table, protocol=protocol).query("curve == 'risk'")
+    assert results.get("risk").estimate == pytest.approx(np.interp(0.5, risks.x, risks.y))
     assert results.get("bias_phi_a").estimate == pytest.approx((table.estimate_phi_a - table.true_phi_a).mean())
 
 

@@ -46,10 +46,13 @@ def test_the_ideals_area_is_that_of_its_curve_where_its_estimates_vary(tmp_path)
     study = api.stimuli(protocol, tmp_path / "study")
     results = api.observe(study)
     curves = api.curves(study).query("curve == 'rb_eroc'")
+    risks = api.curves(study).query("curve == 'risk'")
     assert curves.reader.nunique() == 3
     for name, curve in curves.groupby("reader"):
         assert results.get("area", reader=name).estimate == pytest.approx(np.trapezoid(curve.y, curve.x))
-        assert results.get("risk", reader=name).estimate == pytest.approx((curve.x + curve.y).min() / 2)
+        plotted = risks[risks.reader == name]
+        assert results.get("risk", reader=name).estimate == pytest.approx(np.interp(0.5, plotted.x, plotted.y))
+        assert results.get("risk", reader=name).estimate > (curve.x + curve.y).min() / 2
 
 
 def test_a_protocol_overrides_only_the_tables_that_it_states(study):
