@@ -5,6 +5,8 @@ import numpy as np
 from readerlab.core.errors import InputError
 from readerlab.core.types import Array
 
+_CLASS_SIZE_COUNTED_IN_FULL = 5
+
 
 def held_out_sets(has_signal: Array, patients: Array | None = None) -> list[Array]:
     """Every fourth image of each class or, where that would be fewer than two, each pair of images in turn.
@@ -53,13 +55,15 @@ def clearly_lower(losses: Array, rival_losses: Array, patients: Array | None, st
     return len(gains) > 1 and bool(gains.mean() > standard_errors * gains.std(ddof=1) / np.sqrt(len(gains)))
 
 
-def variance_factor(held_out_separation: float, training_separation: float) -> float:
+def variance_factor(held_out_separation: float, training_separation: float, class_size: float = np.inf) -> float:
     """What learning the signal multiplies a cross-fitted score's variance by, from 1 to 2.
 
     A separation is the mean rating with the signal less that without. The share of it that is lost on held-out images
     is the share of the template that is noise from the training images. That noise acts twice, as image i's moves j's
     rating just as j's moves i's, and a variance that takes the ratings as fixed counts it only once.
+
+    With few images in a class, the jackknife already counts some of it twice. That allowance was set by simulation.
     """
-    if training_separation <= 0:
-        return 2.0
-    return 1 + float(np.clip(1 - held_out_separation / training_separation, 0, 1))
+    noise_share = 1 - held_out_separation / training_separation if training_separation > 0 else 1.0
+    not_yet_counted = max(1 - _CLASS_SIZE_COUNTED_IN_FULL / class_size, 0)
+    return 1 + not_yet_counted * float(np.clip(noise_share, 0, 1))

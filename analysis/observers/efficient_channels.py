@@ -23,6 +23,8 @@ from readerlab.core.types import Array
 from readerlab.stimuli.covariance import Covariance
 
 _SAMPLE_WEIGHTS = (0.3, 0.7, 1.0)
+_MANY_IMAGES = 500
+"""With this many, channels that weren't needed cost almost nothing, so less evidence for them is enough."""
 
 
 def refined_design(signal: Array, mean: Array, covariance: Covariance, sample: LabelledImages) -> Design:
@@ -65,7 +67,8 @@ def refined_design(signal: Array, mean: Array, covariance: Covariance, sample: L
         counts = (template + 4, template + 7, len(channels))
         errors = {choice: held_out_errors(*choice) for choice in itertools.product(counts, _SAMPLE_WEIGHTS)}
         best = min(errors, key=lambda choice: errors[choice].sum())
-        if clearly_lower(errors[best], (outputs[:, 0] / difference[0]) ** 2, sample.patients, standard_errors=1):
+        standard_errors = 1 if len(outputs) >= _MANY_IMAGES else 2
+        if clearly_lower(errors[best], (outputs[:, 0] / difference[0]) ** 2, sample.patients, standard_errors):
             kept, sample_weight = best
     moments = Moments(moments.absent_mean[:kept], None, [blended(outputs, sample_weight)[:kept, :kept]])
     return Design.optimal(channels[:kept], moments, difference[:kept], np.zeros((kept, kept)))

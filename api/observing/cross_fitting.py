@@ -103,7 +103,7 @@ def _cross_fit(
     if not training_separations:
         return answers, None
     separation = answers.ratings[:, 0].mean() - answers.ratings[:, 1:].mean()
-    return answers, variance_factor(separation, float(np.mean(training_separations)))
+    return answers, variance_factor(separation, float(np.mean(training_separations)), len(answers.ratings))
 
 
 def contrast_factor(task: TaskContext, trials: ImportedTrials, ratings: Array) -> float:

@@ -146,16 +146,15 @@ class ClusteredField(BackgroundModel):
     def _mean_blob(self) -> tuple[float, Array]:
         """A blob's sum and its |FFT|², averaged over evenly spread angles and sub-pixel offsets.
 
-        So few offsets overweight the blob's cusp. With the default blobs, the power is 1% high at 0.25 cycles per
-        pixel and 6% high at Nyquist. A finer average would change the amplitudes that [difficulty] gives a seed.
+        The offsets are the middles of an 8 x 8 grid. One nearer a pixel's centre would overweight the cusp.
         """
-        from scipy.stats.qmc import Sobol  # scipy.stats is slow to import, and drawing doesn't need it.
-
         count = 64
+        offsets = (np.indices((8, 8)).reshape(2, count).T + 0.5) / 8
+        turns = (np.arange(count) * 27 % count + 0.5) / count  # A step of 27 gives neighbours unlike angles.
         height, width = self.domain.shape
         total = 0.0
         power = np.zeros(self.domain.shape)
-        for turn, row, column in Sobol(3, scramble=False).random(count) + 0.5 / count:
+        for turn, (row, column) in zip(turns, offsets, strict=True):
             blob = self.render(np.array([[row, column]]), np.array([turn * np.pi]), np.arange(height), np.arange(width))
             total += blob.sum()
             power += np.abs(self.domain.fft(blob)) ** 2
