@@ -58,7 +58,7 @@ _FIGURES = (
         "common_area",
         "prevalence",
         "least mean cost",
-        "Risk against prevalence, at each one's best threshold. Lower is better.",
+        "Risk against prevalence, with each case scored at a threshold chosen without it. Lower is better.",
     ),
     _CurveFigure(
         "roc", "auc", _FALSE_POSITIVES, "true-positive fraction", "Empirical ROC curves.", needs_rated_readers=True
