@@ -52,7 +52,7 @@ class Dataset:
     @cached_property
     def panel(self) -> ReaderPanel:
         """Who is in the mean over readers."""
-        return ReaderPanel.of(self.cells, self.unfinished)
+        return ReaderPanel.of(self.cells, self.unfinished, self.table.blanks)
 
     @cached_property
     def design(self) -> StudyDesign:

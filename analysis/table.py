@@ -59,11 +59,14 @@ class Table:
         What the user should know about how the table was read.
     unused : list of str
         The headers of the user's columns that are not in `frame`.
+    blanks : set of (str, str)
+        Each condition and reader that had rows with no answer. Those rows are not in `frame`.
     """
 
     frame: pd.DataFrame
     notes: list[str] = field(default_factory=list)
     unused: list[str] = field(default_factory=list)
+    blanks: set[tuple[str, str]] = field(default_factory=set)
 
     @property
     def shape(self) -> Shape:

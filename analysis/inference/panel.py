@@ -13,7 +13,7 @@ from readerlab.core.text import counted, listed
 from readerlab.core.types import Array
 
 _ENOUGH_CASES = 50
-"""Of each class. A table doesn't say what was planned, so a reader with this many is taken as finished."""
+"""Of each class. In a table, a reader with this many and no blank rows is taken as finished."""
 
 
 @dataclass(frozen=True)
@@ -39,8 +39,16 @@ class ReaderPanel:
     """Why, by reader."""
 
     @classmethod
-    def of(cls, cells: Sequence[Readings], unfinished: Collection[str] | None = None) -> ReaderPanel:
-        """The panel of these cells. A study knows which readers are `unfinished`; a table doesn't.
+    def of(
+        cls,
+        cells: Sequence[Readings],
+        unfinished: Collection[str] | None = None,
+        blanks: Collection[tuple[str, str]] = (),
+    ) -> ReaderPanel:
+        """The panel of these cells.
+
+        A study knows which readers are `unfinished`. A table shows only its `blanks`: the conditions and readers that
+        have rows with no answer.
 
         Readers weigh the same in a mean, so one with a few answers would swamp it with noise. Leaving that reader out
         of one condition alone would compare different people, so they are left out of all. Where that would leave a
@@ -49,7 +57,10 @@ class ReaderPanel:
         kinds = {cell.reader: cell.kind for cell in cells}
         averaged = averaged_kind(kinds.values())
         by_condition = by_conditions(cell for cell in cells if cell.kind == averaged)
-        shortfalls = [found for group in by_condition.values() for found in _shortfalls(group, unfinished)]
+        shortfalls = []
+        for condition, group in by_condition.items():
+            with_blanks = {reader for name, reader in blanks if name == condition}
+            shortfalls += _shortfalls(group, unfinished, with_blanks)
         short_somewhere = {shortfall.reader for shortfall in shortfalls}
         left_out = set()
         for condition, group in by_condition.items():
@@ -114,13 +125,17 @@ def by_conditions(cells: Iterable[Readings]) -> dict[str, list[Readings]]:
     return groups
 
 
-def _shortfalls(group: Sequence[Readings], unfinished: Collection[str] | None) -> list[Shortfall]:
+def _shortfalls(
+    group: Sequence[Readings], unfinished: Collection[str] | None, with_blanks: set[str]
+) -> list[Shortfall]:
     """The readers who are short of cases in one condition."""
-    if unfinished is None:
-        suspects = [cell for cell in group if min(len(cell.present), len(cell.absent)) < _ENOUGH_CASES]
-    else:
-        suspects = [cell for cell in group if cell.reader in unfinished]
-    if not suspects and not unfinished:
+    with_trials_left = with_blanks.union(unfinished or ())
+    suspects = []
+    for cell in group:
+        has_few = min(len(cell.present), len(cell.absent)) < _ENOUGH_CASES
+        if cell.reader in with_trials_left or (unfinished is None and has_few):
+            suspects.append(cell)
+    if not suspects and not with_trials_left:
         return []
     condition = group[0].condition
     cases = {cell: set(cell.distinct_cases.tolist()) for cell in group}
@@ -137,7 +152,7 @@ def _shortfalls(group: Sequence[Readings], unfinished: Collection[str] | None) -
             most = max(len(cases[other]) for other in ahead)
             shortfalls.append(Shortfall(cell.reader, condition, len(cases[cell]), most))
     most = max(len(read) for read in cases.values())
-    not_begun = sorted(set(unfinished or ()) - {cell.reader for cell in group})
+    not_begun = sorted(with_trials_left - {cell.reader for cell in group})
     return shortfalls + [Shortfall(reader, condition, 0, most) for reader in not_begun]
 
 

@@ -8,6 +8,7 @@ from scored_tables import has_note, ratings, trials
 from readerlab import api
 from readerlab.analysis.inference.panel import ReaderPanel
 from readerlab.analysis.measures.readings import ClassReadings, Readings
+from support import read, small
 
 NUMBERS = ["estimate", "se", "df", "low", "high"]
 
@@ -33,6 +34,37 @@ def test_an_unfinished_reader_changes_no_mean_or_difference(answered, method):
     assert (row.estimate, row.in_mean) == (0, False)
     assert has_note(results, "late is left out", "in b where another reader answered 50")
     assert api.plan(pd.concat([finished, late]), effect=0.1).cases(8) == api.plan(finished, effect=0.1).cases(8)
+
+
+@pytest.mark.parametrize(("cases", "answered"), [(50, 0), (50, 2), (200, 60)])
+def test_blank_rows_show_that_a_reader_is_unfinished(cases, answered):
+    finished = trials(conditions="ab", readers=3, cases=cases)
+    late = trials(1, conditions="ab", readers=1, cases=cases, pc=0.5).assign(reader="late")
+    late["correct"] = late.correct.where((late.condition == "a") | (late.case < answered))
+    results = api.score(pd.concat([finished, late]))
+    pd.testing.assert_frame_equal(results.differences, api.score(finished).differences)
+    assert has_note(results, "late is left out", f"answered {answered} cases in b")
+
+
+@pytest.mark.parametrize(
+    "rows", ["(reader < 2) == (condition == 'a')", "(reader < 2) == (case < 35)", "case != reader"]
+)
+def test_blank_rows_that_are_few_or_by_design_leave_no_one_out(rows):
+    table = trials(conditions="ab")
+    results = api.score(table.assign(correct=table.correct.where(table.eval(rows))))
+    pd.testing.assert_frame_equal(results.results, api.score(table.query(rows)).results)
+
+
+def test_a_condition_not_begun_in_a_study_changes_no_difference(tmp_path):
+    conditions = {"a": {}, "b": {"noise": {"sigma": 20}}}
+    study = api.stimuli(small(task={"trials": 6}, conditions=conditions), tmp_path / "study", workers=1)
+    for reader in ("Ann", "Bob"):
+        read(study, reader)
+    read(study, "Cy", trials=6, right=False)
+    assert api.response_table(study).query("reader == 'Cy'").condition.nunique() == 1
+    results = api.score(study, measure="pc")
+    assert [results.get("pc", name).estimate for name in conditions] == [1, 1]
+    assert has_note(results, "Cy is left out", "answered 0 cases")
 
 
 def test_a_reader_with_few_cases_of_one_class_is_unfinished():
