@@ -9,7 +9,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from readerlab.core.columns import IGNORE, Columns
+from readerlab.core.columns import IGNORE, Columns, determines, names_a_person
 from readerlab.core.errors import InputError
 from readerlab.core.sheets import TRUTH_WORDS, Sheet
 from readerlab.study.tables.choices import matches_answer
@@ -17,10 +17,16 @@ from readerlab.study.tables.source import LongTable, TableSource
 
 _LOOP_INDEX = ".thisindex"
 _RESPONSES = (".keys", ".clicked_name")
+_RATINGS = (".response", ".rating")
 _RIGHT_ANSWER = r"corr(ect)?_?(ans|answer|key|resp|response|target)"
 _DATES = ("date", "datestr")
-_BOOKKEEPING = {"thisn", "thistrialn", "thisrepn", "notes", "piloting", "framerate", "psychopyversion", *_DATES}
+_COUNTERS = ("thisn", "thistrialn", "thisrepn")
+_BOOKKEEPING = {*_COUNTERS, "notes", "piloting", "framerate", "psychopyversion", *_DATES}
 _BOOKKEEPING |= {"expname", "expversion", "expstart"}
+_READERS_OWN = ("score", "present_rating", "absent_rating", "chosen_side", "localized", "utility", "seconds")
+"""Roles for what a reader did, which a conditions file can't know."""
+_FEW_ROWS = 10
+"""A conditions file as short as this lists kinds of trial rather than images, and so repeats its values by design."""
 
 
 def is_builder_file(source: TableSource) -> bool:
@@ -41,17 +47,54 @@ def read_builder_file(source: TableSource) -> LongTable:
     users = [header for header in sheet.headers if "." not in header and header not in _BOOKKEEPING]
     kept = {header: header for header in (*users, *columns.mapped.values())}
 
-    headers = columns.assign(sheet.with_columns(kept))
-    if "position" not in columns.mapped:
-        headers.pop("position", None)  # In a conditions file this is a place on the screen, not the order of reading.
+    headers = _assign_roles(sheet, kept, loops, columns)
     notes = _find_responses(sheet, headers, columns)
     sheet = _trials_of_one_loop(sheet, headers, loops)
 
     kept |= {header: header for header in headers.values()}
     table = LongTable.of(sheet.with_columns(kept), headers)
     table.notes = notes
+    table.harmless = {"session"}
+    if len(sheet.frame[loops].drop_duplicates()) <= _FEW_ROWS:
+        table.harmless |= {header for header in users if sheet.frame[header].nunique() > 1}
     table.sheet.frame = table.sheet.frame.assign(**_implied_columns(sheet, table.sheet, loops))
     return table
+
+
+def _assign_roles(sheet: Sheet, kept: dict[str, str], loops: list[str], columns: Columns) -> dict[str, str]:
+    """The header for each role. Unless it is mapped, no column of a conditions file is the reader or what they did."""
+    unmapped = [header for header in kept if header not in columns.mapped.values() and header not in columns.ignored]
+    named_as_readers = [header for header in unmapped if columns.role_of(header) == "reader"]
+    of_cases = [header for header in named_as_readers if _describes_cases(sheet, header, loops)]
+    headers = columns.assign(sheet.with_columns({header: header for header in kept if header not in of_cases}))
+    for header in filter(names_a_person, of_cases):
+        headers.setdefault("patient", header)
+    for role, header in list(headers.items()):
+        is_readers_own = role in _READERS_OWN or role.startswith("estimate_")
+        # In a conditions file, `position` is a place on the screen and not the order of reading.
+        if role not in columns.mapped and (role == "position" or (is_readers_own and _precedes_loops(sheet, header))):
+            del headers[role]
+    return headers
+
+
+def _describes_cases(sheet: Sheet, header: str, loops: list[str]) -> bool:
+    """Whether a column such as `subject` came from a conditions file, and not from the dialog that names the reader."""
+    if header == "participant":
+        return False
+    column = sheet.frame[header].dropna()
+    if "participant" in sheet:
+        # In a file whose columns were sorted, the dialog's precede the loop's too.
+        is_listed = _precedes_loops(sheet, header) and not _precedes_loops(sheet, "participant")
+        varies = not determines(sheet.frame["participant"][column.index], column)
+        return varies or (is_listed and names_a_person(header))
+    rows = sheet.frame.groupby(loops, dropna=False).ngroup()
+    return column.nunique() > 1 and determines(rows[column.index], column)
+
+
+def _precedes_loops(sheet: Sheet, header: str) -> bool:
+    """A conditions file's columns come before the loop's own, except online."""
+    first_of_loop = min(place for place, name in enumerate(sheet.headers) if ".this" in name or name in _COUNTERS)
+    return header in sheet.headers[:first_of_loop]
 
 
 def _only(sheet: Sheet, pattern: str, role: str, columns: Columns) -> str | None:
@@ -71,9 +114,12 @@ def _find_responses(sheet: Sheet, headers: dict[str, str], columns: Columns) -> 
     What a component recorded comes before a column that is merely named `correct` or `response`, since a conditions
     file may use those names for the right answer.
     """
-    if "score" in columns.mapped or ("score" in headers and "truth" in headers and "correct" not in columns.mapped):
+    if "score" in columns.mapped:
         return []
-    if "answer" not in headers and (answer := _only(sheet, _RIGHT_ANSWER, "answer", columns)):
+    if "score" in headers and "truth" in headers and not columns.mapped.keys() & {"correct", "response"}:
+        _require_readers_rating(sheet, headers["score"], columns)
+        return []
+    if "answer" not in columns.mapped and (answer := _only(sheet, _RIGHT_ANSWER, "answer", columns)):
         headers["answer"] = answer
     if "correct" not in columns.mapped and "response" in columns.mapped and "answer" in headers:
         headers.pop("correct", None)
@@ -83,6 +129,21 @@ def _find_responses(sheet: Sheet, headers: dict[str, str], columns: Columns) -> 
         return _use_component_score(sheet, headers, scored, columns)
     _use_component_response(sheet, headers, columns)
     return []
+
+
+def _require_readers_rating(sheet: Sheet, header: str, columns: Columns) -> None:
+    """Online, a `rating` may be a conditions file's. It is the reader's if it mirrors what a component recorded."""
+    rated = sheet.frame[sheet.frame[header].notna()]
+    recorded = [name for name in sheet.headers if name.endswith((*_RESPONSES, *_RATINGS)) and rated[name].nunique() > 1]
+    for name in recorded:
+        if determines(rated[name], rated[header]) and determines(rated[header], rated[name]):
+            return
+    if recorded:
+        raise InputError(
+            f"{sheet.source}: '{header}' is not what {recorded[0]} recorded, so it may come from the conditions file. "
+            f"If it is the reader's rating, add {columns.spell('score', header)}. "
+            f"If not, add {columns.spell(header, IGNORE)}."
+        )
 
 
 def _use_component_score(sheet: Sheet, headers: dict[str, str], scored: str, columns: Columns) -> list[str]:
@@ -122,11 +183,10 @@ def _use_component_response(sheet: Sheet, headers: dict[str, str], columns: Colu
 
 
 def _is_from_conditions(sheet: Sheet, header: str, headers: dict[str, str]) -> bool:
-    """A conditions file's columns come before the loop's own, except online. There, one may repeat the right answer."""
-    first_of_loop = min(place for place, name in enumerate(sheet.headers) if ".this" in name)
+    """Online, where its place doesn't show it, a conditions file's column may repeat the right answer."""
     repeats_answer = "answer" in headers and sheet.frame[header].equals(sheet.frame[headers["answer"]])
     has_component = any(name.endswith(_RESPONSES) for name in sheet.headers)
-    return header in sheet.headers[:first_of_loop] or (repeats_answer and has_component)
+    return _precedes_loops(sheet, header) or (repeats_answer and has_component)
 
 
 def _require_same_score(sheet: Sheet, headers: dict[str, str], columns: Columns) -> None:

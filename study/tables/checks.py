@@ -1,17 +1,18 @@
 """Checks that need every file's rows together: names, doubtful columns, contradictions and duplicates."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import union_categoricals
 
-from readerlab.analysis.table import Shape, combined_codes, shape_of
+from readerlab.analysis.table import NAMES, Shape, combined_codes, shape_of
 from readerlab.core.columns import IGNORE, Columns, determines, names_a_person, possible_role
 from readerlab.core.errors import InputError
 from readerlab.core.text import two_spellings
 from readerlab.core.types import Array
+from readerlab.study.tables import spare_columns
 from readerlab.study.tables.standard import StandardTable
 
 
@@ -70,9 +71,51 @@ def _check_spelling(table: JoinedTable, name: str) -> None:
         raise InputError(f"{second_place}: {name} is '{second}', but '{first}' in {first_place}. Spell it one way.")
 
 
+def check_leading_zeros(table: JoinedTable) -> None:
+    """Refuse `001` beside `1`, since a spreadsheet drops the zeros of any file that it saves."""
+    frame = table.frame
+    for name in NAMES:
+        if name not in frame or name == "repeat":
+            continue
+        for first, second in _same_numbers(frame[name].cat.categories):
+            is_first, is_second = frame[name] == first, frame[name] == second
+            if name == "case":
+                # A reader who read both as different cases shows that the zeros are meant.
+                readings = combined_codes(frame, ["reader", "condition", "repeat"])
+                if np.isin(readings[is_first], readings[is_second]).any():
+                    break
+            raise InputError(
+                f"{table.place(int(np.argmax(is_second)))}: {name} is '{second}', but '{first}' in "
+                f"{table.place(int(np.argmax(is_first)))}. A spreadsheet may have dropped the leading zeros. "
+                f"Spell one {name} one way, or give different ones names that differ in more than zeros."
+            )
+
+
+def _same_numbers(names: pd.Index) -> Iterator[tuple[str, str]]:
+    """The pairs of names that are one whole number with more or fewer leading zeros."""
+    spellings = np.asarray(names).tolist()
+    if "\n0" not in "\n" + "\n".join(spellings) or len(set(map(len, spellings))) == 1:
+        return  # A table may have a million names, and this is several times quicker than the loop.
+    seen: dict[str, str] = {}
+    for spelling in filter(str.isdecimal, spellings):
+        first = seen.setdefault(spelling.lstrip("0"), spelling)
+        if first != spelling:
+            yield first, spelling
+
+
 def check_structure(table: JoinedTable, columns: Columns) -> None:
     """Stop at any column that may be a patient, condition, slice or pair, and is not used as one."""
     used = table.frame.reset_index(drop=True)
+    _check_headers(table, used, columns)
+    source = table.parts[0].source
+    spare = pd.concat([part.spare for part in table.parts], ignore_index=True)
+    spare_columns.refuse_structure(source, spare, used, table.shape, columns)
+    if len(table.parts) > 1:
+        spare_columns.refuse_settings_of_files(source, spare, used, pd.Series(table.origin), columns)
+
+
+def _check_headers(table: JoinedTable, used: pd.DataFrame, columns: Columns) -> None:
+    """A header such as `dose` raises a doubt even where the values alone would not."""
     source = table.parts[0].source
     doubtful = pd.concat([part.doubtful for part in table.parts], ignore_index=True)
     doubtful = doubtful[[header for header in doubtful if header not in columns.ignored]]

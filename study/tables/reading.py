@@ -39,6 +39,7 @@ def read_table(source: TableLike, columns: Mapping[str, str] | None = None) -> T
     given = [source] if isinstance(source, pd.DataFrame) else table_paths(source)
     parts = _read_parts(given, vocabulary, alternatives)
     joined = checks.join(parts)
+    checks.check_leading_zeros(joined)
     checks.check_structure(joined, vocabulary)
 
     notes = list(dict.fromkeys(note for part in parts for note in part.notes))
@@ -82,6 +83,8 @@ def _set_aside_unanswered(table: Table) -> None:
         counts = frame.loc[blank, "reader"].value_counts()
         by_reader = listed((f"{reader}: {count}" for reader, count in counts.items() if count), 20)
         table.notes.append(f"{blank.sum()} of {len(frame)} trials are unanswered, and are not scored ({by_reader}).")
+        cells = frame.loc[blank, ["condition", "reader"]].drop_duplicates()
+        table.blanks = set(cells.itertuples(index=False, name=None))
         table.frame = frame[~blank]
 
 

@@ -79,12 +79,15 @@ class LongTable:
         All the user's columns under their own headers, in the same rows.
     notes : list of str
         What the user should know about how it was read.
+    harmless : set of str
+        The headers whose values the layout accounts for, so that they are no sign of patients or conditions.
     """
 
     sheet: Sheet
     headers: dict[str, str]
     original: Sheet
     notes: list[str] = field(default_factory=list)
+    harmless: set[str] = field(default_factory=set)
 
     @classmethod
     def of(cls, sheet: Sheet, headers: dict[str, str]) -> LongTable:

@@ -14,6 +14,7 @@ from readerlab.core.types import Array
 from readerlab.study.tables import roles
 from readerlab.study.tables.choices import choices_in, matches_answer
 from readerlab.study.tables.source import LongTable
+from readerlab.study.tables.spare_columns import is_harmless
 
 _SIDE_WORDS = {"left": 0.0, "right": 1.0, "first": 0.0, "second": 1.0}
 _READER_KINDS = ("human", "simulated", "observer")
@@ -36,7 +37,9 @@ class StandardTable:
     unused : list of str
         The headers that fill no role in this shape of table.
     doubtful : DataFrame
-        The unused columns that may be a patient, condition, slice or pair.
+        The unused columns whose headers suggest a patient, condition, slice or pair.
+    spare : DataFrame
+        The unused columns that are to be judged by their values.
     compared : bool
         Whether `correct` came from comparing `response` with `answer`.
     notes : list of str
@@ -48,6 +51,7 @@ class StandardTable:
     headers: dict[str, str]
     unused: list[str]
     doubtful: pd.DataFrame
+    spare: pd.DataFrame
     compared: bool
     notes: list[str]
 
@@ -72,7 +76,9 @@ def standardise(table: LongTable, columns: Columns) -> StandardTable:
     used = {header for role, header in table.headers.items() if role in frame or role == "repeat_of"}
     unused = [header for header in table.original.headers if header not in used]
     doubtful = table.original.frame[[header for header in unused if possible_role(header)]]
-    return StandardTable(sheet.source, frame, table.headers, unused, doubtful, compared, table.notes + notes)
+    settled = table.harmless | columns.ignored
+    spare = table.original.frame[[name for name in unused if name not in settled and not is_harmless(name, columns)]]
+    return StandardTable(sheet.source, frame, table.headers, unused, doubtful, spare, compared, table.notes + notes)
 
 
 def _shape(table: LongTable, columns: Columns) -> Shape:

@@ -47,6 +47,65 @@ def test_conditions_written_last_are_not_the_score_either():
     assert scores.tolist() == builder_file("correct")["key_resp.corr"].tolist()
 
 
+def with_conditions(raw, online=False, **columns):
+    """A Builder file with more columns in its conditions file, each given as a function of the row there."""
+    added = pd.DataFrame({name: value(raw["trials.thisIndex"]) for name, value in columns.items()})
+    return pd.concat([raw, added] if online else [added, raw], axis=1)
+
+
+@pytest.mark.parametrize("online", [False, True])
+def test_a_conditions_column_never_replaces_the_right_answer(online):
+    raw = builder_file("position")
+    unscored = raw.drop(columns=["key_resp.corr", "trials.key_resp.corr"])
+    table = with_conditions(unscored, online, answer=lambda row: np.where(row % 4 < 2, "left", "right"))
+    assert read_table(table).frame.correct.tolist() == raw["key_resp.corr"].tolist()
+
+
+def test_a_conditions_files_ratings_are_not_the_readers():
+    raw = builder_file("position")
+    listed = {"truth": lambda row: row % 2, "rating": lambda row: row % 5}
+    assert api.score(with_conditions(raw, **listed)).get("pc").estimate == pytest.approx(raw["key_resp.corr"].mean())
+    assert "present_rating" not in read_table(with_conditions(raw, present_rating=lambda row: row % 5)).frame
+    online = with_conditions(raw, online=True, **listed)
+    with pytest.raises(api.InputError, match=r"add --column score=rating. If not, add --column rating=ignore"):
+        read_table(online)
+    assert read_table(online, {"rating": "ignore"}).shape == "trials"
+    assert read_table(online.assign(**{"slider.response": online.rating})).shape == "ratings"
+
+
+def test_a_rating_that_code_stored_is_the_readers():
+    table = with_conditions(builder_file("position"), truth=lambda row: row % 2)
+    table["key_resp.keys"] = table["trials.key_resp.keys"] = "space"
+    table.insert(table.columns.get_loc("key_resp.keys"), "rating", table.truth + 3)
+    assert api.score(table).get("auc").estimate == 1
+
+
+@pytest.mark.parametrize("online", [False, True])
+@pytest.mark.parametrize("readers", ["a", "abc"])
+def test_a_conditions_files_subject_is_the_patient(tmp_path, readers, online):
+    for reader in readers:
+        table = with_conditions(builder_file("position", reader), online, subject=lambda row: row // 4)
+        table.to_csv(tmp_path / f"{reader}.csv", index=False)
+    counts = read_table(tmp_path).counts
+    assert (counts.readers, counts.patients) == (len(readers), 10)
+
+
+def test_a_conditions_files_radiologist_is_not_the_reader():
+    table = with_conditions(builder_file("position"), radiologist=lambda row: row // 20)
+    with pytest.raises(api.InputError, match="radiologist=ignore"):
+        read_table(table)
+    assert set(read_table(table, {"radiologist": "ignore"}).frame.reader) == {"a"}
+
+
+def test_a_setting_in_builders_dialog_is_not_pooled(tmp_path):
+    for session, aided in enumerate(["no", "yes"]):
+        run = builder_file("position").assign(aided=aided, session=session, date=f"day {session}")
+        run.to_csv(tmp_path / f"{session}.csv", index=False)
+    with pytest.raises(api.InputError, match=r"add --column condition=aided. If not, add --column aided=ignore.$"):
+        read_table(tmp_path)
+    assert read_table(tmp_path, {"condition": "aided"}).counts.conditions == 2
+
+
 @pytest.mark.filterwarnings("error")
 def test_one_loop_is_picked_from_a_wide_builder_file():
     path = SAVED / "builder-many-columns" / "data.csv"

@@ -38,6 +38,106 @@ def test_a_possible_patient_stops_with_options_that_work(header):
     assert error_of(table, **{header: "ignore"}) == error_of(table.drop(columns=header))
 
 
+@pytest.mark.parametrize("readers", ["A", "ABC"])
+@pytest.mark.parametrize("header", ["encounter", "woman", "xq"])
+def test_a_patient_is_noticed_by_its_values(header, readers):
+    named = ratings()[lambda rows: rows.reader.isin(list(readers))]
+    table = named.rename(columns={"patient": header})
+    with pytest.raises(api.InputError, match=f"add --column patient={header} or .* add --column {header}=ignore"):
+        read_table(table)
+    assert error_of(table, patient=header) == error_of(named)
+    assert error_of(table, **{header: "ignore"}) == error_of(named.drop(columns="patient"))
+
+
+def test_a_few_shared_patients_are_noticed_in_a_large_table():
+    cases = np.arange(200_000)
+    table = pd.DataFrame({"reader": "A", "case": cases, "correct": 1, "xq": cases % 199_000})
+    with pytest.raises(api.InputError, match="patient=xq"):
+        read_table(table)
+
+
+@pytest.mark.parametrize("values", [("no", "yes"), (None, "x"), (0.625, 2.5)])
+def test_a_condition_with_its_own_cases_is_noticed_by_its_values(values):
+    table = ratings().assign(case=lambda rows: rows.condition + rows.case.astype(str))
+    table["aided"] = table.pop("condition").map(dict(zip(["CT", "MR"], values, strict=True)))
+    for rows in (table, table.drop(columns="patient"), table.iloc[:200]):
+        with pytest.raises(api.InputError, match="--column condition=aided"):
+            read_table(rows)
+
+
+def test_a_condition_among_counts_is_noticed():
+    table = pd.DataFrame({"level": [1, 2, 3] * 2, "n_correct": [5, 7, 9, 6, 9, 10], "n_trials": 10})
+    table = table.assign(n_wrong=10 - table.n_correct, label=list("lmh") * 2)
+    assert read_table(table).unused == ["n_wrong", "label"]
+    with pytest.raises(api.InputError, match="--column condition=aided"):
+        read_table(table.assign(aided=[0, 0, 0, 1, 1, 1]))
+
+
+def pairs(images):
+    """Three readers see 36 pairs, which are made of so many images of each class."""
+    table = pd.MultiIndex.from_product([list("ABC"), range(36)], names=["reader", "case"]).to_frame(index=False)
+    target, foil = table.case % images, (table.case + table.case // images) % images
+    return table.assign(correct=(target % 3 > 0) * 1, target="s" + target.astype(str), foil="n" + foil.astype(str))
+
+
+def on_either_side(table):
+    is_left = np.random.default_rng(0).random(len(table)) < 0.5
+    sides = {"left": table.target.where(is_left, table.foil), "right": table.foil.where(is_left, table.target)}
+    return table.drop(columns=["target", "foil"]).assign(**sides)
+
+
+def test_reused_images_are_noticed_by_their_values():
+    with pytest.raises(api.InputError, match=r"--column present_case=target .* The same goes for 'foil'"):
+        read_table(pairs(6))
+    assert read_table(pairs(6), {"present_case": "target", "absent_case": "foil"}).counts.patients == 12
+    with pytest.raises(api.InputError, match="'left', 'right' may name images that recur"):
+        read_table(on_either_side(pairs(6)))
+    assert read_table(on_either_side(pairs(6)), {"left": "ignore", "right": "ignore"}).counts.cases == 36
+
+
+def test_images_that_never_recur_do_not_stop_a_table():
+    assert read_table(pairs(36)).unused == ["target", "foil"]
+    assert read_table(on_either_side(pairs(36))).unused == ["left", "right"]
+
+
+@pytest.mark.parametrize("readers", ["A", "ABC"])
+def test_harmless_columns_never_stop_a_table(readers):
+    table = ratings().drop(columns="patient")[lambda rows: rows.reader.isin(list(readers))]
+    harmless = {
+        "rt": 400 + table.case % 9,
+        "reading_time": table.case % 5,
+        "date": table.case // 20,
+        "trial_number": table.case % 10,
+        "side": table.case % 3,
+        "comments": table.case % 2,
+        "artefact": table.case.map({1: "ring", 2: "ring", 3: "streak"}),
+        "diagnosis": table.truth.map({0: "benign", 1: "malignant"}),
+        "diameter": 0.37 * (table.case % 35),
+        "file": table.condition + table.case.astype(str),
+        "years": table.reader.map({"A": 2, "B": 2, "C": 20}),
+    }
+    assert read_table(table.assign(**harmless)).unused == list(harmless)
+
+
+def test_the_blocks_of_a_split_plot_are_not_patients():
+    table = pd.MultiIndex.from_product([range(3), range(60)], names=["reader", "case"]).to_frame(index=False)
+    table = table.assign(correct=1, batch=table.case // 20)
+    assert read_table(table.query("reader != batch")).unused == ["batch"]
+    with pytest.raises(api.InputError, match="batch=ignore"):
+        read_table(table)
+
+
+@pytest.mark.parametrize("name", ["reader", "condition", "case", "patient", "present_case", "absent_case"])
+def test_lost_leading_zeros_are_refused(tmp_path, name):
+    names = {"reader": "A", "condition": "CT", "case": "7", "patient": "P", "present_case": "s", "absent_case": "n"}
+    rows = pd.DataFrame([names | {name: "001"}, names | {"reader": "B", name: "1"}]).assign(correct=1)
+    rows.iloc[:1].to_csv(tmp_path / "a.csv", index=False)
+    rows.iloc[1:].to_csv(tmp_path / "b.csv", index=False)
+    for source in (rows, tmp_path):
+        with pytest.raises(api.InputError, match=f"{name} is '1', but '001' in .* leading zeros"):
+            read_table(source)
+
+
 def test_slices_need_their_patients():
     table = ratings().assign(slice=lambda rows: rows.case // 12)
     assert read_table(table).unused == ["slice"]
