@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -37,6 +38,8 @@ class ReaderPanel:
     """The conditions and readers that are in no mean or comparison, though they have scores of their own."""
     shortfalls: dict[str, Shortfall] = field(default_factory=dict)
     """Why, by reader."""
+    in_some_conditions: tuple[str, ...] = ()
+    """A table's readers who count though they have no row in a condition, where others have read every condition."""
 
     @classmethod
     def of(
@@ -72,7 +75,8 @@ class ReaderPanel:
                 left_out |= {(condition, reader) for reader in short}
         omitted = {reader for _, reader in left_out}
         reasons = {shortfall.reader: shortfall for shortfall in shortfalls if shortfall.reader in omitted}
-        return cls(kinds, frozenset(left_out), reasons)
+        partial = _in_some_conditions(by_condition) if unfinished is None else set()
+        return cls(kinds, frozenset(left_out), reasons, tuple(sorted(partial - short_somewhere)))
 
     @property
     def averaged(self) -> str:
@@ -98,11 +102,17 @@ class ReaderPanel:
 
     def notes(self) -> list[str]:
         """Who is left out of the mean, and why."""
+        notes = self.left_out_notes()
+        if self.in_some_conditions:
+            notes.append(
+                f"{listed(self.in_some_conditions)} read only some conditions, so differences compare different "
+                "readers. That is taken as the design. Remove the rows of anyone who has yet to finish."
+            )
         if "simulated" not in self.kinds.values():
-            return self.left_out_notes()
+            return notes
         if self.averaged == "simulated":
-            return ["The readers are simulated.", *self.left_out_notes()]
-        return ["Simulated readers are left out of the mean.", *self.left_out_notes()]
+            return ["The readers are simulated.", *notes]
+        return ["Simulated readers are left out of the mean.", *notes]
 
     def left_out_notes(self) -> list[str]:
         """A sentence on each unfinished reader who is left out."""
@@ -123,6 +133,13 @@ def by_conditions(cells: Iterable[Readings]) -> dict[str, list[Readings]]:
     for cell in cells:
         groups.setdefault(cell.condition, []).append(cell)
     return groups
+
+
+def _in_some_conditions(by_condition: dict[str, list[Readings]]) -> set[str]:
+    """The readers who are absent from a condition, provided that some reader is in all."""
+    conditions_read = Counter(cell.reader for group in by_condition.values() for cell in group)
+    partial = {reader for reader, number in conditions_read.items() if number < len(by_condition)}
+    return partial if len(partial) < len(conditions_read) else set()
 
 
 def _shortfalls(

@@ -55,6 +55,14 @@ def test_blank_rows_that_are_few_or_by_design_leave_no_one_out(rows):
     pd.testing.assert_frame_equal(results.results, api.score(table.query(rows)).results)
 
 
+def test_a_reader_with_no_rows_in_a_condition_counts_and_is_named():
+    results = api.score(trials(conditions="ab").query("reader != 3 or condition == 'a'"))
+    assert results.get("pc", "a").readers == 4
+    assert has_note(results, "3 read only some conditions")
+    nested = trials(conditions="ab").query("(reader < 2) == (condition == 'a')")
+    assert not has_note(api.score(nested), "only some conditions")
+
+
 def test_a_condition_not_begun_in_a_study_changes_no_difference(tmp_path):
     conditions = {"a": {}, "b": {"noise": {"sigma": 20}}}
     study = api.stimuli(small(task={"trials": 6}, conditions=conditions), tmp_path / "study", workers=1)
