@@ -78,6 +78,12 @@ class Dataset:
 def _add_model_scores(cell: Readings, observation: Observation) -> None:
     """Give a model's cell what a table of trials has no columns for."""
     cell.variance_factor = observation.method.variance_factor or 1.0
+    if observation.noise_sd is not None and observation.noise_sd.all():
+        cell.present.noise_sd = cell.absent.noise_sd = observation.noise_sd
+    has_one_signal = all((values == values[0]).all() for values in cell.present.truth.values())
+    has_one_template = observation.method.scanning is False
+    is_exactly_normal = observation.formula_value("expected_pc") is not None
+    cell.normal_ratings = is_exactly_normal or (has_one_template and has_one_signal)
     if cell.alternatives > 2:
         cell.alternative_ratings = observation.ratings
     curve = observation.curve

@@ -153,7 +153,7 @@ class Observation:
 
     name: str
     ratings: Array
-    """(trial, alternative), with any internal noise. The first alternative holds the signal."""
+    """(trial, alternative), before any noise on the decision variable. The first alternative holds the signal."""
     correct: Array
     """Each trial's chance of a right choice."""
     estimates: Values = field(default_factory=dict)
@@ -167,6 +167,8 @@ class Observation:
     method: Method = field(default_factory=Method)
     protocol_name: str | None = None
     """The NAME of its `[observers.NAME]` table, which `current_observations` fills in."""
+    noise_sd: Array | None = None
+    """The SD of that noise on each trial. Measures are averaged over it, so none is drawn."""
 
     def formula_value(self, measure: str) -> FormulaValue | None:
         """The value of a measure such as "snr", if it has a formula for this observer."""

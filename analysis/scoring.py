@@ -76,8 +76,10 @@ class _Scoring:
                 raise InputError(" ".join(why_unavailable(analysis)))
             self.notes += why_unavailable(analysis)
             self._add(analysis)
+        earlier_notes = len(self.notes)
         if catalogue.EFFICIENCY.name in names and not self._add_efficiencies():
-            raise InputError("No efficiency: it needs a study with results from an ideal observer that is not perfect.")
+            reasons = " ".join(self.notes[earlier_notes:])
+            raise InputError(reasons or "No efficiency: it needs a study with results from an ideal observer.")
 
     def add_defaults(self) -> None:
         for measure in self.dataset.measures.values():
@@ -125,6 +127,9 @@ class _Scoring:
         capped = [cell.reader for cell, kernel in analysis.kernels.items() if analysis.is_capped(kernel)]
         if capped:
             self.notes.append(measure.scale.capping_note.format(readers=_listed(capped)))
+        uncapped = [cell.reader for cell, kernel in analysis.kernels.items() if kernel.on_scale]
+        if uncapped:
+            self.notes.append(measure.scale.uncapped_note.format(readers=_listed(uncapped)))
         self.notes += _below_chance(analysis, rows)
         if measure.note:
             settings = " and ".join(f"{name} = {value:g}" for name, value in measure.settings(self.rules).items())
@@ -151,11 +156,8 @@ class _Scoring:
                     f"Efficiency is an upper bound where '{observation.name}' is a lower bound on the ideal observer."
                 )
             self.results += rows
-            if lacking:
-                self.notes.append(
-                    f"No efficiency for {_listed(lacking)} in {condition}: "
-                    "the ideal observer is perfect on the same images, or at chance."
-                )
+            for reason, readers in lacking.items():
+                self.notes.append(f"No efficiency for {_listed(readers)} in {condition}: {reason}.")
         return len(self.results) > before
 
 

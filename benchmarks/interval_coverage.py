@@ -1,6 +1,6 @@
 """Bias, how often 95% intervals cover the truth, and how often tests reject a true null, over simulated studies.
 
-    python benchmarks/interval_coverage.py [STUDIES] [designs | small]
+    python benchmarks/interval_coverage.py [STUDIES] [designs | small | models]
 
 Simulated readers see Clarkson's scalar task through internal noise that differs between readers and between
 conditions. The two conditions are equally hard, and share the signals and half of the images' noise.
@@ -15,7 +15,11 @@ from joblib import Parallel, delayed
 from scipy.special import ndtr, ndtri
 
 from readerlab import api
+from readerlab.analysis.dataset import Dataset
+from readerlab.analysis.observations import Method, Observation
 from readerlab.analysis.results import Results
+from readerlab.analysis.scoring import score_dataset
+from readerlab.study.tables.reading import read_table
 
 PROTOCOL = api.load_protocol(
     {"task": {"estimate": ["amplitude"]}, "costs": {"kind": "quadratic", "c01": 2, "x_max": 9}}
@@ -23,6 +27,8 @@ PROTOCOL = api.load_protocol(
 MEASURES = ["pc", "auc", "common_area"]
 SMALL_SIZES = (10, 20, 50)
 MODEL_DPRIMES = (0.0, 1.0, 2.0, 3.0)
+LINEAR_MODELS = ((3.0, 0.0), (4.0, 0.0), (6.0, 0.0), (1.0, 1.0), (3.0, 1.0), (4.0, 1.0))
+"""The true d' and the internal noise of each."""
 
 
 @dataclass(frozen=True)
@@ -144,6 +150,28 @@ def errors_and_covers(seed: int, images: int, truth: dict[str, float]) -> dict[t
     return {(name, true): (row.estimate - true, row.low <= true <= row.high) for (name, true), row in rows.items()}
 
 
+def linear_model_outcomes(seed: int, images: int) -> list[tuple[float, bool]]:
+    """For each of a study's linear models, the error of its d' and whether the interval covers."""
+    rng = np.random.default_rng([seed, images])
+    frames, observations = [], {}
+    for dprime, noise in LINEAR_MODELS:
+        name = f"{dprime} {noise}"
+        ratings = rng.normal([dprime * np.hypot(1, noise), 0], 1, (images, 2))
+        leads = ratings[:, 0] - ratings[:, 1]
+        correct = ndtr(leads / (2**0.5 * noise)) if noise else leads > 0
+        observations["default", name] = Observation(
+            name, ratings, correct, method=Method(scanning=False), noise_sd=np.full(images, noise)
+        )
+        who = {"reader": name, "reader_kind": "observer", "case": range(images)}
+        answers = {"correct": correct, "present_rating": ratings[:, 0], "absent_rating": ratings[:, 1]}
+        frames.append(pd.DataFrame(who | answers))
+    results = score_dataset(Dataset(read_table(pd.concat(frames)), None, observations=observations), ["dprime"])
+    outcomes = []
+    for (dprime, _), row in zip(LINEAR_MODELS, results.results.itertuples(), strict=True):
+        outcomes.append((row.estimate - dprime, row.low <= dprime <= row.high))
+    return outcomes
+
+
 def print_row(*cells: str) -> None:
     print("| " + " | ".join(cells) + " |", flush=True)
 
@@ -172,8 +200,20 @@ def print_small_studies(studies: int) -> None:
         print_row(name, f"{value:.3f}", *cells)
 
 
+def print_linear_models(studies: int) -> None:
+    by_size = []
+    for images in SMALL_SIZES:
+        outcomes = Parallel(-1)(delayed(linear_model_outcomes)(seed, images) for seed in range(studies))
+        by_size.append(np.mean(outcomes, axis=0))
+    print_row("True d'", "`internal_noise`", *(f"Bias at {images} | covers" for images in SMALL_SIZES))
+    print_row(*["---"] * (2 + 2 * len(SMALL_SIZES)))
+    for number, (dprime, noise) in enumerate(LINEAR_MODELS):
+        cells = [f"{means[number, 0]:+z.2f} | {means[number, 1]:.1%}" for means in by_size]
+        print_row(f"{dprime:g}", f"{noise:g}", *cells)
+
+
 def main(studies: str = "1000", *tables: str) -> None:
-    printers = {"designs": print_designs, "small": print_small_studies}
+    printers = {"designs": print_designs, "small": print_small_studies, "models": print_linear_models}
     for table in tables or printers:
         printers[table](int(studies))
         print()

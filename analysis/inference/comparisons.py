@@ -112,13 +112,23 @@ class Comparisons:
     def _row(self, a: str, b: str, difference: Inference) -> Row:
         measure, estimate, df = self.analysis.measure, difference.estimate, difference.test_df
         row = {"measure": measure.name, "a": a, "b": b, **number_columns(difference)}
-        row["p"] = intervals.p_value(estimate, df)
+        # An interval is open where a side is capped. The truth may then lie any distance that way.
+        may_be_higher, may_be_lower = difference.interval.high == np.inf, difference.interval.low == -np.inf
+        may_be_zero = may_be_higher if estimate.value < 0 else may_be_lower
+        row["p"] = 1.0 if may_be_zero else intervals.p_value(estimate, df)
         if self.margin is not None:
             # Where every case agrees, the interval's width stands in for the standard error.
             se = estimate.se or (difference.interval.high - difference.interval.low) / (2 * intervals.Z)
             advantage_of_a = measure.better * estimate.value
             row["p_a_noninferior"] = intervals.p_not_worse(advantage_of_a, self.margin, se, df)
             row["p_b_noninferior"] = intervals.p_not_worse(-advantage_of_a, self.margin, se, df)
+            a_may_be_worse, b_may_be_worse = may_be_lower, may_be_higher
+            if measure.better < 0:
+                a_may_be_worse, b_may_be_worse = may_be_higher, may_be_lower
+            if a_may_be_worse:
+                row["p_a_noninferior"] = 1.0
+            if b_may_be_worse:
+                row["p_b_noninferior"] = 1.0
         return row
 
 

@@ -2,61 +2,79 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from readerlab.analysis.inference import intervals
 from readerlab.analysis.inference.comparisons import number_columns
 from readerlab.analysis.inference.intervals import Interval
-from readerlab.analysis.inference.measure_analysis import Inference, MeasureAnalysis
+from readerlab.analysis.inference.measure_analysis import Inference, Kernels, MeasureAnalysis
 from readerlab.analysis.inference.obuchowski_rockette import ReaderGroup, contrast
 from readerlab.analysis.inference.panel import ReaderPanel
 from readerlab.analysis.measures.catalogue import EFFICIENCY
 from readerlab.analysis.measures.readings import Readings
 from readerlab.analysis.results import Row
 
+_MEAN = "the readers' mean"
+_NO_IDEAL = "the ideal observer is perfect on the same images, or at chance"
+_AT_CEILING = "a perfect score gives only a lower limit on d'"
+
 
 def efficiency_rows(
     dprime: MeasureAnalysis, ideal: Readings, exact_snr: float | None, panel: ReaderPanel
-) -> tuple[list[Row], list[str]]:
-    """Rows for the readers' mean and for each reader and model in the ideal's condition, and those who have none."""
+) -> tuple[list[Row], dict[str, list[str]]]:
+    """Rows for the readers' mean and for each reader and model in the ideal's condition, and who has none, by reason.
+
+    The readers in the mean share one d' of the ideal, so that the mean's root is the mean of their roots.
+    """
     others = [cell for cell in dprime.kernels if cell.condition == ideal.condition and cell is not ideal]
-    groups: list[tuple[str | None, list[Readings]]] = [(None, cells) for cells in panel.groups(others).values()]
-    groups += [(cell.reader, [cell]) for cell in others]
-    rows, lacking = [], []
-    for reader, cells in groups:
-        efficiency = _efficiency(dprime, cells, ideal, exact_snr)
-        if efficiency is None:
-            lacking.append(reader or "the readers' mean")
-        else:
-            row = {"measure": EFFICIENCY.name, "condition": ideal.condition, "reader": reader}
-            rows.append(row | {"kind": cells[0].kind, "readers": len(cells)} | number_columns(efficiency))
+    averaged = [cell for cell in others if panel.in_mean(cell)]
+    groups = [averaged] if averaged else []
+    groups += [[cell] for cell in others if not panel.in_mean(cell)]
+    rows = []
+    lacking: dict[str, list[str]] = {}
+    for cells in groups:
+        kernels, ideal_kernels = dprime.like_for_like(cells, [ideal])
+        best = _ideal_dprime(dprime, ideal_kernels, ideal, exact_snr)
+        scored: dict[str | None, Kernels] = {None: kernels} if cells is averaged else {}
+        scored |= {kernel.readings.reader: (kernel,) for kernel in kernels}
+        for reader, members in scored.items():
+            if any(dprime.is_at_ceiling(kernel) for kernel in members):
+                lacking.setdefault(_AT_CEILING, []).append(reader or _MEAN)
+            elif best is None:
+                lacking.setdefault(_NO_IDEAL, []).append(reader or _MEAN)
+            else:
+                row = {"measure": EFFICIENCY.name, "condition": ideal.condition, "reader": reader}
+                row |= {"kind": cells[0].kind, "readers": len(members)}
+                rows.append(row | number_columns(_efficiency(dprime, members, best)))
     return rows, lacking
 
 
-def _efficiency(
-    dprime: MeasureAnalysis, cells: Sequence[Readings], ideal: Readings, exact_snr: float | None
-) -> Inference | None:
-    kernels, ideal_kernels = dprime.like_for_like(cells, [ideal])
-    readers, best = dprime.group(kernels), dprime.group(ideal_kernels)
-    # The ideal's d' on the same pairs cancels their luck. Its exact SNR serves where it has no usable d'.
-    if best.mean > 0 and not dprime.is_capped(ideal_kernels[0]):
-        ideal_dprime = best.mean
-        ideal_slope = readers.mean / ideal_dprime
-    elif exact_snr:
-        ideal_dprime = exact_snr
-        ideal_slope = 0.0
-    else:
-        return None
+def _ideal_dprime(
+    dprime: MeasureAnalysis, on_same_pairs: Kernels, ideal: Readings, exact_snr: float | None
+) -> ReaderGroup | None:
+    """Its d' on the same pairs, which cancels their luck. Failing that, its exact SNR, or its d' on all pairs."""
+    if _is_usable(dprime, on_same_pairs):
+        return dprime.group(on_same_pairs)
+    if exact_snr:
+        return ReaderGroup([score.transformed(exact_snr, 0.0) for score in dprime.group(on_same_pairs).scores.values()])
+    on_all_pairs = (dprime.kernels[ideal],)
+    return dprime.group(on_all_pairs) if _is_usable(dprime, on_all_pairs) else None
 
+
+def _is_usable(dprime: MeasureAnalysis, ideal: Kernels) -> bool:
+    return dprime.group(ideal).mean > 0 and not dprime.is_capped(ideal[0])
+
+
+def _efficiency(dprime: MeasureAnalysis, kernels: Kernels, best: ReaderGroup) -> Inference:
+    readers = dprime.group(kernels)
     # By the delta method, a ratio r = a / b varies as (a - r b) / b does.
-    ratio = readers.mean / ideal_dprime
-    scaled_ideal = ReaderGroup([score.transformed(score.value, ideal_slope) for score in best.scores.values()])
+    ratio = readers.mean / best.mean
+    scaled_ideal = ReaderGroup([score.transformed(score.value, ratio) for score in best.scores.values()])
     residual = contrast(readers, scaled_ideal)
-    root = replace(residual, value=ratio, variance=residual.variance / ideal_dprime**2)
+    root = replace(residual, value=ratio, variance=residual.variance / best.mean**2)
     numerator = dprime.mean(kernels)
     if root.se == 0:
-        low, high = numerator.interval.low / ideal_dprime, numerator.interval.high / ideal_dprime
+        low, high = numerator.interval.low / best.mean, numerator.interval.high / best.mean
         method = numerator.interval.method
     else:
         low, high, _ = intervals.student(root, root.df)

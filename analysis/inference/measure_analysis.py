@@ -23,6 +23,8 @@ from readerlab.core.types import Array, Range
 Kernels = tuple[Kernel, ...]
 """Those of the readers of one condition, or of one reader or model alone."""
 
+_ROUNDING = 1e-6
+
 
 @dataclass(frozen=True)
 class Inference:
@@ -89,9 +91,17 @@ class MeasureAnalysis:
     def difference(self, a: Kernels, b: Kernels) -> Inference:
         """The mean of `a` less that of `b`."""
         estimate = self._allowing_for_perfect_scores(self._contrast(a, b), a, b)
-        low, high = (self._linearised(a[0], bound)[0] for bound in self._bounds)
-        span = high - low if self.measure.scale.bounded or estimate.se == 0 else np.inf
-        return self._inference(estimate, intervals.for_difference(estimate, self._test_df(estimate), span), a)
+        scale, readings = self.measure.scale, a[0].readings
+        low, high = (scale.transform(scale.cap(bound, readings), readings) for bound in self._bounds)
+        span = high - low if scale.bounded or estimate.se == 0 else np.inf
+        interval = intervals.for_difference(estimate, self._test_df(estimate), span)
+        # Where a side is known only to lie beyond a limit, so is the difference.
+        for direction in (self._open_end(a), -self._open_end(b)):
+            if direction > 0:
+                interval = interval._replace(high=np.inf)
+            elif direction < 0:
+                interval = interval._replace(low=-np.inf)
+        return self._inference(estimate, interval, a)
 
     def group(self, kernels: Kernels) -> ReaderGroup:
         """The readers' scores on the measure's own scale."""
@@ -102,7 +112,20 @@ class MeasureAnalysis:
 
     def is_capped(self, kernel: Kernel) -> bool:
         """Whether a score has no value on the measure's scale, as a perfect one has no d'."""
-        return self.measure.scale.cap(kernel.value, kernel.readings) != kernel.value
+        return not kernel.on_scale and self.measure.scale.cap(kernel.value, kernel.readings) != kernel.value
+
+    def is_at_ceiling(self, kernel: Kernel) -> bool:
+        """Whether a score is capped from above, and so gives only a lower limit."""
+        return self.is_capped(kernel) and self.measure.scale.cap(kernel.value, kernel.readings) < kernel.value
+
+    def _open_end(self, kernels: Kernels) -> int:
+        """1 if every score is capped from above, -1 if every one is from below, and otherwise 0."""
+        if not all(self.is_capped(kernel) for kernel in kernels):
+            return 0
+        at_ceiling = [self.is_at_ceiling(kernel) for kernel in kernels]
+        if all(at_ceiling):
+            return 1
+        return 0 if any(at_ceiling) else -1
 
     def _on_pairs_shown(self, cell: Readings) -> Kernel:
         if cell in self.kernels and self.kernels[cell].readings.paired:
@@ -119,6 +142,8 @@ class MeasureAnalysis:
 
     def _linearised(self, kernel: Kernel, mean: float) -> tuple[float, float]:
         """A mean of this kernel on the measure's own scale, and the slope there."""
+        if kernel.on_scale:
+            return mean, 1.0
         for bound in self._bounds:
             # Rounding in a sum must not carry a perfect score past its bound.
             if math.isclose(mean, bound, rel_tol=1e-13):
@@ -170,11 +195,12 @@ class MeasureAnalysis:
 
     def _allowing_for_perfect_scores(self, difference: Estimate, a: Kernels, b: Kernels) -> Estimate:
         """A side whose few cases all scored alike shows no variance, but its mean is far from certain."""
-        alike = [mean for mean in (self.mean(a), self.mean(b)) if mean.estimate.se == 0]
+        alike = [self.mean(side) for side in (a, b) if self.mean(side).estimate.se == 0 or self._open_end(side)]
         if len(alike) != 1:
             return difference
         value, interval = alike[0].estimate.value, alike[0].interval
-        least_variance = (max(value - interval.low, interval.high - value) / intervals.Z) ** 2
+        reaches = [reach for reach in (value - interval.low, interval.high - value) if np.isfinite(reach)]
+        least_variance = (max(reaches, default=0.0) / intervals.Z) ** 2
         if not least_variance > difference.variance:
             return difference
         case_part = least_variance - difference.reader_part
@@ -191,9 +217,30 @@ class MeasureAnalysis:
     def _mean_interval(self, kernels: Kernels, estimate: Estimate) -> Interval:
         df = self._test_df(estimate)
         if self.measure.interval is IntervalKind.SKEWED:
-            return intervals.for_costs(estimate, df, self._bounds, self.group(kernels).influence)
+            return self._cost_interval(kernels, estimate, df)
         if self.measure.interval is IntervalKind.TRANSFORMED:
             return self._transformed_interval(kernels, estimate, df)
+        return self._proportion_interval(kernels, estimate, df)
+
+    def _cost_interval(self, kernels: Kernels, estimate: Estimate, df: float) -> Interval:
+        """All-or-nothing costs are a proportion. No others in the same range can leave their mean less certain."""
+        dispersion = self._dispersion(kernels)
+        if dispersion > 1 - _ROUNDING:
+            return self._proportion_interval(kernels, estimate, df)
+        skew = intervals.for_costs(estimate, df, self._bounds, self.group(kernels).influence)
+        if not dispersion > 0 or not estimate.se > 0:
+            return skew
+        widest = self._wilson(kernels, replace(estimate, variance=estimate.variance / dispersion), df)
+        return Interval(max(skew.low, widest.low), min(skew.high, widest.high), skew.method)
+
+    def _dispersion(self, kernels: Kernels) -> float:
+        """The variance of single pairs' scores, over the most that their mean and their bounds allow."""
+        least, most = self._bounds
+        mean, mean_square = np.mean([kernel.score_moments for kernel in kernels], axis=0)
+        greatest = (mean - least) * (most - mean)
+        return float((mean_square - mean**2) / greatest) if greatest > 0 else 0.0
+
+    def _proportion_interval(self, kernels: Kernels, estimate: Estimate, df: float) -> Interval:
         if len(kernels) > 1:
             return intervals.for_mean(estimate, df, self._bounds)
         return self._wilson(kernels, estimate, df)
@@ -206,14 +253,18 @@ class MeasureAnalysis:
 
     def _transformed_interval(self, kernels: Kernels, estimate: Estimate, df: float) -> Interval:
         scale, readings = self.measure.scale, kernels[0].readings
+        if kernels[0].on_scale:
+            return intervals.student(estimate, min(df, self._score(kernels[0]).influence.variance_df()))
         student = intervals.student(estimate, df)
         student_fits = len(kernels) > 1 and scale.limits[0] <= student.low < student.high <= scale.limits[1]
         # A capped score hides its reader's variance, which only the untransformed scores still show.
         if student_fits and not any(self.is_capped(kernel) for kernel in kernels):
             return student
         untransformed = self._untransformed_mean(kernels)
-        capped = replace(untransformed, value=scale.cap(untransformed.value, readings))
-        wilson = self._wilson(kernels, capped, self._test_df(untransformed))
+        if self._open_end(kernels):
+            bound = self._bounds[1] if self._open_end(kernels) > 0 else self._bounds[0]
+            untransformed = replace(untransformed, value=bound)
+        wilson = self._wilson(kernels, untransformed, self._test_df(untransformed))
         ends = [scale.transform(wilson.low, readings), scale.transform(wilson.high, readings)]
         # The mean of the readers' transformed scores is not quite the transform of their mean.
         ends += [student.low, student.high] if student_fits else [estimate.value]

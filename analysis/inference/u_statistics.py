@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr
 
 from readerlab.analysis.inference.obuchowski_rockette import Estimate
 from readerlab.analysis.measures.kernel import Kernel, Term
@@ -25,6 +26,7 @@ Axes = tuple[str, ...]
 
 _CLASSES = ("present", "absent")
 _ROUNDING = 1e-14
+_PAIRS_AT_A_TIME = 2**20
 _WIDEST_KEPT = 1.5
 """iMRMC's standard error is kept while it is at most this many times the centred one."""
 
@@ -159,6 +161,23 @@ def _ranked_terms(kernel: Kernel, present_rows: Array, absent_rows: Array) -> li
     return ranked
 
 
+def _pair_scores(kernel: Kernel, present_rows: Array, absent_rows: Array) -> Array:
+    """(present, absent): the score of each pair of these images, averaged over any internal noise."""
+    present, absent = kernel.readings.present.only(present_rows), kernel.readings.absent.only(absent_rows)
+    leads = np.subtract.outer(np.asarray(present.rating), np.asarray(absent.rating))
+    if present.noise_sd is None or absent.noise_sd is None:
+        right = np.heaviside(leads, 0.5)
+    else:
+        right = ndtr(leads / np.hypot.outer(present.noise_sd, absent.noise_sd))
+    shares: dict[str, Array | float] = {"right": right, "wrong": 1 - right, "either": 1.0}
+    scores = np.zeros(leads.shape)
+    for term in kernel.terms:
+        present_weights = np.broadcast_to(term.present, len(kernel.readings.present))[present_rows]
+        absent_weights = np.broadcast_to(term.absent, len(kernel.readings.absent))[absent_rows]
+        scores += shares[term.outcome] * np.outer(present_weights, absent_weights)
+    return scores
+
+
 def _products_on_same_images(a: Kernel, b: Kernel) -> Array:
     """The sum of two kernels' products over the pairs of images that both scored, and the number of those pairs."""
     from readerlab.analysis.inference.dominance import both_right  # numba is slow to import.
@@ -168,6 +187,13 @@ def _products_on_same_images(a: Kernel, b: Kernel) -> Array:
     pairs = len(present_in_a) * len(absent_in_a)
     if not pairs:
         return np.zeros(2)
+    if a.readings.present.noise_sd is not None or b.readings.present.noise_sd is not None:
+        # Scores that are averaged over noise aren't steps, so sorting can't add them up.
+        products = 0.0
+        for rows in np.array_split(np.arange(len(present_in_a)), 1 + pairs // _PAIRS_AT_A_TIME):
+            scores_of_a = _pair_scores(a, present_in_a[rows], absent_in_a)
+            products += np.vdot(scores_of_a, _pair_scores(b, present_in_b[rows], absent_in_b))
+        return np.array([products, pairs])
     terms_of_a = _ranked_terms(a, present_in_a, absent_in_a)
     terms_of_b = _ranked_terms(b, present_in_b, absent_in_b)
     products = 0.0

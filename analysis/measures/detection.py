@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from readerlab.analysis.measures.kernel import Kernel, Term
+from readerlab.analysis.measures.kernel import Kernel, Term, weight_below
+from readerlab.analysis.measures.levels import NoisyLevels
 from readerlab.analysis.measures.measure import ScoringRules
 from readerlab.analysis.measures.outcomes import Unavailable
 from readerlab.analysis.measures.rb_eroc import pair_costs, rated
@@ -38,6 +39,9 @@ def chance_of_right_choice(readings: Readings, rules: ScoringRules) -> Kernel:
 
 def _chance_of_beating(readings: Readings, rivals: int) -> Array:
     """For each present image, its chance of being rated above so many absent ones, with ties broken at random."""
+    levels = readings.levels
+    if isinstance(levels.present, NoisyLevels):
+        return levels.present.expected(weight_below(levels.absent) ** rivals)
     absent = np.sort(readings.ranks.absent)
     # If it beats b of N images, the chance is C(b, rivals) / C(N, rivals).
     beaten = np.arange(len(absent) + 1)

@@ -7,6 +7,7 @@ way. Forced choices give the mean over the pairs shown. Ratings give it over all
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +15,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from readerlab.analysis.measures.levels import ClassLevels
 from readerlab.analysis.measures.readings import Readings
 from readerlab.core.types import Array, Range
 
@@ -45,6 +47,10 @@ class Kernel:
     terms: list[Term]
     known_bounds: Range | None = None
     """The measure's range, where the terms taken one by one don't show it."""
+    pair_terms: list[Term] | None = None
+    """Terms that show how far single pairs' scores spread, where `terms` hold only each image's mean score."""
+    on_scale: bool = False
+    """Whether its mean is already on the measure's scale, and so is not transformed."""
 
     @property
     def value(self) -> float:
@@ -55,6 +61,17 @@ class Kernel:
     def bounds(self) -> Range:
         """The least and the most that one pair of these images could have scored."""
         return self.known_bounds or bounds_of(self.terms)
+
+    @cached_property
+    def score_moments(self) -> tuple[float, float]:
+        """The mean and the mean square of one pair's score. A tie counts as right or wrong at random."""
+        terms = [term for term in self.pair_terms or self.terms if np.any(term.present) and np.any(term.absent)]
+        squares = [_product(term, term) for term in terms]
+        crossed = [_product(first, second) for first, second in itertools.combinations(terms, 2)]
+        mean = Kernel(self.readings, terms).value if self.pair_terms else self.value
+        mean_of_squares = Kernel(self.readings, [term for term in squares if term]).value
+        mean_of_crossed = Kernel(self.readings, [term for term in crossed if term]).value
+        return mean, mean_of_squares + 2 * mean_of_crossed
 
     @cached_property
     def margins(self) -> Margins:
@@ -89,9 +106,9 @@ class Kernel:
         mean_present = float(np.mean(term.present))
         if term.outcome == "either":
             return mean_absent, mean_present
-        ranks = self.readings.ranks
-        absent_below = _weight_below(ranks.absent, term.absent, ranks.levels)[ranks.present]
-        present_below = _weight_below(ranks.present, term.present, ranks.levels)[ranks.absent]
+        present, absent = self.readings.levels
+        absent_below = present.expected(weight_below(absent, term.absent))
+        present_below = absent.expected(weight_below(present, term.present))
         if term.outcome == "right":
             return absent_below, mean_present - present_below
         return mean_absent - absent_below, present_below
@@ -109,9 +126,8 @@ def bounds_of(terms: Sequence[Term]) -> Range:
 
 def threshold_sweep(readings: Readings, present_weights: Weights, absent_weights: Weights) -> tuple[Array, Array]:
     """The mean weight of the absent and of the present images called positive, as the threshold falls."""
-    ranks = readings.ranks
-    absent = _weight_at(ranks.absent, absent_weights, ranks.levels)
-    present = _weight_at(ranks.present, present_weights, ranks.levels)
+    absent = readings.levels.absent.shares(absent_weights)
+    present = readings.levels.present.shares(present_weights)
     return np.append(0, np.cumsum(absent[::-1])), np.append(0, np.cumsum(present[::-1]))
 
 
@@ -120,12 +136,15 @@ def _extremes(weights: Weights) -> Range:
     return np.fmin.reduce(np.ravel(weights)), np.fmax.reduce(np.ravel(weights))
 
 
-def _weight_at(ranks: Array, weights: Weights, levels: int) -> Array:
-    """For each rating, what the images with that rating add to the class's mean weight."""
-    return np.bincount(ranks, np.broadcast_to(weights, ranks.shape), levels) / len(ranks)
-
-
-def _weight_below(ranks: Array, weights: Weights, levels: int) -> Array:
-    """For each rating, the mean weight of the images rated lower, with half for ties."""
-    tied = _weight_at(ranks, weights, levels)
+def weight_below(images: ClassLevels, weights: Weights = 1.0) -> Array:
+    """For each level, the mean weight of the images rated lower, with half for ties."""
+    tied = images.shares(weights)
     return np.cumsum(tied) - tied / 2
+
+
+def _product(first: Term, second: Term) -> Term | None:
+    """The product of two terms' scores. None where it is always 0."""
+    if {first.outcome, second.outcome} == {"right", "wrong"}:
+        return None
+    outcome = second.outcome if first.outcome == "either" else first.outcome
+    return Term(outcome, first.present * second.present, first.absent * second.absent)

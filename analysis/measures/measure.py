@@ -109,11 +109,11 @@ class Measure(Description):
             kernel = self.define(readings.unpaired(), rules)
             # Estimates on the chosen images alone are enough only for the pairs shown.
             if not np.isnan(kernel.value):
-                return kernel
+                return self.scale.uncapped(kernel)
         kernel = self.define(readings, rules)
         if np.isnan(kernel.value):
             raise Unavailable(missing_responses(readings, rules.costs))
-        return kernel
+        return self.scale.uncapped(kernel)
 
     def require_possible(self, what: str, difference: float) -> None:
         """Refuse a difference that is wider than the measure's range, such as a proportion given in percent."""

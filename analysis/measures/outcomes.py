@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from readerlab.analysis.measures.readings import ClassReadings, Readings
-from readerlab.core.errors import InputError
 from readerlab.core.types import Array, Range
 from readerlab.protocols.costs import CostMatrix
 from readerlab.protocols.outcome_cost import Cost
@@ -89,35 +88,47 @@ class Box:
     x_max: float
     y_max: float
     """Zero in application I, whose curves all start at the same point."""
+    overrun: str = ""
+    """Which curve passes an edge that the protocol states, if one does. No area can then be taken in this box."""
 
 
 def common_box(cells: Sequence[Readings], costs: CostMatrix, ranges: Mapping[str, Range] | None) -> Box:
     """One box for a whole comparison. Without response ranges, it just holds the costliest answer given."""
     outcomes = {cell: outcome_costs(cell, costs) for cell in cells}
-    false_positives = {cell: outcome.false_positive for cell, outcome in outcomes.items()}
-    x_max = _edge("x_max", costs.settings.x_max, costs.false_positive, false_positives, ranges or {})
+    false_positives = _complete({cell: outcome.false_positive for cell, outcome in outcomes.items()})
+    x_max = costs.settings.x_max or _default_edge(costs.false_positive, false_positives, ranges or {})
+    overrun = _overrun("x_max", x_max, false_positives)
     if not costs.unconditional:
-        return Box(x_max, 0.0)
-    false_negatives = {cell: outcome.false_negative for cell, outcome in outcomes.items()}
-    return Box(x_max, _edge("y_max", costs.settings.y_max, costs.false_negative, false_negatives, ranges or {}))
+        return Box(x_max, 0.0, overrun)
+    false_negatives = _complete({cell: outcome.false_negative for cell, outcome in outcomes.items()})
+    y_max = costs.settings.y_max or _default_edge(costs.false_negative, false_negatives, ranges or {})
+    return Box(x_max, y_max, overrun or _overrun("y_max", y_max, false_negatives))
 
 
-def _edge(
-    key: str, stated: float | None, cost: Cost, incurred: Mapping[Readings, Array], ranges: Mapping[str, Range]
-) -> float:
-    """One edge of the box, which no curve may pass. A curve ends at the mean of its `incurred` costs."""
-    known = {cell: values for cell, values in incurred.items() if len(values) and not np.isnan(values).any()}
-    ends = {cell: float(values.mean()) for cell, values in known.items()}
-    furthest = max(ends.values(), default=0.0)
-    if stated is not None:
-        if stated < furthest * (1 - _ROUNDING):
-            cell = max(ends, key=lambda cell: ends[cell])
-            raise InputError(
-                f"costs.{key} is {stated:g}, but the curve of {cell.reader} in "
-                f"{cell.condition} reaches {furthest:g}. Raise it."
-            )
-        return stated
+def _complete(incurred: Mapping[Readings, Array]) -> dict[Readings, Array]:
+    return {cell: values for cell, values in incurred.items() if len(values) and not np.isnan(values).any()}
+
+
+def _default_edge(cost: Cost, incurred: Mapping[Readings, Array], ranges: Mapping[str, Range]) -> float:
+    """An edge that no curve passes. A curve ends at the mean of its `incurred` costs."""
     if {*cost.estimated, *cost.true} <= set(ranges):
+        furthest = max((float(values.mean()) for values in incurred.values()), default=0.0)
         largest = cost.largest(ranges)
-        return furthest if furthest > largest + _ROUNDING * abs(largest) else largest
-    return max((float(values.max()) for values in known.values()), default=0.0)
+        return furthest if _passes(furthest, largest) else largest
+    return max((float(values.max()) for values in incurred.values()), default=0.0)
+
+
+def _overrun(key: str, edge: float, incurred: Mapping[Readings, Array]) -> str:
+    """Why an edge won't do, with the remedy. It is empty if every curve ends within it."""
+    ends = {cell: float(values.mean()) for cell, values in incurred.items()}
+    cell = max(ends, key=lambda cell: ends[cell], default=None)
+    if cell is None or not _passes(ends[cell], edge):
+        return ""
+    return (
+        f"costs.{key} is {edge:g}, but the curve of {cell.reader} in {cell.condition} reaches {ends[cell]:g}. "
+        f"Raise it in a file given as --protocol, whose [costs] needs only {key} for a study"
+    )
+
+
+def _passes(end: float, edge: float) -> bool:
+    return end > edge + _ROUNDING * abs(edge)

@@ -42,6 +42,8 @@ def area(readings: Readings, rules: ScoringRules) -> Kernel:
 def common_area(readings: Readings, rules: ScoringRules) -> Kernel:
     """`area`, with the curve continued flat to x_max and, in application II, the strip to its left filled to y_max."""
     costs = pair_costs(readings, rules)
+    if rules.box.overrun:
+        raise Unavailable(rules.box.overrun)
     right_strip = Term("either", costs.hit, rules.box.x_max - costs.false_positive)
     left_strip = Term("either", rules.box.y_max, costs.true_negative)
     return _area_with(readings, costs, [right_strip, left_strip])
@@ -51,9 +53,9 @@ def _area_with(readings: Readings, costs: OutcomeCosts, strips: list[Term]) -> K
     # Eq. 27 is arranged to need no estimate on a signal that was missed.
     terms = [Term("wrong", costs.false_negative, costs.alpha), Term("right", costs.hit, costs.alpha), *strips]
     low, high = bounds_of(terms)
-    if readings.traced:
-        terms = TracedPath(readings).area_terms() + strips
     kernel = Kernel(readings, terms)
+    if readings.traced:
+        kernel = Kernel(readings, TracedPath(readings).area_terms() + strips, pair_terms=terms)
     if kernel.value >= 0 and not costs.any_negative:
         low = max(low, 0.0)
     kernel.known_bounds = min(low, kernel.value), max(high, kernel.value)

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import union_categoricals
 
+from readerlab.analysis.measures.levels import ExactLevels, Levels, noisy_levels
 from readerlab.analysis.table import Table, combined_codes
 from readerlab.core.errors import InputError
 from readerlab.core.types import Array, Values
@@ -61,6 +62,8 @@ class ClassReadings:
     cases: Array | None = None
     """Each reading's case, where `units` are patients or named images."""
     traced: TracedCosts | None = None
+    noise_sd: Array | None = None
+    """Of the normal noise that a model adds to each `rating`. Measures are averaged over it."""
     _costs: dict[Cost, Array] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
@@ -86,6 +89,7 @@ class ClassReadings:
             {name: values[keep] for name, values in self.truth.items()},
             None if self.cases is None else self.cases[keep],
             None if self.traced is None else TracedCosts(self.traced.costs[keep], self.traced.statistic[keep]),
+            None if self.noise_sd is None else self.noise_sd[keep],
         )
 
 
@@ -122,6 +126,8 @@ class Readings:
     """(trial, alternative): a model's ratings where a trial has more than two images, the signal's first."""
     variance_factor: float = 1.0
     """Above 1 for a model that was trained on the other cases, whose scores vary more than its ratings show."""
+    normal_ratings: bool = False
+    """Whether each class's ratings can be taken as normal, as those of one template for one signal can."""
 
     @property
     def is_model(self) -> bool:
@@ -157,10 +163,21 @@ class Readings:
 
     @cached_property
     def ranks(self) -> Ranks:
-        """The ranks of the ratings."""
+        """The ranks of the ratings, without any internal noise."""
         assert self.present.rating is not None
         assert self.absent.rating is not None
         return rank_together(self.present.rating, self.absent.rating)
+
+    @cached_property
+    def levels(self) -> Levels:
+        """The ratings, with any internal noise."""
+        present, absent = self.present, self.absent
+        if present.noise_sd is None or absent.noise_sd is None:
+            ranks = self.ranks
+            return Levels(ExactLevels(ranks.present, ranks.levels), ExactLevels(ranks.absent, ranks.levels))
+        assert present.rating is not None
+        assert absent.rating is not None
+        return noisy_levels(present.rating, present.noise_sd, absent.rating, absent.noise_sd)
 
     @cached_property
     def _as_ratings(self) -> Readings:

@@ -5,6 +5,7 @@ from typing import ClassVar
 import numpy as np
 
 from readerlab.analysis.measures.detectability import dprime_from_pc
+from readerlab.analysis.measures.kernel import Kernel, Term
 from readerlab.analysis.measures.readings import Readings
 from readerlab.core.types import Range
 
@@ -18,6 +19,8 @@ class Scale:
     """Whether the kernel's own bounds have finite values on this scale."""
     capping_note: ClassVar[str] = ""
     """What to say of the {readers} whose means were capped."""
+    uncapped_note: ClassVar[str] = ""
+    """What to say of the {readers} whose values came from `uncapped`."""
 
     def transform(self, mean: float, readings: Readings) -> float:
         """A kernel's mean on this scale."""
@@ -31,12 +34,22 @@ class Scale:
         """The nearest mean that has a value on this scale."""
         return mean
 
+    def uncapped(self, kernel: Kernel) -> Kernel:
+        """The kernel or, if its mean would be capped and the readings can do better, one that is `on_scale`."""
+        return kernel
+
 
 class DetectabilityScale(Scale):
     """The d' that gives a proportion correct."""
 
     bounded = False
-    capping_note = "A score of 0 or 1 has no d', so that of {readers} is taken half an error short."
+    capping_note = (
+        "A score of 0 or 1 gives only a limit on d'. That of {readers} is taken half an error short, "
+        "and its interval is open at one end."
+    )
+    uncapped_note = (
+        "Where {readers} ranked every image rightly, d' is the difference of the classes' mean ratings over their SD."
+    )
 
     def transform(self, mean: float, readings: Readings) -> float:
         return dprime_from_pc(mean, readings.alternatives)
@@ -49,6 +62,32 @@ class DetectabilityScale(Scale):
         """The 1 / 2N rule, for N pairs."""
         pairs = len(readings.present) if readings.paired else len(readings.present) * len(readings.absent)
         return float(np.clip(mean, 0.5 / pairs, 1 - 0.5 / pairs))
+
+    def uncapped(self, kernel: Kernel) -> Kernel:
+        """Normal ratings show how far apart the classes are, even where they don't overlap."""
+        readings = kernel.readings
+        if readings.paired or not readings.normal_ratings or kernel.value <= self.cap(1.0, readings):
+            return kernel
+        return _separation(readings) or kernel
+
+
+def _separation(readings: Readings) -> Kernel | None:
+    """The difference of the mean ratings over the root of their mean variance, with each image's first-order effect."""
+    present, absent = np.asarray(readings.present.rating, float), np.asarray(readings.absent.rating, float)
+    if min(len(present), len(absent)) < 2:
+        return None
+    variance = (present.var(ddof=1) + absent.var(ddof=1)) / 2
+    if readings.present.noise_sd is not None:
+        variance += np.mean(readings.present.noise_sd**2)
+    if not variance:
+        return None
+    sd = np.sqrt(variance)
+    dprime = (present.mean() - absent.mean()) / sd
+    effects = []
+    for sign, ratings in ((1, present), (-1, absent)):
+        z = (ratings - ratings.mean()) / sd
+        effects.append(sign * z - dprime / 4 * (z**2 - z.var()))
+    return Kernel(readings, [Term("either", dprime + effects[0]), Term("either", absent=effects[1])], on_scale=True)
 
 
 class RootScale(Scale):

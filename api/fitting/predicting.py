@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from readerlab.analysis.fitting.model import FittedModel
 from readerlab.analysis.fitting.pointing import draw_estimates
 from readerlab.analysis.fitting.prediction import PredictionTask, chance_on_either_side, predict_scores
@@ -36,12 +38,14 @@ def fitted_outcome(study: Study, condition: str, name: str, settings: FittedSett
     rng = stream(study.record.seed, "fitted", condition, name)
     if model.noise != "decision" and features.peaks:  # These features hold each trial's chance, and no real rating.
         ratings = noisy_search_ratings(study, condition, model.settings, model.noise, parameters)
+        noise_sd = None
     else:
         ratings = features.decision_variables(parameters)
-        ratings += rng.standard_normal(ratings.shape)
+        noise_sd = np.ones(len(ratings))
     observation = Observation(
         name=name,
         ratings=ratings,
+        noise_sd=noise_sd,
         correct=chance_on_either_side(features, parameters),
         estimates=draw_estimates(features.peaks, study.response_ranges, parameters, rng),
         formula_values=predict_scores(model, features, prediction_task(study, condition)),

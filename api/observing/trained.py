@@ -11,7 +11,6 @@ from readerlab.api.observing.built import BuiltObserver, asked_for, chance_corre
 from readerlab.api.observing.context import TaskContext
 from readerlab.core.errors import InputError
 from readerlab.core.geometry import Geometry
-from readerlab.core.seeds import stream
 from readerlab.core.types import Array, Values
 from readerlab.protocols.observers import TrainedSettings
 from readerlab.stimuli.display import Window
@@ -58,10 +57,10 @@ class BuiltTrained(BuiltObserver):
         return self.viewing(images)
 
     def result(self, task: TaskContext, name: str, answers: TrialAnswers, truth: Values) -> ObserverResult:
-        noise = stream(task.seed, "decision noise", task.name, name).standard_normal(answers.ratings.shape)
         observation = Observation(
             name,
-            ratings=answers.ratings + answers.noise_sd[:, None] * noise,
+            ratings=answers.ratings,
+            noise_sd=answers.noise_sd,
             correct=chance_correct(answers.ratings, answers.noise_sd),
             estimates=asked_for(task, answers.estimates),
             template=self.template,

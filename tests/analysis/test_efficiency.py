@@ -52,13 +52,13 @@ def test_a_models_efficiency_uses_all_scores():
     assert results.get("efficiency", reader="model").estimate == pytest.approx((z[0] / z[1]) ** 2)
 
 
-@pytest.mark.parametrize("wrong", [0, 8, 24])
+@pytest.mark.parametrize("wrong", [8, 24])
 def test_the_exact_snr_serves_where_the_ideal_is_perfect(wrong):
     ideal = rated_trials(0, CASES, "ideal", dprime=9.0)
     reader = ideal.assign(reader="A", reader_kind="human", correct=ideal.case >= wrong)
     results = scored(ideal, reader, snr=9.0)
     dprime, row = results.get("dprime"), results.get("efficiency")
-    ends = stats.t.interval(0.95, CASES - 1, dprime.estimate, dprime.se) if wrong else (dprime.low, dprime.high)
+    ends = stats.t.interval(0.95, CASES - 1, dprime.estimate, dprime.se)
     wanted = (np.maximum([dprime.estimate, *ends], 0) / 9) ** 2
     assert [row.estimate, row.low, row.high] == pytest.approx(wanted)
 
@@ -68,3 +68,37 @@ def test_a_perfect_ideal_with_no_formula_gives_no_efficiency():
     assert has_note(scored(ideal, rated_trials(1, CASES), names=()), "No efficiency for model")
     with pytest.raises(InputError, match="No efficiency"):
         scored(ideal, rated_trials(1, CASES))
+
+
+def test_a_perfect_reader_has_no_efficiency_and_nor_has_the_mean():
+    ideal = rated_trials(0, CASES, "ideal", dprime=9.0)
+    perfect = ideal.assign(reader="A", reader_kind="human")
+    results = scored(ideal, pd.concat([perfect, perfect.assign(reader="B", correct=ideal.case >= 8)]), snr=9.0)
+    assert results.results.query("measure == 'efficiency'").reader.tolist() == ["B"]
+    assert has_note(results, "No efficiency for the readers' mean, A", "only a lower limit")
+    with pytest.raises(InputError, match="only a lower limit"):
+        scored(ideal, perfect, snr=9.0)
+
+
+def test_a_perfect_model_is_not_set_against_the_exact_snr():
+    ideal = rated_trials(0, CASES, "ideal", dprime=9.0)
+    assert has_note(scored(ideal, ideal.assign(reader="twin"), snr=9.0, names=()), "No efficiency for twin")
+
+
+def test_a_reader_is_set_against_all_pairs_where_the_ideal_got_those_shown_right():
+    ideal = rated_trials(0, CASES, "ideal").assign(correct=1)
+    ideal = ideal.assign(present_rating=ideal.absent_rating + 1.5)
+    results = scored(ideal, ideal.assign(reader="A", reader_kind="human", correct=ideal.case >= 8))
+    area = stats.mannwhitneyu(ideal.present_rating, ideal.absent_rating).statistic / CASES**2
+    assert results.get("efficiency").estimate == pytest.approx((stats.norm.ppf(0.8) / stats.norm.ppf(area)) ** 2)
+
+
+def test_the_mean_of_a_split_plot_is_of_the_readers_own_rows():
+    # The ideal is perfect on the first block.
+    ideal = rated_trials(0, CASES, "ideal").assign(correct=lambda rows: rows.case < 37)
+    first = ideal[:20].assign(reader="A", reader_kind="human", correct=lambda rows: rows.case >= 6)
+    second = ideal[20:].assign(reader="B", reader_kind="human", correct=lambda rows: rows.case < 38)
+    results = scored(ideal, pd.concat([first, second]))
+    roots = stats.norm.ppf([14 / 20, 18 / 20]) / stats.norm.ppf(37 / 40)
+    found = [results.get("efficiency", reader=name).estimate for name in ("A", "B", None)]
+    assert found == pytest.approx([*roots**2, roots.mean() ** 2])

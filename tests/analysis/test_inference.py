@@ -57,7 +57,7 @@ def test_an_estimate_lies_in_its_interval(method):
         assert rows.low.isna().equals(rows.se.isna()), seed
         rows = rows.dropna(subset="se")
         assert ((rows.low <= rows.estimate) & (rows.estimate <= rows.high)).all(), seed
-        assert np.isfinite(rows.high - rows.low).all(), seed
+        assert np.isfinite(rows.high - rows.low)[rows.measure != "dprime"].all(), seed
         assert set(rows.interval) <= set(INTERVAL_METHODS)
         assert set(rows.variance) <= set(VARIANCE_METHODS)
         assert rows.p.dropna().between(0, 1).all(), seed

@@ -229,9 +229,15 @@ def test_angles_wrap_and_areas_stay_above_zero():
     assert results.get("common_area").low >= 0
 
 
-def test_x_max_may_not_cut_a_curve_short():
+def test_an_x_max_that_cuts_a_curve_short_stops_only_the_common_area():
+    protocol = QUADRATIC | {"costs": {"kind": "quadratic", "x_max": 1}}
     with pytest.raises(api.InputError, match=r"x_max is 1, but the curve .* reaches"):
-        api.score(ratings(0), protocol=QUADRATIC | {"costs": {"kind": "quadratic", "x_max": 1}})
+        api.score(ratings(0), protocol=protocol, measure="common_area")
+    results = api.score(ratings(0), protocol=protocol)
+    assert has_note(results, "No common_area", "x_max is 1", "Raise it")
+    assert "common_area" not in set(results.results.measure)
+    roomy = api.score(ratings(0), protocol=QUADRATIC | {"costs": {"kind": "quadratic", "x_max": 99}})
+    assert results.get("area").estimate == roomy.get("area").estimate
 
 
 @pytest.mark.parametrize("highest", [1, 5])
