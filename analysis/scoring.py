@@ -139,13 +139,17 @@ class _Scoring:
         """Against the first ideal observer of each condition. Returns whether there were any."""
         dataset = self.dataset
         ideals = {}
+        cells = []
         for cell in dataset.cells:
             observation = dataset.observations.get((cell.condition, cell.reader))
             if observation and observation.ideal and cell.condition not in ideals:
                 ideals[cell.condition] = cell, observation
+            elif observation and observation.method.bound == "upper":
+                continue  # It was told more than the image holds, so it has no efficiency.
+            cells.append(cell)
         if not ideals:
             return False
-        dprime = MeasureAnalysis(catalogue.DPRIME, dataset.cells, self.rules, "jackknife")
+        dprime = MeasureAnalysis(catalogue.DPRIME, cells, self.rules, "jackknife")
         before = len(self.results)
         for condition, (ideal, observation) in ideals.items():
             snr = observation.formula_value("snr")

@@ -69,6 +69,16 @@ class PooledScores:
         return PooledScores([Kernel(kernel.readings, [*kernel.terms, less_mean]) for kernel in self.kernels])
 
     @cached_property
+    def has_uneven_repeats(self) -> bool:
+        """Whether a reader read some images or patients more often than others, which iMRMC doesn't allow."""
+        for kernel in self.kernels:
+            for images in (kernel.readings.present, kernel.readings.absent):
+                _, counts = np.unique(images.units, return_counts=True)
+                if counts.min() < counts.max():
+                    return True
+        return False
+
+    @cached_property
     def moments(self) -> _Moments:
         """The pooled mean's variance, and its parts."""
         return _moments(self, self)
@@ -270,8 +280,12 @@ def contrast(a: PooledScores, b: PooledScores | None = None) -> Estimate:
 
     Where readers partly overlap, iMRMC's products weigh readers unequally, so the scores' mean doesn't cancel and
     adds noise as large as the variance itself. Centring the scores removes that noise. iMRMC's own figure is kept
-    only where it errs a little on the safe side, so that published analyses can be reproduced.
+    only where it errs a little on the safe side, so that published analyses can be reproduced. Uneven repeats
+    do the same harm, and there the scores are always centred.
     """
+    if a.has_uneven_repeats or (b is not None and b.has_uneven_repeats):
+        centred = _unbiased_contrast(a.centred(), b.centred() if b else None)
+        return replace(centred, value=a.mean - (b.mean if b else 0), method="ustat-centred")
     estimate = _unbiased_contrast(a, b)
     if b is None or not partly_overlap(a.readers, b.readers):
         return estimate

@@ -140,10 +140,10 @@ def _paths(readings: Readings, rules: ScoringRules) -> tuple[Array, list[CostPat
         path = TracedPath(readings)
         return path.points()[0], path.cost_paths()
     costs = pair_costs(readings, rules)
-    ranks = readings.ranks
-    return np.arange(ranks.levels + 1), [
-        CostPaths.of_ratings(costs.false_negative, costs.hit, ranks.levels - ranks.present),
-        CostPaths.of_ratings(costs.true_negative, costs.false_positive, ranks.levels - ranks.absent),
+    present, absent = readings.levels
+    return np.arange(present.count + 1), [
+        CostPaths.of_ratings(costs.false_negative, costs.hit, present),
+        CostPaths.of_ratings(costs.true_negative, costs.false_positive, absent),
     ]
 
 

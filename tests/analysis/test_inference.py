@@ -309,3 +309,43 @@ def test_ustat_gives_the_dprime_of_the_pooled_proportion():
 def test_imrmc_takes_the_normal_distribution_past_50_degrees_of_freedom():
     row = api.score(trials(readers=1, cases=80, conditions="ab"), measure="pc", method="ustat").differences.iloc[0]
     assert row.high - row.estimate == pytest.approx(Z * row.se)
+
+
+def test_a_perfect_score_gives_only_a_lower_limit_on_dprime():
+    results = api.score(trials(cases=50).assign(correct=1))
+    for reader in (None, "0"):
+        row = results.get("dprime", reader=reader)
+        wilson = stats.binomtest(50, 50).proportion_ci(method="wilson")
+        assert [row.low, row.high] == pytest.approx([2**0.5 * stats.norm.ppf(wilson.low), np.inf])
+
+
+def test_a_capped_dprime_is_never_found_lower_than_another():
+    few = trials(readers=1, cases=10, conditions=("few",)).assign(correct=1)
+    many = trials(readers=1, cases=5000, conditions=("many",)).assign(correct=lambda rows: rows.case >= 5)
+    row = api.score(pd.concat([few, many]), measure="dprime", margin=3).differences.iloc[0]
+    assert row.estimate < -2
+    assert [row.high, row.p, row.p_b_noninferior] == [np.inf, 1, 1]
+
+
+def with_repeats(readers):
+    table = trials(readers=readers, cases=20, pc=0.85).assign(repeat=0)
+    return pd.concat([table, table[table.case < 2].assign(repeat=1, correct=0)])
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("table", [with_repeats(1), with_repeats(4), rated_trials(cases=12, dprime=2.0)])
+def test_all_or_nothing_costs_have_the_proportions_interval(table, method):
+    proportion = "auc" if "present_rating" in table else "pc"
+    table = table.drop(columns=["true_a", "present_a", "absent_a"], errors="ignore")
+    rows = api.score(table, measure=[proportion, "common_area"], method=method).results
+    right, cost = rows[rows.measure == proportion], rows[rows.measure == "common_area"]
+    assert cost[["low", "high"]].to_numpy() == pytest.approx(1 - right[["high", "low"]].to_numpy())
+
+
+def test_nearly_all_or_nothing_costs_have_nearly_that_interval():
+    table = with_repeats(1).assign(true_a=lambda rows: 1 - rows.case / 1000, present_a=1.0, absent_a=1.0)
+    costs = {"kind": "expression", "false_negative": "true_a", "false_positive": 1, "true_positive": 0}
+    results = api.score(table, protocol={"task": {"estimate": ["a"]}, "costs": costs})
+    pc, cost = results.get("pc"), results.get("common_area")
+    assert cost.interval == "skew"
+    assert [cost.low, cost.high] == pytest.approx([1 - pc.high, 1 - pc.low], abs=0.01)
