@@ -18,6 +18,7 @@ from scipy import fft, ndimage, special
 from readerlab.analysis.observers.base import LabelledImages
 from readerlab.analysis.observers.channels import centroid, make_channels
 from readerlab.analysis.observers.gaussian import class_residuals
+from readerlab.core.errors import InputError
 from readerlab.core.geometry import Geometry, Position
 from readerlab.core.types import Array
 from readerlab.stimuli.covariance import Covariance
@@ -64,6 +65,8 @@ def learn_signal(
         as_described = _within(whitening(described[None]), difference)
         if as_described.log_evidence + np.log(_ODDS_FOR_DESCRIBED) > smooth.log_evidence + rest.log_evidence:
             return described
+    if not smooth.signal.any():
+        raise InputError("The two classes have the same mean image, so there is no signal to learn. Check the labels.")
     return whitening.undo(smooth.signal + rest.signal)
 
 

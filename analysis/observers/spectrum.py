@@ -36,7 +36,7 @@ def learn_spectrum(residuals: Array, folds: Array) -> Array:
     geometry = Geometry(residuals.shape[1:])
     levels, level_variance = _excess_levels(residuals, geometry)
     counts = np.bincount(folds)
-    sums = [_summed_periodogram((residuals[folds == fold] - levels[folds == fold])) for fold in range(len(counts))]
+    sums = [_summed_periodogram(residuals[folds == fold] - levels[folds == fold]) for fold in range(len(counts))]
     total = np.sum(sums, axis=0)
     floor = _LEAST_POWER * total.mean() / len(residuals)
     splits = []
@@ -113,7 +113,7 @@ def _best(smoothers: Sequence[Smoother], splits: Sequence[tuple[Array, Array]]) 
         losses.append(loss)
         if np.argmin(losses) < len(losses) - 2:
             break
-    return smoothers[np.argmin(losses)]
+    return smoothers[int(np.argmin(losses))]
 
 
 def _with_detail(periodogram: Array, radial: Smoother, width: float) -> Array:

@@ -112,6 +112,12 @@ def test_a_description_is_kept_unless_the_images_refute_it():
     assert cosine(observer.signal_, ndimage.gaussian_filter(disk, 1.5)) > 0.99
 
 
+def test_classes_of_the_same_images_are_named():
+    X = np.random.default_rng(0).integers(9, size=(8, 16, 16)).repeat(2, axis=0)
+    with pytest.raises(InputError, match="same mean image"):
+        Hotelling().fit(X, np.arange(16) % 2)
+
+
 def test_what_patients_have_in_common_is_not_taken_for_a_signal():
     rng, patients = np.random.default_rng(0), np.arange(12).repeat(10)
     y = patients % 2
