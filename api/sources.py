@@ -182,7 +182,7 @@ def study_dataset(study: Study, readers: bool = True, responses: Table | None = 
 
     frame = pd.concat(frames, ignore_index=True)
     frame = frame.astype({name: "category" for name in NAMES if name in frame and name != "repeat"})
-    table = Table(frame, notes)
+    table = Table(frame, notes, blanks=set() if responses is None else responses.blanks)
     table.notes.insert(0, _what_is_scored(study, table))
     ranges = study.supports | study.response_ranges
     return Dataset(table, study.protocol.costs, ranges, study.conditions, observations, unfinished)

@@ -107,7 +107,7 @@ def _verdict_notes(verdict: Verdict, best: CandidateFit) -> list[str]:
 
 def _mark_unfinished_readers(rows: list[Row], trials: ChoiceTrials, notes: list[str]) -> None:
     """Keep readers who have barely begun out of the means, as `score` does."""
-    panel = ReaderPanel.of(split_readings(Table(trials.table)))
+    panel = ReaderPanel.of(split_readings(Table(trials.table)), blanks=trials.blanks)
     for row in rows:
         if row["reader"] in panel.shortfalls:
             row["in_mean"] = False

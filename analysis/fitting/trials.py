@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,10 +39,17 @@ class ChoiceTrials:
     """Of the conditions that were read."""
     recorded_by_study: bool
     """Whether these are the study's own responses, whose case numbers can't be mistaken."""
+    blanks: Collection[tuple[str, str]] = ()
+    """The conditions and readers that had rows with no answer."""
 
     @classmethod
     def of(
-        cls, table: pd.DataFrame, conditions: Sequence[str], alternatives: int, recorded_by_study: bool
+        cls,
+        table: pd.DataFrame,
+        conditions: Sequence[str],
+        alternatives: int,
+        recorded_by_study: bool,
+        blanks: Collection[tuple[str, str]] = (),
     ) -> ChoiceTrials:
         """From a table whose conditions are among `conditions`, and whose cases are categories "1", "2" and so on."""
         present_side = table.get("present_side") if alternatives == 2 else None
@@ -55,6 +62,7 @@ class ChoiceTrials:
             reader_rows=_rows_by(table, "reader"),
             condition_rows=_rows_by(table, "condition"),
             recorded_by_study=recorded_by_study,
+            blanks=blanks,
         )
 
     def __len__(self) -> int:

@@ -110,7 +110,9 @@ def fit(
     else:
         frame = readers_to_fit(table.frame)
         recorded_by_study = trials is None or is_from_study(study, frame)
-        choices = ChoiceTrials.of(frame, study.conditions, study.protocol.task.alternatives, recorded_by_study)
+        choices = ChoiceTrials.of(
+            frame, study.conditions, study.protocol.task.alternatives, recorded_by_study, table.blanks
+        )
         results = _fit_choices(study, candidates, choices, options)
         if not recorded_by_study and has_random_pairs(study, choices.condition_rows):
             notes.append(_check_pairs(results))

@@ -204,4 +204,4 @@ def _with_truth(study: Study, table: Table) -> Table:
     for condition, rows in frame.groupby("condition", observed=True, sort=False):
         cases = rows["case"].astype(int).to_numpy() - 1
         parts.append(rows.assign(**case_columns(study, str(condition), cases)))
-    return Table(pd.concat(parts), table.notes)
+    return Table(pd.concat(parts), table.notes, blanks=table.blanks)

@@ -28,7 +28,8 @@ def table_on_study(study: Study, trials: TableLike | None, columns: Mapping[str,
     if trials is None and columns:
         raise InputError("--column renames the columns of a --trials table, and none is given.")
     table = read_table(_own_responses(study) if trials is None else trials, columns)
-    frame = _with_conditions(study, table.frame)
+    conditions = _study_conditions(study, table.frame)
+    frame = table.frame.assign(condition=table.frame["condition"].map(conditions).astype("category"))
     notes = list(table.notes)
     alternatives = study.protocol.task.alternatives
     if "alternatives" in frame and (frame["alternatives"] != alternatives).any():
@@ -41,7 +42,8 @@ def table_on_study(study: Study, trials: TableLike | None, columns: Mapping[str,
         raise InputError("present_side must be 0 or left, and 1 or right.")
     if alternatives > 2:
         frame = frame.assign(alternatives=float(alternatives))
-    return Table(_with_case_numbers(study, frame), notes)
+    blanks = {(conditions[name], reader) for name, reader in table.blanks if name in conditions}
+    return Table(_with_case_numbers(study, frame), notes, blanks=blanks)
 
 
 def readers_to_fit(frame: pd.DataFrame) -> pd.DataFrame:
@@ -82,7 +84,8 @@ def _own_responses(study: Study) -> pd.DataFrame:
     return responses
 
 
-def _with_conditions(study: Study, frame: pd.DataFrame) -> pd.DataFrame:
+def _study_conditions(study: Study, frame: pd.DataFrame) -> dict[str, str]:
+    """The study's name for each of a table's conditions."""
     # Reading a table tidies its names, so the study's are compared in that form.
     study_names = {clean_name(name): name for name in study.conditions}
     table_names = list(frame["condition"].unique())
@@ -93,7 +96,7 @@ def _with_conditions(study: Study, frame: pd.DataFrame) -> pd.DataFrame:
     for name in table_names:
         if name not in study_names:
             raise unknown("condition", name, study.conditions)
-    return frame.assign(condition=frame["condition"].map(study_names).astype("category"))
+    return study_names
 
 
 def _trials_in_study(study: Study, frame: pd.DataFrame) -> pd.Series:

@@ -140,3 +140,15 @@ def test_each_interval_is_credited_to_its_own_method(text_of):
     panel = pd.concat([choices(f"R{n}", range(40)).assign(correct=np.arange(40) % n > 0) for n in (3, 4, 5)])
     assert "Obuchowski" in text_of(panel, "Methods")
     assert "Obuchowski" not in text_of(panel, "Methods", method="ustat")
+
+
+def test_blank_rows_in_a_studys_table_keep_a_reader_out_of_the_means(tmp_path, text_of):
+    conditions = {"a": {}, "b": {"noise": {"sigma": 12}}}
+    study = api.stimuli(small(task={"trials": 40}, conditions=conditions, observers={"npw": "npw"}), tmp_path / "s")
+    api.simulate(study, 3)
+    table = api.response_table(study)[["reader", "condition", "case", "correct"]]
+    table["reader"] = table.reader.astype(str).str.replace("simulated-", "R")
+    table["correct"] = table.correct.where((table.reader != "R3") | (table.condition == "a"))
+    assert "Each of 2 readers made 40 forced choices" in text_of(study, "Methods", trials=table)
+    fits = api.fit(study, trials=table, save=False)
+    assert any(note.startswith("R3 has answered too few cases") for note in fits.notes)
