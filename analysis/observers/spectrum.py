@@ -84,6 +84,9 @@ def _without_taper(periodogram: Array, geometry: Geometry) -> Array:
         power = power * blurred(periodogram / blurred(power))
     # They also ring beside a peak, and a template would rely on the dips.
     without_dips = ndimage.grey_closing(power, _WIDEST_FALSE_DIP, mode="wrap")
+    if power.flat[0] < periodogram.flat[0]:  # A dip at frequency 0 is real, as in CT.
+        near_zero = geometry.doubled().radial_frequency() * min(power.shape) < _WIDEST_FALSE_DIP / 2
+        without_dips[near_zero] = 0
     return np.maximum(power, np.minimum(periodogram, without_dips))
 
 

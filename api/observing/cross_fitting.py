@@ -144,7 +144,7 @@ def _scale_by_signal(folds: list[_Fold], trials: ImportedTrials) -> None:
         responses.append(np.vdot(observer.template, observer.signal))
     for fold, response in zip(folds, responses, strict=True):
         if response > 0:
-            _rescale(fold.answers, response / np.mean(responses))
+            _rescale(fold.answers, float(response / np.mean(responses)))
 
 
 def _rescale(answers: TrialAnswers, unit: float) -> None:
