@@ -69,7 +69,7 @@ def _search_of_generated(study: Study, task: TaskContext, variants: Sequence[Lin
     steps = list(np.ndindex(len(variants), len(NOISE_LEVELS)))
     ratings = np.empty((study.trials(task.name), task.condition.task.alternatives, len(variants), len(NOISE_LEVELS)))
     for done, (variant, level) in enumerate(steps, start=1):
-        built = build_observer(with_channel_noise(variants[variant], kind, NOISE_LEVELS[level]), task, training)
+        built = build_observer(with_channel_noise(variants[variant], kind, NOISE_LEVELS.item(level)), task, training)
         parts = [_read(built, images) for images in image_batches(study, task.name)]
         ratings[..., variant, level] = np.concatenate(parts)
         report_progress(f"Searching {task.name} with channel noise", done, len(steps))
@@ -85,7 +85,9 @@ def _search_of_imported(
         training = _without_signals(trials.training_set(split.training))
         images = trials.images[split.trials]
         for variant, level in np.ndindex(len(variants), len(NOISE_LEVELS)):
-            built = build_observer(with_channel_noise(variants[variant], kind, NOISE_LEVELS[level]), task, training)
+            built = build_observer(
+                with_channel_noise(variants[variant], kind, NOISE_LEVELS.item(level)), task, training
+            )
             ratings[split.trials, :, variant, level] = _read(built, images)
         report_progress(f"Searching {task.name} with channel noise", done, len(splits))
     return ratings

@@ -98,6 +98,8 @@ def test_noise_lapses_and_bias_are_recovered_and_an_unread_condition_predicted(s
     regression = results.templates["a"].together.regression
     assert np.linalg.norm(np.tensordot(regression, LG, ((0, 1), (1, 2)))) > 0.8 * np.linalg.norm(regression)
     assert list(results.templates["a"].readers) == ["R0", "R1", "R2"]
+    assert "R0, R1, R2" in repr(results.templates["a"])
+    assert str(results.verdict).startswith("Of the observers, lg predicts")
 
     other = {key: value for key, value in PROTOCOL.items() if key != "conditions"} | {"seed": 77, "noise": {"sigma": 6}}
     elsewhere = api.stimuli(
