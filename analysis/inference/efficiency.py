@@ -43,7 +43,7 @@ def efficiency_rows(
             elif best is None:
                 lacking.setdefault(_NO_IDEAL, []).append(reader or _MEAN)
             else:
-                row = {"measure": EFFICIENCY.name, "condition": ideal.condition, "reader": reader}
+                row: Row = {"measure": EFFICIENCY.name, "condition": ideal.condition, "reader": reader}
                 row |= {"kind": cells[0].kind, "readers": len(members)}
                 rows.append(row | number_columns(_efficiency(dprime, members, best)))
     return rows, lacking

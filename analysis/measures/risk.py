@@ -6,6 +6,8 @@ threshold has a chance in proportion to exp(-risk / T), where T is about the cha
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from readerlab.analysis.measures.cost_paths import CostPaths, GroupedCosts
@@ -54,6 +56,19 @@ def _widened(means: Array, variances: Array) -> Array:
     return means.mean() + factor * (means - means.mean())
 
 
+@dataclass(frozen=True)
+class _Stretch:
+    """Some places along the curve, with what doesn't depend on the prevalence."""
+
+    places: Array
+    others_costs: Array
+    """(class, group, place): the mean cost of the images outside the group."""
+    held_out_costs: Array
+    """Likewise, what the group's own images add to their class's mean cost."""
+    gap_ends: Array
+    """(group, place): how many ends of gaps between the others' ratings lie there."""
+
+
 class HeldOutRisk:
     """One reader's risk at any prevalence.
 
@@ -92,27 +107,30 @@ class HeldOutRisk:
         self._steps = np.array(steps)
         self._own_sizes = np.array(own_sizes)
         self._negligible = _NEGLIGIBLE * (self._own_sizes.mean() or 1)
+        self._stretch: _Stretch | None = None
 
     def at(self, prevalence: float) -> float:
         """The value of `risk`."""
-        places, chances = self.thresholds(prevalence)
-        present, absent = [np.sum(chances * costs.sums_at(places)) / len(costs.groups) for costs in self.classes]
-        return float(prevalence * present + (1 - prevalence) * absent)
+        shares = np.array([prevalence, 1 - prevalence])
+        stretch = self._stretch_worth_trying(shares)
+        return float(shares @ np.tensordot(stretch.held_out_costs, self._chances(stretch, shares)))
 
     def thresholds(self, prevalence: float) -> tuple[Array, Array]:
         """Some places along the curve, and as (group, place) the chance that each is a held-out group's threshold."""
         shares = np.array([prevalence, 1 - prevalence])
-        places = self._places_worth_trying(shares)
-        y, x = [costs.mean_of_others(costs.sums_at(places)) for costs in self.classes]
-        risks = shares[0] * y + shares[1] * x
-        least = risks.min(axis=1)
-        chances = np.exp((least[:, None] - risks) / self._temperatures(least, shares)[:, None])
+        stretch = self._stretch_worth_trying(shares)
+        return stretch.places, self._chances(stretch, shares)
 
-        # A group's own ratings must not add thresholds. Each gap between the others' counts once, half at each end.
-        moves = np.ones((len(risks), len(places) + 1))
-        moves[:, 1:-1] = np.abs(np.diff(x)) + np.abs(np.diff(y)) > self._negligible
-        chances *= moves[:, :-1] + moves[:, 1:]
-        return places, chances / chances.sum(axis=1, keepdims=True)
+    def _chances(self, stretch: _Stretch, shares: Array) -> Array:
+        # In place, since a curve does this at every prevalence.
+        chances = np.tensordot(shares, stretch.others_costs, 1)
+        least = chances.min(axis=1)
+        chances -= least[:, None]
+        chances *= -1 / self._temperatures(least, shares)[:, None]
+        np.exp(np.maximum(chances, -50, out=chances), out=chances)  # Underflow is slow.
+        chances *= stretch.gap_ends
+        chances *= 1 / chances.sum(axis=1, keepdims=True)
+        return chances
 
     def _temperatures(self, least_risks: Array | float, shares: Array) -> Array:
         """T for each group.
@@ -124,14 +142,32 @@ class HeldOutRisk:
         cost_of_errors = np.maximum(least_risks - shares @ self._least_costs, 0)
         return np.maximum(np.cbrt(cost_of_errors * step**2) / 2, self._negligible)
 
-    def _places_worth_trying(self, shares: Array) -> Array:
-        """Evenly spaced over the part of the curve that could be near the best, whichever group is left out."""
-        if len(self._places) <= _MOST_THRESHOLDS:
-            return self._places
-        risks = shares @ self._curve
-        margin = _REACH * self._temperatures(risks.min(), shares).max() + 2 * np.max(shares @ self._own_sizes)
-        first, last = np.flatnonzero(risks <= risks.min() + margin + self._negligible)[[0, -1]]
-        return self._places[np.unique(np.linspace(first, last, _MOST_THRESHOLDS).round().astype(int))]
+    def _stretch_worth_trying(self, shares: Array) -> _Stretch:
+        """The part of the curve that could be near the best, whichever group is left out."""
+        points = np.s_[:]
+        if len(self._places) > _MOST_THRESHOLDS:
+            risks = shares @ self._curve
+            margin = _REACH * self._temperatures(risks.min(), shares).max() + 2 * np.max(shares @ self._own_sizes)
+            first, last = np.flatnonzero(risks <= risks.min() + margin + self._negligible)[[0, -1]]
+            # Its spacing and its ends are rounded, so that neighbouring prevalences can share it.
+            spacing = 2 ** int((last - first) // _MOST_THRESHOLDS).bit_length()
+            block = 32 * spacing
+            points = np.s_[first // block * block : (last // block + 1) * block : spacing]
+        places = self._places[points]
+        if points.stop and points.stop >= len(self._places):  # Calling every image positive is always worth trying.
+            places = np.union1d(places, self._places[-1:])
+        if self._stretch is None or not np.array_equal(places, self._stretch.places):
+            self._stretch = self._stretch_at(places)
+        return self._stretch
+
+    def _stretch_at(self, places: Array) -> _Stretch:
+        sums = [costs.sums_at(places) for costs in self.classes]
+        others = np.array([costs.mean_of_others(each) for costs, each in zip(self.classes, sums, strict=True)])
+        held_out = np.array([each / len(costs.groups) for costs, each in zip(self.classes, sums, strict=True)])
+        # A group's own ratings must not add thresholds. Each gap between the others' counts once, half at each end.
+        moves = np.ones((others.shape[1], len(places) + 1))
+        moves[:, 1:-1] = np.abs(np.diff(others)).sum(axis=0) > self._negligible
+        return _Stretch(places, others, held_out, moves[:, :-1] + moves[:, 1:])
 
 
 def _paths(readings: Readings, rules: ScoringRules) -> tuple[Array, list[CostPaths]]:
