@@ -128,6 +128,7 @@ class HeldOutRisk:
         chances -= least[:, None]
         chances *= -1 / self._temperatures(least, shares)[:, None]
         np.exp(np.maximum(chances, -50, out=chances), out=chances)  # Underflow is slow.
+        chances *= chances > 1e-20  # So that a perfect reader's risk is exactly 0.
         chances *= stretch.gap_ends
         chances *= 1 / chances.sum(axis=1, keepdims=True)
         return chances
