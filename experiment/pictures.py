@@ -12,9 +12,10 @@ import numpy as np
 from readerlab.core.seeds import stream
 from readerlab.core.types import Array
 from readerlab.experiment.checks import possible_places
+from readerlab.protocols.procedure import Part
 from readerlab.protocols.questions import outline_factor
 from readerlab.stimuli.signals import SignalModel
-from readerlab.stimuli.synthesis import Part, Synthesiser
+from readerlab.stimuli.synthesis import Synthesiser
 from readerlab.study.folder import Study
 from readerlab.study.response_tables import Planned
 

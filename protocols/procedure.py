@@ -10,6 +10,9 @@ from readerlab.core.errors import InputError
 from readerlab.protocols.section import Positive, Section, about
 from readerlab.protocols.tasks import Task
 
+Part = Literal["main", "practice", "adaptive", "training"]
+"""What a set of trials is for. Each part has random draws of its own."""
+
 NOMINAL_REFRESH_HZ = 60.0
 """The rate at which frames are counted on a screen whose own rate can't be measured."""
 _INTERVAL_FRAMES = 30

@@ -12,6 +12,7 @@ from readerlab.core.text import listed
 from readerlab.core.types import Array, Values
 from readerlab.protocols.condition import Condition
 from readerlab.protocols.loading import ProtocolLike, load_protocol
+from readerlab.protocols.procedure import Part
 from readerlab.protocols.protocol import Protocol
 from readerlab.protocols.signals import is_absent
 from readerlab.stimuli.completion import (
@@ -24,7 +25,7 @@ from readerlab.stimuli.io.arranging import EarlierConditions, Lineups, arrange_f
 from readerlab.stimuli.io.description import ImportedCondition, describe_imports
 from readerlab.stimuli.io.pool import Pool
 from readerlab.stimuli.precision import check_precision
-from readerlab.stimuli.synthesis import Part, Synthesiser, Trials
+from readerlab.stimuli.synthesis import Synthesiser, Trials
 
 DEFAULT_TRIALS = 200
 _SAMPLE_PIXELS = 2**18

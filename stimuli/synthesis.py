@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from readerlab.core.seeds import stream, uniforms
 from readerlab.core.types import Array, Values
+from readerlab.protocols.procedure import Part
 from readerlab.protocols.protocol import Protocol
 from readerlab.protocols.signals import ABSENT_PREFIX, bare_name, is_absent
 from readerlab.stimuli.model import ImageModel
-
-Part = Literal["main", "practice", "adaptive", "training"]
-"""What a set of trials is for. Each part has random draws of its own."""
 
 
 @dataclass(repr=False)

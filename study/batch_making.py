@@ -19,9 +19,9 @@ from readerlab.core.errors import InputError
 from readerlab.core.types import Array
 from readerlab.core.workers import Workers, spans
 from readerlab.protocols.condition import Condition
+from readerlab.protocols.procedure import Part
 from readerlab.protocols.protocol import digest
 from readerlab.stimuli.sources import Source
-from readerlab.stimuli.synthesis import Part
 from readerlab.study.cases import Cases
 from readerlab.study.image_store import checksums, images_hash
 from readerlab.study.record import UNFINISHED, Batch, package_versions

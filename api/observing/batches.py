@@ -9,7 +9,7 @@ import numpy as np
 from readerlab.api.observing.context import TaskContext
 from readerlab.core.errors import InputError
 from readerlab.core.types import Array
-from readerlab.stimuli.synthesis import Part
+from readerlab.protocols.procedure import Part
 from readerlab.study.folder import Study
 from readerlab.study.image_store import ImageFile
 

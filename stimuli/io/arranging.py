@@ -10,13 +10,13 @@ import numpy as np
 from readerlab.core.errors import InputError
 from readerlab.core.seeds import stream
 from readerlab.core.types import Array
+from readerlab.protocols.procedure import Part
 from readerlab.protocols.protocol import Protocol
 from readerlab.stimuli.io.feedback import ImageUses
 from readerlab.stimuli.io.frames import Frames
 from readerlab.stimuli.io.pairing import match_conditions, named_lineups, random_lineups
 from readerlab.stimuli.io.pool import Pool, load_pool
 from readerlab.stimuli.io.signal_position import refuse_unturned
-from readerlab.stimuli.synthesis import Part
 
 Lineups = dict[Part, Array]
 """For each part, the pool's index of each trial's images."""
