@@ -51,7 +51,7 @@ Photometer = Annotated[Path | None, typer.Option(help="This station's readings: 
 
 def column_mapping(given: list[str] | None) -> dict[str, str]:
     """The --column options as a dictionary."""
-    mapping = {}
+    mapping: dict[str, str] = {}
     for option in given or ():
         for pair in option.split(","):
             ours, _, theirs = pair.partition("=")

@@ -174,7 +174,7 @@ def _regroup(protocol: Protocol, draft: Draft, regrouped: Mapping[str, Cases], f
     """Keep the trials that people have read, and take their patients from the files."""
     check_study(protocol, {name: stored.trials for name, stored in record.conditions.items()}, regrouped)
     adopt_protocol(draft.frozen, folder, record)
-    patients = {int(number) for cases in regrouped.values() for number in np.ravel(cases.patients)}
+    patients = np.unique(np.concatenate([cases.patients for cases in regrouped.values() if cases.patients is not None]))
     understood = [f"The study's images come from {counted(len(patients), 'patient')}."]
     if store_regrouped(regrouped, understood, folder, read_record(folder)):
         remove_report(folder)
