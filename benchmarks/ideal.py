@@ -1,6 +1,6 @@
 """Measures the ideal observer on hard images, and prints the table of docs/ideal-observer.md.
 
-python benchmarks/ideal.py [search] [lumpy=NOISE] [lumpy_search=NOISE] [texture] [gaussian] [ct=FOLDER]
+python benchmarks/ideal.py [search] [long_search] [lumpy=NOISE] [lumpy_search=NOISE] [texture] [gaussian] [ct=FOLDER]
 
 FOLDER holds the simulated scans of the FDA's LCD_CT project. Times are those of `observe` with one worker, for the
 ideal observer alone, training included.
@@ -86,6 +86,13 @@ def search() -> Iterator[Row]:
         yield f"Lesion size, {condition}", sized.scores("common_area", condition), sized.time
 
 
+def long_search() -> Iterator[Row]:
+    """Enough pairs to tell the two apart."""
+    protocol = DEFAULT_SEARCH | {"task": {"trials": 2000, "estimate": ["x", "y"]}}
+    comparison = Comparison(protocol, "ideal", {"hotelling": "hotelling"})
+    yield "Default lumpy search, 2,000 pairs", comparison.scores("common_area"), comparison.time
+
+
 def lumpy(noise: str) -> Iterator[Row]:
     rivals = {"mcmc": {"kind": "ideal", "method": "mcmc"}, "hotelling": "hotelling"}
     comparison = Comparison(STANDARD_LUMPY | {"noise": {"sigma": float(noise)}}, LEARNED, rivals)
@@ -126,8 +133,8 @@ def ct(folder: str) -> Iterator[Row]:
     yield "Disks inserted in CT", comparison.scores("auc"), comparison.time
 
 
-BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (search, lumpy, lumpy_search, texture, gaussian, ct)}
-ALL_BUT_CT = ["search", "lumpy=20", "lumpy=30", "lumpy_search=20", "lumpy_search=30", "texture", "gaussian"]
+BENCHMARKS = {each.__name__: each for each in (search, long_search, lumpy, lumpy_search, texture, gaussian, ct)}
+ALL_BUT_CT = ["search", "long_search", "lumpy=20", "lumpy=30", "lumpy_search=20", "texture", "gaussian"]
 
 if __name__ == "__main__":
     print("| Task | Result | CPU time | Wall time |\n|---|---|---|---|")

@@ -127,7 +127,9 @@ class FileImages(TrainingImages):
     def __init__(self, model: ImageModel, options: Options, sample: LabelledImages) -> None:
         super().__init__(model, options)
         self._sample = sample
-        self._training, self._held_out = split_by_patient(sample) or (sample, None)
+        parts = split_by_patient(sample)
+        self._training = parts[0] if parts else sample
+        self._held_out = parts[1] if parts else None
 
     @cached_property
     def start(self) -> GaussianStart:

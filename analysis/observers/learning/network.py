@@ -68,7 +68,7 @@ def new_network(seed: int) -> ScoreNetwork:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         network = ScoreNetwork()
-    return network.to(best_device()).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network.to(best_device()).to(memory_format=torch.channels_last)
 
 
 @contextmanager
