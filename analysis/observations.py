@@ -5,8 +5,12 @@ from typing import Any, Literal
 
 from readerlab.core.types import Array, Values
 
-PosteriorName = Literal["closed form", "MCMC", "Gaussian posterior", "Hotelling's search", "learned posterior"]
-WhyNotLearned = Literal["nearly Gaussian", "unsuitable", "no budget", "not installed", "no better"]
+PosteriorName = Literal[
+    "closed form", "MCMC", "Gaussian posterior", "Hotelling's search", "Hotelling's template", "learned posterior"
+]
+WhyNotLearned = Literal[
+    "nearly Gaussian", "too few", "too large", "no signal", "no budget", "not installed", "broken", "no better"
+]
 
 
 @dataclass(frozen=True)
@@ -111,6 +115,7 @@ class Method:
     why_not_learned: WhyNotLearned | None = None
     held_out_aucs: dict[str, float] | None = None
     """Of the posteriors that it chose between, on images outside the study."""
+    held_out_images: int | None = None
     fixed_estimator: bool | None = None
     """Whether it is the ideal observer's companion, whose estimates don't change with its threshold."""
     background_known: bool | None = None
@@ -127,6 +132,11 @@ class Method:
     fitted_parameters: dict[str, float] | None = None
 
     @property
+    def awaits_learning(self) -> bool:
+        """Whether it would have learned, but for want of a PyTorch that works."""
+        return self.why_not_learned in ("not installed", "broken")
+
+    @property
     def bound(self) -> Literal["lower", "upper"] | None:
         """Which kind of bound its performance is on the ideal observer's, if it is one."""
         if self.background_known:
@@ -138,7 +148,7 @@ class Method:
         """An ideal observer's method, as a noun phrase."""
         if self.convergence and not self.convergence.converged:
             return "unconverged MCMC"
-        if self.posterior in (None, "MCMC", "Hotelling's search"):
+        if self.posterior in (None, "MCMC", "Hotelling's search", "Hotelling's template"):
             return self.posterior
         return f"the {self.posterior}"
 
@@ -187,4 +197,4 @@ class ObserverResult:
     @property
     def awaits_learning(self) -> bool:
         """Whether it could do better with PyTorch, and so is run again once that is installed."""
-        return any(observation.method.why_not_learned == "not installed" for observation in self.observations)
+        return any(observation.method.awaits_learning for observation in self.observations)

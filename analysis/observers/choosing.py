@@ -17,9 +17,10 @@ from readerlab.analysis.observers.imaging import (
 )
 from readerlab.analysis.observers.learning import INSTALL, can_learn
 from readerlab.analysis.observers.likelihoods import GaussianLikelihood, Likelihood
-from readerlab.analysis.observers.lower_bounds import FileImages, GeneratedImages, best_lower_bound
+from readerlab.analysis.observers.lower_bounds import best_lower_bound
 from readerlab.analysis.observers.posteriors import ClosedFormPosterior
 from readerlab.analysis.observers.solution import Options, Solution
+from readerlab.analysis.observers.training_images import FileImages, GeneratedImages
 from readerlab.core.errors import InputError
 from readerlab.stimuli.model import ImageModel
 

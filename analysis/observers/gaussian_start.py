@@ -73,6 +73,27 @@ def has_one_hypothesis(model: ImageModel) -> bool:
     return model.signal is None or not (model.signal.is_random() or model.absent_signal)
 
 
+def has_one_template(model: ImageModel) -> bool:
+    """Whether the signals vary in nothing but strength, and the present one keeps its sign."""
+    if model.signal is None or any(signal.is_random(ignoring=("amplitude",)) for signal in model.signals):
+        return False
+    low, high = model.signal.priors["amplitude"].quantile(np.array([0.05, 0.95]))
+    return not low < 0 < high
+
+
+def mean_difference(model: ImageModel, background: Array) -> Array:
+    """Between the classes' mean images, given the mean background."""
+    added = [signal.mean_picture() * (background if signal.is_multiplicative else 1) for signal in model.signals]
+    return added[0] - sum(added[1:])
+
+
+def trained_hotelling(model: ImageModel, sample: LabelledImages, background: Array) -> Hotelling:
+    """One that is trained on both classes, and learns any signal that it can't be told."""
+    difference = mean_difference(model, background) if model.signal else np.zeros(1)
+    hotelling = Hotelling(signal=difference if difference.any() else None)
+    return hotelling.fit(sample.images, sample.has_signal, sample.patients)
+
+
 def _likeliest_strength(likelihood: GaussianLikelihood, images: Array) -> float:
     """The factor by which imported signals are stronger than their description, or 1 if that isn't clear."""
     log_prior = likelihood.grid.log_prior
@@ -96,13 +117,10 @@ class _HotellingLikelihood(LinearLikelihood):
         geometry, signal = model.geometry, model.signal
         if signal:
             grid = Grid.first_quadrature(signal, None)
-            told = signal.render() * (mean if signal.is_multiplicative else 1)
         else:
             certain = Nodes(np.ones(1), np.ones(1))
             grid = Grid({"amplitude": certain}, dict.fromkeys(geometry.axes, certain))
-            told = np.zeros(geometry.shape)
-        self._hotelling = Hotelling(signal=told if told.any() else None)
-        self._hotelling.fit(sample.images, sample.has_signal, sample.patients)
+        self._hotelling = trained_hotelling(model, sample, mean)
 
         corner = (0.0,) * geometry.ndim
         kernel = KernelPatch(as_patch(self.picture(0), corner))

@@ -21,6 +21,7 @@ from readerlab.analysis.observers.signal_class import SignalClass
 from readerlab.analysis.observers.solution import Options, Solution
 from readerlab.analysis.observers.validation import (
     as_finite_array,
+    as_images,
     require_choice,
     require_instance,
     require_integer,
@@ -84,6 +85,8 @@ class Ideal(Observer):
     ----------
     method_ : Method
         Its `posterior` names the method, and `lower_bound` says whether the true ideal observer may do better.
+    model_ : ImageModel
+        The model, with the size of `X` if its images come from files and it states none.
     snr_ : float or None
         The exact SNR, for a known signal where there is a closed form.
     costs_ : CostMatrix
@@ -164,7 +167,8 @@ class Ideal(Observer):
             If `method` or `background` asks for something that doesn't apply to such images.
         """
         self._check_parameters()
-        geometry = self.model.geometry
+        self.model_ = self._sized_model(X)
+        geometry = self.model_.geometry
         labelled = None if X is None else LabelledImages.checked(X, y, geometry.shape, patients)
         options = Options(
             method=self.method,
@@ -176,7 +180,7 @@ class Ideal(Observer):
             network_folder=Path(self.network_folder) if self.network_folder else None,
             seed=self.random_state,
         )
-        solution = choose_method(self.model, options, labelled)
+        solution = choose_method(self.model_, options, labelled)
         self._start_fit(geometry, labelled, self.random_state)
         self._adopt(solution)
 
@@ -205,8 +209,15 @@ class Ideal(Observer):
         check_is_fitted(self)
         bound = copy(self).set_params(background="known", method="auto")
         grids = [each.grid for each in (self.present_class_, self.absent_class_) if each.grid]
-        bound._adopt(known_background_like(self.model, grids, self.random_state))
+        bound._adopt(known_background_like(self.model_, grids, self.random_state))
         return bound
+
+    def _sized_model(self, X: ArrayLike | None) -> ImageModel:
+        """A model of images from files has no size unless its protocol states one."""
+        condition = self.model.condition
+        if X is None or condition.image.size or not condition.uses_files:
+            return self.model
+        return ImageModel(condition.with_size(as_images(X).shape[1:]))
 
     def _adopt(self, solution: Solution) -> None:
         self.posterior_method_ = solution.posterior

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -79,6 +79,22 @@ class BestHypothesisPosterior(ClosedFormPosterior):
     def __call__(self, images: Array) -> Iterator[Posterior]:
         for posterior in super().__call__(images):
             posterior.log_ratio += _log_largest(posterior.present_mass) - _log_largest(posterior.absent_mass)
+            yield posterior
+
+
+class RatedPosterior(ClosedFormPosterior):
+    """The same masses, with ln Λ from another observer's `rate`."""
+
+    def __init__(self, likelihoods: Sequence[Likelihood], rate: Callable[[Array], Array]) -> None:
+        super().__init__(likelihoods)
+        self._rate = rate
+
+    def __call__(self, images: Array) -> Iterator[Posterior]:
+        ratings = self._rate(images)
+        for posterior in super().__call__(images):
+            count = len(posterior.log_ratio)
+            posterior.log_ratio = ratings[:count]
+            ratings = ratings[count:]
             yield posterior
 
 

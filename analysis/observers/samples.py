@@ -15,6 +15,7 @@ from readerlab.stimuli.model import ImageModel
 _PIXELS_IN_A_CLASS = 2**21
 _FEWEST_GENERATED = 8
 _MOST_GENERATED = 512
+_MOST_TRAINING_PAIRS = 1000
 _FEWEST_HELD_OUT = 10
 """Of each class. Fewer can't tell two observers apart."""
 
@@ -30,6 +31,18 @@ def generated_sample(model: ImageModel, seed: int) -> LabelledImages:
         background = model.background.draw(rng)
         for signal in (model.signal, model.absent_signal):
             images.append(model.compose(background, signal, signal.draw(rng) if signal else {}, rng))
+    return LabelledImages(np.stack(images), np.tile([True, False], pairs), classes=np.array([0, 1]))
+
+
+def training_sample(model: ImageModel, seed: int) -> LabelledImages:
+    """Independent images, as many as a linear observer is trained on."""
+    assert model.background
+    pixels = _PIXELS_IN_A_CLASS * (2 if model.condition.background.slow_to_draw else 8)
+    pairs = int(np.clip(pixels // model.geometry.pixels, _FEWEST_GENERATED, _MOST_TRAINING_PAIRS))
+    rng = stream(seed, "linear rival")
+    images = []
+    for signal in (model.signal, model.absent_signal) * pairs:
+        images.append(model.compose(model.background.draw(rng), signal, signal.draw(rng) if signal else {}, rng))
     return LabelledImages(np.stack(images), np.tile([True, False], pairs), classes=np.array([0, 1]))
 
 

@@ -81,7 +81,7 @@ def _with_ratings(built: BuiltIdeal, answers: TrialAnswers, ratings: Array) -> T
 
 def _overall(methods: list[Method]) -> Method:
     """That of a split which learned, or else of one that would have, with the mean of the splits' held-out AUCs."""
-    method = max(methods, key=lambda each: (each.why_not_learned is None, each.why_not_learned == "not installed"))
+    method = max(methods, key=lambda each: (each.why_not_learned is None, each.awaits_learning))
     if not method.held_out_aucs:
         return method
     compared = [each.held_out_aucs or {} for each in methods]

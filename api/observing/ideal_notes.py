@@ -8,7 +8,10 @@ from readerlab.analysis.observers.learning import INSTALL
 
 _WHY_NOT_LEARNED = {
     "nearly Gaussian": "A quick test found little for learning to gain on these images, so it did not learn.",
-    "unsuitable": "Learning might do better, but the images are too few or too large, or the signal's mean is 0.",
+    "too few": "The images or their patients are too few to learn from, or to tell whether that would help.",
+    "too large": "Learning might do better, but it needs two-dimensional images of up to 512x512 pixels.",
+    "no signal": "It can't learn, since on average the signal adds nothing to the image.",
+    "broken": "Learning should do better, but `import torch` fails. Reinstall PyTorch.",
     "no budget": "Learning might do better, but 'training_steps' is 0.",
     "not installed": f"Learning should do better. To let it learn, run: {INSTALL}",
     "no better": "Learning did no better on held-out images. More 'training_steps' may help.",
@@ -31,7 +34,10 @@ def method_notes(method: Method, upper_bound: str | None) -> list[str]:
         notes.append(" ".join(sentences))
     if method.held_out_aucs and "learned posterior" in method.held_out_aucs:
         aucs = ", ".join(f"{name} {auc:.3f}" for name, auc in method.held_out_aucs.items())
-        notes.append(f"AUCs on images that it was not trained on: {aucs}.")
+        notes.append(
+            f"AUCs on {method.held_out_images:,} images that it was not trained on: {aucs}. "
+            "They chose the method, so the best is likely to be too high."
+        )
     return notes
 
 

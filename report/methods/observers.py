@@ -23,6 +23,7 @@ _LOWER_BOUNDS: dict[PosteriorName | None, str] = {
     "MCMC": "Markov-chain Monte Carlo that did not converge",
     "Gaussian posterior": "the posterior for Gaussian images of the same mean and covariance",
     "Hotelling's search": "the largest likelihood ratio for Gaussian images of the same mean and covariance",
+    "Hotelling's template": "the likelihood ratio for Gaussian images with the two classes' mean covariance",
     "learned posterior": "the Gaussian posterior with a correction from a neural network that was trained to denoise",
 }
 

@@ -129,8 +129,39 @@ def test_without_pytorch_one_line_says_how_to_get_more(tmp_path, monkeypatch):
     monkeypatch.setattr(lower_bounds, "can_learn", lambda: False)
     protocol = small(background=SPARSE | {"level": 50}, noise={"kind": "poisson"})
     results, observations = observed(protocol, tmp_path, {"ideal": "ideal"})
-    assert observations["ideal"].method.posterior == "Gaussian posterior"
+    assert observations["ideal"].method.lower_bound
     assert sum("readerlab[learned]" in note for note in results.notes) == 1
+
+
+def test_a_pytorch_that_cannot_be_imported_leaves_the_gaussian_posterior(tmp_path, monkeypatch):
+    (tmp_path / "torch.py").write_text("raise OSError('a library is missing')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "torch", raising=False)
+    ideal = Ideal(api.ImageModel.of(small(background=SPARSE | {"level": 50}, noise={"kind": "poisson"}))).fit()
+    assert ideal.method_.why_not_learned == "broken"
+    assert ideal.method_.lower_bound
+
+
+def test_it_keeps_up_with_hotelling_when_the_signal_changes_the_covariance(tmp_path):
+    protocol = small(
+        image={"size": 16},
+        background={"kind": "power-law", "sigma": 20, "level": 20},
+        noise={"sigma": 2},
+        signal={"amplitude": 0.8, "sigma": 1.5, "insertion": "multiplicative"},
+        task={"trials": 1000},
+    )
+    results, _ = observed(protocol, tmp_path, NO_LEARNING | {"gaussian": {"kind": "ideal", "method": "gaussian"}})
+    ideal, hotelling, gaussian = (results.get("auc", reader=name) for name in ("ideal", "hotelling", "gaussian"))
+    assert ideal.posterior == "Hotelling's template"
+    assert ideal.estimate == pytest.approx(hotelling.estimate, abs=0.008)
+    assert ideal.estimate > gaussian.estimate + 0.01
+
+
+def test_a_few_imported_images_give_their_size_and_are_called_too_few():
+    X, y = api.generate(small(), stop=3).images.reshape(6, 24, 32), np.tile([1, 0], 3)
+    ideal = Ideal(api.ImageModel.of({"images": {"present": "a", "absent": "b"}, "signal": {"sigma": 2}})).fit(X, y)
+    assert ideal.decision_function(X).shape == (6,)
+    assert ideal.method_.why_not_learned == "too few"
 
 
 def saved_classes(protocol, folder):

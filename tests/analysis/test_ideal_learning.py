@@ -81,7 +81,7 @@ def test_a_correction_that_loses_on_held_out_images_is_dropped(monkeypatch):
     rng = np.random.default_rng(0)
     monkeypatch.setattr(training, "train", lambda *_: lambda features: rng.normal(size=features[:, 0].shape))
     method = Ideal(api.ImageModel.of(PHOTONS)).fit().method_
-    assert (method.posterior, method.why_not_learned) == ("Gaussian posterior", "no better")
+    assert (method.training_steps, method.why_not_learned) == (None, "no better")
 
 
 class LinearRemainder:
@@ -145,7 +145,7 @@ def test_a_study_learns_once_pytorch_is_there_and_conditions_share_the_network(t
     study = api.stimuli(protocol, tmp_path / "study")
     with monkeypatch.context() as without_pytorch:
         without_pytorch.setattr(lower_bounds, "can_learn", lambda: False)
-        assert api.observe(study).get("auc", reader="ideal").posterior == "Gaussian posterior"
+        assert api.observe(study).get("auc", reader="ideal").posterior != "learned posterior"
     with caplog.at_level(logging.INFO, "readerlab.progress"):
         results = api.observe(study)
     assert set(results.results.posterior) == {"learned posterior"}

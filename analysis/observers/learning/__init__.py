@@ -5,6 +5,7 @@ distribution, so ln Λ(g | s) = ∫ sᵀ ψ(g - t s) dt, for t from 0 to 1. Gaus
 gives the Gaussian posterior. A network learns the remainder of ψ, and then serves for any signal.
 """
 
+from importlib import import_module
 from importlib.util import find_spec
 
 INSTALL = 'pip install "readerlab[learned]"'
@@ -13,3 +14,12 @@ INSTALL = 'pip install "readerlab[learned]"'
 def can_learn() -> bool:
     """Whether PyTorch is installed. Asking doesn't import it."""
     return find_spec("torch") is not None
+
+
+def torch_imports() -> bool:
+    """Whether it also works. A missing library or driver shows only when it is imported, which takes seconds."""
+    try:
+        import_module("torch")
+    except (ImportError, OSError):
+        return False
+    return True
