@@ -14,7 +14,9 @@ class Simulation(Section):
     """The simulated readers of `readerlab simulate`, `demo` and `plan`."""
 
     readers: int = about("How many.", 5, ge=1, le=limits.READERS)
-    observer: str | None = about("The linear observer that they imitate. Default: a Laguerre-Gauss CHO.", None)
+    observer: str | None = about(
+        "The linear observer whose template they use, without its own noise. Default: a Laguerre-Gauss CHO.", None
+    )
     internal_noise: Positive = about("Their median decision noise, as a multiple of the external SD.", 1.0)
     spread: NonNegative = about("SD of its logarithm between readers.", 0.2, le=3)
     lapse: float = about("Fraction of trials that they guess.", 0.02, ge=0, le=1)

@@ -34,7 +34,9 @@ def risk(readings: Readings, rules: ScoringRules) -> Kernel:
     held_out = HeldOutRisk(readings, rules)
     places, chances = held_out.thresholds(rules.prevalence)
     shares = np.array([rules.prevalence, 1 - rules.prevalence])
-    present, absent = [_widened(*costs.expected(places, chances)) for costs in held_out.classes]
+    by_class = [_widened(*costs.expected(places, chances)) for costs in held_out.classes]
+    factor = _widening_for_unseen_errors(by_class, held_out.classes, shares)
+    present, absent = [_spread(costs, factor) for costs in by_class]
     terms = [Term("either", shares[0] * present), Term("either", absent=shares[1] * absent)]
 
     outcomes = [np.append(costs.paths.starts, costs.paths.ends) for costs in held_out.classes]
@@ -52,8 +54,24 @@ def _widened(means: Array, variances: Array) -> Array:
     """
     if not means.var():
         return means
-    factor = min(np.sqrt(1 + variances.mean() / means.var()), _MOST_WIDENING)
-    return means.mean() + factor * (means - means.mean())
+    return _spread(means, min(np.sqrt(1 + variances.mean() / means.var()), _MOST_WIDENING))
+
+
+def _widening_for_unseen_errors(by_class: list[Array], classes: list[GroupedCosts], shares: Array) -> float:
+    """The factor on the standard error that gives each class at least the variance of half an error.
+
+    At a low prevalence one false alarm weighs a lot, and a sample with none would look far too certain.
+    """
+    counts = np.array([len(costs) for costs in by_class])
+    seen = shares**2 * np.array([costs.var() for costs in by_class]) / counts
+    least = shares**2 * np.array([np.mean(costs.paths.jumps**2) for costs in classes]) / 2 / counts**2
+    if seen.sum() <= _NEGLIGIBLE * least.sum():  # A score with no variance has its own kind of interval.
+        return 1.0
+    return float(np.sqrt(np.maximum(seen, least).sum() / seen.sum()))
+
+
+def _spread(costs: Array, factor: float) -> Array:
+    return costs.mean() + factor * (costs - costs.mean())
 
 
 @dataclass(frozen=True)

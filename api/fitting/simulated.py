@@ -29,5 +29,6 @@ def describe_simulated(study: Study) -> list[str]:
     simulation = record.simulation
     return [
         f"The simulated readers were made from {simulation.observer or 'a Laguerre-Gauss CHO'}, with a median internal "
-        f"noise of {simulation.internal_noise:g} and a lapse rate of {simulation.lapse:g}."
+        f"noise of {simulation.internal_noise:g} on the decision variable, none on the channels, and a lapse rate of "
+        f"{simulation.lapse:g}."
     ]

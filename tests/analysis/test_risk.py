@@ -87,3 +87,12 @@ def test_readers_who_are_perfect_or_who_rate_all_alike():
 def test_one_case_of_a_class_gives_no_risk():
     with pytest.raises(api.InputError, match="two cases or patients of each class"):
         risk_of(ratings(0, 10).iloc[9:])
+
+
+def test_a_sample_with_no_false_alarm_does_not_make_a_rare_signals_risk_certain():
+    # Half of the signals get the top rating and no other image does, though one in 50 of them well might.
+    table = ratings(0, 30).assign(score=[5] * 15 + [3] * 15 + [3] * 10 + [1] * 20)
+    row = risk_of(table, prevalence=0.1)
+    assert row.estimate == pytest.approx(0.1 * 0.5, abs=0.005)
+    half_a_false_alarm = 0.9 * np.sqrt(0.5) / 30
+    assert row.se > half_a_false_alarm
