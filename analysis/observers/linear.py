@@ -12,6 +12,7 @@ from readerlab.analysis.held_out import held_out_sets
 from readerlab.analysis.observers.answers import Answers
 from readerlab.analysis.observers.base import LabelledImages, Observer, external_sd
 from readerlab.analysis.observers.design import Design
+from readerlab.analysis.observers.signal_sign import require_sign_of_template
 from readerlab.analysis.observers.statistics import (
     KnownStatistics,
     SampleStatistics,
@@ -127,6 +128,8 @@ class LinearObserver(TemplateObserver):
         self.snr_ = self._snr() if is_exact and self.signal is not None else None
         if self.signal is not None:
             self._require_signal_in_greater_label(sample)
+        if sample and signal is not None and self.is_told_signal:
+            require_sign_of_template(self.template_, signal, sample)
         return self
 
     def predict(self, X: ArrayLike) -> Array:

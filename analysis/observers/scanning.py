@@ -13,6 +13,7 @@ from readerlab.analysis.observers.base import LabelledImages, Observer, external
 from readerlab.analysis.observers.correlation import KernelPatch, as_patch, make_correlator
 from readerlab.analysis.observers.likelihoods import GaussianLikelihood, Likelihood, batches, effective_gain
 from readerlab.analysis.observers.linear import LinearObserver
+from readerlab.analysis.observers.signal_sign import require_sign_of_search
 from readerlab.analysis.observers.statistics import Statistics, require_level_near_zero
 from readerlab.analysis.observers.validation import finite, require_instance, require_integer
 from readerlab.core.errors import InputError
@@ -120,6 +121,8 @@ class Scanning(Observer):
         elif linear.internal_noise:
             raise InputError("Internal noise needs training images of both classes, to measure the external SD.")
         self._require_signal_in_greater_label(sample)
+        if sample:
+            require_sign_of_search(self, sample)
         return self
 
     def answer(self, images: Array, rng: np.random.Generator) -> Answers:
