@@ -16,8 +16,10 @@ from readerlab.analysis.observers.base import LabelledImages, Observer
 from readerlab.analysis.observers.choosing import choose_method, known_background_like
 from readerlab.analysis.observers.convergence import assess_convergence
 from readerlab.analysis.observers.decisions import BayesRule
+from readerlab.analysis.observers.gaussian_start import has_one_hypothesis
 from readerlab.analysis.observers.posteriors import Posterior
 from readerlab.analysis.observers.signal_class import SignalClass
+from readerlab.analysis.observers.signal_sign import require_sign_of_search
 from readerlab.analysis.observers.solution import Options, Solution
 from readerlab.analysis.observers.validation import (
     as_finite_array,
@@ -191,6 +193,8 @@ class Ideal(Observer):
         self.costs_.check_names([*self.present_class_.values, *self.absent_class_.values])
         self.rule_ = BayesRule(self.costs_, self.present_class_, self.absent_class_, self.ranges or {})
         self._require_signal_in_greater_label(labelled)
+        if labelled and self.model.condition.images and not has_one_hypothesis(self.model):
+            require_sign_of_search(self, labelled)
         return self
 
     def upper_bound(self) -> Ideal:

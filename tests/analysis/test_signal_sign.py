@@ -5,7 +5,7 @@ import pytest
 from scipy import ndimage
 
 from readerlab import api
-from readerlab.analysis.observers import ChannelizedHotelling, Hotelling, NonPrewhitening, Scanning
+from readerlab.analysis.observers import ChannelizedHotelling, Hotelling, Ideal, NonPrewhitening, Scanning
 from readerlab.core.errors import InputError
 
 KINDS = [Hotelling, ChannelizedHotelling, NonPrewhitening]
@@ -44,6 +44,18 @@ def test_a_search_of_the_wrong_sign_is_refused(kind):
     with pytest.raises(InputError, match="opposite of the signal"):
         Scanning(kind(), signal_model(**anywhere)).fit(X, y)
     assert Scanning(kind(), dark).fit(X, y).score(X, y) > 0.85
+
+
+def test_an_ideal_search_of_imported_images_with_the_wrong_sign_is_refused():
+    def ideal(amplitude):
+        signal = {"sigma": 1.5, "amplitude": amplitude, "x": {"uniform": [4, 11]}}
+        protocol = {"image": {"size": 16}, "images": {"present": "a", "absent": "b"}, "signal": signal}
+        return Ideal(api.ImageModel.of(protocol), method="gaussian")
+
+    X, y = with_signals(signal_model(amplitude=-25, x={"uniform": [4, 11]}), 60)
+    with pytest.raises(InputError, match="opposite of the signal"):
+        ideal(1).fit(X, y)
+    assert ideal(-1).fit(X, y).score(X, y) > 0.85
 
 
 @pytest.mark.parametrize("slices", [1, 10])
