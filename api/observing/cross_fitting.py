@@ -76,11 +76,11 @@ def cross_fitted_result(
         )
     result = built.result(task, name, answers, trials.truth)
     if task.condition.images and not built.learns_signal:
-        result.notes.extend(_below_chance_notes(name, answers.ratings))
+        result.notes.extend(below_chance_notes(name, answers.ratings))
     return result
 
 
-def _below_chance_notes(name: str, ratings: Array) -> list[str]:
+def below_chance_notes(name: str, ratings: Array) -> list[str]:
     """For a described signal that seems to have the wrong sign, on too few patients for `fit` to refuse it."""
     has_signal = np.broadcast_to(np.arange(ratings.shape[1]) == 0, ratings.shape)
     auc = area_under_curve(ratings, has_signal)
@@ -88,8 +88,8 @@ def _below_chance_notes(name: str, ratings: Array) -> list[str]:
     if auc > 0.5 - 2 * se_by_chance:
         return []
     return [
-        f"{name}: its AUC of {auc:.2f} is below chance. Check the sign of `amplitude` in [signal]: "
-        "a dark signal needs a negative one."
+        f"{name}: its AUC of {auc:.2f} is below chance. With few patients that can be luck, but check the sign of "
+        "`amplitude` in [signal]: a dark signal needs a negative one."
     ]
 
 
