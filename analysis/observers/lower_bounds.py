@@ -7,12 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from readerlab.analysis.observations import Method, PosteriorName, WhyNotLearned
-from readerlab.analysis.observers.gaussian_start import (
-    GaussianStart,
-)
+from readerlab.analysis.observers.gaussian_start import GaussianStart, has_one_hypothesis
 from readerlab.analysis.observers.imaging import NoIdealObserver
 from readerlab.analysis.observers.learning import can_learn, torch_imports
 from readerlab.analysis.observers.learning.posterior import LearnedPosterior, ScoreRemainder
+from readerlab.analysis.observers.learning.symmetry import symmetries
 from readerlab.analysis.observers.posteriors import (
     BestHypothesisPosterior,
     ClosedFormPosterior,
@@ -110,6 +109,9 @@ def _learned(images: TrainingImages) -> Solution:
     options, examples, start = images.options, images.examples(), images.trial_start
     network = train(examples, options.training_steps, options.seed, options.network_folder)
     remainder = ScoreRemainder(network, examples.features, examples.score_unit, examples.level)
+    # A search takes too many passes through the network already.
+    if examples.is_symmetric and has_one_hypothesis(images.model):
+        remainder = replace(remainder, symmetries=symmetries(examples.shape))
     absent_images = examples.images(_IMAGES_FOR_SECOND_ORDER, np.random.default_rng(options.seed))
     solution = _solution(start, "learned posterior", LearnedPosterior(start.likelihoods, remainder, absent_images))
     return replace(solution, method=replace(solution.method, training_steps=options.training_steps))

@@ -15,7 +15,7 @@ from readerlab.analysis.observers.gaussian_start import has_one_hypothesis
 from readerlab.analysis.observers.posteriors import Posterior
 from readerlab.api.observing.batches import TrialBatch
 from readerlab.api.observing.context import TaskContext
-from readerlab.api.observing.cross_fitting import ImportedTrials, cross_fitted_result
+from readerlab.api.observing.cross_fitting import ImportedTrials, below_chance_notes, cross_fitted_result
 from readerlab.api.observing.folds import cross_fitting_splits, fold_of_each
 from readerlab.api.observing.ideal import BuiltIdeal, build_ideal
 from readerlab.core.types import Array
@@ -56,6 +56,8 @@ def cross_fitted_ideal(
         answers.upper_bound = _without_backgrounds(built.upper_bound, task, trials).without_noise()
 
     result = built.result(task, name, answers, trials.truth)
+    if task.condition.images and task.model.signal:
+        result.notes.extend(below_chance_notes(name, answers.ratings))
     counts = Counter(method.title for method in methods)
     if len(counts) > 1:
         choices = " and ".join(f"{count} chose {title}" for title, count in counts.items())

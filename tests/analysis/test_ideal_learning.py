@@ -10,6 +10,7 @@ from readerlab import api
 from readerlab.analysis.grid import Grid
 from readerlab.analysis.observers import Ideal, lower_bounds
 from readerlab.analysis.observers.learning.posterior import LearnedPosterior
+from readerlab.analysis.observers.learning.symmetry import symmetries
 from readerlab.analysis.observers.likelihoods import GaussianLikelihood
 from readerlab.analysis.observers.posteriors import ClosedFormPosterior
 from readerlab.stimuli.covariance import Covariance
@@ -82,6 +83,13 @@ def test_a_correction_that_loses_on_held_out_images_is_dropped(monkeypatch):
     monkeypatch.setattr(training, "train", lambda *_: lambda features: rng.normal(size=features[:, 0].shape))
     method = Ideal(api.ImageModel.of(PHOTONS)).fit().method_
     assert (method.training_steps, method.why_not_learned) == (None, "no better")
+
+
+@pytest.mark.parametrize(("shape", "count"), [((3, 3), 8), ((2, 3), 4)])
+def test_each_symmetry_is_distinct_and_is_undone(shape, count):
+    images = np.random.default_rng(0).random((2, *shape))
+    assert len({symmetry.apply(images).tobytes() for symmetry in symmetries(shape)}) == count
+    assert all(np.array_equal(each.undo(each.apply(images)), images) for each in symmetries(shape))
 
 
 class LinearRemainder:

@@ -8,11 +8,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import cycle
 
 import numpy as np
 
 from readerlab.analysis.observers.departure import signal_radius
 from readerlab.analysis.observers.learning.examples import Features
+from readerlab.analysis.observers.learning.symmetry import Symmetry
 from readerlab.analysis.observers.likelihoods import LinearLikelihood, batches
 from readerlab.analysis.observers.posteriors import Posterior, PosteriorMethod
 from readerlab.core.types import Array
@@ -33,6 +35,8 @@ class ScoreRemainder:
     unit: float
     level: float | None
     """The mean pixel value, if the signal multiplies the background."""
+    symmetries: Sequence[Symmetry] = ()
+    """Any to average over along a path, which cancels some of the network's error. They are shared among its points."""
 
     def __call__(self, images: Array) -> Array:
         return self.unit * self.network(self.features(images))
@@ -43,7 +47,12 @@ class ScoreRemainder:
             steps = [images / np.maximum(1 + t * pictures / self.level, 0.1) for t in _PATH_POINTS]
         else:
             steps = [images - t * pictures for t in _PATH_POINTS]
-        return np.mean([self(step) for step in steps], axis=0)
+        if not self.symmetries:
+            return np.mean([self(step) for step in steps], axis=0)
+        outputs = []
+        for symmetry, features in zip(self.symmetries, cycle(map(self.features, steps))):
+            outputs.append(symmetry.undo(self.network(symmetry.apply(features))))
+        return self.unit * np.mean(outputs, axis=0)
 
 
 class LearnedPosterior(PosteriorMethod):

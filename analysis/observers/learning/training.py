@@ -13,6 +13,7 @@ import torch
 from readerlab import __version__
 from readerlab.analysis.observers.learning.examples import Examples
 from readerlab.analysis.observers.learning.network import TrainedNetwork, best_device, new_network, repeatable
+from readerlab.analysis.observers.learning.symmetry import Symmetry
 from readerlab.core.disk import replacing
 from readerlab.core.seeds import stream
 from readerlab.core.types import Array, Values
@@ -118,7 +119,5 @@ class _Training:
 def _reflected(inputs: Array, targets: Array, rng: np.random.Generator) -> tuple[Array, Array]:
     """Both after the same random symmetry of the image's rectangle."""
     axes = tuple(axis for axis in (-2, -1) if rng.random() < 0.5)
-    inputs, targets = np.flip(inputs, axes), np.flip(targets, axes)
-    if inputs.shape[-2] == inputs.shape[-1] and rng.random() < 0.5:
-        inputs, targets = inputs.swapaxes(-2, -1), targets.swapaxes(-2, -1)
-    return inputs.copy(), targets.copy()
+    symmetry = Symmetry(axes, inputs.shape[-2] == inputs.shape[-1] and rng.random() < 0.5)
+    return symmetry.apply(inputs), symmetry.apply(targets)
