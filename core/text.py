@@ -6,8 +6,6 @@ import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
-from bs4.dammit import UnicodeDammit
-
 from readerlab.core.limits import require_file
 
 # A file that is not text gets our own refusal, and the library's remark would only come before it.
@@ -23,6 +21,8 @@ _IDLE_MARKS = re.compile(r"[ _](?!\d)|(?<!\d)[ _]|(?<=[^\W\d])(?:\.(?!\d)|-(?=[^
 
 def read_text(path: Path, most_bytes: int) -> str:
     """A text file's content, whether it was saved as UTF-8, UTF-16 or Windows text."""
+    from bs4.dammit import UnicodeDammit  # Importing it would double the time that --help takes.
+
     require_file(path, most_bytes)
     text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     return text if "\n" in text else text.replace("\r", "\n")
