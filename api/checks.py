@@ -35,19 +35,10 @@ def check_study(protocol: Protocol, trials: Mapping[str, int], cases: Mapping[st
     `protocol` has its sizes and amplitudes settled. `trials` and `cases` are those of each condition's main trials.
     """
     truths = {name: condition_cases.truth for name, condition_cases in cases.items()}
-    check_readable(protocol, dict(trials), truths)
+    check_readable(protocol, trials, truths)
     _check_ranges_and_costs(protocol, truths)
     check_fitting(protocol)
-    _check_observers(protocol, cases)
-
-
-def _check_observers(protocol: Protocol, cases: Mapping[str, Cases]) -> None:
-    check_observers(
-        protocol,
-        patients={name: condition_cases.patients for name, condition_cases in cases.items()},
-        image_numbers={name: condition_cases.image_numbers for name, condition_cases in cases.items()},
-        truths={name: condition_cases.truth for name, condition_cases in cases.items()},
-    )
+    check_observers(protocol, cases)
 
 
 def _check_ranges_and_costs(protocol: Protocol, truths: Mapping[str, Values]) -> None:
@@ -106,7 +97,7 @@ def why_not_simulated(protocol: Protocol, cases: Mapping[str, Cases]) -> list[st
         observers = {SIMULATED: imitated[name]} if condition.uses_files else {}
         conditions[name] = condition.model_copy(update={"observers": observers})
     try:
-        _check_observers(protocol.with_conditions(conditions), cases)
+        check_observers(protocol.with_conditions(conditions), cases)
     except InputError as error:
         return [f"People can read this study, but no simulated reader can. {error}"]
     return []

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import singledispatch
 from typing import Any
 
@@ -15,7 +14,7 @@ from readerlab.analysis.held_out import held_out_sets
 from readerlab.api.observing.context import TaskContext
 from readerlab.core.errors import InputError, unknown
 from readerlab.core.geometry import Geometry
-from readerlab.core.types import Array, Values
+from readerlab.core.types import Array
 from readerlab.protocols.channels import DEFAULT_PLS_COUNT, FAMILIES, FROM_FILE, PLS
 from readerlab.protocols.observers import (
     ChannelChoice,
@@ -29,37 +28,23 @@ from readerlab.protocols.observers import (
     TrainedSettings,
 )
 from readerlab.protocols.protocol import Protocol
+from readerlab.study.cases import Cases
 
 _MOST_IMAGES_TO_TRY = 200
 _MOST_VALUES_TO_TRY = 2**20
 
 
-@dataclass(frozen=True)
-class _Cases:
-    """Whose a condition's images are, where they come from files."""
-
-    patients: Array | None
-    image_numbers: Array | None
-
-
-def check_observers(
-    protocol: Protocol,
-    *,
-    patients: Mapping[str, Array | None],
-    image_numbers: Mapping[str, Array | None],
-    truths: Mapping[str, Values],
-) -> None:
+def check_observers(protocol: Protocol, cases: Mapping[str, Cases]) -> None:
     """Raise `InputError` for an observer that can't run, in a protocol whose image sizes are settled.
 
-    The other arguments describe the main trials of each condition that uses files, as `Study`'s methods do.
+    `cases` has the main trials of each condition.
     """
     _check_names(protocol)
     for name, condition in protocol.conditions.items():
-        task = TaskContext(protocol, name, imported_truth=truths[name] if condition.images else {})
-        cases = _Cases(patients.get(name), image_numbers.get(name))
+        task = TaskContext(protocol, name, imported_truth=cases[name].truth if condition.images else {})
         for observer, settings in condition.observers.items():
             try:
-                _check(settings, task, cases)
+                _check(settings, task, cases[name])
             except InputError as error:
                 raise InputError(f"Observer '{observer}' in condition '{name}': {error}") from None
 
@@ -104,12 +89,12 @@ def _check_names(protocol: Protocol) -> None:
 
 
 @singledispatch
-def _check(settings: ObserverSettings, task: TaskContext, cases: _Cases) -> None:
+def _check(settings: ObserverSettings, task: TaskContext, cases: Cases) -> None:
     """A kind of observer with no check of its own is always accepted."""
 
 
 @_check.register
-def _(settings: IdealSettings, task: TaskContext, cases: _Cases) -> None:
+def _(settings: IdealSettings, task: TaskContext, cases: Cases) -> None:
     if not task.condition.uses_files:
         for signal in task.model.signals:
             Grid.first_quadrature(signal, settings.nodes)
@@ -120,23 +105,23 @@ def _(settings: IdealSettings, task: TaskContext, cases: _Cases) -> None:
 
 
 @_check.register
-def _(settings: LinearSettings, task: TaskContext, cases: _Cases) -> None:
+def _(settings: LinearSettings, task: TaskContext, cases: Cases) -> None:
     _check_linear(settings, task, cases)
 
 
 @_check.register
-def _(settings: HotellingSettings, task: TaskContext, cases: _Cases) -> None:
+def _(settings: HotellingSettings, task: TaskContext, cases: Cases) -> None:
     _check_linear(settings, task, cases, holds_out=True)
 
 
 @_check.register
-def _(settings: ChannelizedSettings, task: TaskContext, cases: _Cases) -> None:
+def _(settings: ChannelizedSettings, task: TaskContext, cases: Cases) -> None:
     channels = channel_count(settings.channels, settings, task.geometry)
     _check_linear(settings, task, cases, channels, holds_out=settings.channels == PLS)
 
 
 @_check.register
-def _(settings: ClassifierSettings, task: TaskContext, cases: _Cases) -> None:
+def _(settings: ClassifierSettings, task: TaskContext, cases: Cases) -> None:
     channels = channel_count(settings.channels, settings, task.geometry) if settings.channels else 1
     _check_training(settings, task, cases, channels, holds_out=True)
     classifier = sklearn_classifier(settings, task.seed)
@@ -164,14 +149,14 @@ def _try_on_noise(classifier: Any, class_sizes: tuple[int, int], features: int) 
 
 
 @_check.register
-def _(settings: FittedSettings, task: TaskContext, cases: _Cases) -> None:
+def _(settings: FittedSettings, task: TaskContext, cases: Cases) -> None:
     from readerlab.analysis.fitting.model import FittedModel  # Slow to import, and seldom needed.
 
     _check(FittedModel.load(settings.file[0]).settings, task, cases)
 
 
 def _check_linear(
-    settings: LinearSettings, task: TaskContext, cases: _Cases, channels: int = 1, holds_out: bool = False
+    settings: LinearSettings, task: TaskContext, cases: Cases, channels: int = 1, holds_out: bool = False
 ) -> None:
     scans = task.scans(settings)
     if scans:
@@ -184,7 +169,7 @@ def _check_linear(
 def _check_training(
     settings: TrainedSettings,
     task: TaskContext,
-    cases: _Cases,
+    cases: Cases,
     channels: int,
     holds_out: bool,
     absent_only: bool = False,
@@ -202,7 +187,7 @@ def _check_training(
             )
 
 
-def _class_sizes(settings: TrainedSettings, task: TaskContext, cases: _Cases) -> list[tuple[int, int]]:
+def _class_sizes(settings: TrainedSettings, task: TaskContext, cases: Cases) -> list[tuple[int, int]]:
     """The numbers of images with the signal and without, in each set that it will be trained on."""
     if cases.patients is None:
         pairs = task.training_pairs(settings.training)

@@ -12,6 +12,7 @@ from readerlab.api.observing.building import build_observer
 from readerlab.api.observing.checks import check_observers
 from readerlab.protocols.channels import FAMILIES, PLS
 from readerlab.protocols.observers import FittedSettings, ObserverSettings
+from readerlab.study.cases import Cases
 from readerlab.study.observer_cache import current_observations
 from support import small
 
@@ -81,9 +82,7 @@ def test_a_missing_file_is_named_beside_the_other_results(tmp_path):
 
 
 def check(protocol, patients=None):
-    check_observers(
-        api.load_protocol(protocol), patients={"default": patients}, image_numbers={}, truths={"default": {}}
-    )
+    check_observers(api.load_protocol(protocol), {"default": Cases({}, patients)})
 
 
 HUGE_SEARCH = {
@@ -153,7 +152,8 @@ def test_checking_imports_neither_scikit_learn_nor_numba():
     protocol = small(background="lumpy", observers={"ideal": "ideal", "cho": "cho", "hotelling": "hotelling"})
     script = (
         "import sys; from readerlab import api; from readerlab.api.observing.checks import check_observers;"
-        f"check_observers(api.load_protocol({protocol}), patients={{}}, image_numbers={{}}, truths={{}});"
+        "from readerlab.study.cases import Cases;"
+        f"check_observers(api.load_protocol({protocol}), dict(default=Cases({{}})));"
         "print(sorted({'sklearn', 'numba'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.strip() == "[]"
