@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from readerlab.api.commands.stimuli import stimuli as stimuli
     from readerlab.api.difficulty import solve_difficulty as solve_difficulty
     from readerlab.core.errors import InputError as InputError
+    from readerlab.core.plugins import load_plugins as load_plugins
     from readerlab.protocols.catalogue import ready_made as ready_made
     from readerlab.protocols.loading import load_protocol as load_protocol
     from readerlab.stimuli.model import ImageModel as ImageModel
@@ -64,6 +65,7 @@ _MODULES = {
     "fit": "readerlab.api.commands.fit",
     "fit_psychometric": "readerlab.analysis.measures.psychometric",
     "generate": "readerlab.stimuli.sources",
+    "load_plugins": "readerlab.core.plugins",
     "load_protocol": "readerlab.protocols.loading",
     "merge": "readerlab.api.commands.merge",
     "new": "readerlab.api.commands.new",

@@ -23,6 +23,7 @@ from readerlab.cli.commands.score import score
 from readerlab.cli.commands.simulate import simulate
 from readerlab.cli.commands.status import status
 from readerlab.cli.commands.stimuli import stimuli
+from readerlab.cli.plugin_option import with_plugin_option
 from readerlab.cli.progress import ProgressBars
 from readerlab.core.errors import InputError
 
@@ -52,7 +53,7 @@ COMMANDS = (
     export,
 )
 for command in COMMANDS:
-    app.command()(command)
+    app.command()(with_plugin_option(command))
 
 
 def _print_version(wanted: bool) -> None:

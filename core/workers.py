@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 from threadpoolctl import threadpool_limits
 
 from readerlab.core.errors import InputError
+from readerlab.core.plugins import PluginError, with_loaded_plugins
 
 Result = TypeVar("Result")
 
@@ -70,6 +71,11 @@ class Workers:
                     break
             else:
                 return
+            try:
+                jobs = with_loaded_plugins(jobs)
+            except PluginError:  # A plug-in that can't leave this process still runs in it.
+                yield from (job() for job in jobs)
+                return
         from joblib.externals import loky  # It is slow to import, and short work never needs it.
 
         count = self.count or loky.cpu_count()
@@ -78,7 +84,7 @@ class Workers:
     def _on_cluster(self, jobs: Iterator[Callable[[], Result]]) -> Iterator[Result]:
         with self._client() as client:
             threads = max(sum(client.nthreads().values()), 1)
-            yield from _in_order(client.get_executor(pure=False), jobs, ahead=2 * threads)
+            yield from _in_order(client.get_executor(pure=False), with_loaded_plugins(jobs), ahead=2 * threads)
 
     def _client(self) -> Any:
         try:

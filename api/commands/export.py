@@ -10,6 +10,7 @@ import pandas as pd
 from readerlab.core.disk import replacing, write_whole
 from readerlab.core.errors import InputError, unknown
 from readerlab.core.outputs import claim_file, claim_folder
+from readerlab.core.plugins import Plugins, takes_plugins
 from readerlab.core.sheets import csv_text
 from readerlab.core.types import PathLike
 from readerlab.study.export import PICTURE_FORMATS, write_mat, write_npz, write_pictures
@@ -22,6 +23,7 @@ _TABLE_FORMATS: dict[str, Callable[[pd.DataFrame], str]] = {"csv": csv_text, "im
 _ARCHIVE_FORMATS = {"npz": write_npz, "mat": write_mat}
 
 
+@takes_plugins
 def export(
     source: StudyLike | pd.DataFrame,
     format: str,
@@ -29,6 +31,7 @@ def export(
     columns: Mapping[str, str] | None = None,
     *,
     overwrite: bool = False,
+    plugins: Plugins | None = None,
 ) -> Path:
     """Write a study's responses or images in another format, or convert a table of responses.
 
@@ -44,6 +47,8 @@ def export(
         For a table, the column that holds each role, such as `{"reader": "rater"}`.
     overwrite : bool, default False
         Replace the file if it exists. An input or a study's own file is never replaced.
+    plugins : dict, path or list of paths, optional
+        Your own functions and models by the names that the protocol gives them, or Python files that define them.
 
     Returns
     -------

@@ -23,6 +23,7 @@ from readerlab.api.fitting.tables import has_random_pairs, is_from_study, reader
 from readerlab.api.fitting.templates import TemplateData, read_template_data
 from readerlab.api.sources import Source, named_study
 from readerlab.core.errors import InputError
+from readerlab.core.plugins import Plugins, takes_plugins
 from readerlab.core.workers import report_progress
 from readerlab.protocols.fitting import Fitting
 from readerlab.protocols.loading import ProtocolLike
@@ -37,6 +38,7 @@ _PAIRING_REMEDY = (
 )
 
 
+@takes_plugins
 def fit(
     source: Source,
     *,
@@ -47,6 +49,7 @@ def fit(
     noise: str | None = None,
     tune: bool | None = None,
     save: bool = True,
+    plugins: Plugins | None = None,
 ) -> FitResults:
     """Fit linear model observers to readers' forced choices, and compare them on held-out trials.
 
@@ -72,6 +75,8 @@ def fit(
         Whether to fit the channels' width or the eye filter's peak too. By default as in `[fit]`.
     save : bool, default True
         Whether to save the fits in the study's `fits` folder. Those that they supersede move to `fits/earlier`.
+    plugins : dict, path or list of paths, optional
+        Your own functions and models by the names that the protocol gives them, or Python files that define them.
 
     Returns
     -------

@@ -2,12 +2,14 @@
 
 from pathlib import Path
 
+from readerlab.core.plugins import Plugins, takes_plugins
 from readerlab.core.types import PathLike
 from readerlab.study.folder import StudyLike, open_study
 from readerlab.study.merging import merge_readers
 
 
-def merge(study: StudyLike, *others: PathLike) -> dict[str, str]:
+@takes_plugins
+def merge(study: StudyLike, *others: PathLike, plugins: Plugins | None = None) -> dict[str, str]:
     """Bring in the readers of other stations. Nothing is copied unless all of them fit.
 
     Parameters
@@ -16,6 +18,8 @@ def merge(study: StudyLike, *others: PathLike) -> dict[str, str]:
         The study to add them to.
     *others : path
         Copies of that study, or readers' .sqlite files, from this release or an earlier one. They are not changed.
+    plugins : dict, path or list of paths, optional
+        Your own functions and models by the names that the protocol gives them, or Python files that define them.
 
     Returns
     -------

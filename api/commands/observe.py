@@ -7,13 +7,20 @@ from readerlab.analysis.scoring import score_dataset
 from readerlab.api.observer_runs import run_observers
 from readerlab.api.sources import study_dataset, under_protocol
 from readerlab.core.errors import InputError
+from readerlab.core.plugins import Plugins, takes_plugins
 from readerlab.core.workers import Workers
 from readerlab.protocols.loading import ProtocolLike
 from readerlab.study.folder import StudyLike, open_study
 
 
+@takes_plugins
 def observe(
-    study: StudyLike, *, protocol: ProtocolLike | None = None, workers: int | None = None, scheduler: str | None = None
+    study: StudyLike,
+    *,
+    protocol: ProtocolLike | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    plugins: Plugins | None = None,
 ) -> Results:
     """Run the model observers on the study's own trials, and score them.
 
@@ -29,6 +36,8 @@ def observe(
         The number of processes. By default there is one for each core.
     scheduler : str, optional
         The address of a Dask scheduler, whose cluster then does the work.
+    plugins : dict, path or list of paths, optional
+        Your own functions and models by the names that the protocol gives them, or Python files that define them.
 
     Returns
     -------

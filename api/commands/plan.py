@@ -15,6 +15,7 @@ from readerlab.analysis.power import Plan
 from readerlab.api.sources import Source, input_paths, load_dataset, single
 from readerlab.core.errors import InputError
 from readerlab.core.outputs import claim_plot
+from readerlab.core.plugins import Plugins, takes_plugins
 from readerlab.core.types import PathLike
 from readerlab.protocols.loading import ProtocolLike
 from readerlab.protocols.protocol import Protocol
@@ -23,6 +24,7 @@ USUAL_READERS = (3, 4, 5, 6, 8, 10, 15, 20)
 _SIMULATED_READERS = 20
 
 
+@takes_plugins
 def plan(
     source: Source | ProtocolLike,
     *,
@@ -36,6 +38,7 @@ def plan(
     protocol: ProtocolLike | None = None,
     columns: Mapping[str, str] | None = None,
     plot: PathLike | None = None,
+    plugins: Plugins | None = None,
 ) -> Plan:
     """Find the cases that each number of readers needs, if every reader reads every case.
 
@@ -65,6 +68,8 @@ def plan(
         a column out.
     plot : path, optional
         A PNG, SVG or PDF file, to which power against cases is drawn.
+    plugins : dict, path or list of paths, optional
+        Your own functions and models by the names that the protocol gives them, or Python files that define them.
 
     Returns
     -------

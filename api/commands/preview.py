@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from readerlab.api.commands.stimuli import solved_contrasts
 from readerlab.core.outputs import claim_plot, save_plot
+from readerlab.core.plugins import Plugins, takes_plugins
 from readerlab.core.types import PathLike
 from readerlab.protocols.loading import ProtocolLike
 from readerlab.report.preview import Preview, draw_preview
@@ -12,7 +13,8 @@ from readerlab.stimuli.precision import check_precision
 from readerlab.stimuli.sources import complete_protocol, open_sources
 
 
-def preview(protocol: ProtocolLike, out: PathLike = "preview.png") -> Preview:
+@takes_plugins
+def preview(protocol: ProtocolLike, out: PathLike = "preview.png", *, plugins: Plugins | None = None) -> Preview:
     """Draw each condition's first images, beside its measured and its intended spectrum.
 
     The images and their display windows are those that `stimuli` would give the study.
@@ -23,6 +25,8 @@ def preview(protocol: ProtocolLike, out: PathLike = "preview.png") -> Preview:
         A TOML file, a dictionary with the same keys, or a loaded protocol.
     out : path, default: "preview.png"
         The PNG, PDF or SVG file to write.
+    plugins : dict, path or list of paths, optional
+        Your own functions and models by the names that the protocol gives them, or Python files that define them.
 
     Returns
     -------

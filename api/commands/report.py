@@ -18,6 +18,7 @@ from readerlab.api.observer_runs import run_observers
 from readerlab.api.sources import Source, input_paths, load_dataset, named_study, single, study_dataset
 from readerlab.core.errors import DamagedStudy, InputError
 from readerlab.core.outputs import is_study_folder
+from readerlab.core.plugins import Plugins, takes_plugins
 from readerlab.core.types import PathLike
 from readerlab.core.workers import Workers
 from readerlab.protocols.loading import ProtocolLike
@@ -34,6 +35,7 @@ _FEWEST_TO_FIT = 50
 """Choices, below which a fit says too little to be worth its room."""
 
 
+@takes_plugins
 def report(
     source: Source,
     out: PathLike | None = None,
@@ -44,6 +46,7 @@ def report(
     method: str = "jackknife",
     workers: int | None = None,
     scheduler: str | None = None,
+    plugins: Plugins | None = None,
 ) -> Path:
     """Write one offline HTML page on a study or a table: scores, figures, fitted observers and a methods text.
 
@@ -71,6 +74,8 @@ def report(
         The number of local processes that run observers. The default is one for each core.
     scheduler : str, optional
         The address of a Dask cluster to run observers on.
+    plugins : dict, path or list of paths, optional
+        Your own functions and models by the names that the protocol gives them, or Python files that define them.
 
     Returns
     -------

@@ -5,6 +5,7 @@ from __future__ import annotations
 import html
 from dataclasses import dataclass
 
+from readerlab.core.plugins import Plugins, takes_plugins
 from readerlab.core.types import PathLike
 from readerlab.experiment.calibration import station_calibration
 from readerlab.experiment.concerns import reading_concerns
@@ -43,6 +44,7 @@ class Progress:
         return "".join(f"<p>{html.escape(line)}</p>" for line in lines)
 
 
+@takes_plugins
 def run(
     study: StudyLike,
     reader: str,
@@ -51,6 +53,7 @@ def run(
     photometer: PathLike | None = None,
     windowed: tuple[int, int] | None = None,
     screen: int = 0,
+    plugins: Plugins | None = None,
 ) -> Progress:
     """Read a study in a PsychoPy window, or go on from the first unanswered trial.
 
@@ -69,6 +72,8 @@ def run(
         The width and height of a window. By default the study fills the screen.
     screen : int
         Which monitor, from 0.
+    plugins : dict, path or list of paths, optional
+        Your own functions and models by the names that the protocol gives them, or Python files that define them.
 
     Returns
     -------

@@ -16,6 +16,7 @@ from readerlab.api.sources import Source, input_paths, load_dataset, named_study
 from readerlab.core.disk import write_whole
 from readerlab.core.errors import InputError
 from readerlab.core.outputs import claim_file
+from readerlab.core.plugins import Plugins, takes_plugins
 from readerlab.core.sheets import csv_text
 from readerlab.core.types import PathLike
 from readerlab.protocols.loading import ProtocolLike
@@ -26,6 +27,7 @@ THRESHOLD = "threshold"
 """Asks for psychometric functions, which are fitted across signal levels and so are scored apart."""
 
 
+@takes_plugins
 def score(
     source: Source,
     *,
@@ -37,6 +39,7 @@ def score(
     margin: float | None = None,
     prevalence: float = 0.5,
     curves: PathLike | None = None,
+    plugins: Plugins | None = None,
 ) -> Results:
     """Estimate figures of merit, with intervals over readers and cases, and compare conditions and models.
 
@@ -63,6 +66,8 @@ def score(
         The share of images with a signal, for "risk".
     curves : path, optional
         A new CSV file, to which the points of every curve are written.
+    plugins : dict, path or list of paths, optional
+        Your own functions and models by the names that the protocol gives them, or Python files that define them.
 
     Returns
     -------
@@ -108,8 +113,13 @@ def score_thresholds(dataset: Dataset, study: Study | None) -> Results:
     return threshold_results(dataset, psychometric_fits(frame))
 
 
+@takes_plugins
 def curves(
-    source: Source, *, protocol: ProtocolLike | None = None, columns: Mapping[str, str] | None = None
+    source: Source,
+    *,
+    protocol: ProtocolLike | None = None,
+    columns: Mapping[str, str] | None = None,
+    plugins: Plugins | None = None,
 ) -> pd.DataFrame:
     """Find the points of the curves of every reader and model who rated the images.
 
@@ -122,6 +132,8 @@ def curves(
     columns : dict, optional
         readerlab's names for a table's own columns, as in ``{"reader": "observer"}``. ``{"site": "ignore"}`` leaves
         a column out.
+    plugins : dict, path or list of paths, optional
+        Your own functions and models by the names that the protocol gives them, or Python files that define them.
 
     Returns
     -------

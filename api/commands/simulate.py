@@ -12,6 +12,7 @@ from readerlab.api.fitting.features import features_of
 from readerlab.api.fitting.simulated import simulation_records
 from readerlab.core import limits
 from readerlab.core.errors import InputError
+from readerlab.core.plugins import Plugins, takes_plugins
 from readerlab.core.seeds import stream
 from readerlab.core.workers import report_progress
 from readerlab.experiment.schedule import main_plan
@@ -22,7 +23,10 @@ from readerlab.study.response_tables import Planned, Response
 from readerlab.study.responses import SIMULATED, ReaderFile, discard_simulated, readers_of
 
 
-def simulate(study: StudyLike, readers: int | None = None, *, replace: bool = False) -> list[str]:
+@takes_plugins
+def simulate(
+    study: StudyLike, readers: int | None = None, *, replace: bool = False, plugins: Plugins | None = None
+) -> list[str]:
     """Add simulated readers to a study, as its protocol's `[simulation]` table describes them.
 
     Each is a linear observer with internal noise and lapses, who reads the same plan as a person would. Its file
@@ -38,6 +42,8 @@ def simulate(study: StudyLike, readers: int | None = None, *, replace: bool = Fa
     replace : bool, default False
         Whether to discard the study's earlier simulated readers, which is needed if other settings made them.
         People's responses are never touched.
+    plugins : dict, path or list of paths, optional
+        Your own functions and models by the names that the protocol gives them, or Python files that define them.
 
     Returns
     -------

@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 
 from readerlab.core.errors import DamagedStudy
+from readerlab.core.plugins import Plugins, takes_plugins
 from readerlab.experiment.adaptive import working_amplitude
 from readerlab.experiment.concerns import reading_concerns
 from readerlab.study.folder import Study, StudyLike, open_study
@@ -13,13 +14,16 @@ from readerlab.study.responses import ReaderFile, readers_of
 _COLUMNS = ["reader", "kind", "condition", "done", "planned", "sittings", "last_utc", "working_amplitude"]
 
 
-def status(study: StudyLike) -> pd.DataFrame:
+@takes_plugins
+def status(study: StudyLike, *, plugins: Plugins | None = None) -> pd.DataFrame:
     """Show how far each reader has come.
 
     Parameters
     ----------
     study : Study or path
         The study.
+    plugins : dict, path or list of paths, optional
+        Your own functions and models by the names that the protocol gives them, or Python files that define them.
 
     Returns
     -------

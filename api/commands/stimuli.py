@@ -11,6 +11,7 @@ from filelock import Timeout
 from readerlab.api.checks import check_names, check_study, check_variation, seed_in_use_nearby, why_not_simulated
 from readerlab.core.errors import InputError
 from readerlab.core.outputs import claim_study
+from readerlab.core.plugins import Plugins, takes_plugins
 from readerlab.core.text import counted
 from readerlab.core.types import PathLike
 from readerlab.core.workers import Workers
@@ -32,6 +33,7 @@ from readerlab.study.restoring import restore_batches
 from readerlab.study.stored import settled
 
 
+@takes_plugins
 def stimuli(
     protocol: ProtocolLike,
     out: PathLike,
@@ -39,6 +41,7 @@ def stimuli(
     replace: bool = False,
     workers: int | None = None,
     scheduler: str | None = None,
+    plugins: Plugins | None = None,
 ) -> Study:
     """Make a study folder and its images.
 
@@ -58,6 +61,8 @@ def stimuli(
         The number of local processes. By default there is one for each core.
     scheduler : str, optional
         The address of a Dask cluster to use instead.
+    plugins : dict, path or list of paths, optional
+        Your own functions and models by the names that the protocol gives them, or Python files that define them.
 
     Returns
     -------

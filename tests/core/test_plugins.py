@@ -1,0 +1,165 @@
+"""Loading users' code, fingerprinting it, and sending it to workers."""
+
+import functools
+import os
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pytest
+
+from readerlab import api
+from readerlab.core import plugins, workers
+from readerlab.core.fingerprint import fingerprint
+
+SOURCE = """
+import functools
+from pathlib import Path
+import numpy as np
+from scipy import ndimage
+GAIN = 2
+WEIGHTS = np.load(Path(__file__).with_name("weights.npy"))
+
+class Shift:
+    by = 1
+    def __call__(self, images):
+        return images + self.by
+
+@functools.cache
+def width():
+    return 1.5
+
+def unrelated():
+    return "a"
+
+def denoise(images, mode="wrap"):
+    import beside
+    assert mode in {"wrap", "reflect", "nearest"}
+    return Shift()(ndimage.gaussian_filter(images, width(), mode=mode) * GAIN * WEIGHTS[0]) * beside.FACTOR
+"""
+
+
+def fingerprint_in(folder, source=SOURCE, weight=1.0, beside="FACTOR = 1"):
+    np.save(folder / "weights.npy", [weight])
+    (folder / "beside.py").write_text(beside)
+    (folder / "mine.py").write_text(source)
+    with api.load_plugins(folder / "mine.py"):
+        return plugins.find("denoise").fingerprint
+
+
+@pytest.fixture(autouse=True)
+def own_import_path(monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("GAIN = 2", "GAIN = 3"), ("1.5", "1.6"), ("by = 1", "by = 2"), ("+ self", "- self"), ('="wrap"', '="reflect"')],
+)
+def test_an_edit_to_anything_that_a_plugin_uses_changes_its_fingerprint(tmp_path, old, new):
+    assert fingerprint_in(tmp_path, SOURCE.replace(old, new)) != fingerprint_in(tmp_path)
+
+
+def test_weights_and_neighbouring_modules_count_but_unrelated_edits_do_not(tmp_path):
+    first = fingerprint_in(tmp_path)
+    assert fingerprint_in(tmp_path, weight=2.0) != first
+    assert fingerprint_in(tmp_path, beside="FACTOR = 2") != first
+    assert fingerprint_in(tmp_path, "# A comment.\n" + SOURCE.replace('"a"', '"b"')) == first
+
+
+def test_a_function_has_one_fingerprint_in_every_process_however_it_is_loaded(tmp_path):
+    from_file = fingerprint_in(tmp_path)
+    script = "import mine; from readerlab.core.fingerprint import fingerprint; print(fingerprint(mine.denoise))"
+    imported = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    assert imported.stdout.strip() == from_file
+
+
+def test_closures_partials_and_estimators_are_told_apart_by_their_values():
+    from sklearn.linear_model import Ridge
+
+    def scaled(factor):
+        return lambda images: images * factor
+
+    def fitted(target):
+        return Ridge().fit([[0], [1]], [0, target])
+
+    for make in (scaled, functools.partial(functools.partial, np.multiply), Ridge, fitted):
+        assert fingerprint(make(1)) == fingerprint(make(1)) != fingerprint(make(2))
+
+
+def test_a_pytorch_model_is_told_by_its_weights():
+    torch = pytest.importorskip("torch")
+
+    def model(seed):
+        torch.manual_seed(seed)
+        return torch.nn.Sequential(torch.nn.Conv2d(1, 2, 3), torch.nn.BatchNorm2d(2))
+
+    assert fingerprint(model(1)) == fingerprint(model(1)) != fingerprint(model(2))
+
+
+def test_what_a_plugin_changes_as_it_runs_is_no_edit():
+    state = {"calls": 0, "gain": 1}
+
+    def counted():
+        state["calls"] += 1
+
+    def run():
+        with api.load_plugins({"counted": counted}):
+            plugin = plugins.find("counted")
+            plugin.target()
+        return plugin.fingerprint
+
+    first = run()
+    assert run() == run() == first
+    state["gain"] = 2
+    assert run() != first
+
+
+def test_a_failure_shows_the_plugins_name_and_the_users_line(tmp_path):
+    (tmp_path / "mine.py").write_text("import numpy as np\ndef bad(images):\n    return np.stack([images, 1])\n")
+    with api.load_plugins(tmp_path / "mine.py"):
+        plugin = plugins.find("bad")
+        expected = r"(?s)'bad' raised ValueError.*mine.py, line 3: return np.stack"
+        with pytest.raises(api.InputError, match=expected), plugin.running():
+            plugin.target(np.ones(3))
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [("def f(:", "SyntaxError.*line 1"), ("\nimport no_such", "(?s)no_such.*line 2"), ("exit(3)", "SystemExit")],
+)
+def test_a_file_that_cannot_run_is_named(tmp_path, source, message):
+    (tmp_path / "mine.py").write_text(source)
+    with pytest.raises(api.InputError, match=message), api.load_plugins(tmp_path / "mine.py"):
+        pass
+
+
+def test_missing_misspelled_and_ambiguous_names_are_explained(tmp_path):
+    with pytest.raises(api.InputError, match="--plugin FILE"):
+        plugins.find("denoise")
+    for name in "ab":
+        (tmp_path / f"{name}.py").write_text(f"def denoise(images): return '{name}'\ndef only_{name}(): pass")
+    with api.load_plugins([tmp_path / "a.py", tmp_path / "b.py"]):
+        assert plugins.find("only_b").name == "only_b"
+        with pytest.raises(api.InputError, match="Did you mean 'denoise'"):
+            plugins.find("denoiser")
+        with pytest.raises(api.InputError, match="both define"):
+            plugins.find("denoise")
+    assert not plugins.is_loaded("denoise")
+
+
+def test_plugins_reach_other_processes_or_else_keep_the_work_in_this_one(tmp_path, monkeypatch):
+    def job():
+        return plugins.find("process_id").target()
+
+    def processes(given):
+        with api.load_plugins(given):
+            return len(set(workers.Workers(2).run("Trying", [job] * 4, 4)))
+
+    monkeypatch.setattr(workers, "_WORTH_A_POOL", 0)
+    (tmp_path / "mine.py").write_text("from os import getpid as process_id")
+    lock = threading.Lock()
+    assert processes(tmp_path / "mine.py") > 1
+    assert processes({"process_id": lambda: os.getpid()}) > 1
+    assert processes({"process_id": lambda: (os.getpid(), lock.locked())}) == 1
