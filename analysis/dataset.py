@@ -14,6 +14,7 @@ from readerlab.analysis.measures.readings import Readings, TracedCosts, split_re
 from readerlab.analysis.observations import Observation
 from readerlab.analysis.table import Table
 from readerlab.core.errors import InputError
+from readerlab.core.geometry import Geometry
 from readerlab.core.types import Range
 from readerlab.protocols.costs import CostMatrix
 
@@ -32,6 +33,10 @@ class Dataset:
     """By condition and name."""
     unfinished: Collection[str] | None = None
     """A study's readers who have trials left. A table doesn't say."""
+    factors: Mapping[str, Mapping[str, float | str]] = field(default_factory=dict)
+    """For each condition, its level of each factor."""
+    geometries: Mapping[str, Geometry] = field(default_factory=dict)
+    """Each condition's grid, which gives the size of its pixels. A table has one only from a protocol."""
 
     @cached_property
     def cells(self) -> list[Readings]:
