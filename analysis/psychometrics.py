@@ -101,14 +101,14 @@ def _below_chance_notes(dataset: Dataset, fits: Fits) -> list[str]:
         "alternatives, say how many, as in --column alternatives=4. Counts from a yes/no task can't be fitted."
     )
     # Trials have other measures, which a report must still be able to show.
-    if dataset.table.shape == "counts" and len(readers) == len(fits):
+    if dataset.table.holds_totals and len(readers) == len(fits):
         raise InputError(reason)
     return [reason]
 
 
 def _unfinished_curves(dataset: Dataset, fits: Fits) -> list[CurveKey]:
     """The curves of readers who have answered too little to be in a mean, wherever others have such a curve."""
-    if dataset.table.shape == "counts":
+    if dataset.table.holds_totals:
         return []
     unfinished = dataset.panel.shortfalls
     finished = {key.condition for key in fits if key.reader not in unfinished and key.reader_kind != "observer"}

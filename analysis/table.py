@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from readerlab.core.text import counted, listed
+from readerlab.core.errors import unknown
+from readerlab.core.text import clean_name, counted, listed
 from readerlab.core.types import Array
 
 Shape = Literal["trials", "ratings", "counts"]
 """What a row is: one forced choice, one rated image, or a total over many forced choices."""
+
+Factors = dict[str, dict[str, float | str]]
+"""Each condition's level of each factor."""
 
 NAMES = ("reader", "reader_kind", "condition", "case", "present_case", "absent_case", "patient", "repeat")
 """The columns that hold names."""
@@ -61,17 +65,48 @@ class Table:
         The headers of the user's columns that are not in `frame`.
     blanks : set of (str, str)
         Each condition and reader that had rows with no answer. Those rows are not in `frame`.
+    factors : dict
+        Each condition's level of each factor, as a number or as text. Empty unless factor columns were named.
     """
 
     frame: pd.DataFrame
     notes: list[str] = field(default_factory=list)
     unused: list[str] = field(default_factory=list)
     blanks: set[tuple[str, str]] = field(default_factory=set)
+    factors: Factors = field(default_factory=dict)
 
     @property
     def shape(self) -> Shape:
         """What each row is."""
         return shape_of(self.frame.columns)
+
+    @property
+    def holds_totals(self) -> bool:
+        """Whether each row is a total over many trials, so that there are no cases."""
+        return self.shape == "counts"
+
+    @property
+    def holds_choices(self) -> bool:
+        """Whether each row is one forced choice."""
+        return self.shape == "trials"
+
+    @property
+    def lacks_truth(self) -> bool:
+        """Whether these are ratings with no truth, which can show only how well readers agree."""
+        return self.shape == "ratings" and "truth" not in self.frame
+
+    def with_algorithms(self, names: Iterable[str]) -> Table:
+        """The same table, in which these readers are fixed observers and so are not averaged with the rest."""
+        readers = self.frame["reader"]
+        algorithms = [clean_name(name) for name in names]
+        for name in algorithms:
+            if not (readers == name).any():
+                raise unknown("reader", name, readers.unique())
+        kinds = self.frame.get("reader_kind", "human")
+        kinds = pd.Series(kinds, self.frame.index, object).mask(readers.isin(algorithms), "observer")
+        table = replace(self, frame=self.frame.assign(reader_kind=kinds.astype("category")))
+        table.notes = [table.summary if note == self.summary else note for note in self.notes]
+        return table
 
     @property
     def counts(self) -> TableCounts:
@@ -84,7 +119,7 @@ class Table:
         read = frame[~by_model] if by_model.any() and not by_model.all() else frame
         readings: int | None = len(read)
         cases = None
-        if self.shape == "counts":
+        if self.holds_totals:
             readings = int(read["n_trials"].sum()) if "n_trials" in read else None
         else:
             # Conditions that don't share their images may still number their cases alike.

@@ -1,11 +1,14 @@
 """Arguments that several commands share."""
 
+import functools
+import inspect
 import re
 import shlex
 import shutil
 import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -47,6 +50,47 @@ Windowed = Annotated[
 ]
 ScreenNumber = Annotated[int, typer.Option("--screen", help="Which monitor, from 0.")]
 Photometer = Annotated[Path | None, typer.Option(help="This station's readings: a table of level and luminance.")]
+
+
+_Factors = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--factor", metavar="COLUMN", help="A table's column that makes the conditions. Repeat it for several."
+    ),
+]
+_Algorithms = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--algorithm", metavar="READER", help="This reader of a table is an algorithm. Repeat it for several."
+    ),
+]
+
+
+def _table_options(columns: Columns = None, factors: _Factors = None, algorithms: _Algorithms = None) -> dict[str, Any]:
+    """The options that say how to read a table, as the Python calls take them. Add a new one here."""
+    return {"columns": column_mapping(columns), "factors": _split(factors), "algorithms": algorithms}
+
+
+def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command every option that says how to read a table, in place of its last parameter, `**table_options`."""
+    own = list(inspect.signature(command).parameters.values())[:-1]
+    shared = inspect.signature(_table_options).parameters
+
+    @functools.wraps(command)
+    def with_options(**arguments: Any) -> None:
+        given = {name: arguments.pop(name) for name in shared}
+        command(**arguments, **_table_options(**given))
+
+    parameters = [*own, *shared.values()]
+    # Typer finds a command's options in these two.
+    with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_options.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return with_options
+
+
+def _split(given: list[str] | None) -> list[str]:
+    """The items of an option that may be repeated, or may list them between commas."""
+    return [item.strip() for option in given or () for item in option.split(",") if item.strip()]
 
 
 def column_mapping(given: list[str] | None) -> dict[str, str]:

@@ -139,6 +139,8 @@ class Columns:
         How a message spells one such choice, with `{}` for its two sides.
     prefixes : tuple of str
         Any name that begins with one of these is a role too.
+    factors : collection of str
+        The headers of the columns that make the conditions.
     mapped : dict of str to str
         The header that the user chose for each role.
     ignored : set of str
@@ -149,6 +151,7 @@ class Columns:
     chosen: Mapping[str, str] = field(default_factory=dict)
     option: str = "--column {}={}"
     prefixes: tuple[str, ...] = ()
+    factors: Collection[str] = ()
     mapped: dict[str, str] = field(init=False, default_factory=dict)
     ignored: set[str] = field(init=False, default_factory=set)
 
@@ -182,7 +185,7 @@ class Columns:
 
     def recognises(self, header: str) -> bool:
         """Whether a cell is a sign that its row is the header."""
-        return header in self.mapped.values() or self.role_of(header) is not None
+        return header in self.mapped.values() or header in self.factors or self.role_of(header) is not None
 
     def holds_names(self, header: str) -> bool:
         """Whether a column must be read as text, so that `01` is not `1`."""

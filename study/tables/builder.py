@@ -45,7 +45,7 @@ def read_builder_file(source: TableSource) -> LongTable:
         raise InputError(f"{source.name} has no trials. If the run was abandoned, leave the file out.")
     sheet = whole.with_rows(in_a_loop.to_numpy())
     users = [header for header in sheet.headers if "." not in header and header not in _BOOKKEEPING]
-    kept = {header: header for header in (*users, *columns.mapped.values())}
+    kept = {header: header for header in (*users, *columns.mapped.values(), *columns.factors)}
 
     headers = _assign_roles(sheet, kept, loops, columns)
     notes = _find_responses(sheet, headers, columns)

@@ -13,43 +13,50 @@ import pandas as pd
 from readerlab.analysis.table import Table
 from readerlab.core.columns import Columns
 from readerlab.core.errors import InputError, unknown
-from readerlab.core.text import listed
+from readerlab.core.text import column_key, listed
 from readerlab.core.types import PathLike
 from readerlab.study.tables import checks, choices, roles
+from readerlab.study.tables.factors import make_conditions
 from readerlab.study.tables.files import table_paths
 from readerlab.study.tables.layouts import read_layout
+from readerlab.study.tables.options import as_list
 from readerlab.study.tables.source import TableSource
 from readerlab.study.tables.standard import StandardTable, standardise
 
 TableLike: TypeAlias = pd.DataFrame | PathLike | Sequence[PathLike]
 
 
-def read_table(source: TableLike, columns: Mapping[str, str] | None = None) -> Table:
-    """Read one table or many. The first of its notes is its summary.
-
-    `columns` maps readerlab's names to the table's, as `{"reader": "who"}`. It also takes `{"site": "ignore"}`, which
-    leaves a column out, and a number of alternatives, as `{"alternatives": "4"}`.
-    """
+def read_table(
+    source: TableLike,
+    columns: Mapping[str, str] | None = None,
+    *,
+    factors: str | Sequence[str] | None = None,
+    algorithms: str | Sequence[str] | None = None,
+) -> Table:
+    """Read one table or many. The first of its notes is its summary. `TableOptions` describes the options."""
     chosen = {str(ours): str(theirs) for ours, theirs in (columns or {}).items()}
     alternatives = None
     if chosen.get("alternatives", "").strip().isdecimal():
         alternatives = int(chosen.pop("alternatives"))
-    vocabulary = Columns(roles.ROLES, chosen, prefixes=roles.PREFIXES)
+    vocabulary = Columns(roles.ROLES, chosen, prefixes=roles.PREFIXES, factors=list(map(column_key, as_list(factors))))
 
     given = [source] if isinstance(source, pd.DataFrame) else table_paths(source)
     parts = _read_parts(given, vocabulary, alternatives)
     joined = checks.join(parts)
+    joined.frame, levels = make_conditions(joined.frame, parts[0].headers.get("condition", "condition"))
     checks.check_leading_zeros(joined)
     checks.check_structure(joined, vocabulary)
 
     notes = list(dict.fromkeys(note for part in parts for note in part.notes))
     unused = list(dict.fromkeys(header for part in parts for header in part.unused))
-    table = Table(joined.frame, notes, unused)
-    if table.shape != "counts":
+    table = Table(joined.frame, notes, unused, factors=levels)
+    if not table.holds_totals:
         checks.check_agreement(joined)
         _set_aside_unanswered(table)
-    if table.shape == "trials":
+    if table.holds_choices:
         _settle_choices(table, compared=any(part.compared for part in parts))
+    if algorithms:
+        table = table.with_algorithms(as_list(algorithms))
     table.notes.insert(0, table.summary)
     return table
 

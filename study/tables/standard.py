@@ -13,6 +13,7 @@ from readerlab.core.text import listed
 from readerlab.core.types import Array
 from readerlab.study.tables import roles
 from readerlab.study.tables.choices import choices_in, matches_answer
+from readerlab.study.tables.factors import FACTOR_PREFIX, read_levels
 from readerlab.study.tables.source import LongTable
 from readerlab.study.tables.spare_columns import is_harmless
 
@@ -66,6 +67,7 @@ def standardise(table: LongTable, columns: Columns) -> StandardTable:
     _require_columns(table, shape, columns)
 
     names = _names(sheet, shape)
+    names |= {FACTOR_PREFIX + header: read_levels(table.original, header) for header in columns.factors}
     numbers, notes = _numbers(table, shape, columns)
     _check_numbers(sheet, numbers)
     choices = {}
@@ -74,7 +76,7 @@ def standardise(table: LongTable, columns: Columns) -> StandardTable:
     frame = pd.DataFrame(names | numbers | choices, index=sheet.frame.index, copy=False)
 
     used = {header for role, header in table.headers.items() if role in frame or role == "repeat_of"}
-    unused = [header for header in table.original.headers if header not in used]
+    unused = [header for header in table.original.headers if header not in used and header not in columns.factors]
     doubtful = table.original.frame[[header for header in unused if possible_role(header)]]
     settled = table.harmless | columns.ignored
     spare = table.original.frame[[name for name in unused if name not in settled and not is_harmless(name, columns)]]
