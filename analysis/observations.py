@@ -69,6 +69,20 @@ class DetectabilityMap:
 
 
 @dataclass(frozen=True)
+class ObserverMarks:
+    """An observer's marks in a free-response study, with one entry for each. It has read every image."""
+
+    cases: Array
+    """From 0."""
+    alternatives: Array
+    """0 for the case's image that may hold signals, and 1 for the one that holds none."""
+    ratings: Array
+    """With any internal noise."""
+    parameters: Values
+    """The position along each axis, and whatever else the task asks for and the observer estimates."""
+
+
+@dataclass(frozen=True)
 class Convergence:
     """How far MCMC can be trusted on a set of images.
 
@@ -179,6 +193,8 @@ class Observation:
     """The NAME of its `[observers.NAME]` table, which `current_observations` fills in."""
     noise_sd: Array | None = None
     """The SD of that noise on each trial. Measures are averaged over it, so none is drawn."""
+    marks: ObserverMarks | None = None
+    """Its answers in a free-response study, where nothing else is scored."""
 
     def formula_value(self, measure: str) -> FormulaValue | None:
         """The value of a measure such as "snr", if it has a formula for this observer."""
