@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from readerlab.analysis.free_response import FreeResponse
 from readerlab.core.errors import unknown
 from readerlab.core.text import clean_name, counted, listed
 from readerlab.core.types import Array
@@ -67,6 +68,10 @@ class Table:
         Each condition and reader that had rows with no answer. Those rows are not in `frame`.
     factors : dict
         Each condition's level of each factor, as a number or as text. Empty unless factor columns were named.
+    score_levels : dict of str to float
+        The number in `score` for each of the table's own ordered words, such as "4a". Empty for plain numbers.
+    free_response : FreeResponse or None
+        The marks and lesions of a free-response study, whose `frame` has a row for each case that a reader read.
     """
 
     frame: pd.DataFrame
@@ -74,6 +79,8 @@ class Table:
     unused: list[str] = field(default_factory=list)
     blanks: set[tuple[str, str]] = field(default_factory=set)
     factors: Factors = field(default_factory=dict)
+    score_levels: dict[str, float] = field(default_factory=dict)
+    free_response: FreeResponse | None = None
 
     @property
     def shape(self) -> Shape:

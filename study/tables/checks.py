@@ -45,7 +45,7 @@ def join(parts: list[StandardTable]) -> JoinedTable:
         raise InputError(f"{holdings}. Score them separately.")
     joined = JoinedTable(pd.concat([part.frame for part in parts]), parts, origin)
     names = dict.fromkeys(name for part in parts for name in part.frame.select_dtypes("category"))
-    for name in (*names, "alternatives"):
+    for name in (*names, "alternatives", "truth"):
         if name in joined.frame and name not in ("response", "answer"):
             _require_in_every_file(parts, name)
     for name in names:
@@ -159,7 +159,7 @@ def _check_person_is_reader(table: JoinedTable, columns: Columns) -> None:
 def check_agreement(table: JoinedTable) -> None:
     """Refuse rows that contradict or duplicate earlier ones."""
     frame = table.frame
-    if table.shape == "ratings":
+    if "truth" in frame:
         truth = frame["truth"].to_numpy()
         earlier = _first_alike(frame, ["case"])
         _refuse(table, truth != truth[earlier], earlier, "its truth contradicts {}.")

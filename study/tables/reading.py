@@ -55,6 +55,11 @@ def read_table(
         _set_aside_unanswered(table)
     if table.holds_choices:
         _settle_choices(table, compared=any(part.compared for part in parts))
+    if table.lacks_truth:
+        table.notes.append(
+            "The table has no truth, so it can't show who was right. Name the column that has it with "
+            f"{vocabulary.spell('truth', 'COLUMN')}, or also give a file with the columns case and truth."
+        )
     if algorithms:
         table = table.with_algorithms(as_list(algorithms))
     table.notes.insert(0, table.summary)

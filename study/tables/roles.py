@@ -7,11 +7,11 @@ FLAGS = ("correct", "truth", "localized")
 SIDES = ("present_side", "chosen_side")
 CONDUCT = (*SIDES, "position", "seconds")
 """How the reading went. No score depends on these."""
-PREFIXES = ("true_", "present_", "absent_", "estimate_", "feature_")
+PREFIXES = ("true_", "present_", "absent_", "estimate_", "feature_", "question_")
 
 NEEDED: dict[Shape, tuple[str, ...]] = {
     "trials": ("reader", "case", "correct"),
-    "ratings": ("reader", "case", "truth", "score"),
+    "ratings": ("reader", "case", "score"),
     "counts": (),
 }
 NAME_COLUMNS: dict[Shape, tuple[str, ...]] = {

@@ -168,7 +168,16 @@ def _choices(sheet: Sheet) -> dict[str, pd.Categorical]:
 def _numbers(table: LongTable, shape: Shape, columns: Columns) -> tuple[dict[str, Array], list[str]]:
     """The columns of numbers, and notes on those that have the name of one but hold something else."""
     sheet = table.sheet
-    essential = {*roles.NEEDED[shape], *columns.mapped, "n_correct", "n_trials", "pc", "dprime", "alternatives"}
+    essential = {
+        *roles.NEEDED[shape],
+        "truth",
+        *columns.mapped,
+        "n_correct",
+        "n_trials",
+        "pc",
+        "dprime",
+        "alternatives",
+    }
     if "correct" not in sheet:
         essential.add("chosen_side")
     numbers, notes = {}, []
