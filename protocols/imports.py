@@ -63,6 +63,9 @@ class ImportedImages(Cutting):
     present: PatientFiles | None = about("File, folder or pattern, or a list of them.", None)
     absent: PatientFiles | None = about("Likewise, without the signal.", None)
     manifest: PatientFiles | None = about("Table of files, truth and patients, instead of the two above.", None)
+    region_factor: str | None = about(
+        "Make each region a condition, as a level of the factor with this name. By default regions are pooled.", None
+    )
     pairing: Literal["order", "random"] | None = about(
         "`order` pairs the nth present image with the nth absent one, as case n. "
         "Default: the manifest's `pair` column, else `random`.",

@@ -14,6 +14,7 @@ from readerlab.core.errors import InputError, unknown
 from readerlab.core.types import Range
 from readerlab.protocols.condition import Condition
 from readerlab.protocols.costs import AnyCosts, CostMatrix, ErrorCosts
+from readerlab.protocols.factors import Factors, factor_table
 from readerlab.protocols.fitting import Fitting, Simulation
 from readerlab.protocols.procedure import Procedure
 from readerlab.protocols.section import FileRole, LoadingContext, Section, about, validate
@@ -57,6 +58,9 @@ class Protocol:
         Each condition by name, with every table filled in: `image`, `background`, `noise`, `signal` and so on.
     swept : dict of str to dict
         For each condition of a sweep, the value of each swept key.
+    factors : dict of str to dict
+        For each condition, the level of each factor: those that it states, and the swept keys. Every condition has
+        every factor, whose levels are all numbers or all text. It is empty if the protocol has no factors.
     table : dict
         The protocol as it was written, with its keys in their one spelling.
     text : str or None
@@ -78,6 +82,7 @@ class Protocol:
     common: Common
     conditions: dict[str, Condition]
     swept: dict[str, dict[str, Any]]
+    factors: Factors
     table: dict[str, Any]
     text: str | None
     folder: Path
@@ -109,12 +114,13 @@ class Protocol:
         recipes = condition_recipes(spelled_table)
         conditions = {recipe.name: _make_condition(base, recipe, context) for recipe in recipes}
         swept = {recipe.name: recipe.swept for recipe in recipes if recipe.swept}
+        factors = factor_table({recipe.name: recipe.levels for recipe in recipes})
 
         if len({condition.image.pixel_mm for condition in conditions.values()}) > 1:
             context.pixel_mm = None  # A cost in mm would differ between conditions.
         common = validate(Common, _keys_of(Common, spelled_table), context)
 
-        protocol = cls(common, conditions, swept, spelled_table, text, context.folder, context.files)
+        protocol = cls(common, conditions, swept, factors, spelled_table, text, context.folder, context.files)
         costs = protocol.costs
         for condition in conditions.values():
             _check_parameter_names(condition, costs)
@@ -202,7 +208,7 @@ def _keys_of(section: type[Section], table: dict[str, Any]) -> dict[str, Any]:
 def _check_top_level_keys(table: dict[str, Any]) -> None:
     if not table:
         raise InputError("the protocol is empty.")
-    known = [*Common.model_fields, *Condition.model_fields, "conditions", "sweep"]
+    known = [*Common.model_fields, *Condition.model_fields, "conditions", "factors", "sweep"]
     strays = [key for key in table if key not in known]
     if strays:
         raise unknown("key", strays[0], known)

@@ -14,8 +14,8 @@ from readerlab.protocols.section import spelled
 FILE_KEYS = ("file", "files", "present", "absent", "manifest", "photometer")
 """The keys whose values are the names of files."""
 
-_NAMED_TABLES = ("conditions", "observers", "parameters")
-"""The tables whose keys are names that the user chose."""
+_NAMED_TABLES = {"conditions": 1, "observers": 1, "parameters": 1, "factors": 2}
+"""The tables whose keys are names that the user chose, and how deep such names go: a factor's levels are names too."""
 _SYNONYMS = {"discrete": "choice", "loguniform": "log_uniform", "center": "centre", "localization": "localisation"}
 _KEPT_BY_ANOTHER_SHAPE = ("amplitude", "x", "y", "insertion")
 _KEPT_BY_ANOTHER_KIND = ("level",)
@@ -33,7 +33,7 @@ def check_name(what: str, name: str) -> None:
         )
 
 
-def respelled(value: Any, holds_names: bool = False, depth: int = 0) -> Any:
+def respelled(value: Any, levels_of_names: int = 0, depth: int = 0) -> Any:
     """A copy with keys in lower case, underscores for hyphens, and dotted keys opened out into tables.
 
     The user's own names, such as those of conditions, are left as they are. NumPy's values become Python's.
@@ -55,14 +55,16 @@ def respelled(value: Any, holds_names: bool = False, depth: int = 0) -> Any:
     table: dict[str, Any] = {}
     for written_key, item in value.items():
         key = str(written_key)
-        if not holds_names:
+        if levels_of_names:
+            item = respelled(item, levels_of_names - 1, depth + 1)
+        else:
             key, item = _opened_out(key, item)
-        item = respelled(item, key in _NAMED_TABLES and not holds_names, depth + 1)
-        if key == "kind" and isinstance(item, str):
-            item = _SYNONYMS.get(spelled(item), item)
+            item = respelled(item, _NAMED_TABLES.get(key, 0), depth + 1)
+            if key == "kind" and isinstance(item, str):
+                item = _SYNONYMS.get(spelled(item), item)
         if key in table and not (isinstance(item, dict) and isinstance(table[key], dict)):
             raise InputError(f"'{key}' is given twice.")
-        table[key] = merged(table.get(key), item)
+        table[key] = merged(table.get(key), item, key)
     return table
 
 
@@ -79,18 +81,38 @@ def _opened_out(dotted_key: str, value: Any) -> tuple[str, Any]:
     return _SYNONYMS.get(key, key), value
 
 
-def merged(base: Any, change: Any) -> Any:
-    """`change` laid over `base`. A prior replaces the old one, and another kind drops the old kind's keys."""
+def merged(base: Any, change: Any, key: str = "") -> Any:
+    """`change` laid over `base`, as values of `key`. A prior replaces the old one, and another kind drops its keys."""
     if not isinstance(change, dict):
         return change
+    if key == "factors" and isinstance(base, dict):
+        return base | change
+    if key == "process":
+        return _merged_into_steps(base, change)
     if isinstance(base, list) and base and all(isinstance(part, dict) for part in base):
         return _merged_into_mixture(base, change)
-    if not isinstance(base, dict) or any(key in PRIOR_KINDS for key in change):
+    if not isinstance(base, dict) or any(inner in PRIOR_KINDS for inner in change):
         return change
     if _changes_kind(base, change):
         kept = _KEPT_BY_ANOTHER_SHAPE if "shape" in change else _KEPT_BY_ANOTHER_KIND
-        return {key: base[key] for key in kept if key in base} | change
-    return base | {key: merged(base.get(key), value) for key, value in change.items()}
+        return {inner: base[inner] for inner in kept if inner in base} | change
+    return base | {inner: merged(base.get(inner), value, inner) for inner, value in change.items()}
+
+
+def _merged_into_steps(base: Any, change: dict[str, Any]) -> Any:
+    """A whole step replaces the processing. Settings alone go to its only step, or to the one that states them."""
+    if "kind" in change or base is None:
+        return change
+    steps = base if isinstance(base, list) else [base]
+    steps = [{"kind": step} if isinstance(step, str) else step for step in steps]
+    matching = [step for step in steps if isinstance(step, dict) and (len(steps) == 1 or change.keys() <= step.keys())]
+    if len(matching) != 1:
+        raise InputError(
+            f"process: {len(matching)} steps state {', '.join(change)}, so the change fits no one step. "
+            "Give all of them, as process = [{ ... }, { ... }]."
+        )
+    changed = [step | change if step is matching[0] else step for step in steps]
+    return changed if isinstance(base, list) else changed[0]
 
 
 def _changes_kind(base: dict[str, Any], change: dict[str, Any]) -> bool:
