@@ -28,7 +28,8 @@ PLANE_AXES = AXES[-2:]
 class Geometry:
     """A grid of pixels with any number of axes.
 
-    Arrays keep the grid's axes last, so that a stack of images has its own axes in front.
+    Arrays keep the grid's axes last, so that a stack of images has its own axes in front. Positions count pixels along
+    each axis. Distances and frequencies are physical, in units of a pixel's width, which is its side along x.
 
     Parameters
     ----------
@@ -80,6 +81,34 @@ class Geometry:
         """The spacing along x, where it is known."""
         return self.spacing_mm[-1] if self.spacing_mm else None
 
+    @property
+    def pixel_sides(self) -> tuple[float, ...]:
+        """A pixel's side along each axis, in pixel widths. Where the spacing is unknown, they are all 1."""
+        spacing = self.spacing_mm or (1.0,) * self.ndim
+        return tuple(side / spacing[-1] for side in spacing)
+
+    @property
+    def is_volume(self) -> bool:
+        """Whether the grid has an axis of slices."""
+        return self.ndim > len(PLANE_AXES)
+
+    @property
+    def has_depth(self) -> bool:
+        """Whether it has several slices. Nothing spreads out of a single slice, which is therefore a plane."""
+        return self.is_volume and self.shape[0] > 1
+
+    @property
+    def plane(self) -> Geometry:
+        """The grid of one slice. A two-dimensional grid is its own."""
+        return Geometry(self.shape[-2:], self.spacing_mm[-2:] if self.spacing_mm else None)
+
+    def spread(self, distance: float) -> tuple[float, ...]:
+        """A distance in pixel widths, such as a blur's SD, as a number of pixels along each axis."""
+        pixels = [distance / side for side in self.pixel_sides]
+        if self.is_volume and not self.has_depth:
+            pixels[0] = 0.0
+        return tuple(pixels)
+
     def length(self, axis: str) -> int:
         """The number of pixels along a named axis."""
         return self.shape[self.axes.index(axis)]
@@ -94,28 +123,31 @@ class Geometry:
 
     def doubled(self) -> Geometry:
         """A grid twice as long along every axis. A periodic field on it doesn't wrap within this grid."""
-        return self.resized(tuple(2 * length for length in self.shape))
+        shape = [2 * length for length in self.shape]
+        if self.is_volume and not self.has_depth:
+            shape[0] = 1
+        return self.resized(tuple(shape))
 
     def require_plane(self, what: str) -> None:
         """Refuse this grid for something that is two-dimensional by nature."""
-        if self.axes != PLANE_AXES:
-            raise InputError(f"{what} is two-dimensional, so it can't be drawn on a grid of {self}.")
+        if self.has_depth:
+            raise InputError(f"{what} is two-dimensional, so it has no form for a volume of {self}.")
 
     def offsets(self, origin: Position) -> tuple[Array, ...]:
         """Each pixel's offset from `origin` along each axis, shaped to broadcast over an image."""
         return np.ix_(*(np.arange(length) - start for length, start in zip(self.shape, origin, strict=True)))
 
     def distances(self, origin: Position) -> Array:
-        """Each pixel's distance from `origin`, in pixels."""
-        return norm(self.offsets(origin))
+        """Each pixel's distance from `origin`, in pixel widths."""
+        return norm(offset * side for offset, side in zip(self.offsets(origin), self.pixel_sides, strict=True))
 
     def frequencies(self) -> tuple[Array, ...]:
         """Cycles per pixel along each axis of `fft`'s result, shaped to broadcast over it."""
         return np.ix_(*(fft.fftfreq(length) for length in self.shape))
 
     def radial_frequency(self) -> Array:
-        """Cycles per pixel at each place of `fft`'s result."""
-        return norm(self.frequencies())
+        """Cycles per pixel width at each place of `fft`'s result."""
+        return norm(frequency / side for frequency, side in zip(self.frequencies(), self.pixel_sides, strict=True))
 
     def fft(self, images: Array) -> Array:
         """The discrete Fourier transform of an image, or of each in a stack."""
@@ -126,7 +158,7 @@ class Geometry:
         return fft.ifftn(spectra, axes=self.array_axes)
 
     def blur_power(self, sigma: float) -> Array:
-        """The squared transfer function of a Gaussian blur whose SD is `sigma` pixels."""
+        """The squared transfer function of a Gaussian blur whose SD is `sigma` pixel widths."""
         return np.exp(-((2 * np.pi * sigma * self.radial_frequency()) ** 2))
 
     def tapers(self) -> list[Array]:

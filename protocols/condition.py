@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, ValidatorFunctionWrapHandler, WrapValidator, model_validator
 
 from readerlab.core import limits
 from readerlab.core.errors import InputError, unknown
@@ -16,21 +17,34 @@ from readerlab.protocols.imports import ImportedImages
 from readerlab.protocols.noise import AnyNoise, PoissonNoise
 from readerlab.protocols.observers import AnyObserver, Difficulty
 from readerlab.protocols.priors import Prior
-from readerlab.protocols.section import Distance, Positive, Section, about
-from readerlab.protocols.signals import ABSENT_PREFIX, AnySignal, bare_name, is_position
+from readerlab.protocols.processing import AnyProcessing
+from readerlab.protocols.section import Distance, Positive, Section, about, validate
+from readerlab.protocols.signals import ABSENT_PREFIX, DEPTH_PARAMETERS, AnySignal, bare_name, is_position
 from readerlab.protocols.tasks import AnyTask, ForcedChoice
 
 DEFAULT_SIZE = (128, 128)
 _MOST_NOISE_PARTS = 8
+_MOST_PROCESSING_STEPS = 20
 _MOST_DEFAULT_ZOOM = 8
+MOST_VOXELS = 2**28
+"""In one volume, such as 1,024 slices of 512 by 512. It then takes 1 GB."""
+_BEFORE_PROCESSING = ("image", "background", "noise", "signal", "absent_signal", "images")
+"""The tables that say what a condition's unprocessed images are."""
 
 
 def _square_if_one_number(size: Any) -> Any:
     return (size, size) if isinstance(size, int) else size
 
 
-def _list_if_one_table(noise: Any) -> Any:
-    return noise if isinstance(noise, list | tuple) else [noise]
+def _one_side_or_each(sides: Any, check: ValidatorFunctionWrapHandler) -> Any:
+    try:
+        return check(sides)
+    except ValueError:
+        raise InputError(f"expected a number above 0, or a list of one for each axis, not {sides!r:.60}.") from None
+
+
+def _list_if_one_table(tables: Any) -> Any:
+    return tables if isinstance(tables, list | tuple) else [tables]
 
 
 Side = Annotated[int, Field(ge=1, le=limits.IMAGE_SIDE)]
@@ -39,11 +53,26 @@ Side = Annotated[int, Field(ge=1, le=limits.IMAGE_SIDE)]
 class ImageSettings(Section):
     """The pixel grid and the imaging system."""
 
-    size: Annotated[tuple[Side, Side] | None, BeforeValidator(_square_if_one_number)] = about(
-        "Rows and columns. Default: 128 by 128, or the size of imported images.", None
+    size: Annotated[tuple[Side, ...] | None, BeforeValidator(_square_if_one_number)] = about(
+        "`[rows, columns]`, or `[slices, rows, columns]`. Default: 128 by 128, or the size of imported images.", None
     )
-    pixel_mm: Positive | None = about('Size of a pixel. With it, any length can be written as "1.5 mm".', None)
+    pixel_mm: Annotated[Positive | tuple[Positive, ...] | None, WrapValidator(_one_side_or_each)] = about(
+        'Size of a pixel, or a list of its sides in the order of `size`. With it, a length can be written "1.5 mm".',
+        None,
+    )
     blur: Distance = about("SD of the system's Gaussian blur, applied before noise.", 0.0, le=64)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.size is not None and len(self.size) not in (2, 3):
+            raise InputError("size is [rows, columns], or [slices, rows, columns] for a volume.")
+        if self.size and math.prod(self.size) > MOST_VOXELS:
+            raise InputError(f"a volume of {Geometry(self.size)} is past the limit of {MOST_VOXELS:,} voxels.")
+        if isinstance(self.pixel_mm, tuple):
+            axes = (len(self.size),) if self.size else (2, 3)
+            if len(self.pixel_mm) not in axes:
+                raise InputError("pixel_mm is one number, or a list with a side for each axis of image.size.")
+        return self
 
 
 class Condition(Section):
@@ -52,6 +81,14 @@ class Condition(Section):
     image: ImageSettings = ImageSettings()
     background: AnyBackground = Flat()
     noise: Annotated[tuple[AnyNoise, ...], BeforeValidator(_list_if_one_table)] = ()
+    process: Annotated[tuple[AnyProcessing, ...], BeforeValidator(_list_if_one_table)] = about(
+        "Steps that process the finished images, in turn.", (), max_length=_MOST_PROCESSING_STEPS
+    )
+    noise_from: str | None = about(
+        "The condition whose random draws this one takes, so that the two pair. Default: its own, or for a processed "
+        "condition those of the one that differs from it only in `process`.",
+        None,
+    )
     signal: AnySignal | None = None
     absent_signal: AnySignal | None = None
     images: ImportedImages | None = None
@@ -84,13 +121,15 @@ class Condition(Section):
 
     def _check_positions(self) -> None:
         for name, prior in self.priors().items():
+            axis = bare_name(name)
+            table = "signal" if name == axis else "absent_signal"
+            if axis in DEPTH_PARAMETERS and not self.geometry.is_volume:
+                raise InputError(f"{table}.{axis} needs a volume. Set image.size = [slices, rows, columns].")
             if not is_position(name):
                 continue
-            axis = bare_name(name)
             length = self.geometry.length(axis)
             low, high = prior.support
             if low < -0.5 or high > length:
-                table = "signal" if name == axis else "absent_signal"
                 raise InputError(
                     f"{table}.{axis} reaches from {low:g} to {high:g}, outside the image's 0 to {length - 1}."
                 )
@@ -108,9 +147,18 @@ class Condition(Section):
     @property
     def geometry(self) -> Geometry:
         """The grid of this condition's images."""
-        if self.image.pixel_mm is None:
+        sides = self.image.pixel_mm
+        if sides is None:
             return Geometry(self.size)
-        return Geometry(self.size, tuple(self.image.pixel_mm for _ in self.size))
+        if isinstance(sides, tuple):
+            # Until files have given the size, a volume's sides go with the default size, which has two axes.
+            return Geometry(self.size, sides[-len(self.size) :])
+        return Geometry(self.size, (sides,) * len(self.size))
+
+    @property
+    def unprocessed(self) -> Condition:
+        """The same condition without its processing. Its images have the same backgrounds, signals and noise."""
+        return self.model_copy(update={"process": ()})
 
     @property
     def zoom(self) -> int:
@@ -118,7 +166,7 @@ class Condition(Section):
         if self.display.zoom:
             return self.display.zoom
         room = 384 if self.task.alternatives == 2 else 256
-        return max(1, min(_MOST_DEFAULT_ZOOM, room // max(self.size)))
+        return max(1, min(_MOST_DEFAULT_ZOOM, room // max(self.geometry.plane.shape)))
 
     @property
     def pixels_per_degree(self) -> float:
@@ -133,9 +181,11 @@ class Condition(Section):
                 priors[ABSENT_PREFIX + name] = prior
         return priors
 
-    def with_size(self, size: Shape) -> Condition:
-        """The same condition with the size that its files turned out to have."""
-        sized = self.model_copy(update={"image": self.image.model_copy(update={"size": size})})
+    def with_size(self, size: Shape, spacing_mm: tuple[float, ...] | None = None) -> Condition:
+        """The same condition with the size, and any spacing, that its files turned out to have."""
+        pixel_mm = pixel_mm_of(spacing_mm) if spacing_mm else self.image.pixel_mm
+        image = validate(ImageSettings, {"size": tuple(size), "pixel_mm": pixel_mm, "blur": self.image.blur})
+        sized = self.model_copy(update={"image": image})
         sized._check_positions()
         return sized
 
@@ -144,3 +194,38 @@ class Condition(Section):
         assert self.signal
         signal = self.signal.model_copy(update={"amplitude": self.signal.amplitude.scaled(factor)})
         return self.model_copy(update={"signal": signal, "difficulty": None})
+
+
+def pixel_mm_of(spacing_mm: tuple[float, ...]) -> float | tuple[float, ...]:
+    """A grid's spacing as `image.pixel_mm` states it: one number for a square pixel, and otherwise every side."""
+    is_square = len(spacing_mm) == 2 and spacing_mm[0] == spacing_mm[1]
+    return spacing_mm[0] if is_square else tuple(spacing_mm)
+
+
+def with_noise_paired(conditions: Mapping[str, Condition]) -> dict[str, Condition]:
+    """The same conditions, with `noise_from` filled in for each processed one that differs from another only in that.
+
+    It names the unprocessed one if there is one, whose images are then what they would be without the others.
+    """
+    unprocessed_first = sorted(conditions, key=lambda name: bool(conditions[name].process))
+    first_alike: dict[str, str] = {}
+    paired = dict(conditions)
+    for name in unprocessed_first:
+        condition = conditions[name]
+        imaging = repr([getattr(condition, table) for table in _BEFORE_PROCESSING])
+        partner = first_alike.setdefault(imaging, condition.noise_from or name)
+        if condition.process and condition.noise_from is None and partner != name:
+            paired[name] = condition.model_copy(update={"noise_from": partner})
+
+    for name, condition in conditions.items():
+        if condition.noise_from is None:
+            continue
+        if condition.noise_from not in conditions:
+            raise unknown("condition in noise_from", condition.noise_from, conditions)
+        origin = paired[condition.noise_from].noise_from
+        if origin not in (None, condition.noise_from):
+            raise InputError(
+                f"'{name}' takes its noise from '{condition.noise_from}', which takes its own from '{origin}'. "
+                f'Set noise_from = "{origin}".'
+            )
+    return paired

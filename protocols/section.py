@@ -23,6 +23,7 @@ from pydantic import (
 )
 
 from readerlab.core.errors import InputError, unknown
+from readerlab.core.geometry import AXES
 from readerlab.protocols.priors import Prior, parse_prior
 
 FileRole = Literal["private", "images", "copy"]
@@ -36,7 +37,7 @@ class LoadingContext:
     """What validation needs from outside a table, and the files that it met."""
 
     folder: Path = field(default_factory=Path)
-    pixel_mm: float | None = None
+    pixel_mm: float | tuple[float, ...] | None = None
     files: dict[str, FileRole] = field(default_factory=dict)
 
 
@@ -152,19 +153,24 @@ def _first_mistake(error: ValidationError) -> str:
     return f"{key}: {cause}" if key else cause
 
 
-def _in_pixels(value: Any, info: ValidationInfo) -> Any:
-    """Turn every "1.5 mm" within a value into pixels."""
+def _in_pixels(axis: str, value: Any, info: ValidationInfo) -> Any:
+    """Turn every "1.5 mm" within a value into pixels along an axis."""
     if isinstance(value, dict):
-        return {key: _in_pixels(item, info) for key, item in value.items()}
+        return {key: _in_pixels(axis, item, info) for key, item in value.items()}
     if isinstance(value, list):
-        return [_in_pixels(item, info) for item in value]
+        return [_in_pixels(axis, item, info) for item in value]
     length = _MILLIMETRES.fullmatch(value) if isinstance(value, str) else None
     if length is None:
         return value
     pixel_mm = info.context.pixel_mm if info.context else None
     if pixel_mm is None:
         raise InputError(f"'{value}' needs image.pixel_mm, above 0.")
-    return float(length[1]) / pixel_mm
+    if not isinstance(pixel_mm, tuple):
+        return float(length[1]) / pixel_mm
+    sides = dict(zip(reversed(AXES), reversed(pixel_mm), strict=False))
+    if axis not in sides:
+        raise InputError(f"'{value}' needs the distance between slices, as the first of three in image.pixel_mm.")
+    return float(length[1]) / sides[axis]
 
 
 def _paths(role: FileRole, value: Any, info: ValidationInfo) -> tuple[Path, ...]:
@@ -184,7 +190,9 @@ def _is_file_name(name: Any) -> bool:
 
 _as_toml = PlainSerializer(lambda prior: prior.as_toml())
 _as_names = PlainSerializer(lambda paths: [path.name for path in paths])
-_millimetres = BeforeValidator(_in_pixels)
+_millimetres = BeforeValidator(partial(_in_pixels, "x"))
+_millimetres_along_y = BeforeValidator(partial(_in_pixels, "y"))
+_millimetres_along_z = BeforeValidator(partial(_in_pixels, "z"))
 
 # The types of a table's keys.
 Positive = Annotated[float, Field(gt=0, lt=1e15)]
@@ -193,8 +201,11 @@ Length = Annotated[float, Field(gt=0, le=1e4), _millimetres]
 Distance = Annotated[float, Field(ge=0, le=1e4), _millimetres]
 Parameter = Annotated[Prior, PlainValidator(lambda value: parse_prior(value)), _as_toml]
 PositiveParameter = Annotated[Prior, PlainValidator(lambda value: parse_prior(value, positive=True)), _as_toml]
-PositionParameter = Annotated[Parameter, _millimetres]
+ColumnParameter = Annotated[Parameter, _millimetres]
+RowParameter = Annotated[Parameter, _millimetres_along_y]
+SliceParameter = Annotated[Parameter, _millimetres_along_z]
 SizeParameter = Annotated[PositiveParameter, _millimetres]
+DepthParameter = Annotated[PositiveParameter, _millimetres_along_z]
 PatientFiles = Annotated[tuple[Path, ...], PlainValidator(partial(_paths, "private")), _as_names]
 ImageFiles = Annotated[tuple[Path, ...], PlainValidator(partial(_paths, "images")), _as_names]
 DataFile = Annotated[tuple[Path, ...], PlainValidator(partial(_paths, "copy")), _as_names]

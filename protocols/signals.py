@@ -7,19 +7,24 @@ from pathlib import Path
 from typing import Annotated, ClassVar, Literal
 
 import numpy as np
-from pydantic import BeforeValidator, SerializeAsAny
+from pydantic import BeforeValidator, SerializeAsAny, field_validator
 
+from readerlab.core.errors import InputError
 from readerlab.core.geometry import AXES, Geometry
 from readerlab.core.types import Array
-from readerlab.protocols.priors import Normal, Prior, fixed
+from readerlab.protocols.priors import Choice, Normal, Prior, fixed
 from readerlab.protocols.profiles import Offsets, Profile, ellipsoid_coverage, gaussian_profile, turned
 from readerlab.protocols.section import (
+    ColumnParameter,
+    DepthParameter,
+    Distance,
     Family,
     ImageFiles,
     Parameter,
-    PositionParameter,
     PositiveParameter,
+    RowParameter,
     SizeParameter,
+    SliceParameter,
     about,
 )
 
@@ -28,6 +33,9 @@ Point = Mapping[str, float]
 
 ABSENT_PREFIX = "phi_"
 """Marks a parameter of the absent class's signal, Clarkson's φ."""
+DEPTH_PARAMETERS = ("z", "sigma_z", "radius_z")
+"""The parameters that count slices, which only a signal in a volume has."""
+_MOST_SIGNALS = 100
 
 
 def is_absent(name: str) -> bool:
@@ -61,11 +69,32 @@ class Signal(Family):
     """Whether the shape has a meaning only in a plane."""
 
     amplitude: Parameter = about("Peak, before blur.", fixed(1))
-    x: PositionParameter | None = about("Column of the centre. Default: the image's centre.", None)
-    y: PositionParameter | None = about("Row of the centre. Default: the image's centre.", None)
+    x: ColumnParameter | None = about("Column of the centre. Default: the image's centre.", None)
+    y: RowParameter | None = about("Row of the centre. Default: the image's centre.", None)
+    z: SliceParameter | None = about("Slice of the centre, in a volume. Default: the volume's centre.", None)
     insertion: Literal["additive", "multiplicative"] = about(
         "`multiplicative` gives background × (1 + signal).", "additive"
     )
+    count: Parameter | None = about(
+        "Signals in an image, for free response: a whole number, or a `choice` of them. 0 is allowed. Default: 1.", None
+    )
+    separation: Distance | None = about(
+        "Least distance between two signals' centres. Default: twice the sum of their sizes.", None
+    )
+
+    @field_validator("count")
+    @classmethod
+    def _whole_numbers(cls, count: Prior | None) -> Prior | None:
+        if count is None or (isinstance(count, Choice) and set(count.values) <= set(range(_MOST_SIGNALS + 1))):
+            return count
+        raise InputError(
+            f"expected a whole number from 0 to {_MOST_SIGNALS}, or a choice of them such as {{ choice = [1, 2, 3] }}."
+        )
+
+    @property
+    def parameters(self) -> dict[str, Prior]:
+        """The priors that the table gives for one signal's parameters."""
+        return {name: value for name, value in self if isinstance(value, Prior) and name != "count"}
 
     @property
     def picture_files(self) -> tuple[Path, ...]:
@@ -84,9 +113,7 @@ class Signal(Family):
         """Every parameter's prior on this grid, at whose edges a normal position is cut."""
         # Seeded draws take the parameters in this order, which starts with x.
         priors: dict[str, Prior] = {axis: fixed((geometry.length(axis) - 1) / 2) for axis in reversed(geometry.axes)}
-        for name, value in self:
-            if isinstance(value, Prior):
-                priors[name] = value
+        priors.update(self.parameters)
         for axis, length in zip(geometry.axes, geometry.shape, strict=True):
             prior = priors[axis]
             if isinstance(prior, Normal) and 0 <= prior.mean < length:
@@ -101,6 +128,7 @@ class GaussianSignal(Signal):
 
     shape: Literal["gaussian"] = "gaussian"
     sigma: SizeParameter = about("SD.")
+    sigma_z: DepthParameter | None = about("SD across the slices of a volume, in slices. Default: round.", None)
 
     def profile(self, point: Point, pictures: Array) -> Profile:
         return gaussian_profile(point["sigma"])

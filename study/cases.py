@@ -17,8 +17,10 @@ from readerlab.core.types import Array, Values
 from readerlab.protocols.signals import ABSENT_PREFIX
 from readerlab.study.record import Batch
 
+_PLACE = ("trial", "image")
+"""The columns of the lesion table that say where a lesion is."""
 _PARAMETER = "lesion_"
-"""Starts the name of each column of the lesion table that holds a true parameter."""
+"""On disk, starts the name of each other column, which holds a true parameter."""
 _PREFIX_OF_IMAGE = {0: "", 1: ABSENT_PREFIX}
 
 
@@ -26,22 +28,32 @@ _PREFIX_OF_IMAGE = {0: "", 1: ABSENT_PREFIX}
 class Cases:
     """The truth about some trials.
 
-    On disk, lesions are a long table with a row for each: its `trial`, its `image` within the trial, and a column for
-    each parameter.
+    On disk, the signals are the long table that `lesions` gives.
 
     Attributes
     ----------
     truth : dict of ndarray
-        Each true parameter's value on each trial. Those of the absent class's signal start with `phi_`.
+        Each true parameter's value on each trial. Those of the absent class's signal start with `phi_`. Where an
+        image may have any number of signals, this holds only that number, as `count`.
     patients : ndarray or None
         (trial, alternative): an anonymous number for each image's patient, where images come from files.
     image_numbers : ndarray or None
         (trial, alternative): a number for each image, where some are shown in several trials.
+    counted_lesions : dict of ndarray or None
+        The long table, where an image may have any number of signals. Read it through `lesions`.
     """
 
     truth: Values
     patients: Array | None = None
     image_numbers: Array | None = None
+    counted_lesions: Values | None = None
+
+    @property
+    def lesions(self) -> Values:
+        """A row for each signal: its `trial` from 0, its `image` within the trial, and each of its parameters."""
+        if self.counted_lesions is None:
+            return _lesion_table(self.truth)
+        return self.counted_lesions
 
     @cached_property
     def hash(self) -> str:
@@ -55,10 +67,16 @@ class Cases:
 
     def trials(self, start: int, stop: int) -> Cases:
         """Those of some consecutive trials."""
+        lesions = self.counted_lesions
+        if lesions is not None:
+            rows = (start <= lesions["trial"]) & (lesions["trial"] < stop)
+            lesions = {name: values[rows] for name, values in lesions.items()}
+            lesions["trial"] -= start
         return Cases(
             {name: values[start:stop] for name, values in self.truth.items()},
             None if self.patients is None else self.patients[start:stop],
             None if self.image_numbers is None else self.image_numbers[start:stop],
+            lesions,
         )
 
     def save(self, path: Path) -> None:
@@ -79,10 +97,20 @@ class Cases:
                 f"{path} is missing, damaged or another study's. Restore it from a copy, or run `readerlab stimuli` "
                 "with the study's protocol to make it again."
             )
-        return cls(_truth_by_trial(columns), columns.get("patients"), columns.get("image_numbers"))
+        lesions = {name: columns[name] for name in _PLACE}
+        lesions |= {name.removeprefix(_PARAMETER): columns[name] for name in columns if name.startswith(_PARAMETER)}
+        patients, image_numbers = columns.get("patients"), columns.get("image_numbers")
+        if "count" in columns:
+            return cls({"count": columns["count"]}, patients, image_numbers, lesions)
+        return cls(_truth_by_trial(lesions), patients, image_numbers)
 
     def _columns(self) -> Values:
-        columns = _lesion_table(self.truth)
+        lesions = self.lesions
+        columns = {name: np.asarray(lesions[name], "<i8") for name in _PLACE}
+        for name in sorted(lesions.keys() - _PLACE):
+            columns[_PARAMETER + name] = np.asarray(lesions[name], "<f8")
+        if self.counted_lesions is not None:
+            columns["count"] = np.asarray(self.truth["count"], "<i8")
         if self.patients is not None:
             columns["patients"] = np.asarray(self.patients, "<i8")
         if self.image_numbers is not None:
@@ -95,7 +123,18 @@ def load_cases(folder: Path, batches: Sequence[Batch]) -> Cases:
     loaded = [Cases.load(folder / batch.cases, batch.cases_hash) for batch in batches]
     truth = {name: np.concatenate([cases.truth[name] for cases in loaded]) for name in loaded[0].truth}
     patients = _joined([cases.patients for cases in loaded])
-    return Cases(truth, patients, _joined([cases.image_numbers for cases in loaded]))
+    return Cases(truth, patients, _joined([cases.image_numbers for cases in loaded]), _joined_lesions(loaded))
+
+
+def _joined_lesions(batches: Sequence[Cases]) -> Values | None:
+    tables = []
+    first_trial = 0
+    for cases in batches:
+        if cases.counted_lesions is None:
+            return None
+        tables.append(cases.lesions | {"trial": cases.lesions["trial"] + first_trial})
+        first_trial += len(cases.truth["count"])
+    return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
 
 
 def _lesion_table(truth: Values) -> Values:
@@ -106,19 +145,19 @@ def _lesion_table(truth: Values) -> Values:
         "image": np.repeat(images, trials).astype("<i8"),
     }
     blank = np.full(trials, np.nan)
-    for parameter in {name.removeprefix(ABSENT_PREFIX) for name in truth}:
+    for parameter in dict.fromkeys(name.removeprefix(ABSENT_PREFIX) for name in truth):
         by_image = [truth.get(_PREFIX_OF_IMAGE[image] + parameter, blank) for image in images]
-        table[_PARAMETER + parameter] = np.concatenate(by_image).astype("<f8")
+        table[parameter] = np.concatenate(by_image)
     return table
 
 
-def _truth_by_trial(columns: Values) -> Values:
+def _truth_by_trial(lesions: Values) -> Values:
     truth = {}
     for image, prefix in _PREFIX_OF_IMAGE.items():
-        rows = columns["image"] == image
-        for name, values in columns.items():
-            if name.startswith(_PARAMETER) and not np.isnan(values[rows]).all():
-                truth[prefix + name.removeprefix(_PARAMETER)] = values[rows]
+        rows = lesions["image"] == image
+        for name, values in lesions.items():
+            if name not in _PLACE and not np.isnan(values[rows]).all():
+                truth[prefix + name] = values[rows]
     return dict(sorted(truth.items()))
 
 

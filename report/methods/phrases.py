@@ -123,7 +123,7 @@ def signal_phrase(signal: Signal, imported: bool = False) -> str:
     Defaults say nothing about a signal that came with `imported` images, so only what was stated is given.
     """
     shape = getattr(signal, signal.tag)
-    priors = {name: value for name, value in signal if isinstance(value, Prior)}
+    priors = signal.parameters
     if imported:
         priors = {name: prior for name, prior in priors.items() if name in signal.model_fields_set}
     appearance = [_parameter(name, prior) for name, prior in priors.items() if not is_position(name)]
