@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, ClassVar, Literal, NamedTuple
 
 from pydantic import BeforeValidator, SerializeAsAny
 
 from readerlab.core.errors import InputError, unknown
-from readerlab.core.geometry import PLANE_AXES
+from readerlab.core.geometry import PLANE_AXES, Geometry
 from readerlab.protocols.expression import Expression
-from readerlab.protocols.outcome_cost import ESTIMATE, TRUE, Cost
+from readerlab.protocols.outcome_cost import ESTIMATE, SQUARE_PIXELS, TRUE, Cost, Sides
 from readerlab.protocols.questions import plain_word
 from readerlab.protocols.section import Family, Length, NonNegative, Positive, about
 from readerlab.protocols.signals import bare_name, is_absent, is_position
@@ -38,6 +38,8 @@ class CostMatrix:
         The `[costs]` table.
     estimate : tuple of str
         The parameters whose estimates the costs may use.
+    sides : dict of str to float
+        A pixel's side along each axis, in pixel widths, with which errors in position are made physical.
 
     Examples
     --------
@@ -52,6 +54,11 @@ class CostMatrix:
     true_positive: Cost
     settings: Costs
     estimate: tuple[str, ...]
+    sides: Sides = field(hash=False)
+
+    def on(self, geometry: Geometry) -> CostMatrix:
+        """The same costs for images on another grid, such as one with thicker slices."""
+        return self.settings.matrix(self.estimate, geometry)
 
     def __iter__(self) -> Iterator[Cost]:
         return iter((self.true_negative, self.false_negative, self.false_positive, self.true_positive))
@@ -69,7 +76,17 @@ class CostMatrix:
             f"A false alarm, which is taking an image without the signal to have it, costs {words.false_positive}. "
             f"Finding the signal costs {words.true_positive}. "
             f"Rightly passing over an image without it costs {words.true_negative}."
-        )
+        ) + self._units()
+
+    def _units(self) -> str:
+        """How steps along the other axes count, where they matter and are not a pixel's width."""
+        needed = {bare_name(name) for cost in self for name in cost.estimated}
+        steps = [
+            f"one {word} counts as {self.sides[axis]:.3g} pixels"
+            for axis, word in (("z", "slice"), ("y", "row"))
+            if axis in needed and self.sides.get(axis, 1) != 1
+        ]
+        return f" In a distance, {' and '.join(steps)}." if steps else ""
 
     def check_names(self, true_parameters: Collection[str] | None) -> None:
         """Each cost may use the estimates for the class decided on, and the truth of the image's real class.
@@ -107,19 +124,23 @@ class Costs(Family):
     )
     y_max: Positive | None = about("Application II's ceiling. Default: the largest false-negative cost.", None)
 
-    def formulas(self, estimate: Sequence[str]) -> PerOutcome:
+    def formulas(self, estimate: Sequence[str], sides: Sides) -> PerOutcome:
         """Each outcome's cost, as a number or an expression, where the parameters in `estimate` are estimated."""
         raise NotImplementedError
 
     def in_words(self, estimate: Sequence[str]) -> PerOutcome:
         """For each outcome, the end of a sentence such as "Missing a signal costs ...". By default, its formula."""
-        return PerOutcome._make(_spoken_formula(formula) for formula in self.formulas(estimate))
+        return PerOutcome._make(_spoken_formula(formula) for formula in self.formulas(estimate, SQUARE_PIXELS))
 
-    def matrix(self, estimate: Sequence[str] = (), axes: Sequence[str] = PLANE_AXES) -> CostMatrix:
-        """The formulas, checked and ready to evaluate. `distance` is measured over `axes`."""
-        formulas = self.formulas(estimate)._asdict()
-        costs = {outcome: Cost(outcome, str(formula), axes) for outcome, formula in formulas.items()}
-        return CostMatrix(**costs, settings=self, estimate=tuple(estimate))
+    def matrix(self, estimate: Sequence[str] = (), geometry: Geometry | None = None) -> CostMatrix:
+        """The formulas, checked and ready to evaluate. Distances are physical on `geometry`, in pixel widths."""
+        sides = SQUARE_PIXELS
+        if geometry:
+            grid = geometry if geometry.has_depth else geometry.plane
+            sides = dict(zip(grid.axes, grid.pixel_sides, strict=True))
+        formulas = self.formulas(estimate, sides)._asdict()
+        costs = {outcome: Cost(outcome, str(formula), sides) for outcome, formula in formulas.items()}
+        return CostMatrix(**costs, settings=self, estimate=tuple(estimate), sides=sides)
 
 
 class ErrorCosts(Costs):
@@ -131,7 +152,7 @@ class ErrorCosts(Costs):
     c10: float = about("False positive.", 1.0)
     c11: float = about("True positive.", 0.0)
 
-    def formulas(self, estimate: Sequence[str]) -> PerOutcome:
+    def formulas(self, estimate: Sequence[str], sides: Sides) -> PerOutcome:
         if self.c10 <= self.c00:
             raise InputError("costs: a false positive (c10) must cost more than a true negative (c00).")
         return PerOutcome(self.c00, self.c01, self.c10, self.c11)
@@ -145,9 +166,10 @@ class LocalisationCosts(Costs):
     c01: Positive = about("False negative.", 1.0)
     c10: Positive = about("False positive.", 1.0)
 
-    def formulas(self, estimate: Sequence[str]) -> PerOutcome:
-        if not set(PLANE_AXES) <= set(estimate):
-            raise InputError("costs: for localisation, both x and y must be listed in task.estimate.")
+    def formulas(self, estimate: Sequence[str], sides: Sides) -> PerOutcome:
+        if not set(sides) <= set(estimate):
+            axes = "both x and y" if len(sides) == len(PLANE_AXES) else "x, y and z"
+            raise InputError(f"costs: for localisation, {axes} must be listed in task.estimate.")
         return PerOutcome(0, self.c01, self.c10, f"{self.c01} * (distance > {self.radius})")
 
     def in_words(self, estimate: Sequence[str]) -> PerOutcome:
@@ -159,7 +181,7 @@ class LocalisationCosts(Costs):
 
 
 class QuadraticCosts(Costs):
-    """Eq. 31 on the estimated parameters, or Eq. 72 where the absent class's are estimated too."""
+    """Eq. 31 on the estimated parameters, or Eq. 72 where the absent class's are estimated too. Lengths are physical."""
 
     kind: Literal["quadratic"] = "quadratic"
     c00: NonNegative = about("Weight of a true negative's squared error (Eq. 72 only).", 1.0)
@@ -167,17 +189,22 @@ class QuadraticCosts(Costs):
     c10: Positive = about("Weight of a false positive.", 1.0)
     c11: NonNegative = about("Weight of a true positive's squared error.", 1.0)
 
-    def formulas(self, estimate: Sequence[str]) -> PerOutcome:
+    def formulas(self, estimate: Sequence[str], sides: Sides) -> PerOutcome:
         # In Eq. 72, θ is the parameters of the signal, and φ those of the absent class's.
         theta = [name for name in estimate if not is_absent(name)]
         phi = [name for name in estimate if is_absent(name)]
         if not theta:
             raise InputError("costs: quadratic costs need at least one parameter in task.estimate.")
+
+        def terms(pattern: str, names: list[str]) -> list[str]:
+            return [_in_pixel_widths(pattern.format(name), name, sides) for name in names]
+
+        error = "(estimate_{0} - true_{0})"
         return PerOutcome(
-            true_negative=_squares(self.c00, [f"(estimate_{name} - true_{name})" for name in phi]),
-            false_negative=_squares(self.c01, [ESTIMATE + name for name in phi] + [TRUE + name for name in theta]),
-            false_positive=_squares(self.c10, [ESTIMATE + name for name in theta] + [TRUE + name for name in phi]),
-            true_positive=_squares(self.c11, [f"(estimate_{name} - true_{name})" for name in theta]),
+            true_negative=_squares(self.c00, terms(error, phi)),
+            false_negative=_squares(self.c01, terms("estimate_{}", phi) + terms("true_{}", theta)),
+            false_positive=_squares(self.c10, terms("estimate_{}", theta) + terms("true_{}", phi)),
+            true_positive=_squares(self.c11, terms(error, theta)),
         )
 
     def in_words(self, estimate: Sequence[str]) -> PerOutcome:
@@ -194,7 +221,7 @@ class QuadraticCosts(Costs):
 
 
 class ExpressionCosts(Costs):
-    """Any arithmetic on `true_P`, `estimate_P` and `distance`, the error in position."""
+    """Any arithmetic on `true_P`, `estimate_P` and `distance`, the physical error in position."""
 
     kind: Literal["expression"] = "expression"
     true_negative: str | float = about("C00.", 0.0)
@@ -202,11 +229,18 @@ class ExpressionCosts(Costs):
     false_positive: str | float = about("C10, of the estimate.", 1.0)
     true_positive: str | float = about("C11, of both.", 0.0)
 
-    def formulas(self, estimate: Sequence[str]) -> PerOutcome:
+    def formulas(self, estimate: Sequence[str], sides: Sides) -> PerOutcome:
         return PerOutcome(self.true_negative, self.false_negative, self.false_positive, self.true_positive)
 
 
 AnyCosts = Annotated[SerializeAsAny[Costs], BeforeValidator(Costs.pick)]
+
+
+def _in_pixel_widths(term: str, parameter: str, sides: Sides) -> str:
+    """A term that counts pixels along an axis, as `z` and `sigma_z` count slices, in the units of other lengths."""
+    axis = parameter.rpartition("_")[2]
+    side = sides.get(axis, 1)
+    return term if side == 1 else f"({side} * {term})"
 
 
 def _squares(weight: float, terms: list[str]) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,10 @@ from readerlab.protocols.expression import Expression
 ESTIMATE = "estimate_"
 TRUE = "true_"
 """In a formula, these go before a parameter's name."""
+
+Sides = Mapping[str, float]
+"""A pixel's side along each axis of a position, in pixel widths."""
+SQUARE_PIXELS: Sides = dict.fromkeys(PLANE_AXES, 1.0)
 
 _GRID_POINTS = 1e5
 _MOST_POINTS_PER_PARAMETER = 101
@@ -29,8 +33,8 @@ class Cost:
         The outcome's name, for messages.
     text : str
         A formula in `estimate_P` and `true_P` for any parameter P, and `distance`, the error in position.
-    axes : sequence of str, default: ("y", "x")
-        The parameters that make up a position.
+    sides : mapping of str to float, default: square pixels in a plane
+        The parameters that make up a position, each with a pixel's side along it. They make `distance` physical.
 
     Attributes
     ----------
@@ -48,9 +52,9 @@ class Cost:
     25.0
     """
 
-    def __init__(self, outcome: str, text: str, axes: Sequence[str] = PLANE_AXES) -> None:
+    def __init__(self, outcome: str, text: str, sides: Sides = SQUARE_PIXELS) -> None:
         self.outcome = outcome
-        self._axes = axes
+        self._sides = dict(sides)
         try:
             self.formula = Expression(text)
         except InputError as error:
@@ -58,7 +62,7 @@ class Cost:
         self.variables = set(self.formula.names)
         if "distance" in self.variables:
             self.variables.remove("distance")
-            for axis in axes:
+            for axis in sides:
                 self.variables.update((ESTIMATE + axis, TRUE + axis))
         self.estimated = self._parameters(ESTIMATE)
         self.true = self._parameters(TRUE)
@@ -80,7 +84,8 @@ class Cost:
         for value in values.values():
             missing = missing | np.isnan(value)
         if "distance" in self.formula.names:
-            values["distance"] = norm([values[ESTIMATE + axis] - values[TRUE + axis] for axis in self._axes])
+            errors = [side * (values[ESTIMATE + axis] - values[TRUE + axis]) for axis, side in self._sides.items()]
+            values["distance"] = norm(errors)
 
         cost = np.broadcast_to(self.formula(values), missing.shape)
         broken = ~np.isfinite(cost) & ~missing

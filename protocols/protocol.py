@@ -12,9 +12,9 @@ from typing import Any, Literal
 from readerlab.core import limits
 from readerlab.core.errors import InputError, unknown
 from readerlab.core.types import Range
-from readerlab.protocols.condition import Condition
+from readerlab.protocols.condition import Condition, ImageSettings, with_noise_paired
 from readerlab.protocols.costs import AnyCosts, CostMatrix, ErrorCosts
-from readerlab.protocols.factors import Factors, factor_table
+from readerlab.protocols.factors import Factors, Level, factor_table
 from readerlab.protocols.fitting import Fitting, Simulation
 from readerlab.protocols.procedure import Procedure
 from readerlab.protocols.section import FileRole, LoadingContext, Section, about, validate
@@ -112,7 +112,7 @@ class Protocol:
 
         base = _keys_of(Condition, spelled_table)
         recipes = condition_recipes(spelled_table)
-        conditions = {recipe.name: _make_condition(base, recipe, context) for recipe in recipes}
+        conditions = with_noise_paired({recipe.name: _make_condition(base, recipe, context) for recipe in recipes})
         swept = {recipe.name: recipe.swept for recipe in recipes if recipe.swept}
         factors = factor_table({recipe.name: recipe.levels for recipe in recipes})
 
@@ -123,7 +123,7 @@ class Protocol:
         protocol = cls(common, conditions, swept, factors, spelled_table, text, context.folder, context.files)
         costs = protocol.costs
         for condition in conditions.values():
-            _check_parameter_names(condition, costs)
+            _check_parameter_names(condition, costs.on(condition.geometry))
             _check_observer_names(condition, common)
             _check_procedure(condition, common.procedure)
         return protocol
@@ -142,9 +142,12 @@ class Protocol:
 
     @property
     def costs(self) -> CostMatrix:
-        """The cost of each outcome, as a function of the estimated and the true parameters."""
+        """The cost of each outcome, as a function of the estimated and the true parameters.
+
+        It is for the first condition's pixels. `costs.on(condition.geometry)` suits any other's.
+        """
         _, first = self.condition(None)
-        return self.common.costs.matrix(self.costed or self.task.estimate, first.geometry.axes)
+        return self.common.costs.matrix(self.costed or self.task.estimate, first.geometry)
 
     def condition(self, name: str | None) -> tuple[str, Condition]:
         """The name and the settings of a condition, or of the first one if `name` is None."""
@@ -221,6 +224,7 @@ def _make_condition(base: dict[str, Any], recipe: ConditionRecipe, context: Load
         for change in recipe.changes:
             _check_change(change)
             table = merged(table, change)
+        table = _with_levels_selected(table, recipe.levels)
         context.pixel_mm = _pixel_mm(table)
         return validate(Condition, table, context)
     except InputError as error:
@@ -229,12 +233,22 @@ def _make_condition(base: dict[str, Any], recipe: ConditionRecipe, context: Load
         raise InputError(f"in condition '{recipe.name}', {error}") from None
 
 
-def _pixel_mm(table: dict[str, Any]) -> float | None:
+def _with_levels_selected(table: dict[str, Any], levels: Mapping[str, Level]) -> dict[str, Any]:
+    """The factors that choose a condition's files have its levels, which thereby become part of its design."""
+    for key in ("images", "background"):
+        files = table.get(key)
+        if isinstance(files, dict) and isinstance(files.get("factors"), list):
+            selected = {name: level for name, level in levels.items() if name in files["factors"]}
+            table = merged(table, {key: {"select": selected}})
+    return table
+
+
+def _pixel_mm(table: dict[str, Any]) -> float | tuple[float, ...] | None:
     """A condition's pixel size. It is checked first and alone, since the other lengths are converted with it."""
     image = table.get("image")
     if not isinstance(image, dict) or "pixel_mm" not in image:
         return None
-    return validate(Condition, {"image": {"pixel_mm": image["pixel_mm"]}}).image.pixel_mm
+    return validate(ImageSettings, {"pixel_mm": image["pixel_mm"]}).pixel_mm
 
 
 def _check_change(change: Any) -> None:

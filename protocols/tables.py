@@ -14,13 +14,14 @@ from readerlab.protocols.section import spelled
 FILE_KEYS = ("file", "files", "present", "absent", "manifest", "photometer")
 """The keys whose values are the names of files."""
 
-_NAMED_TABLES = {"conditions": 1, "observers": 1, "parameters": 1, "factors": 2}
+_NAMED_TABLES = {"conditions": 1, "observers": 1, "parameters": 1, "factors": 2, "select": 1}
 """The tables whose keys are names that the user chose, and how deep such names go: a factor's levels are names too."""
 _SYNONYMS = {"discrete": "choice", "loguniform": "log_uniform", "center": "centre", "localization": "localisation"}
-_KEPT_BY_ANOTHER_SHAPE = ("amplitude", "x", "y", "insertion")
+_KEPT_BY_ANOTHER_SHAPE = ("amplitude", "x", "y", "z", "insertion", "count", "separation")
 _KEPT_BY_ANOTHER_KIND = ("level",)
 _DEFAULT_KIND = "gaussian"
 """Of a signal or a noise that names none."""
+_KEYS_OF_ANY_STEP = ("kind", "name", "each-slice")
 _DEEPEST = 12
 
 
@@ -59,13 +60,30 @@ def respelled(value: Any, levels_of_names: int = 0, depth: int = 0) -> Any:
             item = respelled(item, levels_of_names - 1, depth + 1)
         else:
             key, item = _opened_out(key, item)
-            item = respelled(item, _NAMED_TABLES.get(key, 0), depth + 1)
+            if key == "process":
+                item = _respelled_steps(item, depth + 1)
+            else:
+                item = respelled(item, _NAMED_TABLES.get(key, 0), depth + 1)
             if key == "kind" and isinstance(item, str):
                 item = _SYNONYMS.get(spelled(item), item)
         if key in table and not (isinstance(item, dict) and isinstance(table[key], dict)):
             raise InputError(f"'{key}' is given twice.")
         table[key] = merged(table.get(key), item, key)
     return table
+
+
+def _respelled_steps(steps: Any, depth: int) -> Any:
+    """Processing steps, in which a plug-in's keyword arguments stay as its function spells them."""
+    if isinstance(steps, list | tuple) and depth <= _DEEPEST:
+        return [_respelled_steps(step, depth + 1) for step in steps]
+    if not isinstance(steps, Mapping):
+        return respelled(steps, depth=depth)
+    own_keys = {key: value for key, value in steps.items() if spelled(key) in _KEYS_OF_ANY_STEP}
+    step = respelled(own_keys, depth=depth)
+    if spelled(step.get("kind", "plugin")) != "plugin":
+        return respelled(steps, depth=depth)
+    arguments = {key: value for key, value in steps.items() if key not in own_keys}
+    return step | respelled(arguments, levels_of_names=_DEEPEST, depth=depth)
 
 
 def _opened_out(dotted_key: str, value: Any) -> tuple[str, Any]:
@@ -85,7 +103,7 @@ def merged(base: Any, change: Any, key: str = "") -> Any:
     """`change` laid over `base`, as values of `key`. A prior replaces the old one, and another kind drops its keys."""
     if not isinstance(change, dict):
         return change
-    if key == "factors" and isinstance(base, dict):
+    if key in ("factors", "select") and isinstance(base, dict):
         return base | change
     if key == "process":
         return _merged_into_steps(base, change)

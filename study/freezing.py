@@ -74,6 +74,8 @@ def freeze(protocol: Protocol) -> FrozenProtocol:
 
 def named_files(value: Any, key: str = "") -> list[str]:
     """Every file name in a protocol's table, once each, whether or not a condition uses it."""
+    if key == "process":
+        return []  # A plug-in's arguments are its own, whatever they are called.
     if isinstance(value, dict):
         found = [named_files(item, inner_key) for inner_key, item in value.items()]
     elif isinstance(value, list):
@@ -87,6 +89,8 @@ def named_files(value: Any, key: str = "") -> list[str]:
 
 def with_files_renamed(value: Any, new_names: Mapping[str, str], key: str = "") -> Any:
     """A protocol's table with other names for its files, and with only such values as TOML can hold."""
+    if key == "process":
+        new_names = {}
     if isinstance(value, dict):
         given = {inner_key: item for inner_key, item in value.items() if item is not None}
         return {inner_key: with_files_renamed(item, new_names, inner_key) for inner_key, item in given.items()}

@@ -4,6 +4,7 @@ from readerlab.core.errors import InputError
 from readerlab.protocols.loading import load_protocol
 from readerlab.protocols.tables import merged
 from readerlab.study.design import condition_design
+from readerlab.study.freezing import freeze
 from support import small
 
 INSERTS = [
@@ -101,3 +102,13 @@ def test_a_change_to_processing_goes_to_the_step_that_states_it():
 def test_mistakes_in_factors_are_named(change, message):
     with pytest.raises(InputError, match=message):
         load_protocol(small(**change))
+
+
+def test_doses_are_crossed_with_processing_that_sees_the_same_noise():
+    denoise = {"Kind": "plugin", "name": "denoise", "H": 2, "file": "weights.pt"}
+    dose = {"100": {"noise.sigma": 10}, "50": {"noise.sigma": 14}}
+    protocol = load_protocol(small(factors={"dose": dose}, sweep={"process": [[], [denoise]]}))
+    assert protocol.factors["dose=50, process=denoise"] == {"dose": 50, "process": "denoise"}
+    denoised = freeze(protocol).protocol.conditions["dose=50, process=denoise"]
+    assert denoised.noise_from == "dose=50, process=none"
+    assert denoised.process[0].options == {"H": 2, "file": "weights.pt"}

@@ -12,6 +12,7 @@ from scipy import stats
 from readerlab import api
 from readerlab.core import limits
 from readerlab.core.errors import InputError
+from readerlab.core.geometry import Geometry
 from readerlab.protocols.catalogue import ready_path
 from readerlab.protocols.costs import Costs
 from readerlab.protocols.expression import Expression
@@ -190,8 +191,21 @@ def test_quadratic_costs_with_parameters_in_both_classes():
 
 
 def test_distance_is_measured_over_every_axis():
-    costs = Costs.kinds()["expression"](true_positive="distance").matrix(("x", "y", "z"), axes=("z", "y", "x"))
-    assert costs.true_positive({"x": 2, "y": 3, "z": 6}, {"x": 0, "y": 0, "z": 0}) == pytest.approx(7)
+    costs = Costs.kinds()["expression"](true_positive="distance").matrix(("x", "y", "z"), Geometry((9, 9, 9)))
+    origin = {"x": 0, "y": 0, "z": 0}
+    assert costs.true_positive({"x": 2, "y": 3, "z": 6}, origin) == pytest.approx(7)
+    thick_slices = costs.on(Geometry((9, 9, 9), (1.5, 0.5, 0.5)))
+    assert thick_slices.true_positive({"x": 2, "y": 3, "z": 2}, origin) == pytest.approx(7)
+    assert "one slice counts as 3 pixels" in thick_slices.explanation()
+
+
+def test_quadratic_costs_count_slices_by_their_thickness():
+    volume = {"image": {"size": [8, 16, 16], "pixel_mm": [2, 0.5, 0.5]}, "signal": {"sigma": 2, "sigma_z": 1}}
+    costs = costs_of({"kind": "quadratic"}, ["x", "z", "sigma_z"], **volume)
+    estimate, truth = {"x": 3, "z": 2, "sigma_z": 1.5}, {"x": 0, "z": 1, "sigma_z": 1}
+    assert costs.true_positive(estimate, truth) == 3**2 + 4**2 + 2**2
+    with pytest.raises(InputError, match="x, y and z must be listed"):
+        costs_of({"kind": "localisation", "radius": 3}, ["x", "y"], **volume)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
