@@ -185,7 +185,17 @@ def study_dataset(study: Study, readers: bool = True, responses: Table | None = 
     table = Table(frame, notes, blanks=set() if responses is None else responses.blanks)
     table.notes.insert(0, _what_is_scored(study, table))
     ranges = study.supports | study.response_ranges
-    return Dataset(table, study.protocol.costs, ranges, study.conditions, observations, unfinished)
+    protocol = study.protocol
+    return Dataset(
+        table,
+        protocol.costs,
+        ranges,
+        study.conditions,
+        observations,
+        unfinished,
+        factors=protocol.factors,
+        geometries={name: condition.geometry for name, condition in protocol.conditions.items()},
+    )
 
 
 def _unfinished_readers(study: Study) -> dict[str, tuple[int, int]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import html
 import os
 import shutil
@@ -10,12 +11,26 @@ from pathlib import Path
 
 from filelock import Timeout
 
-from readerlab.core.types import PathLike
+from readerlab.core.errors import InputError
+from readerlab.core.types import Array, PathLike
+from readerlab.study.exclusions import Exclusion, exclusions_in_force, kept_images
 from readerlab.study.log import LOG, read_log
-from readerlab.study.record import ASSETS, FORMAT, PROTOCOL, RECORD, read_header
+from readerlab.study.record import ASSETS, FORMAT, PROTOCOL, RECORD, read_header, read_record
 from readerlab.study.stored import StoredStudy
 
-_SMALL_FILES = (RECORD, PROTOCOL, LOG, ASSETS, "cases", "responses", "pilot", "observers")
+_SMALL_FILES = (
+    RECORD,
+    PROTOCOL,
+    LOG,
+    ASSETS,
+    "exclusions.json",
+    "withdrawals.json",
+    "cases",
+    "responses",
+    "pilot",
+    "observers",
+    "station",
+)
 
 
 class Study(StoredStudy):
@@ -97,6 +112,38 @@ class Study(StoredStudy):
         """
         return read_log(self.store)
 
+    @property
+    def exclusions(self) -> list[Exclusion]:
+        """The readers and cases that are left out of every result, each with its `reason`."""
+        return exclusions_in_force(self)
+
+    def kept(self, condition: str | None = None) -> Array:
+        """Find which images have not been excluded. `images` and `truth` give all, so that no case's number changes.
+
+        Parameters
+        ----------
+        condition : str, optional
+            By default the first.
+
+        Returns
+        -------
+        ndarray of bool
+            (trial, alternative): whether each image of the main trials enters results.
+        """
+        name, _ = self.protocol.condition(condition)
+        return kept_images(self, name)
+
+    def with_nothing_excluded(self) -> Study:
+        """The same study as if nothing had been excluded. Nothing on disk changes.
+
+        Returns
+        -------
+        Study
+        """
+        whole = copy.copy(self)
+        whole.honours_exclusions = False
+        return whole
+
 
 def _upgrade(folder: Path, store: Path) -> None:
     from readerlab.study.migration.upgrade import upgrade_study  # It brings slow imports that few openings need.
@@ -115,12 +162,12 @@ def _upgrade_in_place(folder: Path) -> str:
     return ""
 
 
-def _copy_small_files(folder: Path, copy: Path) -> None:
+def _copy_small_files(folder: Path, store: Path) -> None:
     """Without their permissions, so that the copies can be changed."""
     for name in _SMALL_FILES:
         for source in [folder / name, *(folder / name).rglob("*")]:
             if source.is_file():
-                target = copy / source.relative_to(folder)
+                target = store / source.relative_to(folder)
                 target.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(source, target)
 
@@ -128,6 +175,18 @@ def _copy_small_files(folder: Path, copy: Path) -> None:
 StudyLike = Study | PathLike
 
 
-def open_study(study: StudyLike) -> Study:
-    """The study itself, or the one in a folder."""
-    return study if isinstance(study, Study) else Study(study)
+def open_study(study: StudyLike, or_station: bool = False) -> Study:
+    """The study itself or the one in a folder, as it is now. A packed station is refused unless `or_station`."""
+    if not isinstance(study, Study) or read_record(study.store) != study.record:
+        study = Study(study)
+    if study.packed and not or_station:
+        raise packed_station(study.path)
+    return study
+
+
+def packed_station(folder: Path) -> InputError:
+    """The error for a command that needs what a station lacks."""
+    return InputError(
+        f"{folder} is a packed station, which can only be read. Bring its readers into the study with "
+        f"`readerlab merge STUDY {folder}`, and use the study."
+    )

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import hashlib
+import json
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
@@ -25,6 +27,9 @@ UNFINISHED = ".readerlab-unfinished"
 
 Design = dict[str, Any]
 """The settings that decide what readers see and are asked, by their dotted keys."""
+Stage = dict[str, int]
+"""The size of a study at one time: each condition's number of main trials."""
+Entry = TypeVar("Entry", bound=BaseModel)
 
 
 class Batch(BaseModel):
@@ -41,6 +46,8 @@ class Batch(BaseModel):
     cases: str
     """The file of its lesions and patients, which is kept apart so that scores need no pixels."""
     cases_hash: str
+    origins: str | None = None
+    """For images from the user's files, the file that says which they were, so that more trials can be made of others."""
 
 
 class StoredCondition(BaseModel):
@@ -53,6 +60,8 @@ class StoredCondition(BaseModel):
     """The factor on the signal's amplitude that solved [difficulty]."""
     named_pairs: bool = False
     """Whether the user said which images make each trial."""
+    plugins: dict[str, str] = {}
+    """The fingerprint of each plug-in that processed its images."""
     design: Design
     batches: list[Batch]
 
@@ -64,6 +73,17 @@ class StoredCondition(BaseModel):
     def trials(self) -> int:
         """The number of main trials."""
         return sum(batch.trials for batch in self.batches_of("main"))
+
+
+class StationRecord(BaseModel):
+    """What a packed station is told, since it has neither the protocol nor the truth to work it out from."""
+
+    places: int
+    """The number of readers that it has plans for."""
+    knows_truth: bool
+    """Whether its main trials get feedback, and so carry their truth."""
+    supports: dict[str, Range]
+    sharing_cases: dict[str, list[str]]
 
 
 class Record(BaseModel):
@@ -87,6 +107,17 @@ class Record(BaseModel):
     """Doubts about the stored study, which go with every result."""
     design: Design
     conditions: dict[str, StoredCondition]
+    earlier_stages: list[Stage] = []
+    """The study's size before each time that it grew."""
+    response_ranges: dict[str, Range] = {}
+    """Limits of estimates that stand, whatever the protocol would now give, since readers have answered within them."""
+    station: StationRecord | None = None
+    """None unless this is a station's packed copy."""
+
+    @property
+    def stages(self) -> list[Stage]:
+        """The study's size when it was made, and after each time that it grew."""
+        return [*self.earlier_stages, {name: stored.trials for name, stored in self.conditions.items()}]
 
     @property
     def batches(self) -> list[Batch]:
@@ -131,6 +162,22 @@ def read_record(folder: Path) -> Record:
         return Record.model_validate_json((folder / RECORD).read_bytes())
     except ValidationError:
         raise damaged(folder / RECORD) from None
+
+
+def load_list(path: Path, kind: type[Entry]) -> list[Entry]:
+    """The entries of a JSON file, which has none until it is first written."""
+    if not path.exists():
+        return []
+    try:
+        return [kind.model_validate(entry) for entry in json.loads(path.read_bytes())]
+    except (ValueError, TypeError):
+        raise damaged(path) from None
+
+
+def save_list(path: Path, entries: Sequence[BaseModel]) -> None:
+    """Write what `load_list` reads, in one step."""
+    content = [entry.model_dump(exclude_none=True) for entry in entries]
+    write_whole(path, json.dumps(content, indent=2, ensure_ascii=False))
 
 
 def require_known_format(path: Path, version: int) -> None:

@@ -13,7 +13,8 @@ from readerlab.protocols.protocol import Protocol, digest
 from readerlab.stimuli.display import Window
 from readerlab.study.cases import Cases, load_cases
 from readerlab.study.image_store import ImageFile
-from readerlab.study.record import PROTOCOL, StoredCondition, asset_name, read_record, text_hash
+from readerlab.study.record import PROTOCOL, Stage, StoredCondition, asset_name, read_record, text_hash
+from readerlab.study.sharing import sharing_cases
 
 
 class StoredStudy:
@@ -40,6 +41,7 @@ class StoredStudy:
         self.protocol = settled(load_protocol(frozen), self.record.conditions)
         _check_assets(self.protocol, path, store)
         self._loaded_cases: dict[tuple[str, str], Cases] = {}
+        self.honours_exclusions = True
 
     @property
     def conditions(self) -> list[str]:
@@ -50,6 +52,38 @@ class StoredStudy:
     def order_key(self) -> str:
         """The text that seeds the order and the sides of readers' trials."""
         return self.record.order_key
+
+    @property
+    def stages(self) -> list[Stage]:
+        """Each condition's number of main trials when the study was made, and after each time that it grew."""
+        return self.record.stages
+
+    @property
+    def packed(self) -> bool:
+        """Whether this is a station's copy, which can be read and nothing else."""
+        return self.record.station is not None
+
+    @property
+    def knows_truth(self) -> bool:
+        """Whether it holds the answers to its main trials. A station does only if they get feedback."""
+        return self.record.station is None or self.record.station.knows_truth
+
+    def sharing_cases(self, condition: str) -> list[str]:
+        """Find where a reader may meet a condition's cases again.
+
+        Parameters
+        ----------
+        condition : str
+            Its name.
+
+        Returns
+        -------
+        list of str
+            The other conditions that show its cases, whole or in part.
+        """
+        if self.record.station:
+            return self.record.station.sharing_cases[condition]
+        return sharing_cases(self.protocol, condition)
 
     @property
     def read_only(self) -> bool:
@@ -108,7 +142,7 @@ class StoredStudy:
         Returns
         -------
         ndarray
-            (trial, alternative, row, column). Alternative 0 holds the signal.
+            (trial, alternative, row, column), with slices before the rows in a volume. Alternative 0 holds the signal.
         """
         return self.image_file(condition).images(part, start, stop)
 
@@ -128,6 +162,24 @@ class StoredStudy:
             Each parameter's value on each trial. Those of the absent class's signal start with `phi_`.
         """
         return self._cases(condition, part).truth
+
+    def lesions(self, condition: str | None = None, part: str = "main") -> Values:
+        """List the signals, of which an image in a free-response study may have any number.
+
+        Parameters
+        ----------
+        condition : str, optional
+            By default the first.
+        part : {"main", "practice", "adaptive"}
+            Which set of trials.
+
+        Returns
+        -------
+        dict of ndarray
+            A table with a row for each signal: its `trial` from 0, its `image` within the trial, and each of its true
+            parameters.
+        """
+        return self._cases(condition, part).lesions
 
     def patients(self, condition: str | None = None) -> Array | None:
         """Whose images a condition's trials show.
@@ -214,12 +266,14 @@ class StoredStudy:
     @cached_property
     def supports(self) -> dict[str, Range]:
         """The span of each true parameter: its prior's, or that of the imported values."""
+        if self.record.station:
+            return self.record.station.supports
         return true_spans(self.protocol, {name: self.truth(name) for name in self.conditions})
 
     @property
     def response_ranges(self) -> dict[str, Range]:
         """The limits of each estimate that readers give."""
-        return self.protocol.response_ranges(self.supports)
+        return self.protocol.response_ranges(self.supports) | self.record.response_ranges
 
     def _stored(self, condition: str | None) -> StoredCondition:
         name, _ = self.protocol.condition(condition)
@@ -261,10 +315,7 @@ def settled(protocol: Protocol, stored: dict[str, StoredCondition]) -> Protocol:
     """A protocol with the sizes, spacings and amplitudes that were settled when the study was made."""
     conditions = {}
     for name, made in stored.items():
-        condition = protocol.conditions[name].with_size(made.size)
-        if made.spacing_mm:
-            image = condition.image.model_copy(update={"pixel_mm": made.spacing_mm[-1]})
-            condition = condition.model_copy(update={"image": image})
+        condition = protocol.conditions[name].with_size(made.size, made.spacing_mm)
         conditions[name] = condition if made.contrast is None else condition.with_contrast(made.contrast)
     return protocol.with_conditions(conditions)
 
