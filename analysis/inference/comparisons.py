@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import fdtrc
@@ -53,6 +54,28 @@ def _result_row(analysis: MeasureAnalysis, cells: Sequence[Readings], reader: st
     }
 
 
+class ConditionPair(NamedTuple):
+    """Two conditions to compare, and any columns that say how they differ."""
+
+    a: str
+    b: str
+    columns: Row
+
+
+def pairs_to_compare(
+    conditions: Sequence[str], reference: str | None, by_factor: Sequence[ConditionPair] | None
+) -> list[ConditionPair]:
+    """Those that a factor decides, or else each condition with the reference, or else every pair."""
+    if by_factor is not None:
+        return [pair for pair in by_factor if pair.a in conditions and pair.b in conditions]
+    if reference is None and len(conditions) <= ALL_PAIRS_UP_TO:
+        return [ConditionPair(a, b, {}) for a, b in itertools.combinations(conditions, 2)]
+    reference = conditions[0] if reference is None else reference
+    if reference not in conditions:
+        return []
+    return [ConditionPair(condition, reference, {}) for condition in conditions if condition != reference]
+
+
 @dataclass(frozen=True)
 class Comparisons:
     """The differences that are tested for one measure."""
@@ -63,6 +86,8 @@ class Comparisons:
     """The condition that all others are compared with."""
     margin: float | None = None
     """For tests of non-inferiority."""
+    pairs: Sequence[ConditionPair] | None = None
+    """Where factors decide what is compared."""
 
     def rows(self) -> list[Row]:
         """Between conditions for the readers, of the readers from each model, and between conditions for each model."""
@@ -73,7 +98,7 @@ class Comparisons:
             rows += self._against_models(cells, [model for model in models if model.condition == condition])
         for name in dict.fromkeys(model.reader for model in models):
             groups = {model.condition: [model] for model in models if model.reader == name}
-            rows += self._between_conditions(groups, "observer", f" ({name})")
+            rows += [row | {"reader": name} for row in self._between_conditions(groups, "observer", f" ({name})")]
         return rows
 
     def _difference(self, a: Sequence[Readings], b: Sequence[Readings]) -> Inference:
@@ -84,15 +109,16 @@ class Comparisons:
         for model in models:
             row = self._row(self.panel.label, model.reader, self._difference(readers, [model]))
             rows.append(row | {"comparison": "readers", "condition": model.condition})
-        return _with_holm(rows)
+        return with_holm(rows)
 
     def _between_conditions(self, groups: dict[str, list[Readings]], comparison: str, suffix: str) -> list[Row]:
-        differences = {(a, b): self._difference(groups[a], groups[b]) for a, b in self._pairs_of(list(groups))}
+        differences = {}
         rows = []
-        for (a, b), difference in differences.items():
-            rows.append(self._row(a + suffix, b + suffix, difference) | {"comparison": comparison})
-        rows = _with_holm(rows)
-        if not rows or not 2 < len(groups) <= ALL_PAIRS_UP_TO:
+        for a, b, columns in pairs_to_compare(list(groups), self.reference, self.pairs):
+            differences[a, b] = self._difference(groups[a], groups[b])
+            rows.append(self._row(a + suffix, b + suffix, differences[a, b]) | {"comparison": comparison} | columns)
+        rows = with_holm(rows)
+        if not rows or self.pairs is not None or not 2 < len(groups) <= ALL_PAIRS_UP_TO:
             return rows
         estimates = []
         for a, b in itertools.combinations(groups, 2):
@@ -100,14 +126,6 @@ class Comparisons:
         f, df = overall_test(estimates, len(groups))
         overall = {"f_overall": f, "df_overall": df, "p_overall": float(fdtrc(len(groups) - 1, df, f))}
         return [row | overall for row in rows]
-
-    def _pairs_of(self, conditions: list[str]) -> list[tuple[str, str]]:
-        if self.reference is None and len(conditions) <= ALL_PAIRS_UP_TO:
-            return list(itertools.combinations(conditions, 2))
-        reference = conditions[0] if self.reference is None else self.reference
-        if reference not in conditions:
-            return []
-        return [(condition, reference) for condition in conditions if condition != reference]
 
     def _row(self, a: str, b: str, difference: Inference) -> Row:
         measure, estimate, df = self.analysis.measure, difference.estimate, difference.test_df
@@ -132,6 +150,7 @@ class Comparisons:
         return row
 
 
-def _with_holm(rows: list[Row]) -> list[Row]:
+def with_holm(rows: list[Row]) -> list[Row]:
+    """A family of differences, each with its adjusted p-value."""
     adjusted = intervals.holm([row["p"] for row in rows])
     return [row | {"p_adjusted": p} for row, p in zip(rows, adjusted, strict=True)]

@@ -68,10 +68,10 @@ class DetectabilityScale(Scale):
         readings = kernel.readings
         if readings.paired or not readings.normal_ratings or kernel.value <= self.cap(1.0, readings):
             return kernel
-        return _separation(readings) or kernel
+        return separation(readings) or kernel
 
 
-def _separation(readings: Readings) -> Kernel | None:
+def separation(readings: Readings) -> Kernel | None:
     """The difference of the mean ratings over the root of their mean variance, with each image's first-order effect."""
     present, absent = np.asarray(readings.present.rating, float), np.asarray(readings.absent.rating, float)
     if min(len(present), len(absent)) < 2:
