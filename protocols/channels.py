@@ -10,7 +10,7 @@ import numpy as np
 from scipy import fft, special
 
 from readerlab.core.errors import InputError
-from readerlab.core.geometry import Geometry, Position
+from readerlab.core.geometry import Geometry, Position, outer_product
 from readerlab.core.types import Array
 
 PLS = "pls"
@@ -18,6 +18,8 @@ PLS = "pls"
 DEFAULT_PLS_COUNT = 5
 FROM_FILE = "file"
 """The name for the user's own channels."""
+_VANISHING_EXPONENT = 1400
+"""Past this the Gaussian of a Laguerre-Gauss channel would be a denormal number, and those are slow."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,16 @@ class ChannelFamily:
     group_size: int = 1
     """Its channels come in groups of this many."""
     has_width: bool = False
+    is_round: bool = True
+    """Whether its channels depend only on the distance from their centre, and so have a form in three dimensions."""
+
+    def require_form_for(self, geometry: Geometry) -> None:
+        """Refuse to make three-dimensional channels of a family that has none."""
+        if geometry.has_depth and not self.is_round:
+            raise InputError(
+                f"{self.title} channels have no three-dimensional form. A CHO can use them on each slice: set 'slices' "
+                'to "central", "each", "shared", "joint" or "summed".'
+            )
 
     def count(self, wanted: int | None) -> int:
         """The number of channels: those wanted, or else the usual number."""
@@ -73,10 +85,10 @@ FAMILIES: dict[str, ChannelFamily] = {}
 
 
 def _family(
-    name: str, title: str, default_count: int, group_size: int = 1, has_width: bool = False
+    name: str, title: str, default_count: int, group_size: int = 1, has_width: bool = False, is_round: bool = True
 ) -> Callable[[Formula], Formula]:
     def register(formula: Formula) -> Formula:
-        FAMILIES[name] = ChannelFamily(title, formula, default_count, group_size, has_width)
+        FAMILIES[name] = ChannelFamily(title, formula, default_count, group_size, has_width, is_round)
         return formula
 
     return register
@@ -85,11 +97,12 @@ def _family(
 @_family("laguerre-gauss", "Laguerre-Gauss", default_count=5, has_width=True)
 def _laguerre_gauss(options: ChannelOptions) -> Iterator[Array]:
     """exp(-π r² / a²) L_j(2π r² / a²), where a is the width."""
-    u = 2 * np.pi * (options.radius / options.width) ** 2
-    gaussian = np.exp(-u / 2)
-    capped = np.minimum(u, 1500)  # Further out the Gaussian is 0, and the polynomial could overflow.
+    u = sum(2 * np.pi * (offset / options.width) ** 2 for offset in options.offsets)
+    # Laguerre's recurrence, which holds just as well with the Gaussian multiplied in.
+    earlier, channel = np.zeros(()), np.exp(-np.minimum(u, _VANISHING_EXPONENT) / 2) * (u < _VANISHING_EXPONENT)
     for order in range(options.count):
-        yield gaussian * special.eval_laguerre(order, capped)
+        yield channel
+        earlier, channel = channel, ((2 * order + 1 - u) * channel - order * earlier) / (order + 1)
 
 
 @_family("dense-dog", "dense difference-of-Gaussians", default_count=10)
@@ -104,13 +117,19 @@ def _sparse_dog(options: ChannelOptions) -> Iterator[Array]:
 
 @_family("square", "square", default_count=4)
 def _square(options: ChannelOptions) -> Iterator[Array]:
-    """Rings of frequency, an octave wide."""
+    """Rings of frequency an octave wide, or in a volume shells."""
     radius = np.maximum(options.radius, 1e-9)
+
+    def passing_up_to(frequency: float) -> Array:
+        if options.geometry.is_volume:
+            return frequency**2 * special.spherical_jn(1, 2 * np.pi * frequency * radius)
+        return frequency * special.j1(2 * np.pi * frequency * radius)
+
     for low, high in _octaves(options.count):
-        yield (high * special.j1(2 * np.pi * high * radius) - low * special.j1(2 * np.pi * low * radius)) / radius
+        yield (passing_up_to(high) - passing_up_to(low)) / radius
 
 
-@_family("gabor", "Gabor", default_count=40, group_size=10)
+@_family("gabor", "Gabor", default_count=40, group_size=10, is_round=False)
 def _gabor(options: ChannelOptions) -> Iterator[Array]:
     """Gratings under a Gaussian, at five angles and two phases for each octave."""
     dy, dx = options.offsets
@@ -138,6 +157,10 @@ def _differences_of_gaussians(options: ChannelOptions, first_sigma: float, ratio
         exponent = -((frequency * options.scale / sigmas[:, None]) ** 2) / 2
         wide, narrow = np.exp(exponent / q**2), np.exp(exponent)
         profiles.append(fft.ifft(np.stack([wide - narrow, wide, narrow], 1) * np.exp(-2j * np.pi * frequency * centre)))
+    if geometry.is_volume:
+        for by_axis in zip(*profiles, strict=True):
+            yield (outer_product(wide for _, wide, _ in by_axis) - outer_product(narrow for *_, narrow in by_axis)).real
+        return
     down, across = profiles[0][:, [0, 2]], profiles[1][:, [1, 0]]
     rows = np.concatenate([down.real, -down.imag], axis=1)
     columns = np.concatenate([across.real, across.imag], axis=1)

@@ -19,7 +19,17 @@ MOST_TRAINING_STEPS = 10**7
 
 IdealMethod = Literal["auto", "mcmc", "gaussian", "learned"]
 ChannelNoise = Literal["uniform", "variance", "covariance"]
+VolumeForm = Literal["volume", "central", "each", "shared", "joint", "summed"]
 ChannelName = Literal[*FAMILIES, PLS, FROM_FILE]  # type: ignore[valid-type]
+
+_FORMS = {
+    "volume": "",
+    "central": " on the signal's central slice",
+    "each": " and a template for each slice, whose scores it combined",
+    "shared": " and the central slice's template on every slice, whose scores it combined",
+    "joint": " on every slice, all of whose outputs it weighed together",
+    "summed": " on the sum of the slices",
+}
 
 
 class ObserverSettings(Family):
@@ -186,10 +196,17 @@ class ChannelizedSettings(LinearSettings, ChannelChoice):
 
     kind: Literal["cho"] = "cho"
     channels: ChannelName = about("The family.", "laguerre-gauss")
+    slices: VolumeForm = about("How the channels read a volume. See observers.md.", "volume")
     channel_noise: NonNegative = about("SD added to the channels, as a multiple of their external SD.", 0.0)
     channel_noise_kind: ChannelNoise = about(
         "Equal on all channels, in proportion to each one's variance, or to their covariance.", "variance"
     )
+
+    @model_validator(mode="after")
+    def _learned_channels_fill_the_volume(self) -> Self:
+        if self.channels == PLS and self.slices != "volume":
+            raise InputError("partial least squares learns channels that fill the volume. Leave out 'slices'.")
+        return self
 
     @property
     def is_noisy(self) -> bool:
@@ -213,7 +230,7 @@ class ChannelizedSettings(LinearSettings, ChannelChoice):
         return super().tuned_quantity()
 
     def description(self) -> str:
-        return f"a channelized Hotelling observer with {_described_channels(self.channels)}"
+        return f"a channelized Hotelling observer with {_described_channels(self.channels)}{_FORMS[self.slices]}"
 
 
 class ClassifierSettings(TrainedSettings, ChannelChoice):

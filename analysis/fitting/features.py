@@ -13,6 +13,7 @@ from readerlab.analysis.fitting.parameters import Parameters
 from readerlab.analysis.fitting.weighting import NOISE_LEVELS, TINY, ChannelWeighting, LevelWeighting, padded
 from readerlab.analysis.measures.detectability import chance_first_is_largest
 from readerlab.analysis.observers.design import CHANNEL_NOISES, Design, whitener
+from readerlab.analysis.observers.slice_channels import Channels, mixed
 from readerlab.analysis.observers.statistics import project
 from readerlab.core.types import Array, Values
 
@@ -21,7 +22,7 @@ from readerlab.core.types import Array, Values
 class NoiseBasis:
     """Channels in which internal noise of level k has covariance k² I, and the images' covariance is diagonal."""
 
-    channels: Array
+    channels: Channels
     signal: Array
     """The signal's output on each channel."""
     variances: Array
@@ -37,7 +38,7 @@ class NoiseBasis:
         whiten = whitener(CHANNEL_NOISES[noise](external))
         variances, rotation = np.linalg.eigh(whiten @ external @ whiten.T)
         change = rotation.T @ whiten
-        return cls(np.tensordot(change, design.channels, 1), change @ design.signal, np.maximum(variances, 0))
+        return cls(mixed(change, design.channels), change @ design.signal, np.maximum(variances, 0))
 
 
 @dataclass(frozen=True)
@@ -173,7 +174,7 @@ def with_lapses(chance_correct: Array, lapse: float, alternatives: int) -> Array
     return lapse / alternatives + (1 - lapse) * chance_correct
 
 
-def project_trials(images: Array, channels: Array) -> Array:
+def project_trials(images: Array, channels: Channels) -> Array:
     """(trial, alternative, channel), from (trial, alternative, ...) images."""
     outputs = project(images.reshape(-1, *images.shape[2:]), channels)
     return outputs.reshape(*images.shape[:2], len(channels))

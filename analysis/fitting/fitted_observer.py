@@ -17,6 +17,7 @@ from readerlab.analysis.observers import ChannelizedHotelling
 from readerlab.analysis.observers.contrast import fixed_contrast_factor
 from readerlab.analysis.observers.design import CHANNEL_NOISES
 from readerlab.analysis.observers.linear import LinearObserver
+from readerlab.analysis.observers.slice_channels import mixed
 from readerlab.analysis.observers.statistics import project
 from readerlab.analysis.observers.validation import as_images, encode_labels, require_choice
 from readerlab.core.errors import InputError
@@ -232,7 +233,7 @@ class FittedObserver(ClassifierMixin, BaseEstimator):
         # An SD learned from the images includes any changes of the signal's contrast, which are not noise.
         ratings = project(images, basis.channels).reshape(-1, alternatives)
         factor = fixed_contrast_factor(ratings[:, 0], ratings[:, 1], amplitudes=None)
-        return replace(basis, channels=basis.channels / (factor or 1))
+        return replace(basis, channels=mixed(np.eye(1) / (factor or 1), basis.channels))
 
     def _features(self, trials: Array) -> Features:
         outputs = project(_as_stack(trials, self.observer_.geometry_.shape), self.basis_.channels)

@@ -1,6 +1,7 @@
 """Model observers, all with scikit-learn's interface.
 
-Images are (image, row, column). Any two labels will do, and the greater is the signal's.
+Images are (image, row, column), and volumes (image, slice, row, column). Wherever a docstring gives the shape
+(rows, columns), a volume has its slices first. Any two labels will do, and the greater is the signal's.
 """
 
 from readerlab.analysis.observers.channelized import ChannelizedHotelling

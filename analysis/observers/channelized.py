@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,14 +22,17 @@ from readerlab.analysis.observers.channels import (
     scale_to_unit_energy,
 )
 from readerlab.analysis.observers.design import CHANNEL_NOISES, Design
-from readerlab.analysis.observers.linear import LinearObserver
+from readerlab.analysis.observers.linear import LinearObserver, signal_outputs
 from readerlab.analysis.observers.locating import locate_signal
+from readerlab.analysis.observers.slice_channels import mixed
 from readerlab.analysis.observers.statistics import Statistics
 from readerlab.analysis.observers.validation import as_finite_array, as_images, require_choice, require_number
+from readerlab.analysis.observers.volume_forms import TWO_STAGE_FORMS, central_slice, first_stage, slice_scores
 from readerlab.core.errors import InputError
 from readerlab.core.geometry import Geometry, Position, Shape
 from readerlab.core.types import Array, Range
 from readerlab.protocols.channels import DEFAULT_PLS_COUNT, FAMILIES, PLS
+from readerlab.protocols.observers import VolumeForm
 from readerlab.protocols.section import spelled
 from readerlab.stimuli.covariance import Covariance
 
@@ -69,6 +73,11 @@ class ChannelizedHotelling(LinearObserver):
         Whether that noise is equal on all channels, or in proportion to each one's variance or to their covariance.
     random_state : int or numpy.random.Generator, optional
         Seeds the internal noise.
+    slices : {"volume", "central", "each", "shared", "joint", "summed"}, default="volume"
+        How it reads volumes, which have an axis of slices before their rows. "volume" has three-dimensional channels.
+        The others have two-dimensional ones: on the signal's central slice; with a template for each slice, or with
+        the central slice's for all, and then Hotelling's weights on the slices' scores; with Hotelling's weights on
+        all the slices' outputs; or on the sum of the slices. "each" and "shared" add channel noise to those scores.
 
     Attributes
     ----------
@@ -96,6 +105,13 @@ class ChannelizedHotelling(LinearObserver):
     >>> X[y == 1, 6:10, 6:10] += 1
     >>> ChannelizedHotelling(width=6).fit(X[:200], y[:200]).score(X[200:], y[200:]) > 0.95
     True
+
+    On volumes:
+
+    >>> X = np.random.default_rng(0).normal(size=(400, 5, 16, 16))
+    >>> X[y == 1, 1:4, 6:10, 6:10] += 0.5
+    >>> ChannelizedHotelling(width=6, slices="shared").fit(X, y).template_.shape
+    (5, 16, 16)
     """
 
     def __init__(
@@ -114,6 +130,7 @@ class ChannelizedHotelling(LinearObserver):
         channel_noise: float = 0.0,
         channel_noise_kind: str = "variance",
         random_state: int | np.random.Generator | None = None,
+        slices: str = "volume",
     ) -> None:
         self.channels = channels
         self.count = count
@@ -129,16 +146,23 @@ class ChannelizedHotelling(LinearObserver):
         self.channel_noise = channel_noise
         self.channel_noise_kind = channel_noise_kind
         self.random_state = random_state
+        self.slices = slices
 
     @property
     def learns_pixel_by_pixel(self) -> bool:
         return self._family == PLS
 
+    @property
+    def has_fixed_channels(self) -> bool:
+        """Whether nothing but its final weights came from training images, as `exact_snr` needs."""
+        return self._family != PLS and not self._has_two_stages(self.geometry_)
+
     def basis(self, signal: Array | None, statistics: Statistics, position: Position | None) -> Array:
         geometry = statistics.geometry
         if self._family is None:
-            channels = scale_to_unit_energy(as_images(self.channels, geometry.shape).astype(float))
-            return channels if position is None else moved_from_middle(channels, position)
+            grid = self._channel_grid(geometry)
+            channels = scale_to_unit_energy(as_images(self.channels, grid.shape).astype(float))
+            return channels if position is None else moved_from_middle(channels, position[-grid.ndim :])
         if self._family == PLS:
             start = statistics.difference if signal is None else signal
             return partial_least_squares(start, statistics.apply, self.count or DEFAULT_PLS_COUNT)
@@ -162,7 +186,7 @@ class ChannelizedHotelling(LinearObserver):
         Wunderlich, Noo, Gallas and Heilbrun, IEEE Trans Med Imaging 34:453, 2015.
         """
         check_is_fitted(self)
-        if self.design_.moments.difference is None or self.learns_pixel_by_pixel:
+        if self.design_.moments.difference is None or not self.has_fixed_channels:
             raise InputError("The exact interval needs fixed channels, and training images of both classes.")
         return snr_with_interval(self.design_.moments)
 
@@ -181,12 +205,51 @@ class ChannelizedHotelling(LinearObserver):
         check_channel_options(self.count, self.width, self.scale, self.first_index, self.domain)
         if isinstance(self.centre, str):
             require_choice("centre", self.centre, ("signal", "middle", "half"))
+        require_choice("slices", self.slices, get_args(VolumeForm))
+        if self._family == PLS and self.slices != "volume":
+            raise InputError("Partial least squares learns channels that fill the volume. Leave out `slices`.")
         require_number("channel_noise", self.channel_noise)
         require_choice("channel_noise_kind", self.channel_noise_kind, CHANNEL_NOISES)
 
     def _given_shape(self) -> Shape | None:
         shape = np.shape(self.channels)
-        return shape[1:] if len(shape) > 2 else None
+        return shape[1:] if len(shape) > 2 and self.slices == "volume" else None
+
+    def _channel_grid(self, geometry: Geometry) -> Geometry:
+        return geometry if self.slices == "volume" else geometry.plane
+
+    def _has_two_stages(self, geometry: Geometry) -> bool:
+        return geometry.has_depth and self.slices in TWO_STAGE_FORMS
+
+    def _design(self, signal: Array | None, statistics: Statistics, position: Position | None) -> Design:
+        channels = self.basis(signal, statistics, position)
+        return self._in_form(channels, position or self._first_centre(statistics.geometry), signal, statistics)
+
+    def _in_form(self, channels: Array, centre: Position, signal: Array | None, statistics: Statistics) -> Design:
+        """Hotelling's weights on the channels, once they are laid on a volume's slices as `slices` says."""
+        geometry = statistics.geometry
+        if self._channel_grid(geometry) == geometry:
+            return self._weighted(channels, signal, statistics.moments(channels))
+        slices = geometry.shape[0]
+        central = central_slice(centre[0], slices)
+        first = first_stage(self.slices, channels, slices, central)
+        moments = statistics.moments(first)
+        if not self._has_two_stages(geometry):
+            return self._weighted(first, signal, moments)
+        moments.require_enough_for(len(channels))
+        scores = slice_scores(self.slices, moments, signal_outputs(first, signal, moments), slices, central)
+        return self._weighted(mixed(scores, first), signal, moments.mixed(scores))
+
+    def _first_centre(self, geometry: Geometry) -> Position:
+        """Where `centre` puts the channels, before any training image is looked at."""
+        if not self._follows_signal:
+            return centre_position(self.centre, geometry)
+        given_signal = self._given_signal()
+        return geometry.centre if given_signal is None else centroid(given_signal)
+
+    @property
+    def _follows_signal(self) -> bool:
+        return isinstance(self.centre, str) and self.centre == "signal"
 
     def _internal_covariance(self, external: Array) -> Array:
         return self.channel_noise**2 * CHANNEL_NOISES[self.channel_noise_kind](external)
@@ -201,14 +264,16 @@ class ChannelizedHotelling(LinearObserver):
         geometry, given_signal = statistics.geometry, self._given_signal()
         signal_centre = None if given_signal is None else centroid(given_signal)
         self.width_ = self._width(geometry, given_signal, signal_centre)
-        follows_signal = isinstance(self.centre, str) and self.centre == "signal"
-        self.centre_ = (signal_centre or geometry.centre) if follows_signal else centre_position(self.centre, geometry)
-        design = self._weighted(self._family_channels(geometry, self.centre_, self.width_), signal, statistics)
+        self.centre_ = self._first_centre(geometry)
 
-        if follows_signal and given_signal is None and sample:
+        def centred_on(centre: Position) -> Design:
+            return self._in_form(self._family_channels(geometry, centre, self.width_), centre, signal, statistics)
+
+        design = centred_on(self.centre_)
+        if self._follows_signal and given_signal is None and sample:
             found = locate_signal(sample)
             if found is not None:
-                moved = self._weighted(self._family_channels(geometry, found, self.width_), signal, statistics)
+                moved = centred_on(found)
                 if moved.energy > design.energy:
                     self.centre_ = found
                     return moved
@@ -220,14 +285,15 @@ class ChannelizedHotelling(LinearObserver):
         if self.width:
             return self.width
         if signal is None or signal_centre is None:
-            return max(geometry.shape) / 4
-        return matched_width(signal, signal_centre)
+            return max(geometry.plane.shape) / 4
+        return matched_width(signal, signal_centre, in_plane=self.slices != "volume")
 
     def _family_channels(self, geometry: Geometry, centre: Position, width: float | None) -> Array:
+        grid = self._channel_grid(geometry)
         return make_channels(
             str(self._family),
-            geometry.shape,
-            centre=centre,
+            grid.shape,
+            centre=centre[-grid.ndim :],
             count=self.count,
             width=width,
             scale=self.scale,

@@ -34,7 +34,8 @@ def make_channels(
     family : {"laguerre-gauss", "dense-dog", "sparse-dog", "square", "gabor"}
         The family. DOG stands for difference of Gaussians.
     size : tuple of int
-        The images' rows and columns.
+        The images' rows and columns, after any slices. In a volume, r is the distance in voxels, and Gabor channels
+        have no form.
     centre : {"middle", "half"} or tuple of float, default="middle"
         At (N - 1)/2 along each axis, at N/2, or at this row and column.
     count : int, optional
@@ -60,22 +61,24 @@ def make_channels(
     """
     require_choice("channel family", spelled(family), FAMILIES)
     check_channel_options(count, width, scale, first_index, domain)
-    if np.shape(size) != (2,):
-        raise InputError(f"size must be (rows, columns), not {size!r}.")
+    if np.shape(size) not in ((2,), (3,)):
+        raise InputError(f"size must be (rows, columns) or (slices, rows, columns), not {size!r}.")
     for side in size:
         require_integer("size", side, 1, limits.IMAGE_SIDE)
     geometry, chosen = Geometry(tuple(size)), FAMILIES[spelled(family)]
+    chosen.require_form_for(geometry)
+    grid = geometry if geometry.has_depth else geometry.plane
     options = ChannelOptions(
-        geometry,
-        centre_position(centre, geometry),
+        grid,
+        centre_position(centre, geometry)[-grid.ndim :],
         chosen.count(count),
-        width or max(size) / 4,
+        width or max(size[-2:]) / 4,
         scale,
         first_index,
         domain,
     )
-    channels = np.fromiter(chosen.formula(options), np.dtype((float, geometry.shape)), options.count)
-    return scale_to_unit_energy(channels)
+    channels = np.fromiter(chosen.formula(options), np.dtype((float, grid.shape)), options.count)
+    return scale_to_unit_energy(channels).reshape(-1, *geometry.shape)
 
 
 def check_channel_options(count: int | None, width: float | None, scale: float, first_index: int, domain: str) -> None:
@@ -120,10 +123,16 @@ def centroid(signal: Array) -> Position:
     return tuple(float(place) for place in ndimage.center_of_mass(signal**2))
 
 
-def matched_width(signal: Array, centre: Position) -> float:
-    """The Laguerre-Gauss width whose first channel spreads its energy as far as the signal does."""
-    spread = np.average(Geometry(signal.shape).distances(centre) ** 2, weights=signal**2)
-    return float(max(np.sqrt(2 * np.pi * spread), 1.0))
+def matched_width(signal: Array, centre: Position, in_plane: bool = False) -> float:
+    """The Laguerre-Gauss width whose first channel spreads its energy as far as the signal does.
+
+    `in_plane` is for two-dimensional channels on the slices of a volume.
+    """
+    geometry, energy = Geometry(signal.shape), signal**2
+    if geometry.is_volume and (in_plane or not geometry.has_depth):
+        geometry, energy, centre = geometry.plane, energy.sum(axis=0), centre[1:]
+    spread = np.average(geometry.distances(centre) ** 2, weights=energy)
+    return float(max(np.sqrt(4 * np.pi / geometry.ndim * spread), 1.0))
 
 
 def partial_least_squares(signal: Array, apply_covariance: Callable[[Array], Array], count: int) -> Array:
@@ -142,6 +151,6 @@ def partial_least_squares(signal: Array, apply_covariance: Callable[[Array], Arr
 
 
 def eye_filter(geometry: Geometry, pixels_per_degree: float, peak: float, rise: float, fall: float) -> Array:
-    """f^rise exp(-c f^fall) on the FFT grid, with c set to put its peak of 1 at `peak` cycles per degree."""
-    frequency = geometry.radial_frequency() * pixels_per_degree / peak
+    """f^rise exp(-c f^fall) on a slice's FFT grid, with c set to put its peak of 1 at `peak` cycles per degree."""
+    frequency = geometry.plane.radial_frequency() * pixels_per_degree / peak
     return frequency**rise * np.exp(rise / fall * (1 - frequency**fall))

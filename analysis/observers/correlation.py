@@ -22,6 +22,8 @@ _NEGLIGIBLE = 1e-5
 """The fraction of a kernel's peak, in space or in frequency, below which it is cut off."""
 _MOST_DIRECT_POSITIONS = 32
 _MOST_DIRECT_PIXELS = 2**25
+_SHORT_AXIS = 8
+"""Along a shorter one, as across a few slices, a kernel that is made off the very middle would lose much at the edge."""
 
 
 @dataclass(frozen=True)
@@ -176,7 +178,11 @@ def _subpixel_groups(positions: Array, length: int) -> list[_SubpixelGroup]:
     groups = []
     for fraction in np.unique(fractions):
         members = np.flatnonzero(fractions == fraction)
-        groups.append(_SubpixelGroup(_as_slice(members), _as_slice(pixels[members]), middle + float(fraction)))
+        if length < _SHORT_AXIS and fraction != -0.5:
+            example = positions[members][np.abs(positions[members] - (length - 1) / 2).argmin()]
+        else:
+            example = middle + fraction
+        groups.append(_SubpixelGroup(_as_slice(members), _as_slice(pixels[members]), float(example)))
     return groups
 
 

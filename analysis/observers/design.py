@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from readerlab.analysis.observers.slice_channels import Channels, weighted_sum
 from readerlab.analysis.observers.statistics import Moments
 from readerlab.core.errors import InputError
 from readerlab.core.types import Array
@@ -36,7 +37,7 @@ def whitener(covariance: Array) -> Array:
 class Design:
     """Channels and their weights, scaled so that the template less `offset` gives the Gaussian log likelihood ratio."""
 
-    channels: Array
+    channels: Channels
     moments: Moments
     signal: Array
     """The channels' outputs for the signal."""
@@ -45,8 +46,9 @@ class Design:
     """What channel noise adds to the decision variable's variance."""
 
     @classmethod
-    def optimal(cls, channels: Array, moments: Moments, signal: Array, internal_covariance: Array) -> Design:
+    def optimal(cls, channels: Channels, moments: Moments, signal: Array, internal_covariance: Array) -> Design:
         """w = (K + K_internal)⁻¹ s, in the channels' outputs."""
+        moments.require_enough_for(len(channels))
         whiten = whitener(moments.covariance + internal_covariance)
         weights = whiten.T @ (whiten @ signal)
         return cls(channels, moments, signal, weights, float(weights @ internal_covariance @ weights))
@@ -54,7 +56,7 @@ class Design:
     @property
     def template(self) -> Array:
         """The weighted sum of the channels."""
-        return np.tensordot(self.weights, self.channels, 1)
+        return weighted_sum(self.weights, self.channels)
 
     @property
     def energy(self) -> float:

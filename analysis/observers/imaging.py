@@ -124,7 +124,8 @@ class Imaging:
         for name in dict.fromkeys(_POSITION if name in signal.geometry.axes else name for name in continuous):
             most = _MOST_POSITIONS_PER_PIXEL if name == _POSITION else MOST_NODES
             change = 0.0
-            while 4 * likelihood.grid.size <= _FINEST_GRID and counts[name] < most:
+            growth = 8 if name == _POSITION and signal.geometry.has_depth else 4
+            while growth * likelihood.grid.size <= _FINEST_GRID and counts[name] < most:
                 finer = self._likelihood(signal, counts | {name: 2 * counts[name]})
                 finer_log_ratios = _log_ratios(finer, probes)
                 change = _change_that_matters(log_ratios, finer_log_ratios)

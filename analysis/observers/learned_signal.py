@@ -18,6 +18,7 @@ from scipy import fft, ndimage, special
 from readerlab.analysis.observers.base import LabelledImages
 from readerlab.analysis.observers.channels import centroid, make_channels
 from readerlab.analysis.observers.gaussian import class_residuals
+from readerlab.analysis.observers.locating import places_for_blob
 from readerlab.core.errors import InputError
 from readerlab.core.geometry import Geometry, Position
 from readerlab.core.types import Array
@@ -111,7 +112,7 @@ def _errors_of_patients(sample: LabelledImages) -> Array:
 def _sigmas(geometry: Geometry) -> Array:
     """The SDs of the blobs that are tried, half an octave apart."""
     sigmas = 0.75 * 2 ** (np.arange(16) / 2)
-    return sigmas[sigmas <= max(min(geometry.shape) / 5, 1)]
+    return sigmas[sigmas <= max(min(geometry.plane.shape) / 5, 1)]
 
 
 def _likely_centres(difference: Array, whitening: _Whitening, expected: Position | None) -> dict[Position, float]:
@@ -129,13 +130,16 @@ def _likely_centres(difference: Array, whitening: _Whitening, expected: Position
         blob = np.exp(-2 * (np.pi * sigma * frequency) ** 2) / whitening.frequency_sd
         z = fft.idctn(spectrum * blob, norm="ortho") / np.sqrt(np.mean(blob**2))
         margin = int(2 * sigma)  # Mirrored edges respond more strongly.
-        inner = z[tuple(slice(margin, length - margin) for length in geometry.shape)] ** 2 / 2
+        margins = [margin] * geometry.ndim
+        if geometry.is_volume:  # A few slices leave no room for it.
+            margins[0] = min(margin, geometry.shape[0] // 4)
+        inner = z[tuple(map(slice, margins, np.subtract(geometry.shape, margins)))] ** 2 / 2
         if not inner.size:
             break
-        log_prior = -np.log(_ODDS_AGAINST_ELSEWHERE * geometry.pixels / sigma**geometry.ndim)
+        log_prior = -np.log(_ODDS_AGAINST_ELSEWHERE * places_for_blob(geometry, sigma))
         log_odds = inner.max() + log_prior - max(z[_nearest_pixel(place, geometry)] ** 2 / 2 for place in centres)
         if log_odds > best_log_odds:
-            place = tuple(float(margin + index) for index in np.unravel_index(inner.argmax(), inner.shape))
+            place = tuple(map(float, np.add(margins, np.unravel_index(inner.argmax(), inner.shape))))
             best_log_odds = log_odds
             elsewhere = {place: log_prior}
     return elsewhere | centres

@@ -7,14 +7,17 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
 
 from readerlab.analysis.held_out import held_out_sets
 from readerlab.analysis.observers.answers import Answers
 from readerlab.analysis.observers.base import LabelledImages, Observer, external_sd
 from readerlab.analysis.observers.design import Design
 from readerlab.analysis.observers.signal_sign import require_sign_of_template
+from readerlab.analysis.observers.slice_channels import Channels
 from readerlab.analysis.observers.statistics import (
     KnownStatistics,
+    Moments,
     SampleStatistics,
     Statistics,
     as_covariance,
@@ -25,6 +28,14 @@ from readerlab.analysis.observers.validation import as_finite_array, finite, req
 from readerlab.core.errors import InputError
 from readerlab.core.geometry import Geometry, Position, Shape
 from readerlab.core.types import Array
+
+
+def signal_outputs(channels: Channels, signal: Array | None, moments: Moments) -> Array:
+    """The channels' outputs for the signal that is given, or else for the difference between a sample's classes."""
+    difference = moments.difference if signal is None else project(signal[None], channels)[0]
+    if difference is None:
+        raise InputError("Give the signal, or training images of both classes.")
+    return difference
 
 
 class TemplateObserver(Observer):
@@ -132,6 +143,21 @@ class LinearObserver(TemplateObserver):
             require_sign_of_template(self.template_, signal, sample)
         return self
 
+    def reader(self) -> TemplateObserver:
+        """Give an observer that rates images as this fitted one does, and holds nothing but the template.
+
+        Returns
+        -------
+        TemplateObserver
+            It is small to keep or to send to a worker, where channels or a learned covariance can take gigabytes.
+        """
+        check_is_fitted(self)
+        reader = TemplateObserver()
+        reader._start_fit(self.geometry_, None, self.random_state)
+        reader.template_, reader.offset_ = self.template_, self.offset_
+        reader.external_sd_, reader.noise_sd_ = self.external_sd_, self.noise_sd_
+        return reader
+
     def predict(self, X: ArrayLike) -> Array:
         images = self._checked_images(X)
         if self._assumes_zero_mean:  # A wrong mean moves all ratings alike, so it matters only here.
@@ -175,13 +201,11 @@ class LinearObserver(TemplateObserver):
         return self._design(signal, statistics, None)
 
     def _design(self, signal: Array | None, statistics: Statistics, position: Position | None) -> Design:
-        return self._weighted(self.basis(signal, statistics, position), signal, statistics)
+        channels = self.basis(signal, statistics, position)
+        return self._weighted(channels, signal, statistics.moments(channels))
 
-    def _weighted(self, channels: Array, signal: Array | None, statistics: Statistics) -> Design:
-        moments = statistics.moments(channels)
-        difference = moments.difference if signal is None else project(signal[None], channels)[0]
-        if difference is None:
-            raise InputError("Give the signal, or training images of both classes.")
+    def _weighted(self, channels: Channels, signal: Array | None, moments: Moments) -> Design:
+        difference = signal_outputs(channels, signal, moments)
         return Design.optimal(channels, moments, difference, self._internal_covariance(moments.covariance))
 
     def _internal_covariance(self, external: Array) -> Array:

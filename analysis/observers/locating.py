@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 from scipy import fft, special
 
@@ -27,7 +29,7 @@ def locate_signal(sample: LabelledImages) -> Position | None:
     beat every one at the middle, and pass a t test on the images that allows for all the places and sizes tried.
     """
     geometry = Geometry(sample.images.shape[1:])
-    sigmas = [sigma for sigma in 2.0 ** np.arange(7) if 8 * sigma <= min(geometry.shape)]
+    sigmas = [sigma for sigma in 2.0 ** np.arange(7) if 8 * sigma <= min(geometry.plane.shape)]
     if not sigmas:
         return None
     z_maps = _in_units_of_spread(_blob_filtered(_mean_difference(sample), sigmas))
@@ -35,7 +37,7 @@ def locate_signal(sample: LabelledImages) -> Position | None:
     middle = [slice((length - 1) // 2, length // 2 + 1) for length in geometry.shape]
     at_middle = float(z_maps[:, *middle].max())
     best = float(z_maps.max())
-    places_tried = sum(geometry.pixels / sigma**geometry.ndim for sigma in sigmas)  # Nearer ones respond alike.
+    places_tried = sum(places_for_blob(geometry, sigma) for sigma in sigmas)
     significance = _FALSE_ALARM_RATE / places_tried
     if 2 * special.ndtr(-best) > significance or best**2 - at_middle**2 < _CLEARLY_BETTER:
         return None
@@ -47,6 +49,11 @@ def locate_signal(sample: LabelledImages) -> Position | None:
     if _p_value(outputs[sample.has_signal], outputs[~sample.has_signal]) > significance:
         return None
     return tuple(float(index) for index in place)
+
+
+def places_for_blob(geometry: Geometry, sigma: float) -> float:
+    """About how many places a blob of this SD can have in an image. Nearer ones respond alike."""
+    return math.prod(max(length / sigma, 1) for length in geometry.shape)
 
 
 def _mean_difference(sample: LabelledImages) -> Array:
@@ -65,19 +72,21 @@ def _mean_difference(sample: LabelledImages) -> Array:
 
 def _blob_filtered(image: Array, sigmas: list[float]) -> Array:
     """For each size, through a Gaussian less a wider one, which takes out most of a texture. Edges are mirrored."""
-    sizes = np.multiply.outer([1, 3], sigmas)
-    exponents = [-((np.pi * sizes[..., None] * np.arange(side) / side) ** 2) / 2 for side in image.shape]
-    down, across = (np.exp(np.maximum(exponent, -20), dtype=np.float32) for exponent in exponents)
-    narrow, wide = down[..., :, None] * across[..., None, :]
-    return fft.idctn(fft.dctn(image.astype(np.float32)) * (narrow - wide), axes=(-2, -1), overwrite_x=True)
+    sizes = np.multiply.outer([1, 3], sigmas).reshape(2, -1, *(1 for _ in image.shape))
+    gaussians = np.ones((), np.float32)
+    for frequency in np.ix_(*(np.arange(side) / side for side in image.shape)):
+        gaussians = gaussians * np.exp(np.maximum(-((np.pi * sizes * frequency) ** 2) / 2, -20), dtype=np.float32)
+    narrow, wide = gaussians
+    axes = Geometry(image.shape).array_axes
+    return fft.idctn(fft.dctn(image.astype(np.float32)) * (narrow - wide), axes=axes, overwrite_x=True)
 
 
 def _in_units_of_spread(responses: Array) -> Array:
     """Each filter's responses as unsigned z scores. The SD comes from their median, which a signal hardly moves."""
     sizes = np.abs(responses)
-    step = 1 + min(sizes.shape[1:]) // 64  # Neighbours respond alike, so some of them give the same median.
-    sampled = np.sort(sizes[:, ::step, ::step].reshape(len(sizes), -1))
-    medians = sampled[:, sampled.shape[1] // 2, None, None]
+    step = 1 + min(sizes.shape[-2:]) // 64  # Neighbours respond alike, so some of them give the same median.
+    sampled = np.sort(sizes[..., ::step, ::step].reshape(len(sizes), -1))
+    medians = np.expand_dims(sampled[:, sampled.shape[1] // 2], tuple(range(1, sizes.ndim)))
     return sizes / np.maximum(medians / float(special.ndtri(0.75)), 1e-30)
 
 

@@ -34,6 +34,8 @@ Smoother = Callable[[Array], Array]
 def learn_spectrum(residuals: Array, folds: Array) -> Array:
     """The spectrum of zero-mean images, on a grid twice their size. `folds` numbers each image's fold from 0."""
     geometry = Geometry(residuals.shape[1:])
+    if geometry.is_volume and not geometry.has_depth:
+        return learn_spectrum(residuals[:, 0], folds)[None]
     levels, level_variance = _excess_levels(residuals, geometry)
     counts = np.bincount(folds)
     sums = [_summed_periodogram(residuals[folds == fold] - levels[folds == fold]) for fold in range(len(counts))]
@@ -46,6 +48,10 @@ def learn_spectrum(residuals: Array, folds: Array) -> Array:
 
     rings = _Rings(geometry.doubled())
     radial = _best([partial(rings.profile, knots=knots) for knots in _KNOT_COUNTS], splits)
+    if geometry.is_volume:
+        plane_rings = _Rings(geometry.plane.doubled())
+        by_slice = [partial(_alike_in_slices, rings=plane_rings, knots=knots) for knots in _KNOT_COUNTS]
+        radial = _best([_best(by_slice, splits), radial], splits)
     detailed = [partial(_with_detail, radial=radial, width=width) for width in _DETAIL_WIDTHS]
     power = _without_taper(_best([radial, *detailed], splits)(total / len(residuals) + floor), geometry)
     power.flat[0] += level_variance * power.size
@@ -117,6 +123,13 @@ def _best(smoothers: Sequence[Smoother], splits: Sequence[tuple[Array, Array]]) 
         if np.argmin(losses) < len(losses) - 2:
             break
     return smoothers[int(np.argmin(losses))]
+
+
+def _alike_in_slices(periodogram: Array, rings: _Rings, knots: int) -> Array:
+    """One radial profile within a slice, times another across the slices. It suits CT, and thick slices of anything."""
+    within = rings.profile(periodogram.mean(axis=0), knots)
+    across = np.mean(periodogram / within, axis=(1, 2), keepdims=True)
+    return within * across
 
 
 def _with_detail(periodogram: Array, radial: Smoother, width: float) -> Array:

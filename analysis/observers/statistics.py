@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 from readerlab.analysis.observers.base import LabelledImages
+from readerlab.analysis.observers.slice_channels import Channels, SliceChannels
 from readerlab.analysis.observers.validation import as_finite_array, finite
 from readerlab.core.errors import InputError
 from readerlab.core.geometry import Geometry
@@ -20,10 +21,12 @@ from readerlab.stimuli.covariance import Covariance, Stationary
 _PIXELS_AT_ONCE = 2**20
 
 
-def project(images: Array, channels: Array) -> Array:
+def project(images: Array, channels: Channels) -> Array:
     """The inner product of each image with each channel, as (image, channel), in one pass over the images."""
-    flat_channels = channels.reshape(len(channels), -1).astype(images.dtype, copy=False)
     with np.errstate(invalid="ignore"):
+        if isinstance(channels, SliceChannels):
+            return finite(channels.outputs(images))
+        flat_channels = channels.reshape(len(channels), -1).astype(images.dtype, copy=False)
         outputs = flat_channels @ images.reshape(len(images), -1).T
     return finite(outputs.T.astype(float))
 
@@ -61,6 +64,20 @@ class Moments:
         """The covariance in which each class counts by its degrees of freedom."""
         return np.average(self.class_covariances, axis=0, weights=np.subtract(self.counts, 1))
 
+    def mixed(self, weights: Array) -> Moments:
+        """Those of new channels, each with one row of weights on the old."""
+        difference = None if self.difference is None else weights @ self.difference
+        covariances = [weights @ covariance @ weights.T for covariance in self.class_covariances]
+        return Moments(weights @ self.absent_mean, difference, covariances, self.counts)
+
+    def require_enough_for(self, channels: int) -> None:
+        """Refuse a sample that is too small for the covariance of this many channels to have an inverse."""
+        if self.counts and sum(self.counts) - len(self.counts) < channels:
+            raise InputError(
+                f"{sum(self.counts)} training images are too few for {channels} channels. "
+                "Use more images or fewer channels."
+            )
+
 
 class Statistics(ABC):
     """The images' signal-absent mean, and their covariance K."""
@@ -85,7 +102,7 @@ class Statistics(ABC):
         raise InputError("Give the signal, or training images of both classes.")
 
     @abstractmethod
-    def moments(self, channels: Array) -> Moments:
+    def moments(self, channels: Channels) -> Moments:
         """The moments of some channels' outputs."""
 
     @abstractmethod
@@ -111,19 +128,43 @@ class KnownStatistics(Statistics):
     def mean(self) -> Array:
         return self._mean
 
-    def moments(self, channels: Array) -> Moments:
-        # A few channels at a time, since applying K takes several times their memory.
-        step = max(1, _PIXELS_AT_ONCE // self.geometry.pixels)
-        rows = []
-        for start in range(0, len(channels), step):
-            rows.append(project(self.apply(channels[start : start + step]), channels))
-        return Moments(project(self.mean[None], channels)[0], None, [np.concatenate(rows)])
+    def moments(self, channels: Channels) -> Moments:
+        if isinstance(channels, SliceChannels):
+            covariance = _covariance_of_slices(self.exact_covariance, channels)
+        else:
+            covariance = _covariance_of_outputs(self.exact_covariance, channels)
+        return Moments(project(self.mean[None], channels)[0], None, [covariance])
 
     def apply(self, image: Array) -> Array:
         return self.exact_covariance.apply(image)
 
     def solve(self, image: Array) -> Array:
         return self.exact_covariance.solve(image, 1e-7)
+
+
+def _covariance_of_outputs(covariance: Covariance, channels: Channels) -> Array:
+    """Uᵀ K U, a few channels at a time, since applying K takes several times their memory."""
+    step = max(1, _PIXELS_AT_ONCE // covariance.geometry.pixels)
+    rows = []
+    for start in range(0, len(channels), step):
+        rows.append(project(covariance.apply(channels[start : start + step]), channels))
+    return np.concatenate(rows)
+
+
+def _covariance_of_slices(covariance: Covariance, channels: SliceChannels) -> Array:
+    """Uᵀ K U. Where K is stationary, the covariance of the first slice with each other one holds for every slice."""
+    if np.ndim(covariance.white) or not all(isinstance(term, Stationary) for term in covariance.terms):
+        return _covariance_of_outputs(covariance, channels)
+    slices, planes = channels.mixing.shape[1:]
+    on_every_slice = SliceChannels.across(channels.planes, np.eye(slices))
+    with_first = [project(covariance.apply(on_every_slice[plane : plane + 1]), on_every_slice) for plane in range(planes)]
+    by_lag = np.reshape(with_first, (planes, slices, planes))
+    between = np.empty((slices, planes, slices, planes))
+    for first in range(slices):
+        between[first, :, first:] = by_lag[:, : slices - first]
+        between[first:, :, first] = by_lag[:, : slices - first].transpose(1, 2, 0)
+    mixing = channels.mixing.reshape(len(channels), -1)
+    return mixing @ between.reshape(slices * planes, -1) @ mixing.T
 
 
 @dataclass(frozen=True)
@@ -164,13 +205,8 @@ class SampleStatistics(Statistics):
             return super().difference
         return self._class_means[1] - self._class_means[0]
 
-    def moments(self, channels: Array) -> Moments:
+    def moments(self, channels: Channels) -> Moments:
         counts = tuple(int(members.sum()) for members in self._classes)
-        if sum(counts) - len(counts) < len(channels):
-            raise InputError(
-                f"{sum(counts)} training images are too few for {len(channels)} channels. "
-                "Use more images or fewer channels."
-            )
         outputs = project(self._images, channels)
         means = [outputs[members].mean(axis=0) for members in self._classes]
         covariances = [np.atleast_2d(np.cov(outputs[members].T)) for members in self._classes]

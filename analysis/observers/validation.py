@@ -16,6 +16,9 @@ from readerlab.core.errors import InputError, unknown
 from readerlab.core.geometry import Shape
 from readerlab.core.types import Array
 
+_MOST_PIXELS_IN_DOUBLE = 2**26
+"""Whole numbers become double precision, unless they are so many that memory matters more."""
+
 
 @contextmanager
 def _as_input_error() -> Iterator[None]:
@@ -32,11 +35,11 @@ def as_images(X: Any, shape: Shape | None = None, estimator_name: str = "the obs
     """
     images = X
     # On small images scikit-learn's checks take as long as a whole fit, so a plain stack is spared them.
-    if not (type(X) is np.ndarray and X.dtype.kind == "f" and X.ndim == 3 and X.size):
+    if not (type(X) is np.ndarray and X.dtype.kind == "f" and X.ndim >= 3 and X.size):
         with _as_input_error():
             images = check_array(X, allow_nd=True, ensure_all_finite=False)
     if images.dtype not in (np.float32, np.float64):
-        images = images.astype(np.float32)
+        images = images.astype(np.float64 if images.size <= _MOST_PIXELS_IN_DOUBLE else np.float32)
     if images.ndim == 2:
         pixels = images.shape[1]
         if shape is None:
@@ -48,8 +51,10 @@ def as_images(X: Any, shape: Shape | None = None, estimator_name: str = "the obs
                 f"one for each pixel of an image shaped {tuple(shape)}."
             )
         return images.reshape(len(images), *shape)
-    if shape is None and images.ndim != 3:
-        raise InputError(f"Expected images shaped (images, rows, columns), not {images.shape}.")
+    if shape is None and images.ndim > 4:
+        raise InputError(
+            f"Expected images shaped (images, rows, columns) or (images, slices, rows, columns), not {images.shape}."
+        )
     if shape is not None and images.shape[1:] != tuple(shape):
         raise InputError(f"Expected images shaped (images, {', '.join(map(str, shape))}), not {images.shape}.")
     return images

@@ -8,6 +8,7 @@ from readerlab.analysis.fitting.candidate import Candidate
 from readerlab.analysis.fitting.features import Features, NoiseBasis, SearchPeaks, project_trials
 from readerlab.analysis.fitting.parameters import SCALE_LIMITS, Parameters
 from readerlab.analysis.observers.answers import TrialAnswers
+from readerlab.analysis.observers.slice_channels import joined
 from readerlab.api.fitting.channel_noise import ratings_by_level, with_channel_noise
 from readerlab.api.observing.conditions import build_variants, image_batches, read_condition
 from readerlab.api.observing.context import TaskContext
@@ -97,7 +98,7 @@ def _channel_features(
     observers = build_variants(TaskContext.of(study, condition), variants)
     bases = [NoiseBasis.of(observer.estimator.design_, noise) for observer in observers]
     # One product serves every scale, since the variants see the same images.
-    channels = np.concatenate([basis.channels for basis in bases])
+    channels = joined([basis.channels for basis in bases])
     batches = [project_trials(observers[0].seen(images), channels) for images in image_batches(study, condition)]
     ends = np.cumsum([len(basis.channels) for basis in bases])
     return Features.from_channels(np.split(np.concatenate(batches), ends[:-1], axis=-1), bases, scales)
