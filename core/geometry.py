@@ -102,6 +102,11 @@ class Geometry:
         """The grid of one slice. A two-dimensional grid is its own."""
         return Geometry(self.shape[-2:], self.spacing_mm[-2:] if self.spacing_mm else None)
 
+    @property
+    def squeezed(self) -> Geometry:
+        """This grid, or its plane if it has only one slice."""
+        return self if self.has_depth else self.plane
+
     def spread(self, distance: float) -> tuple[float, ...]:
         """A distance in pixel widths, such as a blur's SD, as a number of pixels along each axis."""
         pixels = [distance / side for side in self.pixel_sides]

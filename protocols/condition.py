@@ -14,10 +14,10 @@ from readerlab.core.geometry import Geometry, Shape
 from readerlab.protocols.backgrounds import AnyBackground, Flat
 from readerlab.protocols.display import Display
 from readerlab.protocols.imports import ImportedImages
-from readerlab.protocols.noise import AnyNoise, PoissonNoise
+from readerlab.protocols.noise import AnyNoise, GaussianNoise, PoissonNoise
 from readerlab.protocols.observers import AnyObserver, Difficulty
 from readerlab.protocols.priors import Prior
-from readerlab.protocols.processing import AnyProcessing
+from readerlab.protocols.processing import AnyProcessing, PluginStep
 from readerlab.protocols.section import Distance, Positive, Section, about, validate
 from readerlab.protocols.signals import ABSENT_PREFIX, DEPTH_PARAMETERS, AnySignal, bare_name, is_position
 from readerlab.protocols.tasks import AnyTask, ForcedChoice
@@ -116,20 +116,27 @@ class Condition(Section):
             raise unknown("observer in [difficulty]", self.difficulty.observer, self.observers)
         # Otherwise the size comes from the files, and `with_size` makes this check.
         if self.image.size or not self.uses_files:
-            self._check_positions()
+            self._check_against_size()
         return self
 
-    def _check_positions(self) -> None:
+    def _check_against_size(self) -> None:
+        volume_needed = "needs a volume. Set image.size = [slices, rows, columns]."
+        if not self.geometry.is_volume:
+            if isinstance(self.image.pixel_mm, tuple) and len(self.image.pixel_mm) > self.geometry.ndim:
+                raise InputError(f"image.pixel_mm with three sides {volume_needed}")
+            if any(isinstance(part, GaussianNoise) and part.slice_correlation is not None for part in self.noise):
+                raise InputError(f"noise.slice_correlation {volume_needed}")
         for name, prior in self.priors().items():
             axis = bare_name(name)
             table = "signal" if name == axis else "absent_signal"
             if axis in DEPTH_PARAMETERS and not self.geometry.is_volume:
-                raise InputError(f"{table}.{axis} needs a volume. Set image.size = [slices, rows, columns].")
+                raise InputError(f"{table}.{axis} {volume_needed}")
             if not is_position(name):
                 continue
             length = self.geometry.length(axis)
             low, high = prior.support
-            if low < -0.5 or high > length:
+            # A thin signal would leave no trace from half a slice beyond the last.
+            if low < -0.5 or high > (length - 0.5 if axis == "z" else length):
                 raise InputError(
                     f"{table}.{axis} reaches from {low:g} to {high:g}, outside the image's 0 to {length - 1}."
                 )
@@ -161,6 +168,11 @@ class Condition(Section):
         return self.model_copy(update={"process": ()})
 
     @property
+    def plugin_names(self) -> list[str]:
+        """The plug-ins that its processing calls."""
+        return [step.name for step in self.process if isinstance(step, PluginStep)]
+
+    @property
     def zoom(self) -> int:
         """Screen pixels for each image pixel."""
         if self.display.zoom:
@@ -186,8 +198,14 @@ class Condition(Section):
         pixel_mm = pixel_mm_of(spacing_mm) if spacing_mm else self.image.pixel_mm
         image = validate(ImageSettings, {"size": tuple(size), "pixel_mm": pixel_mm, "blur": self.image.blur})
         sized = self.model_copy(update={"image": image})
-        sized._check_positions()
+        sized._check_against_size()
         return sized
+
+    def with_one_signal(self) -> Condition:
+        """The same condition with exactly one signal in each signal-present image."""
+        if self.signal is None:
+            return self
+        return self.model_copy(update={"signal": self.signal.model_copy(update={"count": None})})
 
     def with_contrast(self, factor: float) -> Condition:
         """The same condition with the signal's amplitude scaled, which settles any [difficulty]."""

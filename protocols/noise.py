@@ -20,6 +20,13 @@ class GaussianNoise(Noise):
     kind: Literal["gaussian"] = "gaussian"
     sigma: NonNegative = about("SD of a pixel.")
     spectrum: AnySpectrum | None = about("Makes the noise correlated.", None)
+    slice_correlation: float | None = about(
+        "In a volume, slices k apart are correlated by this to the power k, and `spectrum` holds within each slice. "
+        "Default: white noise is independent, and a spectrum is three-dimensional.",
+        None,
+        gt=-1,
+        lt=1,
+    )
     edges: Literal["extend", "wrap"] = about("`wrap` makes correlated noise periodic.", "extend")
 
 

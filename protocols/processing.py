@@ -1,15 +1,19 @@
 """The steps of `process`, which act on finished images. Each kind has a builder in `stimuli/processing/building.py`."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, ConfigDict, SerializeAsAny, model_validator
 
 from readerlab.core import limits
+from readerlab.core.geometry import Geometry
 from readerlab.protocols.section import Family, Length, Positive, about
 
 
 class Processing(Family):
     """One step of `process = [{ ... }, { ... }]`. The steps act in turn, after the noise."""
+
+    is_linear: ClassVar[bool] = False
+    """Whether the step has a `gain`, from which the processed images' mean and covariance follow."""
 
     each_slice: bool = about("Treat each slice of a volume as an image of its own.", False)
 
@@ -17,12 +21,16 @@ class Processing(Family):
 class GaussianFilter(Processing):
     """Smoothing by a Gaussian. It is linear."""
 
+    is_linear = True
+
     kind: Literal["gaussian"] = "gaussian"
     sigma: Length = about("SD of the Gaussian.", le=256)
 
 
 class UnsharpMask(Processing):
     """image + amount × (image - smoothed image). It is linear."""
+
+    is_linear = True
 
     kind: Literal["unsharp"] = "unsharp"
     sigma: Length = about("SD of the smoothing Gaussian.", 1.0, le=256)
@@ -33,7 +41,11 @@ class MedianFilter(Processing):
     """The median of a square or a cube around each pixel."""
 
     kind: Literal["median"] = "median"
-    size: Length = about("Its width. Along each axis, it covers the nearest odd number of pixels.", 3.0, le=31)
+    size: Length = about("Its width. Along each axis, it covers the nearest odd number of pixels.", 3.0, le=49)
+
+    def window(self, geometry: Geometry) -> tuple[int, ...]:
+        """The pixels that it covers along each axis of a grid."""
+        return tuple(2 * int(pixels / 2) + 1 for pixels in geometry.spread(self.size))
 
 
 class TotalVariation(Processing):
@@ -49,7 +61,13 @@ class NonLocalMeans(Processing):
     kind: Literal["non-local-means"] = "non-local-means"
     h: Positive = about("In pixel values. More is smoother: start near the noise's SD.")
     patch_size: int = about("Width of the patches that are compared, in pixels.", 7, ge=3, le=31)
-    patch_distance: int = about("How far to look for like patches, in pixels.", 11, ge=1, le=31)
+    patch_distance: int | None = about(
+        "How far to look for like patches, in pixels. Default: 11, or 3 in a volume.", None, ge=1, le=31
+    )
+
+    def distance(self, geometry: Geometry) -> int:
+        """How far it looks on a grid. A volume has far more patches within any distance."""
+        return self.patch_distance or (3 if geometry.has_depth else 11)
 
 
 class PluginStep(Processing):

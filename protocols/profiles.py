@@ -10,7 +10,7 @@ from readerlab.core.geometry import norm
 from readerlab.core.types import Array
 
 Offsets = Sequence[Array]
-"""Offsets from a signal's centre along each axis, in array order and in pixels. They broadcast together."""
+"""Offsets from a signal's centre along each axis, in array order and in pixel widths. They broadcast together."""
 
 GAUSSIAN_REACH = 5.7
 """Past this many SDs, a Gaussian is below float32's resolution of its peak."""
@@ -20,26 +20,28 @@ class Profile(NamedTuple):
     """A signal of unit amplitude, as a function of position."""
 
     reach: float
-    """How far from its centre it can be told from 0, in pixels."""
+    """How far from its centre it can be told from 0, in pixel widths."""
     values: Callable[[Offsets, float], Array]
     """Its values at some offsets, given also the spacing between them."""
     hard_edged: bool = False
     """Such a shape is averaged over each pixel. Others are sampled at the pixel's centre."""
+    reach_z: float | None = None
+    """Its reach across slices, where that differs."""
 
 
-def gaussian_profile(sigma: float, peak: float = 1.0) -> Profile:
-    """peak exp(-r² / 2 sigma²), as a product over the axes, which takes far fewer exponentials."""
+def gaussian_profile(sigmas: Sequence[float], peak: float = 1.0) -> Profile:
+    """A Gaussian with an SD for each axis, as a product over the axes, which takes far fewer exponentials."""
 
     def values(offsets: Offsets, spacing: float) -> Array:
-        first, *others = [np.exp(-0.5 * (offset / sigma) ** 2) for offset in offsets]
+        first, *others = [np.exp(-0.5 * (offset / sigma) ** 2) for offset, sigma in zip(offsets, sigmas, strict=True)]
         return math.prod(others, start=peak * first)
 
-    return Profile(GAUSSIAN_REACH * sigma, values)
+    return Profile(GAUSSIAN_REACH * sigmas[-1], values, reach_z=GAUSSIAN_REACH * sigmas[0])
 
 
 def turned(offsets: Offsets, degrees: float) -> tuple[Array, Array]:
-    """Offsets in a plane, along and across the direction at `degrees` from the x axis towards the y axis."""
-    dy, dx = offsets
+    """Offsets within a slice, along and across the direction at `degrees` from the x axis towards the y axis."""
+    dy, dx = offsets[-2:]
     cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
     return dx * cos + dy * sin, dy * cos - dx * sin
 

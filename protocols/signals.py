@@ -85,7 +85,9 @@ class Signal(Family):
     @field_validator("count")
     @classmethod
     def _whole_numbers(cls, count: Prior | None) -> Prior | None:
-        if count is None or (isinstance(count, Choice) and set(count.values) <= set(range(_MOST_SIGNALS + 1))):
+        if count is None or count == fixed(1):
+            return None
+        if isinstance(count, Choice) and set(count.values) <= set(range(_MOST_SIGNALS + 1)):
             return count
         raise InputError(
             f"expected a whole number from 0 to {_MOST_SIGNALS}, or a choice of them such as {{ choice = [1, 2, 3] }}."
@@ -101,11 +103,11 @@ class Signal(Family):
         """The files of the pictures that `profile` needs, if any."""
         return ()
 
-    def profile(self, point: Point, pictures: Array) -> Profile:
+    def profile(self, point: Point, pictures: Array, geometry: Geometry) -> Profile:
         """The shape at unit amplitude. `pictures` is the stack in `picture_files`, each scaled to a peak of 1."""
         raise NotImplementedError
 
-    def blurred_profile(self, point: Point, blur: float, ndim: int) -> Profile | None:
+    def blurred_profile(self, point: Point, blur: float, geometry: Geometry) -> Profile | None:
         """The shape after a Gaussian blur, if that has a closed form. Other shapes are blurred numerically."""
         return None
 
@@ -130,29 +132,53 @@ class GaussianSignal(Signal):
     sigma: SizeParameter = about("SD.")
     sigma_z: DepthParameter | None = about("SD across the slices of a volume, in slices. Default: round.", None)
 
-    def profile(self, point: Point, pictures: Array) -> Profile:
-        return gaussian_profile(point["sigma"])
+    def profile(self, point: Point, pictures: Array, geometry: Geometry) -> Profile:
+        return self.blurred_profile(point, 0.0, geometry)
 
-    def blurred_profile(self, point: Point, blur: float, ndim: int) -> Profile:
+    def blurred_profile(self, point: Point, blur: float, geometry: Geometry) -> Profile:
+        # A blurred Gaussian is a wider Gaussian with the same integral.
         sigma = math.hypot(point["sigma"], blur)
-        return gaussian_profile(sigma, peak=(point["sigma"] / sigma) ** ndim)
+        peak = (point["sigma"] / sigma) ** 2
+        if not geometry.is_volume:
+            return gaussian_profile((sigma, sigma), peak)
+        depth = _depth(point, "sigma", geometry)
+        sigma_z = math.hypot(depth, blur)
+        return gaussian_profile((sigma_z, sigma, sigma), peak * depth / sigma_z)
 
 
-class Disk(Signal):
-    """A disk with an anti-aliased rim."""
+def _depth(point: Point, size: str, geometry: Geometry) -> float:
+    """A signal's size across the slices, in pixel widths. Unless it is stated, it is the size within a slice."""
+    if f"{size}_z" in point:
+        return point[f"{size}_z"] * geometry.pixel_sides[0]
+    return point[size]
+
+
+class Round(Signal):
+    """What a disk and a sphere share, which is all but the name."""
 
     size_parameter = "radius"
 
-    shape: Literal["disk"] = "disk"
     radius: SizeParameter = about("Radius.")
 
-    def profile(self, point: Point, pictures: Array) -> Profile:
+    def profile(self, point: Point, pictures: Array, geometry: Geometry) -> Profile:
         radius = point["radius"]
 
         def values(offsets: Offsets, spacing: float) -> Array:
             return ellipsoid_coverage(offsets, [radius for _ in offsets], spacing)
 
         return Profile(radius + 1, values, hard_edged=True)
+
+
+class Disk(Round):
+    """A disk with an anti-aliased rim. In a volume, it is a sphere."""
+
+    shape: Literal["disk"] = "disk"
+
+
+class Sphere(Round):
+    """A solid sphere, averaged over each voxel. In a plane, it is a disk."""
+
+    shape: Literal["sphere"] = "sphere"
 
 
 class Nodule(Signal):
@@ -164,7 +190,7 @@ class Nodule(Signal):
     radius: SizeParameter = about("Radius.")
     exponent: PositiveParameter = about("Softness of the rim.", fixed(1.5))
 
-    def profile(self, point: Point, pictures: Array) -> Profile:
+    def profile(self, point: Point, pictures: Array, geometry: Geometry) -> Profile:
         radius = point["radius"]
 
         def values(offsets: Offsets, spacing: float) -> Array:
@@ -174,24 +200,38 @@ class Nodule(Signal):
         return Profile(radius, values)
 
 
-class Ellipse(Signal):
-    """A filled ellipse with an anti-aliased rim."""
+class Oval(Signal):
+    """What an ellipse and an ellipsoid share."""
 
     size_parameter = "radius"
+
+    radius: SizeParameter = about("Half-axis along `angle`.")
+    aspect: PositiveParameter = about("The other half-axis within a slice, as a fraction of `radius`.", fixed(0.5))
+    angle: Parameter = about("Degrees from the x axis towards the y axis.", fixed(0))
+
+    def profile(self, point: Point, pictures: Array, geometry: Geometry) -> Profile:
+        in_plane = [point["radius"], point["radius"] * point["aspect"]]
+        half_axes = [_depth(point, "radius", geometry), *in_plane] if geometry.is_volume else in_plane
+
+        def values(offsets: Offsets, spacing: float) -> Array:
+            return ellipsoid_coverage([*offsets[:-2], *turned(offsets, point["angle"])], half_axes, spacing)
+
+        return Profile(max(in_plane) + 1, values, hard_edged=True, reach_z=half_axes[0] + 1)
+
+
+class Ellipse(Oval):
+    """A filled ellipse with an anti-aliased rim."""
+
     two_dimensional = True
 
     shape: Literal["ellipse"] = "ellipse"
-    radius: SizeParameter = about("Half-axis along `angle`.")
-    aspect: PositiveParameter = about("The other half-axis, as a fraction of `radius`.", fixed(0.5))
-    angle: Parameter = about("Degrees from the x axis towards the y axis.", fixed(0))
 
-    def profile(self, point: Point, pictures: Array) -> Profile:
-        half_axes = (point["radius"], point["radius"] * point["aspect"])
 
-        def values(offsets: Offsets, spacing: float) -> Array:
-            return ellipsoid_coverage(turned(offsets, point["angle"]), half_axes, spacing)
+class Ellipsoid(Oval):
+    """A solid ellipsoid with one axis across the slices, averaged over each voxel."""
 
-        return Profile(max(half_axes) + 1, values, hard_edged=True)
+    shape: Literal["ellipsoid"] = "ellipsoid"
+    radius_z: DepthParameter | None = about("Half-axis across the slices, in slices. Default: as `radius`.", None)
 
 
 class Gabor(Signal):
@@ -206,8 +246,8 @@ class Gabor(Signal):
     angle: Parameter = about("Degrees from the x axis towards the y axis.", fixed(0))
     phase: Parameter = about("Degrees.", fixed(0))
 
-    def profile(self, point: Point, pictures: Array) -> Profile:
-        envelope = gaussian_profile(point["sigma"])
+    def profile(self, point: Point, pictures: Array, geometry: Geometry) -> Profile:
+        envelope = gaussian_profile((point["sigma"], point["sigma"]))
 
         def values(offsets: Offsets, spacing: float) -> Array:
             along, _ = turned(offsets, point["angle"])
@@ -218,9 +258,7 @@ class Gabor(Signal):
 
 
 class ImageSignal(Signal):
-    """One of a set of pictures, scaled to a peak of `amplitude` and centred on x, y."""
-
-    two_dimensional = True
+    """One of a set of pictures or volumes, with the image's own pixel size, scaled to a peak of `amplitude`."""
 
     shape: Literal["image"] = "image"
     files: ImageFiles = about("File, folder or pattern, or a list of them.")
@@ -230,18 +268,20 @@ class ImageSignal(Signal):
     def picture_files(self) -> tuple[Path, ...]:
         return self.files
 
-    def profile(self, point: Point, pictures: Array) -> Profile:
+    def profile(self, point: Point, pictures: Array, geometry: Geometry) -> Profile:
         from scipy import ndimage  # Slow to import, and no other table needs it to load.
 
         picture = pictures[round(point["index"])]
         centre = Geometry(picture.shape).centre
+        sides = geometry.pixel_sides
 
         def values(offsets: Offsets, spacing: float) -> Array:
-            places = [offset + middle for offset, middle in zip(offsets, centre, strict=True)]
+            places = [offset / side + middle for offset, side, middle in zip(offsets, sides, centre, strict=True)]
             return ndimage.map_coordinates(picture, np.broadcast_arrays(*places), order=3, mode="grid-constant")
 
         # A cubic spline reaches two pixels past the picture's edge.
-        return Profile(max(picture.shape) / 2 + 2, values)
+        reaches = [(length / 2 + 2) * side for length, side in zip(picture.shape, sides, strict=True)]
+        return Profile(max(reaches[-2:]), values, reach_z=reaches[0])
 
 
 AnySignal = Annotated[SerializeAsAny[Signal], BeforeValidator(Signal.pick)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from scipy import fft
@@ -21,6 +21,19 @@ _TINY = 1e-300
 _MOST_ITERATIONS = 3000
 
 
+class Term(Protocol):
+    """A part of a covariance that correlates pixels."""
+
+    def apply(self, images: Array) -> Array:
+        """K g, for one image or a stack."""
+
+    def in_cosine_basis(self, geometry: Geometry) -> Array:
+        """The variance of each coefficient of an image's discrete cosine transform."""
+
+    def periodogram(self, geometry: Geometry) -> Array:
+        """The expected value of `Geometry.periodogram`."""
+
+
 @dataclass(frozen=True)
 class Separable:
     """The Kronecker product of one covariance matrix for each axis."""
@@ -29,7 +42,7 @@ class Separable:
 
     def apply(self, images: Array) -> Array:
         """K g, for one image or a stack."""
-        return _along_each_axis(self.factors, images)
+        return along_each_axis(self.factors, images)
 
     def in_cosine_basis(self, geometry: Geometry) -> Array:
         """The variance of each coefficient of an image's discrete cosine transform."""
@@ -72,7 +85,7 @@ class Stationary:
             cosines = fft.dct(np.eye(length), norm="ortho", axis=0)
             autocorrelations = fft.irfft(np.abs(fft.rfft(cosines, 2 * length)) ** 2)
             weights.append(autocorrelations[:, _lags(length)])
-        return _along_each_axis(weights, self._autocovariance(geometry))
+        return along_each_axis(weights, self._autocovariance(geometry))
 
     def periodogram(self, geometry: Geometry) -> Array:
         """The expected value of `Geometry.periodogram`."""
@@ -80,7 +93,7 @@ class Stationary:
         for taper in geometry.tapers():
             waves = np.exp(-2j * np.pi * np.outer(fft.fftfreq(len(taper)), _lags(len(taper))))
             weights.append(waves * np.correlate(taper, taper, "full"))
-        return _along_each_axis(weights, self._autocovariance(geometry)).real
+        return along_each_axis(weights, self._autocovariance(geometry)).real
 
     def _autocovariance(self, geometry: Geometry) -> Array:
         """The covariance of two pixels, at every lag that fits in the image."""
@@ -121,7 +134,7 @@ class Covariance:
         The image's grid.
     white : float or ndarray, default: 0
         The variance that each pixel has on its own: one number, or an image of them.
-    terms : tuple of Separable, Stationary or LowRank, default: ()
+    terms : tuple of Term, default: ()
         The parts that correlate pixels.
 
     Examples
@@ -133,7 +146,7 @@ class Covariance:
 
     geometry: Geometry
     white: Any = 0.0
-    terms: tuple[Separable | Stationary | LowRank, ...] = ()
+    terms: tuple[Term, ...] = ()
 
     def __repr__(self) -> str:
         parts = [f"white variance {np.mean(self.white):.4g}"] + [type(term).__name__.lower() for term in self.terms]
@@ -187,8 +200,8 @@ class Covariance:
         images = np.asarray(images, float)
         if self._separable_eigenbasis:
             eigenvectors, variances = self._separable_eigenbasis
-            coefficients = _along_each_axis([vectors.T for vectors in eigenvectors], images)
-            return _along_each_axis(eigenvectors, coefficients / variances)
+            coefficients = along_each_axis([vectors.T for vectors in eigenvectors], images)
+            return along_each_axis(eigenvectors, coefficients / variances)
         if self._periodic_power is not None:
             return Stationary(1 / self._periodic_power).apply(images)
         return self._conjugate_gradients(images, residual)
@@ -261,7 +274,7 @@ class Covariance:
         raise InputError("the covariance is too near singular to invert. Add a little white [[noise]].")
 
 
-def _along_each_axis(matrices: Sequence[Array], images: Array) -> Array:
+def along_each_axis(matrices: Sequence[Array], images: Array) -> Array:
     """Multiply an image, or each in a stack, by one matrix along each of its axes."""
     *leading, last = matrices
     for axis, matrix in enumerate(leading, start=-len(matrices)):

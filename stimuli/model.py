@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from functools import cached_property
 
 import numpy as np
@@ -18,14 +19,15 @@ from readerlab.stimuli.backgrounds.lumpy import LumpyField
 from readerlab.stimuli.covariance import Covariance
 from readerlab.stimuli.noise import noise_steps
 from readerlab.stimuli.pipeline import Acquisition, Pipeline, SignalInsertion
+from readerlab.stimuli.processing.processor import Processor
 from readerlab.stimuli.signals import SignalModel
 
 
 class ImageModel:
     """How a condition's images are made, with their mean and covariance where these are known.
 
-    An image is the background plus the signal, blurred, then Poisson noise, then Gaussian noise. `ImageModel.of`
-    makes a model from a protocol.
+    An image is the background plus the signal, blurred, then Poisson noise, then Gaussian noise, then any
+    processing. `ImageModel.of` makes a model from a protocol.
 
     Parameters
     ----------
@@ -37,20 +39,24 @@ class ImageModel:
     geometry : Geometry
         The images' grid.
     signal, absent_signal : SignalModel or None
-        The signal of each class, with its `priors`, and `render` to draw it alone.
+        The signal of each class, with its `priors`, and `render` to draw it alone, unprocessed.
     mean : ndarray or None
-        The mean of an image with no signal of either class. It is None where there is no formula, as for your own
-        images.
+        The mean of a finished image with no signal of either class. It is None where there is no formula, as for your
+        own images or after a nonlinear step.
     covariance : Covariance or None
         The covariance of such an image, likewise. It is an operator, with `apply` and `solve`.
     background : BackgroundModel or None
         Draws blurred backgrounds. It is None where they come from files.
     pipeline : Pipeline
-        The steps that turn a background into an image.
+        The steps that turn a background into an unprocessed image.
+    processor : Processor
+        The steps that follow those.
+    unprocessed : ImageModel
+        The model of the same images before their processing.
     poisson_gain : float or None
         The pixel value of one photon, if there is Poisson noise.
     gaussian_noise : Covariance
-        The covariance of the Gaussian noise alone.
+        The covariance of the Gaussian noise alone, before processing.
     gaussian_variance : float
         A pixel's variance from that noise.
 
@@ -76,6 +82,7 @@ class ImageModel:
         self.gaussian_noise: Covariance = steps[GaussianNoise].covariance
         self.gaussian_variance: float = steps[GaussianNoise].variance
         self.pipeline = Pipeline([SignalInsertion(), *steps.values()])
+        self.processor = Processor(condition.process, self.geometry)
 
     def _signal_model(self, shape: Signal | None) -> SignalModel | None:
         return SignalModel(shape, self.geometry, self.condition.image.blur) if shape else None
@@ -109,13 +116,27 @@ class ImageModel:
         if condition.signal:
             parts.append(f"{condition.signal.kind_name} signal")
         parts.extend(f"{part.kind_name} noise" for part in condition.noise)
+        parts.extend(f"{step.kind_name} step" for step in condition.process)
         return f"<ImageModel of {self.geometry} pixels: {', '.join(parts)}>"
+
+    @cached_property
+    def unprocessed(self) -> ImageModel:
+        """The model of the same images before their processing. It is this one, if there is none."""
+        if not self.condition.process:
+            return self
+        # A copy shares the background, the signals and the noise, which can be slow to set up.
+        model = copy.copy(self)
+        model.condition = self.condition.unprocessed
+        model.processor = Processor((), self.geometry)
+        return model
 
     @cached_property
     def mean(self) -> Array | None:
         """The mean of an image with no signal of either class, where it is known."""
         if self.background is None:
             return None
+        if self.condition.process:
+            return self.processor.mean_after(self.unprocessed.mean)
         return self.pipeline.mean_after(self.background.mean)
 
     @cached_property
@@ -123,6 +144,8 @@ class ImageModel:
         """The covariance of an image with no signal of either class, where it is known."""
         if self.background is None:
             return None
+        if self.condition.process:
+            return self.processor.covariance_after(self.unprocessed.mean, self.unprocessed.covariance)
         return self.pipeline.covariance_after(self.background.mean, self.background.covariance)
 
     @property
@@ -146,9 +169,14 @@ class ImageModel:
         return self.gaussian_variance > 0
 
     @property
+    def is_linear(self) -> bool:
+        """Whether the processing, if there is any, is known to be linear."""
+        return self.processor.is_linear
+
+    @property
     def is_gaussian(self) -> bool:
         """Whether an image with no signal is Gaussian, so that `mean` and `covariance` say everything about it."""
-        return self.has_gaussian_background and not self.poisson_gain
+        return self.has_gaussian_background and not self.poisson_gain and self.is_linear
 
     @property
     def lumps(self) -> LumpyField | None:
@@ -168,11 +196,12 @@ class ImageModel:
         ndarray
             The regions blurred, and with the background's level added.
         """
-        blurred = ndimage.gaussian_filter(regions, self.condition.image.blur, axes=self.geometry.array_axes)
+        sigmas = self.geometry.spread(self.condition.image.blur)
+        blurred = ndimage.gaussian_filter(regions, sigmas, axes=self.geometry.array_axes)
         return blurred + np.float32(self.condition.background.level)
 
     def compose(self, background: Array, signal: SignalModel | None, point: Point, rng: np.random.Generator) -> Array:
-        """Make one image from its background.
+        """Make one finished image from its background.
 
         Parameters
         ----------
@@ -190,4 +219,19 @@ class ImageModel:
         ndarray
             The image, in single precision.
         """
-        return self.pipeline.apply(background, Acquisition(signal, point, rng))
+        return self.process(self.pipeline.apply(background, Acquisition(signal, [point], rng)))
+
+    def process(self, images: Array) -> Array:
+        """Put images through the condition's processing.
+
+        Parameters
+        ----------
+        images : ndarray
+            One unprocessed image, or a stack of them. They are left as they are.
+
+        Returns
+        -------
+        ndarray
+            The processed images, in the same shape.
+        """
+        return self.processor.apply(images)

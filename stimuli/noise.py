@@ -12,7 +12,7 @@ from readerlab.core.types import Array
 from readerlab.protocols.noise import GaussianNoise, Noise, PoissonNoise
 from readerlab.stimuli.covariance import Covariance
 from readerlab.stimuli.pipeline import Acquisition, ImagingStep
-from readerlab.stimuli.spectra import GaussianField
+from readerlab.stimuli.spectra import GaussianField, field_power, sliced_power
 
 _MOST_PHOTONS = 1e15
 _FLAT = 1e-4
@@ -49,12 +49,14 @@ class GaussianNoiseStep(ImagingStep):
 
     def __init__(self, parts: Sequence[GaussianNoise], geometry: Geometry) -> None:
         self.geometry = geometry
-        self._white_variance = float(sum(part.sigma**2 for part in parts if not part.spectrum))
-        self._fields = [
-            GaussianField(part.spectrum, part.sigma, geometry, wrap=part.edges == "wrap")
-            for part in parts
-            if part.spectrum and part.sigma
-        ]
+        self._white_variance = 0.0
+        self._fields = []
+        for part in parts:
+            power = _power(part, geometry)
+            if power is None:
+                self._white_variance += part.sigma**2
+            elif part.sigma:
+                self._fields.append(GaussianField(power, part.sigma, geometry))
         self.variance = float(sum(part.sigma**2 for part in parts))
         self.covariance = Covariance(geometry, self._white_variance)
         for field in self._fields:
@@ -74,6 +76,16 @@ class GaussianNoiseStep(ImagingStep):
 
     def covariance_after(self, mean: Array, covariance: Covariance) -> Covariance:
         return covariance + self.covariance
+
+
+def _power(noise: GaussianNoise, geometry: Geometry) -> Array | None:
+    """The shape of the noise's spectrum, or None if it is white."""
+    wrap = noise.edges == "wrap"
+    if noise.slice_correlation is None or not geometry.has_depth:
+        return field_power(noise.spectrum, geometry, wrap) if noise.spectrum else None
+    if noise.slice_correlation == 0 and noise.spectrum is None:
+        return None
+    return sliced_power(noise.spectrum, noise.slice_correlation, geometry, wrap)
 
 
 def _poisson_step(parts: Sequence[PoissonNoise], geometry: Geometry) -> PoissonNoiseStep | None:

@@ -4,7 +4,7 @@ Each step changes an image and, if it can, says what that does to the mean and t
 draw from one random stream in turn, so their order is part of what a seed means.
 
 Blur comes before noise, and is linear. So it is no step of its own: the background and the signal each arrive already
-blurred, which most of them can do exactly.
+blurred, which most of them can do exactly. Processing comes after these steps, and takes images in batches.
 """
 
 from __future__ import annotations
@@ -23,10 +23,10 @@ from readerlab.stimuli.signals import SignalModel
 
 
 class Acquisition(NamedTuple):
-    """What is particular to one image: its signal if it has one, that signal's parameters, and its random stream."""
+    """What is particular to one image: its kind of signal, each such signal's parameters, and its random stream."""
 
     signal: SignalModel | None
-    point: Point
+    points: Sequence[Point]
     rng: np.random.Generator
 
 
@@ -55,7 +55,9 @@ class SignalInsertion(ImagingStep):
     def apply(self, image: Array, acquisition: Acquisition) -> Array:
         if acquisition.signal is None:
             return image
-        picture = acquisition.signal.render(acquisition.point).astype(np.float32)
+        picture = np.zeros(image.shape, np.float32)
+        for point in acquisition.points:
+            acquisition.signal.add_to(picture, point)
         if acquisition.signal.is_multiplicative:
             return image + image * picture
         return image + picture

@@ -2,23 +2,18 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Collection
-from functools import lru_cache
 
 import numpy as np
-from scipy import ndimage
 
 from readerlab.core.errors import InputError
 from readerlab.core.geometry import Geometry, Position
-from readerlab.core.types import Array
+from readerlab.core.types import Array, Values
 from readerlab.protocols.priors import Choice, Prior
-from readerlab.protocols.profiles import Profile
 from readerlab.protocols.signals import Point, Signal
 from readerlab.stimuli.io.reading import read_stack
+from readerlab.stimuli.sampling import sampled
 
-_BLUR_REACH = 4
-"""In SDs. It is where SciPy cuts its Gaussian filter."""
 _PICTURES_IN_MEAN = 2048
 
 
@@ -57,12 +52,13 @@ class SignalModel:
         self.blur = blur
         self.priors: dict[str, Prior] = shape.priors(geometry)
         self.pictures = np.empty(0)
+        self._last_patch: tuple[object, Array] = (None, np.empty(0))
         if shape.picture_files:
             self._read_pictures()
 
     def _read_pictures(self) -> None:
         pictures = read_stack(self.shape.picture_files).astype(float)
-        peaks = np.abs(pictures).max(axis=self.geometry.array_axes, keepdims=True)
+        peaks = np.abs(pictures).max(axis=self.geometry.squeezed.array_axes, keepdims=True)
         if not peaks.all():
             raise InputError("signal: a picture is blank, so it can't be scaled to its amplitude. Remove it.")
         self.pictures = pictures / peaks
@@ -111,8 +107,49 @@ class SignalModel:
         point = dict(point or {})
         for name in self.priors.keys() - point.keys():
             point[name] = self.priors[name].median
+        image = np.zeros(self.geometry.shape)
+        self.add_to(image, point)
+        return image
+
+    def add_to(self, image: Array, point: Point) -> None:
+        """Add the signal to an `image` in place, given a `point` with a value for every parameter."""
         position = self.geometry.position(point)
-        return placed(point["amplitude"] * self.patch(point, position), position, self.geometry)
+        patch = self._kept_patch(point, position)
+        in_image, in_patch = _overlap(patch, position, self.geometry)
+        image[in_image] += point["amplitude"] * patch[in_patch]
+
+    def _kept_patch(self, point: Point, position: Position) -> Array:
+        """`patch`, which is drawn again only if it differs from the last. Many studies have one for every trial."""
+        shape = {name: value for name, value in point.items() if name not in ("amplitude", *self.geometry.axes)}
+        wanted = (shape, [centre - round(centre) for centre in position])
+        kept, patch = self._last_patch
+        if wanted != kept:
+            patch = self.patch(point, position)
+            self._last_patch = (wanted, patch)
+        return patch
+
+    def sizes(self, parameters: Values) -> Array:
+        """How large some signals are: their SD or radius, or a quarter of their picture.
+
+        Parameters
+        ----------
+        parameters : dict of str to ndarray
+            Each parameter's value for each signal.
+
+        Returns
+        -------
+        ndarray
+            (signal, axis), in pixels along that axis.
+        """
+        name = self.shape.size_parameter
+        if name is None:
+            picture = np.reshape(self.pictures[0], (-1, *self.pictures.shape[-2:]))
+            return np.tile(picture.shape[-self.geometry.ndim :], (len(parameters["amplitude"]), 1)) / 4
+        widest = parameters[name] * np.maximum(parameters.get("aspect", 1), 1)
+        sizes = widest[:, None] / np.array(self.geometry.pixel_sides)
+        if f"{name}_z" in parameters:
+            sizes[:, 0] = parameters[f"{name}_z"]
+        return sizes
 
     def mean_picture(self) -> Array:
         """The signal alone in a whole image, averaged over its priors.
@@ -130,7 +167,7 @@ class SignalModel:
         columns = [prior.quantile(column) for prior, column in zip(self.priors.values(), points.T, strict=True)]
         total = np.zeros(self.geometry.shape)
         for values in np.transpose(columns).tolist():
-            total += self.render(dict(zip(self.priors, values, strict=True)))
+            self.add_to(total, dict(zip(self.priors, values, strict=True)))
         return total / _PICTURES_IN_MEAN
 
     def patch(self, point: Point, position: Position | None = None) -> Array:
@@ -148,65 +185,31 @@ class SignalModel:
         ndarray
             The blurred signal. Its middle pixel is the one nearest `position`, as `placed` expects.
         """
-        if position is None:
-            position = tuple(np.zeros(self.geometry.ndim))
-        blurred = self.shape.blurred_profile(point, self.blur, self.geometry.ndim)
+        grid = self.geometry.squeezed
+        position = (0.0,) * grid.ndim if position is None else position[-grid.ndim :]
+        blurred = self.shape.blurred_profile(point, self.blur, grid)
         if blurred:
-            return self._sampled(blurred, position, blur=0.0)
-        return self._sampled(self.shape.profile(point, self.pictures), position, self.blur)
-
-    def _sampled(self, profile: Profile, position: Position, blur: float) -> Array:
-        """A profile's pixels. One that has an edge, or is still to be blurred, is first sampled more finely."""
-        ndim = self.geometry.ndim
-        margin = _BLUR_REACH * blur
-        half_width = min(math.ceil(profile.reach + margin + 0.5), max(self.geometry.shape) + math.ceil(margin))
-        width = 2 * half_width + 1
-        per_pixel = _samples_per_pixel(half_width) if profile.hard_edged or blur else 1
-
-        places = _sample_places(half_width, per_pixel)
-        offsets = []
-        for axis, centre in enumerate(position):
-            along_axis = (width * per_pixel,) + (1,) * (ndim - 1 - axis)
-            offsets.append((places - (centre - round(centre))).reshape(along_axis))
-        samples = profile.values(offsets, 1 / per_pixel)
-        if blur:
-            samples = ndimage.gaussian_filter(samples, blur * per_pixel, mode="constant")
-
-        if per_pixel == 1:
-            return samples
-        if profile.hard_edged:
-            by_pixel = samples.reshape((width, per_pixel) * ndim)
-            return by_pixel.mean(axis=tuple(range(1, 2 * ndim, 2)))
-        pixel_centres = slice(per_pixel // 2, None, per_pixel)
-        return samples[(pixel_centres,) * ndim]
-
-
-@lru_cache(maxsize=256)
-def _sample_places(half_width: int, per_pixel: int) -> Array:
-    """Each sample's offset from the middle pixel of a patch, along one axis. Every trial needs it."""
-    return (np.arange((2 * half_width + 1) * per_pixel) - per_pixel // 2) / per_pixel - half_width
-
-
-def _samples_per_pixel(half_width: int) -> int:
-    """Odd, so that one sample is on the pixel's centre. Large shapes need fewer, and can afford fewer."""
-    if half_width < 64:
-        return 5
-    if half_width <= 400:
-        return 3
-    return 1
+            patch = sampled(blurred, position, grid, blur=0.0)
+        else:
+            patch = sampled(self.shape.profile(point, self.pictures, grid), position, grid, self.blur)
+        return patch if grid.ndim == self.geometry.ndim else patch[np.newaxis]
 
 
 def placed(patch: Array, position: Position, geometry: Geometry) -> Array:
     """An image that holds a patch, with its middle pixel on the pixel nearest `position`. The edges may cut it."""
     image = np.zeros(geometry.shape)
+    in_image, in_patch = _overlap(patch, position, geometry)
+    image[in_image] = patch[in_patch]
+    return image
+
+
+def _overlap(patch: Array, position: Position, geometry: Geometry) -> tuple[tuple[slice, ...], tuple[slice, ...]]:
+    """The part of an image that a patch at `position` covers, and the same part of the patch. It may be empty."""
     in_image, in_patch = [], []
     for centre, patch_length, image_length in zip(position, patch.shape, geometry.shape, strict=True):
         corner = round(centre) - patch_length // 2
         start = max(corner, 0)
-        stop = min(corner + patch_length, image_length)
-        if start >= stop:
-            return image
+        stop = max(min(corner + patch_length, image_length), start)
         in_image.append(slice(start, stop))
         in_patch.append(slice(start - corner, stop - corner))
-    image[*in_image] = patch[*in_patch]
-    return image
+    return tuple(in_image), tuple(in_patch)

@@ -8,6 +8,7 @@ import numpy as np
 
 from readerlab.core import limits
 from readerlab.core.errors import InputError
+from readerlab.core.plugins import Plugins, takes_plugins
 from readerlab.core.text import listed
 from readerlab.core.types import Array, Values
 from readerlab.protocols.condition import Condition
@@ -24,6 +25,7 @@ from readerlab.stimuli.completion import (
 from readerlab.stimuli.io.arranging import EarlierConditions, Lineups, arrange_files
 from readerlab.stimuli.io.description import ImportedCondition, describe_imports
 from readerlab.stimuli.io.pool import Pool
+from readerlab.stimuli.lesions import lesions_of_trials
 from readerlab.stimuli.precision import check_precision
 from readerlab.stimuli.synthesis import Synthesiser, Trials
 
@@ -136,6 +138,10 @@ class Source:
                 raise InputError(f"Some imported signals have a true '{name}' and others have none.")
         return truth
 
+    def counted_lesions(self, part: Part) -> Values | None:
+        """The long table of the signals, where an image may have any number of them."""
+        return self.synthesiser.counted_lesions(part, 0, self.counts[part])
+
     def backgrounds(self, part: Part, start: int, stop: int) -> Array:
         """Some trials' images before readerlab adds any signal or noise, as (trial, alternative, row, column)."""
         if not self.pool:
@@ -147,6 +153,11 @@ class Source:
         """Some trials' finished images. The first alternative holds the signal."""
         backgrounds = self.backgrounds(part, start, stop)
         return backgrounds if self.condition.images else self.synthesiser.compose(part, start, backgrounds).images
+
+    def unprocessed_images(self, part: Part, start: int, stop: int) -> Array:
+        """The same trials' images as they were before the condition's processing."""
+        backgrounds = self.backgrounds(part, start, stop)
+        return backgrounds if self.condition.images else self.synthesiser.acquire(part, start, backgrounds).images
 
     def sample(self) -> Array:
         """The first few trials. For generated images their number doesn't depend on `task.trials`."""
@@ -221,7 +232,15 @@ def private_notes(sources: Mapping[str, Source]) -> list[str]:
     return [f"Columns not used: {listed(columns, 30)}."] if columns else []
 
 
-def generate(protocol: ProtocolLike, condition: str | None = None, start: int = 0, stop: int | None = None) -> Trials:
+@takes_plugins
+def generate(
+    protocol: ProtocolLike,
+    condition: str | None = None,
+    start: int = 0,
+    stop: int | None = None,
+    *,
+    plugins: Plugins | None = None,
+) -> Trials:
     """Make a condition's trials in memory, with no study folder. They are the ones that its study would hold.
 
     Parameters
@@ -233,6 +252,8 @@ def generate(protocol: ProtocolLike, condition: str | None = None, start: int = 
     start, stop : int, optional
         The trials to make, counted from 0 as in a slice. By default all of them. Generated images may go on past
         `task.trials`.
+    plugins : mapping, path or list of paths, optional
+        Your own functions by name, or the Python files that define them, for the protocol's `process`.
 
     Returns
     -------
@@ -257,4 +278,4 @@ def generate(protocol: ProtocolLike, condition: str | None = None, start: int = 
     truth = {parameter: values[start:stop] for parameter, values in source.truth("main").items()}
     images = source.images("main", start, stop)
     check_precision(source.synthesiser.model, images[:4])
-    return Trials(images, truth)
+    return Trials(images, truth, lesions_of_trials(source.counted_lesions("main"), start, stop))

@@ -15,6 +15,7 @@ from readerlab.core.disk import replacing
 from readerlab.core.errors import DamagedStudy
 from readerlab.core.types import Array, Values
 from readerlab.protocols.signals import ABSENT_PREFIX
+from readerlab.stimuli.lesions import lesions_of_trials
 from readerlab.study.record import Batch
 
 _PLACE = ("trial", "image")
@@ -67,16 +68,11 @@ class Cases:
 
     def trials(self, start: int, stop: int) -> Cases:
         """Those of some consecutive trials."""
-        lesions = self.counted_lesions
-        if lesions is not None:
-            rows = (start <= lesions["trial"]) & (lesions["trial"] < stop)
-            lesions = {name: values[rows] for name, values in lesions.items()}
-            lesions["trial"] -= start
         return Cases(
             {name: values[start:stop] for name, values in self.truth.items()},
             None if self.patients is None else self.patients[start:stop],
             None if self.image_numbers is None else self.image_numbers[start:stop],
-            lesions,
+            lesions_of_trials(self.counted_lesions, start, stop),
         )
 
     def save(self, path: Path) -> None:

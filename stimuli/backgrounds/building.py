@@ -8,7 +8,7 @@ from readerlab.protocols.spectra import PowerLawSpectrum, Spectrum
 from readerlab.stimuli.backgrounds.base import BackgroundModel
 from readerlab.stimuli.backgrounds.gaussian import GaussianBackground
 from readerlab.stimuli.backgrounds.lumpy import LumpyField
-from readerlab.stimuli.spectra import GaussianField
+from readerlab.stimuli.spectra import GaussianField, field_power
 
 
 @singledispatch
@@ -45,5 +45,6 @@ def _(settings: GaussianTexture, geometry: Geometry, blur: float) -> BackgroundM
 
 
 def _textured(settings: Texture, spectrum: Spectrum, geometry: Geometry, blur: float) -> BackgroundModel:
-    texture = GaussianField(spectrum, settings.sigma, geometry, wrap=settings.edges == "wrap", blur=blur)
+    power = field_power(spectrum, geometry, wrap=settings.edges == "wrap")
+    texture = GaussianField(power, settings.sigma, geometry, blur)
     return GaussianBackground(geometry, settings.level, texture)

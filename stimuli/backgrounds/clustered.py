@@ -6,6 +6,7 @@ import numba
 import numpy as np
 from scipy import ndimage
 
+from readerlab.core.errors import InputError
 from readerlab.core.geometry import Geometry
 from readerlab.core.types import Array
 from readerlab.protocols.backgrounds import ClusteredLumpy
@@ -69,23 +70,25 @@ class ClusteredField(BackgroundModel):
 
     def __init__(self, settings: ClusteredLumpy, geometry: Geometry, blur: float = 0) -> None:
         geometry.require_plane("A clustered lumpy background")
+        if geometry.plane.pixel_sides != (1, 1):
+            raise InputError("A clustered lumpy background needs square pixels. Give image.pixel_mm equal sides.")
         super().__init__(geometry, settings.level)
         self.settings = settings
         self.blur = blur
-        self.domain = geometry.doubled() if settings.edges == "extend" else geometry
+        self.domain = geometry.plane.doubled() if settings.edges == "extend" else geometry.plane
         self.is_stationary = settings.edges != "open"
         self.density = settings.clusters / geometry.pixels
 
     def draw(self, rng: np.random.Generator) -> Array:
         # The blur reaches in from pixels outside the image, so those are rendered too.
         margin = int(4 * self.blur + 0.5)
-        height, width = self.geometry.shape
+        height, width = self.geometry.plane.shape
         rows = np.arange(-margin, height + margin)
         columns = np.arange(-margin, width + margin)
         centres, angles = self.blobs(rng)
         blurred = ndimage.gaussian_filter(self.render(centres, angles, rows, columns), self.blur)
         image = blurred[margin : margin + height, margin : margin + width]
-        return (image + self.level).astype(np.float32)
+        return (image + self.level).astype(np.float32).reshape(self.geometry.shape)
 
     def blobs(self, rng: np.random.Generator) -> tuple[Array, Array]:
         """The blobs of one background: each one's row and column, and its angle."""
@@ -140,7 +143,7 @@ class ClusteredField(BackgroundModel):
         blobs = self.settings.blobs
         pairs = blobs + blobs**2 * self.domain.blur_power(self.settings.cluster_sigma)
         power = self.density * pairs * blob_power * self.domain.blur_power(self.blur)
-        return Covariance(self.geometry, terms=(Stationary(power),))
+        return Covariance(self.geometry, terms=(Stationary(np.array(power, ndmin=self.geometry.ndim)),))
 
     @cached_property
     def _mean_blob(self) -> tuple[float, Array]:

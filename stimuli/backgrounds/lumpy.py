@@ -22,6 +22,8 @@ _MOST_LUMPS_DRAWN = 20 * limits.LUMPS
 _WIDEST = 4
 """A lump's largest SD, in image widths."""
 _LUMPS_AT_ONCE = 1024
+_NEGLIGIBLE = 1e-7
+"""A lump that has fallen to this fraction of its peak is left out of a slice."""
 
 
 class _AxisIntegrals(NamedTuple):
@@ -37,7 +39,9 @@ class LumpyField(BackgroundModel):
     Attributes
     ----------
     sigma, amplitude : float
-        A lump's SD and peak, after blur.
+        A lump's SD in pixel widths, and its peak, after blur.
+    sigmas : tuple of float
+        That SD in pixels along each axis. A single slice is a plane, with two axes.
     spans : list of (float, float)
         Where a lump's centre can be along each axis.
     expected_lumps : float
@@ -48,12 +52,16 @@ class LumpyField(BackgroundModel):
 
     def __init__(self, settings: Lumpy, geometry: Geometry, blur: float = 0) -> None:
         super().__init__(geometry, settings.level)
+        self._grid = geometry.squeezed
         self.wrap = settings.edges == "wrap"
         # A blurred Gaussian is a wider Gaussian with the same integral.
         self.sigma = float(np.hypot(settings.sigma, blur))
-        self.amplitude = settings.amplitude * (settings.sigma / self.sigma) ** geometry.ndim
-        margin = _MARGIN * self.sigma if settings.edges == "extend" else 0.0
-        self.spans: list[Range] = [(-0.5 - margin, length - 0.5 + margin) for length in geometry.shape]
+        self.amplitude = settings.amplitude * (settings.sigma / self.sigma) ** self._grid.ndim
+        self.sigmas = self._grid.spread(self.sigma)
+        self.spans: list[Range] = []
+        for length, sigma in zip(self._grid.shape, self.sigmas, strict=True):
+            margin = _MARGIN * sigma if settings.edges == "extend" else 0.0
+            self.spans.append((-0.5 - margin, length - 0.5 + margin))
         self.density = settings.count / geometry.pixels
         self.expected_lumps = self.density * math.prod(high - low for low, high in self.spans)
         self._check_limits()
@@ -78,7 +86,7 @@ class LumpyField(BackgroundModel):
         """The lumps of one background, as (lump, axis)."""
         low, high = np.transpose(self.spans)
         count = rng.poisson(self.expected_lumps)
-        return low + (high - low) * rng.random((count, self.geometry.ndim))
+        return low + (high - low) * rng.random((count, self._grid.ndim))
 
     def render(self, centres: Array) -> Array:
         """The background that has lumps at these centres."""
@@ -87,49 +95,46 @@ class LumpyField(BackgroundModel):
             image += self._unit_lumps(centres[start : start + _LUMPS_AT_ONCE])
         image *= self.amplitude
         image += self.level
-        return image
+        return image.reshape(self.geometry.shape)
 
     def _unit_lumps(self, centres: Array) -> Array:
         """The sum of lumps with a peak of 1."""
-        first, *middle, last = [self.profiles(centres[:, axis], axis) for axis in range(self.geometry.ndim)]
-        # All axes but the last make the rows of the matrix product, which sums over the lumps.
-        rows = first.T
-        for profiles in middle:
-            rows = rows[..., None, :] * profiles.T
-        return rows @ last
+        profiles = [self.profiles(centres[:, axis], axis) for axis in range(self._grid.ndim)]
+        down, across = profiles[-2:]
+        if not self._grid.is_volume:
+            return down.T @ across
+        volume = np.empty(self._grid.shape, np.float32)
+        for index, peaks in enumerate(profiles[0].T):
+            near = peaks > _NEGLIGIBLE
+            volume[index] = (peaks[near, None] * down[near]).T @ across[near]
+        return volume
 
     def profiles(self, centres: Array, axis: int, dtype: type = np.float32) -> Array:
         """Unit Gaussians along one axis, as (centre, pixel)."""
-        length = self.geometry.shape[axis]
+        length, sigma = self._grid.shape[axis], self.sigmas[axis]
         offsets: Array = np.arange(length, dtype=dtype) - centres.astype(dtype)[:, None]
         if not self.wrap:
-            return self._gaussian_in_place(offsets)
+            return _gaussian_in_place(offsets, sigma)
         # On a periodic image, a pixel sees a lump's nearest copy and any others that reach it.
         offsets -= length * np.rint(offsets * (1 / length))
-        furthest = int(GAUSSIAN_REACH * self.sigma / length + 0.5)
+        furthest = int(GAUSSIAN_REACH * sigma / length + 0.5)
         other_copies = [offsets + copy * length for copy in range(-furthest, furthest + 1) if copy != 0]
-        profiles = self._gaussian_in_place(offsets)
+        profiles = _gaussian_in_place(offsets, sigma)
         for copy_offsets in other_copies:
-            profiles += self._gaussian_in_place(copy_offsets)
+            profiles += _gaussian_in_place(copy_offsets, sigma)
         return profiles
-
-    def _gaussian_in_place(self, offsets: Array) -> Array:
-        offsets *= offsets
-        offsets *= -0.5 / self.sigma**2
-        # The floor keeps products of two tails from becoming denormal, which is a hundred times slower.
-        np.maximum(offsets, -40, out=offsets)
-        return np.exp(offsets, out=offsets)
 
     @property
     def mean(self) -> Array:
         """By Campbell's theorem, the density of lumps times a lump's integral over its centre."""
         lump_integral = outer_product([integrals.profile for integrals in self._integrals])
-        return self.level + self.density * self.amplitude * lump_integral
+        return self.level + self.density * self.amplitude * lump_integral.reshape(self.geometry.shape)
 
     @property
     def covariance(self) -> Covariance:
         """By Campbell's theorem, the density of lumps times the integral of a lump's product at two pixels."""
-        first, *others = [integrals.product for integrals in self._integrals]
+        single_slice = [np.ones((1, 1))] if self._grid.ndim < self.geometry.ndim else []
+        first, *others = single_slice + [integrals.product for integrals in self._integrals]
         return Covariance(self.geometry, terms=(Separable((self.density * self.amplitude**2 * first, *others)),))
 
     @cached_property
@@ -138,10 +143,18 @@ class LumpyField(BackgroundModel):
         nodes, weights = np.polynomial.legendre.leggauss(4)
         integrals = []
         for axis, (low, high) in enumerate(self.spans):
-            panels = math.ceil((high - low) / max(self.sigma / 2, 0.1))
+            panels = math.ceil((high - low) / max(self.sigmas[axis] / 2, 0.1))
             width = (high - low) / panels
             centres = (low + width * (np.arange(panels)[:, None] + (nodes + 1) / 2)).ravel()
             profiles = self.profiles(centres, axis, np.float64)
             weighted = profiles * np.tile(weights * width / 2, panels)[:, None]
             integrals.append(_AxisIntegrals(weighted.sum(axis=0), weighted.T @ profiles))
         return integrals
+
+
+def _gaussian_in_place(offsets: Array, sigma: float) -> Array:
+    offsets *= offsets
+    offsets *= -0.5 / sigma**2
+    # The floor keeps products of two tails from becoming denormal, which is a hundred times slower.
+    np.maximum(offsets, -40, out=offsets)
+    return np.exp(offsets, out=offsets)

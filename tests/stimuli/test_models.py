@@ -143,7 +143,7 @@ def test_a_step_passes_on_the_statistics_that_it_states():
     model = model_of(background={"level": 30}, noise={"kind": "poisson"})
     background = model.background
     pipeline = Pipeline([*model.pipeline.steps, Gain(2)])
-    image = pipeline.apply(background.mean, Acquisition(None, {}, stream(1)))
+    image = pipeline.apply(background.mean, Acquisition(None, [], stream(1)))
     np.testing.assert_array_equal(image, 2 * model.compose(background.mean, None, {}, stream(1)))
     assert (pipeline.mean_after(background.mean) == 60).all()
     assert pipeline.covariance_after(background.mean, background.covariance) is None
