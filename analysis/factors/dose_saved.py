@@ -1,0 +1,135 @@
+"""Every observer's `equivalent_ratio`, at each setting of the other factors and overall, with what to say of them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from readerlab.analysis.factors.design import FactorDesign, Setting, level_text
+from readerlab.analysis.factors.equivalence import FURTHEST_EXTRAPOLATION, DoseCurves, DosePoints
+from readerlab.analysis.factors.series import Series
+from readerlab.analysis.inference import intervals
+from readerlab.analysis.measures.outcomes import Unavailable
+from readerlab.analysis.results import Row
+from readerlab.core.errors import InputError
+from readerlab.core.text import listed
+from readerlab.protocols.factors import Level
+
+EQUIVALENT_RATIO = "equivalent_ratio"
+OVERALL = "overall"
+"""Where a row's `at` would name a setting, this marks the ratio over all of them."""
+_SIGNIFICANT = 0.05
+_MOST_LISTED = 6
+
+
+@dataclass(frozen=True)
+class Ratio:
+    """One row of differences, and the curves behind it."""
+
+    row: Row
+    curves: DoseCurves
+    setting: Setting | None
+    """None for the ratio over several settings."""
+
+
+class DoseSaved:
+    """The ratios of `along` at which the levels of `compare` score alike.
+
+    Attributes
+    ----------
+    ratios : list of Ratio
+    notes : list of str
+        Which ratios were refused and why, and which should be quoted with care.
+    """
+
+    def __init__(
+        self, design: FactorDesign, all_series: Sequence[Series], compare: str, along: str, reference: str | None
+    ) -> None:
+        if along == compare:
+            raise InputError("--compare and --along must name different factors, as in --compare recon --along dose.")
+        if not design.is_quantity(along):
+            levels = listed([level_text(level) for level in design.levels(along)], _MOST_LISTED)
+            raise InputError(f"--along needs a factor whose levels are numbers above 0, but {along} has {levels}.")
+        self.design = design
+        self.compare = compare
+        self.along = along
+        self.ratios: list[Ratio] = []
+        self._refused: dict[str, list[str]] = {}
+        for series in all_series:
+            ratios = [ratio for levels in design.level_pairs(compare, reference) for ratio in self._of(series, levels)]
+            _adjust_p_values([ratio.row for ratio in ratios if ratio.setting is not None])
+            _adjust_p_values([ratio.row for ratio in ratios if ratio.setting is None])
+            self.ratios += ratios
+        self.notes = [
+            f"No ratio of {along} for {listed(names, _MOST_LISTED)}: {reason}."
+            for reason, names in self._refused.items()
+        ]
+        self.notes += self._cautions()
+
+    def _of(self, series: Series, levels: tuple[Level, Level]) -> list[Ratio]:
+        settings = []
+        for setting in self.design.settings([self.compare, self.along]):
+            scored = Setting(setting.levels, [name for name in setting.conditions if name in series.groups])
+            if all(self.design.with_level(scored, self.compare, level) for level in levels):
+                settings.append(scored)
+        ratios = [self._ratio(series, levels, [setting]) for setting in settings]
+        if len(settings) > 1:
+            ratios.append(self._ratio(series, levels, settings))
+        return [ratio for ratio in ratios if ratio is not None]
+
+    def _ratio(self, series: Series, levels: tuple[Level, Level], settings: list[Setting]) -> Ratio | None:
+        setting = settings[0] if len(settings) == 1 else None
+        row: Row = {"measure": EQUIVALENT_RATIO, "a": level_text(levels[0]), "b": level_text(levels[1])}
+        row |= {"reader": series.reader, "kind": series.kind, "comparison": "equivalence"}
+        row |= {"factor": self.compare, "along": self.along}
+        row |= {"at": OVERALL} if setting is None else setting.columns
+        try:
+            curves = DoseCurves(series, DosePoints.of(self.design, settings, self.compare, self.along, levels))
+            if curves.extrapolation > FURTHEST_EXTRAPOLATION:
+                raise Unavailable(
+                    f"the levels score alike only if a curve is extrapolated by more than a factor of "
+                    f"{FURTHEST_EXTRAPOLATION:g} in {self.along}. Measure a wider range of it, or more images"
+                )
+            row |= curves.numbers() | curves.departure_from_parallel()
+        except Unavailable as reason:
+            self._refused.setdefault(str(reason), []).append(self._name(row))
+            return None
+        return Ratio(row | {"interval": "fieller"}, curves, setting)
+
+    def _name(self, row: Row) -> str:
+        """Whose ratio a row is, and as much of where as is needed."""
+        details = [row["at"]] if "at" in row else []
+        if len(self.design.levels(self.compare)) > 2:
+            details.insert(0, f"{row['a']} over {row['b']}")
+        who = row["reader"] or "the readers"
+        return f"{who} ({'; '.join(details)})" if details else who
+
+    def _cautions(self) -> list[str]:
+        rows = [ratio.row for ratio in self.ratios]
+        notes = []
+        for row in rows:
+            if row.get("p_parallel", 1) < _SIGNIFICANT:
+                notes.append(
+                    f"The curves of {self._name(row)} are not parallel (p = {row['p_parallel']:.2g}), so its ratio is "
+                    f"an average: it runs from {row['ratio_at_lowest']:.3g} at the lowest {self.along} "
+                    f"to {row['ratio_at_highest']:.3g} at the highest."
+                )
+        unbounded = [self._name(row) for row in rows if row.get("high") == math.inf]
+        if unbounded:
+            notes.append(
+                f"The score of {listed(unbounded, _MOST_LISTED)} does not clearly change with {self.along}, so any "
+                "ratio is possible, and the interval is unbounded."
+            )
+        extended = [self._name(ratio.row) for ratio in self.ratios if ratio.curves.extrapolation > 1]
+        if extended:
+            notes.append(
+                f"The ratio of {listed(extended, _MOST_LISTED)} rests on curves that are extrapolated a little past "
+                f"the measured range of {self.along}."
+            )
+        return notes
+
+
+def _adjust_p_values(rows: list[Row]) -> None:
+    for row, p in zip(rows, intervals.holm([row["p"] for row in rows]), strict=True):
+        row["p_adjusted"] = p
