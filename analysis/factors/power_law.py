@@ -1,4 +1,4 @@
-"""Fitting d′ as a power of the dose, with ln d′ linear in the parameters, to scores that may be perfect or at chance."""
+"""Fitting d′ as a power of the dose, to scores that may be perfect or at chance."""
 
 from __future__ import annotations
 
