@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from readerlab.core.geometry import Geometry
 from readerlab.core.text import counted
 from readerlab.protocols.backgrounds import Flat
 from readerlab.protocols.condition import Condition
-from readerlab.report.methods.phrases import phrase, signal_phrase
+from readerlab.report.methods.phrases import extent, length, phrase, processing_phrase
+from readerlab.report.methods.signal_phrases import count_phrase, signal_phrase
 from readerlab.report.wording import grouped_by_value, listing, sentence, span
 from readerlab.study.folder import Study
 
@@ -21,6 +23,7 @@ _MOST_WINDOWS = 4
 def image_sentences(study: Study) -> Iterator[str]:
     """What every condition's images were, where they came from, and what the conditions have in common."""
     yield from _conditions(study)
+    yield from _processing(study)
     yield from _patients(study)
     yield from _shared_draws(study)
     yield _windows(study)
@@ -60,25 +63,57 @@ def _levels(swept: Mapping[str, Mapping[str, Any]], key: str) -> str:
 def _aspects(condition: Condition) -> dict[str, str]:
     """The end of a sentence on each side of a condition's images, by the sentence's start."""
     geometry = condition.geometry
-    size = f"{' by '.join(str(length) for length in geometry.shape)} pixels"
-    if geometry.pixel_mm:
-        size += f" of {geometry.pixel_mm:.4g} mm"
-    aspects = {"Images were": size}
+    aspects = {"Images were": _grid(geometry)}
     if condition.images:
         aspects["Signal-present and signal-absent images were"] = "imported"
         if condition.signal:
-            aspects["Their signal was described as"] = signal_phrase(condition.signal, imported=True)
+            aspects["Their signal was described as"] = signal_phrase(condition.signal, geometry, imported=True)
         return aspects
-    aspects["The background was"] = phrase(condition.background)
+    aspects["The background was"] = phrase(condition.background, geometry)
     if condition.signal:
-        aspects["The signal was"] = signal_phrase(condition.signal)
+        aspects["The signal was"] = signal_phrase(condition.signal, geometry)
+    if condition.signal and condition.signal.count:
+        subject = "Half of the images had no signal. In the others, the number of signals was"
+        aspects[subject] = count_phrase(condition.signal, geometry)
     if condition.absent_signal:
-        aspects["The other class's signal was"] = signal_phrase(condition.absent_signal)
+        aspects["The other class's signal was"] = signal_phrase(condition.absent_signal, geometry)
     if condition.image.blur:
-        aspects["The system's blur was"] = f"a Gaussian of SD {condition.image.blur:.4g} pixels"
+        aspects["The system's blur was"] = f"a Gaussian of SD {length(condition.image.blur, geometry)}"
     if condition.noise:
-        aspects["The added noise was"] = ", plus ".join(phrase(noise) for noise in condition.noise)
+        aspects["The added noise was"] = ", plus ".join(phrase(noise, geometry) for noise in condition.noise)
     return aspects
+
+
+def _grid(geometry: Geometry) -> str:
+    words = extent(geometry.plane.shape)
+    if geometry.spacing_mm:
+        sides = dict.fromkeys(f"{side:.4g}" for side in geometry.spacing_mm[-2:])
+        words += f" of {' by '.join(sides)} mm"
+    if not geometry.is_volume:
+        return words
+    apart = f" {geometry.spacing_mm[0]:.4g} mm apart" if geometry.spacing_mm else ""
+    return f"volumes of {counted(geometry.length('z'), 'slice')}{apart}, each {words}"
+
+
+def _processing(study: Study) -> Iterator[str]:
+    """Every condition's steps are given, even in a sweep, since they are usually what the study is about."""
+    phrases = {
+        name: processing_phrase(condition.process, condition.geometry)
+        for name, condition in study.protocol.conditions.items()
+        if condition.process
+    }
+    for words, names in grouped_by_value(phrases).items():
+        if names == study.conditions:
+            yield f"The images were then processed by {words}."
+        else:
+            yield f"In {_some(names)}, the images were then processed by {words}."
+
+
+def _some(names: list[str]) -> str:
+    """Conditions by name. The names that a sweep makes have commas of their own."""
+    if any("," in name for name in names):
+        return listing(f"'{name}'" for name in names)
+    return listing(names)
 
 
 def _patients(study: Study) -> Iterator[str]:
@@ -127,19 +162,34 @@ def _shared_draws(study: Study) -> Iterator[str]:
     for names, draws in grouped_by_value(shared).items():
         where = "every condition" if len(names) == len(conditions) else listing(names)
         yield f"Each case had the same random draws for its {listing(draws)} in {where}."
+    paired = _paired_conditions(study)
+    for names in paired:
+        yield f"Each case had the same noise in {_some(names)}."
     if any(_draws(condition) for condition in conditions.values()):
         if len(conditions) > 1:
-            yield f"{'All other' if shared else 'All'} random draws were independent between conditions."
+            yield f"{'All other' if shared or paired else 'All'} random draws were independent between conditions."
         yield f"The seed was {common.seed}."
+
+
+def _paired_conditions(study: Study) -> list[list[str]]:
+    """The groups of conditions that take their noise from one of them, where not all conditions share it anyway."""
+    conditions, share = study.protocol.conditions, study.protocol.common.share
+    if not share or "noise" in share:
+        return []
+    origins = {name: condition.noise_from or name for name, condition in conditions.items() if condition.noise}
+    return [names for names in grouped_by_value(origins).values() if len(names) > 1]
 
 
 def _draws(condition: Condition) -> set[str]:
     """What is drawn at random to make a condition's images. For imported ones, nothing is."""
     if condition.images:
         return set()
+    priors = list(condition.priors().values())
+    if condition.signal and condition.signal.count:
+        priors.append(condition.signal.count)
     is_drawn = {
         "background": not condition.uses_files and not isinstance(condition.background, Flat),
-        "signal": any(prior.is_random for prior in condition.priors().values()),
+        "signal": any(prior.is_random for prior in priors),
         "noise": bool(condition.noise),
     }
     return {draw for draw in is_drawn if is_drawn[draw]}

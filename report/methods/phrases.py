@@ -1,34 +1,36 @@
-"""A protocol's backgrounds, noise, signals and priors as noun phrases.
+"""A protocol's backgrounds, noise and processing as noun phrases.
 
 A kind with no phrase of its own here is called by its name, so a new one needs nothing from this file.
 """
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import singledispatch
 
-from readerlab.protocols import backgrounds, noise, spectra
-from readerlab.protocols.priors import Prior
+from readerlab.core.geometry import Geometry, Shape
+from readerlab.protocols import backgrounds, noise, processing, spectra
 from readerlab.protocols.section import Family
-from readerlab.protocols.signals import Signal, is_position, is_size
 from readerlab.report.wording import listing
 
 _EDGES = {"extend": "", "wrap": ", periodic", "open": ", with every centre inside the image"}
-_SHAPES = {"gaussian": "a Gaussian", "ellipse": "an ellipse", "gabor": "a Gabor patch", "image": "a given picture"}
-_PARAMETERS = {
-    "amplitude": "peak amplitude",
-    "sigma": "SD",
-    "aspect": "aspect ratio",
-    "index": "picture number",
-    "x": "column",
-    "y": "row",
-}
-_UNITS = {"angle": " degrees", "phase": " degrees", "frequency": " cycles per pixel"}
+
+
+def length(pixels: float, geometry: Geometry) -> str:
+    """Such as "3 pixels (1.5 mm)"."""
+    words = "1 pixel" if pixels == 1 else f"{pixels:.4g} pixels"
+    return f"{words} ({pixels * geometry.pixel_mm:.4g} mm)" if geometry.pixel_mm else words
+
+
+def extent(shape: Shape) -> str:
+    """Such as "3 by 5 pixels"."""
+    unit = "voxels" if Geometry(shape).is_volume else "pixels"
+    return f"{' by '.join(str(side) for side in shape)} {unit}"
 
 
 @singledispatch
-def phrase(settings: Family) -> str:
-    """A background, a noise or a spectrum, to follow "the background was" or the like."""
+def phrase(settings: Family, geometry: Geometry) -> str:
+    """A background, a noise, a spectrum or a step, to follow "the background was" or the like."""
     return f"of the kind '{getattr(settings, settings.tag)}'"
 
 
@@ -37,30 +39,30 @@ def _on_level(background: backgrounds.Background) -> str:
 
 
 @phrase.register
-def _(flat: backgrounds.Flat) -> str:
+def _(flat: backgrounds.Flat, geometry: Geometry) -> str:
     return f"flat, at a level of {flat.level:g}"
 
 
 @phrase.register
-def _(lumpy: backgrounds.Lumpy) -> str:
+def _(lumpy: backgrounds.Lumpy, geometry: Geometry) -> str:
     return (
         f"lumpy, with on average {lumpy.count:g} Gaussian lumps of peak {lumpy.amplitude:g} "
-        f"and SD {lumpy.sigma:.4g} pixels{_EDGES[lumpy.edges]}{_on_level(lumpy)}"
+        f"and SD {length(lumpy.sigma, geometry)}{_EDGES[lumpy.edges]}{_on_level(lumpy)}"
     )
 
 
 @phrase.register
-def _(lumpy: backgrounds.ClusteredLumpy) -> str:
+def _(lumpy: backgrounds.ClusteredLumpy, geometry: Geometry) -> str:
     long, short = lumpy.half_axes
     return (
-        f"clustered lumpy, with on average {lumpy.clusters:g} clusters of SD {lumpy.cluster_sigma:.4g} pixels, each of "
-        f"{lumpy.blobs:g} blobs of peak {lumpy.amplitude:g}, half-axes {long:.4g} and {short:.4g} pixels, "
+        f"clustered lumpy, with on average {lumpy.clusters:g} clusters of SD {length(lumpy.cluster_sigma, geometry)}, each of "
+        f"{lumpy.blobs:g} blobs of peak {lumpy.amplitude:g}, half-axes {length(long, geometry)} and {length(short, geometry)}, "
         f"α = {lumpy.alpha:g} and β = {lumpy.beta:g}{_EDGES[lumpy.edges]}{_on_level(lumpy)}"
     )
 
 
 @phrase.register
-def _(texture: backgrounds.PowerLaw) -> str:
+def _(texture: backgrounds.PowerLaw, geometry: Geometry) -> str:
     return (
         f"a Gaussian texture of SD {texture.sigma:g} with a power-law spectrum of exponent {texture.exponent:g}"
         f"{_EDGES[texture.edges]}{_on_level(texture)}"
@@ -68,99 +70,103 @@ def _(texture: backgrounds.PowerLaw) -> str:
 
 
 @phrase.register
-def _(texture: backgrounds.GaussianTexture) -> str:
+def _(texture: backgrounds.GaussianTexture, geometry: Geometry) -> str:
     return (
-        f"a Gaussian texture of SD {texture.sigma:g} with {phrase(texture.spectrum)}"
+        f"a Gaussian texture of SD {texture.sigma:g} with {phrase(texture.spectrum, geometry)}"
         f"{_EDGES[texture.edges]}{_on_level(texture)}"
     )
 
 
 @phrase.register
-def _(real: backgrounds.RealBackground) -> str:
+def _(real: backgrounds.RealBackground, geometry: Geometry) -> str:
     return f"{'tiled' if real.tile else 'taken'} from imported images{_on_level(real)}"
 
 
 @phrase.register
-def _(gaussian: noise.GaussianNoise) -> str:
-    if gaussian.spectrum is None:
-        return f"white and Gaussian with an SD of {gaussian.sigma:g}"
-    return f"Gaussian with an SD of {gaussian.sigma:g} and {phrase(gaussian.spectrum)}{_EDGES[gaussian.edges]}"
+def _(gaussian: noise.GaussianNoise, geometry: Geometry) -> str:
+    words = f"white and Gaussian with an SD of {gaussian.sigma:g}"
+    if gaussian.spectrum:
+        words = f"Gaussian with an SD of {gaussian.sigma:g} and {phrase(gaussian.spectrum, geometry)}"
+    if gaussian.slice_correlation is not None and geometry.has_depth:
+        words += (
+            f" within each slice, and had a correlation of {gaussian.slice_correlation:g} between neighbouring slices, "
+            "which fell exponentially with distance"
+        )
+    if gaussian.spectrum or gaussian.slice_correlation:
+        words += _EDGES[gaussian.edges]
+    return words
 
 
 @phrase.register
-def _(poisson: noise.PoissonNoise) -> str:
+def _(poisson: noise.PoissonNoise, geometry: Geometry) -> str:
     return f"Poisson with a pixel value of {poisson.gain:g} for each photon"
 
 
 @phrase.register
-def _(spectrum: spectra.Spectrum) -> str:
+def _(spectrum: spectra.Spectrum, geometry: Geometry) -> str:
     return f"a {getattr(spectrum, spectrum.tag)} spectrum"
 
 
 @phrase.register
-def _(spectrum: spectra.FileSpectrum | spectra.ImagesSpectrum) -> str:
+def _(spectrum: spectra.FileSpectrum | spectra.ImagesSpectrum, geometry: Geometry) -> str:
     return "a measured spectrum"
 
 
 @phrase.register
-def _(spectrum: spectra.PowerLawSpectrum) -> str:
+def _(spectrum: spectra.PowerLawSpectrum, geometry: Geometry) -> str:
     return f"a power-law spectrum of exponent {spectrum.exponent:g}"
 
 
 @phrase.register
-def _(spectrum: spectra.BandPassSpectrum) -> str:
+def _(spectrum: spectra.BandPassSpectrum, geometry: Geometry) -> str:
     return f"a band-pass spectrum that peaks at {spectrum.peak:g} cycles per pixel"
 
 
 @phrase.register
-def _(spectrum: spectra.LowPassSpectrum) -> str:
-    return f"the spectrum of white noise smoothed by a Gaussian of SD {spectrum.length:.4g} pixels"
+def _(spectrum: spectra.LowPassSpectrum, geometry: Geometry) -> str:
+    return f"the spectrum of white noise smoothed by a Gaussian of SD {length(spectrum.length, geometry)}"
 
 
-def signal_phrase(signal: Signal, imported: bool = False) -> str:
-    """Such as "a disk with peak amplitude 3 and radius 2 pixels, at the image's centre".
-
-    Defaults say nothing about a signal that came with `imported` images, so only what was stated is given.
-    """
-    shape = getattr(signal, signal.tag)
-    priors = signal.parameters
-    if imported:
-        priors = {name: prior for name, prior in priors.items() if name in signal.model_fields_set}
-    appearance = [_parameter(name, prior) for name, prior in priors.items() if not is_position(name)]
-    place = [_parameter(name, prior) for name, prior in priors.items() if is_position(name)]
-    words = _SHAPES.get(shape, f"a {shape}")
-    if appearance:
-        words += f" with {listing(appearance)}"
-    if place:
-        words += f", centred at {listing(place)}"
-    elif not imported:
-        words += ", at the image's centre"
-    if signal.insertion == "multiplicative":
-        words += ", as a fraction of the background"
-    return words
+@phrase.register
+def _(step: processing.GaussianFilter, geometry: Geometry) -> str:
+    return f"a Gaussian filter of SD {length(step.sigma, geometry)}"
 
 
-def _parameter(name: str, prior: Prior) -> str:
-    unit = _UNITS.get(name, "")
-    if is_size(name):
-        unit = " pixel" if prior.support == (1, 1) else " pixels"
-    return f"{_PARAMETERS.get(name, name)} {_prior(prior)}{unit}"
+@phrase.register
+def _(step: processing.UnsharpMask, geometry: Geometry) -> str:
+    return f"an unsharp mask of SD {length(step.sigma, geometry)} and amount {step.amount:g}"
 
 
-def _prior(prior: Prior) -> str:
-    low, high = prior.support
-    match prior.as_toml():
-        case {"uniform": _}:
-            return f"uniform from {low:.4g} to {high:.4g}"
-        case {"log_uniform": _}:
-            return f"log-uniform from {low:.4g} to {high:.4g}"
-        case {"normal": [mean, sd], "limits": _}:
-            return f"normal with mean {mean:.4g} and SD {sd:.4g}, cut to between {low:.4g} and {high:.4g}"
-        case {"normal": [mean, sd]}:
-            return f"normal with mean {mean:.4g} and SD {sd:.4g}"
-        case {"choice": values, "weights": weights} if len(set(weights)) > 1:
-            odds = ":".join(f"{weight:g}" for weight in weights)
-            return f"drawn at odds of {odds} from {listing(f'{value:.4g}' for value in values)}"
-        case {"choice": values}:
-            return f"drawn from {listing(f'{value:.4g}' for value in values)}"
-    return f"random between {low:.4g} and {high:.4g}" if prior.is_random else f"{low:.4g}"
+@phrase.register
+def _(step: processing.MedianFilter, geometry: Geometry) -> str:
+    return f"a median filter of {extent(step.window(geometry))}"
+
+
+@phrase.register
+def _(step: processing.TotalVariation, geometry: Geometry) -> str:
+    return f"total-variation denoising (Chambolle 2004) with a weight of {step.weight:g}"
+
+
+@phrase.register
+def _(step: processing.NonLocalMeans, geometry: Geometry) -> str:
+    return (
+        f"non-local means (Buades, Coll and Morel 2005) with h = {step.h:g} and patches {step.patch_size} pixels wide, "
+        f"sought within {step.distance(geometry)} pixels"
+    )
+
+
+@phrase.register
+def _(step: processing.PluginStep, geometry: Geometry) -> str:
+    options = [f"{key} = {value!r}" for key, value in step.options.items()]
+    return f"the function '{step.name}'" + (f" with {listing(options)}" if options else "")
+
+
+def processing_phrase(steps: Sequence[processing.Processing], geometry: Geometry) -> str:
+    """Such as "a median filter of 3 by 3 pixels, then a Gaussian filter of SD 1 pixel"."""
+    phrases = []
+    for step in steps:
+        if step.each_slice and geometry.is_volume:
+            phrases.append(f"{phrase(step, geometry.plane)} on each slice")
+        else:
+            phrases.append(phrase(step, geometry))
+    return ", then ".join(phrases)
