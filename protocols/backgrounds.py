@@ -108,7 +108,9 @@ class RealBackground(Background, Cutting):
     files: PatientFiles | None = about("File, folder or pattern, or a list of them.", None)
     manifest: PatientFiles | None = about("Table of files and patients, instead of `files`.", None)
     tile: bool = about("Cut every image into as many regions as fit.", False)
-    within: tuple[Range, Range] | None = about("Tile only `[[x0, x1], [y0, y1]]`.", None)
+    within: tuple[Range, ...] | None = about(
+        "Tile only `[[x0, x1], [y0, y1]]`, and in a volume `[z0, z1]`.", None, min_length=2, max_length=3
+    )
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

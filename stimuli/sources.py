@@ -197,7 +197,12 @@ def complete_protocol(source: ProtocolLike) -> Protocol:
 def open_sources(protocol: ProtocolLike) -> tuple[Protocol, dict[str, Source]]:
     """The completed protocol, which a study freezes, and each of its conditions with one numbering of patients."""
     protocol = complete_protocol(protocol)
-    return protocol, {source.name: source for source in _each_source(protocol, list(protocol.conditions))}
+    return protocol, sources_of(protocol)
+
+
+def sources_of(protocol: Protocol) -> dict[str, Source]:
+    """Each condition of a completed protocol, with one numbering of patients."""
+    return {source.name: source for source in _each_source(protocol, list(protocol.conditions))}
 
 
 def _each_source(protocol: Protocol, names: list[str]) -> Iterator[Source]:

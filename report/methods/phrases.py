@@ -55,8 +55,9 @@ def _(lumpy: backgrounds.Lumpy, geometry: Geometry) -> str:
 def _(lumpy: backgrounds.ClusteredLumpy, geometry: Geometry) -> str:
     long, short = lumpy.half_axes
     return (
-        f"clustered lumpy, with on average {lumpy.clusters:g} clusters of SD {length(lumpy.cluster_sigma, geometry)}, each of "
-        f"{lumpy.blobs:g} blobs of peak {lumpy.amplitude:g}, half-axes {length(long, geometry)} and {length(short, geometry)}, "
+        f"clustered lumpy, with on average {lumpy.clusters:g} clusters of SD {length(lumpy.cluster_sigma, geometry)}, "
+        f"each of {lumpy.blobs:g} blobs of peak {lumpy.amplitude:g}, "
+        f"half-axes {length(long, geometry)} and {length(short, geometry)}, "
         f"α = {lumpy.alpha:g} and β = {lumpy.beta:g}{_EDGES[lumpy.edges]}{_on_level(lumpy)}"
     )
 
