@@ -181,7 +181,7 @@ class LocalisationCosts(Costs):
 
 
 class QuadraticCosts(Costs):
-    """Eq. 31 on the estimated parameters, or Eq. 72 where the absent class's are estimated too. Lengths are physical."""
+    """Eq. 31 on the estimated parameters, or Eq. 72 where the absent class's are estimated too."""
 
     kind: Literal["quadratic"] = "quadratic"
     c00: NonNegative = about("Weight of a true negative's squared error (Eq. 72 only).", 1.0)

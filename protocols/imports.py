@@ -1,12 +1,13 @@
 """The keys that bring in the user's own images: the `[images]` table, and those it shares with real backgrounds."""
 
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
-from pydantic import model_validator
+from pydantic import field_validator, model_validator
 
 from readerlab.core import limits
 from readerlab.core.errors import InputError
 from readerlab.core.geometry import PLANE_AXES
+from readerlab.protocols.factors import Level
 from readerlab.protocols.section import PatientFiles, Section, about
 
 
@@ -17,7 +18,8 @@ class Cutting(Section):
     """Whether the files hold both classes, rather than backgrounds for readerlab's signals."""
 
     regions: tuple[dict[str, float], ...] = about(
-        "Centres to cut `image.size` around, as `{ x = 160, y = 94 }`. Other keys are that signal's true parameters.",
+        "Centres to cut `image.size` around, as `{ x = 160, y = 94 }`, with `z` in a volume. `name` names one, and "
+        "other keys are its signal's true parameters.",
         (),
     )
     jitter: int = about(
@@ -26,6 +28,8 @@ class Cutting(Section):
         ge=0,
         le=limits.IMAGE_SIDE,
     )
+    jitter_z: int = about("Likewise, by up to this many slices of a volume.", 0, ge=0, le=limits.IMAGE_SIDE)
+    subtract_mean: bool = about("Level each image, as it is cut, by subtracting its own mean.", False)
     group: Literal["patient", "file", "image"] = about(
         "What counts as one patient. `patient`: the manifest's column, else the DICOM patient, else a NIfTI or "
         "MetaImage volume, else each of a class's several stacks or folders, else each image.",
@@ -38,6 +42,26 @@ class Cutting(Section):
     columns: dict[str, str] = about(
         'What the manifest\'s columns hold, where their names don\'t say: `{ patient = "donor", dose = "ignore" }`.', {}
     )
+
+    factors: tuple[str, ...] = about(
+        "The manifest's columns that are factors. Each combination of their levels makes a condition, as does each of "
+        "a pattern's `{placeholders}`.",
+        (),
+    )
+    select: dict[str, Level] = about(
+        'Use only the files with these levels, as `{ recon = "fbp" }`. Default: the condition\'s own levels.', {}
+    )
+    same_scans: tuple[str, ...] = about(
+        "The factors whose levels are made from the same scans, in the same order, so that their cases pair.", ()
+    )
+
+    @field_validator("regions", mode="before")
+    @classmethod
+    def _without_names(cls, regions: Any) -> Any:
+        """A region's name matters only as the level of a factor."""
+        if not isinstance(regions, list) or not all(isinstance(region, dict) for region in regions):
+            return regions
+        return [{key: value for key, value in region.items() if key != "name"} for region in regions]
 
     @model_validator(mode="after")
     def _regions_have_centres(self) -> Self:
@@ -63,6 +87,9 @@ class ImportedImages(Cutting):
     present: PatientFiles | None = about("File, folder or pattern, or a list of them.", None)
     absent: PatientFiles | None = about("Likewise, without the signal.", None)
     manifest: PatientFiles | None = about("Table of files, truth and patients, instead of the two above.", None)
+    pad: bool = about(
+        "Show each image whole, padded at its far edges up to `image.size`, instead of cutting it.", False
+    )
     region_factor: str | None = about(
         "Make each region a condition, as a level of the factor with this name. By default regions are pooled.", None
     )
@@ -78,4 +105,6 @@ class ImportedImages(Cutting):
         only_manifest = self.manifest and not self.present and not self.absent
         if not (only_classes or only_manifest):
             raise InputError("give either both 'present' and 'absent', or a 'manifest'.")
+        if self.pad and (self.regions or self.jitter or self.jitter_z):
+            raise InputError("'pad' shows each image whole, so it goes with neither regions nor jitter.")
         return self

@@ -64,6 +64,8 @@ def respelled(value: Any, levels_of_names: int = 0, depth: int = 0) -> Any:
                 item = _respelled_steps(item, depth + 1)
             else:
                 item = respelled(item, _NAMED_TABLES.get(key, 0), depth + 1)
+            if key in ("factors", "same_scans") and isinstance(item, str) and depth:
+                item = [item]
             if key == "kind" and isinstance(item, str):
                 item = _SYNONYMS.get(spelled(item), item)
         if key in table and not (isinstance(item, dict) and isinstance(table[key], dict)):

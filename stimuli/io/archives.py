@@ -12,7 +12,7 @@ from readerlab.core.geometry import Shape
 from readerlab.core.sheets import BLANKS
 from readerlab.core.text import name_key
 from readerlab.core.types import Array
-from readerlab.stimuli.io.scan import Scan, check_pixel_count
+from readerlab.stimuli.io.scan import Scan, VolumesInFile
 
 CLASSES = ("present", "absent")
 SAVE_CELLS = "A cell array is not read: save each cell in a file of its own, which counts as one patient."
@@ -29,7 +29,6 @@ def choose_array(shapes: Mapping[str, Shape], wanted: str, path: Path) -> str:
         raise InputError(f"name one of its arrays ({', '.join(images)}) as {path.name}#NAME.")
     else:
         raise InputError(f"none of its arrays ({', '.join(shapes)}) is an image or a stack of images. {SAVE_CELLS}")
-    check_pixel_count(shapes[name])
     return name
 
 
@@ -92,12 +91,14 @@ def is_exported_class(shapes: Mapping[str, Shape], name: str) -> bool:
     return key in CLASSES and group in exported_groups(shapes)
 
 
-def exported_scan(path: Path, name: str, images: Array, patients: Array | None, pixel_mm: Array | None) -> Scan:
+def exported_scan(
+    path: Path, name: str, frames: Array | VolumesInFile, patients: Array | None, pixel_mm: Array | None
+) -> Scan:
     """One class of an exported condition. With more than two alternatives, each case has several absent images."""
-    scan = Scan(path, images.reshape(-1, *images.shape[-2:]), name)
+    scan = Scan(path, frames, name)
     if patients is not None:
         numbers = patients[:, 0] if name.endswith("/present") else patients[:, 1:].ravel()
         scan.patients = [f"{path.resolve()} {number}" for number in numbers]
     if pixel_mm is not None:
-        scan.spacing_mm = (pixel_mm.item(), pixel_mm.item())
+        scan.spacing_mm = tuple(np.broadcast_to(pixel_mm.ravel(), scan.geometry.ndim).tolist())
     return scan

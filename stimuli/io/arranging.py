@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pandas as pd
 
-from readerlab.core.errors import InputError
+from readerlab.core.errors import InputError, unknown
 from readerlab.core.seeds import stream
 from readerlab.core.types import Array
 from readerlab.protocols.procedure import Part
 from readerlab.protocols.protocol import Protocol
+from readerlab.stimuli.io.cutting import jitter_of
 from readerlab.stimuli.io.feedback import ImageUses
 from readerlab.stimuli.io.frames import Frames
+from readerlab.stimuli.io.gathering import load_pool
 from readerlab.stimuli.io.pairing import match_conditions, named_lineups, random_lineups
-from readerlab.stimuli.io.pool import Pool, load_pool
+from readerlab.stimuli.io.pool import Pool
+from readerlab.stimuli.io.processing import FrameProcessing
 from readerlab.stimuli.io.signal_position import refuse_unturned
 
 Lineups = dict[Part, Array]
@@ -29,6 +33,8 @@ class EarlierConditions:
     patient_numbers: dict[str, int] = field(default_factory=dict)
     pools: dict[str, Pool] = field(default_factory=dict)
     image_uses: ImageUses = field(default_factory=ImageUses)
+    processing: FrameProcessing | None = None
+    """The last condition's, whose processed images the next can use if it only cuts them elsewhere."""
 
 
 def arrange_files(
@@ -70,9 +76,15 @@ def _matched_pool(protocol: Protocol, name: str, earlier: EarlierConditions) -> 
     same_cases = "background" in protocol.common.share
     stream_key = (protocol.common.seed, "files", "" if same_cases else name)
     frames = Frames(protocol, name)
-    size = protocol.conditions[name].image.size
+    condition = protocol.conditions[name]
+    processing = FrameProcessing(condition)
+    if earlier.processing and earlier.processing.key == processing.key:
+        processing = earlier.processing
+    earlier.processing = processing
     rng = stream(*stream_key)
-    pool = load_pool(frames, size, rng, earlier.patient_numbers, {})
+    pool = load_pool(frames, condition, processing, rng, earlier.patient_numbers, {})
+    pool.findings.levels = protocol.factors.get(name, {})
+    pool = _with_patients_of_the_same_scans(pool, name, frames.settings.same_scans, earlier.pools)
     match = match_conditions(pool, name, earlier.pools) if same_cases else None
     if match is None:
         return pool, rng
@@ -80,11 +92,38 @@ def _matched_pool(protocol: Protocol, name: str, earlier: EarlierConditions) -> 
     if np.array_equal(order, np.arange(len(order))):
         return pool, rng
     pool = pool.reordered(order)
-    if frames.settings.jitter and np.abs(other.shifts).max() <= frames.settings.jitter:
+    most_shifts = jitter_of(frames.settings, condition.geometry.ndim)
+    if any(most_shifts) and (np.abs(other.shifts) <= most_shifts).all():
         # Which images are the same case is known only once all are cut, so they are cut again.
-        recut = load_pool(frames, size, stream(*stream_key), earlier.patient_numbers, pool.shifts_of(other))
-        pool = recut.reordered(order)
+        shifts = pool.shifts_of(other)
+        recut = load_pool(frames, condition, processing, stream(*stream_key), earlier.patient_numbers, shifts)
+        pool = replace(recut.reordered(order), patients=pool.patients, findings=pool.findings)
     return pool, rng
+
+
+def _with_patients_of_the_same_scans(
+    pool: Pool, name: str, same_scans: tuple[str, ...], earlier: Mapping[str, Pool]
+) -> Pool:
+    """Images take the patients of an earlier condition that was made from the same scans, one for one."""
+    levels = pool.findings.levels
+    for factor in same_scans:
+        if factor not in levels:
+            raise unknown("factor in same_scans", factor, levels)
+    others = [factor for factor in levels if factor not in same_scans]
+    for other_name, other in earlier.items():
+        if not same_scans or any(other.findings.levels[factor] != levels[factor] for factor in others):
+            continue
+        if np.isin(pool.patients, other.patients).any():
+            return pool  # The files or the manifest say whose they are.
+        same_grouping = np.array_equal(pd.factorize(pool.patients)[0], pd.factorize(other.patients)[0])
+        if not (same_grouping and np.array_equal(pool.present, other.present)):
+            raise InputError(
+                f"same_scans says that '{other_name}' and '{name}' are the same scans, but their files don't match "
+                f"one for one: they give {len(other.images)} and {len(pool.images)} images. Add what is missing, or "
+                "name the patients in a manifest."
+            )
+        return replace(pool, patients=other.patients)
+    return pool
 
 
 def _preliminary(lineups: Lineups) -> Array:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from readerlab.core.geometry import Geometry
-from readerlab.core.text import counted
+from readerlab.core.text import counted, listed
 from readerlab.core.types import Array, Range
 from readerlab.stimuli.io.findings import Findings, same_size
 from readerlab.stimuli.io.patients import Grouping
@@ -52,6 +52,8 @@ def describe_imports(conditions: list[ImportedCondition]) -> list[str]:
     findings = [condition.pool.findings for condition in conditions]
     return [
         *_counts(conditions),
+        *_factors(findings),
+        *_lesions(conditions),
         *_grouping(conditions),
         *_pairs(conditions),
         *_cases_across_conditions(conditions),
@@ -69,13 +71,36 @@ def _distinct(items: Iterable[str]) -> list[str]:
 def _counts(conditions: list[ImportedCondition]) -> list[str]:
     images = sum(len(np.unique(condition.pool.image_numbers)) for condition in conditions)
     patients = len(np.unique(np.concatenate([condition.pool.patients for condition in conditions])))
-    sentences = [
-        f"{counted(images, 'image')} from {counted(patients, 'patient')}, in {counted(len(conditions), 'condition')}."
-    ]
+    volumes = [condition.geometry for condition in conditions if condition.geometry.is_volume]
+    what = f"{counted(images, 'volume')} of {volumes[0]}" if volumes else counted(images, "image")
+    sentences = [f"{what} from {counted(patients, 'patient')}, in {counted(len(conditions), 'condition')}."]
     spare = sum(condition.spare_images for condition in conditions)
     if spare:
         sentences.append(f"The trials leave {counted(spare, 'image')} unused.")
     return sentences
+
+
+def _factors(findings: list[Findings]) -> list[str]:
+    factors = [f"{name} ({listed(dict.fromkeys(one.levels[name] for one in findings))})" for name in findings[0].levels]
+    return [f"The factors are {', '.join(factors)}."] if factors else []
+
+
+def _lesions(conditions: list[ImportedCondition]) -> list[str]:
+    sentences = []
+    for condition in conditions:
+        pool = condition.pool
+        if pool.lesions is None:
+            continue
+        with_lesions = int(pool.present.sum())
+        without = len(pool.present) - with_lesions
+        lesions = counted(len(pool.lesions["image"]), "lesion")
+        sentences.append(f"There are {lesions} in {counted(with_lesions, 'image')}, and {without:,} with none.")
+        if with_lesions > without:
+            sentences.append(
+                f"At least half of the images read must be free of lesions, so {with_lesions - without:,} of those "
+                "with lesions are left out. Add lesion-free images to use them all."
+            )
+    return _distinct(sentences)
 
 
 def _grouping(conditions: list[ImportedCondition]) -> list[str]:
@@ -127,9 +152,35 @@ def _cases_across_conditions(conditions: list[ImportedCondition]) -> list[str]:
     shortest = min(len(patients) for patients in (first, *others))
     if all(np.array_equal(first[:shortest], other[:shortest]) for other in others):
         return ["Each case has the same patients in every condition."]
+    if sentences := _cases_across_factors(conditions):
+        return sentences
     if any(np.isin(first, other).any() for other in others):
         return ["The conditions share patients, but their cases don't match one for one."]
     return ["The conditions' cases are not matched, as nothing says that they share patients."]
+
+
+def _cases_across_factors(conditions: list[ImportedCondition]) -> list[str]:
+    """Which factors' levels show the same cases, where conditions have either the same patients or none in common."""
+    alike = defaultdict(list)
+    for condition in conditions:
+        alike[condition.patients.tobytes()].append(condition)
+    patients = np.concatenate([np.unique(group[0].patients) for group in alike.values()])
+    factors = [name for name in conditions[0].pool.findings.levels if not name.startswith("signal.")]
+    if len(np.unique(patients)) < len(patients) or not factors:
+        return []
+
+    def varies(name: str, group: list[ImportedCondition]) -> bool:
+        return len({condition.pool.findings.levels[name] for condition in group}) > 1
+
+    paired = [name for name in factors if any(varies(name, group) for group in alike.values())]
+    apart = [name for name in factors if name not in paired and varies(name, conditions)]
+    sentences = [f"Cases are the same across {listed(paired)}."] if paired else []
+    if apart:
+        sentences.append(
+            f"Cases count as independent across {listed(apart)}. If a factor's levels are made from the same scans, "
+            "list it in same_scans."
+        )
+    return sentences
 
 
 def _left_out(findings: list[Findings]) -> list[str]:
@@ -147,6 +198,9 @@ def _left_out(findings: list[Findings]) -> list[str]:
     blank = sum(found.blank_regions for found in findings)
     if blank:
         sentences.append(f"{counted(blank, 'region')} left out, as blank or reaching into padding.")
+    padded = sum(found.padded_images for found in findings)
+    if padded:
+        sentences.append(f"{counted(padded, 'image')} padded up to image.size.")
     return sentences
 
 
@@ -166,19 +220,21 @@ def _series(findings: list[Findings]) -> list[str]:
 def _pixel_sizes(conditions: list[ImportedCondition]) -> list[str]:
     sentences = []
     for condition in conditions:
-        sizes = [size for spacing in condition.pool.findings.spacings for size in spacing]
-        pixel_mm = condition.geometry.pixel_mm
-        if not sizes:
+        in_files, spacing = list(condition.pool.findings.spacings), condition.geometry.spacing_mm
+        if condition.geometry.has_depth and not spacing:
+            sentences.append("The files don't give a voxel's sides, so it counts as a cube. State image.pixel_mm.")
+        if not in_files or not spacing:
             continue
-        span = " to ".join(_distinct(f"{size:.4g}" for size in (min(sizes), max(sizes))))
-        if pixel_mm is None:
-            sentences.append(
-                f"The files' pixels have sides of {span} mm, but are shown square, and exports have no pixel size."
-            )
-        elif all(same_size(size, pixel_mm) for size in sizes):
-            sentences.append(f"Pixels are {pixel_mm:.4g} mm wide.")
+        if len(spacing) == 2 and spacing[0] == spacing[1]:
+            noun, size = "Pixels", f"{spacing[0]:.4g} mm wide"
         else:
-            sentences.append(f"Pixels count as {pixel_mm:.4g} mm wide, as stated, though the files say {span} mm.")
+            noun = "Voxels" if condition.geometry.is_volume else "Pixels"
+            size = f"{' by '.join(f'{side:.4g}' for side in spacing)} mm ({', '.join(condition.geometry.axes)})"
+        if all(all(map(same_size, sides, spacing)) for sides in in_files):
+            sentences.append(f"{noun} are {size}.")
+        else:
+            span = " to ".join(_distinct(f"{side:.4g}" for side in (np.min(in_files), np.max(in_files))))
+            sentences.append(f"{noun} count as {size}, as stated, though the files say {span} mm.")
     return _distinct(sentences)
 
 

@@ -18,7 +18,7 @@ from readerlab.core.errors import InputError
 from readerlab.core.types import Array, Range
 from readerlab.stimuli.io import dicom_codecs
 from readerlab.stimuli.io.exported import ExportedImage
-from readerlab.stimuli.io.scan import Scan, as_stack, check_pixel_count, grey_channel
+from readerlab.stimuli.io.scan import Scan, Slicing, as_float32, as_stack, check_pixel_count, grey_channel
 
 _FIRST_GROUPS = (b"\x02\x00", b"\x08\x00", b"\x00\x08")
 """How a file with no preamble begins: with the group number of its first tag."""
@@ -28,10 +28,12 @@ _HEADER_TAGS: list[Any] = [
     "ImageType",
     "InstanceNumber",
     "Modality",
+    "PatientID",
     "Rows",
     "SeriesInstanceUID",
     "SOPClassUID",
 ]
+_WINDOW_NAMES = ("normal", "harder", "softer", "soft tissue", "abdomen", "mediastinum", "liver", "lung", "bone", "brain")
 _BELOW_AIR = -1500
 """Hounsfield units that no material has."""
 
@@ -46,6 +48,8 @@ class DicomHeader:
     depth: float
     """The distance along the slice's normal."""
     instance: float
+    volume: tuple[str, str]
+    """What the slices of one volume share: their patient and their series, or else their folder."""
 
 
 def is_dicom_file(path: Path) -> bool:
@@ -64,14 +68,36 @@ def is_dicom_file(path: Path) -> bool:
 def read_header(path: Path) -> DicomHeader:
     """A file's place in its series, without its pixels."""
     data = pydicom.dcmread(path, force=True, stop_before_pixels=True, specific_tags=_HEADER_TAGS)
-    axes = np.array(data.get("ImageOrientationPatient") or [1, 0, 0, 0, 1, 0], float)
     corner = np.array(data.get("ImagePositionPatient") or [0, 0, 0], float)
     return DicomHeader(
         is_image=_is_image(data),
         is_scout="LOCALIZER" in (data.get("ImageType") or ()),
         series=str(data.get("SeriesInstanceUID", path)),
-        depth=float(np.cross(axes[:3], axes[3:]) @ corner),
+        depth=float(_directions(data)[:, 2] @ corner),
         instance=float(data.get("InstanceNumber") or 0),
+        volume=(str(data.get("PatientID")), str(data.get("SeriesInstanceUID", path.parent))),
+    )
+
+
+def _directions(tags: Dataset) -> Array:
+    """A matrix whose columns are the x, y and slice axes. Files that don't say count as axial."""
+    x_axis, y_axis = np.reshape(np.array(tags.get("ImageOrientationPatient") or [1, 0, 0, 0, 1, 0], float), (2, 3))
+    return np.column_stack([x_axis, y_axis, np.cross(x_axis, y_axis)])
+
+
+def _slicing(data: Dataset, count: int) -> Slicing:
+    directions = _directions(_frame_tags(data, 0, "PlaneOrientationSequence"))
+    planes = [_frame_tags(data, number, "PlanePositionSequence") for number in range(count)]
+    corners = [plane.get("ImagePositionPatient") for plane in planes]
+    # An older multi-frame file gives the position of its first frame alone.
+    has_positions = all(corners) and (count == 1 or "PerFrameFunctionalGroupsSequence" in data)
+    measures = _frame_tags(data, 0, "PixelMeasuresSequence")
+    gap = measures.get("SpacingBetweenSlices") or measures.get("SliceThickness")
+    return Slicing(
+        # Breast images are stored in the way that they are hung.
+        directions=None if data.get("Modality") == "MG" else directions,
+        depths_mm=np.array(corners, float) @ directions[:, 2] if has_positions else None,
+        stated_gap_mm=abs(float(gap)) if gap else None,
     )
 
 
@@ -86,7 +112,7 @@ def _is_image(data: Dataset) -> bool:
     return cut_short or "Image Storage" in sop_class.name
 
 
-def read(path: Path, array_name: str) -> Scan:
+def read(path: Path, array_name: str, ndim: int) -> Scan:
     """The file's frames in the modality's units, with higher values brighter."""
     data = pydicom.dcmread(path, force=True)
     if "Rows" not in data:
@@ -95,16 +121,21 @@ def read(path: Path, array_name: str) -> Scan:
         raise InputError("it is a DICOM file with no image, such as a report or a plan.")
     stored = _stored_values(data)
     transforms = [_frame_tags(data, number, "PixelValueTransformationSequence") for number in range(len(stored))]
-    frames = np.stack([apply_modality_lut(frame, tags) for frame, tags in zip(stored, transforms, strict=True)])
-    window = _window(_frame_tags(data, 0, "FrameVOILUTSequence"))
-    # Inversion comes after the modality's transform (PS3.3 C.7.6.3.1.2).
-    if data.PhotometricInterpretation == "MONOCHROME1":
-        sums = np.array([_sum_of_extremes(data, tags) for tags in transforms])
-        frames = sums[:, None, None] - frames
-        if window:
-            window = (sums[0] - window[1], sums[0] - window[0])
+    is_inverted = data.PhotometricInterpretation == "MONOCHROME1"
+    # Frame by frame, since a tomosynthesis volume in 64 bits would take gigabytes.
+    frames = np.empty(stored.shape, np.float32)
+    for number, tags in enumerate(transforms):
+        values = apply_modality_lut(stored[number], tags)
+        # Inversion comes after the modality's transform (PS3.3 C.7.6.3.1.2).
+        frames[number] = as_float32(_sum_of_extremes(data, tags) - values.astype(float) if is_inverted else values)
+    presets = _windows(_frame_tags(data, 0, "FrameVOILUTSequence"))
+    if is_inverted:
+        total = _sum_of_extremes(data, transforms[0])
+        presets = {name: (total - high, total - low) for name, (low, high) in presets.items()}
     units = "HU" if data.get("Modality") == "CT" else transforms[0].get("RescaleType")
     patient = data.get("PatientID") or data.get("PatientName") or data.get("StudyInstanceUID") or path.resolve()
+    padding = _padding(data, stored, frames)
+    frames = as_stack(frames, ndim)
     return Scan(
         path,
         frames,
@@ -112,8 +143,10 @@ def read(path: Path, array_name: str) -> Scan:
         series=data.get("SeriesInstanceUID"),
         spacing_mm=_spacing(data),
         units=None if units in ("US", "") else units,  # US stands for unspecified.
-        window=window,
-        padding=_padding(data, stored, frames),
+        window=next(iter(presets.values()), None),
+        presets=presets,
+        padding=None if padding is None else padding.reshape(frames.shape),
+        slicing=_slicing(data, len(stored)) if ndim == 3 else None,
     )
 
 
@@ -166,13 +199,19 @@ def _sum_of_extremes(data: Dataset, transform: Dataset) -> float:
     return float(values.min()) + float(values.max())
 
 
-def _window(tags: Dataset) -> Range | None:
+def _windows(tags: Dataset) -> dict[str, Range]:
+    """The windows that a file offers, with its default first. Only usual names are kept, as any text may be private."""
     if tags.get("WindowCenter") is None or not tags.get("WindowWidth"):
-        return None
-    # A file may offer several, of which the first is its default.
-    level = float(np.ravel(tags.WindowCenter)[0])
-    width = float(np.ravel(tags.WindowWidth)[0])
-    return level - width / 2, level + width / 2
+        return {}
+    explanations = np.ravel(tags.get("WindowCenterWidthExplanation") or []).tolist()
+    windows = {}
+    for index, (level, width) in enumerate(zip(np.ravel(tags.WindowCenter), np.ravel(tags.WindowWidth), strict=False)):
+        name = explanations[index].strip().lower() if index < len(explanations) else ""
+        if name not in _WINDOW_NAMES or name in windows:
+            name = f"scanner {index + 1}"
+        if width > 0:
+            windows[name] = (float(level - width / 2), float(level + width / 2))
+    return windows
 
 
 def _spacing(data: Dataset) -> tuple[float, ...] | None:
@@ -198,7 +237,7 @@ def _padding(data: Dataset, stored: Array, frames: Array) -> Array | None:
 
 
 def write(path: Path, image: ExportedImage) -> None:
-    """A Secondary Capture. Each anonymous patient has one study, with a series for each condition."""
+    """A Secondary Capture. Each anonymous patient has one study, with a series for each condition or volume."""
     data = Dataset()
     data.SOPClassUID = uid.SecondaryCaptureImageStorage
     data.Modality = "OT"
@@ -206,8 +245,9 @@ def write(path: Path, image: ExportedImage) -> None:
     data.PatientID = f"{image.study_id[:8]}-{image.patient}"
     data.PatientName = f"Anonymous^{data.PatientID}"
     data.StudyInstanceUID = _uid(image.study_id, image.patient)
-    data.SeriesInstanceUID = _uid(image.study_id, image.patient, image.condition_number)
-    data.SOPInstanceUID = _uid(image.study_id, image.patient, image.condition_number, image.image_number)
+    names = (image.study_id, image.patient, image.condition_number, image.image_number)
+    data.SeriesInstanceUID = _uid(*names[:-1])
+    data.SOPInstanceUID = _uid(*names)
     data.StudyID = "1"
     data.SeriesNumber = image.condition_number
     data.InstanceNumber = image.image_number
@@ -221,8 +261,17 @@ def write(path: Path, image: ExportedImage) -> None:
     data.WindowCenter = _decimal((low + high) / 2)
     data.WindowWidth = _decimal(high - low)
     data.VOILUTFunction = "LINEAR_EXACT"
-    if image.pixel_mm:
-        data.PixelSpacing = [_decimal(image.pixel_mm), _decimal(image.pixel_mm)]
+    if image.spacing_mm:
+        data.PixelSpacing = [_decimal(side) for side in image.spacing_mm[-2:]]
+    if image.slice_number is not None:
+        data.SeriesInstanceUID = _uid(*names, "series")
+        data.FrameOfReferenceUID = _uid(*names, "frame of reference")
+        data.SOPInstanceUID = _uid(*names, image.slice_number)
+        data.InstanceNumber = image.slice_number + 1
+        if image.spacing_mm:
+            data.SliceThickness = _decimal(image.spacing_mm[0])
+            data.ImageOrientationPatient = [1, 0, 0, 0, 1, 0]
+            data.ImagePositionPatient = [0, 0, _decimal(image.slice_number * image.spacing_mm[0])]
     data.set_pixel_data(image.scaling.stored(image.pixels), "MONOCHROME2", 16, generate_instance_uid=False)
     data.save_as(path, enforce_file_format=True)
 

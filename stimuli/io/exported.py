@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -41,8 +42,15 @@ class ExportedImage:
     pixels: Array
     scaling: Scaling
     window: Range
-    pixel_mm: float | None
+    spacing_mm: tuple[float, ...] | None
     study_id: str
     patient: int
     condition_number: int
     image_number: int
+    slice_number: int | None = None
+    """Where it is in its volume, if it is one slice of a volume whose `spacing_mm` it keeps."""
+
+    def slices(self) -> Iterator[ExportedImage]:
+        """A volume's slices, for formats that have a file for each."""
+        for number, pixels in enumerate(self.pixels):
+            yield replace(self, pixels=pixels, slice_number=number)

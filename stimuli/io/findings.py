@@ -9,6 +9,7 @@ from pathlib import Path
 
 from readerlab.core.errors import InputError
 from readerlab.core.types import Range
+from readerlab.protocols.factors import Level
 from readerlab.stimuli.io.orientation import Orientation
 from readerlab.stimuli.io.reading import SkippedFiles
 from readerlab.stimuli.io.scan import Scan
@@ -26,6 +27,8 @@ class Findings:
     """Facts gathered while a condition's files are read."""
 
     skipped: SkippedFiles = field(default_factory=SkippedFiles)
+    levels: dict[str, Level] = field(default_factory=dict)
+    """The condition's level of each factor."""
     unused_columns: list[str] = field(default_factory=list)
     listed_conditions: list[str] = field(default_factory=list)
     """All of the conditions in the manifest."""
@@ -34,6 +37,8 @@ class Findings:
     """Each pixel spacing that was met, with the first file that had it."""
     units: set[str | None] = field(default_factory=set)
     windows: Counter[Range] = field(default_factory=Counter)
+    presets: dict[str, Counter[Range]] = field(default_factory=lambda: defaultdict(Counter))
+    """The windows that the files offer under each name."""
     series: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     """Each DICOM patient's series."""
     orientations: set[Orientation] = field(default_factory=set)
@@ -41,6 +46,7 @@ class Findings:
     numbered_alike: bool = False
     """Whether the two classes have stacks or folders that differ in name but have the same numbers."""
     blank_regions: int = 0
+    padded_images: int = 0
 
     def add(self, scan: Scan) -> None:
         """Take note of one file."""
@@ -50,6 +56,8 @@ class Findings:
             self.spacings.setdefault(scan.spacing_mm, scan.path)
         if scan.window:
             self.windows[scan.window] += 1
+        for name, window in scan.presets.items():
+            self.presets[name][window] += 1
         if scan.series and scan.patients:
             self.series[scan.patients[0]].add(scan.series)
 
@@ -63,8 +71,12 @@ class Findings:
         """The units of the pixel values, if every file names the same."""
         return next(iter(self.units)) if len(self.units) == 1 else None
 
-    def pixel_mm(self) -> float | None:
-        """The one size of the files' pixels, or None if they state none or aren't square. A mixture is refused."""
+    def window_presets(self) -> dict[str, Range]:
+        """The most common of the files' own windows under each name, as the values shown black and white."""
+        return {name: windows.most_common(1)[0][0] for name, windows in self.presets.items()}
+
+    def spacing_mm(self) -> tuple[float, ...] | None:
+        """The sides of the files' pixels, or None if they state none. A mixture is refused."""
         if not self.spacings:
             return None
         first, *others = self.spacings
@@ -76,8 +88,9 @@ class Findings:
                     "or make a condition of each. To treat them all as one size, state it as image.pixel_mm."
                 )
         # A file's 32-bit 0.7 would otherwise be kept as 0.699999988.
-        return round(first[-1], 7) if same_size(*first) else None
+        *slices, row_mm, column_mm = (round(side, 7) for side in first)
+        return (*slices, column_mm if same_size(row_mm, column_mm) else row_mm, column_mm)
 
 
 def _size(spacing: tuple[float, ...]) -> str:
-    return " by ".join(dict.fromkeys(f"{size:.4g}" for size in spacing))
+    return " by ".join(f"{size:.4g}" for size in (spacing if len(set(spacing)) > 1 else spacing[:1]))

@@ -2,19 +2,27 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import cast
 
+import numpy as np
+
 from readerlab.core.errors import InputError
 from readerlab.core.text import name_key
+from readerlab.core.types import Array
 from readerlab.protocols.backgrounds import RealBackground
 from readerlab.protocols.condition import Condition
+from readerlab.protocols.factors import NAMED_CONDITIONS
 from readerlab.protocols.imports import ImportedImages
 from readerlab.protocols.protocol import Protocol
-from readerlab.stimuli.io.manifest import Manifest, Row, read_manifest
+from readerlab.stimuli.io.manifest import Manifest, read_manifest
+from readerlab.stimuli.io.patterns import factors_in, filled
 from readerlab.stimuli.io.reading import SkippedFiles, read_scans
+from readerlab.stimuli.io.rows import Lesion, Row, rows_with_levels, with_lesions_gathered
 from readerlab.stimuli.io.scan import Scan
 
 FileSettings = ImportedImages | RealBackground
@@ -35,8 +43,22 @@ class Frame:
     row: Row | None = None
 
     def __str__(self) -> str:
-        stored_number = self.scan.orientation.frame_number(self.number, len(self.scan.frames))
-        return f"{self.scan.path} (frame {stored_number})"
+        return f"{self.scan.path} (frame {self.scan.frame_number(self.number)})"
+
+    @cached_property
+    def pixels(self) -> Array:
+        """The image, as the file has it."""
+        return self.scan.frames[self.number]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the pixels."""
+        return hashlib.sha1(self.pixels.data).hexdigest()
+
+    @property
+    def lesions(self) -> tuple[Lesion, ...] | None:
+        """Those that a manifest lists for free response."""
+        return self.row.lesions if self.row else None
 
 
 def file_settings(condition: Condition) -> FileSettings | None:
@@ -56,9 +78,23 @@ def manifest_of(condition: Condition) -> Manifest | None:
     settings = file_settings(condition)
     if not settings or not settings.manifest:
         return None
-    if len(settings.manifest) > 1:
+    paths = [one.path for pattern in settings.manifest for one in filled(pattern, settings.select)]
+    if len(paths) > 1:
         raise InputError("A condition has one manifest. Join the tables into one.")
-    return read_manifest(settings.manifest[0], settings.columns, condition.task.estimate)
+    columns = [name for name in (*settings.factors, *settings.select) if name not in factors_in(settings.manifest)]
+    return read_manifest(paths[0], settings, columns, condition.task, condition.geometry.ndim)
+
+
+def named_patterns(settings: FileSettings) -> tuple[Path, ...]:
+    """Every file, folder or pattern that a table names."""
+    if isinstance(settings, ImportedImages):
+        return settings.manifest or (*(settings.present or ()), *(settings.absent or ()))
+    return settings.manifest or settings.files or ()
+
+
+def written_name(protocol: Protocol, name: str) -> str:
+    """The name in `[conditions]` that a condition has, or that it was swept from."""
+    return protocol.swept.get(name, {}).get(NAMED_CONDITIONS, name)
 
 
 class Frames:
@@ -71,13 +107,19 @@ class Frames:
         self.settings = settings
         # Backgrounds are always paired by readerlab.
         self.pairing = condition.images.pairing if condition.images else "random"
+        self.ndim = condition.geometry.ndim
         self.skipped = SkippedFiles()
         self.manifest = manifest_of(condition)
         self.rows: list[Row] = []
         if self.manifest:
-            # A condition in a sweep takes the rows of the condition that it was swept from.
-            unswept_name = protocol.swept.get(name, {}).get("conditions", name)
-            self.rows = self._usable(self.manifest, _rows_of(self.manifest, settings.condition, unswept_name))
+            rows = _rows_of(self.manifest, settings.condition, written_name(protocol, name))
+            self.rows = self._usable(self.manifest, rows_with_levels(rows, settings.select, self.manifest.path))
+            if condition.images and condition.task.has_free_marks:
+                self.rows = with_lesions_gathered(self.rows, condition.geometry, self.manifest.path)
+        else:
+            strays = [name for name in settings.select if name not in factors_in(named_patterns(settings))]
+            if strays and not settings.factors:
+                raise InputError(f"select.{strays[0]} needs a manifest, or {{{strays[0]}}} in the files' names.")
 
     def _usable(self, manifest: Manifest, rows: list[Row]) -> list[Row]:
         has_truth = rows[0].present is not None
@@ -112,8 +154,10 @@ class Frames:
             yield from self._from_files(self.settings.files or (), present=False)
 
     def _from_files(self, patterns: tuple[Path, ...], present: bool) -> Iterator[Frame]:
-        for pattern in patterns:
-            for scan in read_scans(pattern, self.skipped):
+        for found in [found for pattern in patterns for found in filled(pattern, self.settings.select)]:
+            for scan in read_scans(found.path, self.skipped, self.ndim):
+                if found.patient:
+                    scan.patients = [name_key(found.patient)] * len(scan.frames)
                 for number in range(len(scan.frames)):
                     yield Frame(scan, number, present)
 
@@ -122,9 +166,9 @@ class Frames:
         kept: dict[str, list[Scan]] = {}
         for row in self.rows:
             if row.file not in kept:
-                if sum(scan.frames.size for scans in kept.values() for scan in scans) > _PIXELS_KEPT:
+                if sum(scan.pixels_in_memory for scans in kept.values() for scan in scans) > _PIXELS_KEPT:
                     kept.clear()
-                kept[row.file] = list(read_scans(manifest.path.parent / row.file, self.skipped))
+                kept[row.file] = list(read_scans(manifest.path.parent / row.file, self.skipped, self.ndim))
             scans = kept.pop(row.file) if row.number == last_row[row.file] else kept[row.file]
             pair = row.pair if self.pairing is None else None
             for scan, number in _chosen_frames(manifest, row, scans):
@@ -166,7 +210,7 @@ def _chosen_frames(manifest: Manifest, row: Row, scans: list[Scan]) -> list[tupl
         return [(scans[row.frame], 0)]
     for scan in scans:
         _check_frame(manifest, row, len(scan.frames))
-    return [(scan, scan.orientation.frame_number(row.frame, len(scan.frames))) for scan in scans]
+    return [(scan, scan.frame_number(row.frame)) for scan in scans]
 
 
 def _check_frame(manifest: Manifest, row: Row, count: int) -> None:
@@ -179,8 +223,8 @@ def _check_frame(manifest: Manifest, row: Row, count: int) -> None:
 
 def _as_the_row_says(scan: Scan, row: Row) -> Scan:
     """A PNG has nowhere to keep its scaling or its pixel size, so a manifest may."""
-    if row.scaling and scan.path.suffix.lower() == ".png":
-        scan = replace(scan, frames=row.scaling.values(scan.frames))
-    if row.pixel_mm:
-        scan = replace(scan, spacing_mm=(row.pixel_mm, row.pixel_mm))
+    if row.scaling and scan.is_png:
+        scan = replace(scan, frames=row.scaling.values(np.asarray(scan.frames)))
+    if row.spacing_mm:
+        scan = replace(scan, spacing_mm=scan.orientation.swapped(row.spacing_mm))
     return scan

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
 from readerlab.core.geometry import Position, Shape
 from readerlab.core.types import Array
+
+Value = TypeVar("Value")
 
 # Directions in DICOM's patient coordinates (PS3.3 C.7.6.2.1.1).
 _LEFT = np.array([1, 0, 0])
@@ -38,28 +42,26 @@ class Orientation:
         return cls(swap, bool(x_axis @ right < 0), bool(y_axis @ down < 0), bool(slice_axis @ onward < 0))
 
     def turn(self, frames: Array) -> Array:
-        """A file's (slice, row, column) array in the standard view."""
+        """A file's array, which ends in (slice, row, column), in the standard view."""
         if self.swap_x_and_y:
-            frames = frames.swapaxes(1, 2)
+            frames = frames.swapaxes(-2, -1)
         reversals = (self.reverse_slices, self.reverse_y, self.reverse_x)
-        return np.flip(frames, tuple(axis for axis, reverse in enumerate(reversals) if reverse))
+        return np.flip(frames, tuple(axis for axis, reverse in enumerate(reversals, -3) if reverse))
 
-    def spacing(self, x_mm: float, y_mm: float) -> tuple[float, float]:
-        """The distance between the turned rows, and between the turned columns."""
-        return (x_mm, y_mm) if self.swap_x_and_y else (y_mm, x_mm)
+    def swapped(self, values: Sequence[Value]) -> tuple[Value, ...]:
+        """Something for each of the file's axes, such as a voxel's sides, in the order of the turned axes."""
+        *slices, rows, columns = values
+        return (*slices, columns, rows) if self.swap_x_and_y else (*slices, rows, columns)
+
+    def reversals(self, ndim: int) -> tuple[bool, ...]:
+        """Whether each axis of a turned slice or volume runs against the file's."""
+        return (self.reverse_slices, self.reverse_y, self.reverse_x)[-ndim:]
 
     def frame_number(self, stored_number: int, frames: int) -> int:
         """Where one of the file's slices is in the turned stack."""
         return frames - 1 - stored_number if self.reverse_slices else stored_number
 
     def position(self, voxel: Position, turned_shape: Shape) -> Position:
-        """Where one of the file's voxels is in a turned slice. Both are in array order."""
-        y, x = voxel
-        rows, columns = turned_shape
-        if self.swap_x_and_y:
-            x, y = y, x
-        if self.reverse_x:
-            x = columns - 1 - x
-        if self.reverse_y:
-            y = rows - 1 - y
-        return y, x
+        """Where one of the file's voxels is in a turned slice or volume. Both are in array order."""
+        axes = zip(self.swapped(voxel), turned_shape, self.reversals(len(voxel)), strict=True)
+        return tuple(length - 1 - place if reverse else place for place, length, reverse in axes)

@@ -37,6 +37,10 @@ def random_lineups(
         if has_signals:
             present = images[pool.present[images]]
             absent = images[~pool.present[images]]
+            if pool.counts_lesions:
+                # The first image may have no lesion either, so that no spare lesion-free image goes unread.
+                spare = max(0, len(absent) - len(present)) // 2
+                present, absent = np.append(present, absent[:spare]), absent[spare:]
             trials = min(len(present), len(absent) // (alternatives - 1))
             others = absent[: trials * (alternatives - 1)].reshape(trials, alternatives - 1)
             lineups.append(np.column_stack([present[:trials], others]))
@@ -59,6 +63,8 @@ def named_lineups(pool: Pool, alternatives: int, condition: str) -> Array:
         for place in places:
             present = [index for index in members[pair, place] if pool.present[index]]
             absent = [index for index in members[pair, place] if not pool.present[index]]
+            if pool.counts_lesions and not present:
+                present, absent = absent[:1], absent[1:]
             if len(present) != 1 or len(absent) != alternatives - 1:
                 raise InputError(
                     f"In '{condition}', pair {pair} has {len(present)} signal-present and {len(absent)} signal-absent "

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import itertools
 import os
 import re
@@ -13,7 +12,7 @@ from enum import Enum
 
 from readerlab.core.errors import InputError
 from readerlab.stimuli.io.frames import Frame
-from readerlab.stimuli.io.manifest import Row
+from readerlab.stimuli.io.rows import Row
 from readerlab.stimuli.io.spare_columns import key_to_ignore
 
 
@@ -37,6 +36,7 @@ class Origin:
     folder: str
     array_name: str
     in_stack: bool
+    is_volume: bool
     fingerprint: str
     present: bool
     patient_in_file: str | None
@@ -63,7 +63,8 @@ class Origin:
             folder=folder,
             array_name=scan.array_name,
             in_stack=len(scan.frames) > 1,
-            fingerprint=hashlib.sha1(scan.frames[frame.number].data).hexdigest(),
+            is_volume=scan.geometry.is_volume,
+            fingerprint=frame.fingerprint,
             present=frame.present,
             patient_in_file=scan.patients[frame.number] if scan.patients else None,
             pair=frame.pair,
@@ -151,7 +152,7 @@ def _stacks_and_folders(origins: Sequence[Origin], patients: Sequence[Patient]) 
     """The keys of the patients that are known only by a stack, a volume or a folder: present, then absent."""
     keys: dict[bool, set[str]] = {True: set(), False: set()}
     for origin, patient in zip(origins, patients, strict=True):
-        is_collection = origin.in_stack or patient.grouping is Grouping.FOLDER
+        is_collection = origin.in_stack or origin.is_volume or patient.grouping is Grouping.FOLDER
         if is_collection and not origin.patient and patient.grouping is not Grouping.IMAGE:
             keys[origin.present].add(patient.key)
     return keys[True], keys[False]

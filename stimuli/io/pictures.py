@@ -12,7 +12,7 @@ from readerlab.stimuli.io.exported import ExportedImage
 from readerlab.stimuli.io.scan import Scan, as_stack, grey_channel
 
 
-def read(path: Path, array_name: str) -> Scan:
+def read(path: Path, array_name: str, ndim: int) -> Scan:
     """The picture's values as they are stored."""
     with Image.open(path) as picture:
         if picture.format == "PNG":
@@ -28,7 +28,7 @@ def read(path: Path, array_name: str) -> Scan:
             pixels = np.asarray(picture)
     if pixels.ndim == 3:
         pixels = grey_channel(pixels)
-    return Scan(path, as_stack(pixels))
+    return Scan(path, as_stack(pixels, ndim), is_png=path.suffix.lower() == ".png")
 
 
 def _unstretched(picture: ImageFile.ImageFile) -> Array:

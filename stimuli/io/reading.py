@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import glob
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,7 +20,11 @@ from readerlab.core.errors import InputError
 from readerlab.core.geometry import Geometry
 from readerlab.core.names import natural_key
 from readerlab.core.types import Array
-from readerlab.stimuli.io.scan import Scan, as_float32
+from readerlab.stimuli.io.scan import Scan, VolumesInFile, as_float32
+from readerlab.stimuli.io.volumes import in_slice_order, joined_slices
+
+if TYPE_CHECKING:  # pydicom is slow to import.
+    from readerlab.stimuli.io.dicom import DicomHeader
 
 FORMATS = {
     "pictures": (".png", ".bmp", ".pgm", ".jpg", ".jpeg"),
@@ -28,7 +35,10 @@ FORMATS = {
     "matlab": (".mat",),
     "dicom": (".dcm", ".dicom", ".ima"),
 }
-"""The module in this folder that reads each suffix. Each has `read(path, array_name) -> Scan`."""
+"""The module in this folder that reads each suffix. Each has `read(path, array_name, ndim) -> Scan`."""
+
+ImageFiles = dict[Path, "DicomHeader | None"]
+"""Some files in the order of their images, with the headers of those in DICOM."""
 
 _METAIMAGE_DATA = (".raw", ".zraw")
 
@@ -61,51 +71,93 @@ def naming_file(path: Path) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        raise type(error)(f"{path}: {error}") from None
     except Exception as error:  # Each decoder has its own exceptions for a damaged file.
         lines = str(error).strip().splitlines() or [type(error).__name__]
         raise InputError(f"{path} can't be read, and may be truncated or damaged: {lines[-1].strip()}") from None
 
 
-def read_scan(path: Path, array_name: str = "") -> Scan:
-    """One file's images, as 32-bit floats."""
+def read_scan(path: Path, array_name: str = "", ndim: int = 2) -> Scan:
+    """One file's images, which have `ndim` axes, as 32-bit floats."""
     name = format_of(path)
     if name is None:
         suffixes = ", ".join(suffix for suffixes in FORMATS.values() for suffix in suffixes)
         raise InputError(f"{path} is in no image format that readerlab reads ({suffixes}).")
     reader = format_module(name)
     with naming_file(path):
-        scan = reader.read(path, array_name)
-        scan.frames = as_float32(scan.frames)
+        scan = reader.read(path, array_name, ndim)
+        if isinstance(scan.frames, VolumesInFile):
+            scan.frames = VolumesInFile(scan.frames.shape, partial(_read_volume, path, scan.frames))
+        else:
+            scan.frames = as_float32(scan.frames)
     return scan
 
 
-def read_scans(pattern: Path, skipped: SkippedFiles) -> Iterator[Scan]:
-    """Every image file in a file, a folder or a pattern. `file.npz#name` picks one array of several."""
-    array_name = ""
-    if named := re.fullmatch(r"(.*\.(?:npz|mat))#(.+)", str(pattern), re.IGNORECASE):
-        pattern = Path(named[1])
-        array_name = named[2].replace("\\", "/")
-    paths = [pattern] if pattern.is_file() else _image_files(_matching_files(pattern), skipped)
-    if not paths:
+def _read_volume(path: Path, volumes: VolumesInFile, number: int) -> Array:
+    with naming_file(path):
+        return as_float32(volumes[number])
+
+
+def read_scans(pattern: Path, skipped: SkippedFiles, ndim: int = 2) -> Iterator[Scan]:
+    """Every image file in a file, a folder or a pattern. `file.npz#name` picks one array of several.
+
+    With an `ndim` of 3 the images are volumes, and a series or a folder of single slices makes one.
+    """
+    pattern, array_name = split_array_name(pattern)
+    files = _find_images(pattern, skipped)
+    if not files:
         raise InputError(f"No images were found at {pattern}.")
-    for path in paths:
-        yield read_scan(path, array_name)
+    if ndim == 2:
+        for path in files:
+            yield read_scan(path, array_name)
+        return
+    for paths in _by_volume(files):
+        scans = (read_scan(path, array_name, ndim) for path in paths)
+        for is_slice, alike in itertools.groupby(scans, key=lambda scan: scan.frames.shape[:2] == (1, 1)):
+            for scan in [joined_slices(alike)] if is_slice else alike:
+                with naming_file(scan.path):
+                    volume = in_slice_order(scan)
+                if volume.patients is None and len(volume.frames) == 1 and not array_name:
+                    volume.patients = [str(volume.path.resolve())]  # A volume can only be one patient's.
+                yield volume
+
+
+def split_array_name(pattern: Path) -> tuple[Path, str]:
+    """`file.npz#name` as the file and the name. Any other path has no name."""
+    if named := re.fullmatch(r"(.*\.(?:npz|mat))#(.+)", str(pattern), re.IGNORECASE):
+        return Path(named[1]), named[2].replace("\\", "/")
+    return pattern, ""
+
+
+def existing_folder(pattern: Path) -> Path:
+    """The longest start of a pattern that exists. It is taken as it is written, whatever characters it has."""
+    return next(folder for folder in (pattern, *pattern.parents) if folder.exists())
+
+
+def _find_images(pattern: Path, skipped: SkippedFiles) -> ImageFiles:
+    """The images that a pattern matches or, if it matches only folders of them, the images in those."""
+    if pattern.is_file():
+        return {pattern: None}
+    files = _image_files(_matching_files(pattern), skipped)
+    if not files and not pattern.exists():
+        files = _image_files(_matching_files(pattern / "**"), skipped)
+    return files
 
 
 def _matching_files(pattern: Path) -> list[Path]:
     """Hidden files, such as the `._` copies that macOS leaves, match nothing."""
-    folder = next(folder for folder in (pattern, *pattern.parents) if folder.exists())
+    folder = existing_folder(pattern)
     rest = "**" if folder == pattern else str(pattern.relative_to(folder))
     found = [folder / name for name in glob.glob(rest, root_dir=folder, recursive=True)]
     return sorted((path for path in found if path.is_file()), key=natural_key)
 
 
-def _image_files(paths: list[Path], skipped: SkippedFiles) -> list[Path]:
+def _image_files(paths: list[Path], skipped: SkippedFiles) -> ImageFiles:
     """The images among some files. DICOM goes series by series in slice order, and other files keep their order."""
     metaimage_folders = {path.parent for path in paths if path.suffix.lower() == ".mhd"}
     series_numbers: dict[str, int] = {}
     places: dict[Path, tuple[int, float, float]] = {}
+    headers = {}
     scouts = set()
     for path in paths:
         if path.suffix.lower() in _METAIMAGE_DATA and path.parent in metaimage_folders:
@@ -117,7 +169,7 @@ def _image_files(paths: list[Path], skipped: SkippedFiles) -> list[Path]:
             places[path] = (series_numbers.setdefault(str(path), len(series_numbers)), 0, 0)
         else:
             with naming_file(path):
-                header = format_module("dicom").read_header(path)
+                header = headers[path] = format_module("dicom").read_header(path)
             if not header.is_image:
                 skipped.not_images.add(path)
                 continue
@@ -128,15 +180,23 @@ def _image_files(paths: list[Path], skipped: SkippedFiles) -> list[Path]:
     if len(scouts) == len(places):
         scouts.clear()  # With nothing else there, the scout views are what the user means.
     skipped.scouts |= scouts
-    return sorted((path for path in places if path not in scouts), key=lambda path: places[path])
+    return {path: headers.get(path) for path in sorted(places, key=lambda path: places[path]) if path not in scouts}
 
 
-def read_stack(patterns: Sequence[Path]) -> Array:
-    """Images of one size from files, folders or patterns, as (image, row, column)."""
-    scans = [scan for pattern in patterns for scan in read_scans(pattern, SkippedFiles())]
+def _by_volume(files: ImageFiles) -> list[list[Path]]:
+    """The files in groups whose single slices make one volume: those of one folder, and in DICOM of one series."""
+    groups: dict[object, list[Path]] = {}
+    for path, header in files.items():
+        groups.setdefault((path.parent, header.volume if header else None), []).append(path)
+    return list(groups.values())
+
+
+def read_stack(patterns: Sequence[Path], ndim: int = 2) -> Array:
+    """Images of one size from files, folders or patterns, as (image, row, column) or (image, slice, row, column)."""
+    scans = [scan for pattern in patterns for scan in read_scans(pattern, SkippedFiles(), ndim)]
     for scan in scans:
         require_size(scan, scans[0].geometry, f"those of {scans[0].path}")
-    return np.concatenate([scan.frames for scan in scans])
+    return np.stack([scan.frames[number] for scan in scans for number in range(len(scan.frames))])
 
 
 def require_size(scan: Scan, geometry: Geometry, others: str) -> None:

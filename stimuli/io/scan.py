@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from readerlab.core import limits
 from readerlab.core.errors import InputError
-from readerlab.core.geometry import Geometry
+from readerlab.core.geometry import Geometry, Shape
 from readerlab.core.types import Array, Range
 from readerlab.stimuli.io.orientation import Orientation
 
@@ -19,13 +19,43 @@ _FEWEST_STEPS = 100
 """The range of an image must span this many 32-bit values, or rounding would change how it looks."""
 
 
+class SetOfVolumes(InputError):
+    """Volumes were found where two-dimensional images were wanted."""
+
+
+@dataclass(frozen=True)
+class VolumesInFile:
+    """A file's volumes, each of which is read only when it is wanted, since together they may not fit in memory."""
+
+    shape: Shape
+    read: Callable[[int], Array]
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, number: int) -> Array:
+        return self.read(number)
+
+
+@dataclass(frozen=True)
+class Slicing:
+    """Where a DICOM file's slices lie in the patient."""
+
+    directions: Array | None
+    """A matrix whose columns are the x, y and slice axes. None where the images are to be shown as they are stored."""
+    depths_mm: Array | None
+    """Each slice's distance along the slice axis."""
+    stated_gap_mm: float | None
+    """The distance between slices, for files that give no positions."""
+
+
 @dataclass
 class Scan:
     """The images in one file, or in one array of a file."""
 
     path: Path
-    frames: Array
-    """(frame, row, column)."""
+    frames: Array | VolumesInFile
+    """(frame, row, column), or (frame, slice, row, column) where each frame is a volume."""
     array_name: str = ""
     patients: list[str] | None = None
     """An identifier for each frame, where the file says whose it is."""
@@ -35,18 +65,34 @@ class Scan:
     """Which stack each frame is from, where the file holds several."""
     series: str | None = None
     spacing_mm: tuple[float, ...] | None = None
-    """Between rows, and between columns."""
+    """Between any slices, between rows, and between columns."""
     units: str | None = None
     window: Range | None = None
     """The values that the file would have shown as black and as white."""
+    presets: dict[str, Range] = field(default_factory=dict)
+    """Every window that the file offers, by name."""
     padding: Array | None = None
     """True for the pixels that only fill the corners around the field of view."""
     orientation: Orientation = field(default_factory=Orientation)
+    slicing: Slicing | None = None
+    is_png: bool = False
+    """Whether a manifest's scaling is for it, since PNG has nowhere to keep one."""
 
     @property
     def geometry(self) -> Geometry:
         """The grid of one frame."""
         return Geometry(self.frames.shape[1:], self.spacing_mm)
+
+    @property
+    def pixels_in_memory(self) -> int:
+        """How many pixels it holds now."""
+        return 0 if isinstance(self.frames, VolumesInFile) else self.frames.size
+
+    def frame_number(self, stored_number: int) -> int:
+        """Where one of the file's frames is in `frames`, or the reverse. Turning can reverse slices, but not volumes."""
+        if self.geometry.is_volume:
+            return stored_number
+        return self.orientation.frame_number(stored_number, len(self.frames))
 
 
 def check_pixel_count(shape: Sequence[int]) -> None:
@@ -62,26 +108,28 @@ def grey_channel(pixels: Array) -> Array:
     return pixels[..., 0]
 
 
-def as_stack(pixels: Array) -> Array:
-    """An image or a stack as (frame, row, column). A set of volumes is refused, as its slices aren't independent."""
+def as_stack(pixels: Array, ndim: int = 2) -> Array:
+    """An image or a stack, as frames that have `ndim` axes. Volumes never become slices, which aren't independent."""
     if pixels.dtype.kind not in "biuf":
         raise InputError("its pixels are not real greyscale numbers.")
     if pixels.ndim < 2 or not pixels.size:
         raise InputError("it holds no two-dimensional image.")
-    stack_lengths = [length for length in pixels.shape[:-2] if length > 1]
-    if len(stack_lengths) > 1:
-        raise InputError(
-            f"it has {len(stack_lengths) + 2} dimensions, as a set of volumes does, and readerlab reads "
-            "two-dimensional images. Save each case's slices as a stack of its own, which counts as one patient, "
-            "or save one slice of each case."
+    pixels = pixels.reshape((1,) * max(ndim - pixels.ndim, 0) + pixels.shape)
+    stack_lengths = [length for length in pixels.shape[:-ndim] if length > 1]
+    if len(stack_lengths) == 2 and ndim == 2:
+        raise SetOfVolumes(
+            "it has 4 dimensions, as a set of volumes does, but the study's images have two. To show volumes, set "
+            "image.size = [slices, rows, columns]."
         )
-    return pixels.reshape(-1, *pixels.shape[-2:])
+    if len(stack_lengths) > 1:
+        raise InputError(f"it has {len(stack_lengths) + ndim} dimensions, more than a set of volumes has.")
+    return pixels.reshape(-1, *pixels.shape[-ndim:])
 
 
 def as_float32(pixels: Array) -> Array:
-    """A copy of the pixels in the type that studies store, provided that it can hold them."""
+    """The pixels in the type that studies store, provided that it can hold them."""
     with np.errstate(over="ignore"):
-        stored = np.array(pixels, np.float32, order="C")
+        stored = np.require(pixels, np.float32, ["C_CONTIGUOUS", "WRITEABLE", "ENSUREARRAY"])
     if not np.isfinite(stored).all():
         raise InputError("it holds NaN or infinite pixels.")
     if not np.can_cast(pixels.dtype, np.float32):

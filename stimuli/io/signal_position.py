@@ -6,7 +6,7 @@ from collections.abc import Collection
 from typing import Any
 
 from readerlab.core.errors import InputError
-from readerlab.core.geometry import PLANE_AXES, Geometry
+from readerlab.core.geometry import Geometry
 from readerlab.protocols.condition import Condition
 from readerlab.protocols.priors import fixed
 from readerlab.stimuli.io.frames import file_settings, settings_key
@@ -34,14 +34,13 @@ def stated_positions(condition: Condition, geometry: Geometry) -> Positions:
 
 
 def turned_positions(condition: Condition, orientation: Orientation, shown: Geometry) -> Positions:
-    """Where the stated positions are in slices that were turned, and now have the grid `shown`."""
-    stored = Geometry(shown.shape[::-1]) if orientation.swap_x_and_y else shown
-    stored_axes = PLANE_AXES[::-1] if orientation.swap_x_and_y else PLANE_AXES
-    reversals = (orientation.reverse_y, orientation.reverse_x)
+    """Where the stated positions are in slices or volumes that were turned, and now have the grid `shown`."""
+    stored = Geometry(orientation.swapped(shown.shape))
+    axes = list(zip(shown.axes, orientation.swapped(shown.axes), orientation.reversals(shown.ndim), strict=True))
     positions: Positions = {}
     for table, stated in stated_positions(condition, stored).items():
         positions[table] = {}
-        for axis, stored_axis, reverse in zip(PLANE_AXES, stored_axes, reversals, strict=True):
+        for axis, stored_axis, reverse in axes:
             prior = stated[stored_axis]
             positions[table][axis] = _mirrored(prior, shown.length(axis) - 1, condition) if reverse else prior
     return positions

@@ -58,8 +58,13 @@ def _question(header: str) -> str:
         return f"a column with no header of its own {doubt} Head it 'patient', 'condition' or 'notes'."
     return (
         f"the column '{header}' {doubt} Beside `manifest`, add columns.patient = \"{header}\" or "
-        f'columns.condition = "{header}". If it is neither, add {key_to_ignore(header)}.'
+        f'columns.condition = "{header}". If it is neither, add {key_to_ignore(header)}. {as_a_factor(header)}'
     )
+
+
+def as_a_factor(header: str) -> str:
+    """How to make a column one of several that divide the conditions."""
+    return f'If it is one of several factors, list them as factors = ["{header}", ...].'
 
 
 def key_to_ignore(header: str) -> str:
