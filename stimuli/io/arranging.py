@@ -11,6 +11,7 @@ import pandas as pd
 from readerlab.core.errors import InputError, unknown
 from readerlab.core.seeds import stream
 from readerlab.core.types import Array
+from readerlab.core.workers import Workers
 from readerlab.protocols.procedure import Part
 from readerlab.protocols.protocol import Protocol
 from readerlab.stimuli.io.cutting import jitter_of
@@ -30,6 +31,8 @@ Lineups = dict[Part, Array]
 class EarlierConditions:
     """What the conditions that use files pass on, each to the next."""
 
+    workers: Workers = field(default_factory=Workers)
+    """Who processes their images."""
     patient_numbers: dict[str, int] = field(default_factory=dict)
     pools: dict[str, Pool] = field(default_factory=dict)
     image_uses: ImageUses = field(default_factory=ImageUses)
@@ -77,7 +80,7 @@ def _matched_pool(protocol: Protocol, name: str, earlier: EarlierConditions) -> 
     stream_key = (protocol.common.seed, "files", "" if same_cases else name)
     frames = Frames(protocol, name)
     condition = protocol.conditions[name]
-    processing = FrameProcessing(condition)
+    processing = FrameProcessing(condition, earlier.workers)
     if earlier.processing and earlier.processing.key == processing.key:
         processing = earlier.processing
     earlier.processing = processing

@@ -89,7 +89,7 @@ class Scan:
         return 0 if isinstance(self.frames, VolumesInFile) else self.frames.size
 
     def frame_number(self, stored_number: int) -> int:
-        """Where one of the file's frames is in `frames`, or the reverse. Turning can reverse slices, but not volumes."""
+        """Where one of the file's frames is in `frames`, or the reverse. Turning reverses only slices."""
         if self.geometry.is_volume:
             return stored_number
         return self.orientation.frame_number(stored_number, len(self.frames))
