@@ -34,3 +34,14 @@ def numbered_images(numbers):
 
 def numbers_of(images):
     return np.rint(images[..., 0, 0]).astype(int).tolist()
+
+
+def write_series(folder, volume, gap=2.0, directions=(1, 0, 0, 0, 1, 0), order=None, **tags):
+    """A volume as DICOM slices along the normal, whose names and instance numbers are in `order`."""
+    folder.mkdir(parents=True, exist_ok=True)
+    normal = np.cross(directions[:3], directions[3:])
+    tags = {"SeriesInstanceUID": uid.generate_uid(), "PixelSpacing": [0.5, 0.5], "PatientID": folder.name} | tags
+    for number, depth in enumerate(range(len(volume)) if order is None else order):
+        place = {"ImageOrientationPatient": list(directions), "ImagePositionPatient": (normal * gap * depth).tolist()}
+        write_dicom(folder / f"{number}.dcm", volume[depth], InstanceNumber=number, **place, **tags)
+    return folder
