@@ -63,7 +63,7 @@ def test_stated_levels_choose_among_the_files(tmp_path, scans):
 
 def test_levels_need_not_be_crossed_but_each_needs_both_classes(tmp_path, scans):
     (tmp_path / "secret/dl/dose_025/absent/a.npy").unlink()
-    with pytest.raises(InputError, match="files with recon = dl, dose = 025, but none of them at .*absent"):
+    with pytest.raises(InputError, match=r"files with recon = dl, dose = 025, but none of them at .*absent"):
         complete_protocol(by_pattern(tmp_path))
     (tmp_path / "secret/dl/dose_025/present/a.npy").unlink()
     assert len(complete_protocol(by_pattern(tmp_path)).conditions) == 5
@@ -131,6 +131,7 @@ def test_processing_sees_each_whole_image_once_and_levelling_comes_after_the_cut
     protocol = by_pattern(tmp_path, select={"recon": "dl", "dose": 10}, **images)
     protocol |= {"image": {"size": 9}, "process": {"kind": "plugin", "name": "smooth"}}
     cut = api.generate(protocol, "insert=2", plugins={"smooth": smooth}).present
-    assert len(seen) == len(set(seen)) == 12
+    assert len(set(seen)) == 12
+    assert len(seen) < 2 * 12  # A plug-in is first tried on a few.
     expected = smooth(scans["dl", 10, "present"])[:, 8:17, 12:21]
     assert cut == pytest.approx(expected - expected.mean(axis=(1, 2), keepdims=True), abs=1e-6)
