@@ -17,9 +17,11 @@ from readerlab.core.names import file_name
 from readerlab.core.sheets import csv_text
 from readerlab.core.types import Array
 from readerlab.core.workers import report_progress, spans
+from readerlab.protocols.condition import pixel_mm_of
 from readerlab.protocols.signals import is_absent
 from readerlab.stimuli.io.archives import CLASSES
 from readerlab.stimuli.io.exported import ExportedImage, Scaling
+from readerlab.stimuli.io.manifest import FACTOR_PREFIX, SIDE_COLUMNS
 from readerlab.stimuli.io.reading import format_module
 from readerlab.study.batch_making import trials_per_job
 from readerlab.study.folder import Study
@@ -35,20 +37,32 @@ class PictureFormat:
     """The module in `stimuli.io` whose `write` makes such a file."""
     suffix: str
     whole_numbers: bool
+    holds_volumes: bool
+    """Otherwise a volume is a folder with a file for each slice."""
 
 
 PICTURE_FORMATS = {
-    "png": PictureFormat("pictures", ".png", whole_numbers=True),
-    "tiff": PictureFormat("tiff", ".tif", whole_numbers=False),
-    "dicom": PictureFormat("dicom", ".dcm", whole_numbers=True),
+    "png": PictureFormat("pictures", ".png", whole_numbers=True, holds_volumes=False),
+    "tiff": PictureFormat("tiff", ".tif", whole_numbers=False, holds_volumes=True),
+    "dicom": PictureFormat("dicom", ".dcm", whole_numbers=True, holds_volumes=False),
+    "nifti": PictureFormat("nifti", ".nii", whole_numbers=False, holds_volumes=True),
 }
 
 
-def _chunks(study: Study, condition: str) -> Iterator[tuple[int, Array]]:
-    """A condition's trials a few at a time, each lot with the index of its first."""
+def _chunks(study: Study, condition: str, kept: Array) -> Iterator[Array]:
+    """The `kept` ones of a condition's trials, or of its (trial, alternative) images, a few at a time."""
     for start, stop in spans(study.trials(condition), trials_per_job(study.protocol.conditions[condition])):
-        yield start, study.images(condition, start, stop)
+        yield study.images(condition, start, stop)[kept[start:stop]]
         report_progress(f"Exporting {condition}", stop, study.trials(condition))
+
+
+def _whole_cases(study: Study, condition: str) -> Array:
+    """Whether each trial has none of its images excluded."""
+    return np.asarray(study.kept(condition).all(axis=1))
+
+
+def _counts_lesions(study: Study, condition: str) -> bool:
+    return "count" in study.truth(condition)
 
 
 def _of_class(images: Array, name: str) -> Array:
@@ -60,16 +74,22 @@ def _of_class(images: Array, name: str) -> Array:
 
 def _beside_images(study: Study, condition: str) -> dict[str, Array]:
     """The arrays that go with a condition's images in an archive."""
+    kept = _whole_cases(study, condition)
     window = study.window(condition)
-    arrays = {"name": np.array(condition), "case": np.arange(1, study.trials(condition) + 1)}
-    arrays |= {f"true_{name}": values for name, values in study.truth(condition).items()}
+    arrays = {"name": np.array(condition), "case": np.flatnonzero(kept) + 1}
+    arrays |= {f"true_{name}": values[kept] for name, values in study.truth(condition).items()}
+    if _counts_lesions(study, condition):
+        lesions = pd.DataFrame(study.lesions(condition))
+        lesions = lesions[kept[lesions["trial"]]]
+        lesions = lesions.assign(case=lesions["trial"] + 1).drop(columns=["trial", "image"])
+        arrays |= {f"lesion_{name}": values.to_numpy() for name, values in lesions.items()}
     arrays["window"] = np.array([window.low, window.high])
     patients = study.patients(condition)
     if patients is not None:
-        arrays["patient"] = patients
-    pixel_mm = study.protocol.conditions[condition].geometry.pixel_mm
-    if pixel_mm:
-        arrays["pixel_mm"] = np.array(pixel_mm)
+        arrays["patient"] = patients[kept]
+    spacing_mm = study.protocol.conditions[condition].geometry.spacing_mm
+    if spacing_mm:
+        arrays["pixel_mm"] = np.array(pixel_mm_of(spacing_mm))
     return arrays
 
 
@@ -89,16 +109,17 @@ def write_npz(study: Study, path: Path) -> None:
 
 def _stream_class(study: Study, condition: str, name: str, member: IO[bytes]) -> None:
     """Write a .npy file in pieces, since a set of images can be larger than memory."""
-    for start, images in _chunks(study, condition):
+    kept = _whole_cases(study, condition)
+    for number, images in enumerate(_chunks(study, condition, kept)):
         stack = _of_class(images, name)
-        if start == 0:
-            shape = (study.trials(condition), *stack.shape[1:])
+        if number == 0:
+            shape = (int(kept.sum()), *stack.shape[1:])
             np.lib.format.write_array_header_1_0(member, {"descr": "<f4", "fortran_order": False, "shape": shape})
         member.write(stack.tobytes())
 
 
 def write_mat(study: Study, path: Path) -> None:
-    """A MATLAB file with a struct for each condition, and images as (row, column, case)."""
+    """A MATLAB file with a struct for each condition, and images as (row, column, case) or (row, column, slice, case)."""
     from scipy.io import savemat  # It is slow to import.
 
     variables: set[str] = set()
@@ -114,11 +135,9 @@ def write_mat(study: Study, path: Path) -> None:
             if not variable[0].isalpha() or variable in variables:
                 variable = f"condition{number}_{variable}"[:63]
             variables.add(variable)
-            images = study.images(condition)
-            stacks = {
-                name: np.moveaxis(_of_class(images, name), geometry.array_axes, range(geometry.ndim))
-                for name in CLASSES
-            }
+            images = study.images(condition)[_whole_cases(study, condition)]
+            image_axes = (-2, -1, -3)[: geometry.ndim]
+            stacks = {name: np.moveaxis(_of_class(images, name), image_axes, range(geometry.ndim)) for name in CLASSES}
             savemat(file, {variable: stacks | _beside_images(study, condition)}, long_field_names=True)
 
 
@@ -126,20 +145,23 @@ def write_pictures(study: Study, format: PictureFormat, folder: Path) -> None:
     """A folder of pictures for each condition, and one manifest."""
     manifests = []
     for condition in study.conditions:
+        is_folder = study.protocol.conditions[condition].geometry.is_volume and not format.holds_volumes
         scaling = _scaling(study, condition) if format.whole_numbers else Scaling()
-        manifest = _manifest(study, condition, format.suffix, scaling)
-        _write_condition(study, condition, format, scaling, [folder / name for name in manifest["file"]])
-        manifests.append(manifest)
+        images = _image_rows(study, condition, "" if is_folder else format.suffix)
+        images = images[study.kept(condition).ravel()]
+        _write_condition(study, condition, format, scaling, images["file"].map(folder.joinpath))
+        manifests.append(_with_truth(images, study, condition).assign(**_constant_columns(study, condition, scaling)))
     (folder / "manifest.csv").write_text(csv_text(pd.concat(manifests)), "utf-8")
 
 
 def _scaling(study: Study, condition: str) -> Scaling:
-    ends = np.array([(images.min(), images.max()) for _, images in _chunks(study, condition)])
+    chunks = _chunks(study, condition, study.kept(condition))
+    ends = np.array([(images.min(), images.max()) for images in chunks if images.size] or [0.0])
     return Scaling.spanning(ends.min(), ends.max())
 
 
-def _manifest(study: Study, condition: str, suffix: str, scaling: Scaling) -> pd.DataFrame:
-    """One row for each image, trial by trial."""
+def _image_rows(study: Study, condition: str, suffix: str) -> pd.DataFrame:
+    """One row for each image, trial by trial. Its index counts them from 0."""
     alternatives = study.protocol.task.alternatives
     trials, sides = np.divmod(np.arange(study.trials(condition) * alternatives), alternatives)
     labels = ["present", "absent"]
@@ -147,41 +169,66 @@ def _manifest(study: Study, condition: str, suffix: str, scaling: Scaling) -> pd
         labels[1:] = [f"absent{number}" for number in range(1, alternatives)]
     folder = file_name(condition, others=study.conditions)
     files = [f"{folder}/{trial + 1:06d}-{labels[side]}{suffix}" for trial, side in zip(trials, sides, strict=True)]
-    manifest = pd.DataFrame({"file": files, "condition": condition, "case": trials + 1, "pair": trials + 1})
-    manifest["truth"] = (sides == 0).astype(int)
+    rows = pd.DataFrame({"file": files, "condition": condition, "case": trials + 1, "pair": trials + 1})
+    rows["truth"] = (sides == 0).astype(int)
     patients = study.patients(condition)
     if patients is not None:
-        manifest["patient"] = patients.ravel()
-    for name, values in study.truth(condition).items():
-        has_this_signal = sides > 0 if is_absent(name) else sides == 0
-        manifest[name] = np.where(has_this_signal, values[trials], np.nan)
-    pixel_mm = study.protocol.conditions[condition].geometry.pixel_mm
-    if pixel_mm:
-        manifest["pixel_mm"] = pixel_mm
+        rows["patient"] = patients.ravel()
+    return rows
+
+
+def _with_truth(rows: pd.DataFrame, study: Study, condition: str) -> pd.DataFrame:
+    """The signal's parameters beside each image. Where lesions are counted, an image has a row for each of its own."""
+    alternatives = study.protocol.task.alternatives
+    if _counts_lesions(study, condition):
+        lesions = pd.DataFrame(study.lesions(condition))
+        lesions.index = lesions.pop("trial") * alternatives + lesions.pop("image")
+        return rows.assign(truth=rows.index.isin(lesions.index).astype(int)).join(lesions)
+    trials, sides = np.divmod(rows.index, alternatives)
+    truth = {
+        name: np.where(sides > 0 if is_absent(name) else sides == 0, values[trials], np.nan)
+        for name, values in study.truth(condition).items()
+    }
+    return rows.assign(**truth)
+
+
+def _constant_columns(study: Study, condition: str, scaling: Scaling) -> dict[str, float | str]:
+    geometry = study.protocol.conditions[condition].geometry
     window = study.window(condition)
-    return manifest.assign(
-        slope=scaling.slope, intercept=scaling.intercept, window_low=window.low, window_high=window.high
-    )
+    columns = {FACTOR_PREFIX + name: level for name, level in study.protocol.factors.get(condition, {}).items()}
+    if geometry.is_volume:
+        columns["slices"] = geometry.shape[0]
+    if geometry.spacing_mm:
+        columns |= dict(zip(SIDE_COLUMNS[-geometry.ndim :], geometry.spacing_mm, strict=True))
+        if columns["row_mm"] == columns["pixel_mm"]:
+            del columns["row_mm"]
+    columns |= {"slope": scaling.slope, "intercept": scaling.intercept}
+    return columns | {"window_low": window.low, "window_high": window.high}
 
 
-def _write_condition(study: Study, condition: str, format: PictureFormat, scaling: Scaling, paths: list[Path]) -> None:
+def _write_condition(study: Study, condition: str, format: PictureFormat, scaling: Scaling, paths: pd.Series) -> None:
+    """`paths` has one for each image that is kept, by its index among all of the condition's."""
     write = format_module(format.module).write
     geometry = study.protocol.conditions[condition].geometry
     window = study.window(condition)
     patients = study.patients(condition)
-    paths[0].parent.mkdir(parents=True)
-    for start, images in _chunks(study, condition):
-        first = start * study.protocol.task.alternatives
-        for index, pixels in enumerate(images.reshape(-1, *geometry.shape), first):
-            image = ExportedImage(
-                pixels=pixels,
-                scaling=scaling,
-                window=(window.low, window.high),
-                pixel_mm=geometry.pixel_mm,
-                study_id=study.record.id,
-                # Generated images are independent, so each is a patient of its own.
-                patient=index if patients is None else int(patients.flat[index]),
-                condition_number=study.conditions.index(condition) + 1,
-                image_number=index + 1,
-            )
-            write(paths[index], image)
+    all_pixels = (pixels for images in _chunks(study, condition, study.kept(condition)) for pixels in images)
+    for index, path, pixels in zip(paths.index, paths, all_pixels, strict=True):
+        image = ExportedImage(
+            pixels=pixels,
+            scaling=scaling,
+            window=(window.low, window.high),
+            spacing_mm=geometry.spacing_mm,
+            study_id=study.record.id,
+            # Generated images are independent, so each is a patient of its own.
+            patient=index if patients is None else int(patients.flat[index]),
+            condition_number=study.conditions.index(condition) + 1,
+            image_number=index + 1,
+        )
+        if geometry.is_volume and not format.holds_volumes:
+            path.mkdir(parents=True)
+            for one_slice in image.slices():
+                write(path / f"{one_slice.slice_number:04d}{format.suffix}", one_slice)
+        else:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write(path, image)

@@ -27,4 +27,4 @@ def export(
         conditions = api.Study(source).protocol.conditions
         unsized = [name for name, each in conditions.items() if each.uses_files and not each.geometry.pixel_mm]
         if unsized:
-            print(f"The images of {listed(unsized)} have no PixelSpacing, as their files gave no square pixel's size.")
+            print(f"The images of {listed(unsized)} have no PixelSpacing, as their files gave no pixel size.")

@@ -4,11 +4,13 @@ import numpy as np
 import pandas as pd
 import pydicom
 import pytest
+import SimpleITK
 
 from image_files import write_manifest
 from readerlab import api
+from support import small
 
-FILES = {"npz": "out.npz", "mat": "out.mat"} | dict.fromkeys(("png", "tiff", "dicom"), "out")
+FILES = {"npz": "out.npz", "mat": "out.mat"} | dict.fromkeys(("png", "tiff", "dicom", "nifti"), "out")
 
 
 def exported(study, format, folder):
@@ -78,3 +80,51 @@ def test_exported_dicom_has_the_tags_that_the_standard_requires(two_doses, tmp_p
     assert [keyword for keyword in required.split() if keyword not in files[0]] == []
     counts = [len({data.get(f"{level}InstanceUID") for data in files}) for level in ("Study", "Series", "SOP")]
     assert counts == [6, 12, 48]
+
+
+@pytest.mark.parametrize("format", FILES)
+@pytest.mark.parametrize(("size", "sides"), [([3, 8, 10], (2.5, 0.75, 0.5)), ([8, 10], (0.75, 0.5))])
+def test_volumes_and_oblong_pixels_come_back_with_their_sides(tmp_path, format, size, sides):
+    signal = {"sigma": 1, "x": {"uniform": [2, 7]}}
+    protocol = small(image={"size": size, "pixel_mm": sides}, signal=signal, task={"trials": 3})
+    study = api.stimuli(protocol | {"factors": {"dose": {"50": {}, "100": {"noise.sigma": 7}}}}, tmp_path / "study")
+    again = api.stimuli({"images": {"manifest": exported(study, format, tmp_path)}}, tmp_path / "again")
+    np.testing.assert_allclose(again.images("dose=100"), study.images("dose=100"), atol=1e-3)
+    assert again.protocol.conditions["dose=100"].geometry == study.protocol.conditions["dose=100"].geometry
+    for name, values in study.truth().items():
+        np.testing.assert_allclose(again.truth()[name], values)
+    if format not in ("npz", "mat"):
+        assert again.protocol.factors == study.protocol.factors
+
+
+@pytest.mark.parametrize(("format", "suffix"), [("nifti", ".nii"), ("dicom", "")])
+def test_itk_reads_an_exported_volume_as_it_is_shown(tmp_path, format, suffix):
+    study = api.stimuli(small(image={"size": [3, 8, 10], "pixel_mm": [2.5, 0.75, 0.5]}), tmp_path / "study")
+    path = str(exported(study, format, tmp_path).parent / "default" / f"000002-absent{suffix}")
+    image = SimpleITK.ReadImage(path if suffix else SimpleITK.ImageSeriesReader.GetGDCMSeriesFileNames(path))
+    np.testing.assert_allclose(SimpleITK.GetArrayFromImage(image), study.images()[1, 1], atol=1e-2)
+    assert image.GetSpacing() == (0.5, 0.75, 2.5)
+    np.testing.assert_allclose(image.GetDirection(), np.eye(3).ravel())
+
+
+@pytest.mark.parametrize("format", ["npz", "mat", "tiff"])
+def test_any_number_of_lesions_comes_back(tmp_path, format):
+    task = {"kind": "free-response", "trials": 8}
+    signal = {"sigma": 1, "count": {"choice": [0, 1, 3]}, "x": {"uniform": [2, 29]}, "y": {"uniform": [2, 21]}}
+    study = api.stimuli(small(signal=signal, task=task), tmp_path / "study")
+    assert set(study.truth()["count"]) == {0, 1, 3}
+    again = api.stimuli({"images": {"manifest": exported(study, format, tmp_path)}, "task": task}, tmp_path / "again")
+    np.testing.assert_array_equal(again.images(), study.images())
+    for name in ("trial", "x", "y", "sigma"):
+        np.testing.assert_allclose(again.lesions("default")[name], study.lesions("default")[name])
+
+
+@pytest.mark.parametrize("format", ["npz", "mat", "png"])
+def test_an_excluded_case_is_left_out_and_the_others_keep_their_numbers(tmp_path, format):
+    study = api.stimuli(small(task={"trials": 4}), tmp_path / "study")
+    api.exclude(study, case="2", reason="motion")
+    manifest = exported(api.Study(study.path), format, tmp_path)
+    images = api.generate({"images": {"manifest": manifest}}).images
+    np.testing.assert_allclose(images, study.images()[[0, 2, 3]], atol=1e-2)
+    if format == "png":
+        assert pd.read_csv(manifest)["case"].unique().tolist() == [1, 3, 4]

@@ -5,6 +5,7 @@ import itertools
 import nibabel
 import numpy as np
 import pandas as pd
+import pydicom
 import pytest
 import tifffile
 from PIL import Image
@@ -144,12 +145,15 @@ def test_a_lone_stack_is_a_patient_where_the_other_class_has_several(tmp_path):
     assert understood({"images": CLASSES}).startswith("12 images from 3 patients")
 
 
-def test_an_export_says_that_it_has_no_pixel_size(tmp_path, capsys):
+def test_an_export_has_the_files_pixel_sides_or_says_that_it_has_none(tmp_path, capsys):
     for number, pixels in enumerate(STACK):
-        write_dicom(tmp_path / "scans" / f"{number}.dcm", pixels, PixelSpacing=[0.5, 1])
-    study = api.stimuli({"background": {"kind": "images", "files": "scans"}, "signal": {"sigma": 2}}, "study")
+        write_dicom(tmp_path / "oblong" / f"{number}.dcm", pixels, PixelSpacing=[0.5, 1])
+        write_dicom(tmp_path / "unsized" / f"{number}.dcm", pixels)
+    conditions = {name: {"background": {"kind": "images", "files": name}} for name in ("oblong", "unsized")}
+    study = api.stimuli({"conditions": conditions, "signal": {"sigma": 2}}, "study")
     export(study.path, "dicom", tmp_path / "out")
-    assert "no PixelSpacing" in capsys.readouterr().out
+    assert "of unsized have no PixelSpacing" in capsys.readouterr().out
+    assert pydicom.dcmread(tmp_path / "out/oblong/000001-absent.dcm").PixelSpacing == [0.5, 1]
 
 
 def test_columns_that_add_no_structure_pass():
