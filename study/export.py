@@ -119,7 +119,7 @@ def _stream_class(study: Study, condition: str, name: str, member: IO[bytes]) ->
 
 
 def write_mat(study: Study, path: Path) -> None:
-    """A MATLAB file with a struct for each condition, and images as (row, column, case) or (row, column, slice, case)."""
+    """A MATLAB file with a struct for each condition, and images as (row, column, any slice, case)."""
     from scipy.io import savemat  # It is slow to import.
 
     variables: set[str] = set()

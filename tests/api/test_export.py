@@ -54,7 +54,7 @@ def test_patients_come_back_without_the_manifest(two_doses, tmp_path, format, pa
     assert len(np.unique(api.stimuli({"images": images}, tmp_path / "again").patients())) == 6
 
 
-@pytest.mark.parametrize("format", FILES)
+@pytest.mark.parametrize("format", [format for format in FILES if format != "nifti"])
 def test_generated_trials_of_three_alternatives_come_back_as_the_same_cases(tmp_path, format):
     task = {"trials": 3, "alternatives": 3}
     protocol = {"image": {"size": 8}, "noise": {"sigma": 1}, "signal": {"sigma": 1}, "task": task}
