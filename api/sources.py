@@ -150,7 +150,7 @@ def study_dataset(study: Study, readers: bool = True, responses: Table | None = 
 
         run_owed_observers(study)
     observations, notes = current_observations(study)
-    notes += study.record.cautions
+    notes += study.cautions
     frames = []
     for (condition, name), observation in observations.items():
         frames.append(

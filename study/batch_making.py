@@ -22,9 +22,12 @@ from readerlab.protocols.condition import Condition
 from readerlab.protocols.procedure import Part
 from readerlab.protocols.protocol import digest
 from readerlab.stimuli.sources import Source
+from readerlab.stimuli.synthesis import Synthesiser
 from readerlab.study.cases import Cases
 from readerlab.study.image_store import checksums, images_hash
-from readerlab.study.record import UNFINISHED, Batch, package_versions
+from readerlab.study.origins import origins_file, origins_of, save_origins
+from readerlab.study.plugin_edits import fingerprints
+from readerlab.study.record import UNFINISHED, Batch, StoredCondition, package_versions
 
 _BYTES_PER_PIXEL = 4
 _STRUCTURE_BYTES = 2**14
@@ -39,36 +42,86 @@ def trials_per_job(condition: Condition) -> int:
 
 @dataclass(frozen=True)
 class BatchRequest:
-    """A batch to make: one part of one condition."""
+    """A batch to make: trials `start` to `stop` of one part of one condition."""
 
     source: Source
     part: Part
+    start: int
+    stop: int
+
+    @classmethod
+    def whole(cls, source: Source, part: Part) -> BatchRequest:
+        """All the trials of a part."""
+        return cls(source, part, 0, source.counts[part])
 
     @property
     def shape(self) -> tuple[int, ...]:
         """Of its array of images."""
         condition = self.source.condition
-        return (self.source.counts[self.part], condition.task.alternatives, *condition.geometry.shape)
+        return (self.stop - self.start, condition.task.alternatives, *condition.geometry.shape)
 
     @property
     def cases(self) -> Cases:
         """Its lesions and patients."""
-        source = self.source
-        return Cases(source.truth(self.part), source.patients(self.part), source.image_numbers(self.part))
+        source, part = self.source, self.part
+        whole = Cases(
+            source.truth(part), source.patients(part), source.image_numbers(part), source.counted_lesions(part)
+        )
+        return whole.trials(self.start, self.stop)
+
+    @property
+    def lineups(self) -> Array:
+        """(trial, alternative): where its images are in the source's pool, if they come from files."""
+        return self.source.lineups[self.part][self.start : self.stop]
+
+    @property
+    def origins(self) -> Array | None:
+        """(trial, alternative): which of the user's images it is made from. None for generated ones."""
+        return origins_of(self.source.pool)[self.lineups] if self.source.pool else None
 
     def spans(self) -> list[tuple[int, int]]:
-        """The trials of each job."""
-        return spans(self.source.counts[self.part], trials_per_job(self.source.condition))
+        """The trials of each job, counted within the batch."""
+        return spans(self.stop - self.start, trials_per_job(self.source.condition))
 
     def images(self, start: int, stop: int) -> Array:
         """Some of its trials. Adaptive ones get their signal and noise only once a contrast has been picked."""
         if self.part == "adaptive":
-            return self.source.backgrounds(self.part, start, stop)
-        return self.source.images(self.part, start, stop)
+            return self.source.backgrounds(self.part, self.start + start, self.start + stop)
+        return self.source.images(self.part, self.start + start, self.start + stop)
+
+    def job(self, start: int, stop: int) -> Callable[[], Array]:
+        """A call that gives `images`, and can be sent to a worker. It holds only its own share of the pool."""
+        if not self.source.pool:
+            return partial(self.images, start, stop)
+        first = self.start + start
+        backgrounds = self.source.backgrounds(self.part, first, self.start + stop)
+        return partial(_composed, self.source.synthesiser, self.part, first, backgrounds)
+
+    @property
+    def is_worth_sending(self) -> bool:
+        """Whether making its images is more work than sending the user's pixels to a worker."""
+        condition = self.source.condition
+        is_processed_here = bool(condition.process) and not condition.images and self.part != "adaptive"
+        return is_processed_here or not condition.uses_files
 
     def images_hash(self) -> str:
         """The hash that its images would have, without storing them."""
         return images_hash(np.concatenate([checksums(self.images(*span)) for span in self.spans()]))
+
+
+def _composed(synthesiser: Synthesiser, part: Part, start: int, backgrounds: Array) -> Array:
+    return synthesiser.compose(part, start, backgrounds).images
+
+
+def requests_for(source: Source, stored: StoredCondition) -> list[tuple[BatchRequest, Batch]]:
+    """Each of a condition's batches, after the request that would make it again."""
+    requests = []
+    for part in source.parts:
+        start = 0
+        for batch in stored.batches_of(part):
+            requests.append((BatchRequest(source, part, start, start + batch.trials), batch))
+            start += batch.trials
+    return requests
 
 
 @dataclass(frozen=True)
@@ -79,11 +132,14 @@ class MadeBatch:
     batch: Batch
     scratch: Path
     cases: Cases
+    origins: Array | None
     checksums: Array
 
     def install(self, folder: Path) -> None:
         """Move its files to where `batch` says they are."""
         self.cases.save(folder / self.batch.cases)
+        if self.origins is not None:
+            save_origins(folder, self.origins)
         (folder / self.batch.images).parent.mkdir(exist_ok=True)
         self.scratch.replace(folder / self.batch.images)
 
@@ -106,13 +162,19 @@ def make_batches(requests: Sequence[BatchRequest], scratch: Path, purpose: objec
 
     `purpose` holds everything that generated images depend on, so that work done for another purpose is not kept.
     """
-    imported = [request.images_hash() for request in requests if request.source.condition.uses_files]
-    wanted = [(request.source.name, request.part, request.shape) for request in requests]
-    key = digest(purpose, wanted, imported, package_versions())
+    key = digest(purpose, [_description(request) for request in requests], package_versions())
     paths = [scratch.absolute() / f"{key}-{number}.h5" for number in range(len(requests))]
     _lay_out(requests, paths)
     _fill(requests, paths, workers)
     return [_finish(request, path) for request, path in zip(requests, paths, strict=True)]
+
+
+def _description(request: BatchRequest) -> list[object]:
+    """What a batch's images depend on besides the protocol: the user's plug-ins, and their files as they were cut."""
+    source = request.source
+    shifts = source.pool.shifts[request.lineups] if source.pool else None
+    plugins = fingerprints(source.condition)
+    return [source.name, request.part, request.start, request.shape, plugins, request.origins, shifts]
 
 
 def _lay_out(requests: Sequence[BatchRequest], paths: Sequence[Path]) -> None:
@@ -175,29 +237,29 @@ def _make_and_store(make: Callable[[], Array], slot: _Slot) -> None:
 
 
 def _fill(requests: Sequence[BatchRequest], paths: Sequence[Path], workers: Workers) -> None:
-    generated = []
+    to_send = []
     for request, path in zip(requests, paths, strict=True):
         for span, slot in list(_unfinished_slots(request, path)):
-            if request.source.condition.uses_files:
-                # The pixels are in this process already, and sending them to a worker would cost more than the work.
-                slot.store(request.images(*span))
+            if request.is_worth_sending:
+                to_send.append((request, span, slot))
             else:
-                generated.append((partial(request.images, *span), slot))
+                slot.store(request.images(*span))
+    # A job may hold pixels, so each is made only when a worker is ready for it.
     if workers.scheduler:
         # A cluster's workers may not see this disk, so they send their images back.
-        results = workers.run("Making images", [make for make, _ in generated], len(generated))
-        for images, (_, slot) in zip(results, generated, strict=True):
+        results = workers.run("Making images", (request.job(*span) for request, span, _ in to_send), len(to_send))
+        for images, (_, _, slot) in zip(results, to_send, strict=True):
             slot.store(images)
     else:
-        jobs = [partial(_make_and_store, make, slot) for make, slot in generated]
-        list(workers.run("Making images", jobs, len(jobs)))
+        jobs = (partial(_make_and_store, request.job(*span), slot) for request, span, slot in to_send)
+        list(workers.run("Making images", jobs, len(to_send)))
 
 
 def _finish(request: BatchRequest, path: Path) -> MadeBatch:
     flush(path)
     with h5py.File(path, "r", locking=False) as file:
         stored = file["checksums"][...]
-    cases = request.cases
+    cases, origins = request.cases, request.origins
     batch = Batch(
         part=request.part,
         trials=len(stored),
@@ -205,5 +267,6 @@ def _finish(request: BatchRequest, path: Path) -> MadeBatch:
         images_hash=images_hash(stored),
         cases=cases.file_name,
         cases_hash=cases.hash,
+        origins=None if origins is None else origins_file(origins),
     )
-    return MadeBatch(request.source.name, batch, path, cases, stored)
+    return MadeBatch(request.source.name, batch, path, cases, origins, stored)

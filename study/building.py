@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from readerlab.core.errors import InputError
@@ -14,14 +15,18 @@ from readerlab.protocols.protocol import Protocol, digest
 from readerlab.stimuli.display import Window
 from readerlab.stimuli.sources import Source
 from readerlab.study.batch_making import BatchRequest, MadeBatch, make_batches, scratch_folder
-from readerlab.study.design import DIFFICULTY, common_design, condition_design, design_changes
+from readerlab.study.cases import Cases
+from readerlab.study.design import common_design, condition_design, design_changes
+from readerlab.study.exclusions import read_exclusions, save_exclusions
 from readerlab.study.freezing import FrozenProtocol
+from readerlab.study.image_store import images_hash
 from readerlab.study.log import add_to_log
+from readerlab.study.plugin_edits import fingerprints
 from readerlab.study.record import (
     ASSETS,
+    PACKS,
     REPORT,
     UNFINISHED,
-    Batch,
     Record,
     StoredCondition,
     now,
@@ -45,25 +50,34 @@ class Draft:
     @property
     def requests(self) -> list[BatchRequest]:
         """Every batch that it needs."""
-        return [BatchRequest(source, part) for source in self.sources.values() for part in source.parts]
+        return [BatchRequest.whole(source, part) for source in self.sources.values() for part in source.parts]
 
-    def changes_from(self, record: Record) -> list[str]:
-        """In what its readers would see or be asked something other than those of a stored study."""
-        changes = [key for key in design_changes(record, self.frozen.protocol) if not key.startswith(DIFFICULTY)]
-        if changes:
-            return changes
-        if self.contrasts != record.contrasts:
-            return ["the amplitude that [difficulty] solves for"]
-        for request in self.requests:
-            stored = record.conditions[request.source.name].batches_of(request.part)
-            if request.source.condition.uses_files and not _gives(request, stored):
-                return ["the images, truth or patients that its files give"]
-        return []
+    @cached_property
+    def main_cases(self) -> dict[str, Cases]:
+        """Of each condition."""
+        return {name: BatchRequest.whole(source, "main").cases for name, source in self.sources.items()}
 
+    @property
+    def design(self) -> object:
+        """All of the protocol that its images depend on."""
+        protocol = self.frozen.protocol
+        designs = [(name, condition_design(condition)) for name, condition in protocol.conditions.items()]
+        return common_design(protocol), designs, dict(self.contrasts)
 
-def _gives(request: BatchRequest, batches: list[Batch]) -> bool:
-    stored = [(batch.images_hash, batch.cases_hash) for batch in batches]
-    return stored == [(request.images_hash(), request.cases.hash)]
+    def stored_condition(self, name: str, made: list[MadeBatch]) -> StoredCondition:
+        """A new condition's entry in the record, given the batches that were made."""
+        source = self.sources[name]
+        return StoredCondition(
+            size=source.condition.geometry.shape,
+            spacing_mm=source.condition.geometry.spacing_mm,
+            units=source.pool.findings.common_units if source.pool else None,
+            window=(self.windows[name].low, self.windows[name].high),
+            contrast=self.contrasts.get(name),
+            named_pairs=source.named_pairs,
+            plugins=fingerprints(source.condition),
+            design=condition_design(self.frozen.protocol.conditions[name]),
+            batches=[result.batch for result in made if result.condition == name],
+        )
 
 
 def create_study(
@@ -71,17 +85,14 @@ def create_study(
 ) -> None:
     """Make a study's images and store it, in place of any `earlier` one whose design it `changes`.
 
-    Of an earlier study, the images and the report go, and with `replace` its simulated and pilot responses. Fits,
-    assets and the user's own files stay.
+    Of an earlier study, the images, the exclusions and the report go, and with `replace` its simulated and pilot
+    responses. Fits, assets and the user's own files stay.
     """
     _require_free(folder, earlier, replace, changes)
     protocol = draft.frozen.protocol
-    designs = {name: condition_design(condition) for name, condition in protocol.conditions.items()}
-    design = (common_design(protocol), list(designs.items()), dict(draft.contrasts))
     with scratch_folder(folder) as scratch:
-        made = make_batches(draft.requests, scratch, design, workers)
-        conditions = {name: _stored_condition(draft, name, made) for name in draft.sources}
-        study_id = digest(design, [(result.batch.images_hash, result.batch.cases_hash) for result in made])
+        made = make_batches(draft.requests, scratch, draft.design, workers)
+        study_id = digest(draft.design, [(result.batch.images_hash, result.batch.cases_hash) for result in made])
         record = Record(
             id=study_id,
             seed=protocol.common.seed,
@@ -92,13 +103,21 @@ def create_study(
             readers=protocol.common.procedure.readers,
             understood=draft.understood,
             design=common_design(protocol),
-            conditions=conditions,
+            conditions={name: draft.stored_condition(name, made) for name in draft.sources},
         )
+        extends = earlier and not design_changes(earlier, protocol) and _has_all_trials_of(earlier, record, made)
+        if earlier and extends:
+            # Someone may be reading a copy of the earlier study.
+            record.earlier_ids = [*earlier.earlier_ids, earlier.id]
         # Someone may have begun to read while the images were being made.
         _require_free(folder, earlier, replace, changes)
         for result in made:
             result.install(folder)
         discarded = _discard_responses(folder)
+        # A number that was excluded may now be that of another case.
+        dropped = [exclusion for exclusion in read_exclusions(folder) if exclusion.reader or not extends]
+        if dropped:
+            save_exclusions(folder, [exclusion for exclusion in read_exclusions(folder) if exclusion not in dropped])
         remove_report(folder)
         draft.frozen.save(folder, record)
         if earlier:
@@ -106,22 +125,36 @@ def create_study(
         add_to_log(folder, "made", id=study_id, changed=changes, discarded=discarded)
 
 
-def _stored_condition(draft: Draft, name: str, made: list[MadeBatch]) -> StoredCondition:
-    source = draft.sources[name]
-    return StoredCondition(
-        size=source.condition.geometry.shape,
-        spacing_mm=source.condition.geometry.spacing_mm,
-        window=(draft.windows[name].low, draft.windows[name].high),
-        contrast=draft.contrasts.get(name),
-        named_pairs=source.named_pairs,
-        design=condition_design(draft.frozen.protocol.conditions[name]),
-        batches=[result.batch for result in made if result.condition == name],
-    )
+def _has_all_trials_of(earlier: Record, record: Record, made: list[MadeBatch]) -> bool:
+    """Whether each condition begins with the trials of an earlier study, and shows them through the same window."""
+    for result in made:
+        stored = earlier.conditions.get(result.condition)
+        if stored is None:
+            continue
+        if stored.window != record.conditions[result.condition].window:
+            return False
+        start = 0
+        for batch in stored.batches_of(result.batch.part):
+            stop = start + batch.trials
+            hashes = images_hash(result.checksums[start:stop]), result.cases.trials(start, stop).hash
+            if hashes != (batch.images_hash, batch.cases_hash):
+                return False
+            start = stop
+    return True
 
 
 def has_been_read(folder: Path) -> bool:
-    """Whether any person's responses are in a study."""
-    return any(file.kind == "human" for file in _reader_files(folder))
+    """Whether any person's responses are in a study, or may be waiting on a station that was packed from it."""
+    return _has_been_packed(folder) or any(file.kind == "human" for file in _reader_files(folder))
+
+
+def has_responses(folder: Path) -> bool:
+    """Whether anyone has read a study, be it only a simulated reader or a pilot."""
+    return bool(_reader_files(folder))
+
+
+def _has_been_packed(folder: Path) -> bool:
+    return any((folder / PACKS).glob("*.npz"))
 
 
 def _require_free(folder: Path, earlier: Record | None, replace: bool, changes: list[str]) -> None:
@@ -131,11 +164,12 @@ def _require_free(folder: Path, earlier: Record | None, replace: bool, changes: 
     difference = f"This protocol changes {', '.join(changes[:6])}"
     files = _reader_files(folder)
     people = [file.reader for file in files if file.kind == "human"]
-    if people:
+    if has_been_read(folder):
+        readers = f"holds responses from {', '.join(people)}" if people else "has been packed for a station"
         raise InputError(
-            f"{difference}, but {folder} holds responses from {', '.join(people)}. Choose another folder. Only "
-            "observers, costs and instructions can still change. To change just those, edit the study's own "
-            f"protocol.toml, and give that file."
+            f"{difference}, but {folder} {readers}. Choose another folder. Trials, conditions and readers can still be "
+            "added, and observers, costs, factors and instructions can change. To change just those four, edit the "
+            "study's own protocol.toml, and give that file."
         )
     if any((folder / "sittings").glob("*.csv")):
         raise InputError(f"{difference}, but {folder / 'sittings'} holds people's responses. Choose another folder.")
@@ -168,10 +202,8 @@ def _discard_responses(folder: Path) -> list[str]:
 
 def _remove_unused(folder: Path, earlier: Record, record: Record) -> None:
     """Remove the files of an earlier record's batches that the new one has no use for."""
-    kept = {name for batch in record.batches for name in (batch.images, batch.cases)}
-    for batch in earlier.batches:
-        for name in {batch.images, batch.cases} - kept:
-            (folder / name).unlink(missing_ok=True)
+    for name in earlier.batch_files - record.batch_files:
+        (folder / name).unlink(missing_ok=True)
 
 
 def remove_report(folder: Path) -> None:
@@ -182,9 +214,9 @@ def remove_report(folder: Path) -> None:
 
 
 def adopt_protocol(frozen: FrozenProtocol, folder: Path, record: Record) -> None:
-    """Give a study a protocol of the same design."""
+    """Give a study a protocol that changes none of the trials that it has."""
     protocol = frozen.protocol
-    _require_same_places(protocol, folder, record.readers)
+    require_same_places(protocol, folder, record.readers)
     conditions = {
         name: stored.model_copy(update={"design": condition_design(protocol.conditions[name])})
         for name, stored in record.conditions.items()
@@ -196,13 +228,16 @@ def adopt_protocol(frozen: FrozenProtocol, folder: Path, record: Record) -> None
     frozen.save(folder, updated)
     if changed:
         add_to_log(folder, "protocol changed")
+    added = [reader for reader in updated.readers if reader not in record.readers]
+    if added and record.readers and has_been_read(folder):
+        add_to_log(folder, "readers added", readers=added)
 
 
-def _require_same_places(protocol: Protocol, folder: Path, earlier_readers: tuple[str, ...]) -> None:
+def require_same_places(protocol: Protocol, folder: Path, earlier_readers: tuple[str, ...]) -> None:
     """A reader's place in `procedure.readers` decides their order of conditions and their share of the cases."""
     readers = protocol.common.procedure.readers
     begun = {file.reader: file.number for file in _reader_files(folder) if file.kind == "human"}
-    if not begun or not readers or readers == earlier_readers:
+    if not has_been_read(folder) or not readers or readers == earlier_readers:
         return
     # Those who have not begun here may have begun on another station.
     places = {reader: place for place, reader in enumerate(earlier_readers) if reader in readers} | begun

@@ -6,11 +6,13 @@ from typing import Any
 
 from readerlab.protocols.condition import Condition
 from readerlab.protocols.protocol import Protocol
+from readerlab.stimuli.sources import DEFAULT_TRIALS
 from readerlab.study.freezing import WITHHELD
 from readerlab.study.record import Design, Record
 
-_FREE_IN_PROCEDURE = {"instructions", "readers", "block"}
+_FREE_IN_PROCEDURE = {"instructions", "readers", "block", "washout_hours", "washout_days"}
 _FREE_IN_DISPLAY = {"photometer", "pixel_pitch_mm", "viewing_distance_mm"}
+_TRIALS = "task.trials"
 DIFFICULTY = "difficulty."
 """Starts the keys that act only through the amplitude that they solve for."""
 
@@ -41,13 +43,29 @@ def condition_design(condition: Condition) -> Design:
 
 
 def design_changes(record: Record, protocol: Protocol) -> list[str]:
-    """The keys in which a frozen protocol's design differs from a study's."""
+    """The keys in which a frozen protocol differs from a study, in what that has already. See also `resized`."""
+    missing = [name for name in record.conditions if name not in protocol.conditions]
+    if missing:
+        return [f"the conditions (it has none named '{missing[0]}')"]
+    if [name for name in protocol.conditions if name in record.conditions] != list(record.conditions):
+        return ["the order of the conditions"]
+    changed = _changed_keys(record.design, common_design(protocol))
+    for name, stored in record.conditions.items():
+        changed += _changed_keys(stored.design, condition_design(protocol.conditions[name]))
+    return [key for key in dict.fromkeys(changed) if key != _TRIALS]
+
+
+def resized(record: Record, protocol: Protocol) -> list[str]:
+    """The keys by which a frozen protocol asks for more conditions than a study has, or another number of trials."""
     if list(protocol.conditions) != list(record.conditions):
         return ["the conditions"]
-    changed = _changed_keys(record.design, common_design(protocol))
-    for name, condition in protocol.conditions.items():
-        changed += _changed_keys(record.conditions[name].design, condition_design(condition))
-    return list(dict.fromkeys(changed))
+    for name, stored in record.conditions.items():
+        condition = protocol.conditions[name]
+        # Where files decide the number, only reading them can tell.
+        trials = condition.task.trials or (stored.trials if condition.uses_files else DEFAULT_TRIALS)
+        if trials != stored.trials or condition.task.trials != stored.design.get(_TRIALS):
+            return [_TRIALS]
+    return []
 
 
 def _changed_keys(old: Design, new: Design) -> list[str]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from pydantic import BaseModel
 
+from readerlab.core.errors import InputError
 from readerlab.core.types import Array
 from readerlab.study.record import load_list, save_list
 from readerlab.study.responses import ReaderFile, readers_of
@@ -85,8 +86,19 @@ def counted_readers(study: StoredStudy) -> dict[str, ReaderFile]:
 
 def kept_images(study: StoredStudy, condition: str) -> Array:
     """(trial, alternative): whether each of a condition's main images enters results."""
+    return _kept_under(exclusions_in_force(study), study, condition)
+
+
+def require_some_kept(study: StoredStudy, exclusions: list[Exclusion]) -> None:
+    """Refuse exclusions that would leave a condition with nothing to compare."""
+    for condition in study.conditions:
+        if not _kept_under(exclusions, study, condition).any(axis=0).all():
+            raise InputError(f"That would leave '{condition}' with no case to score.")
+
+
+def _kept_under(exclusions: list[Exclusion], study: StoredStudy, condition: str) -> Array:
     kept = np.ones((study.trials(condition), study.protocol.task.alternatives), bool)
-    for exclusion in exclusions_in_force(study):
+    for exclusion in exclusions:
         if exclusion.case is None or exclusion.condition not in (None, condition):
             continue
         number = int(exclusion.case.lstrip(IMAGE_LETTERS))
@@ -106,7 +118,7 @@ def kept_rows(study: StoredStudy, table: pd.DataFrame) -> pd.DataFrame:
         return table
     dropped = np.zeros(len(table), bool)
     for condition in study.conditions:
-        names = _excluded_names(kept_images(study, condition))
+        names = _excluded_names(_kept_under(exclusions, study, condition))
         if names:
             dropped |= ((table["condition"] == condition) & table["case"].isin(names)).to_numpy()
     if "reader" in table:

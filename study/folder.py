@@ -15,6 +15,7 @@ from readerlab.core.errors import InputError
 from readerlab.core.types import Array, PathLike
 from readerlab.study.exclusions import Exclusion, exclusions_in_force, kept_images
 from readerlab.study.log import LOG, read_log
+from readerlab.study.plugin_edits import stale_image_notes
 from readerlab.study.record import ASSETS, FORMAT, PROTOCOL, RECORD, read_header, read_record
 from readerlab.study.stored import StoredStudy
 
@@ -83,7 +84,7 @@ class Study(StoredStudy):
             if not current:
                 _upgrade(folder, store)
         super().__init__(folder, store, obstacle)
-        self.notes = [*self.record.understood, *self.record.cautions]
+        self.notes = [*self.record.understood, *self.cautions]
 
     def __fspath__(self) -> str:
         return str(self.path)
@@ -111,6 +112,11 @@ class Study(StoredStudy):
             Each entry has its `time` in UTC, its `action`, the version of `readerlab`, and the action's own details.
         """
         return read_log(self.store)
+
+    @property
+    def cautions(self) -> list[str]:
+        """Doubts about its images, which go with every result."""
+        return [*self.record.cautions, *stale_image_notes(self.record)]
 
     @property
     def exclusions(self) -> list[Exclusion]:

@@ -46,12 +46,17 @@ class ImageFile:
     folder: Path
     condition: StoredCondition
 
+    @property
+    def trials_at_once(self) -> int:
+        """How many trials to read at a time, when going through them all."""
+        return max(_PIXELS_AT_ONCE // int(np.prod(self.condition.size)), 1)
+
     def images(self, part: str, start: int = 0, stop: int | None = None) -> Array:
         """Trials `start` to `stop` of one part, as (trial, alternative, ...)."""
         batches = self.condition.batches_of(part)
         if not batches:
             raise InputError(f"This condition has no {part} trials.")
-        start, stop, _ = slice(start, stop).indices(sum(batch.trials for batch in batches))
+        start, stop, _ = slice(start, stop).indices(self.condition.trials_of(part))
         pieces = []
         first = 0
         for batch in batches:
@@ -67,9 +72,8 @@ class ImageFile:
         if not every_pixel:
             self._read(batch, batch.trials - 1, batch.trials)
             return
-        step = max(_PIXELS_AT_ONCE // int(np.prod(self.condition.size)), 1)
-        for start in range(0, batch.trials, step):
-            self._read(batch, start, min(start + step, batch.trials))
+        for start in range(0, batch.trials, self.trials_at_once):
+            self._read(batch, start, min(start + self.trials_at_once, batch.trials))
 
     def _read(self, batch: Batch, start: int, stop: int, first_case: int = 0) -> Array:
         import h5py  # It is slow to import, and scoring needs no pixels.

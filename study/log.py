@@ -1,4 +1,4 @@
-"""log.jsonl: what was done to a study, one entry to a line. Entries are only ever added."""
+"""log.jsonl: what was done to a study, one entry to a line. Only a withdrawal changes earlier entries."""
 
 import json
 import os
@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from readerlab import __version__
+from readerlab.core.disk import write_whole
 from readerlab.study.record import now
 
 LOG = "log.jsonl"
@@ -36,3 +37,8 @@ def read_log(folder: Path) -> list[dict[str, Any]]:
         except ValueError:
             continue
     return entries
+
+
+def rewrite_log(folder: Path, entries: list[dict[str, Any]]) -> None:
+    """Replace the whole log in one step."""
+    write_whole(folder / LOG, "".join(json.dumps(entry) + "\n" for entry in entries))

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
 from typing import Any, TypeVar
 
+from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
 from readerlab.core.disk import write_whole
@@ -22,8 +24,11 @@ RECORD = "study.json"
 PROTOCOL = "protocol.toml"
 ASSETS = "assets"
 REPORT = "report.html"
+PACKS = "packs"
+"""The folder of the keys to packed stations."""
 UNFINISHED = ".readerlab-unfinished"
 """The folder in which images are made, before they join the study."""
+_SECONDS_TO_WAIT = 3
 
 Design = dict[str, Any]
 """The settings that decide what readers see and are asked, by their dotted keys."""
@@ -47,7 +52,7 @@ class Batch(BaseModel):
     """The file of its lesions and patients, which is kept apart so that scores need no pixels."""
     cases_hash: str
     origins: str | None = None
-    """For images from the user's files, the file that says which they were, so that more trials can be made of others."""
+    """For images from the user's files, the file that says which they were."""
 
 
 class StoredCondition(BaseModel):
@@ -55,6 +60,8 @@ class StoredCondition(BaseModel):
 
     size: Shape
     spacing_mm: tuple[float, ...] | None
+    units: str | None = None
+    """Of its pixel values, where its files name them."""
     window: Range
     contrast: float | None
     """The factor on the signal's amplitude that solved [difficulty]."""
@@ -69,10 +76,14 @@ class StoredCondition(BaseModel):
         """One part's batches, in the order of their trials."""
         return [batch for batch in self.batches if batch.part == part]
 
+    def trials_of(self, part: str) -> int:
+        """The number of trials in one part."""
+        return sum(batch.trials for batch in self.batches_of(part))
+
     @property
     def trials(self) -> int:
         """The number of main trials."""
-        return sum(batch.trials for batch in self.batches_of("main"))
+        return self.trials_of("main")
 
 
 class StationRecord(BaseModel):
@@ -92,6 +103,8 @@ class Record(BaseModel):
     format: int = FORMAT
     id: str
     """Ties responses to the study. It is a hash of the first design and images, and never changes."""
+    earlier_ids: list[str] = []
+    """Those of smaller studies that it replaced, all of whose trials it has. Their copies can still be merged."""
     seed: int
     order_key: str
     """Seeds the order and the sides of readers' trials."""
@@ -111,6 +124,8 @@ class Record(BaseModel):
     """The study's size before each time that it grew."""
     response_ranges: dict[str, Range] = {}
     """Limits of estimates that stand, whatever the protocol would now give, since readers have answered within them."""
+    fixed_view: bool = False
+    """Whether it was made before readers had viewing tools, and so has only those that its protocol asks for."""
     station: StationRecord | None = None
     """None unless this is a station's packed copy."""
 
@@ -123,6 +138,11 @@ class Record(BaseModel):
     def batches(self) -> list[Batch]:
         """Those of every condition."""
         return [batch for condition in self.conditions.values() for batch in condition.batches]
+
+    @property
+    def batch_files(self) -> set[str]:
+        """Every file that its batches name."""
+        return {name for batch in self.batches for name in (batch.images, batch.cases, batch.origins) if name}
 
     @property
     def contrasts(self) -> dict[str, float]:
@@ -162,6 +182,20 @@ def read_record(folder: Path) -> Record:
         return Record.model_validate_json((folder / RECORD).read_bytes())
     except ValidationError:
         raise damaged(folder / RECORD) from None
+
+
+@contextmanager
+def sole_manager(folder: Path) -> Iterator[None]:
+    """Keep other processes from changing a study meanwhile. Readers may go on reading it."""
+    lock = FileLock(folder / ".manager.lock", timeout=_SECONDS_TO_WAIT)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"Another process is changing {folder}. Try again when it has finished.") from None
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def load_list(path: Path, kind: type[Entry]) -> list[Entry]:

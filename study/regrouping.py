@@ -6,7 +6,6 @@ trials. Instead, each stored image is found among the files by its pixels, and t
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -19,10 +18,10 @@ from readerlab.protocols.signals import is_absent
 from readerlab.stimuli.io.pool import Pool
 from readerlab.stimuli.sources import Source
 from readerlab.study.cases import Cases, load_cases
-from readerlab.study.design import design_changes
-from readerlab.study.image_store import ImageFile
+from readerlab.study.design import design_changes, resized
 from readerlab.study.log import add_to_log
-from readerlab.study.record import Record, StoredCondition
+from readerlab.study.origins import load_origins, places_by_origin, places_by_pixels
+from readerlab.study.record import Record
 
 _GROUPING_KEYS = ("images.group", "images.columns.")
 
@@ -35,7 +34,8 @@ def regrouped_cases(
     None unless nothing else has changed: the design must be the study's but for how images are grouped, and the files
     must hold all of the study's images, with the same truth.
     """
-    if not all(key.startswith(_GROUPING_KEYS) for key in design_changes(record, protocol)):
+    changes = [*design_changes(record, protocol), *resized(record, protocol)]
+    if not all(key.startswith(_GROUPING_KEYS) for key in changes):
         return None
     regrouped = {}
     for name, stored in record.conditions.items():
@@ -43,23 +43,15 @@ def regrouped_cases(
         if not (source.pool and source.condition.images) or source.named_pairs or stored.named_pairs:
             return None
         cases = load_cases(folder, stored.batches_of("main"))
-        places = _places_in_pool(source.pool, folder, stored)
+        origins = load_origins(folder, stored.batches_of("main"))
+        if origins is None:
+            places = places_by_pixels(source.pool, folder, stored, "main")
+        else:
+            places = places_by_origin(source.pool, origins)
         if places is None or not _same_truth(source.pool, places, cases):
             return None
         regrouped[name] = replace(cases, patients=source.pool.patients[places])
     return regrouped
-
-
-def _places_in_pool(pool: Pool, folder: Path, stored: StoredCondition) -> Array | None:
-    """(trial, alternative): where each stored image is in the pool. None if one is missing."""
-    place_of = {_fingerprint(image): place for place, image in enumerate(pool.images)}
-    images = ImageFile(folder, stored).images("main")
-    places = np.array([[place_of.get(_fingerprint(image), -1) for image in trial] for trial in images])
-    return None if (places < 0).any() else places
-
-
-def _fingerprint(image: Array) -> bytes:
-    return hashlib.sha256(np.ascontiguousarray(image, "<f4").data).digest()
 
 
 def _same_truth(pool: Pool, places: Array, cases: Cases) -> bool:

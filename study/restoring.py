@@ -6,14 +6,17 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from readerlab.core.errors import InputError
+from readerlab.core.plugins import find
 from readerlab.core.workers import Workers
 from readerlab.protocols.protocol import digest
 from readerlab.stimuli.sources import Source
-from readerlab.study.batch_making import BatchRequest, MadeBatch, make_batches, scratch_folder
+from readerlab.study.batch_making import MadeBatch, make_batches, requests_for, scratch_folder
 from readerlab.study.cases import Cases
 from readerlab.study.image_store import DamagedImages, ForeignImages, ImageFile
 from readerlab.study.log import add_to_log
-from readerlab.study.record import Batch, Record, StoredCondition, now
+from readerlab.study.origins import load_origins, origins_file, save_origins
+from readerlab.study.plugin_edits import edited_plugins
+from readerlab.study.record import Batch, Record, StoredCondition, now, read_record
 
 
 def restore_batches(sources: Mapping[str, Source], folder: Path, record: Record, workers: Workers) -> list[str]:
@@ -21,27 +24,30 @@ def restore_batches(sources: Mapping[str, Source], folder: Path, record: Record,
 
     Nothing is stored unless it has the hashes in the record, which proves it to be what readers saw.
     """
-    lost = [
-        (name, batch)
+    lost = {
+        name: [batch for batch in condition.batches if not _is_whole(folder, condition, batch)]
         for name, condition in record.conditions.items()
-        for batch in condition.batches
-        if not _is_whole(folder, condition, batch)
-    ]
-    if not lost:
+    }
+    names = [name for name, batches in lost.items() if batches]
+    if not names:
         return []
-    names = list(dict.fromkeys(name for name, _ in lost))
     if not set(names) <= set(sources):
         raise InputError(
             f"Some images of {folder} are missing or damaged, and they came from files that this protocol doesn't "
             "name. Give the original protocol, or restore them from a copy of the study."
         )
+    wanted = [
+        (request, batch)
+        for name in names
+        for request, batch in requests_for(sources[name], record.conditions[name])
+        if batch in lost[name]
+    ]
     with scratch_folder(folder) as scratch:
-        requests = [BatchRequest(sources[name], batch.part) for name, batch in lost]  # type: ignore[arg-type]
-        made = make_batches(requests, scratch, record.id, workers)
-        for (_, batch), result in zip(lost, made, strict=True):
+        made = make_batches([request for request, _ in wanted], scratch, record.id, workers)
+        for (_, batch), result in zip(wanted, made, strict=True):
             if (result.batch.images_hash, result.batch.cases_hash) != (batch.images_hash, batch.cases_hash):
                 raise not_reproduced(folder, record.versions)
-        _install_again(lost, made, folder, record)
+        _install_again([batch for _, batch in wanted], made, folder, record)
     add_to_log(folder, "images made again", conditions=names)
     return names
 
@@ -55,10 +61,10 @@ def _is_whole(folder: Path, condition: StoredCondition, batch: Batch) -> bool:
     return True
 
 
-def _install_again(lost: list[tuple[str, Batch]], made: list[MadeBatch], folder: Path, record: Record) -> None:
+def _install_again(lost: list[Batch], made: list[MadeBatch], folder: Path, record: Record) -> None:
     record = record.model_copy(deep=True)
-    for (name, batch), result in zip(lost, made, strict=True):
-        condition = record.conditions[name]
+    for batch, result in zip(lost, made, strict=True):
+        condition = record.conditions[result.condition]
         try:
             ImageFile(folder, condition).check(result.batch, every_pixel=False)
         except ForeignImages:
@@ -70,6 +76,30 @@ def _install_again(lost: list[tuple[str, Batch]], made: list[MadeBatch], folder:
         result.install(folder)
         condition.batches[condition.batches.index(batch)] = result.batch
     record.save(folder)
+
+
+def gives_same_images(source: Source, stored: StoredCondition) -> bool:
+    """Whether a source makes every pixel of a stored condition. It makes them all to find out."""
+    return all(request.images_hash() == batch.images_hash for request, batch in requests_for(source, stored))
+
+
+def note_sources(sources: Mapping[str, Source], folder: Path) -> None:
+    """Record what sources that give a study's images tell of them: their origins and their plug-ins."""
+    before = read_record(folder)
+    record = before.model_copy(deep=True)
+    for name in record.conditions.keys() & sources.keys():
+        source, stored = sources[name], record.conditions[name]
+        stored.plugins |= {plugin: find(plugin).fingerprint for plugin in edited_plugins(stored)}
+        for request, batch in requests_for(source, stored):
+            origins = request.origins
+            if origins is not None and load_origins(folder, [batch]) is None:
+                save_origins(folder, origins)
+                batch.origins = origins_file(origins)
+    if sources.keys() >= record.conditions.keys():
+        # The files were read again and gave the same study, which settles any doubt about how they were first read.
+        record.cautions = []
+    if record != before:
+        record.save(folder)
 
 
 def not_reproduced(folder: Path, versions: Mapping[str, str]) -> InputError:

@@ -18,7 +18,7 @@ def _share(protocol: Protocol, first_name: str, second_name: str) -> bool:
     if first.uses_files or second.uses_files:
         return True
     random_in_both = _random_draws(first) & _random_draws(second)
-    if (first.noise_from or first_name) == (second.noise_from or second_name):
+    if protocol.common.share and (first.noise_from or first_name) == (second.noise_from or second_name):
         return bool(random_in_both)
     return bool(random_in_both & set(protocol.common.share))
 

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+
+import numpy as np
 
 from readerlab.core.errors import DamagedStudy, InputError
 from readerlab.core.types import Array, Range, Values
@@ -38,7 +41,10 @@ class StoredStudy:
         frozen = store / PROTOCOL
         if not frozen.is_file() or text_hash(frozen.read_text("utf-8", "replace")) not in self.record.protocols:
             raise changed_protocol(path)
-        self.protocol = settled(load_protocol(frozen), self.record.conditions)
+        protocol = load_protocol(frozen)
+        if not self.record.conditions.keys() <= protocol.conditions.keys():
+            raise changed_protocol(path)
+        self.protocol = settled(protocol, self.record.conditions)
         _check_assets(self.protocol, path, store)
         self._loaded_cases: dict[tuple[str, str], Cases] = {}
         self.honours_exclusions = True
@@ -124,6 +130,21 @@ class StoredStudy:
             The values shown as black and as white, as `low` and `high`.
         """
         return Window(*self._stored(condition).window)
+
+    def units(self, condition: str | None = None) -> str | None:
+        """What a condition's pixel values mean.
+
+        Parameters
+        ----------
+        condition : str, optional
+            By default the first.
+
+        Returns
+        -------
+        str or None
+            Their units, such as "HU", where its files name them.
+        """
+        return self._stored(condition).units
 
     def images(
         self, condition: str | None = None, start: int = 0, stop: int | None = None, part: str = "main"
@@ -268,7 +289,7 @@ class StoredStudy:
         """The span of each true parameter: its prior's, or that of the imported values."""
         if self.record.station:
             return self.record.station.supports
-        return true_spans(self.protocol, {name: self.truth(name) for name in self.conditions})
+        return parameter_spans(self.protocol, {name: self._cases(name, "main") for name in self.conditions})
 
     @property
     def response_ranges(self) -> dict[str, Range]:
@@ -300,6 +321,18 @@ def _check_assets(protocol: Protocol, path: Path, store: Path) -> None:
             )
 
 
+def parameter_spans(protocol: Protocol, cases: Mapping[str, Cases]) -> dict[str, Range]:
+    """The span of each true parameter over all conditions, given each one's main cases."""
+    spans = protocol.supports()
+    for name, condition in protocol.conditions.items():
+        for parameter, values in (cases[name].counted_lesions or cases[name].truth).items():
+            known = values[~np.isnan(values)]
+            if parameter not in ("trial", "image") and len(known) and (condition.images or parameter not in spans):
+                ends = (float(known.min()), float(known.max()), *spans.get(parameter, ()))
+                spans[parameter] = min(ends), max(ends)
+    return spans
+
+
 def true_spans(protocol: Protocol, truths: Mapping[str, Values]) -> dict[str, Range]:
     """The span of each true parameter over all conditions, given each one's truth."""
     spans = protocol.supports()
@@ -312,12 +345,16 @@ def true_spans(protocol: Protocol, truths: Mapping[str, Values]) -> dict[str, Ra
 
 
 def settled(protocol: Protocol, stored: dict[str, StoredCondition]) -> Protocol:
-    """A protocol with the sizes, spacings and amplitudes that were settled when the study was made."""
+    """A protocol with the sizes, spacings and amplitudes that were settled when the study was made.
+
+    It has only the stored conditions, since a study that was killed while it grew may lack the protocol's last ones.
+    """
     conditions = {}
     for name, made in stored.items():
         condition = protocol.conditions[name].with_size(made.size, made.spacing_mm)
         conditions[name] = condition if made.contrast is None else condition.with_contrast(made.contrast)
-    return protocol.with_conditions(conditions)
+    factors = {name: levels for name, levels in protocol.factors.items() if name in stored}
+    return replace(protocol, conditions=conditions, factors=factors)
 
 
 def changed_protocol(folder: Path) -> InputError:

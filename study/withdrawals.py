@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import hashlib
 import secrets
 from pathlib import Path
@@ -10,6 +11,7 @@ from pydantic import BaseModel
 
 from readerlab.core.errors import InputError
 from readerlab.core.text import name_key
+from readerlab.protocols.protocol import Protocol
 from readerlab.study.record import load_list, now, save_list
 from readerlab.study.stored import StoredStudy
 
@@ -39,11 +41,6 @@ def read_withdrawals(folder: Path) -> list[Withdrawal]:
     return load_list(folder / _FILE, Withdrawal)
 
 
-def save_withdrawals(folder: Path, withdrawals: list[Withdrawal]) -> None:
-    """Replace a study's withdrawals in one step."""
-    save_list(folder / _FILE, withdrawals)
-
-
 def withdrawal_of(folder: Path, reader: str) -> Withdrawal | None:
     """A reader's withdrawal, if they have withdrawn."""
     return next((withdrawal for withdrawal in read_withdrawals(folder) if withdrawal.is_of(reader)), None)
@@ -55,7 +52,7 @@ def add_withdrawal(folder: Path, reader: str) -> Withdrawal:
     salt = secrets.token_hex(8)
     stand_in = f"withdrawn-{len(earlier) + 1}"
     withdrawal = Withdrawal(time=now(), salt=salt, id_hash=_id_hash(reader, salt), stand_in=stand_in)
-    save_withdrawals(folder, [*earlier, withdrawal])
+    save_list(folder / _FILE, [*earlier, withdrawal])
     return withdrawal
 
 
@@ -68,3 +65,14 @@ def refuse_withdrawn(study: StoredStudy, reader: str) -> None:
     """Raise if a reader has withdrawn."""
     if is_withdrawn(study.store, reader):
         raise InputError(f"Reader '{reader}' has withdrawn from this study. A new reader needs another ID.")
+
+
+def without_withdrawn(protocol: Protocol, folder: Path) -> Protocol:
+    """A protocol whose `procedure.readers` has a stand-in for each person who has withdrawn from a study."""
+    readers = list(protocol.common.procedure.readers)
+    renamed = [withdrawal.stand_in if (withdrawal := withdrawal_of(folder, name)) else name for name in readers]
+    if renamed == readers:
+        return protocol
+    table = copy.deepcopy(protocol.table)
+    table["procedure"]["readers"] = renamed
+    return protocol.with_table(table)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -19,18 +20,21 @@ from readerlab.protocols.loading import ProtocolLike
 from readerlab.protocols.protocol import Protocol
 from readerlab.stimuli.display import choose_windows, describe_windows
 from readerlab.stimuli.precision import check_precision
-from readerlab.stimuli.sources import Source, complete_protocol, describe_sources, open_sources, private_notes
-from readerlab.study.batch_making import BatchRequest
-from readerlab.study.building import Draft, adopt_protocol, create_study, has_been_read, remove_report
+from readerlab.stimuli.sources import Source, complete_protocol, describe_sources, private_notes, sources_of
+from readerlab.study.building import Draft, adopt_protocol, create_study, has_been_read, has_responses, remove_report
 from readerlab.study.cases import Cases, load_cases
-from readerlab.study.design import design_changes
-from readerlab.study.folder import Study
+from readerlab.study.continuing import continued_sources
+from readerlab.study.design import DIFFICULTY, design_changes, resized
+from readerlab.study.folder import Study, packed_station
 from readerlab.study.freezing import FrozenProtocol, freeze, withholds_images
+from readerlab.study.growing import grow_study, log_growth, new_batches
 from readerlab.study.migration.upgrade import upgrade_study
-from readerlab.study.record import FORMAT, RECORD, REPORT, Record, read_header, read_record
+from readerlab.study.plugin_edits import edited_plugins
+from readerlab.study.record import FORMAT, RECORD, REPORT, Record, read_header, read_record, sole_manager
 from readerlab.study.regrouping import regrouped_cases, store_regrouped
-from readerlab.study.restoring import restore_batches
+from readerlab.study.restoring import gives_same_images, note_sources, restore_batches
 from readerlab.study.stored import settled
+from readerlab.study.withdrawals import without_withdrawn
 
 
 @takes_plugins
@@ -45,8 +49,9 @@ def stimuli(
 ) -> Study:
     """Make a study folder and its images.
 
-    On an existing study it finishes an interrupted run, makes lost images again, and adopts new observers, costs and
-    instructions, or corrected patients. Whatever a later command could not do with the protocol is refused here.
+    On an existing study it adds the trials, conditions and readers that the protocol has gained, and keeps every image
+    and response. It also finishes an interrupted run, makes lost images again, and adopts new observers, costs, factors
+    and instructions, or corrected patients. Whatever a later command could not do with the protocol is refused here.
 
     Parameters
     ----------
@@ -78,10 +83,15 @@ def stimuli(
     """
     protocol = complete_protocol(protocol)
     folder = claim_study(out)
-    report_before = (folder / REPORT).exists()
-    record_before = _existing_record(folder, protocol, Workers(workers, scheduler))
-    study = _make_or_update(protocol, folder, record_before, replace, Workers(workers, scheduler))
-    if record_before and report_before and _results_differ(study.record, record_before):
+    pool = Workers(workers, scheduler)
+    if not (folder / RECORD).exists():
+        return _make(*_draft(protocol, freeze(protocol), solved_contrasts(protocol)), folder, None, [], False, pool)
+
+    had_report = (folder / REPORT).exists()
+    with sole_manager(folder):
+        record = _existing_record(folder, protocol, pool)
+        study = _revise(without_withdrawn(protocol, folder), folder, record, replace, pool)
+    if had_report and _results_differ(study.record, record):
         if (folder / REPORT).exists():
             study.notes.append(f"{folder / REPORT} is out of date, but it was edited, so it is left as it is.")
         else:
@@ -90,41 +100,94 @@ def stimuli(
 
 
 def _results_differ(record: Record, earlier: Record) -> bool:
-    return record.batches != earlier.batches or record.protocols[-1] not in earlier.protocols
+    hashes = [[(batch.images_hash, batch.cases_hash) for batch in each.batches] for each in (record, earlier)]
+    return hashes[0] != hashes[1] or record.protocols[-1] not in earlier.protocols
 
 
-def _make_or_update(protocol: Protocol, folder: Path, record: Record | None, replace: bool, workers: Workers) -> Study:
+def _revise(protocol: Protocol, folder: Path, record: Record, replace: bool, workers: Workers) -> Study:
+    """Update, grow or remake an existing study, as its protocol and its responses allow."""
     frozen = freeze(protocol)
-    if record and withholds_images(protocol):
+    changes = design_changes(record, frozen.protocol)
+    is_same_size = not resized(record, frozen.protocol)
+    is_edited = any(edited_plugins(stored) for stored in record.conditions.values())
+    uses_files = any(condition.uses_files for condition in protocol.conditions.values())
+    if withholds_images(protocol):
         _require_same_design(folder, record, frozen)
+    if withholds_images(protocol) or (is_same_size and not (changes or is_edited or uses_files)):
+        # No image need be looked at, so no plug-in need be loaded.
         protocol = settled(protocol, record.conditions)
-        generated = [name for name, condition in protocol.conditions.items() if not condition.uses_files]
-        return _update(protocol, frozen, {name: Source(protocol, name) for name in generated}, folder, record, workers)
+        sources = {
+            name: Source(protocol, name)
+            for name, condition in protocol.conditions.items()
+            if not condition.uses_files and not edited_plugins(record.conditions[name])
+        }
+        return _update(protocol, frozen, sources, folder, record, workers)
 
-    if record and record.contrasts and not design_changes(record, frozen.protocol):
-        # Solving [difficulty] again would be slow, and another release might solve it a little differently.
-        protocol_solved, draft = _draft(protocol, frozen, record.contrasts)
-        if not draft.changes_from(record):
-            return _update(protocol_solved, frozen, draft.sources, folder, record, workers)
-
-    protocol_solved, draft = _draft(protocol, frozen, solved_contrasts(protocol))
-    changes = draft.changes_from(record) if record else []
-    if record and not changes:
-        return _update(protocol_solved, frozen, draft.sources, folder, record, workers)
-
-    if record and has_been_read(folder):
+    # Solving [difficulty] again would be slow, and another release might solve it a little differently.
+    kept_contrasts = {} if changes or is_edited else record.contrasts
+    contrasts = kept_contrasts | solved_contrasts(protocol.with_contrasts(kept_contrasts))
+    protocol, draft = _draft(protocol, frozen, contrasts)
+    changes = [key for key in changes if not key.startswith(DIFFICULTY)]
+    continued = None if changes else continued_sources(draft.sources, folder, record)
+    changes = changes or _image_changes(draft, continued, folder, record)
+    if continued and not changes:
+        if not new_batches(continued, record):
+            return _update(protocol, frozen, continued, folder, record, workers)
+        if has_been_read(folder) or (has_responses(folder) and not replace):
+            return _grow(protocol, dataclasses.replace(draft, sources=continued), folder, record, workers)
+        changes = ["the number of trials or conditions"]
+    elif has_been_read(folder) and not is_edited:
         regrouped = regrouped_cases(frozen.protocol, draft.sources, folder, record)
         if regrouped:
-            return _regroup(protocol_solved, draft, regrouped, folder, record)
+            return _regroup(protocol, draft, regrouped, folder, record)
+    return _make(protocol, draft, folder, record, changes, replace, workers)
 
-    check_names(protocol)
-    cases = {name: BatchRequest(source, "main").cases for name, source in draft.sources.items()}
-    trials = {name: source.counts["main"] for name, source in draft.sources.items()}
-    check_study(protocol_solved, trials, cases)
-    create_study(draft, folder, record, replace, workers, changes)
+
+def _image_changes(draft: Draft, sources: Mapping[str, Source] | None, folder: Path, record: Record) -> list[str]:
+    """What keeps a protocol of a study's design from giving its images. `sources` are those that continue it."""
+    for name, stored in record.conditions.items():
+        edited = edited_plugins(stored)
+        # An edit, such as of a comment, may change no pixel. That is worth proving only if remaking is ruled out.
+        if edited and not (sources and has_been_read(folder) and gives_same_images(sources[name], stored)):
+            return [f"the plug-in '{plugin}', which has been edited" for plugin in edited]
+        if draft.contrasts.get(name) != stored.contrast:
+            return ["the amplitude that [difficulty] solves for"]
+        if sources and sources[name].counts["main"] < stored.trials:
+            return [f"task.trials to fewer than the {stored.trials:,} that '{name}' has"]
+    return [] if sources else ["the images, truth or patients that its files give"]
+
+
+def _make(
+    protocol: Protocol,
+    draft: Draft,
+    folder: Path,
+    earlier: Record | None,
+    changes: list[str],
+    replace: bool,
+    workers: Workers,
+) -> Study:
+    """Make all of a study's images, in place of those of any earlier study."""
+    _check_draft(protocol, draft)
+    create_study(draft, folder, earlier, replace, workers, changes)
     study = Study(folder)
-    study.notes += private_notes(draft.sources) + why_not_simulated(protocol_solved, cases) + seed_in_use_nearby(study)
+    study.notes += private_notes(draft.sources) + why_not_simulated(protocol, draft.main_cases)
+    study.notes += seed_in_use_nearby(study)
     return study
+
+
+def _grow(protocol: Protocol, draft: Draft, folder: Path, record: Record, workers: Workers) -> Study:
+    """Keep a study's images and responses, and add to them."""
+    _check_draft(protocol, draft)
+    restored = _keep_whole(draft.sources, folder, record, workers)
+    notes = grow_study(draft, protocol, folder, read_record(folder), workers)
+    study = Study(folder)
+    study.notes += private_notes(draft.sources) + why_not_simulated(protocol, draft.main_cases) + restored + notes
+    return study
+
+
+def _check_draft(protocol: Protocol, draft: Draft) -> None:
+    check_names(protocol)
+    check_study(protocol, {name: source.counts["main"] for name, source in draft.sources.items()}, draft.main_cases)
 
 
 def solved_contrasts(protocol: Protocol) -> dict[str, float]:
@@ -136,15 +199,16 @@ def solved_contrasts(protocol: Protocol) -> dict[str, float]:
     return solve_difficulty(protocol)
 
 
-def _existing_record(folder: Path, protocol: Protocol, workers: Workers) -> Record | None:
-    if not (folder / RECORD).exists():
-        return None
+def _existing_record(folder: Path, protocol: Protocol, workers: Workers) -> Record:
     if read_header(folder).format < FORMAT:
         try:
             upgrade_study(folder, folder, protocol, workers)
         except Timeout:
             raise InputError(f"Someone is reading {folder} with an earlier release. Wait until they stop.") from None
-    return read_record(folder)
+    record = read_record(folder)
+    if record.station:
+        raise packed_station(folder)
+    return record
 
 
 def _require_same_design(folder: Path, record: Record, frozen: FrozenProtocol) -> None:
@@ -155,11 +219,16 @@ def _require_same_design(folder: Path, record: Record, frozen: FrozenProtocol) -
             f"This protocol changes {', '.join(changes)}, and so what the readers of {folder} see. "
             "Make a new study from the original files."
         )
+    if resized(record, frozen.protocol):
+        raise InputError(
+            f"This protocol changes {resized(record, frozen.protocol)[0]}, but it no longer names the files that "
+            f"{folder} was made from. To add to the study, edit the original protocol, and give that."
+        )
 
 
 def _draft(protocol: Protocol, frozen: FrozenProtocol, contrasts: Mapping[str, float]) -> tuple[Protocol, Draft]:
     """The protocol with its sizes and amplitudes settled, and the study that it would make."""
-    protocol, sources = open_sources(protocol.with_contrasts(contrasts))
+    sources = sources_of(protocol.with_contrasts(contrasts))
     protocol = protocol.with_conditions({name: source.condition for name, source in sources.items()})
     windows = choose_windows(sources)
     understood = describe_sources(sources) + describe_windows(sources, windows)
@@ -200,16 +269,19 @@ def _update(
     workers: Workers,
 ) -> Study:
     """Keep a study's images and responses, and give it a protocol of the same design."""
-    restored = restore_batches(sources, folder, record, workers)
+    restored = _keep_whole(sources, folder, record, workers)
     record = read_record(folder)
     cases = {name: load_cases(folder, stored.batches_of("main")) for name, stored in record.conditions.items()}
     check_study(protocol, {name: stored.trials for name, stored in record.conditions.items()}, cases)
-    if not withholds_images(protocol):
-        # The files were read again and gave the same study, which settles any doubt about how they were first read.
-        record = record.model_copy(update={"cautions": []})
     adopt_protocol(frozen, folder, record)
+    log_growth(folder, record)
     study = Study(folder)
-    study.notes += private_notes(sources) + why_not_simulated(protocol, cases)
-    if restored:
-        study.notes.append(f"Lost images of {', '.join(restored)} were made again, and match the study's record.")
+    study.notes += private_notes(sources) + why_not_simulated(protocol, cases) + restored
     return study
+
+
+def _keep_whole(sources: Mapping[str, Source], folder: Path, record: Record, workers: Workers) -> list[str]:
+    """Make a study's lost images again from sources that are known to give them, and say so."""
+    restored = restore_batches(sources, folder, record, workers)
+    note_sources(sources, folder)
+    return [f"Lost images of {', '.join(restored)} were made again, and match the study's record."] if restored else []

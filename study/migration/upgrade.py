@@ -21,7 +21,7 @@ from readerlab.core.signature import is_signed, signed
 from readerlab.core.workers import Workers
 from readerlab.protocols.loading import load_protocol
 from readerlab.protocols.protocol import Protocol
-from readerlab.stimuli.sources import open_sources
+from readerlab.stimuli.sources import sources_of
 from readerlab.study.batch_making import BatchRequest, make_batches, scratch_folder
 from readerlab.study.building import remove_report
 from readerlab.study.design import common_design, condition_design
@@ -165,8 +165,8 @@ def _remade_batches(
             f"{folder / IMAGES} is missing, damaged or another study's. Restore it from a copy, or run "
             "`readerlab stimuli` with the original protocol to make it again."
         )
-    sources = open_sources(old.settled(protocol))[1].values()
-    requests = [BatchRequest(source, part) for source in sources for part in source.parts]
+    sources = sources_of(old.settled(protocol)).values()
+    requests = [BatchRequest.whole(source, part) for source in sources for part in source.parts]
     batches: dict[str, list[Batch]] = {name: [] for name in old.conditions}
     with scratch_folder(folder) as scratch:
         made = make_batches(requests, scratch, old.id, workers)
@@ -201,6 +201,7 @@ def _new_record(old: OldRecord, frozen: FrozenProtocol, batches: dict[str, list[
         protocols=[text_hash(frozen.text)],
         readers=protocol.common.procedure.readers,
         cautions=_cautions(protocol),
+        fixed_view=True,
         design=common_design(protocol),
         conditions=conditions,
     )

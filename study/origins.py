@@ -1,0 +1,77 @@
+"""Which of the user's images a study's trials were made from, known by a hash of pixels and never by a file's name."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from readerlab.core.disk import write_whole
+from readerlab.core.types import Array
+from readerlab.core.workers import spans
+from readerlab.stimuli.io.pool import Pool
+from readerlab.study.image_store import ImageFile
+from readerlab.study.record import Batch, StoredCondition
+
+
+def origins_of(pool: Pool) -> Array:
+    """A number for each image of a pool, which stays the same whatever other files are added."""
+    return np.array([_number(identity.encode()) for identity in pool.identities], "<u8")
+
+
+def _number(content: bytes) -> int:
+    return int.from_bytes(hashlib.sha256(content).digest()[:8], "little")
+
+
+def origins_file(origins: Array) -> str:
+    """Where a study keeps a batch's origins."""
+    return f"cases/origins-{_number(origins.tobytes()):016x}.npy"
+
+
+def save_origins(folder: Path, origins: Array) -> None:
+    """Store a batch's origins, as (trial, alternative)."""
+    content = io.BytesIO()
+    np.save(content, origins)
+    write_whole(folder / origins_file(origins), content.getvalue())
+
+
+def load_origins(folder: Path, batches: Sequence[Batch]) -> Array | None:
+    """The origins of consecutive batches. None if any are unknown or damaged."""
+    loaded = []
+    for batch in batches:
+        if batch.origins is None:
+            return None
+        try:
+            loaded.append(np.load(folder / batch.origins, allow_pickle=False))
+        except (OSError, ValueError, EOFError):
+            return None
+        if origins_file(loaded[-1]) != batch.origins:
+            return None
+    return np.concatenate(loaded)
+
+
+def places_by_origin(pool: Pool, origins: Array) -> Array | None:
+    """(trial, alternative): where the images of these origins are in a pool. None if one is missing."""
+    return _places(origins_of(pool).tolist(), origins)
+
+
+def places_by_pixels(pool: Pool, folder: Path, stored: StoredCondition, part: str) -> Array | None:
+    """The same for stored images of unknown origin. It finds only those that were stored as they were imported."""
+    file = ImageFile(folder, stored)
+    in_study = []
+    for start, stop in spans(stored.trials_of(part), file.trials_at_once):
+        in_study += [[_of_pixels(image) for image in trial] for trial in file.images(part, start, stop)]
+    return _places([_of_pixels(image) for image in pool.images], np.array(in_study, "<u8"))
+
+
+def _of_pixels(image: Array) -> int:
+    return _number(np.asarray(image, "<f4").tobytes())
+
+
+def _places(in_pool: list[int], wanted: Array) -> Array | None:
+    place_of = {number: place for place, number in enumerate(in_pool)}
+    places = np.array([[place_of.get(number, -1) for number in trial] for trial in wanted.tolist()])
+    return None if (places < 0).any() else places
