@@ -81,7 +81,7 @@ def _load(protocol: ProtocolLike) -> Protocol:
     try:
         return load_protocol(protocol)
     except InputError:
-        from readerlab.stimuli.sources import complete_protocol  # The image readers are slow to import.
+        from readerlab.stimuli.completion import complete_protocol  # The image readers are slow to import.
 
         return complete_protocol(protocol)
 

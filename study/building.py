@@ -13,6 +13,7 @@ from readerlab.core.signature import is_signed
 from readerlab.core.workers import Workers
 from readerlab.protocols.protocol import Protocol, digest
 from readerlab.stimuli.display import Window
+from readerlab.stimuli.io.frames import file_settings
 from readerlab.stimuli.sources import Source
 from readerlab.study.batch_making import BatchRequest, MadeBatch, make_batches, scratch_folder
 from readerlab.study.cases import Cases
@@ -67,10 +68,14 @@ class Draft:
     def stored_condition(self, name: str, made: list[MadeBatch]) -> StoredCondition:
         """A new condition's entry in the record, given the batches that were made."""
         source = self.sources[name]
+        files = file_settings(source.condition)
+        # Levelled images are no longer on their files' scale.
+        findings = source.pool.findings if source.pool and files and not files.subtract_mean else None
         return StoredCondition(
             size=source.condition.geometry.shape,
             spacing_mm=source.condition.geometry.spacing_mm,
-            units=source.pool.findings.common_units if source.pool else None,
+            units=findings.common_units if findings else None,
+            presets=findings.window_presets() if findings else {},
             window=(self.windows[name].low, self.windows[name].high),
             contrast=self.contrasts.get(name),
             named_pairs=source.named_pairs,

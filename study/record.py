@@ -62,6 +62,8 @@ class StoredCondition(BaseModel):
     spacing_mm: tuple[float, ...] | None
     units: str | None = None
     """Of its pixel values, where its files name them."""
+    presets: dict[str, Range] = {}
+    """The windows that its files suggest, by name."""
     window: Range
     contrast: float | None
     """The factor on the signal's amplitude that solved [difficulty]."""

@@ -146,6 +146,21 @@ class StoredStudy:
         """
         return self._stored(condition).units
 
+    def presets(self, condition: str | None = None) -> dict[str, Range]:
+        """The windows that a condition's files suggest.
+
+        Parameters
+        ----------
+        condition : str, optional
+            By default the first.
+
+        Returns
+        -------
+        dict
+            The values shown as black and as white, by each window's name.
+        """
+        return self._stored(condition).presets
+
     def images(
         self, condition: str | None = None, start: int = 0, stop: int | None = None, part: str = "main"
     ) -> Array:

@@ -18,9 +18,10 @@ from readerlab.core.types import PathLike
 from readerlab.core.workers import Workers
 from readerlab.protocols.loading import ProtocolLike
 from readerlab.protocols.protocol import Protocol
+from readerlab.stimuli.completion import complete_protocol
 from readerlab.stimuli.display import choose_windows, describe_windows
 from readerlab.stimuli.precision import check_precision
-from readerlab.stimuli.sources import Source, complete_protocol, describe_sources, private_notes, sources_of
+from readerlab.stimuli.sources import Source, describe_sources, private_notes, sources_of
 from readerlab.study.building import Draft, adopt_protocol, create_study, has_been_read, has_responses, remove_report
 from readerlab.study.cases import Cases, load_cases
 from readerlab.study.continuing import continued_sources
