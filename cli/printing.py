@@ -8,10 +8,11 @@ from collections.abc import Iterable
 
 import pandas as pd
 
+from readerlab.analysis.factors.dose_saved import EQUIVALENT_RATIO
 from readerlab.analysis.measures.catalogue import describe
 from readerlab.analysis.results import Results
-from readerlab.report.tables import differences_table, results_table
-from readerlab.report.wording import BLANK, measure_title
+from readerlab.report.tables import differences_table, ratios_table, results_table
+from readerlab.report.wording import BLANK, measure_title, ratio_heading
 
 _INDENT = "  "
 _LINE_WIDTH = 100
@@ -53,6 +54,15 @@ def print_results(results: Results, as_json: bool, as_csv: bool = False, everyth
 def _print_for_people(results: Results, everything: bool) -> None:
     readers = _reader_names(results.results)
     rows, differences = results.results, results.differences
+    is_ratio = differences["measure"] == EQUIVALENT_RATIO
+    if is_ratio.any():
+        print(ratio_heading(differences[is_ratio]))
+        print_table(ratios_table(differences[is_ratio]), _INDENT)
+        if not everything:
+            print("\nEvery score and every difference is in --json and --csv.")
+            return
+        print()
+        differences = differences[~is_ratio]
     if not everything:
         rows = _main_results(rows, readers)
         differences = _main_differences(differences, readers)
@@ -63,7 +73,7 @@ def _print_for_people(results: Results, everything: bool) -> None:
     if len(differences):
         print("\nDifferences")
         print_table(differences_table(differences), _INDENT)
-    if len(rows) < len(results.results) or len(differences) < len(results.differences):
+    if len(rows) < len(results.results) or len(differences) < (~is_ratio).sum():
         print("\nEvery reader's value and every difference is in --json and --csv.")
 
 

@@ -9,6 +9,9 @@ from functools import cached_property
 import pandas as pd
 
 from readerlab.analysis.dataset import Dataset
+from readerlab.analysis.factors.design import FactorDesign
+from readerlab.analysis.factors.dose_saved import DoseSaved
+from readerlab.analysis.factors.request import factor_design
 from readerlab.analysis.fitting.results import FitResults
 from readerlab.analysis.inference.panel import ReaderPanel
 from readerlab.analysis.measures.catalogue import MEASURES
@@ -45,6 +48,8 @@ class ReportContents:
         The study's record of each reader. It is empty where the responses came from a table.
     fits : FitResults or None
         What `fit` gives, where it applies.
+    dose_saved : list of DoseSaved
+        For each factor whose levels are compared along a dose.
     """
 
     title: str
@@ -54,11 +59,12 @@ class ReportContents:
     study: Study | None = None
     reader_files: dict[str, ReaderFile] = field(default_factory=dict)
     fits: FitResults | None = None
+    dose_saved: list[DoseSaved] = field(default_factory=list)
 
     @cached_property
     def cells(self) -> list[Readings]:
         """What each reader and model did in each condition. A table of counts has no trials to give."""
-        return [] if self.dataset.table.shape == "counts" else self.dataset.cells
+        return [] if self.dataset.table.holds_totals else self.dataset.cells
 
     @cached_property
     def panel(self) -> ReaderPanel:
@@ -103,6 +109,11 @@ class ReportContents:
         if self.study:
             return self.study.conditions
         return list(dict.fromkeys(cell.condition for cell in self.cells))
+
+    @cached_property
+    def factors(self) -> FactorDesign:
+        """Those of the conditions that have responses."""
+        return factor_design(self.dataset) if self.cells else FactorDesign({})
 
     def rows(self, *measures: str) -> pd.DataFrame:
         """Everyone's results for some measures."""

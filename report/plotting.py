@@ -17,7 +17,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from readerlab.core.types import Array, Range
 
@@ -45,6 +45,7 @@ _STYLE: dict[Any, Any] = {
     "image.interpolation": "none",
 }
 _CHARACTERS_PER_INCH = 13
+_MOST_TICKS = 8
 
 Item = TypeVar("Item")
 
@@ -100,9 +101,9 @@ def facets(count: int, height: float = 2.9, columns: int = 3, **sharing: Any) ->
     return figure, panels[:count]
 
 
-def set_title(axes: Axes, title: str) -> None:
-    """Title a panel that is a third of a figure wide."""
-    axes.set_title(textwrap.fill(title, 36))
+def set_title(axes: Axes, *lines: str) -> None:
+    """Title a panel that is about a third of a figure wide."""
+    axes.set_title("\n".join(textwrap.fill(line, 36) for line in lines))
 
 
 def add_legend(figure: Figure) -> None:
@@ -121,12 +122,18 @@ def add_legend(figure: Figure) -> None:
     figure.legend(entries.values(), entries.keys(), loc="outside upper center", ncols=max(1, columns))
 
 
-def plain_log_axis(axis: Axis) -> None:
-    """Label a logarithmic axis with ordinary numbers, since mathematical text is off."""
+def plain_log_axis(axis: Axis, ticks: Array | None = None) -> None:
+    """Label a logarithmic axis with ordinary numbers, since mathematical text is off, at `ticks` if they are few."""
     lowest, highest = axis.get_view_interval()
     decades = math.log10(highest / lowest)
-    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 2.5 else (1,)))
-    axis.set_major_formatter("{x:g}")
+    if ticks is not None and len(np.unique(ticks)) <= _MOST_TICKS:
+        axis.set_ticks(np.unique(ticks))
+        axis.set_ticks([], minor=True)
+    elif decades < 0.8:
+        axis.set_major_locator(MaxNLocator(5))
+    else:
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 2.5 else (1,)))
+    axis.set_major_formatter("{x:.4g}")
     axis.set_minor_formatter("")
 
 

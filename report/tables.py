@@ -71,7 +71,27 @@ def differences_table(differences: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
+def ratios_table(ratios: pd.DataFrame) -> pd.DataFrame:
+    """Rows of `equivalent_ratio`, with the slope of ln d′ against the logarithm of the dose."""
+    rows = ratios.to_dict("records")
+    table = pd.DataFrame({READER_COLUMN: [reader_label(row) for row in rows]})
+    if len(ratios[["a", "b"]].drop_duplicates()) > 1:
+        table["levels"] = [f"{row['a']} / {row['b']}" for row in rows]
+    if "at" in ratios and ratios["at"].notna().any():
+        table["at"] = ratios["at"].to_list()
+    table["ratio"] = [ShownEstimate.of(row) for row in rows]
+    table["slope"] = [f"{row['slope']:.2f}" for row in rows]
+    table["p"] = [p_text(row["p"]) for row in rows]
+    if not ratios["p_adjusted"].equals(ratios["p"]):
+        table[_OTHER_P_VALUES["p_adjusted"]] = [p_text(row["p_adjusted"]) for row in rows]
+    return table
+
+
 def _comparison(row: ResultRow, name_condition: bool) -> str:
+    if pd.notna(row.get("level_a")):
+        details = [str(row[key]) for key in ("at", "reader") if pd.notna(row.get(key))]
+        levels = f"{row['factor']} {row['level_a']} − {row['level_b']}"
+        return f"{levels} ({'; '.join(details)})" if details else levels
     comparison = f"{row['a']} − {row['b']}"
     if name_condition and pd.notna(row["condition"]):
         comparison += f" in {row['condition']}"

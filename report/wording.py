@@ -130,6 +130,29 @@ def reader_label(row: ResultRow) -> str:
     return str(reader)
 
 
+def ratio_heading(ratios: pd.DataFrame) -> str:
+    """What some rows of `equivalent_ratio` are."""
+    row = ratios.iloc[0]
+    first, second = _ratio_levels(row)
+    if len(ratios[["a", "b"]].drop_duplicates()) > 1:
+        first, second = f"the first {row['factor']}", "the second"
+    return f"The {row['along']} that {first} needs, over the {row['along']} that {second} needs for the same d′"
+
+
+def ratio_sentence(row: ResultRow) -> str:
+    """One row of `equivalent_ratio` in words."""
+    first, second = _ratio_levels(row)
+    whose = f"the {reader_label(row)}" if pd.isna(row["reader"]) else row["reader"]
+    ratio = ShownEstimate.of(row)
+    if ratio.value == BLANK:
+        return f"For {whose}, the data don't show how much {row['along']} {first} needs to match {second}."
+    return f"For {whose}, {first} needs {ratio} times the {row['along']} of {second} for the same d′."
+
+
+def _ratio_levels(row: ResultRow) -> list[str]:
+    return [f"{row['factor']} {row[side]}" for side in "ab"]
+
+
 def listing(items: Iterable[str], conjunction: str = "and") -> str:
     """Items as a sentence lists them: "a, b and c"."""
     items = list(items)

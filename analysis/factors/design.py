@@ -106,6 +106,10 @@ class FactorDesign:
                         pairs.append(ConditionPair(a, b, columns | setting.columns))
         return pairs
 
+    def describes(self, factor: str) -> list[str]:
+        """A factor, and those whose levels go one to one with its own, as an insert's name goes with its size."""
+        return [other for other in self.varying if self._follows(other, [factor]) and self._follows(factor, [other])]
+
     def with_level(self, setting: Setting, factor: str, level: Level) -> list[str]:
         """Those of a setting's conditions that have one level of a factor."""
         return [condition for condition in setting.conditions if self.factors[condition][factor] == level]

@@ -23,7 +23,7 @@ _SIGNIFICANT = 0.05
 _MOST_LISTED = 6
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Ratio:
     """One row of differences, and the curves behind it."""
 
@@ -86,12 +86,7 @@ class DoseSaved:
         row |= {"at": OVERALL} if setting is None else setting.columns
         try:
             curves = DoseCurves(series, DosePoints.of(self.design, settings, self.compare, self.along, levels))
-            if curves.extrapolation > FURTHEST_EXTRAPOLATION:
-                raise Unavailable(
-                    f"the levels score alike only if a curve is extrapolated by more than a factor of "
-                    f"{FURTHEST_EXTRAPOLATION:g} in {self.along}. Measure a wider range of it, or more images"
-                )
-            row |= curves.numbers() | curves.departure_from_parallel()
+            row |= curves.numbers()
         except Unavailable as reason:
             self._refused.setdefault(str(reason), []).append(self._name(row))
             return None
@@ -106,8 +101,16 @@ class DoseSaved:
         return f"{who} ({'; '.join(details)})" if details else who
 
     def _cautions(self) -> list[str]:
-        rows = [ratio.row for ratio in self.ratios]
+        near = [ratio for ratio in self.ratios if ratio.curves.is_within(FURTHEST_EXTRAPOLATION)]
+        far = [self._name(ratio.row) for ratio in self.ratios if ratio not in near]
+        rows = [ratio.row for ratio in near]
         notes = []
+        if far:
+            notes.append(
+                f"The ratio of {listed(far, _MOST_LISTED)} is not estimated, and has only a limit: the levels would "
+                f"score alike only if a curve were extrapolated far past the measured range of {self.along}. Measure a "
+                "wider range, or more images."
+            )
         for row in rows:
             if row.get("p_parallel", 1) < _SIGNIFICANT:
                 notes.append(
@@ -115,13 +118,13 @@ class DoseSaved:
                     f"an average: it runs from {row['ratio_at_lowest']:.3g} at the lowest {self.along} "
                     f"to {row['ratio_at_highest']:.3g} at the highest."
                 )
-        unbounded = [self._name(row) for row in rows if row.get("high") == math.inf]
+        unbounded = [self._name(row) for row in rows if row.get("high") == math.inf or row.get("low") == 0]
         if unbounded:
             notes.append(
-                f"The score of {listed(unbounded, _MOST_LISTED)} does not clearly change with {self.along}, so any "
-                "ratio is possible, and the interval is unbounded."
+                f"The score of {listed(unbounded, _MOST_LISTED)} does not clearly rise with {self.along}, so the "
+                "ratio's interval is open. More images, or a wider range, would close it."
             )
-        extended = [self._name(ratio.row) for ratio in self.ratios if ratio.curves.extrapolation > 1]
+        extended = [self._name(ratio.row) for ratio in near if not ratio.curves.is_within(1)]
         if extended:
             notes.append(
                 f"The ratio of {listed(extended, _MOST_LISTED)} rests on curves that are extrapolated a little past "

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from readerlab.analysis.factors.design import FactorDesign, Setting
-from readerlab.analysis.factors.power_law import PowerLaw, fit_power_law
+from readerlab.analysis.factors.power_law import PowerLaw
 from readerlab.analysis.factors.series import Series
 from readerlab.analysis.inference import intervals
 from readerlab.analysis.inference.obuchowski_rockette import Estimate
@@ -84,37 +84,52 @@ class DoseCurves:
         second_low, second_high = self.points.log_range(first=False)
         return max(first_low - self.log_ratio, second_low), min(first_high - self.log_ratio, second_high)
 
-    @property
-    def extrapolation(self) -> float:
-        """The factor on the dose by which one curve must be extended to reach the other's scores. 1 if it needn't."""
-        low, high = self.shared_log_doses
-        return float(np.exp(np.clip(low - high, 0, 100)))
+    @cached_property
+    def measured_ratios(self) -> Range:
+        """The least and the greatest ratio of a measured dose of the first level to one of the second."""
+        first_low, first_high = self.points.log_range(first=True)
+        second_low, second_high = self.points.log_range(first=False)
+        return float(np.exp(first_low - second_high)), float(np.exp(first_high - second_low))
+
+    def is_within(self, extrapolation: float) -> bool:
+        """Whether the curves reach the same score, if extended by no more than this factor on the dose."""
+        least, greatest = self.measured_ratios
+        return bool(np.log(least / extrapolation) <= self.log_ratio <= np.log(greatest * extrapolation))
 
     def numbers(self) -> Row:
-        """The ratio with Fieller's interval, and the p-value of the levels' being equal."""
+        """The ratio with its interval and p-value. Of one that lies far beyond the measurements, only a limit."""
+        row = self._with_fieller_interval()
+        if self.is_within(FURTHEST_EXTRAPOLATION):
+            return row | self._departure_from_parallel()
+        least, greatest = self.measured_ratios
+        row |= {"estimate": np.nan, "se": np.nan}
+        if self.log_ratio < np.log(least):
+            return row | {"low": 0.0, "high": float(np.maximum(row["high"], least))}
+        return row | {"low": float(np.minimum(row["low"], greatest)), "high": np.inf}
+
+    def _with_fieller_interval(self) -> Row:
         of_shift, of_slope = self._fit.sensitivity[:2]
         residual = self._variance(of_shift - self.log_ratio * of_slope)
         slope = self._variance(of_slope)
         combined = self._variance(of_shift - (self.log_ratio + 1) * of_slope)
         covariance = (residual.variance + slope.variance - combined.variance) / 2
-        ratio = float(np.exp(self.log_ratio))
+        ratio = float(np.exp(np.clip(self.log_ratio, -100, 100)))
         row = {"estimate": ratio, "se": ratio * residual.se / abs(self.slope), "slope": self.slope}
         if np.isnan(residual.se):
-            return row | {"p": np.nan}
+            return row | dict.fromkeys(("df", "low", "high", "p"), np.nan)
 
         # The interval holds each r = log_ratio + e for which δ − rβ is within t standard errors of 0.
         t_squared = stdtrit(residual.df, 0.975) ** 2
         leading = self.slope**2 - t_squared * slope.variance
-        errors = np.array([-np.inf, np.inf])
-        if leading > 0:
-            middle = -t_squared * covariance / leading
-            errors = middle + np.array([-1, 1]) * np.sqrt(middle**2 + t_squared * residual.variance / leading)
+        if leading <= 0 and self.slope < 0:
+            raise Unavailable("the score does not rise with it, nor clearly fall")
+        errors = _stretch_around_zero(leading, 2 * t_squared * covariance, -t_squared * residual.variance)
         with np.errstate(over="ignore"):
             low, high = np.exp(self.log_ratio + errors).tolist()
         shift = replace(self._variance(of_shift), value=round(self.shift, 8))
         return row | {"df": residual.df, "low": low, "high": high, "p": intervals.p_value(shift, shift.df)}
 
-    def departure_from_parallel(self) -> Row:
+    def _departure_from_parallel(self) -> Row:
         """The p-value of equal slopes and, with separate ones, the ratio at the least and the greatest shared dose.
 
         It is empty where the scores can't fix two slopes.
@@ -139,8 +154,18 @@ class DoseCurves:
         return np.column_stack([-1.0 * is_first, log_doses - self._centre, intercepts])
 
     def _fitted(self, design: Array) -> PowerLaw:
-        series, conditions = self.series, self.points.conditions
-        return fit_power_law(design, series.scores(conditions), series.cases(conditions), series.scale)
+        return self.series.fit(self.points.conditions, design)
 
     def _variance(self, weights: Array) -> Estimate:
         return self.series.weighted_sum(self.points.conditions, weights)
+
+
+def _stretch_around_zero(a: float, b: float, c: float) -> Array:
+    """The ends of the stretch around e = 0 over which a e² + b e + c is not above 0, for c that isn't.
+
+    Where the slope is in doubt, a is negative, and the stretch is open on one side or both. Fieller's set then has a
+    second stretch, which is left out since it needs a score that falls as the dose rises.
+    """
+    roots = np.roots([a, b, c])
+    roots = roots[np.isreal(roots)].real
+    return np.array([roots[roots <= 0].max(initial=-np.inf), roots[roots >= 0].min(initial=np.inf)])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from readerlab.analysis.measures.detectability import pc_from_dprime
+from readerlab.analysis.measures.detectability import dprime_from_pc, pc_from_dprime
 from readerlab.analysis.measures.outcomes import Unavailable
 from readerlab.core.types import Array
 
@@ -43,6 +43,12 @@ class ScoreScale:
         below, mean, above = (pc_from_dprime(dprime * np.exp(change), self.alternatives) for change in (-step, 0, step))
         return Expectation(mean, (above - below) / (2 * step), mean * np.maximum(1 - mean, _LEAST_ERROR_RATE))
 
+    def dprime(self, score: float) -> float:
+        """The d′ of a score. A proportion of 0 or 1, or beyond, has an infinite one."""
+        if self.alternatives is None or np.isnan(score):
+            return score
+        return dprime_from_pc(float(np.clip(score, 0, 1)), self.alternatives)
+
 
 class PowerLaw(NamedTuple):
     """A fit, and how it depends on the scores."""
@@ -52,8 +58,10 @@ class PowerLaw(NamedTuple):
     """(parameter, point): the change in each parameter for a change in each score."""
 
 
-def fit_power_law(design: Array, scores: Array, cases: Array, scale: ScoreScale) -> PowerLaw:
-    """Fit ln d′ = design @ parameters by quasi-likelihood, with Fisher's scoring.
+def fit_power_law(
+    design: Array, scores: Array, cases: Array, scale: ScoreScale, offset: Array | float = 0.0
+) -> PowerLaw:
+    """Fit ln d′ = offset + design @ parameters by quasi-likelihood, with Fisher's scoring.
 
     The scores are fitted as they are, since a perfect one has no d′ and one below chance has no logarithm.
     `cases` is the number of readings behind each.
@@ -62,7 +70,7 @@ def fit_power_law(design: Array, scores: Array, cases: Array, scale: ScoreScale)
         raise Unavailable("a level needs at least two different values of it")
     parameters = np.zeros(design.shape[1])
     for _ in range(_MOST_ITERATIONS):
-        dprime = np.exp(design @ parameters)
+        dprime = np.exp(offset + design @ parameters)
         if dprime.min() < _DPRIME_RANGE[0] or dprime.max() > _DPRIME_RANGE[1]:
             break
         expected = scale.expected(dprime)

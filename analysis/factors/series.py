@@ -6,9 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from readerlab.analysis.dataset import Dataset
-from readerlab.analysis.factors.power_law import ScoreScale
+from readerlab.analysis.factors.power_law import PowerLaw, ScoreScale, fit_power_law
+from readerlab.analysis.inference import intervals
 from readerlab.analysis.inference.influence import ReaderScore, total
 from readerlab.analysis.inference.measure_analysis import MeasureAnalysis
 from readerlab.analysis.inference.obuchowski_rockette import Estimate, ReaderGroup, contrast
@@ -42,13 +44,24 @@ class Series:
     """By condition."""
     scale: ScoreScale
 
-    def scores(self, conditions: Sequence[str]) -> Array:
-        """The mean in each condition."""
-        return np.array([self.groups[condition].mean for condition in conditions])
+    def dprimes(self, conditions: Sequence[str]) -> pd.DataFrame:
+        """Each condition's d′ as `estimate`, with its interval from `low` to `high`."""
+        rows = []
+        for condition in conditions:
+            mean = self.weighted_sum([condition], np.ones(1))
+            if self.scale.alternatives is None:
+                interval = intervals.student(mean, mean.df)
+            else:
+                interval = intervals.wilson(mean, mean.df, (0.0, 1.0))
+            rows.append([self.scale.dprime(score) for score in (mean.value, interval.low, interval.high)])
+        return pd.DataFrame(rows, columns=["estimate", "low", "high"])
 
-    def cases(self, conditions: Sequence[str]) -> Array:
-        """The number of independent readings behind each mean."""
-        return np.array([self.groups[condition].count * self.groups[condition].size for condition in conditions])
+    def fit(self, conditions: Sequence[str], design: Array, offset: Array | float = 0.0) -> PowerLaw:
+        """Fit ln d′ = offset + design @ parameters. The design has a row for each condition."""
+        groups = [self.groups[condition] for condition in conditions]
+        scores = np.array([group.mean for group in groups])
+        readings = np.array([group.count * group.size for group in groups])
+        return fit_power_law(design, scores, readings, self.scale, offset)
 
     def weighted_sum(self, conditions: Sequence[str], weights: Array) -> Estimate:
         """Of the conditions' means, with its variance over readers and cases."""
@@ -106,7 +119,11 @@ def weighted_sum(groups: Sequence[ReaderGroup], weights: Array) -> Estimate:
         count = max(group.count for group, _ in read)
         reused = any(group.reused for group, _ in read)
         shares.append(ReaderScore(reader, value + deviation, influence, influence.keys, count, reused))
-    return contrast(ReaderGroup(shares))
+    estimate = contrast(ReaderGroup(shares))
+    if len(shares) > 1:
+        return estimate
+    # Conditions with cases of their own give the variance more degrees of freedom than any one of them has.
+    return replace(estimate, df=max(estimate.df, min(shares[0].influence.variance_df(), len(shares[0].cases))))
 
 
 def _spread_correction(group_size: int, readers: int) -> float:

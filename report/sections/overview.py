@@ -1,4 +1,4 @@
-"""Figures of the main scores: in every condition, and against each swept setting."""
+"""Figures of the main scores: in every condition, and against each numeric factor."""
 
 from __future__ import annotations
 
@@ -90,35 +90,34 @@ def _conditions_down(contents: ReportContents, measures: list[str]) -> Figure:
     return figure
 
 
-@section("Sweep", position=30)
-def sweep_figures(contents: ReportContents) -> Iterator[Part]:
-    """The ranking measure against each swept number, with a panel for each setting of the other keys."""
-    swept = contents.study.protocol.swept if contents.study else {}
-    if not swept or not contents.headline:
+@section("Factors", position=30)
+def factor_figures(contents: ReportContents) -> Iterator[Part]:
+    """The ranking measure against each numeric factor, with a panel for each setting of the others."""
+    design = contents.factors
+    if not contents.headline:
         return
     measure = contents.headline[-1]
-    keys = next(iter(swept.values()))
-    numeric = [key for key in keys if all(isinstance(point[key], int | float) for point in swept.values())]
-    for number, key in enumerate(numeric, 1):
-        places_by_title: dict[str, dict[str, float]] = {}
-        for condition, point in swept.items():
-            title = ", ".join(f"{other}={value}" for other, value in point.items() if other != key)
-            places_by_title.setdefault(title, {})[condition] = point[key]
-        titles = even_sample(list(places_by_title))
-        figure, panels = facets(len(titles), sharey=True)
-        for axes, title in zip(panels, titles, strict=True):
-            _draw_scores(axes, contents, measure, places_by_title[title], joined=True)
+    numeric = [factor for factor in design.varying if not isinstance(design.levels(factor)[0], str)]
+    for number, factor in enumerate(numeric, 1):
+        settings = [setting for setting in design.settings([factor]) if len(setting.conditions) > 1]
+        shown = even_sample(settings)
+        if not shown:
+            continue
+        figure, panels = facets(len(shown), sharey=True)
+        for axes, setting in zip(panels, shown, strict=True):
+            places = {condition: float(design.factors[condition][factor]) for condition in setting.conditions}
+            _draw_scores(axes, contents, measure, places, joined=True)
             axes.grid(axis="y", color=_GRID_COLOUR)
-            axes.set_xlabel(key)
-            set_title(axes, title)
+            axes.set_xlabel(factor)
+            set_title(axes, str(setting))
         figure.supylabel(_axis_label(measure))
         add_legend(figure)
         yield ReportFigure(
             f"sweep-{number}",
             figure,
-            f"The {measure_title(measure)} against {key}.",
+            f"The {measure_title(measure)} against {factor}.",
             interval_caption(figure),
-            sample_caption(len(titles), len(places_by_title), "settings of the other keys"),
+            sample_caption(len(shown), len(settings), "settings of the other factors"),
         )
 
 
