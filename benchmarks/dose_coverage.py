@@ -29,7 +29,7 @@ TASK = TaskContext(api.load_protocol({"image": {"size": SIDE}, "images": {"prese
 
 
 def conditions(rng: np.random.Generator, shape: tuple[int, ...], paired: bool) -> Iterator[tuple]:
-    """Each condition's name, d′, unit noise and case numbers. Paired levels share their noise and cases at each dose."""
+    """Each condition's name, d′, unit noise and case numbers. Paired levels share noise and cases at each dose."""
     drawn = {}
     for number, (name, levels) in enumerate(FACTORS.items()):
         key = levels["dose"] if paired else name

@@ -64,9 +64,9 @@ def dose_method(contents: ReportContents) -> Iterator[Part]:
     along = next((saved.along for saved in contents.dose_saved if saved.ratios), None)
     if along:
         yield Paragraph(
-            f"For each observer, d′ was fitted by quasi-likelihood as a power of {along}, with one exponent for the two "
-            f"levels that were compared, so that one ratio of {along} gives them equal d′ throughout. An overall ratio "
-            "gave each setting of the other factors its own intercept. Intervals were Fieller's, from the "
+            f"For each observer, d′ was fitted by quasi-likelihood as a power of {along}, with one exponent for the "
+            f"two levels that were compared, so that one ratio of {along} gives them equal d′ throughout. An overall "
+            "ratio gave each setting of the other factors its own intercept. Intervals were Fieller's, from the "
             "covariance of the scores over cases and, by Obuchowski and Rockette's method, over any readers."
         )
 
@@ -88,8 +88,8 @@ def _figure(saved: DoseSaved, name: str) -> Iterator[Part]:
     yield ReportFigure(
         name,
         figure,
-        f"Detectability against {saved.along}, on logarithmic axes. The ratio is the lines' distance apart from left to "
-        "right. Scores that are perfect, or at or below chance, are fitted but can't be drawn.",
+        f"Detectability against {saved.along}, on logarithmic axes. The ratio is the lines' distance apart from left "
+        "to right. Scores that are perfect, or at or below chance, are fitted but can't be drawn.",
         interval_caption(figure),
         sample_caption(len(shown), len(ratios), "comparisons"),
     )
