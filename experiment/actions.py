@@ -4,7 +4,16 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, TypeAdapter, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    TypeAdapter,
+    ValidationError,
+)
 
 from readerlab.core.errors import InputError
 
@@ -13,12 +22,40 @@ class _Checked(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
 
+class ViewChange(_Checked):
+    """The view of a trial's images after one finished gesture, or after a change of slice.
+
+    A front end changes the view by itself, so that it is instant, and reports it with the next action.
+    """
+
+    seconds: NonNegativeFloat
+    """On the same clock as an action's."""
+    tool: Literal["start", "window", "preset", "zoom", "pan", "fit", "reset", "scroll", "cine"]
+    """`start` gives the view with which a screen appeared."""
+    low: float
+    high: float
+    zoom: PositiveFloat
+    """Screen pixels for each image pixel."""
+    x: float
+    y: float
+    """The place in the image that is at the middle of the view."""
+    slice: NonNegativeInt = 0
+
+
 class _Action(_Checked):
     screen: str
     step: int
     """The `id` and the `step` of the screen that the reader was looking at."""
     seconds: NonNegativeFloat
     """Since the screen appeared, or since its timed images went. Only the front end can know this."""
+    viewing: list[ViewChange] = []
+    """The changes of view since the last action, in order."""
+
+
+class Look(_Action):
+    """Only report changes of view."""
+
+    kind: Literal["look"]
 
 
 class Continue(_Action):
@@ -59,10 +96,10 @@ class Set(_Action):
     """Give values to some of one field's parameters."""
 
     kind: Literal["set"]
-    image: NonNegativeInt
+    field: NonNegativeInt
     values: dict[str, float] = Field(min_length=1)
     dragging: bool = False
-    """Whether this goes on from the last `set`, so that one `undo` takes back both."""
+    """Whether this goes on from the last `set` or `add`, so that one `undo` takes back both."""
     move_on: bool = False
     """Whether the focus goes to the next unanswered field once this one is answered."""
 
@@ -71,9 +108,38 @@ class Nudge(_Action):
     """Move one value by a number of small steps."""
 
     kind: Literal["nudge"]
-    image: NonNegativeInt
+    field: NonNegativeInt
     name: str
     steps: float
+
+
+class Write(_Action):
+    """Replace the whole text of a comment."""
+
+    kind: Literal["write"]
+    field: NonNegativeInt
+    text: str
+
+
+class AddMark(_Action):
+    """Place a new free mark, whose field takes the focus. It needs a place along every axis."""
+
+    kind: Literal["add"]
+    values: dict[str, float]
+
+
+class DeleteMark(_Action):
+    """Remove the free mark that a field belongs to."""
+
+    kind: Literal["delete"]
+    field: NonNegativeInt
+
+
+class Select(_Action):
+    """Put the focus on a field."""
+
+    kind: Literal["select"]
+    field: NonNegativeInt
 
 
 class MoveFocus(_Action):
@@ -95,7 +161,14 @@ class Confirm(_Action):
     kind: Literal["confirm"]
 
 
-Action = Continue | Begin | Shown | Choose | Set | Nudge | MoveFocus | Undo | Confirm
+class GoBack(_Action):
+    """Open the trial before this one again, with its answer as it was confirmed."""
+
+    kind: Literal["back"]
+
+
+Edit = Set | Nudge | Write | AddMark | DeleteMark | Select | MoveFocus | Undo
+Action = Continue | Begin | Shown | Look | Choose | Edit | Confirm | GoBack
 
 
 @cache

@@ -17,7 +17,10 @@ from readerlab.protocols.priors import Choice
 from readerlab.protocols.procedure import Procedure
 from readerlab.protocols.protocol import Protocol
 from readerlab.protocols.tables import check_name
+from readerlab.study.exclusions import exclusions_in_force
+from readerlab.study.folder import Study
 from readerlab.study.responses import SIMULATED
+from readerlab.study.sharing import sharing_cases
 
 
 def check_readable(protocol: Protocol, trials: Mapping[str, int], truths: Mapping[str, Values]) -> None:
@@ -26,6 +29,8 @@ def check_readable(protocol: Protocol, trials: Mapping[str, int], truths: Mappin
     for name, condition in protocol.conditions.items():
         check_groups(procedure, trials[name])
         check_aids(procedure, condition, truths[name])
+        _check_viewing(procedure, condition)
+        _check_gap(protocol, name, trials[name])
     check_calibration(protocol)
     if procedure.readers and len(procedure.readers) < procedure.split_plot:
         raise InputError(
@@ -48,6 +53,37 @@ def check_groups(procedure: Procedure, trials: int) -> None:
         raise InputError(
             f"procedure.split_plot makes {procedure.split_plot} groups from only {trials} trials. "
             "Use fewer groups or more trials."
+        )
+
+
+def _check_viewing(procedure: Procedure, condition: Condition) -> None:
+    display, geometry = condition.display, condition.geometry
+    if display.cine and not geometry.is_volume:
+        raise InputError("display.cine plays the slices of a volume, but these images have none. Leave it out.")
+    if not procedure.exposure(condition.task):
+        return
+    if geometry.has_depth:
+        raise InputError(
+            "Volumes can't be timed or shown in intervals. To set the pace at which their slices are seen, "
+            "use display.cine with scroll = false."
+        )
+    if display.tools or display.presets:
+        raise InputError("Timed images go before they could be adjusted. Leave out display.tools and display.presets.")
+    if procedure.go_back:
+        raise InputError("procedure.go_back would show timed images twice. Leave out one or the other.")
+
+
+def _check_gap(protocol: Protocol, name: str, trials: int) -> None:
+    procedure, condition = protocol.common.procedure, protocol.conditions[name]
+    is_read_in_halves = condition.uses_files and condition.task.images_shown == 1
+    comes_twice = procedure.repeats or is_read_in_halves or sharing_cases(protocol, name)
+    cases = trials // procedure.split_plot
+    if condition.task.images_shown == 1 and not condition.uses_files:
+        cases *= 2
+    if comes_twice and procedure.min_gap >= cases:
+        raise InputError(
+            f"procedure.min_gap is {procedure.min_gap}, but a reader has only {cases} cases in a condition. "
+            f"Use a gap of at most {cases - 1}, or more trials."
         )
 
 
@@ -96,6 +132,15 @@ def stored_id(protocol: Protocol, typed: str, started: Collection[str], pilot: b
             f"This study has a reader '{twin}'. Use that ID to go on, or a clearly different one for a new reader."
         )
     return reader
+
+
+def refuse_excluded(study: Study, reader: str) -> None:
+    """Raise if a reader is excluded, since their time would go on answers that count nowhere."""
+    if any(exclusion.reader == reader for exclusion in exclusions_in_force(study)):
+        raise InputError(
+            f"Reader '{reader}' is excluded from this study. To let them go on, "
+            f"run `readerlab exclude {study.path} --reader {reader} --undo`."
+        )
 
 
 def _check_id(protocol: Protocol, reader: str) -> None:

@@ -4,7 +4,8 @@ import re
 
 from readerlab.protocols.costs import ErrorCosts
 from readerlab.protocols.protocol import Protocol
-from readerlab.protocols.questions import plain_word, questions_about
+from readerlab.protocols.questions import plain_word
+from readerlab.protocols.tasks import Task
 
 
 def instructions(protocol: Protocol, hides_feedback: bool) -> str:
@@ -24,25 +25,50 @@ def instructions(protocol: Protocol, hides_feedback: bool) -> str:
 def _costs(protocol: Protocol) -> str:
     if protocol.common.costs == ErrorCosts():
         return "Every wrong decision costs the same, and a right one costs nothing."
-    return protocol.costs.explanation()
+    return _in_own_words(protocol.task, protocol.costs.explanation())
+
+
+def _in_own_words(task: Task, text: str) -> str:
+    """Our sentences, with the study's labels for the signal and its parameters."""
+    words = {"signal": task.signal_word} | {plain_word(name): task.word_for(name) for name in task.estimate}
+    if task.signal_word != "signal":
+        words["a signal"] = f"the {task.signal_word}"
+    longest_first = sorted(words, key=len, reverse=True)
+    return re.sub(rf"\b({'|'.join(map(re.escape, longest_first))})\b", lambda found: words[found[0]], text)
 
 
 def _steps(protocol: Protocol) -> list[str]:
-    task = protocol.task
-    estimates = questions_about(task.asked)
-    where = "each image" if task.estimates_every_image else "the chosen image"
+    task, procedure = protocol.task, protocol.common.procedure
     steps = [task.how_to_answer()]
-    for question in estimates:
+    if any(condition.geometry.has_depth and condition.display.scroll for condition in protocol.conditions.values()):
+        steps.append("Each image is a stack of slices. Scroll through it before you answer.")
+    if task.has_free_marks:
+        steps += [f"For each mark, set the {question.label} too." for question in task.mark_questions[1:-1]]
+        steps.append("If you see nothing, press Return twice.")
+    else:
+        steps += _estimate_steps(task)
+    if task.asks_choice and task.rated:
+        steps.append("Rate how sure you are about each image. The one that you chose can't be rated lower.")
+    if task.questions:
+        steps.append("Answer the further questions that are shown with the images.")
+    if procedure.confirm or not task.asks_only_a_choice:
+        steps.append("Press Return to confirm. Until then, Backspace undoes.")
+    if procedure.go_back:
+        steps.append("You can go back one trial to change your answer, unless you were shown the truth.")
+    return steps
+
+
+def _estimate_steps(task: Task) -> list[str]:
+    where = "each image" if task.estimates_every_image else "the chosen image"
+    steps = []
+    for question in task.estimate_questions:
         if question.is_mark:
-            signal = "the other kind of signal" if question.of_absent_signal else "the signal"
+            signal = "the other kind of signal" if question.of_absent_signal else f"the {task.signal_word}"
             sizing = ", and drag out to its edge" if question.size else ""
             steps.append(f"On {where}, click the centre of {signal}{sizing}.")
         else:
-            steps.append(f"For {where}, set the {plain_word(question.names[0])} on the slider.")
-    if estimates and task.estimates_every_image:
-        steps.append("Where you think there is no signal, give your best guess at what one would be.")
-    if task.asks_choice and task.rated:
-        steps.append("Rate how sure you are about each image. The one that you chose can't be rated lower.")
-    if protocol.common.procedure.confirm or task.questions:
-        steps.append("Press Return to confirm. Until then, Backspace undoes.")
+            steps.append(f"For {where}, set the {question.label} on the slider.")
+    if steps and task.estimates_every_image:
+        guess = f"Where you think there is no {task.signal_word}, give your best guess at what one would be"
+        steps.append(f"{guess}." if task.needs_estimates(1) else f"{guess}, unless you give the lowest rating.")
     return steps

@@ -1,65 +1,58 @@
-"""A condition's images as the grey levels that readers see, and its picture of the signal alone."""
+"""Each trial's images, and what is true of them."""
 
 from __future__ import annotations
 
-import math
+import threading
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import cast
 
 import numpy as np
 
+from readerlab.core.plugins import is_loaded
 from readerlab.core.seeds import stream
-from readerlab.core.types import Array
-from readerlab.experiment.checks import possible_places
+from readerlab.core.types import Array, Values
+from readerlab.experiment.aids import aids_of
 from readerlab.protocols.procedure import Part
-from readerlab.protocols.questions import outline_factor
-from readerlab.stimuli.signals import SignalModel
+from readerlab.stimuli.processing.processor import Processor
 from readerlab.stimuli.synthesis import Synthesiser
 from readerlab.study.folder import Study
 from readerlab.study.response_tables import Planned
 
-_REFERENCE_PIXELS = 160
-"""The most screen pixels across a picture of the signal."""
-_MID_GREY = 128
-_FAINTEST = 8
-"""A signal that peaks at fewer grey levels than this has too few to show its shape."""
-_EASILY_SEEN = 30
-"""The peak, in grey levels, of a signal whose real contrast is unknown."""
-
 
 @dataclass(frozen=True)
 class TrialImages:
-    """What one trial shows, and what is true of it."""
+    """What one trial shows, and what is true of it. On a station without the answers, nothing is."""
 
-    greys: list[Array]
-    """In the order shown."""
+    pixels: list[Array]
+    """In the order shown, with the values that the study stores."""
     truth: dict[str, float]
-
-
-@dataclass(frozen=True)
-class Reference:
-    """The median signal at its true size, without noise."""
-
-    grey: Array
-    label: str
-    parameters: dict[str, float]
+    lesions: list[dict[str, float]]
+    """The parameters of each signal in the case's first image, whether or not this trial shows that image."""
 
 
 class ConditionPictures:
-    """Gives each of a condition's trials its images. A pilot gets new ones, unless they come from files."""
+    """Gives each of a condition's trials its images. A pilot gets new ones, where they can be made."""
 
     def __init__(self, study: Study, name: str, pilot: bool) -> None:
         self.study, self.name = study, name
         self.condition = study.protocol.conditions[name]
-        self.makes_new_images = pilot and not self.condition.uses_files
-        self.places = possible_places(self.condition, study.truth(name))
+        self.task = self.condition.task.on_axes(self.condition.geometry.axes)
+        self.window = study.window(name)
+        self.aids = aids_of(study, name)
+        can_be_made = not (self.condition.uses_files or study.packed) and all(
+            map(is_loaded, self.condition.plugin_names)
+        )
+        self.makes_new_images = pilot and can_be_made
+        if study.protocol.common.procedure.adaptive:
+            # Adaptive trials are processed as they are shown.
+            Processor(self.condition.process, self.condition.geometry).require_plugins()
 
     @property
     def usual_place(self) -> dict[str, float]:
         """Where the signal is if that never changes, and otherwise the image's centre."""
-        geometry = self.condition.geometry
-        return self.places[0] if len(self.places) == 1 else dict(zip(geometry.axes, geometry.centre, strict=True))
+        geometry, places = self.condition.geometry, self.aids.places
+        return places[0] if len(places) == 1 else dict(zip(geometry.axes, geometry.centre, strict=True))
 
     @cached_property
     def _synthesiser(self) -> Synthesiser:
@@ -78,41 +71,35 @@ class ConditionPictures:
             images = self.study.images(self.name, case, case + 1, part)
         if self.makes_new_images or contrast is not None:
             made = self._synthesiser.compose(part, case, images, contrast or 1.0)
-            images = made.images
-            truth = {name: float(values[0]) for name, values in made.truth.items()}
+            images, truth = made.images, _row(made.truth, 0)
+            lesions = _lesions_of(made.lesions, 0) if made.lesions else [truth]
         else:
-            truth = {name: float(values[case]) for name, values in self.study.truth(self.name, part).items()}
-        window = self.study.window(self.name)
-        return TrialImages([window.grey(images[0, alternative]) for alternative in planned.shown], truth)
+            truth = _row(self.study.truth(self.name, part), case)
+            lesions = _lesions_of(self.study.lesions(self.name, part), case)
+        return TrialImages([images[0, alternative] for alternative in planned.shown], truth, lesions)
 
-    @cached_property
-    def reference(self) -> Reference | None:
-        """The signal at the contrast that it has in the trials. One too faint to draw is made stronger, and says so."""
-        settings = self.condition.signal
-        if not settings:
-            return None
-        signal = SignalModel(settings, self.condition.geometry, self.condition.image.blur)
-        typical, window = signal.typical, self.study.window(self.name)
-        amplitude = typical["amplitude"]
-        if settings.insertion == "multiplicative":
-            amplitude *= float(self.study.images(self.name, 0, 1).mean())
-        shape = self._cropped(signal)
-        levels = shape * amplitude * 255 / (window.high - window.low)
-        peak = float(np.abs(levels).max())
-        if not peak or (self.condition.images and "amplitude" not in settings.model_fields_set):
-            levels, label = shape * _EASILY_SEEN, "the signal's shape,\nnot its contrast"
-        elif peak < _FAINTEST:
-            factor = math.ceil(_FAINTEST / peak)
-            levels, label = levels * factor, f"a typical signal,\n{factor}× stronger"
-        else:
-            label = "a typical signal,\nat real contrast"
-        return Reference(np.rint(np.clip(_MID_GREY + levels, 0, 255)).astype(np.uint8), label, typical)
 
-    def _cropped(self, signal: SignalModel) -> Array:
-        """The median signal at unit amplitude, with a margin around its outline."""
-        patch, size = signal.patch(signal.typical), signal.shape.size_parameter
-        half = math.ceil(1.6 * signal.typical[size] * outline_factor(size)) + 2 if size else len(patch) // 2
-        half = min(half, _REFERENCE_PIXELS // 2 // self.condition.zoom)
-        padded = np.pad(patch, half)
-        middle = len(padded) // 2
-        return padded[(slice(middle - half, middle + half + 1),) * padded.ndim]
+def _row(table: Values, row: int) -> dict[str, float]:
+    return {name: float(values[row]) for name, values in table.items()}
+
+
+def _lesions_of(table: Values, trial: int) -> list[dict[str, float]]:
+    parameters = {name: values for name, values in table.items() if name not in ("trial", "image")}
+    return [_row(parameters, row) for row in np.flatnonzero((table["trial"] == trial) & (table["image"] == 0))]
+
+
+class PendingImages:
+    """A trial's images, which are read once, by whichever thread first asks for them."""
+
+    def __init__(self, source: ConditionPictures, planned: Planned, contrast: float | None = None) -> None:
+        self.planned = planned
+        self._source, self._contrast = source, contrast
+        self._lock = threading.Lock()
+        self._images: TrialImages | None = None
+
+    def get(self) -> TrialImages:
+        """The images. This waits if another thread is reading them."""
+        with self._lock:
+            if self._images is None:
+                self._images = self._source.trial(self.planned, self._contrast)
+            return self._images

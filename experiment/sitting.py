@@ -11,25 +11,32 @@ from readerlab.core.errors import InputError
 from readerlab.core.types import Array
 from readerlab.experiment import actions
 from readerlab.experiment.answer import Answer
-from readerlab.experiment.checks import check_aids, stored_id
+from readerlab.experiment.arranging import arrange
+from readerlab.experiment.checks import check_aids, refuse_excluded, stored_id
 from readerlab.experiment.course import Course, Message
-from readerlab.experiment.feedback import Judge
 from readerlab.experiment.instructions import instructions
-from readerlab.experiment.pictures import ConditionPictures
-from readerlab.experiment.schedule import main_plan
+from readerlab.experiment.judging import Judgement, judge_for
+from readerlab.experiment.pictures import ConditionPictures, PendingImages
+from readerlab.experiment.schedule import current_plan, main_plan
 from readerlab.experiment.screens import Arrangement, Screen
 from readerlab.experiment.sheet import SittingSheet
 from readerlab.experiment.steps import FeedbackStep, MessageStep, Step, TrialStep
 from readerlab.experiment.trial import Trial
+from readerlab.experiment.viewing import ViewLog
+from readerlab.study.exclusions import counted_readers
 from readerlab.study.folder import Study
 from readerlab.study.response_tables import Planned, Response
 from readerlab.study.responses import ReaderFile, readers_of, sole_use
+from readerlab.study.withdrawals import refuse_withdrawn
 
 
 @contextmanager
 def open_sitting(study: Study, reader: str, pilot: bool = False) -> Iterator[Sitting]:
     """Check a reader's ID, and hold the only sitting that they can have open. A pilot is stored apart."""
     reader = stored_id(study.protocol, reader, readers_of(study, pilot), pilot)
+    refuse_withdrawn(study, reader)
+    if not pilot:
+        refuse_excluded(study, reader)
     with sole_use(study, reader, pilot):
         yield Sitting(study, reader, pilot)
 
@@ -46,25 +53,37 @@ class Sitting:
         self.station: dict[str, Any] = {}
         """What the front end wants recorded about itself and its screen. It is stored with the first action."""
         self._procedure = study.protocol.common.procedure
-        for name, condition in study.protocol.conditions.items():
-            check_aids(self._procedure, condition, study.truth(name))
+        if not study.packed:
+            for name, condition in study.protocol.conditions.items():
+                check_aids(self._procedure, condition, study.truth(name))
         self._pictures = {name: ConditionPictures(study, name, pilot) for name in study.conditions}
-        self._arrangements = self._arrange()
-        self._judge = Judge(study)
+        self._arrangements = arrange(study.protocol, self._pictures)
+        self._judges = {name: judge_for(study, name) for name in study.conditions}
         self._file = readers_of(study, pilot).get(reader)
         if self._file:
-            self._course = Course(study, reader, self._file.plan(), self._file.responses())
+            self._course = Course(study, reader, current_plan(study, self._file), self._file.responses())
         else:
             self._course = Course(study, reader, main_plan(study, reader, self._free_number()), [])
         self._number: int | None = None
         self._sheet: SittingSheet | None = None
         self._announced: Planned | None = None
         self._step: Step | None = None
+        self._upcoming: PendingImages | None = None
+        self._just_saved: TrialStep | None = None
+        """The trial that the reader may go back to."""
+        self._interrupted: TrialStep | None = None
+        """The trial that they left to do so."""
 
     @property
     def progress(self) -> tuple[int, int]:
         """The main trials done and planned."""
         return self._course.done, self._course.planned
+
+    @property
+    def can_read(self) -> bool:
+        """Whether there is a trial to read now. If not, the only screen says that it is over, or when to come back."""
+        screen = self.current()
+        return not (screen["kind"] == "message" and screen["last"])
 
     def arrangements(self) -> list[Arrangement]:
         """Every way in which trials will be laid out, so that a screen that is too small is refused at the start."""
@@ -75,11 +94,22 @@ class Sitting:
         return self._current_step().screen()
 
     def pixels(self, picture: str) -> Array:
-        """The 8-bit grey levels of one of the current screen's pictures, by its ID."""
-        greys = self._current_step().greys()
-        if picture not in greys:
+        """The values of one of the current screen's pictures, by its ID, at the depth at which they are stored."""
+        pixels = self._current_step().pixels()
+        if picture not in pixels:
             raise InputError("That picture is not on the current screen.")
-        return greys[picture]
+        return pixels[picture]
+
+    def upcoming(self) -> list[Array]:
+        """Read the next trial's images, so that it appears at once. A front end calls this from another thread.
+
+        `pixels` later gives these same arrays. There are none where trials are timed or adaptive, or at the end.
+        """
+        upcoming = self._upcoming
+        try:
+            return upcoming.get().pixels if upcoming else []
+        except InputError:
+            return []  # It is raised again when that trial is reached, after the current one is saved.
 
     def submit(self, action: Mapping[str, Any]) -> Screen:
         """Act on what the reader did, and return the screen to show. `experiment.actions` lists the actions.
@@ -96,26 +126,6 @@ class Sitting:
             step.actions_taken += 1
         return self.current()
 
-    def _arrange(self) -> dict[str, Arrangement]:
-        task = self.study.protocol.task
-        reference_widths = [
-            len(source.reference.grey) * source.condition.zoom
-            for source in self._pictures.values()
-            if self._procedure.reference and source.reference
-        ]
-        return {
-            name: Arrangement(
-                images=task.images_shown,
-                shape=list(source.condition.geometry.shape),
-                zoom=source.condition.zoom,
-                in_turn=task.in_turn,
-                sliders=sum(not question.is_mark for question in task.questions),
-                reference_width=max(reference_widths, default=0),
-                cues=source.places if self._procedure.cues else [],
-            )
-            for name, source in self._pictures.items()
-        }
-
     def _people(self) -> dict[str, ReaderFile]:
         return {name: file for name, file in readers_of(self.study, self.pilot).items() if file.kind != "simulated"}
 
@@ -123,7 +133,9 @@ class Sitting:
         """A new reader's place in the counterbalancing."""
         if self.reader in self._procedure.readers:
             return self._procedure.readers.index(self.reader)
-        taken = {file.number for file in self._people().values()}
+        # Whoever replaces an excluded reader takes their place, which restores the balance.
+        counted = self._people() if self.pilot else counted_readers(self.study)
+        taken = {file.number for file in counted.values() if file.kind != "simulated"}
         return min(set(range(len(taken) + 1)) - taken)
 
     def _current_step(self) -> Step:
@@ -135,23 +147,39 @@ class Sitting:
         planned = self._course.next_trial()
         if planned is None:
             return MessageStep(message=self._course.last_message(), last=True)
+        washout = None if self.pilot else self._course.washout_message(planned)
+        if washout:
+            return MessageStep(message=washout, last=True)
         if self._number is None:
-            condition = self._course.plans["main"][self._course.done].condition
-            return MessageStep(message=self._welcome(), examples_from=self._pictures[condition])
+            first = self._course.remaining[0] if self._course.remaining else planned
+            return MessageStep(message=self._welcome(), examples_from=self._pictures[first.condition])
         message = self._course.message_before(planned)
         if message and self._announced != planned:
             self._announced = planned
             return MessageStep(message=message)
+        return self._trial_step(planned)
+
+    def _trial_step(self, planned: Planned) -> TrialStep:
         source, contrast = self._pictures[planned.condition], self._course.contrast(planned)
+        arrangement = self._arrangements[planned.condition]
         seed = f"{self.study.order_key} start {self.reader} {planned.part} {planned.position}"
+        answer = Answer(source.task, source.condition.geometry, self.study.response_ranges, seed)
+        trial = Trial(answer, self._procedure, ViewLog(arrangement))
+        if self._upcoming and self._upcoming.planned == planned:
+            images = self._upcoming.get()
+        else:
+            images = source.trial(planned, contrast)
+        following = None if trial.is_timed else self._course.likely_after(planned)
+        self._upcoming = PendingImages(self._pictures[following.condition], following) if following else None
         return TrialStep(
             planned=planned,
             contrast=contrast,
-            trial=Trial(Answer(self.study.protocol.task, self.study.response_ranges, seed), self._procedure),
-            images=source.trial(planned, contrast),
+            trial=trial,
+            images=images,
             source=source,
-            arrangement=self._arrangements[planned.condition],
+            arrangement=arrangement,
             progress=self._course.progress(planned),
+            can_go_back=self._just_saved is not None,
         )
 
     def _welcome(self) -> Message:
@@ -175,19 +203,21 @@ class Sitting:
         return Message(title, f"{status}\n\n{instructions(self.study.protocol, self._course.hides_feedback)}")
 
     def _go_on(self) -> None:
-        if self._number is None and self._course.next_trial():
+        if self._number is None and self.can_read:
             self._begin()
-        self._step = None
+        self._step = self._just_saved = None
 
     def _begin(self) -> None:
-        if not self._file:
+        if self._file:
+            self._file.extend_plan(self._course.plans["main"][len(self._file.plan()) :])
+        else:
             # Another reader may have started since the first screen was made.
             number = self._free_number()
             plan = main_plan(self.study, self.reader, number)
             self._course = Course(self.study, self.reader, plan, [])
             self._file = ReaderFile.create(self.study, self.reader, "pilot" if self.pilot else "human", number, plan)
         self._number = self._file.begin_sitting(self.station)
-        if not self.pilot:
+        if not self.pilot and not self.study.packed:
             self._sheet = SittingSheet(self.study, self._file, self._number, self._course.plans["main"])
 
     def _act_on_trial(self, step: TrialStep, action: actions.Action) -> None:
@@ -198,41 +228,40 @@ class Sitting:
             step.earlier_showings = self._file.begin_trial(step.planned, self._number)
             step.trial.begun = True
         elif step.trial.take(action):
-            response = self._response(step, action.seconds, self._number)
-            self._file.save(response)
-            self._after_saving(step, response)
+            self._save(step, self._file, self._number)
+        elif isinstance(action, actions.GoBack) and step.can_go_back and self._just_saved:
+            self._interrupted, self._step = step, self._just_saved
+            self._just_saved.can_go_back = False
+            self._just_saved.reappear()
 
-    def _response(self, step: TrialStep, seconds: float, sitting: int) -> Response:
-        trial, details = step.trial, step.trial.details()
+    def _save(self, step: TrialStep, file: ReaderFile, sitting: int) -> None:
+        feedback = self._course.feedback(step.planned)
+        response = step.response(sitting)
         if self._procedure.feedback != "none":
-            details["feedback"] = self._course.feedback(step.planned) != "none"
-        if step.source.makes_new_images:
-            details["new_images"] = True
-        return Response(
-            **vars(step.planned),
-            choice=trial.answer.choice,
-            estimates=trial.answer.estimates(),
-            ratings=trial.answer.ratings(),
-            seconds=seconds if trial.choice_seconds is None else trial.choice_seconds,
-            total_seconds=seconds,
-            contrast=step.contrast,
-            dropped_frames=trial.showing.dropped_frames if trial.showing else 0,
-            sitting=sitting,
-            earlier_showings=step.earlier_showings,
-            details=details,
-        )
+            response.details["feedback"] = feedback != "none"
+        if step.planned.part == "practice" and self.study.protocol.task.has_free_marks:
+            response.details["right"] = self._judges[response.condition].judge(response, step.images).right
+        file.save(response)
 
-    def _after_saving(self, step: TrialStep, response: Response) -> None:
         # The trial is left first, so that whatever fails below, it can't be answered twice.
-        self._step = None
-        self._course.record(response)
+        step.times_saved += 1
+        self._step, self._interrupted = self._interrupted, None
+        if isinstance(self._step, TrialStep):
+            self._step.reappear()
+        may_go_back = self._procedure.go_back and response.part == "main" and feedback == "none"
+        self._just_saved = step if may_go_back else None
+        judgement = None
+        try:
+            judgement = self._judgement(step, response)
+        finally:
+            self._course.record(response, judgement)
         if self._sheet and response.part == "main":
             self._sheet.append(response)
-        truth, feedback = step.images.truth, self._course.feedback(response)
-        if self._procedure.feedback == "points" and response.part == "main":
-            self._course.block_points.append(self._judge.points(response, truth))
-        if feedback != "none":
-            verdict = self._judge.verdict(response, truth)
-            if feedback == "points":
-                verdict += f". {self._judge.points(response, truth)} of 100 points"
-            self._step = FeedbackStep(answered=step, verdict=verdict)
+        if judgement and feedback != "none":
+            self._step = FeedbackStep(answered=step, judgement=judgement, with_points=feedback == "points")
+
+    def _judgement(self, step: TrialStep, response: Response) -> Judgement | None:
+        """None where the reader will be told nothing of this answer, not even in a block's score."""
+        if response.part == "practice" or (self._procedure.feedback != "none" and self.study.knows_truth):
+            return self._judges[response.condition].judge(response, step.images)
+        return None

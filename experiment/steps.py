@@ -7,33 +7,64 @@ from secrets import token_hex
 
 from readerlab.core.types import Array
 from readerlab.experiment import screens
+from readerlab.experiment.aids import SHAPE_ONLY
+from readerlab.experiment.answer import Item
 from readerlab.experiment.course import Message
+from readerlab.experiment.fields import SAMPLE_LABEL, field_of, mark_names, outline_of, sampled_signal
+from readerlab.experiment.judging import Judgement
 from readerlab.experiment.pictures import ConditionPictures, TrialImages
-from readerlab.experiment.prompts import fields_of, outline_of, prompt
+from readerlab.experiment.prompts import prompt
 from readerlab.experiment.trial import Trial
 from readerlab.protocols.procedure import Duration
-from readerlab.protocols.questions import plain_word, questions_about
-from readerlab.protocols.signals import is_absent, is_position
-from readerlab.study.response_tables import Planned
+from readerlab.protocols.signals import is_position
+from readerlab.stimuli.display import Window
+from readerlab.study.response_tables import Planned, Response
+
+_GREYS = Window(0, 255)
+
+
+def _new_id() -> str:
+    return token_hex(8)
 
 
 @dataclass(kw_only=True)
 class Step:
     """One screen of a sitting, from when it appears until the reader leaves it."""
 
-    id: str = field(default_factory=lambda: token_hex(8))
+    id: str = field(default_factory=_new_id)
     actions_taken: int = 0
+    _pixels: dict[str, Array] = field(default_factory=dict)
 
     def screen(self) -> screens.Screen:
         """The screen as it is now."""
+        self._pixels = {}
+        return self._make_screen()
+
+    def pixels(self) -> dict[str, Array]:
+        """The values of each picture on that screen, by its ID."""
+        self.screen()
+        return self._pixels
+
+    def _make_screen(self) -> screens.Screen:
         raise NotImplementedError
 
-    def greys(self) -> dict[str, Array]:
-        """The grey levels of each picture that may be shown now, by its ID."""
-        raise NotImplementedError
+    def _picture(self, name: str, pixels: Array, window: Window, source: ConditionPictures) -> screens.Picture:
+        """Put a picture on the screen that is being made."""
+        picture_id = f"{self.id}-{name}"
+        self._pixels[picture_id] = pixels
+        return screens.Picture(
+            id=picture_id, shape=list(pixels.shape), zoom=source.condition.zoom, window=[window.low, window.high]
+        )
 
-    def _picture(self, name: str, grey: Array, zoom: int) -> screens.Picture:
-        return screens.Picture(id=f"{self.id}-{name}", shape=list(grey.shape), zoom=zoom)
+    def _images(self, images: TrialImages, source: ConditionPictures) -> list[screens.Picture]:
+        return [self._picture(str(place), pixels, source.window, source) for place, pixels in enumerate(images.pixels)]
+
+    def _reference(self, source: ConditionPictures, label: str = "") -> screens.Example | None:
+        if "" not in source.aids.signals:
+            return None
+        grey, own_label = source.aids.signals[""].reference(source.window)
+        label = (label or own_label).replace("signal", source.task.signal_word)
+        return screens.Example(picture=self._picture("reference", grey, _GREYS, source), label=label, outline=None)
 
 
 @dataclass(kw_only=True)
@@ -44,33 +75,32 @@ class MessageStep(Step):
     examples_from: ConditionPictures | None = None
     last: bool = False
 
-    def screen(self) -> screens.MessageScreen:
+    def _make_screen(self) -> screens.MessageScreen:
         return screens.MessageScreen(
             kind="message",
             id=self.id,
             step=self.actions_taken,
             title=self.message.title,
             body=self.message.body,
-            examples=self._examples(),
+            examples=self._examples(self.examples_from) if self.examples_from else [],
             last=self.last,
         )
 
-    def greys(self) -> dict[str, Array]:
-        reference = self.examples_from.reference if self.examples_from else None
-        return {f"{self.id}-reference": reference.grey} if reference else {}
-
-    def _examples(self) -> list[screens.Example]:
+    def _examples(self, source: ConditionPictures) -> list[screens.Example]:
         """A typical signal, and where its size is asked for, the outline that counts as that size."""
-        if not self.examples_from or not self.examples_from.reference:
+        reference = self._reference(source)
+        if not reference:
             return []
-        reference, condition = self.examples_from.reference, self.examples_from.condition
-        picture = self._picture("reference", reference.grey, condition.zoom)
-        examples = [screens.Example(picture=picture, label=reference.label, outline=None)]
-        for question in condition.task.questions:
-            if question.size and question.size in reference.parameters:
-                middle = dict.fromkeys(condition.geometry.axes, (len(reference.grey) - 1) / 2)
-                outline = outline_of({question.size: reference.parameters[question.size]}, middle)
-                examples.append(screens.Example(picture=picture, label="outlined\ncorrectly", outline=outline))
+        examples, typical = [reference], source.aids.signals[""]
+        for question in source.task.estimate_questions:
+            if question.size and question.size in typical.parameters:
+                middle = (len(typical.shape) - 1) / 2
+                outline = outline_of(
+                    {"x": middle, "y": middle, question.size: typical.parameters[question.size]}, source
+                )
+                examples.append(
+                    screens.Example(picture=reference["picture"], label="outlined\ncorrectly", outline=outline)
+                )
         return examples
 
 
@@ -86,35 +116,59 @@ class TrialStep(Step):
     arrangement: screens.Arrangement
     progress: str
     earlier_showings: int = 0
+    times_saved: int = 0
+    can_go_back: bool = False
 
-    def _visible(self) -> list[Array]:
-        if self.trial.is_timed and not (self.trial.begun and self.trial.awaits_showing):
-            return []
-        return self.images.greys
+    def reappear(self) -> None:
+        """Become a new screen, so that no action meant for the last appearance counts."""
+        self.id, self.actions_taken = _new_id(), 0
+        self.trial.reappear()
 
-    def greys(self) -> dict[str, Array]:
-        greys = {f"{self.id}-{place}": grey for place, grey in enumerate(self._visible())}
-        if self.arrangement["reference_width"] and self.source.reference:
-            greys[f"{self.id}-reference"] = self.source.reference.grey
-        return greys
+    def response(self, sitting: int) -> Response:
+        """The answer as it now stands, to be stored."""
+        trial, answer, details = self.trial, self.trial.answer, self.trial.details()
+        if self.source.makes_new_images:
+            details["new_images"] = True
+        return Response(
+            **vars(self.planned),
+            choice=answer.choice,
+            estimates=answer.estimates(),
+            ratings=answer.ratings(),
+            marks=answer.marks(),
+            replies=answer.replies(),
+            revision=self.times_saved,
+            seconds=trial.seconds if trial.choice_seconds is None else trial.choice_seconds,
+            total_seconds=trial.seconds,
+            contrast=self.contrast,
+            dropped_frames=trial.showing.dropped_frames if trial.showing else 0,
+            sitting=sitting,
+            earlier_showings=self.earlier_showings,
+            details=details,
+        )
 
-    def screen(self) -> screens.TrialScreen:
-        trial, answer, zoom = self.trial, self.trial.answer, self.arrangement["zoom"]
+    def _make_screen(self) -> screens.TrialScreen:
+        trial, task, items = self.trial, self.trial.answer.task, self.trial.items_shown
+        is_visible = not trial.is_timed or (trial.begun and trial.awaits_showing)
+        # An adaptive trial's own contrast would tell whether the last answer was right.
+        reference_label = "" if self.contrast is None else SHAPE_ONLY
         return screens.TrialScreen(
             kind="trial",
             id=self.id,
             step=self.actions_taken,
             arrangement=self.arrangement,
-            pictures=[self._picture(str(place), grey, zoom) for place, grey in enumerate(self._visible())],
+            pictures=self._images(self.images, self.source) if is_visible else [],
             timing=self._timing(),
-            reference=self._reference(),
-            progress=self.progress,
+            reference=self._reference(self.source, reference_label) if self.arrangement["reference_width"] else None,
+            progress=f"back at {self.progress}" if self.times_saved else self.progress,
             prompt=prompt(trial),
             notice=trial.notice,
-            choice=answer.choice,
-            fields=fields_of(answer, self.source.usual_place),
-            focus=answer.items.index(trial.focus) if trial.focus else None,
+            choice=trial.answer.choice,
+            fields=[self._field(item) for item in items],
+            focus=items.index(trial.focus) if trial.focus else None,
+            new_mark=mark_names(task.mark_questions[0]) if task.has_free_marks else None,
             needs_confirming=trial.needs_confirming,
+            complete=trial.answer.is_complete,
+            can_go_back=self.can_go_back,
         )
 
     def _timing(self) -> screens.Timing | None:
@@ -124,13 +178,18 @@ class TrialStep(Step):
             return None
         return screens.Timing(gap=_length(protocol.common.procedure.gap), exposure=_length(exposure))
 
-    def _reference(self) -> screens.Example | None:
-        if not self.arrangement["reference_width"] or not self.source.reference:
-            return None
-        picture = self._picture("reference", self.source.reference.grey, self.arrangement["zoom"])
-        # An adaptive trial's own contrast would tell whether the last answer was right.
-        label = self.source.reference.label if self.contrast is None else "the signal's shape,\nnot its contrast"
-        return screens.Example(picture=picture, label=label, outline=None)
+    def _field(self, item: Item) -> screens.Field:
+        """With a contrast's sample, which follows the reader's window."""
+        shown = field_of(self.trial.answer, item, self.source)
+        signal = sampled_signal(item, self.source)
+        if signal:
+            (name,) = item.question.names
+            view, amplitude = self.trial.view.latest, shown["values"].get(name, 0.0)
+            window = Window(view.low, view.high) if view and view.high > view.low else self.source.window
+            picture_name = f"{name}-{amplitude}-{window.width}"
+            picture = self._picture(picture_name, signal.grey(amplitude, window), _GREYS, self.source)
+            shown["sample"] = screens.Example(picture=picture, label=SAMPLE_LABEL, outline=None)
+        return shown
 
 
 def _length(duration: Duration) -> screens.Length:
@@ -142,36 +201,30 @@ class FeedbackStep(Step):
     """A saved trial again, with the truth."""
 
     answered: TrialStep
-    verdict: str
+    judgement: Judgement
+    with_points: bool
 
-    def greys(self) -> dict[str, Array]:
-        return {f"{self.id}-{place}": grey for place, grey in enumerate(self.answered.images.greys)}
-
-    def screen(self) -> screens.FeedbackScreen:
-        answered = self.answered
-        answer, shown, truth = answered.trial.answer, answered.planned.shown, answered.images.truth
-        zoom, place = answered.arrangement["zoom"], answered.source.usual_place
-        signal = {name: value for name, value in truth.items() if not is_absent(name)} if 0 in shown else {}
+    def _make_screen(self) -> screens.FeedbackScreen:
+        answered, judgement = self.answered, self.judgement
+        answer, source = answered.trial.answer, answered.source
+        truth = [
+            screens.Truth(
+                image=answered.planned.shown.index(0),
+                outline=outline_of(signal.parameters, source) if any(map(is_position, signal.parameters)) else None,
+                label=signal.label,
+            )
+            for signal in judgement.signals
+        ]
+        items = [item for item in answer.items if item.mark is None or item.question.is_mark]
         return screens.FeedbackScreen(
             kind="feedback",
             id=self.id,
             step=self.actions_taken,
             arrangement=answered.arrangement,
-            pictures=[self._picture(str(place), grey, zoom) for place, grey in enumerate(answered.images.greys)],
+            pictures=self._images(answered.images, source),
             choice=answer.choice,
-            fields=fields_of(answer, place),
-            verdict=self.verdict,
-            signal_image=shown.index(0) if 0 in shown else None,
-            signal_outline=outline_of(signal, place) if any(map(is_position, signal)) else None,
-            true_values=self._true_values(),
+            fields=[field_of(answer, item, source) for item in items],
+            verdict=f"{judgement.verdict}. {judgement.points} of 100 points" if self.with_points else judgement.verdict,
+            truth=truth,
+            rows=judgement.rows,
         )
-
-    def _true_values(self) -> str:
-        """The right answer to each slider whose signal was on screen."""
-        shown, truth = self.answered.planned.shown, self.answered.images.truth
-        sentences = []
-        for question in questions_about(self.answered.trial.answer.task.asked):
-            was_shown = max(shown) > 0 if question.of_absent_signal else 0 in shown
-            if was_shown and not question.is_mark:
-                sentences.append(f"True {plain_word(question.names[0])}: {truth[question.names[0]]:.3g}.")
-        return " ".join(sentences)

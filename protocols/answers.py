@@ -1,6 +1,6 @@
 """Answers to many trials as arrays, from which a task makes its table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from readerlab.core.types import Array, Values
 
@@ -21,3 +21,7 @@ class GivenAnswers:
     """(trial,): 1 for a right choice and 0 for a wrong one. A model observer's tie lies between."""
     choices: Array | None = None
     """(trial,): the place chosen, where the images had places on a screen."""
+    image_replies: Values = field(default_factory=dict)
+    """(trial, place) for each ordinal question about an image: the number of the step, from 1."""
+    trial_replies: Values = field(default_factory=dict)
+    """(trial,) for each about a whole trial."""

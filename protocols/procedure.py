@@ -1,6 +1,7 @@
 """The `[procedure]` table: how a sitting goes."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Literal, Self
 
 from pydantic import model_validator
@@ -17,6 +18,7 @@ NOMINAL_REFRESH_HZ = 60.0
 """The rate at which frames are counted on a screen whose own rate can't be measured."""
 _INTERVAL_FRAMES = 30
 _GAP_MS = 500.0
+_LONGEST_WASHOUT_DAYS = 3650
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,10 @@ class Procedure(Section):
         "Shown once a trial is confirmed and saved, unless the reader will see its case again.", "none"
     )
     confirm: bool = about("`false` lets a bare choice end the trial, without Return.", True)
+    go_back: bool = about(
+        "Let readers go back one trial, unless it showed the truth. Both answers are kept, and the later is scored.",
+        False,
+    )
     block: int = about("Trials between breaks.", 100, ge=1)
     duration_ms: Positive | None = about("Milliseconds that images stay for, in place of `frames`.", None, le=600_000)
     gap_ms: Positive | None = about(
@@ -85,6 +91,11 @@ class Procedure(Section):
     )
     split_plot: int = about("Groups of readers, each with its own share of the cases.", 1, ge=1, le=limits.READERS)
     repeats: float = about("Fraction of trials shown a second time, for double-pass consistency.", 0.0, ge=0, le=1)
+    min_gap: int = about("Fewest other trials between two showings of one case.", 0, ge=0, le=limits.TRIALS)
+    washout_hours: Positive | None = about(
+        "Time that a reader must leave between conditions that share cases.", None, le=24 * _LONGEST_WASHOUT_DAYS
+    )
+    washout_days: Positive | None = about("The same, in days.", None, le=_LONGEST_WASHOUT_DAYS)
     readers: tuple[str, ...] = about(
         "The only IDs allowed. Their order fixes counterbalancing across stations.", (), max_length=limits.READERS
     )
@@ -97,7 +108,20 @@ class Procedure(Section):
             raise InputError("give either 'duration_ms' or 'frames', not both.")
         if self.gap_ms and "gap_frames" in self.model_fields_set:
             raise InputError("give either 'gap_ms' or 'gap_frames', not both.")
+        if self.washout_hours and self.washout_days:
+            raise InputError("give either 'washout_hours' or 'washout_days', not both.")
         return self
+
+    @model_validator(mode="after")
+    def _washout_has_a_place(self) -> Self:
+        if self.washout and self.order == "interleaved":
+            raise InputError("a washout goes between conditions, so they can't be interleaved. Try 'min_gap'.")
+        return self
+
+    @property
+    def washout(self) -> timedelta:
+        """The time between conditions that share cases. It is zero without a washout."""
+        return timedelta(days=self.washout_days or 0, hours=self.washout_hours or 0)
 
     def exposure(self, task: Task) -> Duration | None:
         """How long each image stays, or None for as long as the reader likes."""

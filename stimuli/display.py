@@ -40,6 +40,22 @@ class Window:
     low: float
     high: float
 
+    @classmethod
+    def centred(cls, level: float, width: float) -> Window:
+        """The window of this width around a level.
+
+        Parameters
+        ----------
+        level, width : float
+            The value shown as mid-grey, and the span from black to white.
+
+        Returns
+        -------
+        Window
+        """
+        width = width or 1.0  # Images of one value still need a window.
+        return cls(level - width / 2, level + width / 2)
+
     @property
     def level(self) -> float:
         """The value that is shown as mid-grey."""
@@ -70,7 +86,7 @@ def choose_window(display: Display, sample: Array) -> Window:
     """The window of one condition alone, from a sample of its trials."""
     span = _span(sample, None)
     level = span.level if display.level is None else display.level
-    return _centred(level, display.window or _width_to_show(span, level))
+    return Window.centred(level, display.window or _width_to_show(span, level))
 
 
 def choose_windows(sources: Mapping[str, Source]) -> dict[str, Window]:
@@ -84,7 +100,7 @@ def choose_windows(sources: Mapping[str, Source]) -> dict[str, Window]:
     for name, source in sources.items():
         display = source.condition.display
         if display.window is not None and display.level is not None:
-            windows[name] = _centred(display.level, display.window)
+            windows[name] = Window.centred(display.level, display.window)
         else:
             spans[name] = _span(source.sample(), source.sample_padding())
     for names in _in_the_same_units(sources, spans):
@@ -123,11 +139,6 @@ def _span(sample: Array, padding: Array | None) -> Window:
         lowest = unpadded.min(axis=1).compressed()
         highest = unpadded.max(axis=1).compressed()
     return Window(float(np.quantile(lowest, 0.1)), float(np.quantile(highest, 0.9)))
-
-
-def _centred(level: float, width: float) -> Window:
-    width = width or 1.0  # Images of one value still need a window.
-    return Window(level - width / 2, level + width / 2)
 
 
 def _width_to_show(span: Window, level: float) -> float:
@@ -184,7 +195,7 @@ def _shared_windows(sources: Mapping[str, Source], spans: Mapping[str, Window]) 
     automatic = [name for name, source in sources.items() if source.condition.display.window is None]
     width = max((_width_to_show(spans[name], levels[name]) / scales[name] for name in automatic), default=0.0)
     return {
-        name: _centred(levels[name], source.condition.display.window or width * scales[name])
+        name: Window.centred(levels[name], source.condition.display.window or width * scales[name])
         for name, source in sources.items()
     }
 

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from readerlab.protocols.protocol import digest
+from readerlab.study.exclusions import counted_readers
 from readerlab.study.folder import Study
-from readerlab.study.responses import readers_of
 
 
 def study_levels(study: Study, frame: pd.DataFrame) -> pd.DataFrame:
@@ -57,7 +57,7 @@ def _label(study: Study, conditions: list[str]) -> str:
 
 def _adaptive_trials(study: Study, sizes: dict[str, float]) -> pd.DataFrame:
     rows = []
-    for reader, file in readers_of(study).items():
+    for reader, file in counted_readers(study).items():
         for response in file.responses("adaptive"):
             if not response.contrast:
                 continue

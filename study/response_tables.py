@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from readerlab.core.errors import DamagedStudy, InputError
+from readerlab.protocols.extra_questions import QUESTION_PREFIX, Reply
 from readerlab.study.record import now, require_known_format
 
 _RATING = "rating"
@@ -30,7 +31,10 @@ TABLES = {
     "marks": "response INTEGER, image INTEGER, mark INTEGER DEFAULT 0, parameter TEXT, value REAL",
     "answers": "response INTEGER, image INTEGER, question TEXT, value",
 }
-"""The columns of each table. `marks` and `answers` are long: a row holds one value."""
+"""The columns of each table. `marks` and `answers` are long: a row holds one value.
+
+Free marks are numbered from 1. Mark 0 holds an image's estimates in the other tasks.
+"""
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,12 @@ class Response(Planned):
     """Anything else that the front end measured on this trial."""
     sitting: int = 0
     saved: str = field(default_factory=now)
+    marks: list[dict[str, float]] = field(default_factory=list)
+    """In free response, each mark's position, other estimates and `rating`. None at all says "nothing marked"."""
+    replies: dict[tuple[int | None, str], Reply] = field(default_factory=dict)
+    """The answers to extra questions, by the image's place, or None for the whole trial, and the question's name."""
+    revision: int = 0
+    """How many answers to this trial came before, because the reader went back to it."""
 
     @property
     def correct(self) -> bool | None:
@@ -114,36 +124,40 @@ def insert_responses(database: sqlite3.Connection, responses: Sequence[Response]
     (last,) = database.execute("SELECT coalesce(max(number), 0) FROM responses").fetchone()
     rows = []
     marks = []
-    answers = []
+    answers: list[tuple[int, int | None, str, Reply]] = []
     for number, response in enumerate(responses, last + 1):
         details = json.dumps(response.details) if response.details else None
         rows.append(vars(response) | {"number": number, "shown": _encode_shown(response.shown), "details": details})
         for image, estimates in enumerate(response.estimates):
-            marks += [(number, image, parameter, value) for parameter, value in estimates.items()]
+            marks += [(number, image, 0, parameter, value) for parameter, value in estimates.items()]
+        for mark, values in enumerate(response.marks, 1):
+            marks += [(number, 0, mark, parameter, value) for parameter, value in values.items()]
+        for (place, question), reply in response.replies.items():
+            answers.append((number, place, QUESTION_PREFIX + question, reply))
         for image, rating in enumerate(response.ratings):
             if rating is not None:
                 answers.append((number, image, _RATING, rating))
     database.executemany(
-        "INSERT INTO responses VALUES (:number, :part, :position, 0, :condition, :trial, :repeat, :shown, :choice, "
-        ":seconds, :total_seconds, :contrast, :dropped_frames, :earlier_showings, :details, :sitting, :saved)",
+        "INSERT INTO responses VALUES (:number, :part, :position, :revision, :condition, :trial, :repeat, :shown, "
+        ":choice, :seconds, :total_seconds, :contrast, :dropped_frames, :earlier_showings, :details, :sitting, :saved)",
         rows,
     )
-    database.executemany("INSERT INTO marks (response, image, parameter, value) VALUES (?, ?, ?, ?)", marks)
+    database.executemany("INSERT INTO marks VALUES (?, ?, ?, ?, ?)", marks)
     database.executemany("INSERT INTO answers VALUES (?, ?, ?, ?)", answers)
 
 
 def select_responses(database: sqlite3.Connection, part: str | None) -> list[Response]:
-    """The responses of one part, or of all, in the order given."""
+    """The responses of one part, or of all, in the order given, with those that were later revised."""
     rows = database.execute(
         "SELECT number, part, position, condition, trial, repeat, shown, choice, seconds, total_seconds, contrast, "
-        "dropped_frames, earlier_showings, details, sitting, saved "
+        "dropped_frames, earlier_showings, details, sitting, saved, revision "
         "FROM responses WHERE part = coalesce(?, part) ORDER BY number",
         (part,),
     )
     responses = {}
     for row in rows:
         number, stored_part, position, condition, trial, repeat, encoded, choice = row[:8]
-        seconds, total_seconds, contrast, dropped_frames, earlier_showings, details, sitting, saved = row[8:]
+        seconds, total_seconds, contrast, dropped_frames, earlier_showings, details, sitting, saved, revision = row[8:]
         shown = decode_shown(encoded)
         responses[number] = Response(
             part=stored_part,
@@ -163,16 +177,32 @@ def select_responses(database: sqlite3.Connection, part: str | None) -> list[Res
             details=json.loads(details) if details else {},
             sitting=sitting,
             saved=saved,
+            revision=revision,
         )
-    for number, image, parameter, value in database.execute("SELECT response, image, parameter, value FROM marks"):
-        if number in responses:
-            responses[number].estimates[image][parameter] = value
-    for number, image, value in database.execute(
-        "SELECT response, image, value FROM answers WHERE question = ?", (_RATING,)
-    ):
-        if number in responses:
-            responses[number].ratings[image] = value
+    _add_marks(database, responses)
+    _add_answers(database, responses)
     return list(responses.values())
+
+
+def _add_marks(database: sqlite3.Connection, responses: dict[int, Response]) -> None:
+    for number, image, mark, parameter, value in database.execute("SELECT * FROM marks ORDER BY rowid"):
+        if number not in responses:
+            continue
+        response = responses[number]
+        if mark > len(response.marks):
+            response.marks.append({})
+        values = response.marks[mark - 1] if mark else response.estimates[image]
+        values[parameter] = value
+
+
+def _add_answers(database: sqlite3.Connection, responses: dict[int, Response]) -> None:
+    for number, image, question, value in database.execute("SELECT * FROM answers ORDER BY rowid"):
+        if number not in responses:
+            continue
+        if question == _RATING:
+            responses[number].ratings[image] = value
+        else:
+            responses[number].replies[image, question.removeprefix(QUESTION_PREFIX)] = value
 
 
 # Trials are many and their arrangements few, so each arrangement is converted once.

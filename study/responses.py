@@ -89,13 +89,12 @@ class ReaderFile:
         path = reader_path(study, reader, pilot=kind == "pilot")
         if path.exists():
             raise InputError(f"{path} already exists.")
-        planned = [(t.position, t.condition, t.trial, t.repeat, json.dumps(t.shown)) for t in plan]
         with replacing(path) as scratch, transaction(scratch) as database:
             for name, columns in TABLES.items():
                 database.execute(f"CREATE TABLE {name} ({columns})")
             identity = (FORMAT, study.record.id, reader, kind, number)
             database.execute("INSERT INTO reader VALUES (?, ?, ?, ?, ?)", identity)
-            database.executemany("INSERT INTO plan VALUES (?, ?, ?, ?, ?)", planned)
+            _insert_plan(database, plan)
             if details is not None:
                 insert_sitting(database, details)
             insert_responses(database, done)
@@ -111,9 +110,19 @@ class ReaderFile:
             ]
 
     def responses(self, part: str | None = None) -> list[Response]:
-        """The responses of one part, or of all, in the order given."""
+        """The responses that count, of one part or of all, in the order given: each trial's last."""
+        latest = {(response.part, response.position): response for response in self.every_response(part)}
+        return list(latest.values())
+
+    def every_response(self, part: str | None = None) -> list[Response]:
+        """Like `responses`, but with the answers that the reader went back and replaced. This list only ever grows."""
         with self._transaction() as database:
             return select_responses(database, part)
+
+    def extend_plan(self, trials: Sequence[Planned]) -> None:
+        """Add main trials after those already planned."""
+        with self._transaction() as database:
+            _insert_plan(database, trials)
 
     def progress(self) -> dict[str, ConditionProgress]:
         """How far the reader is through each condition."""
@@ -150,7 +159,7 @@ class ReaderFile:
         return earlier
 
     def save(self, response: Response) -> None:
-        """Store a response. A second one to the same trial is refused."""
+        """Store a response. A second one to the same trial is refused, unless it is the next revision."""
         with self._transaction() as database:
             insert_responses(database, [response])
 
@@ -158,6 +167,11 @@ class ReaderFile:
     def _transaction(self) -> Iterator[sqlite3.Connection]:
         with transaction(self.path, self._read_only) as database:
             yield database
+
+
+def _insert_plan(database: sqlite3.Connection, plan: Sequence[Planned]) -> None:
+    rows = [(trial.position, trial.condition, trial.trial, trial.repeat, json.dumps(trial.shown)) for trial in plan]
+    database.executemany("INSERT INTO plan VALUES (?, ?, ?, ?, ?)", rows)
 
 
 def reader_path(study: StoredStudy, reader: str, pilot: bool = False) -> Path:

@@ -10,9 +10,11 @@ import pandas as pd
 
 from readerlab.core.types import Array, Values
 from readerlab.protocols.answers import GivenAnswers
+from readerlab.protocols.extra_questions import QUESTION_PREFIX
+from readerlab.protocols.tasks import Task
+from readerlab.study.exclusions import counted_readers, kept_rows
 from readerlab.study.folder import Study, StudyLike, open_study
 from readerlab.study.response_tables import Response
-from readerlab.study.responses import readers_of
 
 _RECORDED = ("repeat", "position", "seconds", "total_seconds", "dropped_frames", "earlier_showings", "sitting", "saved")
 """The fields of a response that go into the table as they are."""
@@ -59,11 +61,20 @@ def case_columns(study: Study, condition: str, cases: Array) -> dict[str, Any]:
     return {name: values for name, values in columns.items() if name != "correct"}
 
 
-def _as_answers(responses: Sequence[Response], parameters: Sequence[str]) -> GivenAnswers:
+def _as_answers(responses: Sequence[Response], task: Task) -> GivenAnswers:
     estimates = {}
-    for name in parameters:
+    for name in task.estimate:
         values = [[estimate.get(name) for estimate in response.estimates] for response in responses]
         estimates[name] = np.array(values, float)
+    image_replies, trial_replies = {}, {}
+    for name, question in task.questions.items():
+        if question.is_ordinal and question.per == "image":
+            steps = [[each.replies.get((side, name)) for side in range(task.images_shown)] for each in responses]
+            image_replies[QUESTION_PREFIX + name] = np.array(steps, float)
+        elif question.is_ordinal:
+            trial_replies[QUESTION_PREFIX + name] = np.array(
+                [each.replies.get((None, name)) for each in responses], float
+            )
     return GivenAnswers(
         cases=np.array([response.trial for response in responses]),
         shown=np.array([response.shown for response in responses]),
@@ -71,7 +82,24 @@ def _as_answers(responses: Sequence[Response], parameters: Sequence[str]) -> Giv
         estimates=estimates,
         correct=np.array([bool(response.correct) for response in responses], int),
         choices=np.array([response.choice for response in responses]),
+        image_replies=image_replies,
+        trial_replies=trial_replies,
     )
+
+
+def _how_it_was_read(study: Study, responses: Sequence[Response]) -> dict[str, Any]:
+    """Columns that follow a task's own. Those that can't apply to this study are left out."""
+    protocol = study.protocol
+    columns: dict[str, Any] = {}
+    if protocol.task.has_free_marks:
+        columns["marks"] = [len(response.marks) for response in responses]
+    for name in _RECORDED:
+        columns[name] = [getattr(response, name) for response in responses]
+    if protocol.common.procedure.go_back:
+        columns["revision"] = [response.revision for response in responses]
+    if any(condition.geometry.has_depth for condition in protocol.conditions.values()):
+        columns["unscrolled"] = [int(response.details.get("unscrolled", False)) for response in responses]
+    return columns
 
 
 def response_rows(study: Study, reader: str, kind: str, responses: Sequence[Response]) -> pd.DataFrame:
@@ -82,13 +110,11 @@ def response_rows(study: Study, reader: str, kind: str, responses: Sequence[Resp
             by_condition.setdefault(response.condition, []).append(response)
     frames = []
     for condition, group in sorted(by_condition.items()):
-        columns = _columns(study, reader, kind, condition, _as_answers(group, study.protocol.task.estimate))
-        for name in _RECORDED:
-            columns[name] = [getattr(response, name) for response in group]
-        frames.append(pd.DataFrame(columns))
+        columns = _columns(study, reader, kind, condition, _as_answers(group, study.protocol.task))
+        frames.append(pd.DataFrame(columns | _how_it_was_read(study, group)))
     if not frames:
         return pd.DataFrame()
-    return pd.concat(frames).sort_values("position", ignore_index=True)
+    return pd.concat(frames).sort_values("position", kind="stable", ignore_index=True)
 
 
 def response_table(study: StudyLike) -> pd.DataFrame:
@@ -103,7 +129,9 @@ def response_table(study: StudyLike) -> pd.DataFrame:
     -------
     pandas.DataFrame
         A row for each trial read: the trial table for forced choices, or the ratings table for single images.
-        Practice, adaptive and pilot trials are never in it. It is empty if nobody has read.
+        In free response a row has the number of `marks`, which may be 0. Practice, adaptive and pilot trials are never
+        in it, nor are excluded readers and cases, or answers that a reader went back and replaced.
+        It is empty if nobody has read.
 
     Examples
     --------
@@ -115,6 +143,7 @@ def response_table(study: StudyLike) -> pd.DataFrame:
     [20, 20]
     """
     study = open_study(study)
-    frames = [response_rows(study, name, file.kind, file.responses("main")) for name, file in readers_of(study).items()]
+    files = counted_readers(study)
+    frames = [response_rows(study, name, file.kind, file.responses("main")) for name, file in files.items()]
     frames = [frame for frame in frames if len(frame)]
-    return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
+    return kept_rows(study, pd.concat(frames, ignore_index=True)).reset_index(drop=True) if frames else pd.DataFrame()

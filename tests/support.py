@@ -73,12 +73,48 @@ def answer(sitting, right=True):
         screen = act(sitting, "choose", image=says_present.index(True))
         if screen["kind"] != "trial" or screen["choice"] is None:
             return screen
-    for field in screen["fields"]:
+    if screen["new_mark"]:
+        return _mark_freely(sitting, right)
+    _fill_in(sitting, says_present)
+    return act(sitting, "confirm", seconds=2.0)
+
+
+def _fill_in(sitting, says_present):
+    for number, field in enumerate(sitting.current()["fields"]):
+        if field["values"] or not field["required"]:
+            continue
+        if field["kind"] == "text":
+            act(sitting, "write", field=number, text="seen")
+            continue
         values = {name: low + 0.52 * (high - low) for name, (low, high) in field["ranges"].items()}
         if "rating" in values:
             values["rating"] = field["ranges"]["rating"][says_present[field["image"]]]
-        act(sitting, "set", image=field["image"], values=values)
-    return act(sitting, "confirm", seconds=2.0)
+        act(sitting, "set", field=number, values=values)
+
+
+def lesions(sitting):
+    """The true parameters of each signal in the current trial's image."""
+    return sitting._current_step().images.lesions if 0 in lineup(sitting) else []
+
+
+def _mark_freely(sitting, right):
+    """A right answer marks every signal, and a wrong one only a corner."""
+    new_mark = sitting.current()["new_mark"]
+    names = [*new_mark["position_names"], new_mark["size_name"]]
+    for place in lesions(sitting) if right else [dict.fromkeys(names, 0.0)]:
+        act(sitting, "add", values={name: place[name] for name in names if name in place})
+        _fill_in(sitting, [True])
+    _fill_in(sitting, [True])
+    before = sitting.current()["id"]
+    screen = act(sitting, "confirm", seconds=2.0)
+    return act(sitting, "confirm", seconds=2.0) if screen["id"] == before else screen
+
+
+def give(sitting, image, values, **details):
+    """Set the field on an image that has these values' names."""
+    fields = sitting.current()["fields"]
+    number = next(n for n, field in enumerate(fields) if field["image"] == image and set(values) <= set(field["names"]))
+    return act(sitting, "set", field=number, values=values, **details)
 
 
 def read(study, reader, trials=None, right=True, pilot=False):

@@ -13,7 +13,7 @@ from readerlab import api
 from readerlab.experiment.concerns import reading_concerns, viewing_sentences
 from readerlab.experiment.sitting import open_sitting
 from readerlab.study.responses import ReaderFile, readers_of
-from support import act, answer, lineup, read, small, watch
+from support import act, answer, give, lineup, read, small, watch
 
 MOVING = {"amplitude": 30, "sigma": {"uniform": [1, 3]}, "x": {"uniform": [4, 28]}, "y": {"uniform": [4, 20]}}
 
@@ -46,12 +46,13 @@ def test_screens_are_json_and_tell_nothing_of_the_truth(make):
     assert (len(trials), len(anonymous)) == (8, 1)
 
 
-def test_pictures_are_the_windowed_images_and_only_the_current_ones(make):
+def test_pictures_are_the_stored_images_and_only_the_current_ones(make):
     study = make()
     with at_first_trial(study) as sitting:
         pictures, planned = sitting.current()["pictures"], readers_of(study)["R1"].plan()[0]
         for picture, alternative in zip(pictures, planned.shown, strict=True):
-            wanted = study.window("default").grey(study.images()[planned.trial, alternative])
+            wanted = study.images()[planned.trial, alternative]
+            assert picture["window"] == [study.window().low, study.window().high]
             np.testing.assert_array_equal(sitting.pixels(picture["id"]), wanted)
         answer(sitting)
         with pytest.raises(api.InputError, match="not on the current screen"):
@@ -73,7 +74,7 @@ def test_a_repeated_or_stale_action_does_nothing(make):
 
 def test_a_repeated_nudge_moves_once(make):
     with at_first_trial(make(task={"kind": "rating", "trials": 2, "rating_steps": 9})) as sitting:
-        action = {"kind": "nudge", "image": 0, "name": "rating", "steps": 1, "seconds": 1}
+        action = {"kind": "nudge", "field": 0, "name": "rating", "steps": 1, "seconds": 1}
         action |= {"screen": sitting.current()["id"], "step": 0}
         sitting.submit(action)
         assert sitting.submit(action)["fields"][0]["values"] == {"rating": 6}
@@ -94,7 +95,7 @@ def test_an_answer_that_could_not_be_saved_can_be_sent_again(make, monkeypatch):
 
 @pytest.mark.parametrize(
     "details",
-    [{"kind": "jump"}, {"kind": "choose", "image": -1}, {"kind": "set", "image": 0, "values": {"x": float("nan")}}],
+    [{"kind": "jump"}, {"kind": "choose", "image": -1}, {"kind": "set", "field": 0, "values": {"x": float("nan")}}],
 )
 def test_a_malformed_action_is_refused(make, details):
     with at_first_trial(make()) as sitting, pytest.raises(api.InputError, match="not an action"):
@@ -120,8 +121,8 @@ def test_ratings_may_not_contradict_the_choice(make):
     study = make(task={"trials": 2, "ratings": True})
     with at_first_trial(study) as sitting:
         act(sitting, "choose", image=0)
-        act(sitting, "set", image=0, values={"rating": 12})
-        act(sitting, "set", image=1, values={"rating": 90})
+        give(sitting, 0, {"rating": 12})
+        give(sitting, 1, {"rating": 90})
         assert "disagree" in act(sitting, "confirm")["notice"]
         assert not stored(study)
         act(sitting, "choose", image=1)
@@ -133,11 +134,11 @@ def test_a_size_past_its_limit_is_pointed_out_and_recorded(make):
     study = make(signal=MOVING, task={"trials": 2, "estimate": ["x", "y", "sigma"], "estimate_on": "chosen"})
     with at_first_trial(study) as sitting:
         act(sitting, "choose", image=0)
-        assert "can't go past 4.5" in act(sitting, "set", image=0, values={"x": 3, "y": 3, "sigma": 9})["notice"]
+        assert "can't go past 4.5" in give(sitting, 0, {"x": 3, "y": 3, "sigma": 9})["notice"]
         act(sitting, "confirm")
         act(sitting, "choose", image=0)
-        act(sitting, "set", image=0, values={"x": 3, "y": 3, "sigma": 9})
-        assert not act(sitting, "set", image=0, values={"sigma": 2})["notice"]
+        give(sitting, 0, {"x": 3, "y": 3, "sigma": 9})
+        assert not give(sitting, 0, {"sigma": 2})["notice"]
         act(sitting, "confirm")
     assert [response.details for response in stored(study)] == [{"at_limit": ["sigma"]}, {}]
     assert "size past the limit of task.ranges in 1 of 2" in reading_concerns(study)[0]
@@ -150,7 +151,7 @@ def test_stepped_estimates_start_anywhere_in_their_range(make):
         for _ in range(40):
             act(sitting, "choose", image=0)
             for image in (0, 1):
-                act(sitting, "nudge", image=image, name="amplitude", steps=1)
+                act(sitting, "nudge", field=image, name="amplitude", steps=1)
             act(sitting, "confirm")
     starts = np.sort([estimate["amplitude"] for response in stored(study) for estimate in response.estimates])
     # The 0.1% point of Kolmogorov's statistic for 80 uniform draws.
@@ -220,14 +221,15 @@ def test_reader_ids_are_guarded(make):
 
 def test_a_pilot_is_kept_apart_and_gets_images_and_truth_of_its_own(make):
     study = make(signal=MOVING | {"amplitude": 300}, procedure={"feedback": "correct"})
-    study_images = {image.tobytes() for image in study.window("default").grey(study.images()).reshape(24, -1)}
+    study_images = {image.tobytes() for image in study.images().reshape(24, -1)}
     with at_first_trial(study, "try-out", pilot=True) as sitting:
         for _ in range(12):
             feedback = answer(sitting)
             greys = [sitting.pixels(picture["id"]) for picture in feedback["pictures"]]
             assert not study_images & {grey.tobytes() for grey in greys}
-            place = feedback["signal_outline"]["position"]
-            assert greys[feedback["signal_image"]][round(place["y"]), round(place["x"])] > 200
+            (truth,) = feedback["truth"]
+            place = truth["outline"]["position"]
+            assert greys[truth["image"]][round(place["y"]), round(place["x"])] > 200
             act(sitting, "continue")
     assert api.response_table(study).empty
     assert reading_concerns(study) == []
@@ -260,7 +262,7 @@ def test_a_mark_as_costly_as_a_miss_is_not_called_correct(make):
         for x in (6, 25):
             image = lineup(sitting).index(0)
             act(sitting, "choose", image=image)
-            act(sitting, "set", image=image, values={"x": x, "y": 5})
+            give(sitting, image, {"x": x, "y": 5})
             verdicts.append(act(sitting, "confirm")["verdict"])
             act(sitting, "continue")
     assert verdicts == ["Correct", "You chose the image with the signal, but your error costs as much as a miss"]
