@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
@@ -110,12 +110,13 @@ def _is_large(condition: Condition) -> bool:
 
 def _presets(study: Study, name: str, tools: list[Tool]) -> dict[str, Range]:
     presets = study.protocol.conditions[name].display.presets
-    if presets is None:
-        presets = CT_PRESETS if "window" in tools and study.units(name) == "HU" else ()
-    if not presets:
-        return {}
-    windows = {"start": study.window(name)} | {each.name: Window.centred(each.level, each.window) for each in presets}
-    return {title: (window.low, window.high) for title, window in windows.items()}
+    windows: dict[str, Range] = {}
+    if presets is None and "window" in tools:
+        windows |= study.presets(name)
+        presets = CT_PRESETS if study.units(name) == "HU" else ()
+    for preset in presets or ():
+        windows[preset.name] = astuple(Window.centred(preset.level, preset.window))
+    return {"start": astuple(study.window(name)), **windows} if windows else {}
 
 
 def _typical(study: Study, name: str, settings: Signal) -> TypicalSignal:

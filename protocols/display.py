@@ -63,7 +63,8 @@ class Display(Section):
     )
     presets: tuple[Annotated[WindowPreset, BeforeValidator(_named_preset)], ...] | None = about(
         'Windows to pick from, each as `{ name = "vessels", window = 600, level = 150 }` or as one of CT\'s '
-        "`soft-tissue`, `lung`, `bone`, `brain` and `liver`. Default: those five for CT, if readers may window.",
+        "`soft-tissue`, `lung`, `bone`, `brain` and `liver`. "
+        "Default, if readers may window: those in DICOM files, and these five for CT.",
         None,
         max_length=_MOST_PRESETS,
     )
