@@ -64,11 +64,7 @@ class Desk:
             [*READERLAB, *map(str, arguments)], env=self.environment | (environment or {}), text=True,
             stdout=subprocess.PIPE, stderr=subprocess.STDOUT, preexec_fn=_obey_interrupts, **options,
         )  # fmt: skip
-        self.until(
-            lambda shot: (
-                (shot[[0, 0, -1], [0, -1, 0]] == shot[0, 0]).all() and 0 < shot[0, 0, 0] < 200 and shot.max() > 200
-            )
-        )
+        self.until(lambda shot: (shot[0, 0] == shot[0, -1]).all() and 0 < shot[0, 0, 0] < 200 and shot.max() > 200)
         self.appeared = time.time()
         self.settled()
 
@@ -119,16 +115,36 @@ class Desk:
     def click(self, x, y):
         return self.do("mousemove", x, y, "click", 1)
 
-    def drag(self, x, y, to_x, to_y):
-        return self.do("mousemove", x, y, "mousedown", 1, "mousemove", to_x, to_y, "mouseup", 1)
+    def drag(self, x, y, to_x, to_y, button=1):
+        return self.do("mousemove", x, y, "mousedown", button, "mousemove", to_x, to_y, "mouseup", button)
+
+    def wheel(self, x, y, steps):
+        """Turn the wheel away from the reader, or towards them if `steps` is negative."""
+        return self.do("mousemove", x, y, "click", "--repeat", abs(steps), "--delay", 1, 4 if steps > 0 else 5)
 
 
 def images_in(shot, least=60):
     """The rows and columns of each large picture, in reading order, from the screenshot alone."""
-    solid = ndimage.binary_fill_holes((shot != SURROUND).any(axis=2) & (np.ptp(shot, axis=2) == 0))
-    found = ndimage.find_objects(ndimage.label(solid)[0])
-    return [place for place in found if min(solid[place].shape) >= least]
+    red, green, blue = shot.transpose(2, 0, 1)
+    found = ndimage.find_objects(ndimage.label((red == green) & (red == blue) & (red != SURROUND))[0])
+    return [place for place in found if min(red[place].shape) >= least]
+
+
+def coloured(shot, colour):
+    """Which pixels have a colour."""
+    return (shot[..., 0] == colour[0]) & (shot[..., 1] == colour[1]) & (shot[..., 2] == colour[2])
+
+
+def patches_in(shot, colour, least=12):
+    """The rows and columns of each patch of a colour, such as a card or a button, in reading order."""
+    found = ndimage.find_objects(ndimage.label(coloured(shot, colour))[0])
+    return [place for place in found if min(shot[place].shape[:2]) >= least]
+
+
+def middle(place):
+    """The screen pixel in the middle of some rows and columns, as x and y."""
+    return (place[1].start + place[1].stop) // 2, (place[0].start + place[0].stop) // 2
 
 
 def has_choice(shot):
-    return bool((shot == CHOSEN).all(axis=2).any())
+    return bool(coloured(shot, CHOSEN).any())

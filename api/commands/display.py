@@ -90,7 +90,7 @@ def show_patterns(
     _check_calibration(calibration)
     lookup = Photometry.read(Path(photometer)).lookup(calibration) if photometer else LEVELS.astype(np.uint8)
     with View(int(lookup[SURROUND]), windowed, screen) as view:
-        view.check_pixels([1, 2, 3])
+        view.check_pixels()
         page_through_patterns(view, lookup)
 
 

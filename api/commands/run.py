@@ -28,19 +28,22 @@ class Progress:
         The main trials in all.
     concerns : tuple of str
         What may have harmed this reader's answers, such as dropped frames.
+    washout : str
+        When the reader may go on, if they must wait before the next condition.
 
     Examples
     --------
     >>> Progress(40, 200)
-    Progress(done=40, planned=200, concerns=())
+    Progress(done=40, planned=200, concerns=(), washout='')
     """
 
     done: int
     planned: int
     concerns: tuple[str, ...] = ()
+    washout: str = ""
 
     def _repr_html_(self) -> str:
-        lines = [f"{self.done} of {self.planned} trials are read.", *self.concerns]
+        lines = [f"{self.done} of {self.planned} trials are read. {self.washout}".strip(), *self.concerns]
         return "".join(f"<p>{html.escape(line)}</p>" for line in lines)
 
 
@@ -83,9 +86,9 @@ def run(
     Examples
     --------
     >>> run("study", "R1")  # doctest: +SKIP
-    Progress(done=200, planned=200, concerns=())
+    Progress(done=200, planned=200, concerns=(), washout='')
     """
-    study = open_study(study)
+    study = open_study(study, or_station=True)
     study.check_images()
     lookup, calibration = station_calibration(study.protocol, photometer)
     with open_sitting(study, reader, pilot) as sitting:
@@ -93,7 +96,9 @@ def run(
         if done < planned:
             with View(int(lookup[SURROUND]), windowed, screen) as view:
                 reading = WindowReading(sitting, view, lookup)
-                zooms = {name: condition.zoom for name, condition in study.protocol.conditions.items()}
-                sitting.station = reading.station() | calibration | {"full_screen": not windowed, "zoom": zooms}
+                sitting.station = reading.station() | calibration | {"full_screen": not windowed}
                 reading.run()
-        return Progress(*sitting.progress, tuple(reading_concerns(study, sitting.reader, pilot)))
+        done, planned = sitting.progress
+        last = sitting.current()
+        washout = last["body"] if done < planned and last["kind"] == "message" and last["last"] else ""
+        return Progress(done, planned, tuple(reading_concerns(study, sitting.reader, pilot)), washout)

@@ -6,9 +6,8 @@ import time
 from dataclasses import dataclass
 from typing import Any, Literal
 
-WindowSize = tuple[int, int]
-"""Width and height in the screen's own pixels."""
-MouseKind = Literal["press", "drag", "wheel", "right-press"]
+MouseKind = Literal["press", "drag", "release", "wheel"]
+Button = Literal["left", "middle", "right"]
 
 X11_TAB_KEYCODE = 23
 _KEY_NAMES = {
@@ -18,14 +17,25 @@ _KEY_NAMES = {
     "subtract": "minus",
     "underscore": "minus",  # X11 names a key by what Shift makes of it.
 }
+_CONTROL_KEYS = ("lctrl", "rctrl", "lcommand", "rcommand")
+_REPEATING_KEYS = ("up", "down", "pageup", "pagedown", "backspace")
 
 
 @dataclass(frozen=True)
 class Key:
-    """One press. Holding a key down gives no more."""
+    """One press. Only keys that scroll or erase come again while they are held, and then `repeated` is set."""
 
     name: str
     shift: bool = False
+    time: float = 0.0
+    repeated: bool = False
+
+
+@dataclass(frozen=True)
+class Typed:
+    """The letters that a key gave, in the reader's own keyboard layout."""
+
+    letters: str
     time: float = 0.0
 
 
@@ -38,9 +48,12 @@ class Mouse:
     y: int
     steps: float = 0
     time: float = 0.0
+    button: Button = "left"
+    shift: bool = False
+    control: bool = False
 
 
-Event = Key | Mouse
+Event = Key | Typed | Mouse
 
 
 class Listener:
@@ -55,13 +68,16 @@ class Listener:
         from pyglet.window import key, mouse
 
         self._keys: Any = key
-        self._buttons: Any = mouse
+        self._buttons: dict[int, Button] = {mouse.LEFT: "left", mouse.MIDDLE: "middle", mouse.RIGHT: "right"}
         self.height, self.scale, self.platform = height, scale, platform
         self.stopped = False
         """Whether the reader has pressed Escape or closed the window."""
         self.uncovered = False
         """Whether the window needs drawing again, having been hidden."""
         self._events: list[Event] = []
+        self._control_held = False
+        """pyglet doesn't say so when the wheel turns."""
+        self._just_pressed = ""
 
     def take(self) -> list[Event]:
         """The events since the last call, up to any that stopped the reading."""
@@ -73,38 +89,65 @@ class Listener:
             self._events.append(event)
         return True
 
-    def _add_mouse(self, kind: MouseKind, x: int, y: int, steps: float = 0) -> bool:
+    def _pixel(self, kind: MouseKind, x: int, y: int) -> tuple[int, int]:
         # pyglet counts y upwards. The bottom row is 1 on Windows and for X11's buttons, and 0 everywhere else.
         counts_from_one = self.platform == "win32" or (self.platform == "linux" and kind != "drag")
-        row = self.height - round(y * self.scale) - (0 if counts_from_one else 1)
-        return self._add(Mouse(kind, round(x * self.scale), row, steps, time.perf_counter()))
+        return round(x * self.scale), self.height - round(y * self.scale) - (0 if counts_from_one else 1)
 
-    def on_key_press(self, symbol: int, modifiers: int) -> bool:
+    def _add_button(self, kind: MouseKind, x: int, y: int, buttons: int, modifiers: int) -> bool:
+        button = next((name for bit, name in self._buttons.items() if buttons & bit), None)
+        if button:
+            shift = bool(modifiers & self._keys.MOD_SHIFT)
+            control = bool(modifiers & (self._keys.MOD_CTRL | self._keys.MOD_COMMAND))
+            self._add(Mouse(kind, *self._pixel(kind, x, y), 0, time.perf_counter(), button, shift, control))
+        return True
+
+    def _name(self, symbol: int) -> str:
         # X11 turns Shift+Tab into a key that pyglet knows only by its place on the keyboard.
         if self.platform == "linux" and symbol == self._keys.user_key(X11_TAB_KEYCODE):
             symbol = self._keys.TAB
         name = self._keys.symbol_string(symbol).lower().removeprefix("num_").lstrip("_")
+        return _KEY_NAMES.get(name, name)
+
+    def on_key_press(self, symbol: int, modifiers: int) -> bool:
+        name = self._just_pressed = self._name(symbol)
         if name == "escape":
             self.stopped = True
-        return self._add(Key(_KEY_NAMES.get(name, name), bool(modifiers & self._keys.MOD_SHIFT), time.perf_counter()))
+        if name in _CONTROL_KEYS:
+            self._control_held = True
+        return self._add(Key(name, bool(modifiers & self._keys.MOD_SHIFT), time.perf_counter()))
 
-    def on_mouse_press(self, x: int, y: int, button: int, modifiers: int) -> bool:
-        if button == self._buttons.LEFT:
-            self._add_mouse("press", x, y)
-        elif button == self._buttons.RIGHT:
-            self._add_mouse("right-press", x, y)
+    def on_key_release(self, symbol: int, modifiers: int) -> bool:
+        if self._name(symbol) in _CONTROL_KEYS:
+            self._control_held = False
         return True
 
-    def on_mouse_drag(self, x: int, y: int, dx: int, dy: int, buttons: int, modifiers: int) -> bool:
-        if buttons & self._buttons.LEFT:
-            self._add_mouse("drag", x, y)
+    def on_text_motion(self, motion: int) -> bool:
+        """This follows a key's press, and comes again while the key is held. A motion has its key's number."""
+        name, just_pressed, self._just_pressed = self._name(motion), self._just_pressed, ""
+        if name in _REPEATING_KEYS and name != just_pressed:
+            self._add(Key(name, time=time.perf_counter(), repeated=True))
         return True
-
-    def on_mouse_scroll(self, x: int, y: int, sideways: float, steps: float) -> bool:
-        return self._add_mouse("wheel", x, y, steps) if steps else True
 
     def on_text(self, text: str) -> bool:
+        return self._add(Typed(text, time.perf_counter())) if text.isprintable() else True
+
+    def on_mouse_press(self, x: int, y: int, button: int, modifiers: int) -> bool:
+        return self._add_button("press", x, y, button, modifiers)
+
+    def on_mouse_drag(self, x: int, y: int, dx: int, dy: int, buttons: int, modifiers: int) -> bool:
+        return self._add_button("drag", x, y, buttons, modifiers)
+
+    def on_mouse_release(self, x: int, y: int, button: int, modifiers: int) -> bool:
+        return self._add_button("release", x, y, button, modifiers)
+
+    def on_mouse_scroll(self, x: int, y: int, sideways: float, steps: float) -> bool:
+        if steps:
+            self._add(Mouse("wheel", *self._pixel("wheel", x, y), steps, time.perf_counter(), control=self._control_held))
         return True
+
+    def on_deactivate(self) -> None:
+        self._control_held = False
 
     def on_expose(self) -> None:
         self.uncovered = True

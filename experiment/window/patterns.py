@@ -6,8 +6,10 @@ import numpy as np
 
 from readerlab.core.types import Array
 from readerlab.experiment.calibration import LEVELS, TEST_LEVELS
-from readerlab.experiment.window.events import Key, WindowSize
-from readerlab.experiment.window.sprites import DIM, Sprite, box, grey_picture, text
+from readerlab.experiment.window.events import Key
+from readerlab.experiment.window.lettering import text
+from readerlab.experiment.window.places import Rectangle, Size
+from readerlab.experiment.window.sprites import DIM, Sprite, box
 from readerlab.experiment.window.view import View
 
 _PAGE_TURNS = {"space": 1, "right": 1, "left": -1}
@@ -27,17 +29,17 @@ def page_through_patterns(view: View, lookup: Array) -> None:
                 page = max(0, page + _PAGE_TURNS.get(event.name, 0))
 
 
-def _patch(size: WindowSize, level: int, lookup: Array) -> list[Sprite]:
+def _patch(size: Size, level: int, lookup: Array) -> list[Sprite]:
     """A square over a tenth of the screen, as DICOM PS3.14 asks."""
     width, height = size
     side, grey = int((width * height / 10) ** 0.5), int(lookup[level])
     return [
-        box((width - side) // 2, (height - side) // 2, side, side, (grey, grey, grey)),
+        box(Rectangle((width - side) // 2, (height - side) // 2, side, side), (grey, grey, grey)),
         text(f"Level {level}: measure the middle of the square", 20).centred(width // 2, 20),
     ]
 
 
-def _overview(size: WindowSize, lookup: Array) -> list[Sprite]:
+def _overview(size: Size, lookup: Array) -> list[Sprite]:
     rows, columns = np.indices((_BAND_HEIGHT, 256))
     steps = np.hstack([_step(int(level)) for level in TEST_LEVELS])
     bands = {
@@ -49,7 +51,7 @@ def _overview(size: WindowSize, lookup: Array) -> list[Sprite]:
     sprites = []
     for label, levels in bands.items():
         sprites.append(text(label, 18).centred(middle, top))
-        sprites.append(Sprite.of(grey_picture(lookup[levels])).centred(middle, top + 32))
+        sprites.append(Sprite(lookup[levels]).centred(middle, top + 32))
         top += _BAND_PITCH
     return sprites
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import platform
 import time
 from typing import Any
@@ -9,14 +10,13 @@ from typing import Any
 from readerlab.core.types import Array
 from readerlab.experiment.screens import Screen, TrialScreen
 from readerlab.experiment.sitting import Sitting
-from readerlab.experiment.window.controls import Action, Controls
+from readerlab.experiment.window.controls import Controls
 from readerlab.experiment.window.drawing import Painter
-from readerlab.experiment.window.layout import Layout
+from readerlab.experiment.window.marking import Action
+from readerlab.experiment.window.stage import Stage, Stages
 from readerlab.experiment.window.timing import Presenter
 from readerlab.experiment.window.view import View
 from readerlab.study.record import package_versions
-
-_LAST_SCREEN_SECONDS = 3.0
 
 
 class WindowReading:
@@ -24,10 +24,8 @@ class WindowReading:
 
     def __init__(self, sitting: Sitting, view: View, lookup: Array) -> None:
         self.sitting, self.view = sitting, view
-        arrangements = sitting.arrangements()
-        for arrangement in arrangements:
-            Layout(view.size, arrangement)  # This refuses a screen that is too small.
-        view.check_pixels({arrangement["zoom"] for arrangement in arrangements})
+        self._stages = Stages(sitting, view.size)
+        view.check_pixels()
         self._refresh_hz = view.measure_refresh()
         self._painter = Painter(view.size, sitting.pixels, lookup)
         self._presenter = Presenter(view, self._refresh_hz)
@@ -35,8 +33,10 @@ class WindowReading:
 
     def station(self) -> dict[str, Any]:
         """What is recorded about this window."""
+        zooms = [layout.zoom for layout in self._stages.layouts]
         return {
             "window": self.view.size,
+            "zoom": dict(zip(self.sitting.study.conditions, zooms, strict=True)),
             "refresh_hz": self._refresh_hz,
             "renderer": self.view.renderer,
             "system": platform.platform(),
@@ -46,15 +46,13 @@ class WindowReading:
 
     def run(self) -> None:
         """Read until the end, or until the reader stops."""
-        screen = self.sitting.current()
-        while not self.view.stopped:
-            if screen["kind"] == "message" and screen["last"]:
-                self._say_goodbye(screen)
-                return
-            if screen["kind"] == "trial" and screen["timing"]:
-                screen = self._present(screen)
-            if not self.view.stopped:
-                screen = self._interact(screen)
+        screen: Screen | None = self.sitting.current()
+        with self._stages:
+            while screen and not self.view.stopped:
+                if screen["kind"] == "trial" and screen["timing"]:
+                    screen = self._present(screen)
+                if not self.view.stopped:
+                    screen = self._interact(screen)
 
     def _submit(self, screen: Screen, action: Action, seconds: float = 0.0) -> Screen:
         return self.sitting.submit(action | {"screen": screen["id"], "step": screen["step"], "seconds": seconds})
@@ -63,28 +61,44 @@ class WindowReading:
         screen = self._submit(waiting, {"kind": "begin"})
         assert screen["kind"] == "trial"
         assert screen["timing"]
-        shown = self._presenter.present(screen["timing"], *self._painter.timed_sprites(screen))
+        shown = self._presenter.present(screen["timing"], *self._painter.timed_sprites(self._stages.set_for(screen)))
         return self._submit(screen, shown) if shown else screen
 
-    def _interact(self, screen: Screen) -> Screen:
-        """Pass on events until the sitting has another screen, or the reader stops."""
-        first_id = screen["id"]
-        self._controls.enter(screen)
-        onset = self.view.show_afresh(self._painter.sprites(screen))
+    def _interact(self, screen: Screen) -> Screen | None:
+        """Pass on events until the sitting has another screen. None if the reader stops, or closes the last."""
+        first_id, is_last = screen["id"], screen["kind"] == "message" and screen["last"]
+        stage = None if screen["kind"] == "message" else self._stages.set_for(screen)
+        self._controls.enter(stage)
+        onset = shown = self.view.show_afresh(self._painter.sprites(screen, stage))
+        if screen["kind"] == "trial":
+            self._stages.load_ahead()
         while True:
-            for event in self.view.wait():
-                action = self._controls.action_for(event, screen)
-                if action:
-                    screen = self._submit(screen, action, max(event.time - onset, 0.0))
+            if stage:
+                stage.viewport.log(shown - onset, self._controls.dragging_view)
+            for event in self.view.wait(stage.viewport.next_slice_due(shown) if stage else math.inf):
+                for action in self._controls.actions_for(event, screen, stage):
+                    if is_last:
+                        return None
+                    screen = self._act(screen, stage, action, max(event.time - onset, 0.0))
                 if screen["id"] != first_id:
                     return screen
             if self.view.stopped:
-                return screen
-            self.view.show(self._painter.sprites(screen, self._controls.marks_hidden))
+                return None
+            if stage:
+                screen = self._follow_view(screen, stage, onset)
+            shown = self.view.show(self._painter.sprites(screen, stage))
 
-    def _say_goodbye(self, screen: Screen) -> None:
-        until = time.perf_counter() + _LAST_SCREEN_SECONDS
-        while time.perf_counter() < until and not self.view.stopped:
-            self.view.show(self._painter.sprites(screen))
-            if any(self._controls.action_for(event, screen) for event in self.view.wait(until)):
-                return
+    def _act(self, screen: Screen, stage: Stage | None, action: Action, seconds: float) -> Screen:
+        """Submit an action, with the changes of view that came before it."""
+        if stage and stage.images:
+            stage.viewport.log(seconds)
+            action = action | {"viewing": stage.viewport.take_log()}
+        return self._submit(screen, action, seconds)
+
+    def _follow_view(self, screen: Screen, stage: Stage, onset: float) -> Screen:
+        """Move the cine on, and report a new window at once if a sample of contrast must follow it."""
+        now = time.perf_counter()
+        stage.viewport.play(now)
+        if stage.layout.arrangement["sample_width"] and stage.viewport.has_new_window and not self._controls.dragging_view:
+            return self._act(screen, stage, {"kind": "look"}, now - onset)
+        return screen

@@ -1,22 +1,25 @@
-"""Everything on screen is a small picture at whole pixels. That keeps the view thin, and lets tests see a screen."""
+"""Everything on screen is an array of pixels at a whole position. That keeps the view thin, and lets tests see."""
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from importlib.util import find_spec
-from pathlib import Path
 
-from PIL import Image, ImageDraw, ImageFont
+import numpy as np
+from PIL import Image
 
 from readerlab.core.types import Array
+from readerlab.experiment.window.places import Rectangle, Size
 
 Colour = tuple[int, int, int]
 SURROUND = 64
-INK: Colour = (235, 235, 235)
-DIM: Colour = (175, 175, 175)
-TRACK: Colour = (110, 110, 110)
+BAR: Colour = (40, 42, 47)
+CARD: Colour = (50, 52, 57)
+BUTTON: Colour = (84, 88, 96)
+INK: Colour = (232, 233, 236)
+DIM: Colour = (178, 181, 188)
+TRACK: Colour = (122, 125, 132)
 CHOSEN: Colour = (86, 180, 233)
 MARK: Colour = (240, 228, 66)
 OTHER_MARK: Colour = (230, 159, 0)
@@ -24,129 +27,110 @@ WARNING: Colour = (255, 170, 90)
 TRUTH: Colour = (0, 200, 150)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sprite:
-    """A picture, and the rectangle of the screen that it fills."""
+    """Grey levels as (row, column), or red, green, blue and opacity as (row, column, 4), and where they go."""
 
-    picture: Image.Image
-    left: int
-    top: int
-    width: int
-    height: int
+    pixels: Array
+    left: int = 0
+    top: int = 0
 
-    @classmethod
-    def of(cls, picture: Image.Image, zoom: int = 1) -> Sprite:
-        """A picture at the screen's top left."""
-        return cls(picture, 0, 0, picture.width * zoom, picture.height * zoom)
+    @property
+    def width(self) -> int:
+        """In screen pixels."""
+        return self.pixels.shape[1]
+
+    @property
+    def height(self) -> int:
+        """In screen pixels."""
+        return self.pixels.shape[0]
+
+    @property
+    def place(self) -> Rectangle:
+        """The rectangle that it fills."""
+        return Rectangle(self.left, self.top, self.width, self.height)
 
     def moved(self, right: int, down: int) -> Sprite:
-        """The same picture, shifted."""
+        """The same pixels, shifted."""
         return replace(self, left=self.left + right, top=self.top + down)
 
-    def centred(self, middle: int, top: int) -> Sprite:
-        """The same picture, with the middle of its top edge at a screen pixel."""
-        return replace(self, left=middle - self.width // 2, top=top)
+    def centred(self, centre_x: int, top: int) -> Sprite:
+        """The same pixels, with the middle of their top edge at a screen pixel."""
+        return replace(self, left=centre_x - self.width // 2, top=top)
+
+    def inside(self, place: Rectangle) -> Sprite:
+        """The same pixels, in the middle of a rectangle."""
+        return self.centred(place.centre_x, place.centre_y - self.height // 2)
 
 
-def grey_picture(levels: Array) -> Image.Image:
-    """PsychoPy shows an 8-bit RGB picture unchanged, which is not so for arrays or other modes."""
-    return Image.fromarray(levels).convert("RGB")
+def _painted(colour: Colour, opacity: Array) -> Array:
+    """One colour, with an opacity from 0 to 1 at each pixel."""
+    pixels = np.empty((*opacity.shape, 4), np.uint8)
+    pixels[..., :3] = colour
+    pixels[..., 3] = np.rint(255 * np.clip(opacity, 0, 1))
+    return pixels
 
 
-@lru_cache(64)
-def _pixel(colour: Colour) -> Image.Image:
-    return Image.new("RGB", (1, 1), colour)
+@lru_cache(128)
+def _filled(width: int, height: int, colour: Colour, corner: int) -> Array:
+    rows, columns = np.ogrid[:height, :width]
+    across = np.maximum(np.abs(columns - (width - 1) / 2) - (width / 2 - corner), 0)
+    down = np.maximum(np.abs(rows - (height - 1) / 2) - (height / 2 - corner), 0)
+    return _painted(colour, corner + 0.5 - np.hypot(across, down) if corner else np.ones((height, width)))
 
 
-def box(left: int, top: int, width: int, height: int, colour: Colour) -> Sprite:
-    """A filled rectangle."""
-    return Sprite(_pixel(colour), left, top, width, height)
+def box(place: Rectangle, colour: Colour, corner: int = 0) -> Sprite:
+    """A filled rectangle, whose corners are rounded to a radius of `corner`."""
+    return Sprite(_filled(place.width, place.height, colour, corner), place.left, place.top)
 
 
-def frame(left: int, top: int, width: int, height: int, colour: Colour, gap: int = 4, line: int = 4) -> list[Sprite]:
+def frame(place: Rectangle, colour: Colour, gap: int, line: int) -> list[Sprite]:
     """Four lines around a rectangle, `gap` pixels clear of it."""
-    margin = gap + line
-    left, top = left - margin, top - margin
-    width, height = width + 2 * margin, height + 2 * margin
+    outer = place.grown(gap + line)
     return [
-        box(left, top, width, line, colour),
-        box(left, top + height - line, width, line, colour),
-        box(left, top, line, height, colour),
-        box(left + width - line, top, line, height, colour),
+        box(Rectangle(outer.left, outer.top, outer.width, line), colour),
+        box(Rectangle(outer.left, outer.bottom - line, outer.width, line), colour),
+        box(Rectangle(outer.left, outer.top, line, outer.height), colour),
+        box(Rectangle(outer.right - line, outer.top, line, outer.height), colour),
     ]
 
 
-@lru_cache(16)
-def _font(size: int) -> ImageFont.FreeTypeFont:
-    """Matplotlib's DejaVu is on every machine that readerlab is, and covers most alphabets."""
-    package = find_spec("matplotlib")
-    assert package
-    return ImageFont.truetype(Path(str(package.origin)).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf", size)
+@dataclass(frozen=True)
+class Marker:
+    """An open cross with arms of `arm` pixels, within a ring. Either is left out if its size is 0."""
 
+    radius: float
+    arm: int
+    colour: Colour
+    dashed: bool = False
 
-def _line_height(size: int) -> int:
-    return round(size * 1.4)
+    def at(self, x: float, y: float, within: Rectangle) -> Sprite:
+        """The part that falls within a rectangle, when it is centred on a screen pixel."""
+        column, row = round(x), round(y)
+        part = Rectangle(column, row, 1, 1).grown(math.ceil(max(self.radius, self.arm)) + 2).overlap(within)
+        return Sprite(_marker_pixels(self, replace(part, left=part.left - column, top=part.top - row)), part.left, part.top)
 
 
 @lru_cache(64)
-def text(words: str, size: int = 20, colour: Colour = INK, centre_lines: bool = False) -> Sprite:
-    """One or more lines on a clear background."""
-    font, lines = _font(size), words.split("\n")
-    widest = max(font.getlength(line) for line in lines)
-    picture = Image.new("RGBA", (math.ceil(widest) + 2, _line_height(size) * len(lines)), (*colour, 0))
-    for number, line in enumerate(lines):
-        indent = round((widest - font.getlength(line)) / 2) if centre_lines else 0
-        ImageDraw.Draw(picture).text((1 + indent, number * _line_height(size)), line, colour, font)
-    return Sprite.of(picture)
+def _marker_pixels(marker: Marker, part: Rectangle) -> Array:
+    """`part` is counted from the marker's centre."""
+    down, across = np.ogrid[part.top : part.bottom, part.left : part.right]
+    distance = np.hypot(across, down, dtype=np.float32)
+    opacity = np.zeros_like(distance)
+    if marker.radius:
+        opacity = 1.5 - np.abs(distance - marker.radius)
+        if marker.dashed:
+            opacity[np.sin(12 * np.arctan2(down, across, dtype=np.float32)) < 0] = 0
+    if marker.arm:
+        on_an_arm = np.minimum(np.abs(across), np.abs(down)) <= (0 if marker.dashed else 1)
+        opacity[on_an_arm & (distance >= 0.4 * marker.arm) & (distance <= marker.arm + 0.5)] = 1
+    return _painted(marker.colour, opacity)
 
 
-def fitted_line(words: str, width: int, size: int, colour: Colour = INK) -> Sprite:
-    """One line, in smaller type if it would be wider than `width`."""
-    sprite = text(words, size, colour)
-    return sprite if sprite.width <= width else text(words, max(size * width // sprite.width - 1, 8), colour)
-
-
-def paragraph(words: str, width: int, height: int) -> Sprite:
-    """Wrapped to a width, in the largest type that fits the height."""
-    for size in range(20, 9, -1):
-        lines = [line for given in words.split("\n") for line in _wrapped(given, width, size)]
-        if len(lines) * _line_height(size) <= height:
-            break
-    return text("\n".join(lines), size)
-
-
-def _wrapped(words: str, width: int, size: int) -> list[str]:
-    """textwrap counts letters, and this font's letters differ in width."""
-    lines = [""]
-    for word in words.split():
-        if lines[-1] and _font(size).getlength(f"{lines[-1]} {word}") > width:
-            lines.append("")
-        lines[-1] = f"{lines[-1]} {word}".lstrip()
-    return lines
-
-
-@lru_cache(16)
-def _ring(radius: int, colour: Colour, cross: bool) -> Sprite:
-    half = max(radius, 10) + 2
-    picture = Image.new("RGBA", (2 * half + 1,) * 2, (*colour, 0))
-    draw = ImageDraw.Draw(picture)
-    if radius:
-        draw.ellipse((half - radius, half - radius, half + radius, half + radius), outline=colour, width=2)
-    if cross:
-        for dx, dy in ((1, 0), (-1, 0), (0, 1), (0, -1)):
-            draw.line((half + 4 * dx, half + 4 * dy, half + 10 * dx, half + 10 * dy), colour, 3)
-    return Sprite.of(picture).moved(-half, -half)
-
-
-def marker(x: float, y: float, radius: float, colour: Colour, cross: bool = True) -> Sprite:
-    """An open cross, within a ring if there is a radius."""
-    return _ring(min(max(round(radius), 0), 1024), colour, cross).moved(round(x), round(y))
-
-
-def compose(sprites: list[Sprite], size: tuple[int, int], surround: int = SURROUND) -> Image.Image:
+def compose(sprites: list[Sprite], size: Size, background: Colour = (SURROUND,) * 3) -> Image.Image:
     """The screen that these sprites should give."""
-    canvas = Image.new("RGB", size, (surround,) * 3)
+    canvas = Image.new("RGB", size, background)
     for sprite in sprites:
-        picture = sprite.picture.resize((sprite.width, sprite.height), Image.Resampling.NEAREST)
+        picture = Image.fromarray(sprite.pixels)
         canvas.paste(picture, (sprite.left, sprite.top), picture if picture.mode == "RGBA" else None)
     return canvas

@@ -6,16 +6,15 @@ import ctypes
 import os
 import sys
 import time
-from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
-from PIL import Image
 
 from readerlab.core.errors import InputError
-from readerlab.experiment.window.events import X11_TAB_KEYCODE, Event, Listener, WindowSize
-from readerlab.experiment.window.sprites import Sprite, compose, grey_picture
+from readerlab.experiment.window.events import X11_TAB_KEYCODE, Event, Listener
+from readerlab.experiment.window.places import Size
+from readerlab.experiment.window.sprites import Sprite, compose
 
 _FASTEST_MONITOR_HZ = 400.0
 _SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "software")
@@ -41,7 +40,7 @@ def _import_psychopy() -> Any:
     return psychopy.visual
 
 
-def _window_size(windowed: WindowSize | None, screen: int) -> WindowSize:
+def _window_size(windowed: Size | None, screen: int) -> Size:
     import pyglet
 
     screens = pyglet.canvas.get_display().get_screens()
@@ -56,12 +55,12 @@ def _window_size(windowed: WindowSize | None, screen: int) -> WindowSize:
 class View:
     """A window with a grey `surround`, which fills the screen unless a size is given. Use it in a `with` block."""
 
-    def __init__(self, surround: int, windowed: WindowSize | None = None, screen: int = 0) -> None:
+    def __init__(self, surround: int, windowed: Size | None = None, screen: int = 0) -> None:
         self.surround = surround
         try:
-            self._visual = _import_psychopy()
+            visual = _import_psychopy()
             # Gamma and frame buffers are left alone: both can change pixels after they are checked.
-            self.window = self._visual.Window(
+            self.window = visual.Window(
                 _window_size(windowed, screen),
                 fullscr=not windowed,
                 screen=screen,
@@ -78,10 +77,7 @@ class View:
         except Exception as error:  # PsychoPy, pyglet and the driver each have their own.
             cause = str(error) or type(error).__name__
             raise InputError(f"The window could not open: {cause}. It needs a display with OpenGL.") from None
-        self.size: WindowSize = int(self.window.size[0]), int(self.window.size[1])
-        self._stimuli: dict[int, tuple[Image.Image, Any]] = {}
-        """By the identity of the picture that each holds. The picture is kept, so that its identity isn't reused."""
-        self._spare_stimuli: list[Any] = []
+        self.size: Size = int(self.window.size[0]), int(self.window.size[1])
         self.drawing_seconds = np.inf
         """The shortest time that a frame has taken to appear."""
         handle = self.window.winHandle
@@ -115,31 +111,25 @@ class View:
         handle.push_handlers(on_key_release)
 
     def draw(self, sprites: list[Sprite]) -> None:
-        """Draw the next frame, without showing it."""
-        # Stimuli are recycled, since new ones leak memory, and a picture already on the card is not sent again.
-        wanted = {id(sprite.picture) for sprite in sprites}
-        for unwanted in set(self._stimuli) - wanted:
-            self._spare_stimuli.append(self._stimuli.pop(unwanted)[1])
-        # On a Retina screen, PsychoPy gives the window's size in pixels but draws in units of two.
-        unit = 2 if self.window.useRetina else 1
-        width, height = self.size
-        for sprite in sprites:
-            stimulus = self._stimulus_for(sprite.picture)
-            stimulus.size = sprite.width / unit, sprite.height / unit
-            right = sprite.left + (sprite.width - width) / 2
-            up = (height - sprite.height) / 2 - sprite.top
-            stimulus.pos = right / unit, up / unit
-            stimulus.draw()
+        """Draw the next frame, without showing it.
 
-    def _stimulus_for(self, picture: Image.Image) -> Any:
-        if id(picture) not in self._stimuli:
-            if self._spare_stimuli:
-                stimulus = self._spare_stimuli.pop()
-            else:
-                stimulus = self._visual.ImageStim(self.window, units="pix", interpolate=False, autoLog=False)
-            stimulus.image = picture
-            self._stimuli[id(picture)] = picture, stimulus
-        return self._stimuli[id(picture)][1]
+        Pixels are copied straight into the window's frame buffer. Going through PsychoPy's `ImageStim` takes four times
+        as long, which is too slow to scroll a volume without a graphics card.
+        """
+        from pyglet import gl
+
+        gl.glUseProgram(0)
+        gl.glDisable(gl.GL_TEXTURE_2D)
+        gl.glPixelStorei(gl.GL_UNPACK_ALIGNMENT, 1)
+        gl.glPixelZoom(1, -1)  # OpenGL counts rows upwards.
+        for sprite in sprites:
+            pixels = np.ascontiguousarray(sprite.pixels, np.uint8)
+            is_grey = pixels.ndim == 2
+            (gl.glDisable if is_grey else gl.glEnable)(gl.GL_BLEND)
+            gl.glWindowPos2i(sprite.left, self.size[1] - sprite.top)
+            layout = gl.GL_LUMINANCE if is_grey else gl.GL_RGBA
+            gl.glDrawPixels(sprite.width, sprite.height, layout, gl.GL_UNSIGNED_BYTE, pixels.ctypes.data)
+        gl.glEnable(gl.GL_BLEND)
 
     def show(self, sprites: list[Sprite]) -> float:
         """Put sprites on the screen, and return the time at which they appeared."""
@@ -177,24 +167,22 @@ class View:
             events = self.poll()
         return events
 
-    def check_pixels(self, zooms: Iterable[int]) -> None:
-        """Draw all 256 grey levels in each corner, at odd sizes and each zoom, and read them back."""
+    def check_pixels(self) -> None:
+        """Draw all 256 grey levels in each corner, at an odd size, and read them back."""
         every_level = np.resize(np.arange(256, dtype=np.uint8), 15 * 19)
-        levels = np.random.default_rng(0).permutation(every_level).reshape(15, 19)
+        tile = Sprite(np.random.default_rng(0).permutation(every_level).reshape(15, 19))
         width, height = self.size
-        for zoom in zooms:
-            tile = Sprite.of(grey_picture(levels[: height // 2 // zoom, : width // 2 // zoom]), zoom)
-            sprites = [tile.moved(x, y) for x in (0, width - tile.width) for y in (0, height - tile.height)]
-            self.window.clearBuffer()
-            self.draw(sprites)
-            seen = self.window.getMovieFrame("back")
-            self.window.movieFrames.clear()
-            self.window.clearBuffer()
-            if seen.tobytes() != compose(sprites, self.size, self.surround).tobytes():
-                raise InputError(
-                    "This display changes or crops pixels, so the study won't run on it. Turn off display scaling and "
-                    "any anti-aliasing or dithering that the graphics driver forces, and try again."
-                )
+        sprites = [tile.moved(x, y) for x in (0, width - tile.width) for y in (0, height - tile.height)]
+        self.window.clearBuffer()
+        self.draw(sprites)
+        seen = self.window.getMovieFrame("back")
+        self.window.movieFrames.clear()
+        self.window.clearBuffer()
+        if seen.tobytes() != compose(sprites, self.size, (self.surround,) * 3).tobytes():
+            raise InputError(
+                "This display changes or crops pixels, so the study won't run on it. Turn off display scaling and "
+                "any anti-aliasing or dithering that the graphics driver forces, and try again."
+            )
 
     def measure_refresh(self) -> float | None:
         """Frames a second, or None where flips don't wait for the monitor."""
