@@ -4,24 +4,27 @@ from __future__ import annotations
 
 import base64
 import html
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 
-from readerlab.core.geometry import PLANE_AXES
+from readerlab.core.geometry import Geometry
 from readerlab.core.types import Array
+from readerlab.report.views import ImageViews, lesions_by_trial, points_to_cut_through
 from readerlab.stimuli.display import Window
 from readerlab.stimuli.model import ImageModel
 from readerlab.stimuli.sources import Source
 from readerlab.stimuli.spectra import radial_average
+from readerlab.study.cases import Cases
 
 _MOST_CONDITIONS = 12
-_TRIALS_SHOWN = 5
+_COLUMNS = 5
+_SPECTRUM_SHAPE = (32, 512, 512)
 _BLUE = "#0072B2"
 _ORANGE = "#D55E00"
 
@@ -60,13 +63,15 @@ class Preview:
 
 def draw_preview(sources: Mapping[str, Source], windows: Mapping[str, Window]) -> tuple[Figure, dict[str, float]]:
     """A few images of each condition beside its spectrum, and the fraction of pixels that its window clips."""
-    stride = math.ceil(len(sources) / _MOST_CONDITIONS)
-    names = list(sources)[::stride]
+    # Every nth condition could all be at one level of a factor, so the steps between them are uneven.
+    places = np.linspace(0, len(sources) - 1, min(len(sources), _MOST_CONDITIONS)).round().astype(int)
+    names = [list(sources)[place] for place in places]
     clipped = {}
     # A condition's name is plain text, even if it holds dollar signs.
     with rc_context({"text.parse_math": False, "font.size": 9, "axes.formatter.use_mathtext": False}):
-        figure = Figure(figsize=(12, 3.6 * len(names)), layout="constrained")
-        bands = figure.subfigures(len(names), 1, squeeze=False)[:, 0]
+        heights = [0.4 + 1.7 * len(_row_labels(sources[name])) for name in names]
+        figure = Figure(figsize=(12, sum(heights)), layout="constrained")
+        bands = figure.subfigures(len(names), 1, squeeze=False, height_ratios=heights)[:, 0]
         for name, band in zip(names, bands, strict=True):
             window = windows[name]
             images = sources[name].sample()
@@ -79,40 +84,53 @@ def draw_preview(sources: Mapping[str, Source], windows: Mapping[str, Window]) -
 
 
 def _draw_condition(band: SubFigure, source: Source, images: Array, window: Window) -> None:
-    grid = band.add_gridspec(2, _TRIALS_SHOWN + 1, width_ratios=[1] * _TRIALS_SHOWN + [2.4])
-    truth = source.truth("main")
-    positions = []
-    if set(PLANE_AXES) <= set(truth):
-        positions = list(zip(truth["x"][:_TRIALS_SHOWN], truth["y"][:_TRIALS_SHOWN], strict=True))
+    geometry = source.condition.geometry
+    cases = Cases(source.truth("main"), counted_lesions=source.counted_lesions("main"))
+    lesions = lesions_by_trial(cases.lesions, list(range(min(len(images), _COLUMNS))))
+    columns = [(trial, point) for trial in lesions for point in points_to_cut_through(lesions[trial], geometry)]
+    labels = _row_labels(source)
+    grid = band.add_gridspec(len(labels), _COLUMNS + 1, width_ratios=[1] * _COLUMNS + [2.4])
+    for column, (trial, point) in enumerate(columns[:_COLUMNS]):
+        pictures = list(images[trial, :2])
+        if source.condition.process:
+            pictures.append(source.unprocessed_images("main", trial, trial + 1)[0, 0])
+        for row, (label, picture) in enumerate(zip(labels, pictures, strict=True)):
+            views = ImageViews(band.add_subplot(grid[row, column]), picture, geometry, window, point)
+            if column == 0:
+                views.axes.set_ylabel(label)
+            if row == 0:
+                views.axes.set_title(f"case {trial + 1}", fontsize=8)
+                for lesion in lesions[trial]:
+                    views.ring(lesion)
+    _draw_spectrum(band.add_subplot(grid[:, -1]), source.synthesiser.model, images[:, 1])
 
-    for trial, alternatives in enumerate(images[:_TRIALS_SHOWN]):
-        for row, label in enumerate(("signal present", "signal absent")):
-            axes = band.add_subplot(grid[row, trial], xticks=[], yticks=[])
-            axes.imshow(window.grey(alternatives[row]), cmap="gray", vmin=0, vmax=255)
-            if trial == 0:
-                axes.set_ylabel(label)
-            if row == 0 and trial < len(positions):
-                _point_at(axes, *positions[trial])
-    _draw_spectrum(band.add_subplot(grid[:, -1]), source.synthesiser.model, images[:, 1].astype(float))
+
+def _row_labels(source: Source) -> list[str]:
+    labels = ["signal present", "signal absent"]
+    return [*labels, "present, unprocessed"] if source.condition.process else labels
 
 
-def _point_at(axes: Axes, x: float, y: float) -> None:
-    """Ticks on the four edges show where the signal is, without covering it."""
-    axes.set(xticks=[x], yticks=[y], xticklabels=[], yticklabels=[])
-    axes.tick_params(color=_ORANGE, width=2, length=5, top=True, right=True)
+def _middle(images: Array, geometry: Geometry) -> tuple[Array, Geometry]:
+    """As much of some large images as a spectrum needs, and its grid."""
+    shape = tuple(np.minimum(geometry.shape, _SPECTRUM_SHAPE[-geometry.ndim :]).tolist())
+    box = [slice((whole - part) // 2, (whole + part) // 2) for whole, part in zip(geometry.shape, shape, strict=True)]
+    return images[(..., *box)], geometry.resized(shape)
 
 
 def _draw_spectrum(axes: Axes, model: ImageModel, absent: Array) -> None:
     """The spectrum of the signal-absent images and, where it has a formula, the one intended."""
     axes.set(xlabel="cycles per pixel", ylabel="power, signal absent")
-    mean = absent.mean() if model.mean is None else model.mean
-    frequency, measured = radial_average(model.geometry.periodogram(absent - mean))
+    geometry = model.geometry
+    if model.mean is None and not model.covariance:
+        absent, geometry = _middle(absent, geometry)
+    mean = absent.mean(dtype=float) if model.mean is None else model.mean
+    frequency, measured = radial_average(geometry.periodogram(absent - mean), geometry)
     # Logarithmic axes have no place for zero frequency, or for images without noise.
     if not measured[1:].any():
         return
     axes.loglog(frequency[1:], measured[1:], "o", color=_BLUE, markersize=3, label=f"measured, {len(absent)} images")
     if model.covariance:
-        _, intended = radial_average(model.covariance.periodogram())
+        _, intended = radial_average(model.covariance.periodogram(), geometry)
         axes.loglog(frequency[1:], intended[1:], color=_ORANGE, label="intended")
     # At least a factor of ten is shown, so that white noise looks flat.
     lowest = min(measured[1:].min(), measured.max() / 10) / 2

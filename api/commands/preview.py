@@ -8,16 +8,18 @@ from readerlab.core.plugins import Plugins, takes_plugins
 from readerlab.core.types import PathLike
 from readerlab.protocols.loading import ProtocolLike
 from readerlab.report.preview import Preview, draw_preview
+from readerlab.stimuli.completion import complete_protocol
 from readerlab.stimuli.display import choose_windows
 from readerlab.stimuli.precision import check_precision
-from readerlab.stimuli.sources import complete_protocol, open_sources
+from readerlab.stimuli.sources import sources_of
 
 
 @takes_plugins
 def preview(protocol: ProtocolLike, out: PathLike = "preview.png", *, plugins: Plugins | None = None) -> Preview:
     """Draw each condition's first images, beside its measured and its intended spectrum.
 
-    The images and their display windows are those that `stimuli` would give the study.
+    The images and their display windows are those that `stimuli` would give the study. A volume is shown as
+    orthogonal views through each signal, and a processed image is also shown as it was before.
 
     Parameters
     ----------
@@ -41,7 +43,7 @@ def preview(protocol: ProtocolLike, out: PathLike = "preview.png", *, plugins: P
     """
     protocol = complete_protocol(protocol)
     path = claim_plot(out, inputs=[protocol.folder / name for name in protocol.files])
-    _, sources = open_sources(protocol.with_contrasts(solved_contrasts(protocol)))
+    sources = sources_of(protocol.with_contrasts(solved_contrasts(protocol)))
     for source in sources.values():
         check_precision(source.synthesiser.model, source.images("main", 0, 1))
     figure, clipped = draw_preview(sources, choose_windows(sources))

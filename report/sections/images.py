@@ -9,25 +9,21 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import Circle
 
 from readerlab.analysis.measures.catalogue import MEASURES
 from readerlab.analysis.measures.outcomes import Unavailable
+from readerlab.core.geometry import AXES
 from readerlab.core.text import counted
-from readerlab.core.types import Array
 from readerlab.report.contents import ReportContents
 from readerlab.report.parts import Part, ReportFigure
 from readerlab.report.plotting import WIDTH, even_sample, sample_caption
 from readerlab.report.section import section
+from readerlab.report.views import VOLUME_LAYOUT, ImageViews, lesions_by_trial, points_to_cut_through
 from readerlab.report.wording import more_is_better
 from readerlab.study.folder import Study
 
 _COLUMNS = 6
-_MOST_PIXELS = 1024
-"""Along a side of a picture. Larger images are thinned."""
-_SIGNAL_COLOUR = "#009E73"
 _MARK_COLOUR = "#E69F00"
 
 
@@ -37,6 +33,13 @@ class _PicturedTrial:
     index: int
     """From 0. Its case number is one more."""
     remark: str = ""
+
+
+@dataclass(frozen=True)
+class _Pair:
+    trial: _PicturedTrial
+    present: ImageViews
+    absent: ImageViews
 
 
 @section("Images", position=10)
@@ -49,15 +52,23 @@ def examples(contents: ReportContents) -> Iterator[Part]:
     each = max(1, _COLUMNS // len(conditions))
     trials: list[_PicturedTrial] = []
     for condition in conditions:
-        trials.extend(_PicturedTrial(condition, index) for index in range(min(each, study.trials(condition))))
-    figure, panels = _draw_pairs(study, trials)
+        trials.extend(_PicturedTrial(condition, index) for index in _first_trials(study, condition, each))
+    if not trials:
+        return
+    figure, pairs = _draw_pairs(study, trials)
     yield ReportFigure(
         "examples",
         figure,
         "The first cases, through the study's display window.",
-        _ring_caption(panels),
+        _how_to_read(study, pairs),
         sample_caption(len(conditions), len(study.conditions), "conditions"),
     )
+
+
+def _first_trials(study: Study, condition: str, count: int) -> list[int]:
+    """The first trials that have a signal and are not excluded."""
+    shown = study.kept(condition).all(axis=1) & (study.truth(condition).get("count", 1) > 0)
+    return np.flatnonzero(shown)[:count].tolist()
 
 
 @section("Reader checks", position=102)
@@ -79,16 +90,17 @@ def costliest_trials(contents: ReportContents) -> Iterator[Part]:
     for rows in answers:
         remark = f": {(rows['correct'] == 0).sum()} of {len(rows)} wrong"
         trials.append(_PicturedTrial(rows["condition"].iloc[0], int(rows["case"].iloc[0]) - 1, remark))
-    figure, panels = _draw_pairs(study, trials)
-    caption = ["The cases that cost readers most, in any condition.", _ring_caption(panels)]
+    figure, pairs = _draw_pairs(study, trials)
+    caption = ["The cases that cost readers most, in any condition.", _how_to_read(study, pairs)]
     tied = int((costs == worst.iloc[len(answers) - 1]).sum() - (worst == worst.iloc[len(answers) - 1]).sum())
     if tied:
         caption.insert(1, f"Not shown: {counted(tied, 'other case')} that cost as much as the last of these.")
     if {"x", "y"} <= set(study.protocol.task.estimate):
         caption.append("Crosses are readers' marks.")
-        for (present, absent), rows in zip(panels, answers, strict=True):
-            _draw_marks(present, rows.reindex(columns=["present_x", "present_y"]))
-            _draw_marks(absent, rows.reindex(columns=["absent_x", "absent_y"]))
+        for pair in pairs:
+            rows = answers[trials.index(pair.trial)]
+            _draw_marks(pair.present, rows, "present_")
+            _draw_marks(pair.absent, rows, "absent_")
     yield ReportFigure("costliest", figure, *caption)
 
 
@@ -104,56 +116,59 @@ def _trial_costs(contents: ReportContents) -> pd.Series:
     return pd.Series(costs, rows.index)
 
 
-def _draw_pairs(study: Study, trials: list[_PicturedTrial]) -> tuple[Figure, list[tuple[Axes, Axes]]]:
-    """Each trial's signal-present image above its signal-absent one."""
-    columns = min(len(trials), _COLUMNS)
-    bands = math.ceil(len(trials) / _COLUMNS)
-    inches = min(WIDTH / columns, 2.2)
-    figure = Figure(figsize=(inches * columns + 0.2, bands * (2 * inches + 0.25)), layout="constrained")
-    grid = figure.add_gridspec(2 * bands, columns)
-    panels = []
-    for number, trial in enumerate(trials):
-        band, column = divmod(number, columns)
-        present, absent = [figure.add_subplot(grid[2 * band + side, column]) for side in (0, 1)]
+def _draw_pairs(study: Study, trials: list[_PicturedTrial]) -> tuple[Figure, list[_Pair]]:
+    """Each trial's signal-present image above its signal-absent one. A volume has a column for each of its lesions."""
+    columns = []
+    for trial in trials:
+        lesions = lesions_by_trial(study.lesions(trial.condition), [trial.index])[trial.index]
+        points = points_to_cut_through(lesions, study.protocol.conditions[trial.condition].geometry)
+        columns += [(trial, lesions, point) for point in points[:_COLUMNS]]
+    across = min(len(columns), _COLUMNS)
+    bands = math.ceil(len(columns) / _COLUMNS)
+    inches = min(WIDTH / across, 2.2)
+    figure = Figure(figsize=(inches * across + 0.2, bands * (2 * inches + 0.25)), layout="constrained")
+    grid = figure.add_gridspec(2 * bands, across)
+    pairs = []
+    for number, (trial, lesions, point) in enumerate(columns):
+        band, column = divmod(number, across)
         images = study.images(trial.condition, trial.index, trial.index + 1)[0]
-        greys = study.window(trial.condition).grey(images)
-        _draw_image(present, greys[0])
-        _draw_image(absent, greys[1])
+        geometry, window = study.protocol.conditions[trial.condition].geometry, study.window(trial.condition)
+        present, absent = [
+            ImageViews(figure.add_subplot(grid[2 * band + side, column]), images[side], geometry, window, point)
+            for side in (0, 1)
+        ]
         if column == 0:
-            present.set_ylabel("signal present")
-            absent.set_ylabel("signal absent")
-        title = f"case {trial.index + 1}{trial.remark}"
-        if len(study.conditions) > 1:
-            title = f"{trial.condition}, {title}"
-        present.set_title(textwrap.fill(title, 24), fontsize=8)
-        truth = {name: values[trial.index] for name, values in study.truth(trial.condition).items()}
-        _draw_ring(present, truth, max(greys[0].shape))
-        panels.append((present, absent))
-    return figure, panels
+            present.axes.set_ylabel("signal present")
+            absent.axes.set_ylabel("signal absent")
+        present.axes.set_title(textwrap.fill(_title(study, trial), 24), fontsize=8)
+        for lesion in lesions:
+            present.ring(lesion)
+        pairs.append(_Pair(trial, present, absent))
+    return figure, pairs
 
 
-def _draw_image(axes: Axes, grey: Array) -> None:
-    rows, columns = grey.shape
-    step = math.ceil(max(rows, columns) / _MOST_PIXELS)
-    axes.imshow(grey[::step, ::step], cmap="gray", vmin=0, vmax=255, extent=(-0.5, columns - 0.5, rows - 0.5, -0.5))
-    axes.set(xticks=[], yticks=[], frame_on=False)
+def _title(study: Study, trial: _PicturedTrial) -> str:
+    title = f"case {trial.index + 1}{trial.remark}"
+    return f"{trial.condition}, {title}" if len(study.conditions) > 1 else title
 
 
-def _draw_ring(axes: Axes, truth: dict[str, float], side: int) -> None:
-    """Just outside the signal, so as not to hide it."""
-    centre = (truth.get("x", np.nan), truth.get("y", np.nan))
-    if np.isnan(centre).any():
-        return
-    margin = side / 20
-    radius = 2 * truth["sigma"] if "sigma" in truth else truth.get("radius", margin)
-    axes.add_patch(Circle(centre, np.nan_to_num(radius) + margin, fill=False, color=_SIGNAL_COLOUR, linewidth=1.2))
+def _how_to_read(study: Study, pairs: list[_Pair]) -> str:
+    conditions = [study.protocol.conditions[pair.trial.condition] for pair in pairs]
+    rings = [ring for pair in pairs for ring in pair.present.axes.patches]
+    sentences = []
+    if any(condition.process for condition in conditions):
+        sentences.append("Processed images are shown after their processing, as readers saw them.")
+    if any(condition.geometry.has_depth for condition in conditions):
+        sentences.append(VOLUME_LAYOUT)
+    if rings:
+        signals = "each signal" if study.protocol.task.has_free_marks else "the signal"
+        sentences.append(f"A ring, which readers did not see, marks {signals}.")
+    if any(ring.get_linestyle() == ":" for ring in rings):
+        sentences.append("A dotted ring is one that lies off the plane shown.")
+    return " ".join(sentences)
 
 
-def _ring_caption(panels: list[tuple[Axes, Axes]]) -> str:
-    has_rings = any(present.patches for present, _ in panels)
-    return "A ring, which readers did not see, marks the signal." if has_rings else ""
-
-
-def _draw_marks(axes: Axes, marks: pd.DataFrame) -> None:
-    x, y = marks.to_numpy(float).T
-    axes.plot(x, y, "+", color=_MARK_COLOUR, markersize=6, scalex=False, scaley=False)
+def _draw_marks(views: ImageViews, rows: pd.DataFrame, prefix: str) -> None:
+    marks = rows.reindex(columns=[prefix + axis for axis in AXES]).set_axis(AXES, axis=1)
+    for mark in marks.astype(float).to_dict("records"):
+        views.cross(mark, _MARK_COLOUR)
