@@ -88,9 +88,10 @@ def _draw_condition(band: SubFigure, source: Source, images: Array, window: Wind
     cases = Cases(source.truth("main"), counted_lesions=source.counted_lesions("main"))
     lesions = lesions_by_trial(cases.lesions, list(range(min(len(images), _COLUMNS))))
     columns = [(trial, point) for trial in lesions for point in points_to_cut_through(lesions[trial], geometry)]
+    columns = columns[:_COLUMNS]
     labels = _row_labels(source)
-    grid = band.add_gridspec(len(labels), _COLUMNS + 1, width_ratios=[1] * _COLUMNS + [2.4])
-    for column, (trial, point) in enumerate(columns[:_COLUMNS]):
+    grid = band.add_gridspec(len(labels), len(columns) + 1, width_ratios=[1] * len(columns) + [2.4])
+    for column, (trial, point) in enumerate(columns):
         pictures = list(images[trial, :2])
         if source.condition.process:
             pictures.append(source.unprocessed_images("main", trial, trial + 1)[0, 0])

@@ -21,7 +21,10 @@ def read(path: Path, array_name: str, ndim: int) -> Scan:
     shapes = array_shapes(path)
     name = choose_array(shapes, array_name, path)
     if not is_exported_class(shapes, name):
-        return with_patients(Scan(path, _frames(shapes[name], path, name, ndim), name), shapes, load_array)
+        scan = Scan(path, _frames(shapes[name], path, name, ndim), name)
+        if ndim == 3 and shapes.get("spacing_mm") == (3,):
+            scan.spacing_mm = tuple(load_array(path, "spacing_mm").astype(float).tolist())
+        return with_patients(scan, shapes, load_array)
     group = name.rpartition("/")[0]
     with np.load(path, allow_pickle=False) as archive:
         if ndim == 3 and len(shapes[name]) > 3:
