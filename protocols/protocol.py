@@ -138,7 +138,7 @@ class Protocol:
     def task(self) -> Task:
         """The task, which conditions share in all but its number of trials."""
         _, first = self.condition(None)
-        return first.task
+        return first.task.on_axes(first.geometry.axes)
 
     @property
     def costs(self) -> CostMatrix:

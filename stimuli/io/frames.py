@@ -114,7 +114,7 @@ class Frames:
         if self.manifest:
             rows = _rows_of(self.manifest, settings.condition, written_name(protocol, name))
             self.rows = self._usable(self.manifest, rows_with_levels(rows, settings.select, self.manifest.path))
-            if condition.images and getattr(condition.task, "has_free_marks", False):
+            if condition.images and condition.task.has_free_marks:
                 self.rows = with_lesions_gathered(self.rows, condition.geometry, self.manifest.path)
         else:
             strays = [name for name in settings.select if name not in factors_in(named_patterns(settings))]

@@ -84,7 +84,7 @@ def read_manifest(path: Path, settings: Cutting, factors: Sequence[str], task: T
     sheet, unused, spare = _sort_columns(written, columns, headers, factor_headers.values())
     frame_column = "slice" if "slice" in sheet and "frame" not in sheet else "frame"
     files = _names(sheet, "file")
-    present = _truth(sheet, getattr(task, "has_free_marks", False) and settings.ready_made)
+    present = _truth(sheet, task.has_free_marks and settings.ready_made)
     conditions = _names(sheet, "condition")
     patients = _names(sheet, "patient")
     _check_patients(sheet)
@@ -115,7 +115,7 @@ def read_manifest(path: Path, settings: Cutting, factors: Sequence[str], task: T
             )
         )
     used = pd.DataFrame({"file": files, "truth": present, "condition": all_conditions}, sheet.frame.index)
-    if getattr(task, "has_free_marks", False):
+    if task.has_free_marks:
         spare = spare[[header for header in spare if not _describes_lesions(spare[header], files, frames)]]
     spare_columns = SpareColumns(sheet.source, spare, used)
     guessed_patients = None if "patient" in columns.mapped else headers.get("patient")
@@ -127,7 +127,7 @@ def _parameters(task: Task, ndim: int) -> list[str]:
     names = [*PARAMETERS, *task.estimate]
     if ndim == 3:
         names += DEPTH_PARAMETERS
-    if getattr(task, "has_free_marks", False):
+    if task.has_free_marks:
         names.append("weight")
     return [name for name in dict.fromkeys(names) if name != "z"]
 
