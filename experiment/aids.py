@@ -10,7 +10,7 @@ import numpy as np
 from readerlab.core.types import Array, Range
 from readerlab.experiment.checks import possible_places
 from readerlab.protocols.condition import Condition
-from readerlab.protocols.display import CT_PRESETS, TOOLS, Tool
+from readerlab.protocols.display import CT_PRESETS, TOOLS, Tool, is_whole_image
 from readerlab.protocols.questions import outline_factor
 from readerlab.protocols.signals import ABSENT_PREFIX, Signal
 from readerlab.stimuli.display import Window
@@ -25,8 +25,6 @@ _FAINTEST = 8
 """A signal that peaks at fewer grey levels than this has too few to show its shape."""
 _EASILY_SEEN = 30
 """The peak, in grey levels, of a signal whose real contrast is unknown."""
-_LARGEST_PATCH = 384
-"""An image with a longer side than this is taken for a whole clinical image, rather than a cut from one."""
 SHAPE_ONLY = "the signal's shape,\nnot its contrast"
 
 
@@ -70,6 +68,8 @@ class Aids:
     """By what its parameters' names start with: nothing for the signal, and `phi_` for the absent class's."""
     places: list[dict[str, float]]
     """Where the signal can be, if there are few such places."""
+    absent_places: list[dict[str, float]]
+    """Likewise for the absent class's."""
     tools: list[Tool]
     fit: bool
     presets: dict[str, Range]
@@ -88,6 +88,7 @@ def aids_of(study: Study, name: str) -> Aids:
     return Aids(
         signals={prefix: _typical(study, name, signal) for prefix, signal in signals.items() if signal},
         places=possible_places(condition, study.truth(name)),
+        absent_places=possible_places(condition, study.truth(name), ABSENT_PREFIX),
         tools=tools,
         fit=fit,
         presets=_presets(study, name, tools),
@@ -105,7 +106,7 @@ def _tools(study: Study, name: str) -> list[Tool]:
 
 
 def _is_large(condition: Condition) -> bool:
-    return not condition.display.zoom and max(condition.geometry.plane.shape) > _LARGEST_PATCH
+    return not condition.display.zoom and is_whole_image(condition.geometry.shape)
 
 
 def _presets(study: Study, name: str, tools: list[Tool]) -> dict[str, Range]:

@@ -39,7 +39,7 @@ def arrange(protocol: Protocol, sources: Mapping[str, ConditionPictures]) -> dic
             questions=_all_questions(source),
             reference_width=signal_width if procedure.reference else 0,
             sample_width=signal_width if asks_contrast else 0,
-            cues=aids.places if procedure.cues else [],
+            cues=aids.places + aids.absent_places if procedure.cues else [],
         )
     return arrangements
 

@@ -98,16 +98,19 @@ def check_aids(procedure: Procedure, condition: Condition, truth: Values) -> Non
         )
 
 
-def possible_places(condition: Condition, truth: Values) -> list[dict[str, float]]:
-    """Where the signal can be. It is empty unless the places are few, and so tell nothing about any one trial."""
+def possible_places(condition: Condition, truth: Values, prefix: str = "") -> list[dict[str, float]]:
+    """Where the signal can be. It is empty unless the places are few, and so tell nothing about any one trial.
+
+    The prefix `phi_` asks this of the absent class's signal.
+    """
     axes = condition.geometry.axes
     along_axes: list[Collection[float]] = []
     for axis in axes:
         if condition.images:
-            values = np.unique(truth.get(axis, [])).tolist()
+            values = np.unique(truth.get(prefix + axis, [])).tolist()
             along_axes.append(values if len(values) == 1 else [])
         else:
-            prior = condition.priors().get(axis)
+            prior = condition.priors().get(prefix + axis)
             along_axes.append(prior.values if isinstance(prior, Choice) else [])
     return [dict(zip(axes, place, strict=True)) for place in itertools.product(*along_axes)]
 

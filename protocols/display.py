@@ -5,11 +5,18 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from readerlab.core.errors import InputError, unknown
+from readerlab.core.geometry import Shape
 from readerlab.protocols.section import DataFile, Positive, Section, about, spelled
 
 Tool = Literal["window", "zoom", "pan"]
 TOOLS: tuple[Tool, ...] = ("window", "zoom", "pan")
 _MOST_PRESETS = 8
+_LARGEST_REGION = 192
+
+
+def is_whole_image(shape: Shape) -> bool:
+    """Whether an image from a file is large enough to be a whole clinical one, rather than a region cut from one."""
+    return max(shape[-2:]) > _LARGEST_REGION
 
 
 class WindowPreset(Section):
@@ -46,19 +53,23 @@ def _spelled_tools(tools: Any) -> Any:
 class Display(Section):
     """How pixel values become light. Conditions in the same units share their automatic window's width."""
 
-    window: Positive | None = about("Width of the values shown. Default: from a sample of the images.", None)
-    level: float | None = about("Value shown as mid-grey. Default: from the same sample.", None)
+    window: Positive | None = about(
+        "Width of the values shown. Default: from a sample of the images. Whole images that readers may window "
+        "start with their DICOM files' own, or for CT with that for soft tissue.",
+        None,
+    )
+    level: float | None = about("Value shown as mid-grey. Default: likewise.", None)
     zoom: int | None = about(
         "Screen pixels per image pixel. Default: the most within 384 pixels, up to 8.", None, ge=1, le=64
     )
     fit: bool | None = about(
         "Start with images as large as the screen allows, in place of `zoom`. "
-        "Default: if readers may zoom, and images have a side of over 384 pixels.",
+        "Default: if readers may zoom, and images have a side of over 192 pixels.",
         None,
     )
     tools: Annotated[tuple[Tool, ...] | None, BeforeValidator(_spelled_tools)] = about(
         "What readers may change. Default: nothing, but for untimed images from files `window`, and all three if they "
-        "have a side of over 384 pixels and no stated `zoom`.",
+        "have a side of over 192 pixels and no stated `zoom`.",
         None,
     )
     presets: tuple[Annotated[WindowPreset, BeforeValidator(_named_preset)], ...] | None = about(

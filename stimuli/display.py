@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from readerlab.core.types import Array
-from readerlab.protocols.display import Display
+from readerlab.core.types import Array, Range
+from readerlab.protocols.display import CT_PRESETS, Display, is_whole_image
 
 if TYPE_CHECKING:  # Opening a study needs `Window`, but nothing that makes or reads images.
+    from readerlab.stimuli.io.findings import Findings
     from readerlab.stimuli.sources import Source
 
 _WHITE = 255
@@ -95,13 +96,13 @@ def choose_windows(sources: Mapping[str, Source]) -> dict[str, Window]:
     Where their backgrounds lie at quite different levels they share only its width, and each is centred on its own.
     A stated `display.window` or `display.level` stands.
     """
-    windows = {}
+    windows = _clinical_windows(sources)
     spans = {}
     for name, source in sources.items():
         display = source.condition.display
         if display.window is not None and display.level is not None:
             windows[name] = Window.centred(display.level, display.window)
-        else:
+        elif name not in windows:
             spans[name] = _span(source.sample(), source.sample_padding())
     for names in _in_the_same_units(sources, spans):
         windows |= _shared_windows({name: sources[name] for name in names}, spans)
@@ -126,6 +127,34 @@ def describe_windows(sources: Mapping[str, Source], windows: Mapping[str, Window
                 "To show it with more, give that condition its own display.window."
             ]
     return []
+
+
+def _clinical_windows(sources: Mapping[str, Source]) -> dict[str, Window]:
+    """Where whole images start if readers may window them. A window over all of a CT's values would show no tissue."""
+    groups: dict[tuple[str | None, str], dict[str, Findings]] = defaultdict(dict)
+    for name, source in sources.items():
+        display, pool = source.condition.display, source.pool
+        is_open = (
+            display.window is None and display.level is None and (display.tools is None or "window" in display.tools)
+        )
+        if pool and is_open and is_whole_image(source.condition.geometry.shape) and _keeps_its_values(source):
+            units = pool.findings.common_units
+            groups[units, "" if units else name][name] = pool.findings
+    windows: dict[str, Window] = {}
+    for (units, _), findings in groups.items():
+        own: Counter[Range] = sum((found.windows for found in findings.values()), Counter())
+        if own:
+            windows |= dict.fromkeys(findings, Window(*own.most_common(1)[0][0]))
+        elif units == "HU":
+            windows |= dict.fromkeys(findings, Window.centred(CT_PRESETS[0].level, CT_PRESETS[0].window))
+    return windows
+
+
+def _keeps_its_values(source: Source) -> bool:
+    from readerlab.stimuli.io.frames import file_settings  # Opening a study needn't load the file readers.
+
+    files = file_settings(source.condition)
+    return files is not None and not files.subtract_mean
 
 
 def _span(sample: Array, padding: Array | None) -> Window:
