@@ -12,12 +12,15 @@ from readerlab.protocols import (
     condition,
     costs,
     display,
+    extra_questions,
     fitting,
     imports,
     noise,
     observers,
     procedure,
+    processing,
     protocol,
+    questions,
     signals,
     spectra,
     tasks,
@@ -30,9 +33,9 @@ INTRODUCTION = """# Protocol reference
 A protocol is a TOML file. `readerlab new` lists ready-made ones to start from. Keys and keywords take any letter
 case, and an unknown key is an error. This page is generated from the schema by `scripts/protocol_reference.py`.
 
-x is the column and y the row, from the centre of the top-left pixel. Lengths are in pixels, or with `image.pixel_mm`
-can be written as `"1.5 mm"`. Estimates, costs and results are always in pixels. File names start at the protocol's
-own folder.
+x is the column, y the row and z the slice, from the centre of the first pixel. Lengths are in pixel widths, or with
+`image.pixel_mm` can be written as `"1.5 mm"`. Estimates and costs are always in pixels. File names start at the
+protocol's own folder.
 
 ## Priors
 
@@ -46,11 +49,11 @@ Any parameter of a signal takes one of these.
 | `{ normal = [4, 1] }` | Mean and SD. Add `limits = [a, b]` to cut it. Sizes are cut at 0, and positions at the edges |
 | `{ choice = [2, 4, 8] }` | One of these. Add `weights = [2, 1, 1]` to favour some |
 
-## Conditions and sweeps
+## Conditions, factors and sweeps
 
 A condition lists what it changes: any key of `image`, `background`, `noise`, `signal`, `absent_signal`, `images`,
-`difficulty`, `display` or `observers`, and `task.trials`. A sweep makes a condition for every combination of values,
-within each named condition. Without either, there is one condition, named `default`. In a noise mixture, a
+`process`, `difficulty`, `display` or `observers`, and `task.trials`. A sweep makes a condition for every combination
+of values, within each named condition. Without either, there is one condition, named `default`. In a noise mixture, a
 change goes to the one part of its kind; a list replaces the whole mixture.
 
 ```toml
@@ -61,6 +64,20 @@ noise.sigma = 28.3
 
 [sweep]
 image.blur = [0, 1, 2]
+```
+
+A factor is a label, such as a dose, by which conditions are [compared](algorithms.md). Swept keys are factors. A
+condition can state its own, as `factors = { recon = "fbp", dose = 25 }`. Or each factor can list its levels with what
+they change, which makes a condition for every combination.
+
+```toml
+[factors.dose]
+100 = { noise.sigma = 10 }
+25 = { noise.sigma = 20 }
+
+[factors.filter]
+none = {}
+median.process = [{ kind = "median", size = 3 }]
 ```
 
 ## Cost expressions
@@ -78,13 +95,17 @@ TABLES: dict[str, type[Section]] = {
     "Spectra": spectra.Spectrum,
     "`[signal]` and `[absent_signal]`": signals.Signal,
     "`[images]`": imports.ImportedImages,
+    "`process`": processing.Processing,
     "`[difficulty]`": observers.Difficulty,
     "`[task]`": tasks.Task,
+    "`[task.labels.PARAMETER]`": questions.Label,
+    "`[task.questions.NAME]`": extra_questions.ExtraQuestion,
     "`[costs]`": costs.Costs,
     "`[procedure]`": procedure.Procedure,
     "`[procedure.practice]`": procedure.Practice,
     "`[procedure.adaptive]`": procedure.Adaptive,
     "`[display]`": display.Display,
+    "`[display.presets.NAME]`": display.WindowPreset,
     "`[observers.NAME]`": observers.ObserverSettings,
     "`[simulation]`": fitting.Simulation,
     "`[fit]`": fitting.Fitting,

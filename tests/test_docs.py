@@ -34,7 +34,7 @@ def test_a_page_can_be_followed(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text, names = page.read_text("utf-8"), {}
     for language, block in re.findall(r"^```(\w+)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
-        if named := re.match(r"# (\S+\.(toml|csv))\n", block):
+        if named := re.match(r"# (\S+\.(toml|csv|py))\n", block):
             (tmp_path / named[1]).write_text(block)
         elif language == "toml":
             table = tomllib.loads(block)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from readerlab.analysis.dataset import Dataset
 from readerlab.analysis.factors.design import FactorDesign
 from readerlab.analysis.factors.dose_saved import DoseSaved
+from readerlab.analysis.factors.roles import dose_factor, factors_that_may_save_dose
 from readerlab.analysis.factors.series import all_series
 from readerlab.analysis.inference.comparisons import ALL_PAIRS_UP_TO, ConditionPair
 from readerlab.analysis.results import Row
@@ -56,6 +57,24 @@ def compare_factors(
         raise InputError(" ".join(saved.notes) or lacking)
     notes = design.confounding_notes([compare, along]) + saved.notes
     return FactorRequest(pairs, [ratio.row for ratio in saved.ratios], notes)
+
+
+def doses_saved(
+    dataset: Dataset, compare: str | None, along: str | None, reference: str | None, method: str
+) -> list[DoseSaved]:
+    """For the factors named or, where they aren't, for any that may save a factor named `dose`."""
+    design = factor_design(dataset)
+    dose = dose_factor(design) if along is None else design.factor_named(along)
+    if dose is None:
+        return []
+    if compare is None:
+        factors, reference = factors_that_may_save_dose(design, dose), None
+    else:
+        factors = [design.factor_named(compare)]
+    if along is None and factors == [dose]:
+        return []
+    series = all_series(dataset, method)
+    return [DoseSaved(design, series, factor, dose, reference) for factor in factors]
 
 
 def _default_pairs(design: FactorDesign) -> list[ConditionPair] | None:

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
 
 from readerlab.analysis.dataset import Dataset
+from readerlab.analysis.factors.dose_saved import DoseSaved
+from readerlab.analysis.factors.request import doses_saved
 from readerlab.analysis.inference.methods import checked_method
+from readerlab.analysis.results import Results
 from readerlab.analysis.scoring import score_dataset
 from readerlab.analysis.table import Table
 from readerlab.api.commands.fit import fit, fit_table
@@ -44,6 +48,9 @@ def report(
     protocol: ProtocolLike | None = None,
     columns: Mapping[str, str] | None = None,
     method: str = "jackknife",
+    compare: str | None = None,
+    along: str | None = None,
+    reference: str | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     plugins: Plugins | None = None,
@@ -70,6 +77,8 @@ def report(
         the columns of `trials`.
     method : {"jackknife", "delong", "ustat"}
         How the variance over cases is estimated, as in `score`.
+    compare, along, reference : str, optional
+        As in `score`. Without them, where a factor is named "dose", the dose saved by each other factor is shown.
     workers : int, optional
         The number of local processes that run observers. The default is one for each core.
     scheduler : str, optional
@@ -97,7 +106,7 @@ def report(
     >>> sorted(path.name for path in page.with_suffix("").glob("*.csv"))
     ['scores.csv']
     """
-    method = checked_method(method)
+    comparing = _Comparing(checked_method(method), compare, along, reference)
     study = named_study(source, protocol)
     if out:
         _refuse_page_of_another_study(Path(out), study)
@@ -108,14 +117,34 @@ def report(
             raise InputError(f"{study.path} can't be written to. Name a page somewhere else with --out.")
         inputs = input_paths(study if trials is None else trials, protocol)
         destination = ReportDestination.claim(out or study.path / _PAGE, inputs)
-        contents = _study_contents(study, trials, columns, method, Workers(workers, scheduler))
+        contents = _study_contents(study, trials, columns, comparing, Workers(workers, scheduler))
     else:
         if trials is not None:
             raise InputError("--trials holds responses to a study's images, so the first argument must be that study.")
         destination = ReportDestination.claim(out or _PAGE, input_paths(source, protocol))
-        contents = _table_contents(source, protocol, columns, method)
+        contents = _table_contents(source, protocol, columns, comparing)
+    contents.dose_saved = comparing.dose_saved(contents)
     write_report(contents, destination)
     return destination.page
+
+
+@dataclass(frozen=True)
+class _Comparing:
+    """The options that say how conditions are compared."""
+
+    method: str
+    compare: str | None
+    along: str | None
+    reference: str | None
+
+    def scores(self, dataset: Dataset) -> Results:
+        return score_dataset(dataset, method=self.method, reference=self.reference)
+
+    def dose_saved(self, contents: ReportContents) -> list[DoseSaved]:
+        """Apart from the scores, so that a ratio which can't be found stops nothing."""
+        if not contents.cells:
+            return []
+        return doses_saved(contents.dataset, self.compare, self.along, self.reference, self.method)
 
 
 def _refuse_page_of_another_study(out: Path, study: Study | None) -> None:
@@ -125,13 +154,10 @@ def _refuse_page_of_another_study(out: Path, study: Study | None) -> None:
 
 
 def _table_contents(
-    source: Source, protocol: ProtocolLike | None, columns: Mapping[str, str] | None, method: str
+    source: Source, protocol: ProtocolLike | None, columns: Mapping[str, str] | None, comparing: _Comparing
 ) -> ReportContents:
     dataset = load_dataset(source, protocol, columns)
-    if dataset.table.shape == "counts":
-        scores = score_thresholds(dataset, None)
-    else:
-        scores = score_dataset(dataset, method=method)
+    scores = score_thresholds(dataset, None) if dataset.table.holds_totals else comparing.scores(dataset)
     try:
         fits = fit_table(dataset.table)
     except InputError:  # Most tables have neither repeats nor features.
@@ -142,15 +168,15 @@ def _table_contents(
 
 
 def _study_contents(
-    study: Study, trials: TableLike | None, columns: Mapping[str, str] | None, method: str, workers: Workers
+    study: Study, trials: TableLike | None, columns: Mapping[str, str] | None, comparing: _Comparing, workers: Workers
 ) -> ReportContents:
     if trials is not None and not study.protocol.task.asks_choice:
         raise InputError("--trials takes forced choices, and this study has none. Report a table of ratings by itself.")
     # A faulty table is refused before the observers' slow work.
-    table = None if trials is None else table_on_study(study, trials, columns)
+    table = None if trials is None else table_on_study(study, trials, columns=columns)
     run_observers(study, workers)
     dataset = _dataset(study, table)
-    scores = score_dataset(dataset, method=method)
+    scores = comparing.scores(dataset)
 
     common = study.protocol.common
     reader_files = readers_of(study) if table is None else {}
@@ -172,7 +198,7 @@ def _dataset(study: Study, table: Table | None) -> Dataset:
     """The study's observers, with its own readers or those of a table. A table of scores has no trials to add."""
     if table is None:
         return study_dataset(study)
-    if table.shape != "counts":
+    if not table.holds_totals:
         return study_dataset(study, responses=_with_truth(study, table))
     if not any(condition.observers for condition in study.protocol.conditions.values()):
         raise InputError(
@@ -184,7 +210,7 @@ def _dataset(study: Study, table: Table | None) -> Dataset:
 
 def _pairs_in_doubt(study: Study, table: Table) -> bool:
     """Whether only a good fit could show that the table's cases are the study's, as every comparison assumes."""
-    if table.shape == "counts":
+    if table.holds_totals:
         return False
     return has_random_pairs(study, table.frame["condition"].unique()) and not is_from_study(study, table.frame)
 
@@ -209,4 +235,4 @@ def _with_truth(study: Study, table: Table) -> Table:
     for condition, rows in frame.groupby("condition", observed=True, sort=False):
         cases = rows["case"].astype(int).to_numpy() - 1
         parts.append(rows.assign(**case_columns(study, str(condition), cases)))
-    return Table(pd.concat(parts), table.notes, blanks=table.blanks)
+    return replace(table, frame=pd.concat(parts))

@@ -18,6 +18,13 @@ def report(
     ] = None,
     protocol: OtherProtocol = None,
     method: Method = "jackknife",
+    compare: Annotated[str | None, typer.Option(metavar="FACTOR", help="Compare this factor's levels.")] = None,
+    along: Annotated[
+        str | None, typer.Option(metavar="FACTOR", help="Show how much of this factor is saved. Default: dose.")
+    ] = None,
+    reference: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Compare with this condition or, with --compare, this level.")
+    ] = None,
     columns: Columns = None,
     workers: WorkerCount = None,
     scheduler: Scheduler = None,
@@ -30,6 +37,9 @@ def report(
         protocol=protocol,
         columns=column_mapping(columns),
         method=method,
+        compare=compare,
+        along=along,
+        reference=reference,
         workers=workers,
         scheduler=scheduler,
     )

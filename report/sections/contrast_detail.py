@@ -9,8 +9,8 @@ import pandas as pd
 
 from readerlab.analysis.factors.contrast_detail import CRITERION, threshold_contrast
 from readerlab.analysis.factors.design import Setting
+from readerlab.analysis.factors.roles import contrast_factor, size_factor
 from readerlab.analysis.factors.series import Series, all_series
-from readerlab.analysis.factors.signal_factors import contrast_factor, size_factor
 from readerlab.analysis.measures.outcomes import Unavailable
 from readerlab.analysis.psychometrics import shown_fits
 from readerlab.analysis.results import Row
