@@ -58,16 +58,23 @@ def plan_from_pilot(
     overlap = _mean_overlap(differences)
     covariance = float(np.clip(differences.covariance(differences) / overlap, 0, error)) if overlap else 0.0
     between_readers = max(differences.between_readers - error + covariance * overlap, 0.0)
-    pilot_cases = float(np.mean([cell.distinct_cases.size for cell in first if cell.reader in differences.scores]))
+    compared = [cell for cell in first if cell.reader in differences.scores]
+    pilot_cases = float(np.mean([cell.distinct_cases.size for cell in compared]))
+    scored_cases = float(np.mean([analysis.kernels[cell].readings.distinct_cases.size for cell in compared]))
 
     notes = [*dataset.table.notes, *dataset.panel.left_out_notes()]
     if dataset.panel.averaged == "simulated":
         notes.append("The pilot's readers are simulated, so this plan is only as good as [simulation].")
     if not overlap:
         notes.append("The pilot shows nothing of how readers differ or agree, so several will need more cases.")
-    if differences.reused or max(len(score.cases) for score in scores) < pilot_cases:
+    if differences.reused or max(len(score.cases) for score in scores) < scored_cases:
         notes.append("Patients or images are taken to recur as often as in the pilot.")
-    if 1 in readers:
+    if scored_cases < pilot_cases:
+        share = scored_cases / pilot_cases
+        notes.append(f"Cases count both classes, of which {share:.0%} enter {measure.name}, as in the pilot.")
+    if dataset.options.fixed_readers:
+        notes.append("The readers are fixed, so the test is about the study's own readers alone.")
+    elif 1 in readers:
         notes.append("With one reader, the test is about that reader alone.")
     return Plan(
         measure=measure.name,
@@ -81,15 +88,17 @@ def plan_from_pilot(
         covariance=covariance,
         readers=readers,
         notes=notes,
+        fixed_readers=dataset.options.fixed_readers,
     )
 
 
 def _planned_measure(dataset: Dataset, name: str | None) -> Measure:
     """The one named, or the first that `score` would give."""
-    measures = dataset.measures
+    measures, design = dataset.measures, dataset.design
     if name is None:
-        return next(measure for measure in measures.values() if measure.default(dataset.design) is Default.EXPECTED)
-    chosen = select([name], measures)
+        that_apply = [measure for measure in measures.values() if design.readings.answers in measure.takes]
+        return next(measure for measure in that_apply if measure.default(design) is Default.EXPECTED)
+    chosen = select([design.rules.meant_by(name)], measures)
     if len(chosen) > 1:
         raise InputError(f"A plan is for one measure. Choose from {', '.join(measure.name for measure in chosen)}.")
     return chosen[0]

@@ -50,6 +50,8 @@ class Plan:
         What the plan assumes.
     given_cases : int or None
         A number of cases at which `table` also gives the power.
+    fixed_readers : bool
+        Whether the test will be about the study's own readers alone.
 
     Examples
     --------
@@ -70,6 +72,7 @@ class Plan:
     readers: Sequence[int]
     notes: list[str] = field(default_factory=list)
     given_cases: int | None = None
+    fixed_readers: bool = False
 
     def power(self, readers: int, cases: ArrayLike) -> Any:
         """Find the chance that the test detects the effect.
@@ -92,6 +95,9 @@ class Plan:
         if readers == 1:
             variance = error
             df = np.maximum(cases - 1, 1)
+        elif self.fixed_readers:
+            variance = (error + (readers - 1) * covariance) / readers
+            df = np.full(cases.shape, _MOST_DF)
         else:
             mean_square = self.between_readers + error - covariance
             variance = mean_square / readers + covariance

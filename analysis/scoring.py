@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
-
-import pandas as pd
+from dataclasses import asdict, dataclass, field
 
 from readerlab.analysis.dataset import Dataset
-from readerlab.analysis.inference.comparisons import Comparisons, mean_rows, reader_row
+from readerlab.analysis.factors.request import compare_factors
+from readerlab.analysis.inference.comparisons import Comparisons, ConditionPair, mean_rows, pairs_to_compare, reader_row
 from readerlab.analysis.inference.efficiency import efficiency_rows
 from readerlab.analysis.inference.measure_analysis import MeasureAnalysis
 from readerlab.analysis.inference.methods import checked_method
-from readerlab.analysis.inference.u_statistics import partly_overlap
+from readerlab.analysis.inference.visual_grading import vgc_rows
 from readerlab.analysis.measures import catalogue
+from readerlab.analysis.measures.grading import vgc_area
 from readerlab.analysis.measures.measure import Default, Measure, ScoringRules
+from readerlab.analysis.remarks import general_remarks
 from readerlab.analysis.results import Results, Row
 from readerlab.core.errors import InputError, unknown
 from readerlab.core.text import clean_name, listed
 
 _MOST_LISTED = 8
+_RATIO = "equivalent_ratio"
+_VGC = "vgc"
 
 
 def score_dataset(
@@ -30,6 +32,8 @@ def score_dataset(
     reference: str | None = None,
     margin: float | None = None,
     prevalence: float = 0.5,
+    compare: str | None = None,
+    along: str | None = None,
 ) -> Results:
     """Score the named measures, or by default all that apply. `api.score` describes the options."""
     method = checked_method(method)
@@ -37,45 +41,57 @@ def score_dataset(
         raise InputError("The prevalence must lie between 0 and 1.")
     if margin is not None and not margin > 0:
         raise InputError("A margin must be above 0.")
-    conditions = dict.fromkeys(cell.condition for cell in dataset.cells)
-    if reference is not None and reference not in conditions:
-        reference = clean_name(reference)
-    if reference is not None and reference not in conditions:
-        raise unknown("condition", reference, conditions)
+    if _RATIO in names:
+        if along is None:
+            raise InputError(f"{_RATIO} needs --compare and --along.")
+        names = [name for name in names if name != _RATIO] or [catalogue.DPRIME.name]
+    by_factor = compare_factors(dataset, compare, along, reference, method)
+    reference = _checked_condition(dataset, reference) if compare is None else None
 
-    scoring = _Scoring(dataset, dataset.rules(prevalence), method, reference, margin)
+    scoring = _Scoring(dataset, dataset.rules(prevalence), method, reference, margin, by_factor.pairs)
     if names:
         scoring.add_named(names)
     else:
         scoring.add_defaults()
     scoring.mark_bounds()
-    notes = [*dataset.table.notes, *dataset.panel.notes(), *scoring.notes, *_remarks(scoring)]
-    return Results.of(scoring.results, scoring.differences, notes)
+    notes = [*dataset.table.notes, *dataset.panel.notes(), *scoring.notes, *by_factor.notes]
+    notes += general_remarks(dataset, scoring.results, scoring.differences, method)
+    return Results.of(scoring.results, [*by_factor.ratios, *scoring.differences], notes)
 
 
+def _checked_condition(dataset: Dataset, name: str | None) -> str | None:
+    conditions = dict.fromkeys(cell.condition for cell in dataset.cells)
+    if name is None or name in conditions:
+        return name
+    if clean_name(name) not in conditions:
+        raise unknown("condition", clean_name(name), conditions)
+    return clean_name(name)
+
+
+@dataclass
 class _Scoring:
     """Gathers the rows and the notes of one measure after another."""
 
-    def __init__(
-        self, dataset: Dataset, rules: ScoringRules, method: str, reference: str | None, margin: float | None
-    ) -> None:
-        self.dataset = dataset
-        self.rules = rules
-        self.method = method
-        self.reference = reference
-        self.margin = margin
-        self.results: list[Row] = []
-        self.differences: list[Row] = []
-        self.notes: list[str] = []
+    dataset: Dataset
+    rules: ScoringRules
+    method: str
+    reference: str | None
+    margin: float | None
+    pairs: Sequence[ConditionPair] | None
+    results: list[Row] = field(default_factory=list)
+    differences: list[Row] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     def add_named(self, names: Sequence[str]) -> None:
-        kernel_measures = [name for name in names if name != catalogue.EFFICIENCY.name]
-        for measure in catalogue.select(kernel_measures, self.dataset.measures):
+        between_conditions = [name for name in names if name.partition("_")[0] == _VGC]
+        of_cells = [name for name in names if name not in (catalogue.EFFICIENCY.name, *between_conditions)]
+        for measure in catalogue.select(map(self.rules.meant_by, of_cells), self.dataset.measures):
             analysis = self._analysis(measure)
             if not analysis.kernels:
                 raise InputError(" ".join(why_unavailable(analysis)))
             self.notes += why_unavailable(analysis)
             self._add(analysis)
+        self._add_vgc_areas(between_conditions)
         earlier_notes = len(self.notes)
         if catalogue.EFFICIENCY.name in names and not self._add_efficiencies():
             reasons = " ".join(self.notes[earlier_notes:])
@@ -84,7 +100,7 @@ class _Scoring:
     def add_defaults(self) -> None:
         for measure in self.dataset.measures.values():
             default = measure.default(self.dataset.design)
-            if default is Default.ON_REQUEST:
+            if default is Default.ON_REQUEST or self.dataset.design.readings.answers not in measure.takes:
                 continue
             analysis = self._analysis(measure)
             if default is Default.EXPECTED:
@@ -122,7 +138,7 @@ class _Scoring:
             rows.append(row)
         self.results += rows
         if measure.better:
-            self.differences += Comparisons(analysis, panel, self.reference, self.margin).rows()
+            self.differences += Comparisons(analysis, panel, self.reference, self.margin, self.pairs).rows()
 
         capped = [cell.reader for cell, kernel in analysis.kernels.items() if analysis.is_capped(kernel)]
         if capped:
@@ -131,9 +147,23 @@ class _Scoring:
         if uncapped:
             self.notes.append(measure.scale.uncapped_note.format(readers=_listed(uncapped)))
         self.notes += _below_chance(analysis, rows)
-        if measure.note:
-            settings = " and ".join(f"{name} = {value:g}" for name, value in measure.settings(self.rules).items())
-            self.notes.append(measure.note.format(settings=settings))
+        readers_by_remark: dict[str, list[str]] = {}
+        for cell, kernel in analysis.kernels.items():
+            if kernel.remark:
+                readers_by_remark.setdefault(kernel.remark, []).append(f"{cell.reader} in {cell.condition}")
+        self.notes += [remark.format(readers=_listed(readers)) for remark, readers in readers_by_remark.items()]
+        if measure.note(self.rules):
+            self.notes.append(measure.note(self.rules))
+
+    def _add_vgc_areas(self, names: Sequence[str]) -> None:
+        questions = {vgc_area(question).name: question for question in self.dataset.questions}
+        for measure in catalogue.select(names, {name: vgc_area(question) for name, question in questions.items()}):
+            readers = self.dataset.panel.groups(self.dataset.cells)
+            pairs = pairs_to_compare(list(readers), self.reference, self.pairs)
+            results, differences = vgc_rows(questions[measure.name], readers, pairs, self.rules, self.method)
+            self.results += results
+            self.differences += differences
+            self.notes.append(measure.note(self.rules))
 
     def _add_efficiencies(self) -> bool:
         """Against the first ideal observer of each condition. Returns whether there were any."""
@@ -147,7 +177,7 @@ class _Scoring:
             elif observation and observation.method.bound == "upper":
                 continue  # It was told more than the image holds, so it has no efficiency.
             cells.append(cell)
-        if not ideals:
+        if not ideals or dataset.table.free_response:
             return False
         dprime = MeasureAnalysis(catalogue.DPRIME, cells, self.rules, "jackknife")
         before = len(self.results)
@@ -199,42 +229,3 @@ def _below_chance(analysis: MeasureAnalysis, rows: list[Row]) -> list[str]:
     if below:
         return [f"The {measure.name} of {_listed(below)} is clearly below chance. {measure.below_chance}"]
     return []
-
-
-def _remarks(scoring: _Scoring) -> list[str]:
-    """What a user should know about the results as a whole."""
-    dataset, results, differences = scoring.dataset, scoring.results, scoring.differences
-    notes = []
-    if any(row["reader"] is None and row["readers"] == 1 for row in results):
-        notes.append("With one reader, intervals cover cases only, and say nothing about other readers.")
-    if any(pd.isna(row["se"]) and pd.isna(row["low"]) for row in [*results, *differences]):
-        notes.append(
-            "An interval is blank where there are too few cases for one, or where ustat's variance is negative."
-        )
-    if dataset.costs is None and any(name.startswith("true_") for name in dataset.table.frame):
-        notes.append("For penalty, area and common_area, give the costs with --protocol.")
-
-    models_on_all_pairs = {row["measure"] for row in results if row["kind"] == "observer" and row.get("pairs") == "all"}
-    against_models = [row for row in differences if row["comparison"] == "readers"]
-    if any(row["measure"] in models_on_all_pairs and row["pairs"] == "shown" for row in against_models):
-        notes.append(
-            "A model's own d' and areas use every pair of its images. In differences from readers and in their "
-            "efficiency, it is scored as they are, on the pairs that they were shown."
-        )
-    if any(cell.rated and cell.pairs_within_patients for cell in dataset.cells if not cell.is_model):
-        notes.append(
-            "In most pairs both images are one patient's. So readers' areas come from their ratings of all pairs, "
-            "as their curves do, while pc and d' are of the pairs shown."
-        )
-    if scoring.method == "ustat" and _readers_partly_overlap(dataset):
-        notes.append(
-            "The conditions' readers only partly overlap, which makes iMRMC's ustat variance of a difference "
-            "unreliable. It is kept only where it errs a little on the safe side, and is otherwise found from centred "
-            "scores. The default method, the jackknife, has no such weakness."
-        )
-    return notes
-
-
-def _readers_partly_overlap(dataset: Dataset) -> bool:
-    groups = {frozenset(cell.reader for cell in cells) for cells in dataset.panel.groups(dataset.cells).values()}
-    return any(partly_overlap(a, b) for a, b in itertools.combinations(groups, 2))

@@ -24,7 +24,7 @@ from readerlab.analysis.fitting.results import FREE_TEMPLATE, FitMethod, FitResu
 from readerlab.analysis.fitting.trials import POOLED, ChoiceTrials
 from readerlab.analysis.inference.means import with_reader_means
 from readerlab.analysis.inference.panel import ReaderPanel
-from readerlab.analysis.measures.readings import split_readings
+from readerlab.analysis.measures.splitting import split_readings
 from readerlab.analysis.results import Results, Row
 from readerlab.analysis.table import Table
 from readerlab.core.types import Array

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import fdtrc
+from scipy.special import chdtrc, fdtrc
 
 from readerlab.analysis.inference import intervals
 from readerlab.analysis.inference.measure_analysis import Inference, MeasureAnalysis
@@ -28,20 +28,21 @@ def number_columns(inference: Inference) -> Row:
     if not np.isnan(estimate.se):
         row.update(df=estimate.df, low=interval.low, high=interval.high)
         row.update(interval=interval.method, variance=inference.variance_method)
-    return row | {"pairs": "shown" if inference.paired else "all"}
+    return row | {"pairs": inference.pairs}
 
 
 def mean_rows(analysis: MeasureAnalysis, panel: ReaderPanel) -> list[Row]:
     """The mean over readers in each condition."""
-    return [_result_row(analysis, cells, None) for cells in panel.groups(analysis.kernels).values()]
+    return [result_row(analysis, cells, None) for cells in panel.groups(analysis.kernels).values()]
 
 
 def reader_row(analysis: MeasureAnalysis, cell: Readings) -> Row:
     """One reader's or model's own result."""
-    return _result_row(analysis, [cell], cell.reader)
+    return result_row(analysis, [cell], cell.reader)
 
 
-def _result_row(analysis: MeasureAnalysis, cells: Sequence[Readings], reader: str | None) -> Row:
+def result_row(analysis: MeasureAnalysis, cells: Sequence[Readings], reader: str | None) -> Row:
+    """The result of some cells' mean or, if it is named, of one reader."""
     kernels, _ = analysis.like_for_like(cells)
     return {
         "measure": analysis.measure.name,
@@ -124,7 +125,7 @@ class Comparisons:
         for a, b in itertools.combinations(groups, 2):
             estimates.append((differences.get((a, b)) or self._difference(groups[a], groups[b])).estimate)
         f, df = overall_test(estimates, len(groups))
-        overall = {"f_overall": f, "df_overall": df, "p_overall": float(fdtrc(len(groups) - 1, df, f))}
+        overall = {"f_overall": f, "df_overall": df, "p_overall": _p_of_f(f, len(groups) - 1, df)}
         return [row | overall for row in rows]
 
     def _row(self, a: str, b: str, difference: Inference) -> Row:
@@ -148,6 +149,13 @@ class Comparisons:
             if b_may_be_worse:
                 row["p_b_noninferior"] = 1.0
         return row
+
+
+def _p_of_f(f: float, numerator_df: int, denominator_df: float) -> float:
+    """With fixed readers the denominator is taken as known, which makes the test a chi-square one."""
+    if denominator_df == np.inf:
+        return float(chdtrc(numerator_df, numerator_df * f))
+    return float(fdtrc(numerator_df, denominator_df, f))
 
 
 def with_holm(rows: list[Row]) -> list[Row]:

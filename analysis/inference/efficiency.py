@@ -70,7 +70,7 @@ def _efficiency(dprime: MeasureAnalysis, kernels: Kernels, best: ReaderGroup) ->
     # By the delta method, a ratio r = a / b varies as (a - r b) / b does.
     ratio = readers.mean / best.mean
     scaled_ideal = ReaderGroup([score.transformed(score.value, ratio) for score in best.scores.values()])
-    residual = contrast(readers, scaled_ideal)
+    residual = contrast(readers, scaled_ideal, dprime.rules.fixed_readers)
     root = replace(residual, value=ratio, variance=residual.variance / best.mean**2)
     numerator = dprime.mean(kernels)
     if root.se == 0:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from readerlab.analysis.grouping import sum_by_key
 from readerlab.analysis.inference.methods import InferenceMethod
 from readerlab.analysis.measures.kernel import Kernel
 from readerlab.core.types import Array
@@ -64,19 +65,8 @@ def total(parts: Sequence[Influence]) -> Influence:
         return Influence(first.keys, sum((part.values for part in others), first.values))
     keys = np.concatenate([part.keys for part in parts])
     values = np.concatenate([part.values for part in parts])
-    distinct, _, sums = _sum_by_key(keys, values)
+    distinct, _, sums = sum_by_key(keys, values)
     return Influence(distinct, sums)
-
-
-def _sum_by_key(keys: Array, values: Array) -> tuple[Array, Array, Array]:
-    """The distinct keys in order, how often each occurs, and the sum of its values."""
-    if keys.max() < 8 * len(keys):
-        # Dense keys can be counted without sorting them.
-        counts = np.bincount(keys)
-        distinct = np.flatnonzero(counts)
-        return distinct, counts[distinct], np.bincount(keys, values)[distinct]
-    distinct, places, counts = np.unique(keys, return_inverse=True, return_counts=True)
-    return distinct, counts, np.bincount(places, values)
 
 
 @dataclass(frozen=True)
@@ -101,6 +91,14 @@ class ReaderScore:
 
 def reader_score(kernel: Kernel, method: InferenceMethod) -> ReaderScore:
     """A kernel's mean, with each case's influence on it by the jackknife or by DeLong's method."""
+    score = _from_margins(kernel, method)
+    if kernel.left_out is None or not method.leaves_cases_out:
+        return score
+    units, values = kernel.left_out()
+    return replace(score, influence=Influence(units, values.mean() - values))
+
+
+def _from_margins(kernel: Kernel, method: InferenceMethod) -> ReaderScore:
     readings, mean = kernel.readings, kernel.value
     present, absent = readings.present.units, readings.absent.units
     deviations = kernel.margins.present - mean
@@ -127,7 +125,9 @@ def reader_score(kernel: Kernel, method: InferenceMethod) -> ReaderScore:
 
 def _influence(units: Array, deviations: Array, n: int, method: InferenceMethod) -> Influence:
     """The exact change in a mean of `n` on leaving out each unit, or DeLong's structural component."""
-    keys, counts, sums = _sum_by_key(units, deviations)
+    keys, counts, sums = sum_by_key(units, deviations)
     if not method.leaves_cases_out:
-        return Influence(keys, sums / np.sqrt(n * max(n - 1, 1)))
+        # Obuchowski (1997) counts a patient's readings as one. Pairs of two units have more keys than readings.
+        independent = min(len(keys), n)
+        return Influence(keys, sums / n * np.sqrt(independent / max(independent - 1, 1)))
     return Influence(keys, sums / np.maximum(n - counts, 1))

@@ -36,8 +36,8 @@ class Inference:
     """The degrees of freedom of its interval and its tests."""
     variance_method: str
     """A key of `VARIANCE_METHODS`."""
-    paired: bool
-    """Whether it was taken over the pairs shown, and not over all pairs."""
+    pairs: str | None
+    """The pairs of images that were scored, "shown" or "all". None where each image is scored alone."""
 
 
 class MeasureAnalysis:
@@ -59,6 +59,8 @@ class MeasureAnalysis:
         self.unavailable: dict[Readings, str] = {}
         for cell in cells:
             try:
+                if measure.methods and method not in measure.methods:
+                    raise Unavailable(f"{method} doesn't apply to it, so use --method {' or '.join(measure.methods)}")
                 self.kernels[cell] = measure.kernel(cell, rules)
             except Unavailable as reason:
                 self.unavailable[cell] = str(reason)
@@ -178,7 +180,7 @@ class MeasureAnalysis:
 
     def _contrast(self, a: Kernels, b: Kernels) -> Estimate:
         if not self.method.pools_readers:
-            return obuchowski_rockette.contrast(self.group(a), self.group(b) if b else None)
+            return obuchowski_rockette.contrast(self.group(a), self.group(b) if b else None, self.rules.fixed_readers)
         first, first_value = self._pooled(a)
         if not b:
             return replace(u_statistics.contrast(first), value=first_value)
@@ -188,7 +190,7 @@ class MeasureAnalysis:
     def _pooled(self, kernels: Kernels) -> tuple[u_statistics.PooledScores, float]:
         """The kernels as one U-statistic that varies as the measure does, and the measure's value."""
         if kernels not in self._pools:
-            pooled = u_statistics.PooledScores(kernels)
+            pooled = u_statistics.PooledScores(kernels, self.rules.fixed_readers)
             value, slope = self._linearised(kernels[0], pooled.mean)
             self._pools[kernels] = pooled.scaled(slope * _widening(kernels[0])), value
         return self._pools[kernels]
@@ -211,8 +213,17 @@ class MeasureAnalysis:
 
     def _inference(self, estimate: Estimate, interval: Interval, kernels: Kernels) -> Inference:
         method = f"or-{self.method.name}" if estimate.reader_part else self.method.name
-        paired = kernels[0].readings.paired
-        return Inference(estimate, interval, self._test_df(estimate), estimate.method or method, paired)
+        if self.rules.fixed_readers and len(kernels) > 1:
+            method = f"fixed-{self.method.name}"
+        readings = kernels[0].readings
+        pairs = "shown" if readings.paired else "all"
+        return Inference(
+            estimate,
+            interval,
+            test_df=self._test_df(estimate),
+            variance_method=estimate.method or method,
+            pairs=None if readings.is_one_sample else pairs,
+        )
 
     def _mean_interval(self, kernels: Kernels, estimate: Estimate) -> Interval:
         df = self._test_df(estimate)
@@ -272,10 +283,11 @@ class MeasureAnalysis:
 
     def _untransformed_mean(self, kernels: Kernels) -> Estimate:
         if self.method.pools_readers:
-            pooled = u_statistics.PooledScores(kernels)
+            pooled = u_statistics.PooledScores(kernels, self.rules.fixed_readers)
             return replace(u_statistics.contrast(pooled.scaled(_widening(kernels[0]))), value=pooled.mean)
         scores = [self._score(kernel) for kernel in kernels]
-        return obuchowski_rockette.contrast(ReaderGroup(scores, self._jackknife_factor(kernels)))
+        group = ReaderGroup(scores, self._jackknife_factor(kernels))
+        return obuchowski_rockette.contrast(group, fixed_readers=self.rules.fixed_readers)
 
 
 def _widening(kernel: Kernel) -> float:

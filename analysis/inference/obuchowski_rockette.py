@@ -96,8 +96,8 @@ def _reader_strata(a: ReaderGroup, b: ReaderGroup | None) -> list[_Stratum]:
     return strata
 
 
-def contrast(a: ReaderGroup, b: ReaderGroup | None = None) -> Estimate:
-    """The mean of `a`, less that of `b` if given."""
+def contrast(a: ReaderGroup, b: ReaderGroup | None = None, fixed_readers: bool = False) -> Estimate:
+    """The mean of `a`, less that of `b` if given. With `fixed_readers`, only the cases are a sample."""
     strata = _reader_strata(a, b)
     reader_part = sum(stratum.variance for stratum in strata)
     value, count, reused = a.mean, a.count, a.reused
@@ -107,17 +107,18 @@ def contrast(a: ReaderGroup, b: ReaderGroup | None = None) -> Estimate:
         reused = reused or b.reused
     case_df = max(count - 1, 1)
 
+    if fixed_readers and strata:
+        # Like the analysis of random readers, this takes no credit for a negative covariance between readers.
+        variance = _variance_over_cases(a, b)
+        if variance:
+            variance += max(-_shared_case_part(a, b), 0) * (1 - 1 / a.size)
+        return Estimate(value, variance, case_df if reused else np.inf, count, case_part=variance)
     if reader_part <= _ROUNDING * a.mean**2:
         # One reader, or readers who happen to tie exactly: only the sampling of cases is left to go by.
-        influence = a.influence if b is None else total([a.influence, b.influence * -1])
-        variance = influence.variance()
-        if variance <= _ROUNDING * a.mean**2:
-            variance = 0.0
+        variance = _variance_over_cases(a, b)
         return Estimate(value, variance, case_df, count, case_part=variance)
 
-    case_part = a.covariance(a)
-    if b is not None:
-        case_part += b.covariance(b) - 2 * a.covariance(b)
+    case_part = _shared_case_part(a, b)
     variance = reader_part + max(case_part, 0)
     # Satterthwaite's rule, of which Hillis's formula is the case of one stratum.
     reader_uncertainty = sum(stratum.variance**2 / stratum.df for stratum in strata)
@@ -125,6 +126,19 @@ def contrast(a: ReaderGroup, b: ReaderGroup | None = None) -> Estimate:
     case_uncertainty = max(case_part, 0) ** 2 / case_df if reused else 0.0
     df = variance**2 / (reader_uncertainty + case_uncertainty)
     return Estimate(value, variance, df, count, reader_part, case_part, reader_part**2 / reader_uncertainty)
+
+
+def _variance_over_cases(a: ReaderGroup, b: ReaderGroup | None) -> float:
+    influence = a.influence if b is None else total([a.influence, b.influence * -1])
+    variance = influence.variance()
+    return 0.0 if variance <= _ROUNDING * a.mean**2 else variance
+
+
+def _shared_case_part(a: ReaderGroup, b: ReaderGroup | None) -> float:
+    """Cov2 for a mean, and 2 (Cov2 - Cov3) for a difference."""
+    if b is None:
+        return a.covariance(a)
+    return a.covariance(a) + b.covariance(b) - 2 * a.covariance(b)
 
 
 def overall_test(differences: Sequence[Estimate], conditions: int) -> tuple[float, float]:

@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
+from readerlab.analysis.grouping import matching_rows
 from readerlab.analysis.inference.obuchowski_rockette import Estimate
 from readerlab.analysis.measures.kernel import Kernel, Term
 from readerlab.core.errors import InputError
@@ -34,8 +35,9 @@ _WIDEST_KEPT = 1.5
 class PooledScores:
     """Readers' kernels, with every scored pair of images weighing the same."""
 
-    def __init__(self, kernels: Sequence[Kernel]) -> None:
+    def __init__(self, kernels: Sequence[Kernel], fixed_readers: bool = False) -> None:
         self.kernels = kernels
+        self.fixed_readers = fixed_readers
         self.readers = {_reader_of(kernel) for kernel in kernels}
         self.paired = kernels[0].readings.paired
         present = np.concatenate([kernel.readings.present.units for kernel in kernels])
@@ -61,12 +63,13 @@ class PooledScores:
         for kernel in self.kernels:
             terms = [replace(term, present=factor * term.present) for term in kernel.terms]
             kernels.append(Kernel(kernel.readings, terms))
-        return PooledScores(kernels)
+        return PooledScores(kernels, self.fixed_readers)
 
     def centred(self) -> PooledScores:
         """With the pooled mean taken from every score."""
         less_mean = Term("either", -self.mean)
-        return PooledScores([Kernel(kernel.readings, [*kernel.terms, less_mean]) for kernel in self.kernels])
+        kernels = [Kernel(kernel.readings, [*kernel.terms, less_mean]) for kernel in self.kernels]
+        return PooledScores(kernels, self.fixed_readers)
 
     @cached_property
     def has_uneven_repeats(self) -> bool:
@@ -133,17 +136,6 @@ def _products_within_groups(first: Values, second: Values, axes: Axes) -> Array:
     return np.array(products)
 
 
-def _matching_rows(first: Array, second: Array) -> tuple[Array, Array]:
-    """Every pair of places at which two lists hold the same unit."""
-    order = np.argsort(second, kind="stable")
-    start = np.searchsorted(second[order], first, "left")
-    stop = np.searchsorted(second[order], first, "right")
-    matches = stop - start
-    in_first = np.repeat(np.arange(len(first)), matches)
-    in_sorted_second = np.arange(len(in_first)) + np.repeat(stop - np.cumsum(matches), matches)
-    return in_first, order[in_sorted_second]
-
-
 class _RankedTerm(NamedTuple):
     """A term's weights, with ranks under which it counts wherever the present image is ranked higher."""
 
@@ -192,8 +184,8 @@ def _products_on_same_images(a: Kernel, b: Kernel) -> Array:
     """The sum of two kernels' products over the pairs of images that both scored, and the number of those pairs."""
     from readerlab.analysis.inference.dominance import both_right  # numba is slow to import.
 
-    present_in_a, present_in_b = _matching_rows(a.readings.present.units, b.readings.present.units)
-    absent_in_a, absent_in_b = _matching_rows(a.readings.absent.units, b.readings.absent.units)
+    present_in_a, present_in_b = matching_rows(a.readings.present.units, b.readings.present.units)
+    absent_in_a, absent_in_b = matching_rows(a.readings.absent.units, b.readings.absent.units)
     pairs = len(present_in_a) * len(absent_in_a)
     if not pairs:
         return np.zeros(2)
@@ -227,7 +219,7 @@ class _Moments:
 
 def _moments(a: PooledScores, b: PooledScores) -> _Moments:
     axes = max(a.case_axes, b.case_axes, key=len)
-    if len(a.kernels) > 1 and len(b.kernels) > 1:
+    if len(a.kernels) > 1 and len(b.kernels) > 1 and not a.fixed_readers:
         axes = (*axes, "reader")
     products = {}
     for size in range(len(axes) + 1):

@@ -1,25 +1,33 @@
-"""The measures. To add one, write its kernel and add its definition here: nothing else knows measures by name."""
+"""The measures. To add one, write its kernel and register its definition here: nothing else knows measures by name."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from functools import partial
+from collections.abc import Callable, Iterable, Mapping
 
-from readerlab.analysis.measures import detection, rb_eroc, risk
-from readerlab.analysis.measures.estimation import error_moment
+from readerlab.analysis.measures import (
+    afroc,
+    binormal,
+    detection,
+    estimation,
+    grading,
+    operating_point,
+    partial_roc,
+    rb_eroc,
+    risk,
+)
 from readerlab.analysis.measures.measure import (
     HIGHER,
     LOWER,
-    NEITHER,
     Default,
     Description,
     IntervalKind,
     Measure,
     ScoringRules,
     StudyDesign,
+    never,
 )
-from readerlab.analysis.measures.readings import Readings
-from readerlab.analysis.measures.scales import DetectabilityScale, RootScale
+from readerlab.analysis.measures.readings import Answers, Readings
+from readerlab.analysis.measures.scales import DetectabilityScale
 from readerlab.core.errors import unknown
 
 WHY_COMMON_AREA = (
@@ -27,7 +35,7 @@ WHY_COMMON_AREA = (
     "whereas the other two areas also shrink when estimates are merely timid."
 )
 
-MEASURES: dict[str, Measure] = {}
+MEASURES: dict[str, Measure] = {measure.name: measure for measure in afroc.MEASURES}
 """By name, in the order in which results are given."""
 
 
@@ -37,14 +45,14 @@ def register(measure: Measure) -> Measure:
     return measure
 
 
-def _never(readings: Readings) -> bool:
-    return False
-
-
 def _is_rating_model(readings: Readings) -> bool:
     """People keep the d' of their choices, since ties on a coarse rating scale would lower it."""
     rated_pairs = readings.rated and readings.alternatives == 2
     return readings.is_model and (rated_pairs or readings.alternative_ratings is not None)
+
+
+def _if_both_classes(design: StudyDesign) -> Default:
+    return Default.EXPECTED if design.has_present and design.has_absent else Default.ON_REQUEST
 
 
 def _has_costs(design: StudyDesign) -> bool:
@@ -55,6 +63,11 @@ def _has_costs(design: StudyDesign) -> bool:
 
 def _area_default(design: StudyDesign) -> Default:
     return Default.EXPECTED if _has_costs(design) else Default.ON_REQUEST
+
+
+def _box_note(rules: ScoringRules) -> str:
+    edges = " and ".join(f"{name} = {value:g}" for name, value in _box_settings(rules).items())
+    return f"common_area is taken to {edges}. {WHY_COMMON_AREA}"
 
 
 def _box_settings(rules: ScoringRules) -> dict[str, float]:
@@ -70,7 +83,7 @@ PC = register(
         definition="The fraction of trials on which the image with the signal was chosen.",
         define=detection.proportion_correct,
         better=HIGHER,
-        all_pairs=_never,
+        all_pairs=never,
         bounds=(0.0, 1.0),
         chance=lambda readings: 1 / readings.alternatives,
         below_chance="Check that right and wrong answers are not swapped.",
@@ -89,7 +102,8 @@ AUC = register(
         bounds=(0.0, 1.0),
         chance=lambda readings: 0.5,
         below_chance="The rating scale may be reversed: a higher score must mean that the signal is more likely.",
-        default=lambda design: Default.IF_POSSIBLE if design.readings.paired else Default.EXPECTED,
+        default=lambda design: Default.IF_POSSIBLE if design.readings.paired else _if_both_classes(design),
+        takes=(Answers.DECISIONS, Answers.MARKS),
         detailed=True,
     )
 )
@@ -106,9 +120,12 @@ DPRIME = register(
         bounds=(0.0, 1.0),
         interval=IntervalKind.TRANSFORMED,
         chance=lambda readings: 0.0,
-        default=lambda design: Default.EXPECTED,
+        default=_if_both_classes,
     )
 )
+
+for _measure in (*operating_point.MEASURES, *partial_roc.MEASURES, *binormal.MEASURES):
+    register(_measure)
 
 LROC = register(
     Measure(
@@ -175,7 +192,7 @@ COMMON_AREA = register(
         interval=IntervalKind.SKEWED,
         default=_area_default,
         settings=_box_settings,
-        note="common_area is taken to {settings}. " + WHY_COMMON_AREA,
+        note=_box_note,
         detailed=True,
     )
 )
@@ -197,32 +214,12 @@ RISK = register(
 )
 
 
-def _bias(parameter: str) -> Measure:
-    return Measure(
-        name=f"bias_{parameter}",
-        title=f"bias of {parameter}",
-        definition=f"The mean of the estimate of {parameter} less its true value.",
-        define=partial(error_moment, parameter=parameter, power=1),
-        better=NEITHER,
-        all_pairs=_never,
-    )
-
-
-def _rms_error(parameter: str) -> Measure:
-    return Measure(
-        name=f"rmse_{parameter}",
-        title=f"RMS error of {parameter}",
-        definition=f"The root of the mean squared error in the estimate of {parameter}.",
-        define=partial(error_moment, parameter=parameter, power=2),
-        better=LOWER,
-        all_pairs=_never,
-        scale=RootScale(),
-        interval=IntervalKind.TRANSFORMED,
-    )
-
-
-FAMILIES = {"bias": _bias, "rmse": _rms_error}
-"""Measures of which there is one for each estimated parameter P, named FAMILY_P."""
+FAMILIES: dict[str, Callable[[str], Measure]] = {
+    **estimation.FAMILIES,
+    "grade": grading.mean_grade,
+    "vgc": grading.vgc_area,
+}
+"""Measures of which there is one for each estimated parameter or ordinal question P, named FAMILY_P."""
 
 EFFICIENCY = Description(
     name="efficiency",
@@ -237,15 +234,16 @@ def describe(name: str) -> Description | None:
     """The title, definition and direction of a measure that `score` gives. None for any other name."""
     if name == EFFICIENCY.name:
         return EFFICIENCY
-    family, _, parameter = name.partition("_")
-    if parameter and family in FAMILIES:
-        return FAMILIES[family](parameter)
+    for family, member_for in FAMILIES.items():
+        if name.startswith(f"{family}_"):
+            return member_for(name.removeprefix(f"{family}_"))
     return MEASURES.get(name)
 
 
-def measures_for(parameters: Iterable[str]) -> dict[str, Measure]:
-    """Every measure by name, with each family's member for each of these estimated parameters."""
-    members = [member_for(parameter) for parameter in parameters for member_for in FAMILIES.values()]
+def measures_for(parameters: Iterable[str], questions: Iterable[str] = ()) -> dict[str, Measure]:
+    """Every measure by name, with each family's member for each of these estimated parameters and questions."""
+    members = [member_for(parameter) for parameter in parameters for member_for in estimation.FAMILIES.values()]
+    members += [grading.mean_grade(question) for question in questions]
     return MEASURES | {member.name: member for member in members}
 
 

@@ -8,7 +8,7 @@ way. Forced choices give the mean over the pairs shown. Ratings give it over all
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -16,7 +16,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from readerlab.analysis.measures.levels import ClassLevels
-from readerlab.analysis.measures.readings import Readings
+from readerlab.analysis.measures.readings import ClassReadings, Readings
 from readerlab.core.types import Array, Range
 
 Weights = Array | float
@@ -39,6 +39,13 @@ class Margins(NamedTuple):
     absent: Array
 
 
+class LeftOut(NamedTuple):
+    """The cases or patients in order, and the value of a measure without each, or how much it then differs."""
+
+    units: Array
+    values: Array
+
+
 @dataclass(eq=False)
 class Kernel:
     """One measure's terms, on one reader's readings."""
@@ -51,6 +58,10 @@ class Kernel:
     """Terms that show how far single pairs' scores spread, where `terms` hold only each image's mean score."""
     on_scale: bool = False
     """Whether its mean is already on the measure's scale, and so is not transformed."""
+    left_out: Callable[[], LeftOut] | None = None
+    """For the jackknife, where the margins don't show exactly what leaving out a case would do."""
+    remark: str = ""
+    """What to say of the {readers} whose kernels have it."""
 
     @property
     def value(self) -> float:
@@ -112,6 +123,11 @@ class Kernel:
         if term.outcome == "right":
             return absent_below, mean_present - present_below
         return mean_absent - absent_below, present_below
+
+
+def mean_score(readings: Readings, images: ClassReadings, scores: Array) -> Kernel:
+    """The kernel of a measure that gives each of some readings a score of its own."""
+    return Kernel(readings.one_sample(images), [Term("either", scores.astype(float))])
 
 
 def bounds_of(terms: Sequence[Term]) -> Range:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from readerlab.analysis.measures.kernel import Kernel
 from readerlab.analysis.measures.outcomes import Box, Unavailable, missing_responses
-from readerlab.analysis.measures.readings import Readings
+from readerlab.analysis.measures.readings import Answers, Readings
 from readerlab.analysis.measures.scales import Scale
 from readerlab.core.errors import InputError
 from readerlab.core.types import Range
@@ -28,16 +28,46 @@ class ScoringRules:
     costs: CostMatrix | None = None
     box: Box = field(default_factory=lambda: Box(1.0, 0.0))
     prevalence: float = 0.5
+    cutoff: float | None = None
+    """The lowest rating that is a positive call."""
+    specificity: tuple[float, ...] = ()
+    """Where the ROC curve is read, or the two ends of a part of it, if the user says."""
+    sensitivity: tuple[float, ...] = ()
+    fixed_readers: bool = False
+    """Whether results are about these readers alone, so that only the cases are a sample."""
+
+    def meant_by(self, name: str) -> str:
+        """A measure's full name. With a specificity and no cut-off, sensitivity is read at that specificity."""
+        if self.cutoff is None and name == "sensitivity" and self.specificity:
+            return "sensitivity_at_specificity"
+        if self.cutoff is None and name == "specificity" and self.sensitivity:
+            return "specificity_at_sensitivity"
+        return name
 
 
 @dataclass(frozen=True)
 class StudyDesign:
     """What was asked of the readers, which decides the measures that are given unasked."""
 
-    readings: Readings
-    """The first reader's."""
+    cells: Sequence[Readings]
     costs: CostMatrix | None
     """Those that a protocol states."""
+    rules: ScoringRules
+
+    @property
+    def readings(self) -> Readings:
+        """The first reader's."""
+        return self.cells[0]
+
+    @property
+    def has_present(self) -> bool:
+        """Whether anyone read a case with a signal."""
+        return any(len(cell.present) for cell in self.cells)
+
+    @property
+    def has_absent(self) -> bool:
+        """Whether anyone read a case without one."""
+        return any(len(cell.absent) for cell in self.cells)
 
 
 class Default(Enum):
@@ -58,6 +88,16 @@ class IntervalKind(Enum):
     """Scores are mostly small and now and then large, as costs are."""
     TRANSFORMED = auto()
     """The interval is made for the kernel's mean, and carried over to the measure's scale."""
+
+
+def never(readings: Readings) -> bool:
+    """For a measure that is always scored on the images as they were shown."""
+    return False
+
+
+def on_request(design: StudyDesign) -> Default:
+    """For a measure that is given only when it is named."""
+    return Default.ON_REQUEST
 
 
 def ratings_replace_choices(readings: Readings) -> bool:
@@ -98,12 +138,18 @@ class Measure(Description):
     default: Callable[[StudyDesign], Default] = lambda design: Default.IF_POSSIBLE
     settings: Callable[[ScoringRules], dict[str, float]] = lambda rules: {}
     """The numbers on which its value depends, which are shown with it."""
-    note: str = ""
-    """Said whenever it is given. It may name its {settings}."""
+    note: Callable[[ScoringRules], str] = lambda rules: ""
+    """Said whenever it is given."""
+    takes: Sequence[Answers] = (Answers.DECISIONS,)
+    needs_both_classes: bool = True
+    methods: Collection[str] | None = None
+    """The methods of inference that apply, if not all do."""
 
     def kernel(self, readings: Readings, rules: ScoringRules, all_pairs: bool = True) -> Kernel:
         """One reader's kernel. With `all_pairs` false, forced choices are scored on the pairs shown even if rated."""
-        if not len(readings.present) or not len(readings.absent):
+        if readings.answers not in self.takes:
+            raise Unavailable(f"it is for {self.takes[0].value}, not for {readings.answers.value}")
+        if self.needs_both_classes and not (len(readings.present) and len(readings.absent)):
             raise Unavailable("it needs both signal-present and signal-absent cases")
         if all_pairs and readings.paired and self.all_pairs(readings):
             kernel = self.define(readings.unpaired(), rules)

@@ -55,12 +55,28 @@ def outcome_costs(readings: Readings, costs: CostMatrix) -> OutcomeCosts:
             false_positive=absent.traced.costs[:, -1],
             hit=present.traced.costs[:, -1],
         )
-    return OutcomeCosts(
-        true_negative=absent.cost_of_each(costs.true_negative),
-        false_negative=present.cost_of_each(costs.false_negative),
-        false_positive=absent.cost_of_each(costs.false_positive),
-        hit=present.cost_of_each(costs.true_positive),
-    )
+    costs = costs_in_condition(readings, costs)
+    true_negative = absent.cost_of_each(costs.true_negative)
+    false_negative = present.cost_of_each(costs.false_negative)
+    false_positive = _unless_unmarked(readings, absent, absent.cost_of_each(costs.false_positive), true_negative)
+    hit = _unless_unmarked(readings, present, present.cost_of_each(costs.true_positive), false_negative)
+    return OutcomeCosts(true_negative, false_negative, false_positive, hit)
+
+
+def costs_in_condition(readings: Readings, costs: CostMatrix) -> CostMatrix:
+    """The costs with distances on this condition's own grid, whose slices may be thicker than another's."""
+    geometry = readings.geometry
+    if geometry is None or geometry.pixel_sides == tuple(costs.sides.values()):
+        return costs
+    return costs.on(geometry)
+
+
+def _unless_unmarked(readings: Readings, images: ClassReadings, if_positive: Array, if_negative: Array) -> Array:
+    """An image that was rated too low to need estimates, and got none, is negative at every threshold."""
+    if readings.paired or images.rating is None:
+        return if_positive
+    unmarked = np.isnan(if_positive) & (images.rating <= readings.unmarked_up_to)
+    return np.where(unmarked, if_negative, if_positive)
 
 
 def missing_responses(readings: Readings, costs: CostMatrix | None) -> str:

@@ -1,23 +1,27 @@
-"""A table, split into what each reader did in each condition."""
+"""What one reader did in one condition, as plain arrays."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
-from pandas.api.types import union_categoricals
 
 from readerlab.analysis.measures.levels import ExactLevels, Levels, noisy_levels
-from readerlab.analysis.table import Table, combined_codes
-from readerlab.core.errors import InputError
+from readerlab.core.geometry import Geometry
 from readerlab.core.types import Array, Values
 from readerlab.protocols.outcome_cost import Cost
 
-_EXTRA_COLUMNS = ("localized", "utility", "present_side", "chosen_side", "position", "seconds")
+
+class Answers(Enum):
+    """What a reader gave, which decides the measures that apply."""
+
+    DECISIONS = "one choice or rating for each case"
+    MARKS = "free-response marks"
+    GRADES = "ratings with no truth"
 
 
 @dataclass(eq=False)
@@ -64,6 +68,8 @@ class ClassReadings:
     traced: TracedCosts | None = None
     noise_sd: Array | None = None
     """Of the normal noise that a model adds to each `rating`. Measures are averaged over it."""
+    grades: Values = field(default_factory=dict)
+    """The step chosen on each of the study's extra ordinal questions."""
     _costs: dict[Cost, Array] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
@@ -90,6 +96,39 @@ class ClassReadings:
             None if self.cases is None else self.cases[keep],
             None if self.traced is None else TracedCosts(self.traced.costs[keep], self.traced.statistic[keep]),
             None if self.noise_sd is None else self.noise_sd[keep],
+            {name: values[keep] for name, values in self.grades.items()},
+        )
+
+
+@dataclass(eq=False)
+class MatchedMarks:
+    """One reader's marks in a free-response study, matched to the lesions of the cases that they read."""
+
+    cases: ClassReadings
+    """A row for each reading, rated as its highest false mark. Whatever is unmarked has a rating of -inf."""
+    has_lesions: Array
+    lesions: ClassReadings
+    """A row for each lesion of each reading, with the rating and the estimates of its highest mark."""
+    weights: Array
+    """Of the lesions. They sum to 1 in each reading."""
+    false_marks: ClassReadings
+    reading_of_lesion: Array
+    """A row of `cases`."""
+    reading_of_false_mark: Array
+
+    def on_cases(self, case_numbers: Array) -> MatchedMarks:
+        """Those of some of the cases."""
+        keep = np.isin(self.cases.case_numbers, case_numbers)
+        lesions, false_marks = keep[self.reading_of_lesion], keep[self.reading_of_false_mark]
+        new_rows = np.cumsum(keep) - 1
+        return MatchedMarks(
+            cases=self.cases.only(keep),
+            has_lesions=self.has_lesions[keep],
+            lesions=self.lesions.only(lesions),
+            weights=self.weights[lesions],
+            false_marks=self.false_marks.only(false_marks),
+            reading_of_lesion=new_rows[self.reading_of_lesion[lesions]],
+            reading_of_false_mark=new_rows[self.reading_of_false_mark[false_marks]],
         )
 
 
@@ -128,6 +167,18 @@ class Readings:
     """Above 1 for a model that was trained on the other cases, whose scores vary more than its ratings show."""
     normal_ratings: bool = False
     """Whether each class's ratings can be taken as normal, as those of one template for one signal can."""
+    answers: Answers = Answers.DECISIONS
+    marks: MatchedMarks | None = None
+    """In free response, where a case's rating is its highest mark."""
+    on_own_scale: bool = False
+    """Whether these are a model's ratings, to which the readers' cut-off doesn't apply."""
+    geometry: Geometry | None = None
+    match_radius: float | None = None
+    """How near to a signal a mark must be, in pixel widths, where that is stated."""
+    unmarked_up_to: float = -np.inf
+    """An image that is rated no higher than this needed no estimates."""
+    is_one_sample: bool = False
+    """Whether each reading is scored alone, as `one_sample` arranges."""
 
     @property
     def is_model(self) -> bool:
@@ -138,6 +189,11 @@ class Readings:
     def rated(self) -> bool:
         """Whether every image has a rating."""
         return self.present.rating is not None and self.absent.rating is not None
+
+    @property
+    def ratings(self) -> Array:
+        """Those of both classes, where every image has one."""
+        return np.append(np.asarray(self.present.rating), np.asarray(self.absent.rating))
 
     @property
     def paired(self) -> bool:
@@ -192,6 +248,16 @@ class Readings:
         """The same readings as ratings, to compare every signal-present image with every signal-absent one."""
         return self._as_ratings if self.paired else self
 
+    def one_sample(self, images: ClassReadings) -> Readings:
+        """For a measure that scores each of these readings alone. Each is its own partner, so no other case counts."""
+        return replace(self.two_samples(images, images), correct=np.ones(len(images)), is_one_sample=True)
+
+    def two_samples(self, higher: ClassReadings, lower: ClassReadings) -> Readings:
+        """For a measure that ranks other things than the two classes' images, such as lesions and false marks."""
+        return Readings(
+            self.reader, self.kind, self.condition, higher, lower, None, variance_factor=self.variance_factor
+        )
+
     def only(self, keep: Array) -> Readings:
         """Some of the signal-present readings, with their partners if they are paired."""
         extras = {name: values[keep] for name, values in self.extras.items()}
@@ -213,95 +279,10 @@ class Readings:
             return self
         present = np.isin(self.present.case_numbers, np.concatenate([cell.present.case_numbers for cell in others]))
         absent = np.isin(self.absent.case_numbers, np.concatenate([cell.absent.case_numbers for cell in others]))
-        if (present.all() and absent.all()) or not (present.any() and absent.any()):
+        would_be_empty = any(len(kept) and not kept.any() for kept in (present, absent))
+        if (present.all() and absent.all()) or would_be_empty:
             return self
-        return self.only(present) if self.paired else self.only(present).only_absent(absent)
-
-
-def split_readings(table: Table) -> list[Readings]:
-    """Split a table of trials or ratings, in the order in which conditions, and within them readers, first appear."""
-    frame = table.frame
-    columns = _Columns(frame)
-    cell_of_row, _ = pd.factorize(combined_codes(frame, ["condition", "reader_kind", "reader"]))
-    # NumPy sorts small integer types by radix, which is several times faster.
-    order = np.argsort(cell_of_row.astype(np.min_scalar_type(cell_of_row.max())), kind="stable")
-    read_cell = columns.trials if table.shape == "trials" else columns.ratings
-    by_condition: dict[str, list[Readings]] = {}
-    for rows in np.split(order, np.cumsum(np.bincount(cell_of_row))[:-1]):
-        cell = read_cell(rows)
-        by_condition.setdefault(cell.condition, []).append(cell)
-    return [cell for cells in by_condition.values() for cell in cells]
-
-
-class _Columns:
-    """A table's columns as plain arrays, from which one cell's rows are picked."""
-
-    def __init__(self, frame: pd.DataFrame) -> None:
-        self.numbers = {name: frame[name].to_numpy() for name in frame.select_dtypes("number")}
-        self.names = {name: frame[name].array for name in ("reader", "reader_kind", "condition") if name in frame}
-        self.cases = frame["case"].array.codes.astype(np.int64)
-        self.named_units = _named_units(frame)
-
-    def trials(self, rows: Array) -> Readings:
-        truth = self._starting_with("true_", rows)
-        classes = []
-        for label in ("present", "absent"):
-            estimate = self._starting_with(f"{label}_", rows)
-            estimate.pop("side", None)
-            rating = estimate.pop("rating", None)
-            if rating is not None and np.isnan(rating).any():
-                rating = None
-            classes.append(self._class(label, rows, rating, estimate, truth))
-        return self._cell(rows, rows, classes, self.numbers["correct"][rows])
-
-    def ratings(self, rows: Array) -> Readings:
-        truth = self.numbers["truth"][rows]
-        rows_of = {"present": rows[truth == 1], "absent": rows[truth == 0]}
-        classes = []
-        for label, chosen in rows_of.items():
-            estimate = self._starting_with("estimate_", chosen)
-            true_values = self._starting_with("true_", chosen)
-            classes.append(self._class(label, chosen, self.numbers["score"][chosen], estimate, true_values))
-        return self._cell(rows, rows_of["present"], classes, None)
-
-    def _class(self, label: str, rows: Array, rating: Array | None, estimate: Values, truth: Values) -> ClassReadings:
-        if self.named_units is None:
-            return ClassReadings(self.cases[rows], rating, estimate, truth)
-        return ClassReadings(self.named_units[label][rows], rating, estimate, truth, self.cases[rows])
-
-    def _cell(self, rows: Array, present_rows: Array, classes: list[ClassReadings], correct: Array | None) -> Readings:
-        names = {column: str(values[rows[0]]) for column, values in self.names.items()}
-        extras = {name: self.numbers[name][present_rows] for name in _EXTRA_COLUMNS if name in self.numbers}
-        kind = names.get("reader_kind", "human")
-        cell = Readings(names["reader"], kind, names["condition"], classes[0], classes[1], correct, extras)
-        if "alternatives" in self.numbers:
-            stated = np.unique(np.nan_to_num(self.numbers["alternatives"][rows], nan=2))
-            if len(stated) > 1:
-                raise InputError(
-                    f"{cell.reader}'s trials in {cell.condition} differ in their number of alternatives. "
-                    "Give each number a condition of its own."
-                )
-            cell.alternatives = int(stated[0])
-        return cell
-
-    def _starting_with(self, prefix: str, rows: Array) -> Values:
-        """The columns with this prefix that aren't blank in these rows, named without it."""
-        found = {}
-        for name, column in self.numbers.items():
-            if name.startswith(prefix):
-                values = column[rows]
-                if not np.isnan(values).all():
-                    found[name.removeprefix(prefix)] = values
-        return found
-
-
-def _named_units(frame: pd.DataFrame) -> Values | None:
-    """Each row's patient or image in each class, numbered together. None if the table names only cases."""
-    if "patient" in frame:
-        patients = frame["patient"].array.codes.astype(np.int64)
-        return {"present": patients, "absent": patients}
-    if "present_case" not in frame and "absent_case" not in frame:
-        return None
-    names = [frame.get(column, frame["case"]).array for column in ("present_case", "absent_case")]
-    codes = union_categoricals(names).codes.astype(np.int64)
-    return {"present": codes[: len(frame)], "absent": codes[len(frame) :]}
+        kept = self.only(present) if self.paired else self.only(present).only_absent(absent)
+        if self.marks:
+            kept.marks = self.marks.on_cases(kept.distinct_cases)
+        return kept

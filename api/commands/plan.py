@@ -7,9 +7,10 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from numbers import Integral
 from pathlib import Path
-from typing import TypeGuard
+from typing import TypeGuard, Unpack
 
 from readerlab.analysis.dataset import Dataset
+from readerlab.analysis.options import Fractions, ScoringOptions
 from readerlab.analysis.planning import plan_from_pilot
 from readerlab.analysis.power import Plan
 from readerlab.api.sources import Source, input_paths, load_dataset, single
@@ -19,6 +20,7 @@ from readerlab.core.plugins import Plugins, takes_plugins
 from readerlab.core.types import PathLike
 from readerlab.protocols.loading import ProtocolLike
 from readerlab.protocols.protocol import Protocol
+from readerlab.study.tables.options import TableOptions, refuse_table_options
 
 USUAL_READERS = (3, 4, 5, 6, 8, 10, 15, 20)
 _SIMULATED_READERS = 20
@@ -36,9 +38,15 @@ def plan(
     alpha: float = 0.05,
     compare: Sequence[str] = (),
     protocol: ProtocolLike | None = None,
-    columns: Mapping[str, str] | None = None,
+    cutoff: float | str | None = None,
+    specificity: Fractions | None = None,
+    sensitivity: Fractions | None = None,
+    match_radius: float | str | None = None,
+    rating: str | None = None,
+    fixed_readers: bool = False,
     plot: PathLike | None = None,
     plugins: Plugins | None = None,
+    **table_options: Unpack[TableOptions],
 ) -> Plan:
     """Find the cases that each number of readers needs, if every reader reads every case.
 
@@ -47,7 +55,7 @@ def plan(
     source : Study, path, list of paths, DataFrame, dict or Protocol
         A pilot study, tables of a pilot's responses, or a protocol whose simulated readers serve as the pilot.
     measure : str, optional
-        The measure that will be tested. By default "pc", or "auc" for ratings.
+        The measure that will be tested. By default "pc", or "auc" for ratings, or "wafroc" for free response.
     effect : float, optional
         The difference to detect. By default, the pilot's own.
     readers : int or list of int, default=(3, 4, 5, 6, 8, 10, 15, 20)
@@ -63,13 +71,22 @@ def plan(
         condition is tested against a fixed value.
     protocol : path, dict or Protocol, optional
         Gives a table its costs. For a study, its `costs` and `observers` replace the study's, if it states them.
-    columns : dict, optional
-        readerlab's names for a table's own columns, as in ``{"reader": "observer"}``. ``{"site": "ignore"}`` leaves
-        a column out.
+    cutoff : float or str, optional
+        The lowest rating that is a positive call, as in `score`.
+    specificity, sensitivity : float or pair of float, optional
+        Where the ROC curve is read, or the range of a partial area, as in `score`.
+    match_radius : float or str, optional
+        How near to a lesion's centre a mark must be, as in `score`.
+    rating : str, optional
+        An ordinal question whose answers are scored as the ratings.
+    fixed_readers : bool, default=False
+        Whether the test will be about the study's own readers alone.
     plot : path, optional
         A PNG, SVG or PDF file, to which power against cases is drawn.
     plugins : dict, path or list of paths, optional
         Your own functions and models by the names that the protocol gives them, or Python files that define them.
+    **table_options
+        How to read a table: `columns`, `factors`, `algorithms` and the other keys of `TableOptions`.
 
     Returns
     -------
@@ -94,9 +111,13 @@ def plan(
 
     pilot = single(source)
     if _is_protocol(pilot):
+        refuse_table_options(table_options, "this is a protocol")
         dataset = _simulated_pilot(pilot, compare, protocol)
     else:
-        dataset = load_dataset(pilot, protocol, columns)
+        dataset = load_dataset(pilot, protocol, columns=table_options.get("columns"))
+    dataset = dataset.with_options(
+        ScoringOptions(cutoff, specificity, sensitivity, match_radius, rating, fixed_readers)
+    )
     sizes = plan_from_pilot(dataset, measure, effect, compare, reader_counts, power, alpha)
     sizes.given_cases = cases
     if any(sizes.cases(count) is None for count in reader_counts):

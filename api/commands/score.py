@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Unpack
 
 import pandas as pd
 
 from readerlab.analysis.dataset import Dataset
 from readerlab.analysis.measures.curves import curve_table
 from readerlab.analysis.measures.measure import ScoringRules
+from readerlab.analysis.options import Fractions, ScoringOptions
 from readerlab.analysis.psychometrics import psychometric_fits, threshold_results
 from readerlab.analysis.results import Results
 from readerlab.analysis.scoring import score_dataset
@@ -18,10 +21,12 @@ from readerlab.core.errors import InputError
 from readerlab.core.outputs import claim_file
 from readerlab.core.plugins import Plugins, takes_plugins
 from readerlab.core.sheets import csv_text
+from readerlab.core.text import clean_name
 from readerlab.core.types import PathLike
 from readerlab.protocols.loading import ProtocolLike
 from readerlab.study.folder import Study
 from readerlab.study.levels import study_levels
+from readerlab.study.tables.options import TableOptions
 
 THRESHOLD = "threshold"
 """Asks for psychometric functions, which are fitted across signal levels and so are scored apart."""
@@ -34,40 +39,64 @@ def score(
     protocol: ProtocolLike | None = None,
     measure: str | Sequence[str] = (),
     method: str = "jackknife",
-    columns: Mapping[str, str] | None = None,
     reference: str | None = None,
+    compare: str | None = None,
+    along: str | None = None,
     margin: float | None = None,
     prevalence: float = 0.5,
+    cutoff: float | str | None = None,
+    specificity: Fractions | None = None,
+    sensitivity: Fractions | None = None,
+    match_radius: float | str | None = None,
+    rating: str | None = None,
+    fixed_readers: bool = False,
     curves: PathLike | None = None,
     plugins: Plugins | None = None,
+    **table_options: Unpack[TableOptions],
 ) -> Results:
     """Estimate figures of merit, with intervals over readers and cases, and compare conditions and models.
 
     Parameters
     ----------
     source : Study, path, list of paths or DataFrame
-        A study, or tables of trials, ratings or counts. A folder or a pattern stands for the tables in it.
+        A study, or tables of trials, ratings, marks or counts. A folder or a pattern stands for the tables in it.
     protocol : path, dict or Protocol, optional
         Gives a table its costs. For a study, its `costs` and `observers` replace the study's, if it states them.
     measure : str or list of str, optional
-        Any of "pc", "auc", "dprime", "lroc", "eroc", "penalty", "area", "common_area", "risk", "bias", "rmse" and
-        "efficiency", or "threshold" on its own. By default, all that the responses allow.
+        Such as "pc", "auc", "sensitivity", "partial_auc", "binormal_auc", "wafroc", "common_area" or "rmse", or
+        "threshold" on its own. The manual's page on scoring lists them all. By default, the usual ones that apply.
     method : {"jackknife", "delong", "ustat"}, default="jackknife"
         How the variance over cases is estimated. The first two feed an Obuchowski-Rockette analysis, and the last
         is iMRMC's.
-    columns : dict, optional
-        readerlab's names for a table's own columns, as in ``{"reader": "observer"}``. ``{"site": "ignore"}`` leaves
-        a column out.
     reference : str, optional
-        A condition with which to compare every other. By default, every pair of conditions is compared.
+        A condition with which to compare every other, or with `compare` a level. By default, every pair is compared.
+    compare : str, optional
+        A factor whose levels are compared, at each setting of the others.
+    along : str, optional
+        With `compare`, a factor such as the dose. Gives the ratio of it at which the levels score alike.
     margin : float, optional
         Adds one-sided tests that each side of a difference is not worse than the other by this much.
     prevalence : float, default=0.5
         The share of images with a signal, for "risk".
+    cutoff : float or str, optional
+        The lowest rating that is a positive call, for "sensitivity" and "specificity". Yes/no calls need none. In
+        free response, lower marks are left out of the measures that count marks.
+    specificity, sensitivity : float or pair of float, optional
+        Where the ROC curve is read for "sensitivity_at_specificity" or "specificity_at_sensitivity". A partial area
+        goes from there to 1, or between a pair. By default it covers specificities from 0.8 to 1.
+    match_radius : float or str, optional
+        How near to a lesion's centre a mark must be, in pixel widths or as in ``"2.5 mm"``. By default it is the
+        protocol's, or else the lesion's own radius.
+    rating : str, optional
+        An ordinal question whose answers are scored as the ratings.
+    fixed_readers : bool, default=False
+        Whether the results are about these readers alone, so that only the cases are a sample.
     curves : path, optional
         A new CSV file, to which the points of every curve are written.
     plugins : dict, path or list of paths, optional
         Your own functions and models by the names that the protocol gives them, or Python files that define them.
+    **table_options
+        How to read a table: `columns`, `factors`, `algorithms` and the other keys of `TableOptions`.
 
     Returns
     -------
@@ -92,17 +121,26 @@ def score(
         raise InputError(f"Ask for {THRESHOLD} on its own.")
     curves_path = claim_file(curves, inputs=input_paths(source, protocol)) if curves else None
 
-    dataset = load_dataset(source, protocol, columns)
-    if THRESHOLD in names or (dataset.table.shape == "counts" and not names):
+    options = ScoringOptions(cutoff, specificity, sensitivity, match_radius, rating, fixed_readers)
+    dataset = load_dataset(source, protocol, columns=table_options.get("columns")).with_options(options)
+    if reference is not None and compare is None and _names_a_reader(dataset, reference):
+        dataset, reference = replace(dataset, table=dataset.table.with_algorithms([reference])), None
+    if THRESHOLD in names or (dataset.table.holds_totals and not names):
         results = score_thresholds(dataset, named_study(source, protocol))
     else:
-        results = score_dataset(dataset, names, method, reference, margin, prevalence)
+        results = score_dataset(dataset, names, method, reference, margin, prevalence, compare, along)
     if curves_path:
         points = _curve_points(dataset)
         if points.empty:
             raise InputError("There are no curves to write: a curve needs a rating of each image.")
         write_whole(curves_path, csv_text(points))
     return results
+
+
+def _names_a_reader(dataset: Dataset, reference: str) -> bool:
+    """A table's reader with whom the others are to be compared is an algorithm in all but name."""
+    frame, name = dataset.table.frame, clean_name(reference)
+    return not dataset.conditions and (frame["reader"] == name).any() and not (frame["condition"] == name).any()
 
 
 def score_thresholds(dataset: Dataset, study: Study | None) -> Results:
@@ -118,28 +156,34 @@ def curves(
     source: Source,
     *,
     protocol: ProtocolLike | None = None,
-    columns: Mapping[str, str] | None = None,
+    match_radius: float | str | None = None,
+    rating: str | None = None,
     plugins: Plugins | None = None,
+    **table_options: Unpack[TableOptions],
 ) -> pd.DataFrame:
     """Find the points of the curves of every reader and model who rated the images.
 
     Parameters
     ----------
     source : Study, path, list of paths or DataFrame
-        A study, or tables of trials or ratings.
+        A study, or tables of trials, ratings or marks.
     protocol : path, dict or Protocol, optional
         Gives a table its costs. For a study, its `costs` and `observers` replace the study's, if it states them.
-    columns : dict, optional
-        readerlab's names for a table's own columns, as in ``{"reader": "observer"}``. ``{"site": "ignore"}`` leaves
-        a column out.
+    match_radius : float or str, optional
+        How near to a lesion's centre a mark must be, as in `score`.
+    rating : str, optional
+        An ordinal question whose answers are taken as the ratings.
     plugins : dict, path or list of paths, optional
         Your own functions and models by the names that the protocol gives them, or Python files that define them.
+    **table_options
+        How to read a table: `columns`, `factors`, `algorithms` and the other keys of `TableOptions`.
 
     Returns
     -------
     DataFrame
         A row for each point, with its `curve`, `condition`, `reader`, `kind` of reader, `x` and `y`. The curves are
-        "roc", "lroc", "eroc", "rb_eroc", and "risk" against prevalence, as far as the responses allow.
+        "roc", "binormal_roc", "lroc", "eroc", "rb_eroc", and "risk" against prevalence, as far as the responses allow.
+        Free response gives "froc", "wafroc", "afroc", "wafroc1", "afroc1", "roc", and "cost" against the threshold.
 
     Examples
     --------
@@ -147,7 +191,8 @@ def curves(
     >>> curves(table).query("curve == 'roc'").y.tolist()
     [0.0, 0.5, 0.5, 1.0, 1.0]
     """
-    return _curve_points(load_dataset(source, protocol, columns))
+    options = ScoringOptions(match_radius=match_radius, rating=rating)
+    return _curve_points(load_dataset(source, protocol, columns=table_options.get("columns")).with_options(options))
 
 
 def _curve_points(dataset: Dataset) -> pd.DataFrame:

@@ -1,25 +1,28 @@
 """`readerlab plan`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from readerlab import api
 from readerlab.cli.options import (
     AsJson,
-    Columns,
     OtherProtocol,
-    column_mapping,
+    reads_tables,
 )
+from readerlab.cli.scoring_options import Cutoff, FixedReaders, MatchRadius, Rating, Sensitivity, Specificity
 
 
+@reads_tables
 def plan(
     sources: Annotated[
         list[Path],
         typer.Argument(metavar="PILOT...", help="A study, tables, or a protocol to simulate.", show_default=False),
     ],
-    measure: Annotated[str | None, typer.Option(help="Default: pc, or auc for ratings.")] = None,
+    measure: Annotated[
+        str | None, typer.Option(help="Default: pc, auc for ratings, or wafroc for free response.")
+    ] = None,
     effect: Annotated[float | None, typer.Option(help="The difference to detect. Default: the pilot's.")] = None,
     readers: Annotated[
         list[int] | None, typer.Option(help="Numbers of readers to consider. Repeat it for several.")
@@ -32,8 +35,14 @@ def plan(
     ] = None,
     plot: Annotated[Path | None, typer.Option(help="Write power against cases to this PNG, SVG or PDF file.")] = None,
     protocol: OtherProtocol = None,
-    columns: Columns = None,
+    cutoff: Cutoff = None,
+    specificity: Specificity = None,
+    sensitivity: Sensitivity = None,
+    match_radius: MatchRadius = None,
+    rating: Rating = None,
+    fixed_readers: FixedReaders = False,
     as_json: AsJson = False,
+    **table_options: Any,
 ) -> None:
     """Find the readers and cases that a study needs."""
     # These bring in pandas, which is slow to import and which --help doesn't need.
@@ -50,8 +59,14 @@ def plan(
         alpha=alpha,
         compare=compare or (),
         protocol=protocol,
-        columns=column_mapping(columns),
+        cutoff=cutoff,
+        specificity=specificity,
+        sensitivity=sensitivity,
+        match_radius=match_radius,
+        rating=rating,
+        fixed_readers=fixed_readers,
         plot=plot,
+        **table_options,
     )
     if as_json:
         print(sizes.to_json())

@@ -1,7 +1,7 @@
 """`readerlab score`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -9,14 +9,15 @@ from readerlab import api
 from readerlab.cli.options import (
     AsCsv,
     AsJson,
-    Columns,
     Method,
     OtherProtocol,
     Sources,
-    column_mapping,
+    reads_tables,
 )
+from readerlab.cli.scoring_options import Cutoff, FixedReaders, MatchRadius, Rating, Sensitivity, Specificity
 
 
+@reads_tables
 def score(
     sources: Sources,
     protocol: OtherProtocol = None,
@@ -24,21 +25,42 @@ def score(
         list[str] | None,
         typer.Option(
             help=(
-                "pc, auc, dprime, lroc, eroc, penalty, area, common_area, risk, bias, rmse, "
-                "efficiency or threshold. Default: all that apply."
+                "pc, auc, dprime, sensitivity, specificity, sensitivity_at_specificity, specificity_at_sensitivity, "
+                "partial_auc, binormal_auc, binormal_partial_auc, lroc, eroc, penalty, area, common_area, risk, bias, "
+                "rmse, hit_bias, hit_rmse, grade, vgc, efficiency or threshold. For free response: wafroc, afroc, "
+                "wafroc1, afroc1, llf, nlf, nlf_all, mean_cost or roi_auc. Default: the usual ones that apply."
             )
         ),
     ] = None,
     method: Method = "jackknife",
-    columns: Columns = None,
+    cutoff: Cutoff = None,
+    specificity: Specificity = None,
+    sensitivity: Sensitivity = None,
+    match_radius: MatchRadius = None,
+    rating: Rating = None,
+    fixed_readers: FixedReaders = False,
     reference: Annotated[
-        str | None, typer.Option(metavar="CONDITION", help="Compare every other condition with this one.")
+        str | None,
+        typer.Option(
+            metavar="CONDITION", help="Compare every other condition or, with --compare, level with this one."
+        ),
+    ] = None,
+    compare: Annotated[
+        str | None, typer.Option(metavar="FACTOR", help="Compare this factor's levels, at each setting of the others.")
+    ] = None,
+    along: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FACTOR",
+            help="With --compare, give the ratio of this factor, such as dose, at which the levels score alike.",
+        ),
     ] = None,
     margin: Annotated[float | None, typer.Option(help="Also test non-inferiority, with this margin.")] = None,
     prevalence: Annotated[float, typer.Option(help="For the risk.")] = 0.5,
     curves: Annotated[Path | None, typer.Option(help="Also write every curve's points to a new CSV file.")] = None,
     as_json: AsJson = False,
     as_csv: AsCsv = False,
+    **table_options: Any,
 ) -> None:
     """Score a study or a table, with intervals over readers and cases."""
     from readerlab.cli.printing import print_results  # pandas is slow to import, and --help doesn't need it.
@@ -48,10 +70,18 @@ def score(
         protocol=protocol,
         measure=measure or (),
         method=method,
-        columns=column_mapping(columns),
+        cutoff=cutoff,
+        specificity=specificity,
+        sensitivity=sensitivity,
+        match_radius=match_radius,
+        rating=rating,
+        fixed_readers=fixed_readers,
         reference=reference,
+        compare=compare,
+        along=along,
         margin=margin,
         prevalence=prevalence,
         curves=curves,
+        **table_options,
     )
     print_results(results, as_json, as_csv, everything=bool(measure))

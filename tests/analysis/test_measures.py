@@ -272,7 +272,11 @@ def test_a_perfect_score_is_half_an_error_short_for_dprime():
         (trials().assign(alternatives=4), {"costs": {"c01": 2}}, "pc dprime"),
         (ratings(0).drop(columns="true_a"), None, "auc dprime"),
         (ratings(0), QUADRATIC, "auc dprime penalty area common_area risk bias_a rmse_a"),
-        (rated_trials().assign(localized=1, utility=0.5), None, "pc auc dprime lroc eroc bias_a rmse_a"),
+        (
+            rated_trials().assign(localized=1, utility=0.5),
+            None,
+            "pc auc dprime lroc eroc bias_a rmse_a hit_bias_a hit_rmse_a",
+        ),
     ],
 )
 def test_the_default_measures_suit_the_table(table, protocol, measures):

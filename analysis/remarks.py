@@ -1,0 +1,91 @@
+"""What a user should know about a table of scores as a whole."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from readerlab.analysis.dataset import Dataset
+from readerlab.analysis.inference.u_statistics import partly_overlap
+from readerlab.analysis.matching import LEAST_RADIUS, UNSIZED_RADIUS, has_sizes
+from readerlab.analysis.results import Row
+
+
+def general_remarks(dataset: Dataset, results: Sequence[Row], differences: Sequence[Row], method: str) -> list[str]:
+    """The notes that follow those on single measures."""
+    notes = [*matching_rule(dataset), *cutoff_rule(dataset, results)]
+    if dataset.options.fixed_readers:
+        notes.append("The readers are fixed, so intervals cover cases only, and say nothing about other readers.")
+    if any(row["reader"] is None and row["readers"] == 1 for row in results):
+        notes.append("With one reader, intervals cover cases only, and say nothing about other readers.")
+    if any(pd.isna(row["se"]) and pd.isna(row["low"]) for row in [*results, *differences]):
+        notes.append(
+            "An interval is blank where there are too few cases for one, or where ustat's variance is negative."
+        )
+    if dataset.costs is None and any(name.startswith("true_") for name in dataset.table.frame):
+        notes.append("For penalty, area and common_area, give the costs with --protocol.")
+
+    models_on_all_pairs = {row["measure"] for row in results if row["kind"] == "observer" and row.get("pairs") == "all"}
+    against_models = [row for row in differences if row["comparison"] == "readers"]
+    if any(row["measure"] in models_on_all_pairs and row["pairs"] == "shown" for row in against_models):
+        notes.append(
+            "A model's own d' and areas use every pair of its images. In differences from readers and in their "
+            "efficiency, it is scored as they are, on the pairs that they were shown."
+        )
+    if any(cell.rated and cell.pairs_within_patients for cell in dataset.cells if not cell.is_model):
+        notes.append(
+            "In most pairs both images are one patient's. So readers' areas come from their ratings of all pairs, "
+            "as their curves do, while pc and d' are of the pairs shown."
+        )
+    if method == "ustat" and _readers_partly_overlap(dataset):
+        notes.append(
+            "The conditions' readers only partly overlap, which makes iMRMC's ustat variance of a difference "
+            "unreliable. It is kept only where it errs a little on the safe side, and is otherwise found from centred "
+            "scores. The default method, the jackknife, has no such weakness."
+        )
+    return notes
+
+
+def _readers_partly_overlap(dataset: Dataset) -> bool:
+    groups = {frozenset(cell.reader for cell in cells) for cells in dataset.panel.groups(dataset.cells).values()}
+    return any(partly_overlap(a, b) for a, b in itertools.combinations(groups, 2))
+
+
+def matching_rule(dataset: Dataset) -> list[str]:
+    """How marks were matched to lesions, where that was done here."""
+    answers = dataset.table.free_response
+    if answers is None or not dataset.matches_by_position:
+        return []
+    radii = {cell.match_radius for cell in dataset.cells}
+    stated = dataset.options.match_radius
+    if isinstance(stated, str) and stated.strip().lower().endswith("mm"):
+        reach = f"{stated.strip()[:-2].strip()} mm"
+    elif None not in radii:
+        reach = f"{radii.pop():.4g} pixel widths"
+    elif has_sizes(answers.lesions):
+        reach = f"that lesion's own radius (2 SD for a Gaussian, and at least {LEAST_RADIUS:g} pixel widths)"
+    else:
+        reach = f"{UNSIZED_RADIUS:g} pixel widths, since the lesions have no size"
+    notes = [
+        f"A mark was matched to the nearest lesion whose centre lay within {reach}, and was otherwise false. "
+        "Each lesion took its highest mark."
+    ]
+    if "z" in answers.lesions and not any(geometry.spacing_mm for geometry in dataset.geometries.values()):
+        notes.append("The distance between slices is not known, and was taken as one pixel width.")
+    return notes
+
+
+def cutoff_rule(dataset: Dataset, results: Sequence[Row]) -> list[str]:
+    """Which ratings were positive, where a measure depended on that."""
+    cutoff = dataset.cutoff
+    if cutoff is None or not any("cutoff" in row for row in results):
+        return []
+    words = {number: word for word, number in dataset.table.score_levels.items()}
+    notes = [f"A rating of {words.get(cutoff, format(cutoff, 'g'))} or more counted as positive."]
+    ratings = np.concatenate([cell.ratings for cell in dataset.cells if cell.rated and not cell.on_own_scale])
+    if dataset.options.cutoff is not None and not ratings.min() < cutoff <= ratings.max():
+        notes.append(f"Every rating is on one side of the cut-off. The highest is {ratings.max():g}.")
+    return notes
