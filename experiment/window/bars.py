@@ -12,7 +12,7 @@ from readerlab.experiment.window.keys import Hint, answering_hints, viewing_hint
 from readerlab.experiment.window.layout import KEY_LINE, bottom_bar, can_scroll
 from readerlab.experiment.window.lettering import fitted, text, width_of
 from readerlab.experiment.window.places import Rectangle, Scale, Size
-from readerlab.experiment.window.sprites import BAR, BUTTON, DIM, INK, Sprite, box, compose
+from readerlab.experiment.window.sprites import BAR, BUTTON, DIM, INK, TRUTH, Sprite, box, compose
 from readerlab.experiment.window.stage import Stage
 from readerlab.stimuli.display import Window
 
@@ -46,7 +46,11 @@ def bars(size: Size, screen: Screen, stage: Stage | None) -> list[Sprite]:
     sprites = [box(bar, BAR)]
     for number, hints in enumerate(lines):
         line = _hint_line(tuple(hints), right - 2 * scale(_EDGE), scale(_TYPE))
-        sprites.append(line.moved(scale(_EDGE), bar.top + scale(6) + number * scale(KEY_LINE) + (scale(KEY_LINE) - line.height) // 2))
+        sprites.append(
+            line.moved(
+                scale(_EDGE), bar.top + scale(6) + number * scale(KEY_LINE) + (scale(KEY_LINE) - line.height) // 2
+            )
+        )
     if stage and screen["kind"] != "message":
         sprites += [box(stage.layout.top_bar, BAR), *_status(screen, stage)]
     for button in buttons(size, screen, stage):
@@ -116,8 +120,16 @@ def _button(button: Button, scale: Scale) -> list[Sprite]:
 
 def _status(screen: TrialScreen | FeedbackScreen, stage: Stage) -> list[Sprite]:
     """From the right: the progress, and each part of the view that can change."""
-    viewport, arrangement, scale, bar = stage.viewport, stage.layout.arrangement, stage.layout.scale, stage.layout.top_bar
-    parts = [(screen["progress"] if screen["kind"] == "trial" else "Feedback", INK)]
+    viewport, arrangement, scale, bar = (
+        stage.viewport,
+        stage.layout.arrangement,
+        stage.layout.scale,
+        stage.layout.top_bar,
+    )
+    if screen["kind"] == "trial":
+        parts = [(screen["progress"], INK)]
+    else:
+        parts = [("Green is the truth", TRUTH) if screen["truth"] else ("Feedback", INK)]
     if "zoom" in arrangement["tools"]:
         parts.append((f"Zoom {viewport.zoom:.0%}", DIM))
     if "window" in arrangement["tools"] or arrangement["presets"]:

@@ -47,7 +47,9 @@ def _slider(field: Field, card: Card, scale: Scale) -> list[Sprite]:
     sprites = [box(Rectangle(track.left, track.centre_y - scale(2), track.width, scale(4)), TRACK)]
     for tick in field["ticks"]:
         sprites.append(box(Rectangle(column(tick["value"]) - 1, track.centre_y, 2, scale(8)), TRACK))
-    sprites += _tick_labels([(column(tick["value"]), tick["label"]) for tick in field["ticks"]], left, right, track.bottom - scale(2), size)
+    sprites += _tick_labels(
+        [(column(tick["value"]), tick["label"]) for tick in field["ticks"]], left, right, track.bottom - scale(2), size
+    )
     if field["ends"]:
         first, last = (fitted(end, (right - left) // 2 - size, line_height(size), size, DIM) for end in field["ends"])
         top = track.bottom - scale(2) + line_height(size)
@@ -101,11 +103,11 @@ def _comment(field: Field, card: Card, is_typing: bool, scale: Scale) -> list[Sp
 
 def table(rows: list[FeedbackRow], layout: Layout) -> list[Sprite]:
     """In the questions' room, or over the foot of the images if there is no other."""
-    scale, room = layout.scale, layout.panel_room
+    scale, room = layout.scale, layout.table_room
     size, padding, pitch = scale(LABEL_TYPE - 1), scale(PADDING), scale(TABLE_ROW)
     labels = max(width_of(row["label"], size) for row in rows) + 2 * padding
     wanted = labels + max(width_of(row["words"], size) for row in rows) + 2 * padding
-    width, height = min(wanted, layout.table_width), len(rows) * pitch
+    width, height = min(max(wanted, layout.panel_room.width), room.width), len(rows) * pitch
     labels = min(labels, width // 2)
     place = Rectangle(room.centre_x - width // 2, min(room.top, room.bottom - height), width, height)
     sprites = [box(place, CARD, scale(5))]

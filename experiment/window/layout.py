@@ -67,9 +67,13 @@ class Layout:
         self._place_panes(replace(room, width=room.width - beside, height=room.height - under))
         self.fits = self.fits and panel_height <= room.height
         first, last = self.panes[0], self.panes[-1]
-        self.images = Rectangle(first.left, first.top, max(pane.right for pane in self.panes) - first.left, last.bottom - first.top)
+        self.images = Rectangle(
+            first.left, first.top, max(pane.right for pane in self.panes) - first.left, last.bottom - first.top
+        )
         """The rectangle around all the panes."""
-        self.slice_bar = replace(self.images, top=last.bottom + _MARGIN, height=slice_bar - _MARGIN) if slice_bar else None
+        self.slice_bar = (
+            replace(self.images, top=last.bottom + _MARGIN, height=slice_bar - _MARGIN) if slice_bar else None
+        )
         if side_columns:
             left = min(self.images.right + _GAP, room.right - beside + 2 * _MARGIN)
             self._columns = self._columns_from(left, min(first.top, room.bottom - panel_height))
@@ -77,10 +81,12 @@ class Layout:
             self._columns = self._columns_under(last.bottom + slice_bar + scale(_UNDER_IMAGES))
         left, top = self._columns[0].left, self._columns[0].top
         self.panel_room = Rectangle(left, top, self._columns[-1].right - left, room.bottom - top)
-        """All that is free for the questions, or for a table."""
-        self.table_width = self.panel_room.width if side_columns else room.width
+        """All that is free for the questions."""
+        self.table_room = (
+            self.panel_room if side_columns else replace(self.panel_room, left=room.left, width=room.width)
+        )
         prompt_top = min(first.top, top) - scale(_PROMPT)
-        self.prompt = Rectangle(room.left, prompt_top, room.width, scale(_PROMPT) - _MARGIN // 2)
+        self.prompt = Rectangle(room.left, prompt_top, room.width, scale(_PROMPT) - _MARGIN)
 
     def panel(self, fields: list[Field]) -> Panel:
         """Where some fields go."""
@@ -112,7 +118,7 @@ class Layout:
         widest = max(self.scale(_WIDEST_COLUMN), narrowest)
         if self._by_image and not self._is_resizable:
             widest = min(max(self.arrangement["shape"][-1] * self.arrangement["zoom"], narrowest), widest)
-        return min(widest, (room.width - _GAP - self._reference_room) // self._column_count)
+        return min(widest, (room.width - _GAP) // self._column_count)
 
     def _columns_from(self, left: int, top: int) -> list[Rectangle]:
         width = self._column_width
@@ -158,8 +164,9 @@ class Layout:
             width, height = size_at(arrangement["shape"], fitted)
             width, height = min(cell[0], 2 * width), min(cell[1], round(1.5 * height))
 
-        pitch = _GAP + (max(width, self._column_width) if self._by_image and arrangement["questions"] else width)
-        pitch += self._reference_room if count == 2 else 0
+        pitch = width + _GAP + (self._reference_room if count == 2 else 0)
+        if self._by_image and arrangement["questions"]:
+            pitch = max(pitch, self._column_width + _GAP)
         left = room.left + (room.width - (columns - 1) * pitch - width) // 2
         top = room.top + (room.height + _GAP - math.ceil(count / columns) * (height + _GAP)) // 2
         self.panes = [

@@ -1,7 +1,7 @@
 """From an image's values to the grey levels of the screen pixels that show it.
 
-At a whole zoom each image pixel is an exact square. At any other it is interpolated linearly, and when an image is
-shrunk the same filter is widened, so that every image pixel counts and fine detail doesn't turn into false patterns.
+At a whole zoom each image pixel is an exact square. Other enlargements are interpolated linearly. An image is shrunk
+by a cubic filter that widens as it shrinks, so that every pixel counts and fine detail doesn't turn into false patterns.
 """
 
 from __future__ import annotations
@@ -36,7 +36,7 @@ class Resampler:
         """A whole slice's values at a smaller size."""
         if (slice_index, size) not in self._shrunk:
             picture = Image.fromarray(self._slices[slice_index].astype(np.float32, copy=False))
-            self._shrunk = {(slice_index, size): np.asarray(picture.resize(size, Image.Resampling.BILINEAR))}
+            self._shrunk = {(slice_index, size): np.asarray(picture.resize(size, Image.Resampling.BICUBIC))}
         return self._shrunk[slice_index, size]
 
 

@@ -12,8 +12,11 @@ from readerlab import api
 from readerlab.experiment.sitting import open_sitting
 from readerlab.experiment.window.controls import Controls
 from readerlab.experiment.window.drawing import Painter
-from readerlab.experiment.window.events import Key, Listener, Mouse
-from readerlab.experiment.window.layout import Layout
+from readerlab.experiment.window.events import Key, Listener, Mouse, Typed
+from readerlab.experiment.window.layout import choose_layout
+from readerlab.experiment.window.places import Rectangle
+from readerlab.experiment.window.sprites import compose
+from readerlab.experiment.window.stage import Stages
 from readerlab.experiment.window.timing import Presenter
 from support import act, small
 
@@ -22,48 +25,174 @@ SEARCH = small(
     signal={"sigma": {"uniform": [1, 3]}, "x": {"uniform": [4, 28]}, "amplitude": {"uniform": [3, 9]}},
     task={"trials": 70, "estimate": ["x", "y", "sigma", "amplitude"], "ratings": True},
 )
+FREE_MARKS = small(
+    image={"size": [6, 24, 32]},
+    signal={"sigma": 1, "x": {"uniform": [4, 28]}, "count": {"choice": [1, 2]}},
+    task={"kind": "free-response", "trials": 2, "rating_steps": 5},
+    display={"tools": ["window", "zoom", "pan"], "presets": ["lung"], "fit": True, "cine": 5},
+)
+FOUR = small(task={"trials": 2, "alternatives": 4}, procedure={"reference": True})
+QUESTIONS = {
+    "questions": {
+        "quality": {"per": "trial", "options": ["unusable", "poor", "adequate", "good", "better than it need be"]},
+        "note": {"kind": "comment"},
+        "flag": {"kind": "flag"},
+    }
+}
 
 
 class Hands:
     """Sends events to a sitting through the window's controls."""
 
     def __init__(self, sitting):
-        self.sitting, self.controls = sitting, Controls(SIZE)
-        self.images = Layout(SIZE, act(sitting, "continue")["arrangement"]).images
+        self.sitting, self.controls, self.stages = sitting, Controls(SIZE), Stages(sitting, SIZE)
+        self.painter = Painter(SIZE, sitting.pixels, np.arange(256, dtype=np.uint8))
+        self._screen_id = None
+        act(sitting, "continue")
+        self.look()
+        self.images = self.stage.layout.panes
+
+    def look(self):
+        screen = self.sitting.current()
+        if screen["id"] != self._screen_id:
+            self._screen_id = screen["id"]
+            self.stage = None if screen["kind"] == "message" else self.stages.set_for(screen)
+            self.controls.enter(self.stage)
+        return screen
 
     def do(self, *events):
         for event in events:
-            self.controls.enter(self.sitting.current())
-            if action := self.controls.action_for(event, self.sitting.current()):
+            for action in self.controls.actions_for(event, self.look(), self.stage):
                 act(self.sitting, **action)
-        return self.sitting.current()
+        return self.look()
+
+    def drag(self, start, end):
+        return self.do(Mouse("press", *start), Mouse("drag", *end), Mouse("release", *end))
+
+    def at(self, x, y, image=0):
+        """The screen pixel of a place in an image."""
+        return tuple(map(round, self.stage.placement(image).to_screen({"x": x, "y": y})))
+
+    def cards(self):
+        return list(self.stage.layout.panel(self.look()["fields"]).cards.values())
 
 
 @pytest.fixture
 def hands_on(tmp_path):
     with ExitStack() as stack:
-        yield lambda protocol: Hands(stack.enter_context(open_sitting(api.stimuli(protocol, tmp_path / "s"), "R1")))
+        folders = (tmp_path / str(number) for number in itertools.count())
+        yield lambda protocol: Hands(stack.enter_context(open_sitting(api.stimuli(protocol, next(folders)), "R1")))
 
 
-def test_any_input_leaves_a_valid_answer_that_can_be_undone(hands_on):
-    hands = hands_on(SEARCH)
-    painter = Painter(SIZE, hands.sitting.pixels, np.arange(256, dtype=np.uint8))
-    names = ["left", "right", "return", "tab", "backspace", "h", "w", "d", "up", "minus", "0", "1", "7", "space"]
+@pytest.mark.parametrize(
+    "protocol", [SEARCH, FREE_MARKS | {"task": FREE_MARKS["task"] | QUESTIONS}], ids=["pair", "free marks in a volume"]
+)
+def test_any_input_leaves_a_valid_answer_that_can_be_undone(hands_on, protocol):
+    hands = hands_on(protocol)
+    names = [
+        "left",
+        "right",
+        "tab",
+        "backspace",
+        "delete",
+        "h",
+        "w",
+        "d",
+        "n",
+        "x",
+        "i",
+        "o",
+        "f",
+        "r",
+        "p",
+        "c",
+        "up",
+        "pagedown",
+        "minus",
+        "0",
+        "1",
+        "7",
+        "space",
+    ]
     keys = st.builds(Key, st.sampled_from(names), st.booleans())
-    kinds = st.sampled_from(["press", "press", "drag", "wheel", "right-press"])
-    mice = st.builds(Mouse, kinds, st.integers(380, 1000), st.integers(200, 600), st.integers(-3, 3))
+    kinds = st.sampled_from(["press", "press", "drag", "drag", "release", "wheel"])
+    buttons = st.sampled_from(["left", "left", "left", "middle", "right"])
+    mice = st.builds(Mouse, kinds, st.integers(200, 1300), st.integers(0, 690), st.integers(-3, 3), button=buttons)
 
-    @settings(max_examples=40, derandomize=True, deadline=None)
-    @given(st.lists(keys | mice, max_size=40))
+    @settings(max_examples=30, derandomize=True, deadline=None)
+    @given(st.lists(keys | mice | st.builds(Typed, st.sampled_from("aé ")), max_size=40))
     def check(events):
         screen = hands.do(*events)
-        assert painter.sprites(screen)
+        assert hands.painter.sprites(screen, hands.stage)
         for field in screen["fields"]:
             for name, value in field["values"].items():
                 assert field["ranges"][name][0] <= value <= field["ranges"][name][1]
-        assert hands.do(*[Key("backspace")] * len(events))["choice"] is None
+        for _ in range(2 * len(events)):
+            screen = act(hands.sitting, "undo")
+        assert screen["choice"] is None
+        assert not any(field["values"] for field in screen["fields"])
 
     check()
+
+
+@pytest.mark.parametrize("protocol", [SEARCH, FREE_MARKS, FOUR], ids=["pair", "free marks in a volume", "four"])
+def test_nothing_overlaps_or_leaves_the_screen_and_type_grows_with_it(tmp_path, protocol):
+    protocol = protocol | {"task": protocol["task"] | QUESTIONS}
+    with open_sitting(api.stimuli(protocol, tmp_path / "study"), "R1") as sitting:
+        (arrangement,) = sitting.arrangements()
+    scales = []
+    for size in (SIZE, (1920, 1080), (2048, 2560)):
+        layout, screen = choose_layout(size, arrangement), Rectangle(0, 0, *size)
+        cards = [card.place for card in layout.panel(arrangement["questions"]).cards.values()]
+        parts = [layout.top_bar, layout.prompt, *layout.panes, layout.slice_bar, *cards, layout.bottom_bar]
+        parts = [part for part in parts if part] + [layout.reference] * bool(arrangement["reference_width"])
+        assert all(part.overlap(screen) == part for part in parts)
+        for first, second in itertools.combinations(parts, 2):
+            assert 0 in (first.overlap(second).width, first.overlap(second).height)
+        scales.append(layout.scale.factor)
+    assert scales[0] < scales[1] < scales[2]
+
+
+def test_tools_that_the_protocol_does_not_allow_do_nothing(hands_on):
+    hands = hands_on(small())
+    before = compose(hands.painter.sprites(hands.look(), hands.stage), SIZE)
+    x, y = hands.at(9, 9)
+    hands.do(*map(Key, ["i", "f", "p", "f1", "c", "pagedown"]), Mouse("wheel", x, y, 2, control=True))
+    for button in ("middle", "right"):
+        hands.do(Mouse("press", x, y, button=button), Mouse("drag", x + 50, y + 50, button=button))
+    assert compose(hands.painter.sprites(hands.look(), hands.stage), SIZE) == before
+
+
+def test_a_free_mark_is_moved_by_its_middle_and_sized_by_its_outline(hands_on):
+    hands = hands_on(FREE_MARKS)
+
+    def mark():
+        (values,) = [field["values"] for field in hands.look()["fields"] if field["kind"] == "mark"]
+        return [values[name] for name in ("x", "y", "z", "radius")]
+
+    hands.do(Key("pageup"), Key("down"))
+    hands.drag(hands.at(10, 10), hands.at(13, 10))
+    assert mark() == pytest.approx([10, 10, 1, 3], abs=0.1)
+    hands.do(Key("down"))
+    hands.drag(hands.at(11, 10), hands.at(16, 12))
+    assert mark() == pytest.approx([15, 12, 2, 3], abs=0.1)
+    hands.drag(hands.at(15, 15), hands.at(15, 17))
+    assert mark() == pytest.approx([15, 12, 2, 5], abs=0.1)
+    hands.do(Key("backspace"), Key("backspace"))
+    assert mark() == pytest.approx([10, 10, 1, 3], abs=0.1)
+
+
+def test_a_press_of_the_right_button_undoes_only_where_it_does_not_window(hands_on):
+    for tools, choice in (([], None), (["window"], 0)):
+        hands = hands_on(small(display={"tools": tools}))
+        assert hands.do(Key("left"), Mouse("press", 5, 300, button="right"))["choice"] == choice
+
+
+def test_the_digit_that_chooses_an_image_is_not_typed_into_a_comment(hands_on):
+    comment = {"note": {"kind": "comment", "required": True}}
+    hands = hands_on(small(task={"trials": 2, "alternatives": 4, "questions": comment}))
+    screen = hands.do(Key("3"), Typed("3"), Key("2"), Typed("2"))
+    assert (screen["choice"], screen["fields"][0]["text"]) == (2, "2")
 
 
 def test_the_first_press_and_drag_both_chooses_and_marks(hands_on):
@@ -88,7 +217,7 @@ def test_keys_change_what_the_prompt_speaks_of(hands_on):
     hands = hands_on(small(task={"trials": 2, "estimate": ["amplitude"], "ratings": True}))
     screen = hands.do(Key("left"), Key("up"))
     assert "contrast for the left image" in screen["prompt"]
-    track = Layout(SIZE, screen["arrangement"]).sliders(screen["fields"])[0]
+    (track,) = hands.cards()[0].targets
     screen = hands.do(Mouse("press", track.left, track.top + 5))
     assert screen["prompt"] == "How sure are you that the left image has the signal?"
     contrast, rating = hands.do(Key("up"))["fields"][:2]
@@ -106,8 +235,8 @@ def test_a_slow_double_click_answers_one_trial(hands_on):
 
 def test_images_stay_put_whatever_the_size_of_the_reference(hands_on):
     hands = hands_on(small(procedure={"reference": True}, sweep={"signal.sigma": [0.5, 3]}))
-    small_signal, large_signal = (Layout(SIZE, arrangement) for arrangement in hands.sitting.arrangements())
-    assert small_signal.images == large_signal.images
+    small_signal, large_signal = hands.stages.layouts
+    assert small_signal.panes == large_signal.panes
 
 
 @pytest.fixture

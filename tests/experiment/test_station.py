@@ -19,6 +19,11 @@ def stored(study):
     return readers_of(study)["R1"].responses("main")
 
 
+def viewing(response):
+    log = response.details["viewing"]
+    return [dict(zip(log, change, strict=True)) for change in zip(*log.values(), strict=True)]
+
+
 def begin(desk, study):
     desk.start("run", study.path, "--reader", "R1")
     return desk.key("space")
@@ -33,7 +38,7 @@ def spots(shot, place, level=150):
 
 
 def test_a_mark_placed_after_zooming_and_panning_is_within_half_a_pixel(tmp_path):
-    presets = [{"name": "wide", "window": 255, "level": 100}, {"name": "narrow", "window": 40, "level": 15}]
+    presets = [{"name": "wide", "window": 900, "level": 100}, {"name": "narrow", "window": 40, "level": 15}]
     protocol = small(
         image={"size": [1201, 1003]},
         noise=CLEAR["noise"],
@@ -56,7 +61,7 @@ def test_a_mark_placed_after_zooming_and_panning_is_within_half_a_pixel(tmp_path
             desk.key(["Left", "Right"][side])
             desk.click(x, y)
             desk.click(*middle(places[1 - side]))
-            narrow = desk.key("F2")
+            narrow = desk.key("F3")
             dragged = desk.drag(x, y, x + 80, y + 40, button=3)
             assert dragged[places[1 - side]].mean() != pytest.approx(narrow[places[1 - side]].mean(), abs=1)
             desk.key("r")
@@ -68,7 +73,7 @@ def test_a_mark_placed_after_zooming_and_panning_is_within_half_a_pixel(tmp_path
     assert table.correct.tolist() == [1, 1]
     assert np.hypot(table.present_x - table.true_x, table.present_y - table.true_y).max() < 0.5
     last = stored(study)[-1]
-    views = {change["tool"]: change for change in last.viewing}
+    views = {change["tool"]: change for change in viewing(last)}
     assert list(views) == ["start", "zoom", "pan", "preset", "window", "reset"]
     assert (views["start"]["zoom"] < 1, views["zoom"]["zoom"]) == (True, 4)
     assert (views["pan"]["x"] - views["zoom"]["x"], views["pan"]["y"] - views["zoom"]["y"]) == (-53 / 4, 31 / 4)
@@ -79,7 +84,9 @@ def test_a_mark_placed_after_zooming_and_panning_is_within_half_a_pixel(tmp_path
     squares = np.kron(Window(-5, 35).grey(image), np.ones((4, 4), np.uint8))
     mark, (x, y) = last.estimates[1 - side], middle(places[1 - side])
     row, column = round(4 * mark["y"] + 1.5), round(4 * mark["x"] + 1.5)
-    np.testing.assert_array_equal(narrow[y + 20 : y + 99, x : x + 99, 0], squares[row + 20 : row + 99, column : column + 99])
+    np.testing.assert_array_equal(
+        narrow[y + 20 : y + 99, x : x + 99, 0], squares[row + 20 : row + 99, column : column + 99]
+    )
 
 
 def test_a_reader_scrolls_a_pair_of_volumes_and_marks_the_right_slice(desk, tmp_path):
@@ -96,7 +103,9 @@ def test_a_reader_scrolls_a_pair_of_volumes_and_marks_the_right_slice(desk, tmp_
         peaks = np.array([[shown[place].max() for place in places] for shown in slices])
         best, side = np.unravel_index(peaks.argmax(), peaks.shape)
         if trial:
-            shot = desk.do("keydown", "ctrl", "mousedown", 1, "mousemove", x, y - 4 * (8 - best), "mouseup", 1, "keyup", "ctrl")
+            shot = desk.do(
+                "keydown", "ctrl", "mousedown", 1, "mousemove", x, y - 4 * (8 - best), "mouseup", 1, "keyup", "ctrl"
+            )
         else:
             shot = desk.wheel(x, y, 8 - best)
         assert all(np.array_equal(shot[place], slices[best][place]) for place in places)
@@ -112,7 +121,9 @@ def test_a_reader_scrolls_a_pair_of_volumes_and_marks_the_right_slice(desk, tmp_
     assert table.correct.tolist() == [1, 1]
     assert table.present_z.tolist() == table.true_z.tolist()
     assert np.hypot(table.present_x - table.true_x, table.present_y - table.true_y).max() < 0.5
-    assert all({change["slice"] for change in response.viewing} == set(range(9)) for response in stored(study))
+    for response in stored(study):
+        assert min(response.details["slice_seconds"]) > 0.05
+        assert sum(response.details["slice_seconds"]) == pytest.approx(response.total_seconds, abs=0.01)
 
 
 def test_a_free_response_study_is_read(desk, tmp_path):
@@ -140,9 +151,9 @@ def test_a_free_response_study_is_read(desk, tmp_path):
 
     lesions = study.lesions("default")
     for response in stored(study):
-        wanted = lesions[lesions.case == response.trial + 1] if response.shown == (0,) else lesions[:0]
+        shown = (lesions["trial"] == response.trial) & (lesions["image"] == response.shown[0])
         marks = sorted((mark["x"], mark["y"]) for mark in response.marks)
-        np.testing.assert_allclose(marks, sorted(zip(wanted.x, wanted.y, strict=True)), atol=0.5)
+        np.testing.assert_allclose(marks, sorted(zip(lesions["x"][shown], lesions["y"][shown], strict=True)), atol=0.5)
         assert all((mark["radius"], mark["rating"]) == (3, 4) for mark in response.marks)
     assert api.score(study).get("wafroc").estimate == 1
 

@@ -69,8 +69,8 @@ def test_shrinking_turns_fine_stripes_grey_and_loses_no_speck(period):
     shape = (1024, 1301)
     placement = viewport_of(shape).placement(PANE)
     stripes = np.broadcast_to(65535 * (np.arange(shape[1]) % period == 0), shape).astype(np.uint16)
-    greys = Resampler(stripes).greys(placement, 0, Window(0, 65535))[:, 1:-1]
-    assert np.abs(greys - 255 / period).max() < 0.035 * 255
+    greys = Resampler(stripes).greys(placement, 0, Window(0, 65535))[:, 2:-2]
+    assert np.abs(greys - 255 / period).max() <= 2
     for column in range(600, 605):
         speck = np.zeros(shape, np.uint16)
         speck[500, column] = 60000
@@ -102,4 +102,8 @@ def test_a_drag_is_logged_once_and_only_slices_that_were_drawn_are_logged():
     viewport.turn_to(5)
     viewport.log(5)
     log = [(change["seconds"], change["tool"], change["x"], change["slice"]) for change in viewport.take_log()]
-    assert log == [(0, "start", pytest.approx(9.5, abs=0.05), 0), (4, "pan", log[0][2] - 3, 0), (5, "scroll", log[0][2] - 3, 5)]
+    assert log == [
+        (0, "start", pytest.approx(9.5, abs=0.05), 0),
+        (4, "pan", log[0][2] - 3, 0),
+        (5, "scroll", log[0][2] - 3, 5),
+    ]

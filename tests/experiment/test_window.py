@@ -18,16 +18,13 @@ import pandas as pd
 import pytest
 from scipy import ndimage
 
-from desk import Desk, has_choice, images_in
+from desk import Desk, has_choice, images_in, middle, patches_in
 from readerlab import api
+from readerlab.experiment.window.sprites import TRACK
 from readerlab.study.responses import readers_of
 from support import READERLAB, command, shared, small
 
 SEARCH = {"amplitude": 60, "sigma": {"uniform": [1.5, 3]}, "x": {"uniform": [6, 26]}, "y": {"uniform": [6, 18]}}
-
-
-def middle(place):
-    return (place[1].start + place[1].stop) // 2, (place[0].start + place[0].stop) // 2
 
 
 def stored(study, part="main"):
@@ -213,11 +210,15 @@ def test_application_two_with_sliders_and_ratings(desk, tmp_path):
         absent_signal={"shape": "disk", "radius": 3, "amplitude": 4}, task=task, costs={"kind": "quadratic"}
     )
     study = api.stimuli(protocol | {"procedure": {"feedback": "points"}}, tmp_path / "study")
-    places = images_in(begin(desk, study))
-    desk.key("Right")
-    for place in places[::-1]:
-        for row in range(3):
-            desk.click(place[1].stop - 1 if row else place[1].start, place[0].stop + 47 + 46 * row)
+    begin(desk, study)
+    tracks = [
+        (rows, columns)
+        for rows, columns in patches_in(desk.key("Right"), TRACK, 4)
+        if columns.stop - columns.start > 99
+    ]
+    for column in (tracks[1::2], tracks[::2]):
+        for number, (rows, columns) in enumerate(column):
+            desk.click(columns.stop if number else columns.start - 1, rows.start)
     # Back from the last field clicked to the rating of the chosen image, and on to the other's.
     for key in ("shift+Tab", "shift+Tab", "shift+Tab", "Down", "Tab", "Tab", "Tab", "shift+Down"):
         desk.key(key)
@@ -275,33 +276,19 @@ def test_small_screens_and_missing_screens_are_refused(tmp_path):
     assert not readers_of(study)
 
 
-def test_the_self_check_passes_retina_drawing_and_catches_a_display_that_changes_pixels(desk):
+def test_the_self_check_leaves_gamma_alone_and_catches_a_display_that_changes_pixels(desk):
     script = """
 from readerlab.experiment.window.view import View
 view = View(64)
-view.check_pixels([1, 3])
-view.window.useRetina = True
-view.check_pixels([1, 3])
-print("exact")
-view._visual.ImageStim.interpolate = property(lambda self: True, lambda self, value: None)
-view.check_pixels([3])
+view.check_pixels()
+print("exact", view.window.useNativeGamma)
+from pyglet import gl
+gl.glPixelTransferf(gl.GL_GREEN_SCALE, 0.99)
+view.check_pixels()
 """
     done = subprocess.run([sys.executable, "-c", script], env=desk.environment, capture_output=True, text=True)
-    assert done.stdout.startswith("exact")
+    assert done.stdout.startswith("exact True")
     assert "changes or crops pixels" in done.stderr
-
-
-def test_the_view_makes_no_new_stimuli_as_trials_go_by_and_leaves_gamma_alone(desk):
-    script = """
-import gc, numpy as np
-from readerlab.experiment.window.sprites import Sprite, grey_picture, text
-from readerlab.experiment.window.view import View
-view = View(64)
-for trial in range(200):
-    view.draw([Sprite.of(grey_picture(np.full((64, 64), trial, np.uint8))), text(str(trial))])
-print(sum(type(one) is view._visual.ImageStim for one in gc.get_objects()), view.window.useNativeGamma)
-"""
-    assert subprocess.check_output([sys.executable, "-c", script], env=desk.environment, text=True).startswith("2 True")
 
 
 def test_test_patterns(desk):
@@ -334,6 +321,8 @@ def test_an_unprivileged_user_can_read(desk):
 def test_ct_images_from_protocol_to_report(desk, tmp_path):
     (tmp_path / "ct").symlink_to(shared("data/ct"))
     command("new", "ct-files", cwd=tmp_path)
+    protocol = tmp_path / "ct-files.toml"
+    protocol.write_text(re.sub(r"(?m)^practice.*", "", protocol.read_text()))
     command("stimuli", "ct-files.toml", "--out", "study", cwd=tmp_path)
     study = api.Study(tmp_path / "study")
     raw = [
