@@ -27,11 +27,11 @@ def acceptance_radii(
     """How near to each lesion a mark must be: the stated radius, or else the lesion's own, from its parameters."""
     if stated is not None:
         return np.full(len(lesions["x"]), stated)
-    in_plane = np.nan_to_num(_own_radii(lesions, ""), nan=UNSIZED_RADIUS)
+    in_plane = np.nan_to_num(lesion_radii(lesions), nan=UNSIZED_RADIUS)
     if "z" not in lesions:
         return np.maximum(in_plane, LEAST_RADIUS)
     slice_step = 1.0 if spacing is None else spacing[0] / spacing[-1]
-    longest = np.fmax(in_plane, slice_step * _own_radii(lesions, "_z"))
+    longest = np.fmax(in_plane, slice_step * lesion_radii(lesions, "_z"))
     # A mark lies on a slice, and so may be half a slice from the centre however well it is placed.
     return np.hypot(np.maximum(longest, LEAST_RADIUS), slice_step / 2)
 
@@ -41,8 +41,8 @@ def has_sizes(parameters: Iterable[str]) -> bool:
     return not _RADIUS_PER_SIZE.keys().isdisjoint(parameters)
 
 
-def _own_radii(lesions: Mapping[str, Array], suffix: str) -> Array:
-    """NaN where the parameters give no size."""
+def lesion_radii(lesions: Mapping[str, Array], suffix: str = "") -> Array:
+    """Each lesion's own radius, or with the suffix "_z" its radius in slices. NaN where it has no such size."""
     radii = np.full(len(lesions["x"]), np.nan)
     for name, factor in _RADIUS_PER_SIZE.items():
         if name + suffix in lesions:

@@ -111,7 +111,7 @@ def test_a_reversed_scale_is_pointed_out():
 def test_a_table_that_gives_no_measure_is_an_error():
     with pytest.raises(api.InputError, match="both signal-present and signal-absent"):
         api.score(ratings(0).query("truth == 1"), measure="auc")
-    with pytest.raises(api.InputError, match="nothing to score.*--cutoff"):
+    with pytest.raises(api.InputError, match=r"nothing to score.*--cutoff"):
         api.score(ratings(0).query("truth == 1"))
 
 
