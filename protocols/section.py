@@ -65,6 +65,9 @@ class Section(BaseModel):
             return table
         checked = {}
         for key, value in table.items():
+            if key == "process" and key not in cls.model_fields:
+                # In TOML, a line at the end of a file belongs to the last table.
+                raise InputError("'process' goes at the top of the protocol, above every [table], or in a condition.")
             if key not in cls.model_fields:
                 raise unknown("key", key, cls.model_fields)
             annotation = cls.model_fields[key].annotation

@@ -31,6 +31,7 @@ from readerlab.stimuli.synthesis import Synthesiser, Trials
 
 DEFAULT_TRIALS = 200
 _SAMPLE_PIXELS = 2**18
+_LARGE_VOLUME = 2**24
 
 
 class Source:
@@ -170,7 +171,9 @@ class Source:
         return self.pool.padding[self.lineups["main"][: self._sample_size()]]
 
     def _sample_size(self) -> int:
-        trials = int(np.clip(_SAMPLE_PIXELS // self.condition.geometry.pixels, 4, 32))
+        pixels = self.condition.geometry.pixels
+        fewest = 1 if pixels > _LARGE_VOLUME else 4
+        trials = int(np.clip(_SAMPLE_PIXELS // pixels, fewest, 32))
         return min(trials, self.counts["main"]) if self.pool else trials
 
 
