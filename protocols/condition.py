@@ -112,12 +112,26 @@ class Condition(Section):
             raise InputError("a multiplicative signal needs a background to multiply. Set background.level.")
         if self.absent_signal and self.task.alternatives > 2:
             raise InputError("[absent_signal] goes with pairs, not with more alternatives.")
+        self._check_count()
         if self.difficulty and self.difficulty.observer not in self.observers:
             raise unknown("observer in [difficulty]", self.difficulty.observer, self.observers)
         # Otherwise the size comes from the files, and `with_size` makes this check.
         if self.image.size or not self.uses_files:
             self._check_against_size()
         return self
+
+    def _check_count(self) -> None:
+        if self.absent_signal and (self.absent_signal.count or self.task.has_free_marks):
+            raise InputError("[absent_signal] is one signal in each image. It has no count, and no free response.")
+        if not (self.signal and self.signal.count):
+            return
+        if not self.task.has_free_marks:
+            raise InputError(
+                f'signal.count needs task.kind = "free-response". In a {self.task.kind_name} task, '
+                "an image has one signal or none."
+            )
+        if self.images:
+            raise InputError("signal.count is for inserted signals. For [images], the manifest lists the lesions.")
 
     def _check_against_size(self) -> None:
         volume_needed = "needs a volume. Set image.size = [slices, rows, columns]."

@@ -12,8 +12,8 @@ from readerlab.core.geometry import Geometry
 from readerlab.core.types import Array
 from readerlab.protocols.section import DataFile, Family, ImageFiles, Length, about
 
-ImageReader = Callable[[Sequence[Path]], Array]
-"""Reads image files into one stack. It is passed in, because image formats belong to the layer above."""
+ImageReader = Callable[[Sequence[Path], int], Array]
+"""Reads images with some number of axes into one stack. It is passed in, since formats belong to the layer above."""
 
 _NEARLY_NYQUIST = 0.45
 _WELL_PAST_NYQUIST = 0.75
@@ -105,7 +105,7 @@ class FileSpectrum(Spectrum):
 
 
 class ImagesSpectrum(Spectrum):
-    """The two-dimensional spectrum of example images."""
+    """The spectrum of example images or volumes, in every direction. They must have the image's own pixel size."""
 
     kind: Literal["images"] = "images"
     files: ImageFiles = about("Images of noise alone, all of one size.")
@@ -113,8 +113,7 @@ class ImagesSpectrum(Spectrum):
     def power(self, grid: Geometry, read_images: ImageReader) -> Array:
         from scipy import ndimage  # Slow to import, and no other table needs it to load.
 
-        grid.require_plane("The spectrum of example images")
-        images = read_images(self.files).astype(float)
+        images = read_images(self.files, grid.ndim).astype(float)
         mean = images.mean(axis=0) if len(images) > 1 else images.mean()
         examples = Geometry(images.shape[1:])
         measured = examples.periodogram(images - mean)

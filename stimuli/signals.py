@@ -57,7 +57,7 @@ class SignalModel:
             self._read_pictures()
 
     def _read_pictures(self) -> None:
-        pictures = read_stack(self.shape.picture_files).astype(float)
+        pictures = read_stack(self.shape.picture_files, self.geometry.squeezed.ndim).astype(float)
         peaks = np.abs(pictures).max(axis=self.geometry.squeezed.array_axes, keepdims=True)
         if not peaks.all():
             raise InputError("signal: a picture is blank, so it can't be scaled to its amplitude. Remove it.")

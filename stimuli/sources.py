@@ -11,17 +11,12 @@ from readerlab.core.errors import InputError
 from readerlab.core.plugins import Plugins, takes_plugins
 from readerlab.core.text import listed
 from readerlab.core.types import Array, Values
-from readerlab.protocols.condition import Condition
-from readerlab.protocols.loading import ProtocolLike, load_protocol
+from readerlab.core.workers import Workers
+from readerlab.protocols.loading import ProtocolLike
 from readerlab.protocols.procedure import Part
 from readerlab.protocols.protocol import Protocol
-from readerlab.protocols.signals import is_absent
-from readerlab.stimuli.completion import (
-    load_with_stand_in,
-    with_manifest_conditions,
-    with_pixel_size_from_files,
-    with_signal_turned,
-)
+from readerlab.stimuli.completion import complete_protocol
+from readerlab.stimuli.imported_truth import check_imported_truth, imported_lesions, imported_truth
 from readerlab.stimuli.io.arranging import EarlierConditions, Lineups, arrange_files
 from readerlab.stimuli.io.description import ImportedCondition, describe_imports
 from readerlab.stimuli.io.pool import Pool
@@ -66,35 +61,12 @@ class Source:
         if self.condition.uses_files:
             self.pool, self.lineups = arrange_files(protocol, self.name, self.counts, earlier or EarlierConditions())
             self.counts["main"] = len(self.lineups["main"])
-            self.condition = _settled(self.condition, self.pool)
+            spacing_mm = None if self.condition.image.pixel_mm else self.pool.findings.spacing_mm()
+            self.condition = self.condition.with_size(self.pool.images.shape[1:], spacing_mm)
             protocol = protocol.with_conditions({self.name: self.condition})
         self.synthesiser = Synthesiser(protocol, self.name)
         if self.condition.images:
-            self._require_truth(protocol)
-            self._require_signal_where_stated()
-
-    def _require_signal_where_stated(self) -> None:
-        """Observers look where [signal] says, so the imported positions must not all be elsewhere."""
-        truth = self.truth("main")
-        for axis in self.condition.geometry.axes:
-            prior = getattr(self.condition.signal, axis, None)
-            if prior is None or axis not in truth:
-                continue
-            low, high = prior.support
-            if not ((truth[axis] >= low - 1) & (truth[axis] <= high + 1)).any():
-                raise InputError(
-                    f"In '{self.name}', no signal is where signal.{axis} says: in the images as they are cut and "
-                    f"shown, the first has {axis} = {truth[axis][0]:g}. Correct signal.{axis}, or leave it out."
-                )
-
-    def _require_truth(self, protocol: Protocol) -> None:
-        needed = {*protocol.task.estimate, *(name for cost in protocol.costs for name in cost.true)}
-        missing = sorted(needed - set(self.truth("main")))
-        if missing:
-            raise InputError(
-                f"The task or its costs need the true '{missing[0]}' of every imported signal. "
-                "Give it in the manifest, in regions, or as a fixed number in [signal]."
-            )
+            check_imported_truth(protocol, self.name, self.counted_lesions("main") or self.truth("main"))
 
     @property
     def parts(self) -> list[Part]:
@@ -123,28 +95,18 @@ class Source:
 
     def truth(self, part: Part) -> Values:
         """The signal's true parameters on each trial."""
-        if not (self.pool and self.condition.images):
-            return self.synthesiser.truth(part, 0, self.counts[part])
-        truth = {
-            name: np.full(self.counts[part], prior.median)
-            for name, prior in self.condition.priors().items()
-            if not prior.is_random
-        }
-        for name, by_image in self.pool.truth.items():
-            alternative = 1 if is_absent(name) else 0
-            values = by_image[self.lineups[part][:, alternative]]
-            if not np.isnan(values).any():
-                truth[name] = values
-            elif not np.isnan(values).all():
-                raise InputError(f"Some imported signals have a true '{name}' and others have none.")
-        return truth
+        if self.pool and self.condition.images:
+            return imported_truth(self.condition, self.pool, self.lineups[part])
+        return self.synthesiser.truth(part, 0, self.counts[part])
 
     def counted_lesions(self, part: Part) -> Values | None:
         """The long table of the signals, where an image may have any number of them."""
+        if self.pool and self.condition.images:
+            return imported_lesions(self.condition, self.pool, self.lineups[part])
         return self.synthesiser.counted_lesions(part, 0, self.counts[part])
 
     def backgrounds(self, part: Part, start: int, stop: int) -> Array:
-        """Some trials' images before readerlab adds any signal or noise, as (trial, alternative, row, column)."""
+        """Some trials' images before readerlab adds any signal or noise, laid out as `Trials.images`."""
         if not self.pool:
             return self.synthesiser.backgrounds(part, start, stop)
         images = self.pool.images[self.lineups[part][start:stop]]
@@ -157,8 +119,9 @@ class Source:
 
     def unprocessed_images(self, part: Part, start: int, stop: int) -> Array:
         """The same trials' images as they were before the condition's processing."""
-        backgrounds = self.backgrounds(part, start, stop)
-        return backgrounds if self.condition.images else self.synthesiser.acquire(part, start, backgrounds).images
+        if self.pool and self.condition.images:
+            return self.pool.unprocessed[self.lineups[part][start:stop]]
+        return self.synthesiser.acquire(part, start, self.backgrounds(part, start, stop)).images
 
     def sample(self) -> Array:
         """The first few trials. For generated images their number doesn't depend on `task.trials`."""
@@ -177,39 +140,19 @@ class Source:
         return min(trials, self.counts["main"]) if self.pool else trials
 
 
-def _settled(condition: Condition, pool: Pool) -> Condition:
-    """A condition with the size of its files' images and, unless it states one, of their pixels."""
-    pixel_mm = condition.image.pixel_mm or pool.findings.pixel_mm()
-    image = condition.image.model_copy(update={"pixel_mm": pixel_mm})
-    return condition.model_copy(update={"image": image}).with_size(pool.images.shape[1:])
-
-
-def complete_protocol(source: ProtocolLike) -> Protocol:
-    """Load a protocol, with what it leaves to its files spelled out: conditions, pixel size and turned positions."""
-    try:
-        protocol = load_protocol(source)
-    except InputError:
-        provisional = load_with_stand_in(source)
-        if provisional is None:
-            raise
-    else:
-        return with_signal_turned(with_manifest_conditions(protocol))
-    return with_signal_turned(with_pixel_size_from_files(with_manifest_conditions(provisional)))
-
-
 def open_sources(protocol: ProtocolLike) -> tuple[Protocol, dict[str, Source]]:
     """The completed protocol, which a study freezes, and each of its conditions with one numbering of patients."""
     protocol = complete_protocol(protocol)
     return protocol, sources_of(protocol)
 
 
-def sources_of(protocol: Protocol) -> dict[str, Source]:
-    """Each condition of a completed protocol, with one numbering of patients."""
-    return {source.name: source for source in _each_source(protocol, list(protocol.conditions))}
+def sources_of(protocol: Protocol, workers: Workers | None = None) -> dict[str, Source]:
+    """Each condition of a completed protocol, with one numbering of patients. `workers` process imported images."""
+    return {source.name: source for source in _each_source(protocol, list(protocol.conditions), workers)}
 
 
-def _each_source(protocol: Protocol, names: list[str]) -> Iterator[Source]:
-    earlier = EarlierConditions()
+def _each_source(protocol: Protocol, names: list[str], workers: Workers | None = None) -> Iterator[Source]:
+    earlier = EarlierConditions(workers or Workers())
     for name in names:
         yield Source(protocol, name, earlier)
 

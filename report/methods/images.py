@@ -163,8 +163,8 @@ def _shared_draws(study: Study) -> Iterator[str]:
         where = "every condition" if len(names) == len(conditions) else listing(names)
         yield f"Each case had the same random draws for its {listing(draws)} in {where}."
     paired = _paired_conditions(study)
-    for names in paired:
-        yield f"Each case had the same noise in {_some(names)}."
+    for group in paired:
+        yield f"Each case had the same noise in {_some(group)}."
     if any(_draws(condition) for condition in conditions.values()):
         if len(conditions) > 1:
             yield f"{'All other' if shared or paired else 'All'} random draws were independent between conditions."

@@ -103,3 +103,23 @@ def test_stored_batches_join_into_the_table_that_they_were_cut_from(tmp_path):
 def test_counts_that_cannot_be_used_are_refused(protocol, message):
     with pytest.raises(api.InputError, match=message):
         api.generate(protocol, stop=2)
+
+
+def test_imported_lesions_stay_with_their_images_and_take_missing_sizes_from_the_signal(tmp_path):
+    places = {0: [(2, 3, 1.5), (9, 8, "")], 1: [(5, 5, 2.5)], 2: [(1, 9, 1.5), (7, 2, 1.5), (10, 10, "")]}
+    rows = ["file,truth,x,y,radius"]
+    for number in range(6):
+        image = np.random.default_rng(number).random((12, 12))
+        for x, y, radius in places.get(number, []):
+            image[y, x] = 10 * (radius or 4)
+            rows.append(f"{number}.npy,1,{x},{y},{radius}")
+        if number not in places:
+            rows.append(f"{number}.npy,0,,,")
+        np.save(tmp_path / f"{number}.npy", image)
+    (tmp_path / "cases.csv").write_text("\n".join(rows))
+    protocol = {"images": {"manifest": tmp_path / "cases.csv"}, "signal": {"shape": "disk", "radius": 4}}
+    trials = api.generate(protocol | {"task": {"kind": "free-response"}})
+    lesions = trials.lesions
+    pixels = trials.present[lesions["trial"], lesions["y"].astype(int), lesions["x"].astype(int)]
+    np.testing.assert_array_equal(pixels, 10 * lesions["radius"])
+    np.testing.assert_array_equal(trials.truth["count"], (trials.present > 1).sum(axis=(1, 2)))

@@ -163,3 +163,31 @@ PLANE = {"size": [5, 6], "pixel_mm": 1}
 def test_what_cannot_be_drawn_is_refused(tables, message):
     with pytest.raises(api.InputError, match=message):
         model_of(**tables)
+
+
+def test_a_signal_from_a_file_keeps_its_voxels(tmp_path):
+    lesion = stream(1).random((3, 5, 3))
+    np.save(tmp_path / "lesion.npy", lesion)
+    signal = {"shape": "image", "files": tmp_path / "lesion.npy", "amplitude": 2, "z": 2, "y": 2, "x": 4}
+    expected = np.zeros((4, 5, 6))
+    expected[1:, :, 3:] = 2 * lesion / lesion.max()
+    np.testing.assert_allclose(model_of(signal=signal).signal.render(), expected, atol=1e-6)
+
+
+def test_example_volumes_pass_on_their_correlation_along_each_axis(tmp_path):
+    white = stream(1).normal(size=(8, 24, 24, 24))
+    np.save(tmp_path / "noise.npy", white + np.roll(white, 1, axis=1))
+    model = model_of(noise={"sigma": 1, "spectrum": {"kind": "images", "files": tmp_path / "noise.npy"}})
+    correlations = [correlation_at(model, lag) for lag in [(1, 0, 0), (0, 1, 0), (0, 0, 1)]]
+    assert correlations == pytest.approx([0.5, 0, 0], abs=0.04)
+
+
+def test_signals_and_steps_go_into_real_volumes(tmp_path):
+    np.save(tmp_path / "scans.npy", stream(1).random((6, 4, 5, 6)))
+    protocol = {"image": {"size": [4, 5, 6], "pixel_mm": SIDES}, "signal": {"sigma": 1, "amplitude": 0}}
+    protocol["background"] = {"kind": "images", "files": tmp_path / "scans.npy"}
+    expected = api.generate(protocol).images
+    expected[:, 0] += 3 * model_of().signal.render()
+    protocol |= {"signal": {"sigma": 1, "amplitude": 3}, "process": [{"kind": "median", "each_slice": True}]}
+    expected = ndimage.median_filter(expected, (3, 3), axes=(3, 4))
+    np.testing.assert_allclose(api.generate(protocol).images, expected, atol=1e-6)
