@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from readerlab.api.observing.checks import check_observers
 from readerlab.core.errors import InputError
 from readerlab.core.text import name_key
-from readerlab.core.types import Array, Range, Values
+from readerlab.core.types import Array, Range
 from readerlab.experiment.checks import check_readable
 from readerlab.protocols.condition import Condition
 from readerlab.protocols.costs import CostMatrix
@@ -17,7 +17,7 @@ from readerlab.study.cases import Cases
 from readerlab.study.folder import Study
 from readerlab.study.record import RECORD, read_header
 from readerlab.study.responses import SIMULATED, reader_paths
-from readerlab.study.stored import true_spans
+from readerlab.study.stored import parameter_spans
 
 
 def check_names(protocol: Protocol) -> None:
@@ -36,14 +36,14 @@ def check_study(protocol: Protocol, trials: Mapping[str, int], cases: Mapping[st
     """
     truths = {name: condition_cases.truth for name, condition_cases in cases.items()}
     check_readable(protocol, trials, truths)
-    _check_ranges_and_costs(protocol, truths)
+    _check_ranges_and_costs(protocol, cases)
     check_fitting(protocol)
     check_observers(protocol, cases)
 
 
-def _check_ranges_and_costs(protocol: Protocol, truths: Mapping[str, Values]) -> None:
+def _check_ranges_and_costs(protocol: Protocol, cases: Mapping[str, Cases]) -> None:
     """Readers must be able to give a right estimate, and every estimate that they can give must have a cost."""
-    supports = true_spans(protocol, truths)
+    supports = parameter_spans(protocol, cases)
     ranges = protocol.response_ranges(supports)
     for name, (low, high) in protocol.task.ranges.items():
         least, most = supports.get(name, (low, high))
