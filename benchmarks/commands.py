@@ -108,6 +108,7 @@ def other_rows(folder: Path) -> Iterator[list[str]]:
     seconds, megabytes = launched(READERLAB, "stimuli", protocol_file(folder, 50_000), "--out", folder / "large")
     yield ["`stimuli`, 100,000 lumpy images of 128²", f"{seconds:.0f} s, {megabytes:.0f} MB", "", ""]
     lumpy = api.load_protocol(ready_path("lumpy-detection")).table
+    lumpy["signal"]["amplitude"] = 7.7838  # The standard task, which is too hard for people.
     times = []
     for workers in (1, 2):
         api.stimuli(lumpy | {"task": {"trials": 8000}, "observers": {"ideal": "ideal"}}, folder / f"mcmc{workers}")

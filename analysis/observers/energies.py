@@ -6,6 +6,7 @@ It changes smoothly with position, and only near the image's edges. So it is sol
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -17,6 +18,8 @@ from readerlab.protocols.signals import Point
 from readerlab.stimuli.covariance import Covariance
 
 _KNOT_COUNTS = (1, 3, 5, 9, 17)
+_MOST_SOLVES = 9**3
+"""For each variant, which stops a search along three axes at nine knots on each."""
 _SOLVER_RESIDUAL = 5e-3
 """Loose, since the error of the energy is the square of the solver's."""
 
@@ -39,6 +42,8 @@ class SignalEnergies:
         knot_count = _KNOT_COUNTS[0]
         coarse = [self._from_knots(variant, knot_count) for variant in extremes]
         for more in _KNOT_COUNTS[1:]:
+            if math.prod(min(more, len(places)) for places in self.positions) > _MOST_SOLVES:
+                break
             fine = [self._from_knots(variant, more) for variant in extremes]
             if all(_agree(rough, better, tolerance) for rough, better in zip(coarse, fine, strict=True)):
                 break

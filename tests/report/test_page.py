@@ -63,7 +63,7 @@ def test_twenty_readers_in_twelve_conditions(tmp_path):
         small(task={"trials": 25}, sweep=sweep, observers={"ideal": "ideal", "cho": "cho"}), tmp_path / "s"
     )
     api.simulate(study, 20)
-    assert {"Sweep", "Psychometric functions", "Fitted observers", "Reader checks"} < set(in_browser(api.report(study)))
+    assert {"Factors", "Psychometric functions", "Fitted observers", "Reader checks"} < set(in_browser(api.report(study)))
     folder = study.path / "report"
     assert {"summary.svg", "summary.pdf", "contrast-detail.pdf", "scores.csv"} < {
         path.name for path in folder.iterdir()
@@ -88,7 +88,7 @@ def test_one_reader_and_names_that_stay_text(tmp_path):
     headings = in_browser(api.report(study))
     assert headings[0] == nasty
     assert "Detectability" in headings
-    assert not {"Sweep", "Estimates", "Psychometric functions", "Fitted observers"} & set(headings)
+    assert not {"Factors", "Estimates", "Psychometric functions", "Fitted observers"} & set(headings)
     assert {path.parent.name for path in tmp_path.rglob("*.sqlite")} == {"responses"}
     for table in [*(study.path / "report").glob("*.csv"), *(study.path / "sittings").glob("*.csv")]:
         assert not re.search(r'(^|,)"?=', table.read_text(), re.MULTILINE), table
