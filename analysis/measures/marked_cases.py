@@ -18,7 +18,7 @@ from readerlab.core.geometry import AXES, PLANE_AXES, Geometry
 from readerlab.core.types import Array, Values
 
 _READING_NAMES = ("reader", "condition", "case", "repeat")
-_NOT_PARAMETERS = (*_READING_NAMES, "lesion", "rating", "weight")
+_NOT_PARAMETERS = (*_READING_NAMES, "lesion", "mark", "rating", "weight")
 _NO_MARK = -1
 
 
@@ -190,6 +190,8 @@ def _keys(first: pd.DataFrame, second: pd.DataFrame, names: Sequence[str]) -> tu
     keys = np.zeros(len(first) + len(second), np.int64)
     for name in names:
         numbers: dict[str, int] = {}
+        if name == "repeat":  # A model reads each case once, and its rows may leave this blank.
+            numbers = {"0": 0, "nan": 0}
         parts = []
         for table in (first, second):
             codes, values = pd.factorize(table[name], use_na_sentinel=False)
