@@ -49,10 +49,10 @@ def design_changes(record: Record, protocol: Protocol) -> list[str]:
         return [f"the conditions (it has none named '{missing[0]}')"]
     if [name for name in protocol.conditions if name in record.conditions] != list(record.conditions):
         return ["the order of the conditions"]
-    changed = _changed_keys(record.design, common_design(protocol))
+    changed = changed_keys(record.design, common_design(protocol))
     for name, stored in record.conditions.items():
-        changed += _changed_keys(stored.design, condition_design(protocol.conditions[name]))
-    return [key for key in dict.fromkeys(changed) if key != _TRIALS]
+        changed += changed_keys(stored.design, condition_design(protocol.conditions[name]))
+    return list(dict.fromkeys(changed))
 
 
 def resized(record: Record, protocol: Protocol) -> list[str]:
@@ -68,8 +68,9 @@ def resized(record: Record, protocol: Protocol) -> list[str]:
     return []
 
 
-def _changed_keys(old: Design, new: Design) -> list[str]:
-    return [key for key in old | new if old.get(key) != new.get(key)]
+def changed_keys(old: Design, new: Design) -> list[str]:
+    """Those in which two designs differ, but for the number of trials, which changes no trial."""
+    return [key for key in old | new if key != _TRIALS and old.get(key) != new.get(key)]
 
 
 def _flattened(table: dict[str, Any], prefix: str = "") -> Design:

@@ -10,7 +10,12 @@ from pathlib import Path
 
 from readerlab.core.disk import replacing
 from readerlab.core.errors import InputError
-from readerlab.core.text import name_key
+from readerlab.core.outputs import is_study_folder
+from readerlab.core.text import listed, name_key
+from readerlab.study.design import changed_keys
+from readerlab.study.record import FORMAT, StoredCondition, read_header, read_record, sole_manager
+from readerlab.study.station_key import STATION_PREFIX, StationKey
+from readerlab.study.withdrawals import is_withdrawn, withdrawal_of
 from readerlab.protocols.simulated import SimulationRecord
 from readerlab.study.log import add_to_log
 from readerlab.study.migration.readers import upgrade_reader_file
@@ -34,68 +39,204 @@ class _Candidate:
     origin: Path
 
 
+class IncompleteMerge(InputError):
+    """Some readers could not be merged. The others were.
+
+    Attributes
+    ----------
+    outcomes : dict of str to str
+        What became of each reader that was taken.
+    refusals : list of str
+        Why each of the others was not.
+    """
+
+    def __init__(self, outcomes: dict[str, str], refusals: list[str]) -> None:
+        taken = [reader for reader, outcome in outcomes.items() if outcome in ("added", "updated")]
+        opening = f"Merged {listed(taken)}, but not everything:" if taken else "Nothing new was merged:"
+        super().__init__("\n  ".join([opening, *refusals]))
+        self.outcomes = outcomes
+        self.refusals = refusals
+
+
 def merge_readers(study: StoredStudy, others: Sequence[Path]) -> dict[str, str]:
-    """Keep the fullest file of each reader, and say what became of each. Nothing is copied unless all of them fit."""
+    """Keep the fullest file of each reader, and say what became of each.
+
+    A file that doesn't fit keeps no other reader out. `IncompleteMerge` names it once they are in.
+    """
     study.require_writable()
-    here = {reader: _Candidate(file, file.path) for reader, file in readers_of(study).items()}
-    fullest = dict(here)
     outcomes = {}
-    with tempfile.TemporaryDirectory() as scratch:
-        origins = [path for other in others for path in _paths_in(other)]
-        for number, origin in enumerate(origins):
-            candidate = _current_copy(origin, Path(scratch) / f"{number}.sqlite")
-            reader = candidate.file.reader
-            if reader in here and candidate.file.kind == "simulated" and candidate.file.study_id == study.record.id:
-                outcomes[reader] = "already here"
-                continue
-            _require_fit(study, candidate, fullest)
-            if reader not in fullest or _continues(candidate, fullest[reader]):
-                fullest[reader] = candidate
-            outcomes[reader] = "already here"
-        for reader in outcomes:
-            if fullest[reader] is not here.get(reader) and _bring_in(study, fullest[reader], here.get(reader)):
-                outcomes[reader] = "updated" if reader in here else "added"
-                add_to_log(study.store, "merged", reader=reader, trials=fullest[reader].file.totals()[0])
+    with sole_manager(study.store), tempfile.TemporaryDirectory() as scratch:
+        copies, refusals = _copies(others, Path(scratch))
+        for reader, candidates in copies.items():
+            outcome, errors = _merge_reader(study, reader, candidates)
+            refusals += [_refusal(reader, error, candidates) for error in errors]
+            if outcome:
+                outcomes[reader] = outcome
+    for other in others:
+        refusals += _withdrawn_elsewhere(study, other)
+    if refusals:
+        raise IncompleteMerge(outcomes, refusals)
     return outcomes
+
+
+def _copies(others: Sequence[Path], scratch: Path) -> tuple[dict[str, list[_Candidate]], list[str]]:
+    """Each reader's files, and why any others can't be read."""
+    copies: dict[str, list[_Candidate]] = {}
+    refusals = []
+    origins = []
+    for other in others:
+        paths = _paths_in(other)
+        origins += paths
+        if not paths and not is_study_folder(other):
+            refusals.append(f"{other} is neither a study, nor a station, nor a reader's .sqlite file.")
+    for number, origin in enumerate(origins):
+        copy = scratch / f"{number}.sqlite"
+        try:
+            candidate = _Candidate(_current_copy(origin, copy), origin)
+        except InputError as error:
+            refusals.append(str(error).replace(str(copy), str(origin)))
+        except OSError as error:
+            refusals.append(f"{origin} can't be read: {error.strerror}.")
+        else:
+            copies.setdefault(candidate.file.reader, []).append(candidate)
+    return copies, refusals
 
 
 def _paths_in(other: Path) -> list[Path]:
     if other.is_file() and other.suffix.lower() == ".sqlite":
         return [other]
-    paths = reader_paths(other) or sorted(other.glob("[!.]*.sqlite"))
-    if not paths:
-        raise InputError(f"{other} is neither a study with responses nor a reader's .sqlite file.")
-    return paths
+    return reader_paths(other) or sorted(other.glob("[!.]*.sqlite"))
 
 
-def _current_copy(origin: Path, copy: Path) -> _Candidate:
+def _current_copy(origin: Path, copy: Path) -> ReaderFile:
     """A whole copy in the current format, even of a file that a killed station left with a journal beside it."""
     shutil.copyfile(origin, copy)
     journal = origin.with_name(f"{origin.name}-journal")
     if journal.exists():
         shutil.copyfile(journal, copy.with_name(f"{copy.name}-journal"))
+    upgrade_reader_file(copy)
+    with transaction(copy) as database:
+        (verdict,) = database.execute("PRAGMA quick_check(1)").fetchone()
+    if verdict != "ok":
+        raise InputError(f"{copy} is damaged. Copy it again from its station, while nobody is reading there.")
+    return ReaderFile(copy)
+
+
+def _refusal(reader: str, error: InputError, candidates: Sequence[_Candidate]) -> str:
+    """It names the user's files, and not the copies that were worked on."""
+    reason = str(error)
+    for candidate in candidates:
+        reason = reason.replace(str(candidate.file.path), str(candidate.origin))
+    return f"{reader}: {reason}"
+
+
+def _merge_reader(
+    study: StoredStudy, reader: str, candidates: Sequence[_Candidate]
+) -> tuple[str | None, list[InputError]]:
+    """Bring in the fullest of a reader's files. Give the outcome if any fits, and what is wrong with the others."""
+    if is_withdrawn(study.store, reader):
+        return "withdrawn, so left out", []
+    here = {name: _Candidate(file, file.path) for name, file in readers_of(study).items()}
+    fitting = []
+    errors = []
+    for candidate in candidates:
+        try:
+            _make_fit(study, candidate, here)
+            fitting.append(candidate)
+        except InputError as error:
+            errors.append(error)
+    if not fitting:
+        return None, errors
     try:
-        upgrade_reader_file(copy)
-        with transaction(copy) as database:
-            (verdict,) = database.execute("PRAGMA quick_check(1)").fetchone()
-        if verdict != "ok":
-            raise InputError(f"{copy} is damaged. Copy it again from its station, while nobody is reading there.")
-        return _Candidate(ReaderFile(copy), origin)
+        # Two stations that disagree with each other are both refused, since only the user knows which counts.
+        fullest = fitting[0]
+        for candidate in fitting[1:]:
+            if _continues(candidate, fullest):
+                fullest = candidate
+        if not _bring_in(study, fullest, here.get(reader)):
+            return "already here", errors
     except InputError as error:
-        raise InputError(str(error).replace(str(copy), str(origin))) from None
+        return None, [*errors, error]
+    add_to_log(study.store, "merged", reader=reader, trials=fullest.file.totals()[0])
+    return "updated" if reader in here else "added", errors
 
 
-def _require_fit(study: StoredStudy, candidate: _Candidate, known_readers: Mapping[str, _Candidate]) -> None:
+def _make_fit(study: StoredStudy, candidate: _Candidate, here: Mapping[str, _Candidate]) -> None:
+    """Put a copy into the study's own terms, or raise if it doesn't go with the study and the readers `here`."""
     file = candidate.file
-    if file.study_id != study.record.id:
-        raise of_another_study(candidate.origin, study)
     if file.kind == "pilot":
         raise InputError(f"{candidate.origin} is a pilot's file, which never enters the results.")
-    for known, other in known_readers.items():
+    own = here.get(file.reader)
+    _tie_to_study(study, candidate, own)
+    _require_trials(study, candidate)
+    if own and own.file.kind == file.kind == "simulated":
+        return
+    for known, other in here.items():
         if known != file.reader and file.kind == other.file.kind == "simulated":
             _require_simulated_alike(candidate, other)
         if known != file.reader and name_key(known) == name_key(file.reader):
             raise InputError(f"{candidate.origin} is from reader '{file.reader}', but the study has '{known}'.")
+    if own:
+        _continues(candidate, own)
+
+
+def _tie_to_study(study: StoredStudy, candidate: _Candidate, own: _Candidate | None) -> None:
+    file = candidate.file
+    key = StationKey.find(study, file.study_id)
+    if key:
+        key.unpack_reader(file.path, study.record.id, own.file.path if own else None)
+    elif file.study_id in study.record.earlier_ids:
+        with transaction(file.path) as database:
+            database.execute("UPDATE reader SET study = ?", (study.record.id,))
+    elif file.study_id.startswith(STATION_PREFIX):
+        raise InputError(
+            f"{candidate.origin} is from a station whose key is not in {study.path}: it belongs to another study, or "
+            "was packed from another copy of this one. Merge it there."
+        )
+    elif file.study_id != study.record.id:
+        raise of_another_study(candidate.origin, study)
+    else:
+        _require_grown_alike(study, candidate.origin)
+
+
+def _require_trials(study: StoredStudy, candidate: _Candidate) -> None:
+    trials = study.stages[-1]
+    if any(trial.trial >= trials.get(trial.condition, 0) for trial in candidate.file.plan()):
+        raise InputError(
+            f"{candidate.origin} has trials that {study.path} lacks, since that copy has grown further. Run "
+            "`readerlab stimuli` here with the same protocol, and merge again."
+        )
+
+
+def _require_grown_alike(study: StoredStudy, origin: Path) -> None:
+    """Two copies keep one `id` as they grow, so only their records show whether they gained the same trials."""
+    folder = origin.parent.parent
+    if not is_study_folder(folder) or read_header(folder).format < FORMAT:
+        return
+    for name, theirs in read_record(folder).conditions.items():
+        ours = study.record.conditions.get(name)
+        if ours and not _same_trials(ours, theirs):
+            raise InputError(
+                f"{folder} and {study.path} have each grown, but with other images in '{name}', so its readers can't "
+                "be merged. Grow a study in one place, and copy or pack it afterwards."
+            )
+
+
+def _same_trials(ours: StoredCondition, theirs: StoredCondition) -> bool:
+    """As far as both go. Generated trials follow from the design, however they were split into batches."""
+    if not any(batch.origins for batch in [*ours.batches, *theirs.batches]):
+        return not changed_keys(ours.design, theirs.design)
+    batches = zip(ours.batches_of("main"), theirs.batches_of("main"), strict=False)
+    return all(own.images_hash == other.images_hash for own, other in batches)
+
+
+def _withdrawn_elsewhere(study: StoredStudy, other: Path) -> list[str]:
+    """Erasing can't be undone, so a merge only asks for it."""
+    return [
+        f"{reader}: they have withdrawn at {other}, but this study still has their data. Run `readerlab withdraw` here."
+        for reader in readers_of(study)
+        if withdrawal_of(other, reader)
+    ]
 
 
 def _require_simulated_alike(new: _Candidate, old: _Candidate) -> None:
@@ -110,8 +251,8 @@ def _continues(new: _Candidate, old: _Candidate) -> bool:
     """Whether `new` holds all of `old` and more. Files that have gone separate ways are refused."""
     if new.file.kind == old.file.kind == "simulated":
         return False
-    new_responses = new.file.responses()
-    old_responses = old.file.responses()
+    new_responses = new.file.every_response()
+    old_responses = old.file.every_response()
     shared = min(len(new_responses), len(old_responses))
     if new_responses[:shared] != old_responses[:shared]:
         raise InputError(
@@ -122,7 +263,7 @@ def _continues(new: _Candidate, old: _Candidate) -> bool:
 
 
 def _bring_in(study: StoredStudy, new: _Candidate, old: _Candidate | None) -> bool:
-    """False if the reader has gone on here since the first look."""
+    """False if the study has all of it already."""
     target = old.file.path if old else reader_path(study, new.file.reader)
     with sole_use(study, new.file.reader):
         if target.exists() and not _continues(new, _Candidate(ReaderFile(target), target)):

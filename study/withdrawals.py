@@ -76,3 +76,9 @@ def without_withdrawn(protocol: Protocol, folder: Path) -> Protocol:
     table = copy.deepcopy(protocol.table)
     table["procedure"]["readers"] = renamed
     return protocol.with_table(table)
+
+
+def copy_withdrawals(study: Path, station: Path) -> None:
+    """Keep those who have withdrawn from a study from reading at its station."""
+    if read_withdrawals(study):
+        save_list(station / _FILE, read_withdrawals(study))

@@ -10,21 +10,28 @@ from readerlab.study.merging import merge_readers
 
 @takes_plugins
 def merge(study: StudyLike, *others: PathLike, plugins: Plugins | None = None) -> dict[str, str]:
-    """Bring in the readers of other stations. Nothing is copied unless all of them fit.
+    """Bring in the readers of other stations. It takes every reader that it can.
 
     Parameters
     ----------
     study : Study or path
         The study to add them to.
     *others : path
-        Copies of that study, or readers' .sqlite files, from this release or an earlier one. They are not changed.
+        Stations that `pack` made of that study, plain copies of it, or readers' .sqlite files, from this release or an
+        earlier one. They are not changed.
     plugins : dict, path or list of paths, optional
         Your own functions and models by the names that the protocol gives them, or Python files that define them.
 
     Returns
     -------
     dict
-        For each reader found: "added", "updated" or "already here".
+        For each reader found: "added", "updated", "already here" or "withdrawn, so left out".
+
+    Raises
+    ------
+    InputError
+        If any reader could not be taken, once all the others have been. It names each with the reason, and has the
+        others' `outcomes`.
 
     Examples
     --------

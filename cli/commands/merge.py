@@ -13,10 +13,12 @@ def merge(
     study: StudyPath,
     others: Annotated[
         list[Path],
-        typer.Argument(metavar="OTHER...", help="Copies of the study, or readers' .sqlite files.", show_default=False),
+        typer.Argument(metavar="OTHER...", help="Stations, copies of the study, or .sqlite files.", show_default=False),
     ],
 ) -> None:
-    """Bring in readers from other stations."""
-
-    for reader, outcome in api.merge(study, *others).items():
+    """Bring in readers from other stations. It takes every reader that it can, and names those that it can't."""
+    outcomes = api.merge(study, *others)
+    for reader, outcome in outcomes.items():
         print(f"{reader}: {outcome}")
+    if not outcomes:
+        print("Nobody has read there yet.")
