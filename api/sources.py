@@ -19,13 +19,15 @@ from readerlab.core.outputs import is_study_folder
 from readerlab.core.text import counted
 from readerlab.core.types import PathLike
 from readerlab.experiment.concerns import reading_concerns
+from readerlab.experiment.schedule import still_to_read
 from readerlab.protocols.costs import Costs, ErrorCosts
 from readerlab.protocols.loading import ProtocolLike, load_protocol
 from readerlab.protocols.protocol import Protocol
+from readerlab.study.changes import exclusion_notes
+from readerlab.study.exclusions import counted_readers, kept_rows
 from readerlab.study.folder import Study, open_study
 from readerlab.study.observer_cache import current_observations
 from readerlab.study.owed_results import owed_results
-from readerlab.study.responses import readers_of
 from readerlab.study.rows import observer_rows, response_table
 from readerlab.study.tables.files import table_paths, tables_in
 from readerlab.study.tables.reading import TableLike, read_table
@@ -150,23 +152,21 @@ def study_dataset(study: Study, readers: bool = True, responses: Table | None = 
 
         run_owed_observers(study)
     observations, notes = current_observations(study)
-    notes += study.cautions
+    notes += study.cautions + exclusion_notes(study)
     frames = []
     for (condition, name), observation in observations.items():
-        frames.append(
-            observer_rows(study, name, condition, observation.ratings, observation.estimates, observation.correct)
-        )
+        rows = observer_rows(study, name, condition, observation.ratings, observation.estimates, observation.correct)
+        frames.append(kept_rows(study, rows))
 
     read = pd.DataFrame()
     unfinished = None
     if responses is not None:
-        read = responses.frame
+        read = kept_rows(study, responses.frame)
         notes += responses.notes
     elif readers:
         read = response_table(study)
-        unfinished = _unfinished_readers(study)
-        notes += [f"{name} has read {done} of {planned} trials so far." for name, (done, planned) in unfinished.items()]
-        notes += reading_concerns(study)
+        unfinished, progress_notes = _unfinished_readers(study)
+        notes += progress_notes + reading_concerns(study)
     if len(read):
         clashes = set(read["reader"].unique()) & {name for _, name in observations}
         if clashes:
@@ -198,10 +198,25 @@ def study_dataset(study: Study, readers: bool = True, responses: Table | None = 
     )
 
 
-def _unfinished_readers(study: Study) -> dict[str, tuple[int, int]]:
-    """The trials done and planned of each reader who has some left."""
-    totals = {name: file.totals() for name, file in readers_of(study).items()}
-    return {name: (done, planned) for name, (done, planned) in totals.items() if done < planned}
+def _unfinished_readers(study: Study) -> tuple[list[str], list[str]]:
+    """The readers who stopped part of the way, and a note on each reader who has trials left.
+
+    One who had finished when the study grew counts as finished until they go on, so that growth changes no mean.
+    """
+    stopped = []
+    notes = []
+    for name, file in counted_readers(study).items():
+        done, planned = file.totals()
+        to_read = still_to_read(study, file) if done < planned or _has_grown(study) else []
+        if to_read:
+            notes.append(f"{name} has read {done} of {done + len(to_read)} trials so far.")
+            if to_read[0].position < planned:
+                stopped.append(name)
+    return stopped, notes
+
+
+def _has_grown(study: Study) -> bool:
+    return bool(study.record.earlier_stages or study.record.earlier_ids)
 
 
 def _what_is_scored(study: Study, table: Table) -> str:

@@ -5,16 +5,24 @@ from __future__ import annotations
 import statistics
 from collections import Counter
 from collections.abc import Iterator
+from textwrap import shorten
 
+import numpy as np
+
+from readerlab.core.names import natural_key
+from readerlab.core.text import counted, listed
 from readerlab.experiment.feedback import was_right, without_feedback
+from readerlab.experiment.spacing import shortest_gap
 from readerlab.protocols.procedure import NOMINAL_REFRESH_HZ
 from readerlab.protocols.questions import plain_word
+from readerlab.study.exclusions import counted_readers
 from readerlab.study.folder import Study
 from readerlab.study.response_tables import Response
 from readerlab.study.responses import ReaderFile, reader_paths, readers_of
 
 _TIMING_TOLERANCE = 0.1
 """How far an exposure may be from the one asked for, as a fraction, before it is mentioned."""
+_LONGEST_COMMENT = 100
 _SAME_RATE = 1.05
 """Refresh rates within this ratio are taken as one, since each is measured over only a few frames."""
 
@@ -30,8 +38,11 @@ def reading_concerns(study: Study, reader: str | None = None, pilot: bool = Fals
             concerns += _timing_concerns(study, name, main)
             concerns += _answers_at_limits(name, main)
             concerns += _revealed_answers(study, file, main)
+            concerns += _unscrolled(name, main)
+            concerns += _close_showings(study, name, main)
     concerns += _different_rates(study, people)
     if reader is None:
+        concerns += _flagged_cases(study, people)
         concerns += _pilots_on_study_images(study)
         concerns += _lost_readers(study)
         concerns += _uneven_feedback(study, people)
@@ -67,11 +78,13 @@ def viewing_sentences(study: Study) -> list[str]:
             feedback += ", but not for cases that they would see again."
     else:
         feedback = "Since cases came again, readers had no feedback on single trials, and only a score for each block."
+        if any(entry.get("packed") for entry in study.log()):
+            feedback += " Those who read at a packed station had no score either."
     return [viewing, feedback]
 
 
 def _people(study: Study) -> dict[str, ReaderFile]:
-    return {name: file for name, file in readers_of(study).items() if file.kind == "human"}
+    return {name: file for name, file in counted_readers(study).items() if file.kind == "human"}
 
 
 def _exposures_ms(responses: list[Response]) -> list[float]:
@@ -125,8 +138,50 @@ def _answers_at_limits(reader: str, main: list[Response]) -> Iterator[str]:
         )
 
 
+def _unscrolled(reader: str, main: list[Response]) -> Iterator[str]:
+    count = sum(bool(response.details.get("unscrolled")) for response in main)
+    if count:
+        yield (
+            f"{reader} answered {count} of {len(main)} trials without scrolling through the volume. "
+            "The table's `unscrolled` marks them."
+        )
+
+
+def _close_showings(study: Study, reader: str, main: list[Response]) -> Iterator[str]:
+    least_gap = study.protocol.common.procedure.min_gap
+    # A station's case numbers say nothing of which trials show one case.
+    if least_gap and not study.packed and (gap := shortest_gap(study, main)) < least_gap:
+        yield f"{reader} saw a case again after only {counted(int(gap), 'trial')}, though min_gap is {least_gap}."
+
+
+def _flagged_cases(study: Study, people: dict[str, ReaderFile]) -> Iterator[str]:
+    """The cases that readers have flagged and that are not excluded, with whatever they wrote on those trials."""
+    task = study.protocol.task
+    kinds = {name: question.kind_name for name, question in task.questions.items()}
+    if "flag" not in kinds.values():
+        return
+    kept = {name: study.kept(name) for name in study.conditions}
+    flags: dict[str, list[str]] = {}
+    for reader, file in people.items():
+        for response in file.responses("main"):
+            replies = [(kinds[name], reply) for (_, name), reply in response.replies.items() if reply]
+            is_kept = kept[response.condition][response.trial, list(response.shown)].all()
+            if is_kept and any(kind == "flag" for kind, _ in replies):
+                (case,) = task.case_names(np.array([response.trial]), np.array([response.shown]))
+                where = f" in {response.condition}" if len(study.conditions) > 1 else ""
+                comments = [
+                    f'"{shorten(str(reply), _LONGEST_COMMENT)}"' for kind, reply in replies if kind == "comment"
+                ]
+                flags.setdefault(f"case {case}{where}", []).append(": ".join([reader, *comments]))
+    if flags and study.packed:
+        yield f"Readers flagged {counted(len(flags), 'case')}. Once this station is merged, `status` says which."
+    elif flags:
+        cases = [f"{case} ({'; '.join(flags[case])})" for case in sorted(flags, key=natural_key)]
+        yield f"Readers flagged {listed(cases)}. `readerlab exclude --case` leaves one out, and `export` lists them all."
+
+
 def _revealed_answers(study: Study, file: ReaderFile, main: list[Response]) -> Iterator[str]:
-    if study.protocol.common.procedure.feedback == "none":
+    if study.protocol.common.procedure.feedback == "none" or study.packed:
         return
     revealed = _count_revealed(study, file, main)
     if revealed:
@@ -140,7 +195,7 @@ def _count_revealed(study: Study, file: ReaderFile, main: list[Response]) -> int
 
 def _uneven_feedback(study: Study, people: dict[str, ReaderFile]) -> Iterator[str]:
     """A reader who began under an earlier release may have had feedback in one condition and none in another."""
-    if study.protocol.common.procedure.feedback == "none":
+    if study.protocol.common.procedure.feedback == "none" or study.packed:
         return
     for name, file in people.items():
         main = file.responses("main")

@@ -8,6 +8,7 @@ import os
 import shutil
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from filelock import Timeout
 
@@ -103,7 +104,7 @@ class Study(StoredStudy):
             f"<table><tr><th>condition</th><th>trials</th><th>image</th></tr>{''.join(rows)}</table>{''.join(notes)}"
         )
 
-    def log(self) -> list[dict[str, object]]:
+    def log(self) -> list[dict[str, Any]]:
         """What was done to the study, oldest first.
 
         Returns

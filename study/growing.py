@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from readerlab.core.text import counted, listed
 from readerlab.core.types import Range
 from readerlab.core.workers import Workers
 from readerlab.protocols.protocol import Protocol
@@ -17,9 +16,10 @@ from readerlab.stimuli.sources import Source
 from readerlab.study.batch_making import BatchRequest, MadeBatch, make_batches, requests_for, scratch_folder
 from readerlab.study.building import Draft, adopt_protocol, remove_report, require_same_places
 from readerlab.study.cases import Cases, load_cases
+from readerlab.study.changes import additions
 from readerlab.study.log import add_to_log, read_log
 from readerlab.study.owed_results import owe_earlier_results
-from readerlab.study.record import Record, Stage, StoredCondition, read_record
+from readerlab.study.record import Record, StoredCondition, read_record
 from readerlab.study.stored import parameter_spans
 
 _MOST_CLIPPED = 0.02
@@ -136,22 +136,6 @@ def _standing_ranges(
                 f"longer from {low:g} to {high:g}. If costs depend on it, `common_area` changes with it."
             )
     return ranges, notes
-
-
-def additions(before: Stage, after: Stage) -> str:
-    """What a study gained between two stages, in words."""
-    by_number: dict[int, list[str]] = {}
-    for name, trials in before.items():
-        if after[name] > trials:
-            by_number.setdefault(after[name] - trials, []).append(name)
-    gains = []
-    for number, names in by_number.items():
-        where = names[0] if len(names) == 1 else f"each of {listed(names)}"
-        gains.append(counted(number, "trial") if len(after) == 1 else f"{counted(number, 'trial')} to {where}")
-    new = [name for name in after if name not in before]
-    if new:
-        gains.append(f"the condition {new[0]}" if len(new) == 1 else f"the conditions {listed(new)}")
-    return ", and ".join(gains)
 
 
 def log_growth(folder: Path, record: Record) -> None:

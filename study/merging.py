@@ -12,13 +12,11 @@ from readerlab.core.disk import replacing
 from readerlab.core.errors import InputError
 from readerlab.core.outputs import is_study_folder
 from readerlab.core.text import listed, name_key
-from readerlab.study.design import changed_keys
-from readerlab.study.record import FORMAT, StoredCondition, read_header, read_record, sole_manager
-from readerlab.study.station_key import STATION_PREFIX, StationKey
-from readerlab.study.withdrawals import is_withdrawn, withdrawal_of
 from readerlab.protocols.simulated import SimulationRecord
+from readerlab.study.design import changed_keys
 from readerlab.study.log import add_to_log
 from readerlab.study.migration.readers import upgrade_reader_file
+from readerlab.study.record import FORMAT, StoredCondition, read_header, read_record, sole_manager
 from readerlab.study.response_tables import transaction
 from readerlab.study.responses import (
     ReaderFile,
@@ -28,7 +26,9 @@ from readerlab.study.responses import (
     readers_of,
     sole_use,
 )
+from readerlab.study.station_key import STATION_PREFIX, StationKey
 from readerlab.study.stored import StoredStudy
+from readerlab.study.withdrawals import is_withdrawn, withdrawal_of
 
 
 @dataclass(frozen=True)
@@ -157,7 +157,8 @@ def _merge_reader(
             return "already here", errors
     except InputError as error:
         return None, [*errors, error]
-    add_to_log(study.store, "merged", reader=reader, trials=fullest.file.totals()[0])
+    was_packed = fullest.file.study_id.startswith(STATION_PREFIX)
+    add_to_log(study.store, "merged", reader=reader, trials=fullest.file.totals()[0], packed=was_packed)
     return "updated" if reader in here else "added", errors
 
 

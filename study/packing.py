@@ -131,7 +131,9 @@ def _write_images(study: Study, name: str, part: str, destinations: Array | None
     return images_hash(sums)
 
 
-def _pack_reader(study: Study, file: ReaderFile, plan: list[Planned], place: int, key: StationKey, folder: Path) -> None:
+def _pack_reader(
+    study: Study, file: ReaderFile, plan: list[Planned], place: int, key: StationKey, folder: Path
+) -> None:
     copy = folder / "responses" / file.path.name
     copy.parent.mkdir(exist_ok=True)
     with sole_use(study, file.reader):
@@ -142,8 +144,8 @@ def _pack_reader(study: Study, file: ReaderFile, plan: list[Planned], place: int
 
 
 def _pack_exclusions(study: Study, key: StationKey, folder: Path) -> None:
-    """A station skips excluded images as the study does. It is told no reason, which might describe the image."""
-    exclusions = []
+    """A station skips excluded images and readers as the study does. It is told no reason, which may hold an answer."""
+    exclusions = [Exclusion(reader=each.reader, reason="", time="") for each in study.exclusions if each.reader]
     for name, alias in key.aliases.items():
         kept = study.kept(name).ravel()[key.sources[name]]
         if study.protocol.task.images_shown == 1:

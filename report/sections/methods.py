@@ -16,6 +16,7 @@ from readerlab.report.methods.statistics import statistics_sentences
 from readerlab.report.parts import Paragraph, Part, ReportTable, Verbatim
 from readerlab.report.section import section
 from readerlab.report.wording import BLANK
+from readerlab.study.changes import change_sentences
 from readerlab.study.folder import Study
 
 _HEADING = "Methods"
@@ -37,6 +38,13 @@ def on_images(contents: ReportContents) -> Iterator[Part]:
 def on_readers(contents: ReportContents) -> Iterator[Part]:
     """The paragraph on readers."""
     yield from _paragraph(reader_sentences(contents))
+
+
+@section(_HEADING, position=111)
+def on_changes(contents: ReportContents) -> Iterator[Part]:
+    """The paragraph on what was added, withdrawn and excluded while the study ran."""
+    if contents.study:
+        yield from _paragraph(change_sentences(contents.study))
 
 
 @section(_HEADING, position=112)
@@ -73,7 +81,17 @@ def records(contents: ReportContents) -> Iterator[Part]:
     if rows:
         sittings = pd.DataFrame(rows).fillna(BLANK)
         yield ReportTable("sittings", sittings, sittings, "Each sitting's display and software.", folded=True)
+    log = _log(study)
+    yield ReportTable("log", log, log, "What was done to the study, with times in UTC.", folded=True)
     yield Verbatim("The protocol, as the study keeps it.", tomli_w.dumps(study.protocol.table))
+
+
+def _log(study: Study) -> pd.DataFrame:
+    rows = []
+    for entry in study.log():
+        details = {key: value for key, value in entry.items() if key not in ("time", "action", "readerlab") and value}
+        rows.append((entry["time"][:16].replace("T", " "), entry["action"], _text(details)))
+    return pd.DataFrame(rows, columns=["time", "action", "details"])
 
 
 def _settings(contents: ReportContents, study: Study) -> pd.DataFrame:
