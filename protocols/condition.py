@@ -25,6 +25,7 @@ from readerlab.protocols.tasks import AnyTask, ForcedChoice
 DEFAULT_SIZE = (128, 128)
 _MOST_NOISE_PARTS = 8
 _MOST_PROCESSING_STEPS = 20
+_MOST_UNEQUAL_SIDES = 500
 _MOST_DEFAULT_ZOOM = 8
 MOST_VOXELS = 2**28
 """In one volume, such as 1,024 slices of 512 by 512. It then takes 1 GB."""
@@ -72,6 +73,8 @@ class ImageSettings(Section):
             axes = (len(self.size),) if self.size else (2, 3)
             if len(self.pixel_mm) not in axes:
                 raise InputError("pixel_mm is one number, or a list with a side for each axis of image.size.")
+            if max(self.pixel_mm) > _MOST_UNEQUAL_SIDES * min(self.pixel_mm):
+                raise InputError(f"pixel_mm's sides differ more than {_MOST_UNEQUAL_SIDES}-fold. Give each in mm.")
         return self
 
 

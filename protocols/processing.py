@@ -1,12 +1,14 @@
 """The steps of `process`, which act on finished images. Each kind has a builder in `stimuli/processing/building.py`."""
 
+import math
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, ConfigDict, SerializeAsAny, model_validator
 
 from readerlab.core import limits
+from readerlab.core.errors import InputError
 from readerlab.core.geometry import Geometry
-from readerlab.protocols.section import Family, Length, Positive, about
+from readerlab.protocols.section import Distance, Family, Length, Positive, about
 
 
 class Processing(Family):
@@ -24,7 +26,7 @@ class GaussianFilter(Processing):
     is_linear = True
 
     kind: Literal["gaussian"] = "gaussian"
-    sigma: Length = about("SD of the Gaussian.", le=256)
+    sigma: Distance = about("SD of the Gaussian. 0 changes nothing.", le=256)
 
 
 class UnsharpMask(Processing):
@@ -82,12 +84,26 @@ class PluginStep(Processing):
     @classmethod
     def _check_keys(cls, table: Any) -> Any:
         """Only the user's function knows which keys are right."""
+        for key, value in table.items():
+            if not _is_plain(value):
+                raise InputError(
+                    f"'{key}' must be a number, text, true or false, or a list or table of those, so that a study can "
+                    "store it. Build anything else into the function."
+                )
         return table | {"kind": "plugin"}
 
     @property
     def options(self) -> dict[str, Any]:
         """The keyword arguments of the user's function."""
         return dict(self.model_extra or {})
+
+
+def _is_plain(value: Any) -> bool:
+    if isinstance(value, dict):
+        return all(map(_is_plain, value.values()))
+    if isinstance(value, list | tuple):
+        return all(map(_is_plain, value))
+    return isinstance(value, int | str) or (isinstance(value, float) and math.isfinite(value))
 
 
 AnyProcessing = Annotated[SerializeAsAny[Processing], BeforeValidator(Processing.pick)]

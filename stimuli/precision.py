@@ -1,4 +1,4 @@
-"""Whether single precision, in which images are made and stored, can hold what a protocol asks for."""
+"""Whether the images can hold what a protocol asks for, in single precision and in slices of their thickness."""
 
 import numpy as np
 
@@ -22,6 +22,8 @@ def check_precision(model: ImageModel, images: Array) -> None:
     """
     if model.condition.images or not images.size:
         return
+    for signal in model.signals:
+        signal.require_seen_by_slices()
     largest = float(max(images.max(), -images.min()))
     if not np.isfinite(largest):
         raise InputError("Some pixels are not finite numbers. Look for a size near 0, or an enormous amplitude.")

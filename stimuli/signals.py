@@ -15,6 +15,9 @@ from readerlab.stimuli.io.reading import read_stack
 from readerlab.stimuli.sampling import sampled
 
 _PICTURES_IN_MEAN = 2048
+_PLACES_CHECKED = 64
+_LEAST_SEEN = 0.1
+"""The fraction of its peak that a signal of typical size must show in the nearest slice."""
 
 
 class SignalModel:
@@ -55,6 +58,21 @@ class SignalModel:
         self._last_patch: tuple[object, Array] = (None, np.empty(0))
         if shape.picture_files:
             self._read_pictures()
+
+    def require_seen_by_slices(self) -> None:
+        """Refuse a signal that is so thin that it can all but vanish between the centres of two slices."""
+        if not self.geometry.has_depth:
+            return
+        places, _ = self.priors["z"].quadrature(_PLACES_CHECKED)
+        furthest = float(np.abs(places - np.rint(places)).max())
+        point = self.typical
+        on_a_slice = np.abs(self.patch(point)).max()
+        if np.abs(self.patch(point, (furthest, 0.0, 0.0))).max() < _LEAST_SEEN * on_a_slice:
+            raise InputError(
+                f"signal: a {self.shape.kind_name} this thin all but vanishes when its z falls between two slices. "
+                'Put it on a slice, as with z = 3 or z = { choice = [2, 3, 4] }, make it thicker, or use a "sphere", '
+                "which is averaged over each slice."
+            )
 
     def _read_pictures(self) -> None:
         pictures = read_stack(self.shape.picture_files, self.geometry.squeezed.ndim).astype(float)

@@ -22,6 +22,7 @@ _MOST_LUMPS_DRAWN = 20 * limits.LUMPS
 _WIDEST = 4
 """A lump's largest SD, in image widths."""
 _LUMPS_AT_ONCE = 1024
+_PANELS_AFFORDED = 4000
 _NEGLIGIBLE = 1e-7
 """A lump that has fallen to this fraction of its peak is left out of a slice."""
 
@@ -143,7 +144,9 @@ class LumpyField(BackgroundModel):
         nodes, weights = np.polynomial.legendre.leggauss(4)
         integrals = []
         for axis, (low, high) in enumerate(self.spans):
-            panels = math.ceil((high - low) / max(self.sigmas[axis] / 2, 0.1))
+            # Thick slices can make a lump far thinner than one of them, but there are then few slices.
+            narrowest = min(0.1, (high - low) / _PANELS_AFFORDED)
+            panels = math.ceil((high - low) / max(self.sigmas[axis] / 2, narrowest))
             width = (high - low) / panels
             centres = (low + width * (np.arange(panels)[:, None] + (nodes + 1) / 2)).ravel()
             profiles = self.profiles(centres, axis, np.float64)

@@ -39,6 +39,7 @@ def test_every_kind_of_step_has_a_builder_and_says_whether_it_is_linear():
     [
         ({}, SMOOTH, lambda image: ndimage.gaussian_filter(image, 0.8)),
         ({}, SHARPEN, lambda image: 3 * image - 2 * ndimage.gaussian_filter(image, 1.5)),
+        ({}, [SMOOTH | {"sigma": 0}, "median"], lambda image: ndimage.median_filter(image, 3)),
         ({}, "median", lambda image: ndimage.median_filter(image, 3)),
         ({}, {"kind": "total-variation", "weight": 4}, lambda image: restoration.denoise_tv_chambolle(image, 4)),
         ({}, {"kind": "non-local-means", "h": 4}, lambda image: restoration.denoise_nl_means(image, h=4)),
@@ -60,7 +61,7 @@ def test_every_kind_of_step_has_a_builder_and_says_whether_it_is_linear():
 def test_a_step_does_to_each_noisy_image_what_its_library_does(tables, step, library):
     unprocessed = images_of(NOISY | tables)
     expected = [[library(image) for image in trial] for trial in unprocessed]
-    np.testing.assert_allclose(images_of(NOISY | tables | {"process": [step]}), expected, atol=1e-4)
+    np.testing.assert_allclose(images_of(NOISY | tables | {"process": step}), expected, atol=1e-4)
     assert not np.allclose(expected, unprocessed, atol=0.01)
 
 
@@ -158,6 +159,12 @@ def test_a_function_gets_a_batch_and_its_own_keys():
         return (-factor if negate else factor) * images.astype(float)
 
     np.testing.assert_array_equal(through(scale, factor=2, negate=True), -2 * images_of(NOISY))
+
+
+@pytest.mark.parametrize("value", [None, object(), [1, {"deep": float("nan")}]])
+def test_a_key_that_a_study_could_not_store_is_refused(value):
+    with pytest.raises(api.InputError, match="'model' must be a number"):
+        through(lambda images, model: images, model=value)
 
 
 def test_a_function_may_work_in_place():

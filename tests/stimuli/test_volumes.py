@@ -73,6 +73,11 @@ def test_lumps_are_round_in_millimetres():
     np.testing.assert_allclose(field.draw(stream(1)), direct, atol=1e-4)
 
 
+def test_lumps_far_thinner_than_a_slice_have_campbells_mean():
+    model = model_of(pixel_mm=[50, 1, 1], background={"kind": "lumpy", "count": 120, "amplitude": 1, "sigma": 1})
+    np.testing.assert_allclose(model.mean, (2 * np.pi) ** 1.5 / 50, rtol=1e-4)
+
+
 def correlation_at(model, lag):
     impulse = np.zeros(model.geometry.shape)
     impulse[0, 0, 0] = 1
@@ -151,6 +156,7 @@ PLANE = {"size": [5, 6], "pixel_mm": 1}
         ({"size": [600, 512, 512], "background": {"kind": "power-law", "sigma": 1}}, "past the limit"),
         ({"pixel_mm": [1, 1]}, "a side for each axis"),
         ({"pixel_mm": [1, 0, 1]}, "a number above 0"),
+        ({"pixel_mm": [2000, 0.5, 0.5]}, "Give each in mm"),
         ({"size": None}, "three sides needs a volume"),
         ({"signal": {"sigma": 1, "z": {"uniform": [0, 4]}}}, "signal.z reaches from 0 to 4"),
         ({"signal": {"shape": "gabor", "sigma": 1, "frequency": 0.1}}, "two-dimensional"),
@@ -191,3 +197,12 @@ def test_signals_and_steps_go_into_real_volumes(tmp_path):
     protocol |= {"signal": {"sigma": 1, "amplitude": 3}, "process": [{"kind": "median", "each_slice": True}]}
     expected = ndimage.median_filter(expected, (3, 3), axes=(3, 4))
     np.testing.assert_allclose(api.generate(protocol).images, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("signal", [{"sigma": "0.2 mm"}, {"shape": "nodule", "radius": "0.5 mm"}])
+def test_a_signal_may_not_vanish_between_slices(signal):
+    image = {"size": [4, 5, 7], "pixel_mm": SIDES}
+    for place in ({}, {"z": {"uniform": [0, 3]}}):
+        with pytest.raises(api.InputError, match="vanishes"):
+            api.generate({"image": image, "signal": signal | place}, stop=1)
+    assert api.generate({"image": image, "signal": signal | {"z": {"choice": [1, 2]}}}, stop=1).present.max() == 1
