@@ -5,6 +5,9 @@ from typing import Any, Literal
 
 from readerlab.core.types import Array, Values
 
+MOST_MARKS = 100
+"""That an observer may put on one image."""
+
 PosteriorName = Literal[
     "closed form", "MCMC", "Gaussian posterior", "Hotelling's search", "Hotelling's template", "learned posterior"
 ]
@@ -125,6 +128,8 @@ class Method:
     """How an ideal observer got its likelihood ratio and its posterior."""
     lower_bound: bool | None = None
     """Whether it is not proven ideal, so that the true ideal observer may do better."""
+    skew_corrected: bool | None = None
+    """Whether the Gaussian posterior of a search was corrected for the skewness of its templates' outputs."""
     training_steps: int | None = None
     why_not_learned: WhyNotLearned | None = None
     held_out_aucs: dict[str, float] | None = None
@@ -134,6 +139,8 @@ class Method:
     """Whether it is the ideal observer's companion, whose estimates don't change with its threshold."""
     background_known: bool | None = None
     """Whether an ideal observer was told each image's background, which makes it an upper bound."""
+    unprocessed: bool | None = None
+    """Whether an ideal observer read the images as they were before the condition's processing."""
     hypotheses: tuple[int, ...] | None = None
     """The shape of its grid: the number of signal variants, then of positions along each axis."""
     grid_change: float | None = None
@@ -153,9 +160,9 @@ class Method:
     @property
     def bound(self) -> Literal["lower", "upper"] | None:
         """Which kind of bound its performance is on the ideal observer's, if it is one."""
-        if self.background_known:
-            return "upper"
-        return "lower" if self.lower_bound else None
+        if self.lower_bound:
+            return "lower"
+        return "upper" if self.background_known or self.unprocessed else None
 
     @property
     def title(self) -> str | None:
@@ -209,6 +216,8 @@ class ObserverResult:
     notes: list[str] = field(default_factory=list)
     failed: bool = False
     """Whether it couldn't run. The notes then say why, and it is tried again next time."""
+    fingerprints: dict[str, str] = field(default_factory=dict)
+    """Of the plug-ins that it ran, by name."""
 
     @property
     def awaits_learning(self) -> bool:

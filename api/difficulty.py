@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,20 +15,24 @@ from readerlab.api.observing.batches import TrialBatch
 from readerlab.api.observing.building import build_observer
 from readerlab.api.observing.built import chance_correct
 from readerlab.api.observing.context import TaskContext
-from readerlab.api.observing.cross_fitting import ImportedTrials, cross_fit, train_on_all
-from readerlab.api.observing.ideal import may_learn
+from readerlab.api.observing.cross_fitting import cross_fit, train_on_all
+from readerlab.api.observing.ideal import may_learn, task_to_read
+from readerlab.api.observing.imported import ImportedTrials
 from readerlab.core.errors import InputError
+from readerlab.core.plugins import Plugins, takes_plugins
 from readerlab.core.workers import report_progress, spans
 from readerlab.protocols.loading import ProtocolLike
 from readerlab.protocols.observers import IdealSettings
 from readerlab.protocols.protocol import Protocol
+from readerlab.stimuli.completion import complete_protocol
 from readerlab.stimuli.display import choose_window
-from readerlab.stimuli.sources import Source, complete_protocol
+from readerlab.stimuli.sources import Source
 
 _ROUGH_TRIALS = 100
 _FINE_TRIALS = 1000
 _FIRST_TRIAL = 10**6
 """Past any that the observer trains on."""
+_PIXELS_AT_ONCE = 2**25
 
 
 class _Detectability(NamedTuple):
@@ -41,7 +45,8 @@ _Measurement = Callable[[float, int], _Detectability]
 """From the log of a factor on the amplitude, and a number of trials."""
 
 
-def solve_difficulty(protocol: ProtocolLike) -> dict[str, float]:
+@takes_plugins
+def solve_difficulty(protocol: ProtocolLike, *, plugins: Plugins | None = None) -> dict[str, float]:
     """Find the signal strengths at which observers perform as each `[difficulty]` table asks.
 
     `stimuli` does this itself. The answer is exact where the observer's d' has a formula. Otherwise it comes from
@@ -51,6 +56,8 @@ def solve_difficulty(protocol: ProtocolLike) -> dict[str, float]:
     ----------
     protocol : Protocol, dict or path
         The protocol.
+    plugins : dict, path or list of paths, optional
+        Your own functions and models by the names that the protocol gives them, or Python files that define them.
 
     Returns
     -------
@@ -132,11 +139,15 @@ def _refine(measure: _Measurement, target: float, guess: float) -> float | None:
 
 
 def _detectability(protocol: Protocol, name: str, observer: str, trials: int) -> _Detectability:
-    source = Source(protocol, name)
+    # With any number of signals in an image, it is the difficulty of finding one.
+    source = Source(protocol.with_conditions({name: protocol.conditions[name].with_one_signal()}), name)
     protocol = protocol.with_conditions({name: source.condition})
     settings = source.condition.observers[observer]
     window = choose_window(source.condition.display, source.sample())
     task = TaskContext(protocol, name, window, protocol.response_ranges(protocol.supports()))
+    task = task.with_gain_measured(partial(source.unprocessed_images, "main"), partial(source.images, "main"))
+    if isinstance(settings, IdealSettings):
+        task = task_to_read(settings, task)
 
     # What is learned differs a little between machines, and so then would the images.
     would_learn = isinstance(settings, IdealSettings) and may_learn(settings, task)
@@ -144,8 +155,9 @@ def _detectability(protocol: Protocol, name: str, observer: str, trials: int) ->
         settings = settings.model_copy(update={"training_steps": 0})
 
     patients = source.patients("main")
-    if settings.learns and patients is not None:
-        images = source.images("main", 0, source.counts["main"])
+    if patients is not None and (settings.learns or settings.plugin_names):
+        read = source.unprocessed_images if task.before_processing else source.images
+        images = read("main", 0, source.counts["main"])
         imported = ImportedTrials(images, patients, source.image_numbers("main"), source.truth("main"))
         if would_learn:
             _require_no_learning(train_on_all(settings, task, imported).method, observer)
@@ -158,7 +170,7 @@ def _detectability(protocol: Protocol, name: str, observer: str, trials: int) ->
     if "expected_pc" in formulas:
         return _Detectability(formulas["snr"], is_exact=True)
     parts = []
-    for start, stop in spans(trials, _ROUGH_TRIALS):
+    for start, stop in spans(trials, min(_ROUGH_TRIALS, max(1, _PIXELS_AT_ONCE // task.geometry.pixels))):
         batch = TrialBatch(task, _FIRST_TRIAL + start, _FIRST_TRIAL + stop, part="training")
         parts.append(built.read_batch(batch, observer))
     return _Detectability(_dprime(concatenate(parts)), is_exact=False)

@@ -16,7 +16,8 @@ from readerlab import api
 from readerlab.analysis.observers.bracket import area_under_curve
 from readerlab.api.observing.building import build_observer
 from readerlab.api.observing.context import TaskContext, TrainingSet
-from readerlab.api.observing.cross_fitting import ImportedTrials, cross_fit
+from readerlab.api.observing.cross_fitting import cross_fit
+from readerlab.api.observing.imported import ImportedTrials
 from readerlab.protocols.observers import (
     ChannelizedSettings,
     HotellingSettings,

@@ -1,12 +1,14 @@
 """The `[observers.NAME]` and `[difficulty]` tables."""
 
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, SerializeAsAny, model_validator
 
 from readerlab.core import limits
 from readerlab.core.errors import InputError
+from readerlab.core.geometry import Geometry
+from readerlab.core.plugins import find
 from readerlab.protocols.channels import FAMILIES, FROM_FILE, PLS
 from readerlab.protocols.section import DataFile, Family, ImageFiles, Length, NonNegative, Positive, Section, about
 
@@ -37,8 +39,10 @@ class ObserverSettings(Family):
 
     uses_costs: ClassVar[bool] = False
     """Whether its result changes with the costs."""
-    learns: ClassVar[bool] = False
-    """Whether it is trained, and so must be cross-fitted on images from files."""
+    is_users_own: ClassVar[bool] = False
+    """Whether it is the user's own algorithm, of which only the answers are known."""
+    has_channels: ClassVar[bool] = False
+    """Whether it can have channel noise."""
 
     nodes: int | None = about(
         "Values tried for each random parameter other than position. Default: "
@@ -48,73 +52,20 @@ class ObserverSettings(Family):
         le=MOST_NODES,
     )
 
-    def description(self) -> str:
-        """What kind of observer it is, as a noun phrase."""
-        return "a model observer"
-
-
-class IdealSettings(ObserverSettings):
-    """The Bayesian observer, which minimises the risk."""
-
-    uses_costs: ClassVar[bool] = True
-    learns: ClassVar[bool] = True
-
-    kind: Literal["ideal"] = "ideal"
-    method: IdealMethod = about("`auto` takes the best that applies. See ideal-observer.md.", "auto")
-    training_steps: int = about(
-        "The budget for learning. With 0 it never learns.", TRAINING_STEPS, ge=0, le=MOST_TRAINING_STEPS
-    )
-    background: Literal["unknown", "known"] = about("`known` tells it each image's background: a bound.", "unknown")
-    estimator: Literal["least-cost", "posterior-mean"] = about(
-        "Of its companion, listed as `NAME (fixed estimator)`.", "least-cost"
-    )
-    steps: int | None = about(
-        "Of each MCMC chain, on lumpy backgrounds. Default: 2,000 per lump, and at least 40,000.",
-        None,
-        ge=FEWEST_STEPS,
-        le=MOST_STEPS,
-    )
-    chains: int = about("Independent chains for each image.", 4, ge=2, le=MOST_CHAINS)
-
-    @model_validator(mode="after")
-    def _known_background_has_one_method(self) -> Self:
-        if self.background == "known" and self.method != "auto":
-            raise InputError("with the background known there is a closed form. Leave out 'method'.")
-        return self
-
-    def description(self) -> str:
-        return "the Bayesian ideal observer"
-
-
-class TrainedSettings(ObserverSettings):
-    """An observer that learns from images, unless it can be given their statistics."""
-
-    learns: ClassVar[bool] = True
-
-    training: int | None = about(
-        "Pairs to train on, apart from those read. Default: exact statistics where they exist, else up to 1,000. "
-        "Imported images are cross-fitted instead.",
-        None,
-        ge=2,
-        le=100_000,
-    )
-    sees: Literal["data", "display"] = about("`display`: the windowed 8-bit images that readers saw.", "data")
-    remove_mean: bool = about("Take each image's own mean from it first.", False)
-    internal_noise: NonNegative = about("SD added to the decision variable, as a multiple of its external SD.", 0.0)
+    @property
+    def learns(self) -> bool:
+        """Whether it takes anything from training images, and so must be cross-fitted on images from files."""
+        return False
 
     @property
-    def is_noisy(self) -> bool:
-        """Whether it has internal noise of any kind."""
-        return self.internal_noise > 0
+    def gives_marks(self) -> bool:
+        """Whether it can answer a free-response task."""
+        return self.is_users_own
 
-
-class LinearSettings(TrainedSettings):
-    """An observer that rates an image by its inner product with a template."""
-
-    has_channels: ClassVar[bool] = False
-    """Whether it can have channel noise."""
-
-    scan: bool = about("Search over a random signal's parameters. `false` uses one template for all.", True)
+    @property
+    def plugin_names(self) -> list[str]:
+        """The plug-ins that it runs."""
+        return []
 
     @property
     def noise_kind(self) -> str:
@@ -140,6 +91,91 @@ class LinearSettings(TrainedSettings):
         """The name under which tuning is reported, and its value before tuning."""
         assert self.tuned_key
         return self.tuned_key, getattr(self, self.tuned_key)
+
+    def description(self) -> str:
+        """What kind of observer it is, as a noun phrase."""
+        return "a model observer"
+
+    def handicaps(self) -> dict[str, float]:
+        """How much of each it has, by a phrase for a paper's methods. `{}` in a phrase stands for that amount."""
+        return {}
+
+
+class IdealSettings(ObserverSettings):
+    """The Bayesian observer, which minimises the risk."""
+
+    uses_costs: ClassVar[bool] = True
+
+    kind: Literal["ideal"] = "ideal"
+    method: IdealMethod = about("`auto` takes the best that applies. See ideal-observer.md.", "auto")
+    training_steps: int = about(
+        "The budget for learning. With 0 it never learns.", TRAINING_STEPS, ge=0, le=MOST_TRAINING_STEPS
+    )
+    background: Literal["unknown", "known"] = about("`known` tells it each image's background: a bound.", "unknown")
+    estimator: Literal["least-cost", "posterior-mean"] = about(
+        "Of its companion, listed as `NAME (fixed estimator)`.", "least-cost"
+    )
+    steps: int | None = about(
+        "Of each MCMC chain, on lumpy backgrounds. Default: 2,000 per lump, and at least 40,000.",
+        None,
+        ge=FEWEST_STEPS,
+        le=MOST_STEPS,
+    )
+    chains: int = about("Independent chains for each image.", 4, ge=2, le=MOST_CHAINS)
+
+    @model_validator(mode="after")
+    def _known_background_has_one_method(self) -> Self:
+        if self.background == "known" and self.method != "auto":
+            raise InputError("with the background known there is a closed form. Leave out 'method'.")
+        return self
+
+    @property
+    def learns(self) -> bool:
+        return True
+
+    def description(self) -> str:
+        return "the Bayesian ideal observer"
+
+
+class TrainedSettings(ObserverSettings):
+    """An observer that learns from images, unless it can be given their statistics."""
+
+    training: int | None = about(
+        "Pairs to train on, apart from those read. Default: exact statistics where they exist, else up to 1,000. "
+        "Imported images are cross-fitted instead.",
+        None,
+        ge=2,
+        le=100_000,
+    )
+    sees: Literal["data", "display"] = about("`display`: the windowed 8-bit images that readers saw.", "data")
+    remove_mean: bool = about("Take each image's own mean from it first.", False)
+    internal_noise: NonNegative = about("SD added to the decision variable, as a multiple of its external SD.", 0.0)
+
+    @property
+    def learns(self) -> bool:
+        return True
+
+    @property
+    def is_noisy(self) -> bool:
+        """Whether it has internal noise of any kind."""
+        return self.internal_noise > 0
+
+    def handicaps(self) -> dict[str, float]:
+        return {
+            "saw the windowed 8-bit images": self.sees == "display",
+            "took each image's mean from it": self.remove_mean,
+            "had internal noise of {} times the SD that the images cause": self.internal_noise,
+        }
+
+
+class LinearSettings(TrainedSettings):
+    """An observer that rates an image by its inner product with a template."""
+
+    scan: bool = about("Search over a random signal's parameters. `false` uses one template for all.", True)
+
+    @property
+    def gives_marks(self) -> bool:
+        return self.scan
 
 
 class HotellingSettings(LinearSettings):
@@ -188,6 +224,10 @@ class ChannelChoice(Section):
     centre: Literal["signal", "middle", "half"] = about("On the signal, at (N - 1)/2, or at N/2 (IQmodelo).", "signal")
     files: ImageFiles | None = about('Your own channels, for `channels = "file"`.', None)
 
+    def channel_grid(self, geometry: Geometry) -> Geometry:
+        """The grid of one channel, given that of the images."""
+        return geometry
+
 
 class ChannelizedSettings(LinearSettings, ChannelChoice):
     """The channelized Hotelling observer."""
@@ -208,9 +248,15 @@ class ChannelizedSettings(LinearSettings, ChannelChoice):
             raise InputError("partial least squares learns channels that fill the volume. Leave out 'slices'.")
         return self
 
+    def channel_grid(self, geometry: Geometry) -> Geometry:
+        return geometry if self.slices == "volume" else geometry.plane
+
     @property
     def is_noisy(self) -> bool:
         return super().is_noisy or self.channel_noise > 0
+
+    def handicaps(self) -> dict[str, float]:
+        return super().handicaps() | {"had channel noise of {} times the channels' SD": self.channel_noise}
 
     @property
     def noise_kind(self) -> str:
@@ -244,6 +290,52 @@ class ClassifierSettings(TrainedSettings, ChannelChoice):
     def description(self) -> str:
         features = _described_channels(self.channels) if self.channels else "pixels"
         return f"scikit-learn's {self.classifier} on {features}"
+
+
+class PluginSettings(TrainedSettings):
+    """Your own function, PyTorch model or estimator. See own-observers.md."""
+
+    is_users_own: ClassVar[bool] = True
+
+    kind: Literal["plugin"] = "plugin"
+    name: str = about("Its name in a `--plugin` file.", min_length=1, max_length=limits.NAME_CHARACTERS)
+    parameters: dict[str, Any] = about("A function's keyword arguments, or an estimator's settings.", {})
+    flatten: bool | None = about("Give it each image as one row. Default: only to scikit-learn estimators.", None)
+
+    @property
+    def needs_training(self) -> bool:
+        """Whether the plug-in, which must be loaded, is an estimator that has not been trained."""
+        target = find(self.name).target
+        if not hasattr(target, "fit") or callable(target):  # A network that can be called has its weights.
+            return False
+        if hasattr(target, "__sklearn_is_fitted__"):
+            return not target.__sklearn_is_fitted__()
+        # By scikit-learn's convention, what has been learned has a name that ends in an underscore.
+        return not any(name.endswith("_") and not name.startswith("__") for name in vars(target))
+
+    @property
+    def learns(self) -> bool:
+        return self.needs_training or self.is_noisy
+
+    @property
+    def plugin_names(self) -> list[str]:
+        return [self.name]
+
+    def description(self) -> str:
+        return f"the study's own algorithm '{self.name}'"
+
+
+class ScoresSettings(ObserverSettings):
+    """An algorithm's ratings of the study's images, from a table. See own-observers.md."""
+
+    is_users_own: ClassVar[bool] = True
+
+    kind: Literal["scores"] = "scores"
+    file: DataFile = about("A table with a `score` for each image, or in free response a row for each mark.")
+    columns: dict[str, str] = about('Its own names for columns, as `{ score = "probability" }`.', {})
+
+    def description(self) -> str:
+        return "an algorithm whose ratings were given in a table"
 
 
 class FittedSettings(ObserverSettings):

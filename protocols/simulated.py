@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, get_args
 
 from pydantic import BaseModel
 
 from readerlab.core.errors import InputError, unknown
 from readerlab.protocols.fitting import Simulation
-from readerlab.protocols.observers import ChannelizedSettings, LinearSettings
+from readerlab.protocols.observers import ChannelizedSettings, LinearSettings, ObserverSettings, VolumeForm
 from readerlab.protocols.protocol import Protocol
 
-ByCondition = dict[str, LinearSettings]
+ByCondition = dict[str, ObserverSettings]
 """One observer's settings in each condition."""
 
 _DEFAULT_NAME = "cho"
@@ -22,10 +22,14 @@ _DETAILS_KEY = "simulated"
 
 def linear_observers(protocol: Protocol) -> dict[str, ByCondition]:
     """The observers that are linear in every condition, by name."""
+    return _in_every_condition(protocol, lambda settings: isinstance(settings, LinearSettings))
+
+
+def _in_every_condition(protocol: Protocol, is_wanted: Callable[[ObserverSettings], bool]) -> dict[str, ByCondition]:
     found: dict[str, ByCondition] = {}
     for condition_name, condition in protocol.conditions.items():
         for name, settings in condition.observers.items():
-            if isinstance(settings, LinearSettings):
+            if is_wanted(settings):
                 found.setdefault(name, {})[condition_name] = settings
     return {name: settings for name, settings in found.items() if len(settings) == len(protocol.conditions)}
 
@@ -34,15 +38,25 @@ def _default_observer(protocol: Protocol) -> ByCondition:
     return dict.fromkeys(protocol.conditions, ChannelizedSettings())
 
 
+def _default_candidates(protocol: Protocol) -> dict[str, ByCondition]:
+    """A Laguerre-Gauss CHO or, for volumes, one of each form."""
+    if not any(condition.geometry.has_depth for condition in protocol.conditions.values()):
+        return {_DEFAULT_NAME: _default_observer(protocol)}
+    return {
+        f"{_DEFAULT_NAME}-{form}": dict.fromkeys(protocol.conditions, ChannelizedSettings(slices=form))
+        for form in get_args(VolumeForm)
+    }
+
+
 def observers_to_fit(protocol: Protocol, names: Sequence[str]) -> dict[str, ByCondition]:
-    """The named observers. Without names, every linear one, or else a Laguerre-Gauss CHO."""
+    """The named observers. Without names, every linear one or else Laguerre-Gauss CHOs, and the user's own."""
     linear = linear_observers(protocol)
+    own = _in_every_condition(protocol, lambda settings: settings.is_users_own)
+    default = (linear or _default_candidates(protocol)) | own
     for name in names:
-        if name not in linear:
-            raise unknown("linear observer", name, linear)
-    if names:
-        return {name: linear[name] for name in names}
-    return linear or {_DEFAULT_NAME: _default_observer(protocol)}
+        if name not in default:
+            raise unknown("linear observer", name, linear | own)
+    return {name: default[name] for name in names} or default
 
 
 def observer_to_simulate(protocol: Protocol) -> ByCondition:
@@ -56,6 +70,8 @@ def observer_to_simulate(protocol: Protocol) -> ByCondition:
             f"simulation.observer must be a hotelling, npw or cho observer of every condition, and '{name}' is not. "
             f"Those that are: {', '.join(linear) or 'none'}."
         )
+    if protocol.task.has_free_marks and not all(settings.gives_marks for settings in linear[name].values()):
+        raise InputError(f"simulation.observer must scan, to give marks, and '{name}' has scan = false.")
     return linear[name]
 
 
@@ -102,7 +118,7 @@ class SimulationRecord(BaseModel):
         return {_DETAILS_KEY: self.model_dump(mode="json")}
 
 
-def _recorded(settings: LinearSettings) -> dict[str, Any]:
+def _recorded(settings: ObserverSettings) -> dict[str, Any]:
     # A simulated reader's noise comes from [simulation], and the observer's own plays no part.
     unused = {"internal_noise", "channel_noise", "channel_noise_kind", "detectability_map"}
     recorded = settings.model_dump(mode="json", exclude_defaults=True, exclude=unused)

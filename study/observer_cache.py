@@ -1,4 +1,7 @@
-"""Model observers' results on disk. A file is named by a hash of all that it depends on, so none is ever stale."""
+"""Model observers' results on disk. A file is named by a hash of all that it depends on, so none is ever stale.
+
+The exception is a plug-in, without which a result must still be found. A result holds its plug-in's fingerprint.
+"""
 
 from __future__ import annotations
 
@@ -15,16 +18,30 @@ from pydantic import ConfigDict, TypeAdapter
 from readerlab.analysis.observations import Observation, ObserverResult
 from readerlab.core.disk import replacing
 from readerlab.core.errors import DamagedStudy, InputError
+from readerlab.core.plugins import find, is_loaded
 from readerlab.core.types import Array
+from readerlab.protocols.condition import Condition
+from readerlab.protocols.observers import IdealSettings
 from readerlab.study.folder import Study
 from readerlab.study.observer_key import result_key
 
 Record = TypeVar("Record")
 
 
-def result_path(study: Study, condition: str, observer: str) -> Path:
+def result_path(study: Study, condition: str, observer: str, is_bound: bool = False) -> Path:
     """Where an observer's result belongs. It raises `InputError` if a file that the observer names can't be read."""
-    return study.store / "observers" / f"{result_key(study, condition, observer)}.npz"
+    suffix = "-unprocessed" if is_bound else ""
+    return study.store / "observers" / f"{result_key(study, condition, observer)}{suffix}.npz"
+
+
+def results_of(condition: Condition) -> list[tuple[str, bool]]:
+    """Each observer's name, and whether the result is the bound that an ideal one adds where images are processed."""
+    results = []
+    for name, settings in condition.observers.items():
+        results.append((name, False))
+        if condition.process and isinstance(settings, IdealSettings) and settings.background != "known":
+            results.append((name, True))
+    return results
 
 
 def save_record(path: Path, record: Any) -> None:
@@ -62,15 +79,24 @@ def _validator(kind: Any) -> TypeAdapter[Any]:
     return TypeAdapter(kind, config=ConfigDict(arbitrary_types_allowed=True))
 
 
-def stored_result(study: Study, condition: str, observer: str) -> ObserverResult | None:
+def stored_result(study: Study, condition: str, observer: str, is_bound: bool = False) -> ObserverResult | None:
     """An observer's result for the study's present settings, if it has one."""
     try:
-        path = result_path(study, condition, observer)
+        path = result_path(study, condition, observer, is_bound)
     except DamagedStudy:
         raise
     except InputError as error:
         return failure(observer, error)
-    return load_record(path, ObserverResult)
+    return current_result(path)
+
+
+def current_result(path: Path) -> ObserverResult | None:
+    """The result at a `result_path`, unless a plug-in that is loaded has been edited since it gave that."""
+    result = load_record(path, ObserverResult)
+    if result is None:
+        return None
+    edited = [name for name, then in result.fingerprints.items() if is_loaded(name) and find(name).fingerprint != then]
+    return None if edited else result
 
 
 def failure(observer: str, error: Exception) -> ObserverResult:
@@ -85,8 +111,8 @@ def current_observations(study: Study) -> tuple[dict[tuple[str, str], Observatio
     conditions_by_note: dict[str, dict[str, None]] = {}
     missing = []
     for name, condition in study.protocol.conditions.items():
-        for observer in condition.observers:
-            result = stored_result(study, name, observer)
+        for observer, is_bound in results_of(condition):
+            result = stored_result(study, name, observer, is_bound)
             if result is None:
                 missing.append(observer)
                 continue

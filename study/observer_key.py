@@ -16,6 +16,7 @@ import numpy as np
 
 from readerlab import __version__
 from readerlab.core import limits
+from readerlab.protocols.observers import ScoresSettings
 from readerlab.protocols.section import DataFile, Section
 from readerlab.study.folder import Study
 
@@ -41,9 +42,19 @@ def result_key(study: Study, condition: str, observer: str) -> str:
         "condition": _content(imaging, without={"observers", *sources}),
         "observer": _content(settings),
     }
+    if imaging.uses_files:
+        parts["folds"] = _earlier_patients(study, condition)
+    if imaging.uses_files or isinstance(settings, ScoresSettings):  # Nothing is learned from an excluded image.
+        parts["excluded"] = np.flatnonzero(~study.kept(condition)).tolist()
     if settings.uses_costs:
         parts["costs"] = [_content(protocol.common.costs), protocol.costs.estimate]
     return _hash(json.dumps(parts, sort_keys=True).encode())
+
+
+def _earlier_patients(study: Study, condition: str) -> list[str]:
+    """Hashes of the patients in the conditions before this one, whose folds it keeps."""
+    earlier = [study.patients(name) for name in study.conditions[: study.conditions.index(condition)]]
+    return list(dict.fromkeys(_hash(patients.tobytes()) for patients in earlier if patients is not None))
 
 
 def _content(section: Section, without: Collection[str] = ()) -> dict[str, Any]:
@@ -63,7 +74,7 @@ def _content(section: Section, without: Collection[str] = ()) -> dict[str, Any]:
 
 
 def _hash_of_file(path: Path) -> str:
-    limits.require_file(path, limits.PROTOCOL_BYTES)
+    limits.require_file(path, limits.TABLE_BYTES)
     return _hash(path.read_bytes())
 
 

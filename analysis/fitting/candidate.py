@@ -15,7 +15,7 @@ from readerlab.analysis.fitting.parameters import Parameters
 from readerlab.analysis.fitting.prediction import PredictionTask, predict_scores
 from readerlab.analysis.results import Row
 from readerlab.core.types import Array
-from readerlab.protocols.observers import LinearSettings
+from readerlab.protocols.observers import ObserverSettings
 
 _PROFILED = ("internal_noise", "lapse")
 """Their likelihoods are too skewed for an interval from the curvature."""
@@ -23,10 +23,10 @@ _PROFILED = ("internal_noise", "lapse")
 
 @dataclass(frozen=True)
 class Candidate:
-    """A linear observer, and what it makes of the images of every condition."""
+    """A linear observer or the user's own, and what it makes of the images of every condition."""
 
     name: str
-    settings: LinearSettings
+    settings: ObserverSettings
     noise: str
     """Where its internal noise enters: "decision", or a kind of channel noise."""
     features: dict[str, Features]

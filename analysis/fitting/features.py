@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -49,17 +49,20 @@ class SearchPeaks:
     """In external SDs."""
     estimates: Values
     """What the observer would estimate for each signal parameter, if it picked that peak."""
+    sides: Mapping[str, float] = field(default_factory=dict)
+    """A pixel's side along each axis, in pixel widths. It is 1 where none is given."""
 
-    def take(self, index: Array | tuple[Array, slice]) -> SearchPeaks:
+    def take(self, index: Array | tuple[Array | slice, ...]) -> SearchPeaks:
         """The peaks of some trials, or of some trials and alternatives."""
-        return SearchPeaks(self.heights[index], {name: values[index] for name, values in self.estimates.items()})
+        estimates = {name: values[index] for name, values in self.estimates.items()}
+        return SearchPeaks(self.heights[index], estimates, self.sides)
 
     @classmethod
     def join(cls, parts: Sequence[SearchPeaks]) -> SearchPeaks:
         """The trials of several conditions, with the estimates that all of them have."""
         shared = [name for name in parts[0].estimates if all(name in part.estimates for part in parts)]
         estimates = {name: np.concatenate([part.estimates[name] for part in parts]) for name in shared}
-        return cls(np.concatenate([part.heights for part in parts]), estimates)
+        return cls(np.concatenate([part.heights for part in parts]), estimates, parts[0].sides)
 
 
 @dataclass

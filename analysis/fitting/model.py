@@ -53,8 +53,8 @@ class FittedModel(Section):
         Of those parameters: of their logarithms, for all but the lapse rate and the biases.
     parameters : dict of float
         The value of each parameter.
-    observer : LinearSettings
-        The observer's table in the protocol.
+    observer : ObserverSettings
+        The observer's table in the protocol. Only a fit of a linear one can be saved.
 
     Examples
     --------
@@ -78,7 +78,7 @@ class FittedModel(Section):
 
     @model_validator(mode="after")
     def _check_parts_agree(self) -> Self:
-        if not isinstance(self.observer, LinearSettings):
+        if not isinstance(self.observer, LinearSettings) and not self.observer.is_users_own:
             raise InputError("its observer must be a hotelling, npw or cho.")
         if self.noise != "decision" and not self.observer.has_channels:
             raise InputError("its noise is on the channels, so its observer must be a cho.")
@@ -103,6 +103,8 @@ class FittedModel(Section):
             model = validate(cls, tomllib.loads(text))
         except ValueError as error:
             raise InputError(f"{path} is not a fitted observer: {error}") from None
+        if model.observer.is_users_own:
+            raise InputError(f"{path} is not a fitted observer: its observer must be a hotelling, npw or cho.")
         if model.needs_files:
             raise InputError(f"{path} names files of channels, but a fitted observer must be whole in its one file.")
         return model
@@ -120,7 +122,7 @@ class FittedModel(Section):
     @property
     def needs_files(self) -> bool:
         """Whether the observer's channels come from files, so that it can't be saved."""
-        return bool(self.settings.channel_files)
+        return bool(self.observer.channel_files)
 
     @property
     def all_parameters(self) -> Parameters:

@@ -16,7 +16,7 @@ from readerlab.analysis.fitting.features import SearchPeaks
 from readerlab.analysis.fitting.likelihood import LikelihoodFit
 from readerlab.analysis.fitting.parameters import FreeParameter, Parameters
 from readerlab.core.types import Array, Range, Values
-from readerlab.protocols.signals import is_position
+from readerlab.protocols.signals import bare_name, is_position
 
 _LEAST_SEARCH_NOISE = 0.003
 
@@ -33,7 +33,7 @@ class Pointing:
         near_each_peak = self._log_chance_of_each_peak(parameters)
         anywhere = np.zeros(near_each_peak.shape[:-1])
         for name, (low, high) in self.ranges.items():
-            means, sd = self._distribution(name, parameters)
+            means, sd = self.distribution(name, parameters)
             asked = ~np.isnan(given[name])
             log_density = -(((given[name][..., None] - means) / sd) ** 2 + np.log(2 * np.pi * sd**2)) / 2
             near_each_peak += np.where(asked[..., None], log_density, 0)
@@ -68,16 +68,16 @@ class Pointing:
         is_stray = rng.random(picked.shape) < parameters["stray"]
         estimates = {}
         for name, (low, high) in self.ranges.items():
-            means, sd = self._distribution(name, parameters)
+            means, sd = self.distribution(name, parameters)
             near = np.take_along_axis(means, picked[..., None], -1)[..., 0] + sd * rng.standard_normal(picked.shape)
             anywhere = rng.uniform(low, high, picked.shape)
             estimates[name] = np.clip(np.where(is_stray, anywhere, near), low, high)
         return estimates
 
-    def _distribution(self, name: str, parameters: Parameters) -> tuple[Array, float]:
+    def distribution(self, name: str, parameters: Parameters) -> tuple[Array, float]:
         """The mean of the reader's estimate for each peak that they might pick, and the SD around it."""
         if is_position(name):
-            return self.peaks.estimates[name], parameters["pointing"]
+            return self.peaks.estimates[name], parameters["pointing"] / self.peaks.sides.get(bare_name(name), 1.0)
         return self.peaks.estimates[name] + parameters[f"bias_{name}"], parameters[f"scatter_{name}"]
 
     def _log_chance_of_each_peak(self, parameters: Parameters) -> Array:

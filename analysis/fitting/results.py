@@ -142,7 +142,7 @@ class ConditionTemplates:
     Attributes
     ----------
     centre : tuple of float
-        The signal's place, as (row, column).
+        The signal's place, as (row, column) or (slice, row, column).
     together : ReaderTemplate
         Of all readers together, or of the only one.
     readers : dict of ReaderTemplate

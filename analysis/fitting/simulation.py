@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from readerlab.analysis.fitting.features import Features
+from readerlab.analysis.fitting.features import Features, SearchPeaks
 from readerlab.analysis.fitting.parameters import NEUTRAL, Parameters
-from readerlab.analysis.fitting.pointing import draw_estimates
+from readerlab.analysis.fitting.pointing import Pointing, draw_estimates
 from readerlab.core.types import Array, Range, Values
 from readerlab.protocols.fitting import Simulation
 
@@ -33,7 +33,7 @@ def simulate_reader(
     features: Features, simulation: Simulation, response_ranges: Mapping[str, Range], rng: np.random.Generator
 ) -> SimulatedAnswers:
     """Draw a reader from the population that `simulation` describes, and then their answers to some trials."""
-    parameters = _draw_reader(simulation, response_ranges, rng)
+    parameters = draw_reader(simulation, response_ranges, rng)
     impressions = features.decision_variables(parameters)
     impressions += rng.standard_normal(impressions.shape)
     # On a lapse, the reader's impression is that of some other image.
@@ -42,7 +42,43 @@ def simulate_reader(
     return SimulatedAnswers(impressions, draw_estimates(features.peaks, response_ranges, parameters, rng))
 
 
-def _draw_reader(simulation: Simulation, response_ranges: Mapping[str, Range], rng: np.random.Generator) -> Parameters:
+def simulate_marks(
+    peaks: SearchPeaks,
+    criterion: float,
+    reader: Parameters,
+    ranges: Mapping[str, Range],
+    steps: int,
+    rng: np.random.Generator,
+) -> list[list[dict[str, float]]]:
+    """The marks on each of some images, whose `peaks` are (image, peak).
+
+    The reader sees each peak through their own noise, and marks those above `criterion`. On a lapse they mark nothing.
+    """
+    impressions = peaks.heights + reader["internal_noise"] * rng.standard_normal(peaks.heights.shape)
+    is_marked = (impressions > criterion) & (rng.random((len(impressions), 1)) >= reader["stray"])
+    marks: list[list[dict[str, float]]] = [[] for _ in impressions]
+    if not is_marked.any():
+        return marks
+    # By rank, so that the steps of the scale are used equally often.
+    ranks = np.argsort(np.argsort(impressions[is_marked]))
+    columns = {"rating": 1.0 + steps * ranks // len(ranks)}
+    pointing = Pointing(peaks, ranges)
+    for name, (low, high) in pointing.ranges.items():
+        means, sd = pointing.distribution(name, reader)
+        columns[name] = np.clip(means[is_marked] + sd * rng.standard_normal(len(ranks)), low, high)
+    for image, values in zip(np.nonzero(is_marked)[0], np.column_stack(list(columns.values())).tolist(), strict=True):
+        marks[image].append(dict(zip(columns, values, strict=True)))
+    return marks
+
+
+def marking_criterion(peaks: SearchPeaks, reader: Parameters, rng: np.random.Generator) -> float:
+    """The impression above which a reader puts a false mark on half of the images that hold no signal."""
+    heights = peaks.heights[:, 1]
+    return float(np.median(np.max(heights + reader["internal_noise"] * rng.standard_normal(heights.shape), axis=1)))
+
+
+def draw_reader(simulation: Simulation, response_ranges: Mapping[str, Range], rng: np.random.Generator) -> Parameters:
+    """The parameters of one reader from the population that `simulation` describes."""
     internal_noise = simulation.internal_noise * np.exp(simulation.spread * rng.standard_normal())
     parameters = NEUTRAL | {
         "internal_noise": internal_noise,

@@ -5,9 +5,17 @@ from __future__ import annotations
 import numpy as np
 
 from readerlab.analysis.fitting.template_regression import TemplateRegression
+from readerlab.analysis.observers.volume_forms import central_slice
 from readerlab.core.types import Array
 
 FEWEST_TRIALS = 100
+_SLICES_ON_EACH_SIDE = 3
+
+
+def pictured_slices(z: float, slices: int) -> list[int]:
+    """The slices around a signal on which readers' templates are recovered and shown."""
+    central = central_slice(z, slices)
+    return list(range(max(central - _SLICES_ON_EACH_SIDE, 0), min(central + _SLICES_ON_EACH_SIDE + 1, slices)))
 
 
 def classification_weights(correct: Array, cases: Array, levels: Array | None, case_count: int) -> Array:

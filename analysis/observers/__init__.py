@@ -13,6 +13,7 @@ from readerlab.analysis.observers.ideal import Ideal
 from readerlab.analysis.observers.imaging import NoIdealObserver
 from readerlab.analysis.observers.non_prewhitening import NonPrewhitening
 from readerlab.analysis.observers.poisson import PoissonMatchedFilter
+from readerlab.analysis.processed import ProcessedModel
 from readerlab.analysis.observers.scanning import Scanning
 
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
     "NoIdealObserver",
     "NonPrewhitening",
     "PoissonMatchedFilter",
+    "ProcessedModel",
     "Scanning",
     "detectability_map",
     "make_channels",

@@ -15,7 +15,7 @@ Record = TypeVar("Record")
 
 @dataclass
 class Peaks:
-    """A search's best separate places, best first, as (image, peak)."""
+    """A search's best separate places or an observer's marks, as (image, peak). A height of -inf stands for none."""
 
     heights: Array
     parameters: Values

@@ -10,6 +10,7 @@ import pandas as pd
 from readerlab.analysis.grid import Grid, Nodes
 from readerlab.analysis.observations import DetectabilityMap
 from readerlab.analysis.observers.likelihoods import GaussianLikelihood
+from readerlab.analysis.processed import as_observed
 from readerlab.analysis.observers.validation import require_instance, require_integer
 from readerlab.core.errors import InputError
 from readerlab.protocols.observers import MOST_NODES
@@ -48,6 +49,7 @@ def detectability_map(model: ImageModel, nodes: int | None = None) -> pd.DataFra
 
 def hotelling_detectability(model: ImageModel, nodes: int | None) -> DetectabilityMap:
     """The figures of `detectability_map`, as a study keeps them."""
+    model = as_observed(model)
     if model.signal is None or model.mean is None or model.covariance is None:
         raise InputError("A detectability map needs images whose covariance has a closed form.")
     amplitude = model.signal.typical["amplitude"]

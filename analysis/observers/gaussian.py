@@ -46,7 +46,8 @@ def gaussian_model(model: ImageModel, seed: int) -> GaussianModel:
     assert model.background is not None
     rng = stream(seed, "gaussian model")
     count = int(np.clip(_GENERATED_PIXELS // model.geometry.pixels, 100, 2000))
-    return learn_gaussian(np.stack([model.compose(model.background.draw(rng), None, {}, rng) for _ in range(count)]))
+    images = [model.unprocessed.compose(model.background.draw(rng), None, {}, rng) for _ in range(count)]
+    return learn_gaussian(model.process(np.stack(images)))
 
 
 def learn_gaussian(images: Array, patients: Array | None = None) -> GaussianModel:

@@ -18,6 +18,7 @@ from readerlab.analysis.observers.convergence import assess_convergence
 from readerlab.analysis.observers.decisions import BayesRule
 from readerlab.analysis.observers.gaussian_start import has_one_hypothesis
 from readerlab.analysis.observers.posteriors import Posterior
+from readerlab.analysis.processed import as_observed
 from readerlab.analysis.observers.signal_class import SignalClass
 from readerlab.analysis.observers.signal_sign import require_sign_of_search
 from readerlab.analysis.observers.solution import Options, Solution
@@ -169,7 +170,7 @@ class Ideal(Observer):
             If `method` or `background` asks for something that doesn't apply to such images.
         """
         self._check_parameters()
-        self.model_ = self._sized_model(X)
+        self.model_ = as_observed(self._sized_model(X))
         geometry = self.model_.geometry
         labelled = None if X is None else LabelledImages.checked(X, y, geometry.shape, patients)
         options = Options(

@@ -49,26 +49,30 @@ class NoIdealObserver(InputError):
 
 def has_closed_form(model: ImageModel) -> bool:
     """Whether the likelihood ratio of a known signal has a formula."""
-    if model.has_flat_background:
+    if model.has_flat_background and not model.condition.process:
         return not (model.poisson_gain and model.has_gaussian_noise)
-    return model.is_gaussian and not _multiplies(model)
+    return model.is_gaussian and (model.has_flat_background or not _multiplies(model))
 
 
 def has_known_background_bound(model: ImageModel) -> bool:
     """Whether an image less its background is the signal in Gaussian noise, which gives an upper bound."""
-    if model.condition.images or model.has_flat_background:
+    if model.condition.images or model.has_flat_background or model.condition.process:
         return False
     return model.has_gaussian_noise and not model.poisson_gain and not _multiplies(model)
 
 
 def allows_mcmc(model: ImageModel) -> bool:
     """Whether the sampler of lumps applies. It may still fail to converge."""
-    return model.lumps is not None and has_known_background_bound(model) and model.gaussian_noise.is_white
+    if model.lumps is None or model.geometry.has_depth or len(set(model.geometry.plane.pixel_sides)) > 1:
+        return False
+    return has_known_background_bound(model) and model.gaussian_noise.is_white
 
 
 def require_mcmc_applies(model: ImageModel) -> None:
     """Raise `NoIdealObserver` unless it does."""
     if not allows_mcmc(model):
+        if model.geometry.has_depth:
+            raise NoIdealObserver("MCMC has no form for volumes. Leave out 'method'.")
         raise NoIdealObserver(
             "MCMC needs a lumpy background, white Gaussian noise and an additive signal. Leave out 'method'."
         )
@@ -93,6 +97,10 @@ class Imaging:
     @classmethod
     def of_closed_form(cls, model: ImageModel, seed: int) -> Imaging:
         """That of Gaussian images, or of photon counts on a flat background."""
+        if model.condition.process:
+            assert model.mean is not None
+            assert model.covariance is not None
+            return cls(model, model.mean, model.covariance, seed)
         background = model.background
         assert background
         assert background.mean is not None

@@ -76,8 +76,8 @@ def _(
 ) -> Estimators:
     theta, phi = costs.true_positive.estimated, costs.true_negative.estimated
     return Estimators(
-        _QuadraticEstimator(settings.c11, settings.c10, present, theta, absent, phi),
-        _QuadraticEstimator(settings.c00, settings.c01, absent, phi, present, theta),
+        _QuadraticEstimator(settings.c11, settings.c10, present, theta, absent, phi, costs.sides),
+        _QuadraticEstimator(settings.c00, settings.c01, absent, phi, present, theta, costs.sides),
     )
 
 
@@ -91,19 +91,24 @@ class _QuadraticEstimator:
     names: list[str]
     other: SignalClass
     other_names: list[str]
+    sides: Mapping[str, float]
+
+    def _unit(self, name: str) -> float:
+        """In pixel widths. `z` and `sigma_z`, for example, count slices."""
+        return self.sides.get(name.rpartition("_")[2], 1.0)
 
     def summarise(self, decided_mass: Array, other_mass: Array) -> PosteriorMoments:
         summary = PosteriorMoments({}, np.zeros(len(decided_mass)), np.zeros(len(decided_mass)))
         for name in self.names:
             summary.means[name], variance = self.decided.moments(decided_mass, name)
-            summary.variance += variance
+            summary.variance += self._unit(name) ** 2 * variance
         for name in self.other_names:
             mean, variance = self.other.moments(other_mass, name)
-            summary.other_mean_square += mean**2 + variance
+            summary.other_mean_square += self._unit(name) ** 2 * (mean**2 + variance)
         return summary
 
     def best(self, summary: PosteriorMoments, q: Array) -> BestEstimate:
-        squared_mean = sum(mean**2 for mean in summary.means.values())
+        squared_mean = sum((self._unit(name) * mean) ** 2 for name, mean in summary.means.items())
         shrinkage = self.right_weight * q / np.maximum(self.right_weight * q + self.wrong_weight * (1 - q), 1e-300)
         return BestEstimate(
             {name: shrinkage * mean for name, mean in summary.means.items()},

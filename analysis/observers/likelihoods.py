@@ -10,6 +10,7 @@ import numpy as np
 from readerlab.analysis.grid import Grid
 from readerlab.analysis.observers.correlation import Correlator, KernelPatch, make_correlator
 from readerlab.analysis.observers.energies import SignalEnergies
+from readerlab.analysis.processed import ProcessedSignal, through_processing
 from readerlab.analysis.observers.validation import finite
 from readerlab.core.errors import InputError
 from readerlab.core.geometry import Position
@@ -113,10 +114,10 @@ class GaussianLikelihood(LinearLikelihood):
             return KernelPatch(kernel(variant, position).patch ** 2)
 
         def render(variant: Point, position: Position) -> Array:
-            return placed(kernel(variant, position).patch, position, geometry)
+            return through_processing(signal, placed(kernel(variant, position).patch, position, geometry))
 
         correlator = make_correlator(geometry, variants, grid.positions, kernel)
-        if not covariance.terms:  # With independent pixels, E = Σ s² / variance.
+        if not covariance.terms and not isinstance(signal, ProcessedSignal):  # With independent pixels, E = Σ s² / variance.
             inverse_variances = covariance.solve(np.ones((1, *geometry.shape)))
             energy = make_correlator(geometry, variants, grid.positions, squared_kernel)(inverse_variances)[0]
         elif correlator.templates is not None:
@@ -127,7 +128,11 @@ class GaussianLikelihood(LinearLikelihood):
         super().__init__(grid, correlator, grid.amplitudes, energy.astype(float))
 
     def filtered(self, images: Array) -> Array:
-        return self.correlator(self._covariance.solve(finite(images - self._mean), 1e-4))
+        prewhitened = self._covariance.solve(finite(images - self._mean), 1e-4)
+        return self.correlator(through_processing(self._signal, prewhitened))
+
+    def inner_products(self, images: Array) -> Array:
+        return super().inner_products(through_processing(self._signal, images))
 
     def picture(self, hypothesis: int) -> Array:
         parameters = self.grid.parameters(np.array(hypothesis))

@@ -53,6 +53,7 @@ class LumpSampler:
     def __init__(self, lumps: LumpyField, variance: float) -> None:
         self.lumps = lumps
         self.variance = variance
+        self._image_shape = lumps.mean.shape
         position_sd = math.sqrt(2 * variance / math.pi) / lumps.amplitude  # Of one lump's posterior.
         wanted_spacing = min(position_sd, lumps.sigma / 4, 1.0) / 1.5
 
@@ -76,6 +77,8 @@ class LumpSampler:
     def with_each_site(self, images: Array) -> Array:
         """The inner product of an image, or of each in a stack, with a lump at every site."""
         down, across = self._profiles
+        if len(self._image_shape) > len(self._profiles):  # A volume of one slice.
+            images = images[..., 0, :, :]
         return down @ (images * self.lumps.amplitude) @ across.T
 
     def sample(self, image: Array, chains: int, steps: int, count: int, rng: np.random.Generator) -> Samples:
@@ -101,7 +104,7 @@ class LumpSampler:
         images = []
         for sites, count in zip(np.concatenate(samples.sites), samples.counts.ravel(), strict=True):
             images.append(down[sites[:count, 0]].T @ across[sites[:count, 1]])
-        return self.lumps.amplitude * np.stack(images)
+        return self.lumps.amplitude * np.reshape(images, (-1, *self._image_shape))
 
 
 @numba.njit(cache=True, fastmath=True, inline="always")

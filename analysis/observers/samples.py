@@ -26,12 +26,12 @@ def generated_sample(model: ImageModel, seed: int) -> LabelledImages:
     pixels = _PIXELS_IN_A_CLASS // 2 if model.condition.background.slow_to_draw else _PIXELS_IN_A_CLASS
     pairs = int(np.clip(pixels // model.geometry.pixels, _FEWEST_GENERATED, _MOST_GENERATED))
     rng = stream(seed, "held out")
-    images = []
+    raw, images = model.unprocessed, []
     for _ in range(pairs):
         background = model.background.draw(rng)
-        for signal in (model.signal, model.absent_signal):
-            images.append(model.compose(background, signal, signal.draw(rng) if signal else {}, rng))
-    return LabelledImages(np.stack(images), np.tile([True, False], pairs), classes=np.array([0, 1]))
+        for signal in (raw.signal, raw.absent_signal):
+            images.append(raw.compose(background, signal, signal.draw(rng) if signal else {}, rng))
+    return LabelledImages(model.process(np.stack(images)), np.tile([True, False], pairs), classes=np.array([0, 1]))
 
 
 def training_sample(model: ImageModel, seed: int) -> LabelledImages:
@@ -40,10 +40,10 @@ def training_sample(model: ImageModel, seed: int) -> LabelledImages:
     pixels = _PIXELS_IN_A_CLASS * (2 if model.condition.background.slow_to_draw else 8)
     pairs = int(np.clip(pixels // model.geometry.pixels, _FEWEST_GENERATED, _MOST_TRAINING_PAIRS))
     rng = stream(seed, "linear rival")
-    images = []
-    for signal in (model.signal, model.absent_signal) * pairs:
-        images.append(model.compose(model.background.draw(rng), signal, signal.draw(rng) if signal else {}, rng))
-    return LabelledImages(np.stack(images), np.tile([True, False], pairs), classes=np.array([0, 1]))
+    raw, images = model.unprocessed, []
+    for signal in (raw.signal, raw.absent_signal) * pairs:
+        images.append(raw.compose(model.background.draw(rng), signal, signal.draw(rng) if signal else {}, rng))
+    return LabelledImages(model.process(np.stack(images)), np.tile([True, False], pairs), classes=np.array([0, 1]))
 
 
 def split_by_patient(sample: LabelledImages) -> tuple[LabelledImages, LabelledImages] | None:

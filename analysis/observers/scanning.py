@@ -8,23 +8,23 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from readerlab.analysis.grid import Grid
+from readerlab.analysis.observations import MOST_MARKS
 from readerlab.analysis.observers.answers import Answers, Peaks, concatenate
 from readerlab.analysis.observers.base import LabelledImages, Observer, external_sd
 from readerlab.analysis.observers.correlation import KernelPatch, as_patch, make_correlator
 from readerlab.analysis.observers.likelihoods import GaussianLikelihood, Likelihood, batches, effective_gain
 from readerlab.analysis.observers.linear import LinearObserver
+from readerlab.analysis.observers.local_level import level_tuned
+from readerlab.analysis.observers.marking import SAME_PLACE, Marker
 from readerlab.analysis.observers.signal_sign import require_sign_of_search
 from readerlab.analysis.observers.statistics import Statistics, require_level_near_zero
 from readerlab.analysis.observers.validation import finite, require_instance, require_integer
 from readerlab.core.errors import InputError
-from readerlab.core.geometry import Position
+from readerlab.core.geometry import Geometry, Position
 from readerlab.core.types import Array
 from readerlab.protocols.observers import MOST_NODES
 from readerlab.protocols.signals import ABSENT_PREFIX, Point
 from readerlab.stimuli.signals import SignalModel
-
-_PEAK_RADIUS = 5.0
-"""Pixels within which two maxima count as one place."""
 
 
 class Scanning(Observer):
@@ -38,13 +38,17 @@ class Scanning(Observer):
         The linear observer, whose internal noise and `random_state` apply. Its own `signal` is not used. If it has no
         `mean` and there are no training images, the mean is taken as 0 and images at another level are refused.
     signal : SignalModel
-        The signal's shape and priors, which an `ImageModel` has as its `signal`.
+        The signal's shape and priors, which an `ImageModel` has as its `signal`. Where the images are processed, take it
+        from a `ProcessedModel`.
     absent_signal : SignalModel, optional
         The other class's signal, in Clarkson's application II. The best of that class is subtracted from the rating.
     nodes : int, optional
         The number of values of each random parameter other than position. By default it is 12.
     peaks : int, default=0
         How many of its best separate places `answer` lists.
+    marks : int, default=0
+        In place of those, the most marks that it puts on an image, which may hold any number of signals. A mark is a
+        local maximum with no higher one within the signal's reach.
 
     Attributes
     ----------
@@ -75,12 +79,14 @@ class Scanning(Observer):
         absent_signal: SignalModel | None = None,
         nodes: int | None = None,
         peaks: int = 0,
+        marks: int = 0,
     ) -> None:
         self.observer = observer
         self.signal = signal
         self.absent_signal = absent_signal
         self.nodes = nodes
         self.peaks = peaks
+        self.marks = marks
 
     def fit(self, X: ArrayLike | None = None, y: ArrayLike | None = None, patients: ArrayLike | None = None) -> Self:
         """Work out the templates.
@@ -112,6 +118,10 @@ class Scanning(Observer):
             mean = mean - np.mean(_random_pictures(self.absent_signal, 256), axis=0)
         signals = filter(None, (self.signal, self.absent_signal))
         self.likelihoods_ = [self._likelihood(signal, statistics, mean) for signal in signals]
+        is_learned = linear.prewhitens_fully and statistics.operator is not None and statistics.exact_covariance is None
+        if is_learned and sample and not self.absent_signal:
+            self.likelihoods_[0] = level_tuned(self.likelihoods_[0], self.signal, mean, sample) or self.likelihoods_[0]
+        self._marker = Marker(self.signal, self.likelihoods_[0].grid, self.marks) if self.marks else None
         # The covariance is kept only if it is needed to test a mean that had to be assumed.
         self._covariance = statistics.exact_covariance if linear.mean is None and not sample else None
 
@@ -128,14 +138,24 @@ class Scanning(Observer):
     def answer(self, images: Array, rng: np.random.Generator) -> Answers:
         if self._covariance is not None:
             require_level_near_zero(images, self._covariance, self._largest_signal_level())
-        peaks = _search(self.likelihoods_[0], images, rng, max(self.peaks, 1))
+        peaks = self._search(self.likelihoods_[0], images, rng, max(self.peaks, 1))
         ratings = peaks.heights[:, 0]
         estimates = {name: values[:, 0] for name, values in peaks.parameters.items()}
         if self.absent_signal:
-            rival = _search(self.likelihoods_[1], images, rng, 1)
+            rival = self._search(self.likelihoods_[1], images, rng, 1)
             ratings = ratings - rival.heights[:, 0]
             estimates |= {ABSENT_PREFIX + name: values[:, 0] for name, values in rival.parameters.items()}
-        return Answers(ratings, estimates, peaks if self.peaks else None)
+        return Answers(ratings, estimates, peaks if self.peaks or self.marks else None)
+
+    def _search(self, likelihood: Likelihood, images: Array, rng: np.random.Generator, count: int) -> Peaks:
+        found = []
+        for batch in batches(images, likelihood.grid.size):
+            log_joints = likelihood.noisy_log_joints(batch, rng)
+            if self._marker:
+                found.append(self._marker(log_joints))
+            else:
+                found.append(_highest_peaks(log_joints, likelihood.grid, count, self.geometry_))
+        return concatenate(found)
 
     def _check_parameters(self) -> None:
         require_instance("observer", self.observer, LinearObserver)
@@ -146,6 +166,9 @@ class Scanning(Observer):
         if self.nodes is not None:
             require_integer("nodes", self.nodes, 1, MOST_NODES)
         require_integer("peaks", self.peaks, 0, 100)
+        require_integer("marks", self.marks, 0, MOST_MARKS)
+        if self.marks and self.absent_signal:
+            raise InputError("Marks are for one kind of signal. Leave out `absent_signal`.")
 
     def _likelihood(self, signal: SignalModel, statistics: Statistics, mean: Array) -> Likelihood:
         grid = Grid.even(signal, self.nodes)
@@ -194,28 +217,22 @@ def _random_pictures(signal: SignalModel, count: int) -> list[Array]:
     return [signal.render(signal.draw(rng)) for _ in range(count)]
 
 
-def _search(likelihood: Likelihood, images: Array, rng: np.random.Generator, count: int) -> Peaks:
-    found = []
-    for batch in batches(images, likelihood.grid.size):
-        found.append(_highest_peaks(likelihood.noisy_log_joints(batch, rng), likelihood.grid, count))
-    return concatenate(found)
-
-
-def _highest_peaks(log_joints: Array, grid: Grid, count: int) -> Peaks:
+def _highest_peaks(log_joints: Array, grid: Grid, count: int, geometry: Geometry) -> Peaks:
     """Each image's highest separate maxima. It overwrites `log_joints`."""
     flat = log_joints.reshape(len(log_joints), -1)
     places: list[Array] = []
     heights = []
     for _ in range(count):
         if places:
-            _suppress_around(log_joints, grid, places[-1])
+            _suppress_around(log_joints, grid, places[-1], geometry)
         places.append(flat.argmax(axis=1))
         heights.append(flat[np.arange(len(flat)), places[-1]].astype(float))
     return Peaks(np.stack(heights, axis=1), grid.parameters(np.stack(places, axis=1)))
 
 
-def _suppress_around(log_joints: Array, grid: Grid, places: Array) -> None:
+def _suppress_around(log_joints: Array, grid: Grid, places: Array, geometry: Geometry) -> None:
     """Rule out every hypothesis near one place in each image."""
     peak = grid.parameters(places.reshape(-1, *(1 for _ in grid.shape)))
-    squared_distance = sum((grid.values[axis] - peak[axis]) ** 2 for axis in grid.position_nodes)
-    log_joints += np.where(squared_distance <= _PEAK_RADIUS**2, np.float32(-1e9), np.float32(0))
+    sides = zip(geometry.axes, geometry.pixel_sides, strict=True)
+    squared_distance = sum((side * (grid.values[axis] - peak[axis])) ** 2 for axis, side in sides)
+    log_joints += np.where(squared_distance <= SAME_PLACE**2, np.float32(-1e9), np.float32(0))

@@ -71,6 +71,10 @@ class TrainingImages(ABC):
         """
 
     @abstractmethod
+    def linear_sample(self, for_trial: bool) -> LabelledImages | None:
+        """Images of both classes, if Hotelling would be trained on some rather than given exact statistics."""
+
+    @abstractmethod
     def absent_images(self) -> Array:
         """Some images of the signal-absent class."""
 
@@ -117,15 +121,23 @@ class GeneratedImages(TrainingImages):
     def hotelling(self, for_trial: bool) -> Hotelling | None:
         return self._hotelling
 
+    def linear_sample(self, for_trial: bool) -> LabelledImages | None:
+        return self._linear_sample
+
+    @cached_property
+    def _linear_sample(self) -> LabelledImages | None:
+        is_trained = self.multiplies or self.start.statistics.training_images
+        return training_sample(self.model, self.options.seed) if is_trained else None
+
     @cached_property
     def _hotelling(self) -> Hotelling | None:
         model, statistics = self.model, self.start.statistics
         if not has_one_template(model):
             return None
-        if self.multiplies or statistics.training_images:
-            return trained_hotelling(model, training_sample(model, self.options.seed), statistics.mean)
+        if self._linear_sample:
+            return trained_hotelling(model, self._linear_sample, statistics.mean)
         difference = mean_difference(model, statistics.mean)
-        if not model.poisson_gain or not difference.any():
+        if not model.poisson_gain or model.condition.process or not difference.any():
             return None
         absent_signal = model.absent_signal.mean_picture() if model.absent_signal else 0.0
         photons = Covariance(model.geometry, model.poisson_gain * (absent_signal + difference / 2))
@@ -136,11 +148,12 @@ class GeneratedImages(TrainingImages):
 
     def examples(self) -> Examples:
         model, statistics = self.model, self.start.statistics
-        if model.gaussian_noise.is_white and (model.has_gaussian_noise or model.poisson_gain):
+        has_white_noise = model.gaussian_noise.is_white and (model.has_gaussian_noise or model.poisson_gain)
+        if has_white_noise and not model.condition.process:
             return OwnNoise(model, statistics.mean, statistics.covariance, self.multiplies)
 
         def draw(count: int, rng: np.random.Generator) -> Array:
-            return with_noise(model, training_backgrounds(model, count, rng), rng)
+            return model.process(with_noise(model.unprocessed, training_backgrounds(model, count, rng), rng))
 
         return AddedNoise(draw, statistics.mean, statistics.covariance, self._variance_to_add(), self.multiplies)
 
@@ -173,6 +186,9 @@ class FileImages(TrainingImages):
         if for_trial:
             return trained_hotelling(self.model, self._training, self.trial_start.statistics.mean)
         return trained_hotelling(self.model, self._sample, self.start.statistics.mean)
+
+    def linear_sample(self, for_trial: bool) -> LabelledImages:
+        return self._training if for_trial else self._sample
 
     def absent_images(self) -> Array:
         return self._sample.images[~self._sample.has_signal]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from typing import Unpack
 
 from readerlab.analysis.fitting.candidate import Candidate
 from readerlab.analysis.fitting.double_pass import FEWEST_REPEATS, double_pass_rows
@@ -21,15 +22,17 @@ from readerlab.api.fitting.saving import data_id, save_fits
 from readerlab.api.fitting.simulated import describe_simulated
 from readerlab.api.fitting.tables import has_random_pairs, is_from_study, readers_to_fit, table_on_study
 from readerlab.api.fitting.templates import TemplateData, read_template_data
+from readerlab.api.observer_runs import run_observers
 from readerlab.api.sources import Source, named_study
-from readerlab.core.errors import InputError
+from readerlab.core.errors import DamagedStudy, InputError
 from readerlab.core.plugins import Plugins, takes_plugins
-from readerlab.core.workers import report_progress
+from readerlab.core.workers import Workers, report_progress
 from readerlab.protocols.fitting import Fitting
 from readerlab.protocols.loading import ProtocolLike
 from readerlab.protocols.section import validate
 from readerlab.protocols.simulated import ByCondition, observers_to_fit
 from readerlab.study.folder import Study
+from readerlab.study.tables.options import TableOptions
 from readerlab.study.tables.reading import TableLike, read_table
 
 _PAIRING_REMEDY = (
@@ -43,15 +46,15 @@ def fit(
     source: Source,
     *,
     trials: TableLike | None = None,
-    columns: Mapping[str, str] | None = None,
     protocol: ProtocolLike | None = None,
     observers: Sequence[str] = (),
     noise: str | None = None,
     tune: bool | None = None,
     save: bool = True,
     plugins: Plugins | None = None,
+    **table_options: Unpack[TableOptions],
 ) -> FitResults:
-    """Fit linear model observers to readers' forced choices, and compare them on held-out trials.
+    """Fit linear model observers, and your own, to readers' forced choices, and compare them on held-out trials.
 
     Each observer gets the internal noise, lapse rate and side bias that best explain each reader. Where the signal's
     place is known, a free radial template is fitted beside them, and the readers' own templates are recovered.
@@ -63,12 +66,11 @@ def fit(
     trials : path, list of paths or DataFrame, optional
         Responses to the study's images, to fit in place of its own readers'. It has the columns `reader`, `condition`,
         `case` and `correct`, and perhaps `present_side` and `level`. Or it has a `pc` or a `dprime` for each condition.
-    columns : mapping, optional
-        The table's own names for those columns, as `{"reader": "who"}`.
     protocol : path, mapping or Protocol, optional
         Another protocol, whose observers and `[fit]` table are used.
     observers : sequence of str, optional
-        The observers to fit. By default those of `[fit]`, or else every linear one, or else a Laguerre-Gauss CHO.
+        The observers to fit. By default those of `[fit]`, or else every linear one and every one of your own. If none
+        is linear, a Laguerre-Gauss CHO is fitted, in each of its six forms where the images are volumes.
     noise : {"decision", "uniform", "variance", "covariance"}, optional
         Where internal noise enters: on the decision variable, or on the channels. By default as in `[fit]`.
     tune : bool, optional
@@ -77,6 +79,8 @@ def fit(
         Whether to save the fits in the study's `fits` folder. Those that they supersede move to `fits/earlier`.
     plugins : dict, path or list of paths, optional
         Your own functions and models by the names that the protocol gives them, or Python files that define them.
+    **table_options
+        How to read a table: `columns`, `factors`, `algorithms` and the other keys of `TableOptions`.
 
     Returns
     -------
@@ -101,16 +105,16 @@ def fit(
             raise InputError(
                 "Observers are fitted to a study's images, and this is a table: use readerlab fit STUDY --trials TABLE."
             )
-        return fit_table(read_table(source, columns))
+        return fit_table(read_table(source, **table_options))
     if not study.protocol.task.asks_choice:
-        raise InputError("Observers are fitted to forced choices, and this is a rating study.")
+        raise InputError("Observers are fitted to forced choices, and the readers of this study made none.")
 
     options = _options(study, observers, noise, tune)
     settings = observers_to_fit(study.protocol, options.observers)
-    table = table_on_study(study, trials, columns)
+    table = table_on_study(study, trials, **table_options)
     notes = [] if trials is None else list(table.notes)
     candidates = _candidates(study, settings, options, notes)
-    if table.shape == "counts":
+    if table.holds_totals:
         results = fit_to_scores(candidates, table.frame, [prediction_task(study, name) for name in study.conditions])
     else:
         frame = readers_to_fit(table.frame)
@@ -158,11 +162,23 @@ def _options(study: Study, observers: Sequence[str], noise: str | None, tune: bo
 def _candidates(study: Study, settings: dict[str, ByCondition], options: Fitting, notes: list[str]) -> list[Candidate]:
     if FREE_TEMPLATE in settings:
         raise InputError(f"An observer can't be named '{FREE_TEMPLATE}', which `fit` adds itself.")
-    candidates = []
+    own = [name for name in settings if settings[name][study.conditions[0]].is_users_own]
+    run_observers(study, Workers(), own)
+    listed = study.protocol.conditions[study.conditions[0]].observers
+    candidates, refusals = [], []
     for done, name in enumerate(settings):
         report_progress("Passing images through the models", done, len(settings))
-        candidates.append(make_candidate(study, name, settings[name], options, notes))
+        try:
+            candidates.append(make_candidate(study, name, settings[name], options, notes))
+        except InputError as reason:
+            # The comparison can go on without a plug-in that fails, or a default that needs more images.
+            if (name in listed and name not in own) or isinstance(reason, DamagedStudy):
+                raise
+            refusals.append(reason)
+            notes.append(f"{name} was not fitted. {reason}")
     report_progress("Passing images through the models", len(settings), len(settings))
+    if not candidates:
+        raise refusals[0]
     return candidates
 
 
@@ -205,7 +221,9 @@ def _check_pairs(results: FitResults) -> str:
 def _save(study: Study, results: FitResults, settings: dict[str, ByCondition], data: str) -> None:
     portable = {}
     for name, model in results.models.items():
-        if any(other != model.observer for other in settings[name].values()):
+        if model.observer.is_users_own:
+            results.notes.append(f"{name} is not saved, since a file can't hold your own observer.")
+        elif any(other != model.observer for other in settings[name].values()):
             results.notes.append(f"{name} is not saved, since its settings differ between conditions.")
         elif model.needs_files:
             results.notes.append(f"{name} is not saved, since its channels come from files.")

@@ -47,7 +47,7 @@ def observe(
     Raises
     ------
     InputError
-        If no observer has a result.
+        If no observer has a result, or if a plug-in or a table of scores fails. The others' results are kept.
 
     Examples
     --------
@@ -62,5 +62,7 @@ def observe(
         raise InputError(
             "The protocol names no model observers. Add some as [observers.NAME], and pass it with --protocol."
         )
-    run_observers(study, Workers(workers, scheduler))
+    users_errors = run_observers(study, Workers(workers, scheduler))
+    if users_errors:
+        raise InputError("\n".join([*users_errors, "Every other result is kept, and `readerlab score` shows them."]))
     return score_dataset(study_dataset(study, readers=False))

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 import numpy as np
 
 from readerlab.analysis.fitting.features import Features
-from readerlab.analysis.fitting.simulation import simulate_reader
-from readerlab.api.fitting.features import features_of
+from readerlab.analysis.fitting.simulation import draw_reader, marking_criterion, simulate_marks, simulate_reader
+from readerlab.api.fitting.features import all_linear, features_of
 from readerlab.api.fitting.simulated import simulation_records
 from readerlab.core import limits
 from readerlab.core.errors import InputError
 from readerlab.core.plugins import Plugins, takes_plugins
 from readerlab.core.seeds import stream
 from readerlab.core.workers import report_progress
-from readerlab.experiment.schedule import main_plan
+from readerlab.experiment.schedule import current_plan, main_plan
 from readerlab.protocols.simulated import SimulationRecord, observer_to_simulate
 from readerlab.study.folder import Study, StudyLike, open_study
 from readerlab.study.record import now
@@ -31,7 +31,7 @@ def simulate(
 
     Each is a linear observer with internal noise and lapses, who reads the same plan as a person would. Its file
     records the settings that made it. A study never holds two kinds of simulated reader, and they are never averaged
-    with people.
+    with people. In a study that has grown, the earlier simulated readers also read what it has gained.
 
     Parameters
     ----------
@@ -71,20 +71,36 @@ def simulate(
     if not replace:
         _require_one_kind(study, record)
 
-    settings = observer_to_simulate(study.protocol)
-    features = Features.join([features_of(study, condition, settings[condition]) for condition in study.conditions])
+    settings = all_linear(observer_to_simulate(study.protocol))
+    features = {condition: features_of(study, condition, settings[condition]) for condition in study.conditions}
+    respond = _marked_responses if study.protocol.task.has_free_marks else _responses
     if replace:  # Only now, so that an observer that can't run costs nothing.
         discard_simulated(study)
 
+    def responses_of(reader: str, plan: list[Planned]) -> list[Response]:
+        return respond(study, features, plan, stream(study.record.seed, "simulated", reader))
+
+    for file in readers_of(study).values():
+        if file.kind == "simulated":
+            _read_on(study, file, responses_of)
     added = []
     for number in _free_numbers(readers_of(study), count):
         reader = _reader_id(number)
         plan = main_plan(study, reader, number)
-        responses = _responses(study, features, plan, reader)
+        responses = responses_of(reader, plan)
         ReaderFile.create(study, reader, "simulated", number, plan, responses, details=record.details())
         added.append(reader)
         report_progress("Simulating readers", len(added), count)
     return added
+
+
+def _read_on(study: Study, file: ReaderFile, responses_of: Callable[[str, list[Planned]], list[Response]]) -> None:
+    """Have an earlier simulated reader answer the trials that the study has gained."""
+    (done, stored), plan = file.totals(), current_plan(study, file)
+    if done < len(plan):
+        file.extend_plan(plan[stored:])
+        for response in responses_of(file.reader, plan)[done:]:
+            file.save(response)
 
 
 def _require_one_kind(study: Study, record: SimulationRecord) -> None:
@@ -105,15 +121,35 @@ def _free_numbers(taken: Collection[str], count: int) -> list[int]:
     return [number for number in range(len(taken) + count) if _reader_id(number) not in taken][:count]
 
 
-def _responses(study: Study, features: Features, plan: list[Planned], reader: str) -> list[Response]:
+def _marked_responses(
+    study: Study, features: dict[str, Features], plan: list[Planned], rng: np.random.Generator
+) -> list[Response]:
+    """Those of a free-response task, in which the reader settles on a criterion for each condition."""
+    ranges, steps = study.response_ranges, study.protocol.task.rating_steps
+    reader = draw_reader(study.protocol.common.simulation, ranges, rng)
+    marks: dict[int, list[dict[str, float]]] = {}
+    for condition, seen in features.items():
+        assert seen.peaks
+        trials = [trial for trial in plan if trial.condition == condition]
+        shown = np.array([(trial.trial, trial.shown[0]) for trial in trials], int).reshape(-1, 2)
+        criterion = marking_criterion(seen.peaks, reader, rng)
+        on_each = simulate_marks(seen.peaks.take(tuple(shown.T)), criterion, reader, ranges, steps, rng)
+        marks |= {trial.position: on_image for trial, on_image in zip(trials, on_each, strict=True)}
+    return [
+        Response(**vars(trial), choice=None, estimates=[{}], ratings=[None], marks=marks[trial.position])
+        for trial in plan
+    ]
+
+
+def _responses(
+    study: Study, features: dict[str, Features], plan: list[Planned], rng: np.random.Generator
+) -> list[Response]:
     task = study.protocol.task
     condition_numbers = {name: number for number, name in enumerate(study.conditions)}
     conditions = np.array([condition_numbers[trial.condition] for trial in plan])
     cases = np.array([trial.trial for trial in plan])
-    rng = stream(study.record.seed, "simulated", reader)
-    answers = simulate_reader(
-        features.of_cases(conditions, cases), study.protocol.common.simulation, study.response_ranges, rng
-    )
+    planned = Features.join(list(features.values())).of_cases(conditions, cases)
+    answers = simulate_reader(planned, study.protocol.common.simulation, study.response_ranges, rng)
 
     # Lists are much quicker than arrays to read one value at a time.
     impressions = answers.impressions.tolist()

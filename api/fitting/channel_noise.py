@@ -18,8 +18,8 @@ from readerlab.api.observing.building import build_observer
 from readerlab.api.observing.built import BuiltObserver
 from readerlab.api.observing.conditions import image_batches
 from readerlab.api.observing.context import TaskContext, TrainingSet
-from readerlab.api.observing.cross_fitting import ImportedTrials, contrast_factor
-from readerlab.api.observing.folds import cross_fitting_splits
+from readerlab.api.observing.cross_fitting import contrast_factor
+from readerlab.api.observing.imported import ImportedTrials
 from readerlab.api.observing.linear import training_for
 from readerlab.api.observing.trained import Viewing
 from readerlab.core.types import Array
@@ -48,10 +48,10 @@ def _one_template_of_imported(trials: ImportedTrials, task: TaskContext, setting
     """(trial, alternative, level). Each fold's channel statistics give its template and its noise at every level."""
     seen = Viewing.of(settings, task)
     # Every fold rates this image as 0, so that their ratings can be pooled.
-    typical_image = np.mean([seen(trial).mean(axis=0, dtype=float) for trial in trials.images], axis=0)
+    typical_image = np.mean([seen(trial).mean(axis=0, dtype=float) for trial in trials.images[trials.whole_trials]], axis=0)
     in_external_sds = np.empty((*trials.patients.shape, len(NOISE_LEVELS)))
     noise_sds = np.empty((len(trials.patients), 1, len(NOISE_LEVELS)))
-    for split in cross_fitting_splits(trials.patients, trials.image_numbers):
+    for split in trials.splits:
         built = build_observer(settings, replace(task, for_fit=True), trials.training_set(split.training))
         basis = NoiseBasis.of(built.estimator.design_, kind)
         outputs = project_trials(seen(trials.images[split.trials]) - typical_image, basis.channels)
@@ -79,7 +79,7 @@ def _search_of_generated(study: Study, task: TaskContext, variants: Sequence[Lin
 def _search_of_imported(
     trials: ImportedTrials, task: TaskContext, variants: Sequence[LinearSettings], kind: str
 ) -> Array:
-    splits = cross_fitting_splits(trials.patients, trials.image_numbers)
+    splits = trials.splits
     ratings = np.empty((*trials.patients.shape, len(variants), len(NOISE_LEVELS)))
     for done, split in enumerate(splits, start=1):
         training = _without_signals(trials.training_set(split.training))
@@ -95,9 +95,7 @@ def _search_of_imported(
 
 def _without_signals(training: TrainingSet) -> TrainingSet:
     """A search learns only from these. It would read the rest for an external SD, which channel noise doesn't need."""
-    is_absent = training.labels == 0
-    patients = None if training.patients is None else training.patients[is_absent]
-    return TrainingSet(training.images[is_absent], training.labels[is_absent], patients)
+    return training.subset(training.labels == 0)
 
 
 def _read(built: BuiltObserver, images: Array) -> Array:

@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
+from typing import cast
+
 import numpy as np
 
 from readerlab.analysis.fitting.candidate import Candidate
 from readerlab.analysis.fitting.features import Features, NoiseBasis, SearchPeaks, project_trials
 from readerlab.analysis.fitting.parameters import SCALE_LIMITS, Parameters
 from readerlab.analysis.observers.answers import TrialAnswers
+from readerlab.analysis.observers.contrast import fixed_contrast_factor
 from readerlab.analysis.observers.slice_channels import joined
 from readerlab.api.fitting.channel_noise import ratings_by_level, with_channel_noise
 from readerlab.api.observing.conditions import build_variants, image_batches, read_condition
 from readerlab.api.observing.context import TaskContext
+from readerlab.core.errors import InputError
+from readerlab.core.geometry import Geometry
+from readerlab.core.plugins import is_loaded
 from readerlab.core.types import Array
 from readerlab.protocols.fitting import Fitting
 from readerlab.protocols.observers import LinearSettings
 from readerlab.protocols.simulated import ByCondition
 from readerlab.study.folder import Study
+from readerlab.study.observer_cache import stored_result
 
 _SEARCH_PEAKS = 6
 """The places in an image among which a reader is taken to choose."""
@@ -32,12 +39,55 @@ def make_candidate(study: Study, name: str, settings: ByCondition, options: Fitt
     if noise != "decision" and not all(each.has_channels for each in settings.values()):
         noise = "decision"
         notes.append(f"{name}: channel noise can be fitted only for a CHO, so noise is on its decision variable.")
+    if first.is_users_own:
+        return Candidate(name, first, noise, _stored_features(study, name))
+    absent = _steps_not_loaded(study)
+    if absent and noise == first.noise_kind == "decision" and not options.tune and _has_results(study, name):
+        notes.append(f"{name} was fitted from its stored ratings alone, as the plug-in '{absent[0]}' is not loaded.")
+        return Candidate(name, first, noise, _stored_features(study, name))
+    linear = all_linear(settings)
     tune = options.tune and all(each.tuned_key for each in settings.values())
     # All conditions share one fitted scale, so they need the same scales to interpolate between.
-    is_slow = not all(_has_one_template(study, condition, settings[condition]) for condition in settings)
+    is_slow = not all(_has_one_template(study, condition, linear[condition]) for condition in settings)
     scales = scales_to_try(is_slow) if tune else np.ones(1)
-    features = {condition: features_of(study, condition, settings[condition], noise, scales) for condition in settings}
+    features = {condition: features_of(study, condition, linear[condition], noise, scales) for condition in settings}
     return Candidate(name, first, noise, features)
+
+
+def all_linear(settings: ByCondition) -> dict[str, LinearSettings]:
+    """An observer's settings in each condition, which are known to be linear."""
+    return cast(dict[str, LinearSettings], settings)
+
+
+def _steps_not_loaded(study: Study) -> list[str]:
+    """The plug-ins without which no image can be made to train on."""
+    generated = [condition for condition in study.protocol.conditions.values() if not condition.uses_files]
+    return [name for condition in generated for name in condition.plugin_names if not is_loaded(name)]
+
+
+def _has_results(study: Study, name: str) -> bool:
+    for condition, tables in study.protocol.conditions.items():
+        result = stored_result(study, condition, name) if name in tables.observers else None
+        if result is None or not result.observations:
+            return False
+    return True
+
+
+def _stored_features(study: Study, name: str) -> dict[str, Features]:
+    """From its stored ratings, so that no plug-in is needed. Their own spread is the external SD."""
+    features = {}
+    for condition in study.conditions:
+        result = stored_result(study, condition, name)
+        if result is None or not result.observations:
+            raise InputError(" ".join(result.notes) if result else f"'{name}' has no result. Run `readerlab observe`.")
+        ratings = result.observations[0].ratings
+        is_whole = study.kept(condition).all(axis=1)
+        present, absent = ratings[is_whole, 0], ratings[is_whole, 1]
+        amplitudes = study.truth(condition).get("amplitude")
+        factor = fixed_contrast_factor(present, absent, None if amplitudes is None else amplitudes[is_whole])
+        external_sd = factor * np.sqrt((present.var() + absent.var()) / 2)
+        features[condition] = Features.from_ratings([ratings / (external_sd or 1)], np.ones(1))
+    return features
 
 
 def scales_to_try(is_slow: bool) -> Array:
@@ -60,15 +110,17 @@ def features_of(
     if _has_one_template(study, condition, settings):
         return _channel_features(study, condition, variants, noise, scales)
 
+    geometry = study.protocol.conditions[condition].geometry
     if noise != "decision":
         peaks = None
         if TaskContext.of(study, condition).scans(settings):
-            peaks = _search_peaks(read_condition(study, condition, [variants[len(variants) // 2]], _SEARCH_PEAKS)[0])
+            (untuned,) = read_condition(study, condition, [variants[len(variants) // 2]], _SEARCH_PEAKS)
+            peaks = _search_peaks(untuned, geometry)
         return Features.from_levels(ratings_by_level(study, condition, variants, noise), scales, peaks)
 
     answers = read_condition(study, condition, variants, peaks=_SEARCH_PEAKS)
     ratings = [_in_external_sds(at_scale.ratings, at_scale) for at_scale in answers]
-    return Features.from_ratings(ratings, scales, _search_peaks(answers[len(answers) // 2]))
+    return Features.from_ratings(ratings, scales, _search_peaks(answers[len(answers) // 2], geometry))
 
 
 def noisy_search_ratings(
@@ -109,10 +161,11 @@ def _in_external_sds(values: Array, answers: TrialAnswers) -> Array:
     return values / np.expand_dims(sd, tuple(range(1, values.ndim)))
 
 
-def _search_peaks(answers: TrialAnswers) -> SearchPeaks | None:
+def _search_peaks(answers: TrialAnswers, geometry: Geometry) -> SearchPeaks | None:
     if answers.peaks is None:
         return None
     shape = answers.peaks.heights.shape
     # The absent class's signal has one estimate in each image, whichever peak is picked.
     estimates = {name: np.broadcast_to(values[..., None], shape) for name, values in answers.estimates.items()}
-    return SearchPeaks(_in_external_sds(answers.peaks.heights, answers), estimates | answers.peaks.parameters)
+    sides = dict(zip(geometry.axes, geometry.pixel_sides, strict=True))
+    return SearchPeaks(_in_external_sds(answers.peaks.heights, answers), estimates | answers.peaks.parameters, sides)

@@ -20,7 +20,7 @@ def prediction_task(study: Study, condition: str) -> PredictionTask:
         condition=condition,
         seed=study.record.seed,
         truth=study.truth(condition),
-        costs=study.protocol.costs,
+        costs=study.protocol.costs.on(study.protocol.conditions[condition].geometry),
         response_ranges=study.response_ranges,
         supports=study.supports,
     )

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
+from typing import Unpack
 
 import pandas as pd
 
@@ -11,30 +12,32 @@ from readerlab.analysis.measures.detectability import pc_from_dprime
 from readerlab.analysis.table import Table, averaged_kind
 from readerlab.core.errors import InputError, unknown
 from readerlab.core.text import clean_name
+from readerlab.study.exclusions import kept_rows
 from readerlab.study.folder import Study
 from readerlab.study.responses import readers_of
 from readerlab.study.rows import response_table
+from readerlab.study.tables.options import TableOptions, refuse_table_options
 from readerlab.study.tables.reading import TableLike, read_table
 
 _NO_CONDITION = "default"
 
 
-def table_on_study(study: Study, trials: TableLike | None, columns: Mapping[str, str] | None = None) -> Table:
+def table_on_study(study: Study, trials: TableLike | None, **table_options: Unpack[TableOptions]) -> Table:
     """A table of forced choices or of scores, checked against a study. By default it is the study's own responses.
 
     Every row gets one of the study's conditions. In a table of choices, cases are written "1", "2" and so on. A table
     of scores gets a `pc` and an `n_trials` in every row.
     """
-    if trials is None and columns:
-        raise InputError("--column renames the columns of a --trials table, and none is given.")
-    table = read_table(_own_responses(study) if trials is None else trials, columns)
+    if trials is None:
+        refuse_table_options(table_options, "no --trials table is given")
+    table = read_table(_own_responses(study) if trials is None else trials, **table_options)
     conditions = _study_conditions(study, table.frame)
     frame = table.frame.assign(condition=table.frame["condition"].map(conditions).astype("category"))
     notes = list(table.notes)
     alternatives = study.protocol.task.alternatives
     if "alternatives" in frame and (frame["alternatives"] != alternatives).any():
         raise InputError(f"The table's 'alternatives' differ from the study's {alternatives}.")
-    if table.shape == "counts":
+    if table.holds_totals:
         return Table(_with_proportions(study, frame, notes), notes)
     if "correct" not in frame:
         raise InputError("Observers are fitted to forced choices, and this table holds ratings.")
@@ -43,7 +46,7 @@ def table_on_study(study: Study, trials: TableLike | None, columns: Mapping[str,
     if alternatives > 2:
         frame = frame.assign(alternatives=float(alternatives))
     blanks = {(conditions[name], reader) for name, reader in table.blanks if name in conditions}
-    return Table(_with_case_numbers(study, frame), notes, blanks=blanks)
+    return Table(kept_rows(study, _with_case_numbers(study, frame)), notes, blanks=blanks)
 
 
 def readers_to_fit(frame: pd.DataFrame) -> pd.DataFrame:

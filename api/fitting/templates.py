@@ -9,16 +9,23 @@ import numpy as np
 from readerlab.analysis.fitting.features import project_trials
 from readerlab.analysis.fitting.free_template import RingOutputs, make_rings, ring_count
 from readerlab.analysis.fitting.results import ReaderTemplate
-from readerlab.analysis.fitting.templates import FEWEST_TRIALS, classification_weights, regression_weights
+from readerlab.analysis.fitting.templates import (
+    FEWEST_TRIALS,
+    classification_weights,
+    pictured_slices,
+    regression_weights,
+)
 from readerlab.analysis.fitting.trials import POOLED, ChoiceTrials, signal_levels
 from readerlab.analysis.observers.channels import make_channels, matched_width
+from readerlab.analysis.observers.slice_channels import Channels, SliceChannels, weighted_sum
 from readerlab.api.observing.conditions import image_batches
 from readerlab.api.observing.context import TaskContext
-from readerlab.core.geometry import Position
+from readerlab.core.geometry import Geometry, Position
 from readerlab.core.types import Array
 from readerlab.study.folder import Study
 
 _REGRESSION_CHANNELS = 10
+_CHANNELS_ON_A_SLICE = 4
 
 
 @dataclass(frozen=True)
@@ -42,18 +49,18 @@ class TemplateData:
 def signal_place(context: TaskContext) -> SignalPlace | None:
     """None if the signal moves, or nothing says where it is."""
     geometry = context.geometry
-    signal = context.model.signal
+    signal = context.model.unprocessed.signal
     if signal:
         if any(signal.priors[axis].is_random for axis in geometry.axes):
             return None
         centre = geometry.position(signal.typical)
-        width = matched_width(signal.render({"amplitude": 1.0}), centre)
+        width = matched_width(signal.render({"amplitude": 1.0}), centre, in_plane=True)
         return SignalPlace(centre, width / np.sqrt(2 * np.pi))
     positions = [context.imported_truth.get(axis) for axis in geometry.axes]
     centre = tuple(float(values[0]) for values in positions if values is not None and np.ptp(values) == 0)
     if len(centre) < geometry.ndim:
         return None
-    return SignalPlace(centre, min(geometry.shape) / 12)  # Its size is unknown, so the rings reach to the edges.
+    return SignalPlace(centre, min(geometry.plane.shape) / 12)  # Its size is unknown, so the rings reach to the edges.
 
 
 def read_template_data(study: Study, condition: str, trials: ChoiceTrials) -> TemplateData | None:
@@ -65,23 +72,20 @@ def read_template_data(study: Study, condition: str, trials: ChoiceTrials) -> Te
     geometry = context.geometry
     rows = trials.condition_rows[condition]
     rings = make_rings(geometry, place.centre, place.radius, ring_count(trials.correct[rows], trials.cases[rows]))
-    width = 1.5 * np.sqrt(2 * np.pi) * place.radius  # Half as wide again as channels that match the signal.
-    channels = make_channels(
-        "laguerre-gauss", geometry.shape, centre=place.centre, count=_REGRESSION_CHANNELS, width=width
-    )
+    channels = _regression_channels(geometry, place)
     groups = _groups_to_picture(context, trials, rows)
     case_weights = _case_weights(study, condition, trials, groups)
 
-    filters = np.concatenate([rings, channels])
-    batches = []
+    on_rings, on_channels = [], []
     classification_images = np.zeros((len(groups), *geometry.shape))
     start = 0
     for images in image_batches(study, condition):
-        batches.append(project_trials(images, filters))
+        on_rings.append(project_trials(images, rings))
+        on_channels.append(project_trials(images, channels))
         batch_weights = case_weights[:, start : start + len(images)]
         classification_images += np.tensordot(batch_weights, images[:, 0] - images[:, 1], 1)
         start += len(images)
-    ring_outputs, channel_outputs = np.split(np.concatenate(batches), [len(rings)], axis=-1)
+    ring_outputs, channel_outputs = np.concatenate(on_rings), np.concatenate(on_channels)
     if groups and context.model.covariance:
         # Correlated noise blurs a classification image, which the inverse covariance undoes.
         classification_images = context.model.covariance.solve(classification_images)
@@ -90,8 +94,19 @@ def read_template_data(study: Study, condition: str, trials: ChoiceTrials) -> Te
     pictures = {}
     for (reader, group), image in zip(groups.items(), classification_images, strict=True):
         weights = regression_weights(differences[trials.cases[group]], trials.correct[group], trials.sides[group])
-        pictures[reader] = ReaderTemplate(image, np.tensordot(weights, channels, 1))
+        pictures[reader] = ReaderTemplate(image, weighted_sum(weights, channels))
     return TemplateData(place.centre, RingOutputs(rings, ring_outputs), pictures)
+
+
+def _regression_channels(geometry: Geometry, place: SignalPlace) -> Channels:
+    """In a volume, each slice near the signal has its own, so that nothing is assumed of how readers weigh slices."""
+    width = 1.5 * np.sqrt(2 * np.pi) * place.radius  # Half as wide again as channels that match the signal.
+    count = _CHANNELS_ON_A_SLICE if geometry.has_depth else _REGRESSION_CHANNELS
+    planes = make_channels("laguerre-gauss", geometry.plane.shape, centre=place.centre[-2:], count=count, width=width)
+    if not geometry.is_volume:
+        return planes
+    slices = geometry.shape[0]
+    return SliceChannels.across(planes, np.eye(slices)[pictured_slices(place.centre[0], slices)])
 
 
 def _groups_to_picture(context: TaskContext, trials: ChoiceTrials, rows: Array) -> dict[str, Array]:

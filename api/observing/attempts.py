@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from readerlab.analysis.observations import ObserverResult
 from readerlab.analysis.observers.imaging import NoIdealObserver
 from readerlab.core.errors import DamagedStudy
+from readerlab.core.plugins import PluginError
 from readerlab.study.observer_cache import failure
 
 Product = TypeVar("Product")
@@ -19,6 +20,8 @@ class Failure:
     """Why an observer has nothing to show, as the result that the study keeps in its place."""
 
     result: ObserverResult
+    in_plugin: bool = False
+    """Whether a plug-in failed, or was not loaded."""
 
 
 def attempt(observer: str, work: Callable[..., Product], *arguments: Any) -> Product | Failure:
@@ -30,4 +33,4 @@ def attempt(observer: str, work: Callable[..., Product], *arguments: Any) -> Pro
     except DamagedStudy:
         raise
     except Exception as error:  # A classifier can raise anything, and memory can run out.
-        return Failure(failure(observer, error))
+        return Failure(failure(observer, error), isinstance(error, PluginError))

@@ -25,16 +25,24 @@ class TrialBatch:
     first_trial: Array | None = None
     """As stored, to check that images made from seeds are the ones that readers saw."""
     part: Part = "main"
+    pixels: Array | None = None
+    """The images themselves, for a worker that can neither open nor remake them."""
 
     @classmethod
     def of(cls, study: Study, task: TaskContext, start: int, stop: int, regenerate: bool = False) -> TrialBatch:
         """Some of a study's trials. `regenerate` is for a worker that can't open the study's files."""
+        if task.before_processing:
+            return cls(task, start, stop)
+        if regenerate and (task.condition.uses_files or task.condition.plugin_names):
+            return cls(task, start, stop, pixels=study.images(task.name, start, stop))
         if regenerate:
             return cls(task, start, stop, first_trial=study.images(task.name, start, start + 1)[0])
         return cls(task, start, stop, study.image_file(task.name))
 
     def images(self) -> Array:
         """(trial, alternative, ...)"""
+        if self.pixels is not None:
+            return self.pixels
         if self.file:
             return self.file.images(self.part, self.start, self.stop)
         images = self.task.synthesiser.trials(self.part, self.start, self.stop).images

@@ -13,6 +13,7 @@ from readerlab.api.observing.context import TaskContext, TrainingSet
 from readerlab.api.observing.hotelling import build_hotelling
 from readerlab.api.observing.ideal import build_ideal
 from readerlab.api.observing.linear import build_linear, channelized_observer, known_signal
+from readerlab.api.observing.own import build_plugin
 from readerlab.api.observing.trained import BuiltTrained, Viewing
 from readerlab.core.errors import InputError
 from readerlab.core.types import Array
@@ -24,6 +25,7 @@ from readerlab.protocols.observers import (
     IdealSettings,
     NonPrewhiteningSettings,
     ObserverSettings,
+    PluginSettings,
     TrainedSettings,
 )
 
@@ -31,7 +33,7 @@ from readerlab.protocols.observers import (
 @singledispatch
 def build_observer(settings: ObserverSettings, task: TaskContext, training: TrainingSet | None = None) -> BuiltObserver:
     """An observer that is ready to read a condition. One that learns makes its own `training` if it is given none."""
-    raise InputError(f"{settings.description()} can't be used here. Name the observer that it is based on.")
+    raise InputError(f"{settings.description()} can't read new images, so it can't be used here. Name another.")
 
 
 @build_observer.register
@@ -47,30 +49,36 @@ def _(settings: NonPrewhiteningSettings, task: TaskContext, training: TrainingSe
         eye_fall=settings.eye_fall,
         pixels_per_degree=task.condition.pixels_per_degree,
     )
-    return build_linear(observer, settings, task, training)
+    return build_linear(observer, settings, task, training).ready_for(task)
 
 
 @build_observer.register
 def _(settings: HotellingSettings, task: TaskContext, training: TrainingSet | None = None) -> BuiltObserver:
-    return build_hotelling(settings, task, training, _learns_signal(settings, task))
+    return build_hotelling(settings, task, training, _learns_signal(settings, task)).ready_for(task)
 
 
 @build_observer.register
 def _(settings: ChannelizedSettings, task: TaskContext, training: TrainingSet | None = None) -> BuiltObserver:
     observer = channelized_observer(settings, task)
-    built = build_linear(observer, settings, task, training, _learns_signal(settings, task))
+    # What a nonlinear step does to a signal is known only roughly, and generated images show it well on a few channels.
+    is_distorted = not task.model.is_linear and not task.condition.uses_files and not observer.learns_pixel_by_pixel
+    built = build_linear(observer, settings, task, training, is_distorted or _learns_signal(settings, task))
+    family_count = channel_count(settings.channels, settings, task.geometry)
     if built.method.scanning:
-        count = channel_count(settings.channels, settings, task.geometry)
-        built.method = replace(built.method, channel_count=count, channel_width=settings.width)
+        built.method = replace(built.method, channel_count=family_count, channel_width=settings.width)
         return built
     count = len(observer.design_.channels)
-    built.method = replace(built.method, channel_count=count, channel_width=observer.width_)
-    if not observer.learns_pixel_by_pixel and (built.method.training_images or 0) > count + 3:
+    listed_count = count if settings.slices == "volume" else family_count
+    built.method = replace(built.method, channel_count=listed_count, channel_width=observer.width_)
+    if observer.has_fixed_channels and (built.method.training_images or 0) > count + 3:
         snr, (low, high) = observer.exact_snr()
         built.formula_values.append(FormulaValue("channel_snr", snr, low, high))
-    if not task.for_fit:
-        del observer.design_  # Reading needs only the template, and on large images the channels take gigabytes.
-    return built
+    return built.ready_for(task)
+
+
+@build_observer.register
+def _(settings: PluginSettings, task: TaskContext, training: TrainingSet | None = None) -> BuiltObserver:
+    return build_plugin(settings, task, training)
 
 
 @build_observer.register
@@ -99,4 +107,4 @@ def _classifier_channels(settings: ClassifierSettings, task: TaskContext, traini
     keys = {key: getattr(settings, key) for key in ("channels", *ChannelChoice.model_fields)}
     observer = channelized_observer(ChannelizedSettings(scan=False).model_copy(update=keys), task)
     observer.set_params(signal=known_signal(task, training))
-    return observer.fit(training.images, training.labels).design_.channels
+    return observer.fit(training.images, training.labels).design_.channels[:]

@@ -11,7 +11,7 @@ import numpy as np
 
 from readerlab.analysis.grid import Grid
 from readerlab.analysis.held_out import held_out_sets
-from readerlab.api.observing.context import TaskContext
+from readerlab.api.observing.context import TaskContext, imported_truth
 from readerlab.core.errors import InputError, unknown
 from readerlab.core.geometry import Geometry
 from readerlab.core.types import Array
@@ -25,6 +25,7 @@ from readerlab.protocols.observers import (
     IdealSettings,
     LinearSettings,
     ObserverSettings,
+    ScoresSettings,
     TrainedSettings,
 )
 from readerlab.protocols.protocol import Protocol
@@ -32,6 +33,7 @@ from readerlab.study.cases import Cases
 
 _MOST_IMAGES_TO_TRY = 200
 _MOST_VALUES_TO_TRY = 2**20
+_MOST_OUTPUTS = 4096
 
 
 def check_observers(protocol: Protocol, cases: Mapping[str, Cases]) -> None:
@@ -41,8 +43,11 @@ def check_observers(protocol: Protocol, cases: Mapping[str, Cases]) -> None:
     """
     _check_names(protocol)
     for name, condition in protocol.conditions.items():
-        task = TaskContext(protocol, name, imported_truth=cases[name].truth if condition.images else {})
+        truth = imported_truth(cases[name].truth, cases[name].lesions) if condition.images else {}
+        task = TaskContext(protocol, name, imported_truth=truth)
         for observer, settings in condition.observers.items():
+            if task.gives_marks and not settings.gives_marks:  # It stays out, with a note.
+                continue
             try:
                 _check(settings, task, cases[name])
             except InputError as error:
@@ -55,7 +60,7 @@ def channels_from_files(settings: ChannelChoice, geometry: Geometry) -> Array:
 
     if not settings.files:
         raise InputError("channels = \"file\" needs 'files'.")
-    channels = read_stack(settings.files)
+    channels = read_stack(settings.files, geometry.ndim)
     if channels.shape[1:] != geometry.shape:
         raise InputError(f"its channel files are {Geometry(channels.shape[1:])}, but the images are {geometry}.")
     if not np.isfinite(channels).all() or not channels.any():
@@ -117,7 +122,21 @@ def _(settings: HotellingSettings, task: TaskContext, cases: Cases) -> None:
 @_check.register
 def _(settings: ChannelizedSettings, task: TaskContext, cases: Cases) -> None:
     channels = channel_count(settings.channels, settings, task.geometry)
+    slices = task.geometry.pixels // task.geometry.plane.pixels
+    weighed_together = {"joint": slices * channels, "each": max(slices, channels), "shared": max(slices, channels)}
+    channels = weighed_together.get(settings.slices, channels)
+    if channels > _MOST_OUTPUTS:
+        raise InputError(
+            f"{channels:,} channel outputs are past the limit of {_MOST_OUTPUTS:,}. Use fewer, or another form of 'slices'."
+        )
     _check_linear(settings, task, cases, channels, holds_out=settings.channels == PLS)
+
+
+@_check.register
+def _(settings: ScoresSettings, task: TaskContext, cases: Cases) -> None:
+    from readerlab.api.observing.score_tables import read_score_table  # It imports pandas and scikit-learn.
+
+    read_score_table(settings, task.protocol.task)
 
 
 @_check.register
@@ -200,7 +219,8 @@ def _class_sizes(settings: TrainedSettings, task: TaskContext, cases: Cases) -> 
 def channel_count(name: str, settings: ChannelChoice, geometry: Geometry) -> int:
     """The number of channels that a family's name and its keys ask for."""
     if name == FROM_FILE:
-        return len(channels_from_files(settings, geometry))
+        return len(channels_from_files(settings, settings.channel_grid(geometry)))
     if name == PLS:
         return settings.count or DEFAULT_PLS_COUNT
+    FAMILIES[name].require_form_for(settings.channel_grid(geometry))
     return FAMILIES[name].count(settings.count)

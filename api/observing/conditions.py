@@ -13,7 +13,8 @@ from readerlab.api.observing.batches import TrialBatch
 from readerlab.api.observing.building import build_observer
 from readerlab.api.observing.built import BuiltObserver
 from readerlab.api.observing.context import TaskContext
-from readerlab.api.observing.cross_fitting import ImportedTrials, cross_fit
+from readerlab.api.observing.cross_fitting import cross_fit
+from readerlab.api.observing.imported import ImportedTrials
 from readerlab.api.observing.linear import training_for
 from readerlab.core.types import Array
 from readerlab.core.workers import spans

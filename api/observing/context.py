@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
+from readerlab.analysis.observations import MOST_MARKS
+from readerlab.analysis.processed import as_observed, images_to_measure, measure_gain
 from readerlab.core import limits
 from readerlab.core.errors import InputError
 from readerlab.core.geometry import Geometry
+from readerlab.core.plugins import PluginError
 from readerlab.core.types import Array, Range, Values
 from readerlab.protocols.condition import Condition
 from readerlab.protocols.observers import LinearSettings
@@ -20,9 +24,14 @@ from readerlab.stimuli.display import Window
 from readerlab.stimuli.model import ImageModel
 from readerlab.stimuli.synthesis import Synthesiser
 from readerlab.study.folder import Study
+from readerlab.study.plugin_edits import edited_plugins
 
 _DEFAULT_TRAINING_PIXELS = 2**27
 _MOST_LISTED_VALUES = 5
+_FALSE_MARKS = 8
+
+TrialImages = Callable[[int, int], Array]
+"""Gives the images of the trials from a start to a stop."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +42,11 @@ class TrainingSet:
     labels: Array
     patients: Array | None = None
     """Each image's patient, who must lie on one side of any split. None if the images are independent."""
+
+    def subset(self, chosen: Array) -> TrainingSet:
+        """The images for which `chosen` is true."""
+        patients = None if self.patients is None else self.patients[chosen]
+        return TrainingSet(self.images[chosen], self.labels[chosen], patients)
 
 
 @dataclass
@@ -52,14 +66,37 @@ class TaskContext:
     """How many of its best places a search lists."""
     for_study: bool = False
     """Whether the observer will read a study, and is not one of the many tried while solving for a difficulty."""
+    measured_gain: Array | None = None
+    """What nonlinear processing does to a signal, where the images come from files."""
+    edited_steps: tuple[str, ...] = ()
+    """The loaded plug-ins that are no longer those which processed the study's images."""
+    before_processing: bool = False
+    """Whether these are a processed condition's images as they were before, for the ideal observer."""
 
     @classmethod
     def of(cls, study: Study, name: str) -> TaskContext:
         """The context of one of a study's conditions."""
         condition = study.protocol.conditions[name]
         protocol = replace(study.protocol, conditions={name: condition}, swept={}, table={}, text=None)
-        truth = study.truth(name) if condition.images else {}
-        return cls(protocol, name, study.window(name), study.response_ranges, truth, for_study=True)
+        truth = imported_truth(study.truth(name), study.lesions(name)) if condition.images else {}
+        edited = () if condition.uses_files else tuple(edited_plugins(study.record.conditions[name]))
+        task = cls(
+            protocol, name, study.window(name), study.response_ranges, truth, for_study=True, edited_steps=edited
+        )
+        return task.with_gain_measured(lambda *span: study.unprocessed_images(name, *span), partial(study.images, name))
+
+    def with_gain_measured(self, unprocessed: TrialImages, processed: TrialImages) -> TaskContext:
+        """The same context, with a `measured_gain` if it needs one. No label is used, so nothing leaks."""
+        if not self.condition.uses_files or all(step.is_linear for step in self.condition.process):
+            return self
+        trials = images_to_measure(self.geometry) // self.condition.task.alternatives + 1
+        before, after = (images(0, trials).reshape(-1, *self.geometry.shape) for images in (unprocessed, processed))
+        return replace(self, measured_gain=measure_gain(before, after))
+
+    def unprocessed(self) -> TaskContext:
+        """The context of the same images before their processing."""
+        protocol = self.protocol.with_conditions({self.name: self.condition.unprocessed})
+        return replace(self, protocol=protocol, measured_gain=None, edited_steps=(), before_processing=True)
 
     @property
     def condition(self) -> Condition:
@@ -76,6 +113,25 @@ class TaskContext:
         """The protocol's seed."""
         return self.protocol.common.seed
 
+    @property
+    def estimated(self) -> tuple[str, ...]:
+        """The parameters that readers estimate."""
+        return self.protocol.task.estimate
+
+    @property
+    def gives_marks(self) -> bool:
+        """Whether the answer to an image is any number of marks."""
+        return self.protocol.task.has_free_marks
+
+    @property
+    def most_marks(self) -> int:
+        """How many marks a search puts on an image, which leaves room for false ones. It is 0 in other tasks."""
+        if not self.gives_marks:
+            return 0
+        signal = self.condition.signal
+        counts = self.imported_truth.get("count", signal.count.values if signal and signal.count else [1])
+        return min(_FALSE_MARKS + int(max(counts)), MOST_MARKS)
+
     @cached_property
     def synthesiser(self) -> Synthesiser:
         """What makes the condition's trials from their seeds."""
@@ -87,10 +143,10 @@ class TaskContext:
                 signal.priors[parameter] = _prior_spanning(values)
         return synthesiser
 
-    @property
+    @cached_property
     def model(self) -> ImageModel:
-        """How the images are made."""
-        return self.synthesiser.model
+        """How the images are made, with signals that look as they do after any processing."""
+        return as_observed(self.synthesiser.model, self.measured_gain)
 
     def is_random(self, ignoring: tuple[str, ...] = ()) -> bool:
         """Whether any parameter of either class's signal, other than those named, varies between trials."""
@@ -101,7 +157,7 @@ class TaskContext:
         if not settings.scan:
             return False
         if not self.model.signal:
-            if any(np.ptp(self.imported_truth.get(axis, [0])) > 1 for axis in self.geometry.axes):
+            if self.gives_marks or any(np.ptp(self.imported_truth.get(axis, [0])) > 1 for axis in self.geometry.axes):
                 raise InputError("to search imported images, it needs the signal's shape. Describe it in [signal].")
             return False
         low, high = self.model.signal.priors["amplitude"].quantile(np.array([0.05, 0.95]))
@@ -130,16 +186,35 @@ class TaskContext:
             )
         return pairs
 
+    def require_same_steps(self) -> None:
+        """Refuse to make images to learn from that would be processed otherwise than the study's."""
+        if self.edited_steps:
+            raise PluginError(
+                f"The plug-in '{self.edited_steps[0]}' has been edited since it processed the study's images. "
+                "Load it as it was, or run `readerlab stimuli` again with the new one."
+            )
+
     def training_set(self, wanted: int | None, fixed_contrast: bool = False) -> TrainingSet:
         """Generated images that no reader sees. With `fixed_contrast`, every signal has its typical strength."""
+        self.require_same_steps()
         pairs = self.training_pairs(wanted)
         synthesiser = self.synthesiser
+        if fixed_contrast or self.gives_marks:
+            with_one_signal = self.protocol.with_conditions({self.name: self.condition.with_one_signal()})
+            synthesiser = Synthesiser(with_one_signal, self.name)
         if fixed_contrast:
-            synthesiser = Synthesiser(self.protocol, self.name)
             for signal in synthesiser.model.signals:
                 signal.priors["amplitude"] = _of_typical_strength(signal.priors["amplitude"])
         images = synthesiser.trials("training", 0, pairs).images[:, :2]
         return TrainingSet(images.reshape(-1, *self.geometry.shape), np.tile([1, 0], pairs))
+
+
+def imported_truth(truth: Values, lesions: Values) -> Values:
+    """The values that imported signals' parameters take: those of every lesion, where an image may have several."""
+    if "count" not in truth:
+        return truth
+    known = {name: values for name, values in lesions.items() if len(values) and not np.isnan(values).any()}
+    return truth | {name: values for name, values in known.items() if name not in ("trial", "image")}
 
 
 def _of_typical_strength(amplitude: Prior) -> Prior:

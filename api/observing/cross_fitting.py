@@ -13,35 +13,13 @@ from readerlab.analysis.observers.bracket import area_under_curve
 from readerlab.analysis.observers.contrast import fixed_contrast_factor
 from readerlab.api.observing.building import build_observer
 from readerlab.api.observing.built import BuiltObserver
-from readerlab.api.observing.context import TaskContext, TrainingSet
-from readerlab.api.observing.folds import Split, cross_fitting_splits, first_showings, fold_of_each
+from readerlab.api.observing.context import TaskContext
+from readerlab.api.observing.folds import Split
+from readerlab.api.observing.imported import ImportedTrials
 from readerlab.api.observing.trained import BuiltTrained
 from readerlab.core.seeds import stream
-from readerlab.core.types import Array, Values
+from readerlab.core.types import Array
 from readerlab.protocols.observers import ObserverSettings
-from readerlab.study.folder import Study
-
-
-@dataclass(frozen=True)
-class ImportedTrials:
-    """A condition's trials, whose images come from files. The first three fields start with (trial, alternative)."""
-
-    images: Array
-    patients: Array
-    image_numbers: Array | None
-    truth: Values
-
-    @classmethod
-    def of(cls, study: Study, condition: str) -> ImportedTrials:
-        """Those of a study."""
-        patients = study.patients(condition)
-        assert patients is not None
-        return cls(study.images(condition), patients, study.image_numbers(condition), study.truth(condition))
-
-    def training_set(self, chosen: Array) -> TrainingSet:
-        """The images for which `chosen` is true."""
-        alternatives = np.nonzero(chosen)[1]
-        return TrainingSet(self.images[chosen], (alternatives == 0).astype(int), self.patients[chosen])
 
 
 @dataclass
@@ -64,27 +42,26 @@ def cross_fitted_result(
 ) -> ObserverResult:
     """What a study keeps of an observer that is cross-fitted."""
     answers, factor = _cross_fit(settings, task, trials, name)
+    ratings = answers.ratings[trials.whole_trials]
     built = train_on_all(settings, task, trials)
     built.method = replace(built.method, variance_factor=factor)
     if isinstance(built, BuiltTrained) and built.brackets_training:
-        has_signal = np.broadcast_to(np.arange(answers.ratings.shape[1]) == 0, answers.ratings.shape)
-        on_training = built.read(trials.images, stream(task.seed, "bracket")).ratings
-        built.method = replace(
-            built.method,
-            held_out_auc=area_under_curve(answers.ratings, has_signal),
-            training_auc=area_under_curve(on_training, has_signal),
-        )
+        on_training = built.read(trials.images, stream(task.seed, "bracket")).ratings[trials.whole_trials]
+        built.method = replace(built.method, held_out_auc=_auc(ratings), training_auc=_auc(on_training))
     result = built.result(task, name, answers, trials.truth)
-    if task.condition.images and not built.learns_signal:
-        result.notes.extend(below_chance_notes(name, answers.ratings))
+    if task.condition.images and not built.learns_signal and not settings.is_users_own:
+        result.notes.extend(below_chance_notes(name, ratings))
     return result
+
+
+def _auc(ratings: Array) -> float:
+    return area_under_curve(ratings, np.broadcast_to(np.arange(ratings.shape[1]) == 0, ratings.shape))
 
 
 def below_chance_notes(name: str, ratings: Array) -> list[str]:
     """For a described signal that seems to have the wrong sign, on too few patients for `fit` to refuse it."""
-    has_signal = np.broadcast_to(np.arange(ratings.shape[1]) == 0, ratings.shape)
-    auc = area_under_curve(ratings, has_signal)
-    se_by_chance = np.sqrt((ratings.size + 1) / (12 * has_signal.sum() * (~has_signal).sum()))
+    auc = _auc(ratings)
+    se_by_chance = np.sqrt((ratings.size + 1) / (12 * len(ratings) * ratings[:, 1:].size))
     if auc > 0.5 - 2 * se_by_chance:
         return []
     return [
@@ -98,7 +75,7 @@ def _cross_fit(
 ) -> tuple[TrialAnswers, float | None]:
     """The answers and, if the signal was learned, what that multiplies the variance of their scores by."""
     folds = []
-    for number, split in enumerate(cross_fitting_splits(trials.patients, trials.image_numbers)):
+    for number, split in enumerate(trials.splits):
         built = build_observer(settings, task, trials.training_set(split.training))
         rng = stream(task.seed, "channel noise", task.name, name, number)
         folds.append(_Fold(split, built, built.read(trials.images[split.trials], rng), rng))
@@ -118,15 +95,18 @@ def _cross_fit(
         answers.noise_sd *= factor
     if not training_separations:
         return answers, None
-    separation = answers.ratings[:, 0].mean() - answers.ratings[:, 1:].mean()
-    return answers, variance_factor(separation, float(np.mean(training_separations)), len(answers.ratings))
+    ratings = answers.ratings[trials.whole_trials]
+    separation = ratings[:, 0].mean() - ratings[:, 1:].mean()
+    return answers, variance_factor(separation, float(np.mean(training_separations)), len(ratings))
 
 
 def contrast_factor(task: TaskContext, trials: ImportedTrials, ratings: Array) -> float:
     """What takes a changing contrast out of a template's external SD, from `ratings` in units of that SD."""
     if not task.condition.images and not task.model.signals[0].priors["amplitude"].is_random:
         return 1.0
-    return fixed_contrast_factor(ratings[:, 0], ratings[:, 1], trials.truth.get("amplitude"))
+    whole = trials.whole_trials
+    amplitudes = trials.truth["amplitude"][whole] if "amplitude" in trials.truth else None
+    return fixed_contrast_factor(ratings[whole, 0], ratings[whole, 1], amplitudes)
 
 
 def _scale_by_spread(fold: _Fold, trials: ImportedTrials) -> float:
@@ -148,7 +128,7 @@ def _scale_by_signal(folds: list[_Fold], trials: ImportedTrials) -> None:
     A fold's own zero is its training images' mean, which moves against the images held out and so lowers the AUC.
     """
     seen = folds[0].observer.seen
-    means = np.mean([seen(trial) for trial in trials.images], axis=0, dtype=float)
+    means = sum(seen(trials.images[trial]).astype(float) for trial in trials.whole_trials) / len(trials.whole_trials)
     middle = (means[0] + means[1:].mean(axis=0)) / 2
     responses = []
     for fold in folds:
@@ -171,10 +151,10 @@ def _rescale(answers: TrialAnswers, unit: float) -> None:
 
 def train_on_all(settings: ObserverSettings, task: TaskContext, trials: ImportedTrials) -> BuiltObserver:
     """The observer that stands for the cross-fitted ones, in its template and in its formula values."""
-    distinct = first_showings(trials.patients.shape, trials.image_numbers)
+    distinct = trials.distinct
     built = build_observer(settings, task, trials.training_set(distinct))
-    folds = len(np.unique(fold_of_each(trials.patients, trials.image_numbers)))
-    built.method = replace(built.method, statistics="cross-fitted", training_images=None, folds=folds)
+    if built.method.statistics:  # A plug-in that is used as it is takes only its external SD from the images.
+        built.method = trials.cross_fitted(built.method)
     if len(np.unique(trials.patients[distinct])) < distinct.sum():
         built.formula_values = []  # The exact interval needs independent images.
     return built

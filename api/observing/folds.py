@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,10 +29,12 @@ class Split:
         return int(self.training[:, 0].sum()), int(self.training[:, 1:].sum())
 
 
-def cross_fitting_splits(patients: Array, image_numbers: Array | None) -> list[Split]:
-    """Splits that between them read each trial once. Both arguments are (trial, alternative)."""
-    folds = fold_of_each(patients, image_numbers)
-    distinct = first_showings(patients.shape, image_numbers)
+def cross_fitting_splits(
+    patients: Array, image_numbers: Array | None, folds: Array | None = None, kept: Array | None = None
+) -> list[Split]:
+    """Splits that between them read each trial once, and train only on `kept` images. All are (trial, alternative)."""
+    folds = fold_of_each(patients, image_numbers) if folds is None else folds
+    distinct = first_showings(patients.shape, image_numbers, kept)
     held_out_folds, split_of_trial = np.unique(np.sort(folds, axis=1), axis=0, return_inverse=True)
     splits = []
     for number, held_out in enumerate(held_out_folds):
@@ -56,9 +59,7 @@ def _require_distinct_images(distinct: Array) -> None:
 
 def fold_of_each(patients: Array, image_numbers: Array | None = None) -> Array:
     """A fold for each image, the same for all of one patient. A trial lies in one fold wherever its patients allow."""
-    patients = _numbered(patients)
-    if image_numbers is not None:  # Patients who share an image count as one.
-        patients = _numbered(_linked_groups(patients, patients.max() + 1 + _numbered(image_numbers))[patients])
+    patients = _sharing_images(patients, image_numbers)
     first_of_trial = np.broadcast_to(patients[:, :1], patients.shape)
     clusters = _linked_groups(first_of_trial, patients)[patients]
     trials_per_cluster = np.bincount(clusters[:, 0])
@@ -68,14 +69,46 @@ def fold_of_each(patients: Array, image_numbers: Array | None = None) -> Array:
     return clusters % FOLDS
 
 
-def first_showings(shape: tuple[int, ...], image_numbers: Array | None) -> Array:
-    """True for each image unless it came earlier in the same class, so that a reused image is learned from once."""
+def shared_folds(conditions: Iterable[tuple[Array, Array | None]]) -> Iterator[Array]:
+    """The folds of each condition's patients and image numbers, in which a patient keeps the fold that they first had.
+
+    Conditions are then read by observers that were trained on the same patients, so that much of the luck of training
+    cancels in their differences.
+    """
+    fold_of_patient: dict[int, int] = {}
+    for patients, image_numbers in conditions:
+        own = fold_of_each(patients, image_numbers)
+        earlier = np.array([fold_of_patient.get(patient, -1) for patient in patients.flat]).reshape(patients.shape)
+        # A new patient joins one from the same trial, which then holds out a single fold.
+        wanted = np.where(earlier >= 0, earlier, earlier.max(axis=1, keepdims=True))
+        groups = _sharing_images(patients, image_numbers)
+        fold_of_group = np.full(groups.max() + 1, -1)
+        np.maximum.at(fold_of_group, groups, wanted)
+        folds = np.where(fold_of_group[groups] >= 0, fold_of_group[groups], own)
+        if 2 * len(np.unique(folds)) <= len(np.unique(own)):  # A few of the earlier patients may fill too few folds.
+            folds = own
+        fold_of_patient = dict(zip(patients.flat, folds.flat, strict=True)) | fold_of_patient
+        yield folds
+
+
+def first_showings(shape: tuple[int, ...], image_numbers: Array | None, kept: Array | None = None) -> Array:
+    """True for each `kept` image unless it came earlier in the same class, so that it is learned from once."""
+    if kept is not None:
+        return first_showings(shape, image_numbers) & kept
     if image_numbers is None:
         return np.ones(shape, bool)
     has_signal = np.arange(shape[1]) == 0
     first = np.zeros(shape, bool)
     first.flat[np.unique(2 * image_numbers + has_signal, return_index=True)[1]] = True
     return first
+
+
+def _sharing_images(patients: Array, image_numbers: Array | None) -> Array:
+    """The patients numbered from 0, with one number for those who share an image."""
+    patients = _numbered(patients)
+    if image_numbers is None:
+        return patients
+    return _numbered(_linked_groups(patients, patients.max() + 1 + _numbered(image_numbers))[patients])
 
 
 def _numbered(labels: Array) -> Array:

@@ -34,9 +34,6 @@ def build_hotelling(
         signal = _mean_signal(task, training, settings.remove_mean)
     observer = Hotelling(shrinkage=settings.shrinkage, centre=expected_centre(task))
     built = build_linear(observer, settings, task, training, learns_signal, signal)
-    if hasattr(observer, "covariance_"):
-        del observer.covariance_  # Reading needs only the template, and this can hold every training image.
-
     built.brackets_training = training is not None
     if training and not is_cross_fitted and task.for_study and not task.for_fit and len(training.labels) >= 6:
         sample = LabelledImages.checked(built.seen(training.images), training.labels, task.geometry.shape)

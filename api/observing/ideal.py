@@ -11,6 +11,7 @@ from readerlab.analysis.observers.choosing import uses_closed_form
 from readerlab.analysis.observers.convergence import assess_convergence
 from readerlab.analysis.observers.ideal import Ideal
 from readerlab.analysis.observers.imaging import has_known_background_bound
+from readerlab.analysis.processed import is_invertible
 from readerlab.api.observing.batches import TrialBatch
 from readerlab.api.observing.built import BuiltObserver, asked_for, chance_correct, snr_values
 from readerlab.api.observing.context import TaskContext, TrainingSet
@@ -82,6 +83,38 @@ class BuiltIdeal(BuiltObserver):
         return batch.without_backgrounds() if self.method.background_known else batch.images()
 
 
+def task_to_read(settings: IdealSettings, task: TaskContext) -> TaskContext:
+    """The images on which to work out the ideal observer of a condition.
+
+    Processing that can be undone changes nothing for it. It then reads the unprocessed images, unless it has a closed
+    form for the processed ones, since more methods apply to those.
+    """
+    if not task.condition.process or (uses_closed_form(task.model, settings.method) and settings.background != "known"):
+        return task
+    # A bound that is told the background holds after any processing.
+    return task.unprocessed() if is_invertible(task.model) or settings.background == "known" else task
+
+
+def as_bound_on_processing(result: ObserverResult, observer: str) -> ObserverResult:
+    """The result of an ideal observer of unprocessed images, under names that say so."""
+    observations = []
+    for observation in result.observations:
+        if not observation.method.fixed_estimator:
+            name = f"{observer} (unprocessed{', background known' if observation.name != observer else ''})"
+            method = replace(observation.method, unprocessed=True)
+            observations.append(replace(observation, name=name, ideal=False, method=method))
+    if not observations:
+        return replace(result, notes=[f"Before processing: {note}" for note in result.notes])
+    first, last = observations[0], observations[-1]
+    note = f"{first.name}: it read the same cases before they were processed"
+    if first.method.lower_bound:
+        note += f". No processing can beat the ideal observer there, but this is only {first.method.title}"
+        note += f", so the bound is '{last.name}'." if last is not first else ", so it is no sure bound."
+    else:
+        note += ", so no observer can do better on average after any processing."
+    return replace(result, observations=observations, notes=[note])
+
+
 def may_learn(settings: IdealSettings, task: TaskContext) -> bool:
     """Whether building it might train a network."""
     if settings.background == "known" or settings.method in ("mcmc", "gaussian") or not settings.training_steps:
@@ -93,7 +126,8 @@ def build_ideal(
     settings: IdealSettings, task: TaskContext, training: TrainingSet | None = None, network_folder: Path | None = None
 ) -> BuiltIdeal:
     """The ideal observer, by the best method that applies. It needs `training` only for images from files."""
-    costs = task.protocol.costs
+    task.require_same_steps()
+    costs = task.protocol.costs.on(task.geometry)
     # With no [signal] it has no posterior, and can only rate.
     knows_costs = task.model.signal is not None or not any(cost.true or cost.estimated for cost in costs)
     ideal = Ideal(

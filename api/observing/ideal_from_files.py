@@ -15,9 +15,9 @@ from readerlab.analysis.observers.gaussian_start import has_one_hypothesis
 from readerlab.analysis.observers.posteriors import Posterior
 from readerlab.api.observing.batches import TrialBatch
 from readerlab.api.observing.context import TaskContext
-from readerlab.api.observing.cross_fitting import ImportedTrials, below_chance_notes, cross_fitted_result
-from readerlab.api.observing.folds import cross_fitting_splits, fold_of_each
+from readerlab.api.observing.cross_fitting import below_chance_notes, cross_fitted_result
 from readerlab.api.observing.ideal import BuiltIdeal, build_ideal
+from readerlab.api.observing.imported import ImportedTrials
 from readerlab.core.types import Array
 from readerlab.core.workers import report_progress, spans
 from readerlab.protocols.observers import HotellingSettings, IdealSettings
@@ -32,7 +32,7 @@ def cross_fitted_ideal(
         bound = build_ideal(settings, task)
         return bound.result(task, name, _without_backgrounds(bound, task, trials), trials.truth)
 
-    splits = cross_fitting_splits(trials.patients, trials.image_numbers)
+    splits = trials.splits
     share = settings.model_copy(update={"training_steps": math.ceil(settings.training_steps / len(splits))})
     parts, methods = [], []
     for done, split in enumerate(splits):
@@ -43,8 +43,7 @@ def cross_fitted_ideal(
     report_progress("Ideal observer's splits", len(splits), len(splits))
     answers = select(concatenate(parts), np.argsort(np.concatenate([split.trials for split in splits])))
 
-    folds = len(np.unique(fold_of_each(trials.patients, trials.image_numbers)))
-    built.method = replace(_overall(methods), statistics="cross-fitted", training_images=None, folds=folds)
+    built.method = trials.cross_fitted(_overall(methods))
     if has_one_hypothesis(task.model):
         # Hotelling's cross-fitting takes care that the folds' ratings can be pooled, and of what training adds to
         # their variance. Unless a split has learned to do better, its ratings are the Gaussian posterior's.
@@ -57,7 +56,7 @@ def cross_fitted_ideal(
 
     result = built.result(task, name, answers, trials.truth)
     if task.condition.images and task.model.signal:
-        result.notes.extend(below_chance_notes(name, answers.ratings))
+        result.notes.extend(below_chance_notes(name, answers.ratings[trials.whole_trials]))
     counts = Counter(method.title for method in methods)
     if len(counts) > 1:
         choices = " and ".join(f"{count} chose {title}" for title, count in counts.items())

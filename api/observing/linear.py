@@ -22,6 +22,7 @@ from readerlab.core.types import Array
 from readerlab.protocols.channels import FAMILIES, FROM_FILE
 from readerlab.protocols.observers import ChannelizedSettings, LinearSettings
 from readerlab.stimuli.covariance import Covariance
+from readerlab.stimuli.model import ImageModel
 
 _CALIBRATION_PIXELS = 2**26
 _MOST_CALIBRATION_PAIRS = 500
@@ -52,14 +53,14 @@ def build_linear(
     if training:
         method = Method("trained", training_images=len(training.labels), scanning=scans)
     else:
-        observer.set_params(**_exact_statistics(task, observer.signal, scans))
+        observer.set_params(**_exact_statistics(task, scans))
         method = Method("exact", scanning=scans)
         if scans and (settings.internal_noise or task.for_fit):  # A search's external SD has no formula.
             sample = _calibration_set(task)
     X, y, patients = (viewing(sample.images), sample.labels, sample.patients) if sample else (None, None, None)
 
     if scans and model.signal:
-        search = Scanning(observer, model.signal, model.absent_signal, settings.nodes, task.search_peaks)
+        search = Scanning(observer, model.signal, model.absent_signal, settings.nodes, task.search_peaks, task.most_marks)
         return BuiltTrained(search.fit(X, y, patients), method, viewing=viewing)
     observer.fit(X, y, patients)
     return BuiltTrained(
@@ -106,19 +107,21 @@ def channelized_observer(settings: ChannelizedSettings, task: TaskContext) -> Ch
         first_index=settings.first_index,
         domain=settings.domain,
         centre=settings.centre,
+        slices=settings.slices,
         channel_noise=settings.channel_noise,
         channel_noise_kind=settings.channel_noise_kind,
     )
     if settings.channels == FROM_FILE:
-        return observer.set_params(channels=channels_from_files(settings, task.geometry))
+        return observer.set_params(channels=channels_from_files(settings, settings.channel_grid(task.geometry)))
 
-    signal = task.model.signal
+    signal = task.model.unprocessed.signal  # So that conditions which differ only in processing have the same channels.
     centre = expected_centre(task)
     if settings.centre == "signal" and centre:
         observer.set_params(centre=centre)
     has_width = settings.channels in FAMILIES and FAMILIES[settings.channels].has_width
     if signal and centre and has_width and not settings.width and not task.scans(settings):
-        observer.set_params(width=matched_width(signal.render({"amplitude": 1.0}), centre))
+        in_plane = settings.slices != "volume"
+        observer.set_params(width=matched_width(signal.render({"amplitude": 1.0}), centre, in_plane))
     return observer
 
 
@@ -129,7 +132,7 @@ def expected_centre(task: TaskContext) -> Position | None:
     return task.geometry.position(typical) if set(task.geometry.axes) <= set(typical) else None
 
 
-def _exact_statistics(task: TaskContext, signal: Array, scans: bool) -> dict[str, Any]:
+def _exact_statistics(task: TaskContext, scans: bool) -> dict[str, Any]:
     """The observer's `mean` and `covariance`."""
     model = task.model
     assert model.mean is not None
@@ -137,10 +140,18 @@ def _exact_statistics(task: TaskContext, signal: Array, scans: bool) -> dict[str
     if scans:
         return {"mean": model.mean, "covariance": model.covariance}
     absent_signal = model.absent_signal.render() if model.absent_signal else 0.0
-    covariance = model.covariance
-    if model.poisson_gain:  # Signals add photon noise, and Hotelling's covariance is the mean of the two classes'.
-        covariance += Covariance(task.geometry, model.poisson_gain * (absent_signal + signal / 2))
+    covariance = _with_photon_noise_of_signals(model) if model.poisson_gain else model.covariance
     return {"mean": model.mean + absent_signal, "covariance": covariance}
+
+
+def _with_photon_noise_of_signals(model: ImageModel) -> Covariance | None:
+    """Hotelling's covariance is the mean of the two classes', and each one's signal adds noise before any processing."""
+    raw = model.unprocessed
+    assert raw.poisson_gain
+    assert raw.covariance is not None
+    added = sum(signal.render() for signal in raw.signals) / 2
+    covariance = raw.covariance + Covariance(raw.geometry, raw.poisson_gain * added)
+    return model.processor.covariance_after(raw.mean, covariance) if model.condition.process else covariance
 
 
 def _calibration_set(task: TaskContext) -> TrainingSet:

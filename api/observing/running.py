@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shutil
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -15,15 +15,17 @@ from readerlab.api.observing.batches import TrialBatch
 from readerlab.api.observing.building import build_observer
 from readerlab.api.observing.built import BuiltObserver
 from readerlab.api.observing.context import TaskContext
-from readerlab.api.observing.cross_fitting import ImportedTrials, cross_fitted_result
-from readerlab.api.observing.ideal import build_ideal, may_learn
+from readerlab.api.observing.cross_fitting import cross_fitted_result
+from readerlab.api.observing.imported import ImportedTrials
+from readerlab.api.observing.ideal import as_bound_on_processing, build_ideal, may_learn, task_to_read
 from readerlab.api.observing.ideal_from_files import cross_fitted_ideal
 from readerlab.core.errors import InputError
+from readerlab.core.plugins import find, is_loaded
 from readerlab.core.workers import Workers, spans
 from readerlab.protocols.observers import IdealSettings, ObserverSettings
 from readerlab.study.batch_making import trials_per_job
 from readerlab.study.folder import Study
-from readerlab.study.observer_cache import load_record, result_path, save_record
+from readerlab.study.observer_cache import current_result, load_record, result_path, save_record
 
 
 @dataclass
@@ -33,11 +35,22 @@ class Run:
     study: Study
     task: TaskContext
     name: str
+    is_bound: bool = False
+    """Whether it is the ideal observer of a processed condition's unprocessed images."""
     path: Path = field(init=False)
     """Of its result."""
+    users_error: str | None = field(init=False, default=None)
+    """Why it failed, if the fault lies in the user's own code or table."""
 
     def __post_init__(self) -> None:
-        self.path = result_path(self.study, self.task.name, self.name)
+        self.path = result_path(self.study, self.task.name, self.name, self.is_bound)
+        if self.is_bound:
+            self.task = self.task.unprocessed()
+
+    @property
+    def fingerprints(self) -> dict[str, str]:
+        """Those of its plug-ins that are loaded."""
+        return {name: find(name).fingerprint for name in self.settings.plugin_names if is_loaded(name)}
 
     @property
     def settings(self) -> ObserverSettings:
@@ -52,24 +65,40 @@ class Run:
     def store(self, outcome: ObserverResult | Failure) -> None:
         """Keep its result, or why it has none."""
         result = outcome.result if isinstance(outcome, Failure) else outcome
-        save_record(self.path, result)
+        if self.is_bound:
+            result = as_bound_on_processing(result, self.name)
+        if isinstance(outcome, Failure) and (outcome.in_plugin or self.settings.is_users_own):
+            self.users_error = result.notes[0]
+        save_record(self.path, replace(result, fingerprints=self.fingerprints))
         if not result.failed:
             shutil.rmtree(self.batch_folder, ignore_errors=True)
 
 
 def run_together(runs: list[Run], workers: Workers) -> None:
     """Build some observers, have them read, and store their results."""
+    for run in runs:
+        if isinstance(run.settings, IdealSettings):
+            run.task = task_to_read(run.settings, run.task)
+    here = Workers(count=1)
     # A network is trained in this process, which can show progress, reach the study's folder and have the GPU.
     learners = [run for run in runs if _may_train_a_network(run)]
-    others = [run for run in runs if not _may_train_a_network(run)]
-    readings = _train(others, workers) + _train(learners, Workers(count=1))
+    # The user's own estimator stays here too, since once it is trained it may not survive being sent.
+    own_learners = [run for run in runs if _trains_a_plugin(run)]
+    others = [run for run in runs if not _may_train_a_network(run) and not _trains_a_plugin(run)]
+    readings = _train(others, workers) + _train(learners, here)
+    own_readings = _train(own_learners, here)
     _read_batches(readings, workers)
-    for reading in readings:
+    _read_batches(own_readings, here)
+    for reading in readings + own_readings:
         reading.run.store(reading.failure or attempt(reading.run.name, reading.result))
 
 
 def _may_train_a_network(run: Run) -> bool:
     return isinstance(run.settings, IdealSettings) and attempt(run.name, may_learn, run.settings, run.task) is True
+
+
+def _trains_a_plugin(run: Run) -> bool:
+    return bool(run.fingerprints) and run.settings.learns
 
 
 def _train(runs: list[Run], workers: Workers) -> list[_Reading]:
@@ -96,9 +125,11 @@ class _Training:
 
     @classmethod
     def of(cls, run: Run) -> _Training:
-        is_cross_fitted = run.settings.learns and run.task.condition.uses_files
-        trials = attempt(run.name, ImportedTrials.of, run.study, run.task.name) if is_cross_fitted else None
-        return cls(run.task, run.name, run.path.parent, trials)
+        def imported_trials() -> ImportedTrials | None:
+            is_cross_fitted = run.task.condition.uses_files and run.settings.learns
+            return ImportedTrials.of(run.study, run.task.name, run.task.before_processing) if is_cross_fitted else None
+
+        return cls(run.task, run.name, run.path.parent, attempt(run.name, imported_trials))
 
     def __call__(self) -> BuiltObserver | ObserverResult | Failure:
         if isinstance(self.trials, Failure):
@@ -135,8 +166,9 @@ class _Reading:
         return spans(self.run.study.trials(task.name), self.observer.trials_per_job(trials_per_job(task.condition)))
 
     def batch_path(self, span: tuple[int, int]) -> Path:
-        """Where its answers on some trials are kept. Installing PyTorch can change its method, but not its key."""
+        """Where its answers on some trials are kept. Neither installing PyTorch nor editing a plug-in changes a key."""
         suffix = "-learned" if self.observer.method.training_steps else ""
+        suffix += "".join(f"-{fingerprint}" for fingerprint in self.run.fingerprints.values())
         return self.run.batch_folder / f"{span[0]}-{span[1]}{suffix}.npz"
 
     def stored_answers(self, span: tuple[int, int]) -> TrialAnswers | None:
@@ -147,7 +179,7 @@ class _Reading:
         parts = list(filter(None, map(self.stored_answers, self.spans)))
         if len(parts) < len(self.spans):
             # Another process has finished the same work, and cleared it away.
-            finished = load_record(run.path, ObserverResult)
+            finished = current_result(run.path)
             if finished is None:
                 raise InputError(f"its answers were removed from {run.batch_folder} while it ran. Run it again.")
             return finished

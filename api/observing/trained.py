@@ -5,12 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from readerlab.analysis.observations import DetectabilityMap, Method, Observation, ObserverResult
+import numpy as np
+
+from readerlab.analysis.observations import DetectabilityMap, Method, Observation, ObserverMarks, ObserverResult
 from readerlab.analysis.observers.answers import TrialAnswers
+from readerlab.analysis.observers.linear import LinearObserver
 from readerlab.api.observing.built import BuiltObserver, asked_for, chance_correct
 from readerlab.api.observing.context import TaskContext
 from readerlab.core.errors import InputError
 from readerlab.core.geometry import Geometry
+from readerlab.core.seeds import stream
 from readerlab.core.types import Array, Values
 from readerlab.protocols.observers import TrainedSettings
 from readerlab.stimuli.display import Window
@@ -42,7 +46,7 @@ class Viewing:
 
 @dataclass(kw_only=True)
 class BuiltTrained(BuiltObserver):
-    """A linear observer or a classifier."""
+    """A linear observer, a classifier or a plug-in."""
 
     viewing: Viewing
     template: Array | None = None
@@ -56,6 +60,12 @@ class BuiltTrained(BuiltObserver):
     def seen(self, images: Array) -> Array:
         return self.viewing(images)
 
+    def ready_for(self, task: TaskContext) -> BuiltTrained:
+        """Without what only training needed, unless a fit to readers needs it too."""
+        if isinstance(self.estimator, LinearObserver) and not task.for_fit:
+            self.estimator = self.estimator.reader()
+        return self
+
     def result(self, task: TaskContext, name: str, answers: TrialAnswers, truth: Values) -> ObserverResult:
         observation = Observation(
             name,
@@ -66,6 +76,7 @@ class BuiltTrained(BuiltObserver):
             template=self.template,
             formula_values=self.formula_values,
             method=self.method,
+            marks=_marks(task, name, answers) if task.gives_marks else None,
         )
         notes = _training_notes(name, self.method)
         if self.map_detectability:
@@ -74,6 +85,18 @@ class BuiltTrained(BuiltObserver):
             except InputError as reason:
                 notes.append(f"{name}: {reason}")
         return ObserverResult([observation], notes)
+
+
+def _marks(task: TaskContext, name: str, answers: TrialAnswers) -> ObserverMarks:
+    """Each mark draws its own internal noise."""
+    assert answers.peaks
+    heights = answers.peaks.heights
+    noise = stream(task.seed, "marks", task.name, name).standard_normal(heights.shape)
+    ratings = heights + answers.noise_sd[:, None, None] * noise
+    exists = heights > -np.inf
+    cases, alternatives, _ = np.nonzero(exists)
+    parameters = {key: values[exists] for key, values in asked_for(task, answers.peaks.parameters).items()}
+    return ObserverMarks(cases, alternatives, ratings[exists], parameters)
 
 
 def _training_notes(name: str, method: Method) -> list[str]:

@@ -1,20 +1,15 @@
 """`readerlab fit`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from readerlab import api
-from readerlab.cli.options import (
-    AsCsv,
-    AsJson,
-    Columns,
-    OtherProtocol,
-    column_mapping,
-)
+from readerlab.cli.options import AsCsv, AsJson, OtherProtocol, reads_tables
 
 
+@reads_tables
 def fit(
     source: Annotated[
         Path,
@@ -29,7 +24,7 @@ def fit(
         typer.Option(metavar="TABLE", help="Responses to the study's images, or a pc or dprime for each condition."),
     ] = None,
     observer: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Fit only these. Default: every linear observer.")
+        list[str] | None, typer.Option(metavar="NAME", help="Fit only these. Default: every linear observer, and your own.")
     ] = None,
     noise: Annotated[
         str | None, typer.Option(help="Where internal noise enters: decision, uniform, variance or covariance.")
@@ -38,9 +33,9 @@ def fit(
         bool | None, typer.Option(help="Also fit the channels' width or the eye filter's peak.", show_default=False)
     ] = None,
     protocol: OtherProtocol = None,
-    columns: Columns = None,
     as_json: AsJson = False,
     as_csv: AsCsv = False,
+    **table_options: Any,
 ) -> None:
     """Fit model observers to readers."""
     from readerlab.cli.printing import print_notes, print_results  # It loads pandas, which start-up must not.
@@ -48,11 +43,11 @@ def fit(
     results = api.fit(
         source,
         trials=trials,
-        columns=column_mapping(columns),
         protocol=protocol,
         observers=observer or (),
         noise=noise,
         tune=tune,
+        **table_options,
     )
     print_results(results, as_json, as_csv)
     print_notes(f"Saved {path}" for path in results.files)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from readerlab.analysis.fitting.results import FitMethod
 from readerlab.analysis.observations import Method, Observation, PosteriorName
 from readerlab.core.text import counted
-from readerlab.protocols.observers import ObserverSettings, TrainedSettings
+from readerlab.protocols.observers import ObserverSettings
 from readerlab.report.contents import ReportContents
 from readerlab.report.wording import grouped_by_value, listing, span
 from readerlab.study.folder import Study
@@ -54,7 +55,7 @@ def _observer(study: Study, name: str, observations: dict[str, Observation]) -> 
         for condition, observation in observations.items()
     }
     groups = grouped_by_value(
-        {condition: _kind(settings[condition], observations[condition]) for condition in settings}
+        {condition: _kind(settings[condition], observations[condition].method) for condition in settings}
     )
     for kind, conditions in groups.items():
         where = f" in {listing(conditions)}" if len(groups) > 1 else ""
@@ -62,18 +63,22 @@ def _observer(study: Study, name: str, observations: dict[str, Observation]) -> 
         methods = [observations[condition].method for condition in conditions]
         trained = [settings[condition] for condition in conditions]
         facts = [*_channels(methods), *_training(methods), *_learning(methods), *_search(methods), *_handicaps(trained)]
+        if study.protocol.task.has_free_marks and methods[0].scanning:
+            facts.append("marked the highest separate peaks of its search in each image")
         if facts and not methods[0].fixed_estimator:
             yield f"It {listing(facts)}."
 
 
-def _kind(settings: ObserverSettings, observation: Observation) -> str:
-    method = observation.method
+def _kind(settings: ObserverSettings, method: Method) -> str:
     if method.fixed_estimator:
         return "the ideal observer's companion, whose estimates do not change with its threshold"
+    if method.unprocessed:
+        return f"{_kind(settings, replace(method, unprocessed=None))}, and read the images before their processing"
     if method.background_known:
         return "a Bayesian observer that was told each image's background, and so bounds the ideal one"
     if method.lower_bound:
-        return f"a lower bound on the ideal observer, by {_LOWER_BOUNDS[method.posterior]}"
+        correction = ", corrected for skewness by Edgeworth's series" if method.skew_corrected else ""
+        return f"a lower bound on the ideal observer, by {_LOWER_BOUNDS[method.posterior]}{correction}"
     if method.fitted_to:
         return f"a model fitted to {method.fitted_to}"
     return settings.description()
@@ -115,17 +120,13 @@ def _search(methods: list[Method]) -> Iterator[str]:
 
 
 def _handicaps(settings: list[ObserverSettings]) -> Iterator[str]:
-    trained = [each for each in settings if isinstance(each, TrainedSettings)]
-    if any(each.sees == "display" for each in trained):
-        yield "saw the windowed 8-bit images"
-    if any(each.remove_mean for each in trained):
-        yield "took each image's mean from it"
-    channel_noises = [getattr(each, "channel_noise", 0.0) for each in trained]
-    if any(channel_noises):
-        yield f"had channel noise of {span(channel_noises)} times the channels' SD"
-    internal_noises = [each.internal_noise for each in trained]
-    if any(internal_noises):
-        yield f"had internal noise of {span(internal_noises)} times the SD that the images cause"
+    levels: dict[str, list[float]] = {}
+    for each in settings:
+        for phrase, level in each.handicaps().items():
+            levels.setdefault(phrase, []).append(level)
+    for phrase, values in levels.items():
+        if any(values):
+            yield phrase.format(span(values))
 
 
 def simulated_observer_phrase(recorded: dict[str, Any]) -> str:

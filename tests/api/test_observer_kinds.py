@@ -16,8 +16,10 @@ from readerlab.study.cases import Cases
 from readerlab.study.observer_cache import current_observations
 from support import small
 
-# A new kind or channel family joins by being defined. Fitted observers need a fit, and are tested with fitting.
-KINDS = {name: kind for name, kind in ObserverSettings.kinds().items() if kind is not FittedSettings}
+# A new kind or channel family joins by being defined. Fitted observers and the user's own have tests of their own.
+KINDS = [
+    name for name, kind in ObserverSettings.kinds().items() if kind is not FittedSettings and not kind.is_users_own
+]
 REQUIRED_KEYS = {"sklearn": {"classifier": "LinearDiscriminantAnalysis", "channels": "laguerre-gauss"}}
 TABLES = {name: {"kind": name} | REQUIRED_KEYS.get(name, {}) for name in KINDS}
 TABLES |= {family: {"kind": "cho", "channels": family} for family in (*FAMILIES, PLS)}

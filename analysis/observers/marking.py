@@ -1,0 +1,61 @@
+"""A search's marks in a free-response task: the separate summits of its map of each image."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import ndimage
+
+from readerlab.analysis.grid import Grid
+from readerlab.analysis.observers.answers import Peaks
+from readerlab.core.geometry import Geometry
+from readerlab.core.types import Array
+from readerlab.stimuli.signals import SignalModel
+
+SAME_PLACE = 5.0
+"""Two maxima within this many pixel widths count as one place, however small the signal is."""
+
+
+class Marker:
+    """Called on log joints, it gives each image's best `count` marks. Those that an image lacks are at -inf."""
+
+    def __init__(self, signal: SignalModel, grid: Grid, count: int) -> None:
+        self._grid = grid
+        self._count = count
+        self._sides = np.array(signal.geometry.pixel_sides)
+        reaches = [_reach(signal.patch(variant), signal.geometry) for variant in grid.variants(unit_amplitude=True)]
+        self._reaches = np.repeat(reaches, len(grid.amplitudes))
+        # Places that are listed one by one may lie far apart, and then are no neighbours.
+        self._neighbourhood = [3 if np.diff(places).max(initial=0) <= 1.5 else 1 for places in grid.positions]
+
+    def __call__(self, log_joints: Array) -> Peaks:
+        heights = np.full((len(log_joints), self._count), -np.inf)
+        hypotheses = np.zeros(heights.shape, int)
+        for image, of_image in enumerate(log_joints):
+            marked = self._marked(of_image)
+            hypotheses[image, : len(marked)] = marked
+            heights[image, : len(marked)] = of_image.ravel()[marked]
+        return Peaks(heights, self._grid.parameters(hypotheses))
+
+    def _marked(self, log_joints: Array) -> list[int]:
+        """Hypotheses by their place in the flattened grid, best first. Each rules out lesser summits within its reach."""
+        best = log_joints.max(axis=0)
+        summits = np.nonzero(best == ndimage.maximum_filter(best, self._neighbourhood, mode="nearest"))
+        variants = log_joints[:, *summits].argmax(axis=0)
+        hypotheses = np.ravel_multi_index((variants, *summits), log_joints.shape)
+        heights = best[summits].astype(float)
+        places = np.column_stack([along[index] for along, index in zip(self._grid.positions, summits, strict=True)])
+        marked: list[int] = []
+        while len(marked) < self._count and heights.max() > -np.inf:
+            top = heights.argmax()
+            marked.append(hypotheses[top])
+            distances = np.linalg.norm((places - places[top]) * self._sides, axis=1)
+            heights[distances <= self._reaches[variants[top]]] = -np.inf
+        return marked
+
+
+def _reach(patch: Array, geometry: Geometry) -> float:
+    """How far a signal's own response spreads, in pixel widths: twice its root-mean-square radius in a slice."""
+    plane = geometry.plane.resized(patch.shape[-2:])
+    weights = np.abs(patch).reshape(-1, *plane.shape).sum(axis=0)
+    mean_square = np.sum(weights * plane.distances(plane.centre) ** 2) / (weights.sum() or 1)
+    return max(2 * float(np.sqrt(mean_square)), SAME_PLACE)
