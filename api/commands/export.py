@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Unpack
 
 import pandas as pd
 
+from readerlab.analysis.options import ScoringOptions
+from readerlab.api.sources import Source, input_paths, load_dataset, named_study
 from readerlab.core.disk import replacing, write_whole
 from readerlab.core.errors import InputError, unknown
 from readerlab.core.outputs import claim_file, claim_folder
@@ -14,46 +16,52 @@ from readerlab.core.plugins import Plugins, takes_plugins
 from readerlab.core.sheets import csv_text
 from readerlab.core.types import PathLike
 from readerlab.study.export import PICTURE_FORMATS, write_mat, write_npz, write_pictures
-from readerlab.study.folder import StudyLike, open_study
+from readerlab.study.folder import Study
+from readerlab.study.jafroc_export import write_jafroc
+from readerlab.study.reading_tables import reading_tables
 from readerlab.study.rows import response_table
 from readerlab.study.tables.imrmc import imrmc_text
-from readerlab.study.tables.reading import read_table
+from readerlab.study.tables.options import TableOptions, refuse_table_options
 
-_TABLE_FORMATS: dict[str, Callable[[pd.DataFrame], str]] = {"csv": csv_text, "imrmc": imrmc_text}
+_TABLE_FORMATS = ("csv", "imrmc", "jafroc")
 _ARCHIVE_FORMATS = {"npz": write_npz, "mat": write_mat}
 
 
 @takes_plugins
 def export(
-    source: StudyLike | pd.DataFrame,
+    source: Source,
     format: str,
     out: PathLike,
-    columns: Mapping[str, str] | None = None,
     *,
+    match_radius: float | str | None = None,
     overwrite: bool = False,
     plugins: Plugins | None = None,
+    **table_options: Unpack[TableOptions],
 ) -> Path:
     """Write a study's responses or images in another format, or convert a table of responses.
 
     Parameters
     ----------
-    source : path, Study or DataFrame
-        A study, or a table of responses.
-    format : {"csv", "imrmc", "npz", "mat", "png", "tiff", "dicom"}
-        The first two hold responses, and the rest a study's images. The last three are a folder with a manifest.
+    source : path, list of paths, Study or DataFrame
+        A study, or tables of responses.
+    format : {"csv", "imrmc", "jafroc", "npz", "mat", "png", "tiff", "dicom", "nifti"}
+        The first three hold responses, and the rest a study's images. The last four are a folder with a manifest.
     out : path
-        The file, or a new or empty folder.
-    columns : mapping, optional
-        For a table, the column that holds each role, such as `{"reader": "rater"}`.
+        The file, or a new or empty folder. Beside `NAME.csv` go those of these that have any rows: `NAME-marks.csv`,
+        `NAME-lesions.csv`, `NAME-questions.csv`, `NAME-viewing.csv`, `NAME-slices.csv` and `NAME-revisions.csv`.
+    match_radius : float or str, optional
+        For "jafroc", how near to a lesion a free-response mark must be, as in `score`.
     overwrite : bool, default False
-        Replace the file if it exists. An input or a study's own file is never replaced.
+        Replace the files if they exist. An input or a study's own file is never replaced.
     plugins : dict, path or list of paths, optional
         Your own functions and models by the names that the protocol gives them, or Python files that define them.
+    **table_options
+        How to read a table: `columns`, `factors`, `algorithms` and the other keys of `TableOptions`.
 
     Returns
     -------
     Path
-        What was written.
+        `out`, once it is written.
 
     Examples
     --------
@@ -63,34 +71,72 @@ def export(
     >>> api.generate({"images": {"manifest": path}}).images.shape
     (5, 2, 16, 16)
     """
+    return write_export(source, format, out, match_radius, overwrite, table_options)[0]
+
+
+def write_export(
+    source: Source,
+    format: str,
+    out: PathLike,
+    match_radius: float | str | None,
+    overwrite: bool,
+    table_options: TableOptions,
+) -> list[Path]:
+    """Do the work of `export`, and list all that was written."""
     format = format.lower()
     formats = [*_TABLE_FORMATS, *_ARCHIVE_FORMATS, *PICTURE_FORMATS]
     if format not in formats:
         raise unknown("format", format, formats)
-    path = claim_folder(out) if format in PICTURE_FORMATS else claim_file(out, inputs=[source], overwrite=overwrite)
-    if format in _TABLE_FORMATS:
-        write_whole(path, _TABLE_FORMATS[format](_responses(source, columns)))
-        return path
-    if _is_table(source):
+    if match_radius is not None and format != "jafroc":
+        raise InputError("--match-radius is for --format jafroc, which alone holds marks matched to lesions.")
+    inputs = input_paths(source, None)
+    path = claim_folder(out) if format in PICTURE_FORMATS else claim_file(out, inputs=inputs, overwrite=overwrite)
+    study = named_study(source)
+    if study:
+        refuse_table_options(table_options)
+
+    if format == "csv":
+        responses, others = _tables(source, study, table_options)
+        beside = {path.with_stem(f"{path.stem}-{name}"): table for name, table in others.items()}
+        tables = {claim_file(name, inputs=inputs, overwrite=overwrite): table for name, table in beside.items()}
+        for name, table in ({path: responses} | tables).items():
+            write_whole(name, csv_text(table))
+        return [path, *tables]
+    if format == "imrmc":
+        responses, others = _tables(source, study, table_options)
+        if "lesions" in others:
+            raise InputError("iMRMC has no place for free-response marks. Export jafroc or csv.")
+        write_whole(path, imrmc_text(responses))
+    elif format == "jafroc":
+        if path.suffix.lower() != ".xlsx":
+            raise InputError(f"{path}: RJafroc reads a workbook only if its name ends in .xlsx.")
+        dataset = load_dataset(source, **table_options).with_options(ScoringOptions(match_radius=match_radius))
+        with replacing(path) as scratch:
+            write_jafroc(dataset, scratch)
+    elif study:
+        _write_images(study, format, path)
+    else:
         raise InputError(f"A table has no images to write as {format}. Give a study.")
-    study = open_study(source)
+    return [path]
+
+
+def _write_images(study: Study, format: str, path: Path) -> None:
     with replacing(path) as scratch:
         if format in _ARCHIVE_FORMATS:
             _ARCHIVE_FORMATS[format](study, scratch)
         else:
             write_pictures(study, PICTURE_FORMATS[format], scratch)
-    return path
 
 
-def _is_table(source: StudyLike | pd.DataFrame) -> bool:
-    return isinstance(source, pd.DataFrame) or Path(source).is_file()
-
-
-def _responses(source: StudyLike | pd.DataFrame, columns: Mapping[str, str] | None) -> pd.DataFrame:
-    if _is_table(source):
-        return read_table(source, columns).frame
-    study = open_study(source)
-    table = response_table(study)
-    if table.empty:
+def _tables(
+    source: Source, study: Study | None, table_options: TableOptions
+) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
+    """The table of responses, and by their names the long tables that go with it."""
+    if study is None:
+        table = load_dataset(source, **table_options).table
+        answers = table.free_response
+        return table.frame, {"marks": answers.marks, "lesions": answers.lesions} if answers else {}
+    responses = response_table(study)
+    if responses.empty:
         raise InputError(f"{study.path} has no responses yet. Use `readerlab run` or `readerlab simulate`.")
-    return table
+    return responses, reading_tables(study)

@@ -1,30 +1,36 @@
 """`readerlab export`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, cast
 
 import typer
 
 from readerlab import api
-from readerlab.cli.options import Columns, column_mapping
+from readerlab.cli.options import Sources, reads_tables
 from readerlab.core.text import listed
+from readerlab.study.tables.options import TableOptions
+
+_FORMAT_HELP = "csv, imrmc or jafroc for responses; npz, mat, png, tiff, dicom or nifti for images."
 
 
+@reads_tables
 def export(
-    source: Annotated[Path, typer.Argument(metavar="STUDY-OR-TABLE", show_default=False)],
-    format: Annotated[
-        str,
-        typer.Option(help="csv or imrmc for responses; npz, mat, png, tiff or dicom for images.", show_default=False),
-    ],
-    out: Annotated[Path, typer.Option(help="A file, or a folder for png, tiff and dicom.", show_default=False)],
-    columns: Columns = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file if it exists.")] = False,
+    sources: Sources,
+    format: Annotated[str, typer.Option(help=_FORMAT_HELP, show_default=False)],
+    out: Annotated[Path, typer.Option(help="A file, or a folder for png, tiff, dicom and nifti.", show_default=False)],
+    match_radius: Annotated[
+        str | None, typer.Option(help="For jafroc: how near to a lesion a mark must be, in pixels or as 2.5mm.")
+    ] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the files if they exist.")] = False,
+    **table_options: Any,
 ) -> None:
     """Write a study's responses or images in another format."""
-    path = api.export(source, format, out, column_mapping(columns), overwrite=overwrite)
-    print(f"Wrote {path}")
+    from readerlab.api.commands.export import write_export  # Only this command should pay for its imports.
+
+    for path in write_export(sources, format, out, match_radius, overwrite, cast(TableOptions, table_options)):
+        print(f"Wrote {path}")
     if format.lower() == "dicom":
-        conditions = api.Study(source).protocol.conditions
+        conditions = api.Study(sources[0]).protocol.conditions
         unsized = [name for name, each in conditions.items() if each.uses_files and not each.geometry.pixel_mm]
         if unsized:
             print(f"The images of {listed(unsized)} have no PixelSpacing, as their files gave no pixel size.")
