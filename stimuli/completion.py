@@ -177,9 +177,3 @@ def _turned_signal(protocol: Protocol, name: str) -> Positions:
     if is_cut(frames.settings, Geometry(shape), Geometry(condition.image.size or shape)):
         return {}
     return turned_positions(condition, orientation, Geometry(shape))
-
-
-load_with_stand_in = _load_with_stand_in
-with_manifest_conditions = with_conditions_from_files
-with_pixel_size_from_files = _with_pixel_size_from_files
-with_signal_turned = _with_signal_turned

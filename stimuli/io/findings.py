@@ -75,11 +75,6 @@ class Findings:
         """The most common of the files' own windows under each name, as the values shown black and white."""
         return {name: windows.most_common(1)[0][0] for name, windows in self.presets.items()}
 
-    def pixel_mm(self) -> float | None:
-        """Their width, if they are square."""
-        spacing = self.spacing_mm()
-        return spacing[-1] if spacing and len(set(spacing)) == 1 else None
-
     def spacing_mm(self) -> tuple[float, ...] | None:
         """The sides of the files' pixels, or None if they state none. A mixture is refused."""
         if not self.spacings:
