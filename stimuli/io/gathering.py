@@ -33,7 +33,7 @@ class _Cut:
 
     region: Region
     frame_index: int
-    fingerprint: bytes | None
+    fingerprint: str | None
     """A hash of its unprocessed pixels. None if they are all alike."""
     image: int
     unprocessed: int
@@ -162,9 +162,14 @@ class _Cutter:
         if np.any(margins):
             self.findings.padded_images += 1
             padding = np.pad(np.zeros(pixels.shape, bool) if padding is None else padding, margins, constant_values=1)
-        fingerprint = None if is_blank else hashlib.sha1(pixels.data).digest()
+        fingerprint = None if is_blank else _fingerprint(pixels, frame)
         padding_offset = ALL_ZERO if padding is None else self.store.add(padding)
         self.cuts.append(_Cut(region, len(self.origins), fingerprint, image, unprocessed, padding_offset))
+
+
+def _fingerprint(pixels: Array, frame: Frame) -> str:
+    """That of a region's pixels. A whole frame has been hashed already."""
+    return frame.fingerprint if pixels.shape == frame.pixels.shape else hashlib.sha1(pixels.data).hexdigest()
 
 
 def _check_manifest(frames: Frames, origins: list[Origin]) -> None:
