@@ -102,7 +102,8 @@ def _is_detailed(measure: str) -> bool:
 
 
 def _main_results(rows: pd.DataFrame, readers: set[str]) -> pd.DataFrame:
-    """Where a lesser measure has a mean over several readers, that stands for them."""
+    """Lengths are in mm where they can be. Where a lesser measure has a mean over readers, that stands for them."""
+    rows = rows[~(rows["measure"] + "_mm").isin(rows["measure"])]
     if len(readers) < 2:
         return rows
     with_means = set(rows.loc[rows["reader"].isna(), "measure"])

@@ -137,7 +137,8 @@ class ReportContents:
     @cached_property
     def headline(self) -> list[str]:
         """The measures that open the report: an accuracy first, and last the one to rank by."""
-        accuracy = self.scored("pc", "auc")[:1]
+        grades = [name for name in self.scores.results["measure"].unique() if name.startswith("grade_")]
+        accuracy = self.scored("wafroc", "wafroc1", "pc", "auc", "sensitivity", "specificity", *grades)[:1]
         cost_areas = self.scored("penalty", "common_area") if self.has_costs else []
         return accuracy + (cost_areas or self.scored("lroc", "eroc"))
 

@@ -43,6 +43,7 @@ class Series:
     groups: dict[str, ReaderGroup]
     """By condition."""
     scale: ScoreScale
+    fixed_readers: bool
 
     def dprimes(self, conditions: Sequence[str]) -> pd.DataFrame:
         """Each condition's d′ as `estimate`, with its interval from `low` to `high`."""
@@ -65,44 +66,45 @@ class Series:
 
     def weighted_sum(self, conditions: Sequence[str], weights: Array) -> Estimate:
         """Of the conditions' means, with its variance over readers and cases."""
-        return weighted_sum([self.groups[condition] for condition in conditions], weights)
+        return weighted_sum([self.groups[condition] for condition in conditions], weights, self.fixed_readers)
 
 
 def all_series(dataset: Dataset, method: str) -> list[Series]:
     """The readers' mean first, and then each model."""
     readers = dataset.panel.groups(dataset.cells)
-    found = [_series(None, readers, method)] if readers else []
+    rules = ScoringRules(fixed_readers=dataset.options.fixed_readers)
+    found = [_series(None, readers, rules, method)] if readers else []
     models: dict[str, dict[str, list[Readings]]] = {}
     for cell in dataset.cells:
         if cell.is_model:
             models.setdefault(cell.reader, {})[cell.condition] = [cell]
-    found += [_series(name, cells, method) for name, cells in models.items()]
+    found += [_series(name, cells, rules, method) for name, cells in models.items()]
     return [series for series in found if series.groups]
 
 
-def _series(reader: str | None, by_condition: Mapping[str, list[Readings]], method: str) -> Series:
+def _series(reader: str | None, by_condition: Mapping[str, list[Readings]], rules: ScoringRules, method: str) -> Series:
     """Normal ratings are scored by their separation, which is more precise than their ranks and has no ceiling."""
     cells = [cell for group in by_condition.values() for cell in group]
-    analysis = MeasureAnalysis(_SEPARATION, cells, ScoringRules(), method)
+    analysis = MeasureAnalysis(_SEPARATION, cells, rules, method)
     scale = ScoreScale(None)
     if analysis.unavailable:
-        analysis = MeasureAnalysis(_PROPORTION, cells, ScoringRules(), method)
+        analysis = MeasureAnalysis(_PROPORTION, cells, rules, method)
         scale = ScoreScale(cells[0].alternatives)
     groups = {}
     for condition, group in by_condition.items():
         kernels = tuple(analysis.kernels[cell] for cell in group if cell in analysis.kernels)
         if kernels and group[0].alternatives == cells[0].alternatives:
             groups[condition] = analysis.group(kernels)
-    return Series(reader, cells[0].kind, groups, scale)
+    return Series(reader, cells[0].kind, groups, scale, rules.fixed_readers)
 
 
-def weighted_sum(groups: Sequence[ReaderGroup], weights: Array) -> Estimate:
+def weighted_sum(groups: Sequence[ReaderGroup], weights: Array, fixed_readers: bool) -> Estimate:
     """A weighted sum of groups' means, by Obuchowski and Rockette's analysis of each reader's share of it.
 
     Where every reader is in every group, a share is just the same sum of that reader's own scores.
     """
     readers = list(dict.fromkeys(reader for group in groups for reader in group.scores))
-    if len(readers) > 1 and min(group.size for group in groups) == 1:
+    if len(readers) > 1 and not fixed_readers and min(group.size for group in groups) == 1:
         raise Unavailable("a condition with one reader can't show how readers vary")
     value = float(np.dot(weights, [group.mean for group in groups]))
     shares = []
@@ -119,7 +121,7 @@ def weighted_sum(groups: Sequence[ReaderGroup], weights: Array) -> Estimate:
         count = max(group.count for group, _ in read)
         reused = any(group.reused for group, _ in read)
         shares.append(ReaderScore(reader, value + deviation, influence, influence.keys, count, reused))
-    estimate = contrast(ReaderGroup(shares))
+    estimate = contrast(ReaderGroup(shares), fixed_readers=fixed_readers)
     if len(shares) > 1:
         return estimate
     # Conditions with cases of their own give the variance more degrees of freedom than any one of them has.
@@ -128,6 +130,6 @@ def weighted_sum(groups: Sequence[ReaderGroup], weights: Array) -> Estimate:
 
 def _spread_correction(group_size: int, readers: int) -> float:
     """Deviations from the mean of a few readers are smaller than those from the mean of all."""
-    if group_size == readers:
+    if group_size in (1, readers):
         return 1.0
     return float(np.sqrt((1 - 1 / readers) / (1 - 1 / group_size)))

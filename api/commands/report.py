@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Unpack
 
 import pandas as pd
 
@@ -12,6 +13,7 @@ from readerlab.analysis.dataset import Dataset
 from readerlab.analysis.factors.dose_saved import DoseSaved
 from readerlab.analysis.factors.request import doses_saved
 from readerlab.analysis.inference.methods import checked_method
+from readerlab.analysis.options import Fractions, ScoringOptions
 from readerlab.analysis.results import Results
 from readerlab.analysis.scoring import score_dataset
 from readerlab.analysis.table import Table
@@ -32,6 +34,7 @@ from readerlab.report.page import ReportDestination, write_report
 from readerlab.study.folder import Study
 from readerlab.study.responses import readers_of
 from readerlab.study.rows import case_columns
+from readerlab.study.tables.options import TableOptions, refuse_table_options
 from readerlab.study.tables.reading import TableLike
 
 _PAGE = "report.html"
@@ -46,14 +49,20 @@ def report(
     *,
     trials: TableLike | None = None,
     protocol: ProtocolLike | None = None,
-    columns: Mapping[str, str] | None = None,
     method: str = "jackknife",
+    cutoff: float | str | None = None,
+    specificity: Fractions | None = None,
+    sensitivity: Fractions | None = None,
+    match_radius: float | str | None = None,
+    rating: str | None = None,
+    fixed_readers: bool = False,
     compare: str | None = None,
     along: str | None = None,
     reference: str | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     plugins: Plugins | None = None,
+    **table_options: Unpack[TableOptions],
 ) -> Path:
     """Write one offline HTML page on a study or a table: scores, figures, fitted observers and a methods text.
 
@@ -72,11 +81,10 @@ def report(
         study's trial, from 1. A table with just a `pc` or a `dprime` for each condition is fitted, and not scored.
     protocol : path, dict or Protocol, optional
         Gives a table its costs. For a study, its costs and observers are used in place of the study's.
-    columns : dict, optional
-        Readerlab's name for a column, and the table's, such as ``{"reader": "observer"}``. With a study, it maps
-        the columns of `trials`.
     method : {"jackknife", "delong", "ustat"}
         How the variance over cases is estimated, as in `score`.
+    cutoff, specificity, sensitivity, match_radius, rating, fixed_readers : optional
+        What is scored, as in `score`.
     compare, along, reference : str, optional
         As in `score`. Without them, where a factor is named "dose", the dose saved by each other factor is shown.
     workers : int, optional
@@ -85,6 +93,8 @@ def report(
         The address of a Dask cluster to run observers on.
     plugins : dict, path or list of paths, optional
         Your own functions and models by the names that the protocol gives them, or Python files that define them.
+    **table_options
+        How to read a table, or with a study `trials`: `columns`, `factors` and the other keys of `TableOptions`.
 
     Returns
     -------
@@ -106,39 +116,41 @@ def report(
     >>> sorted(path.name for path in page.with_suffix("").glob("*.csv"))
     ['scores.csv']
     """
-    comparing = _Comparing(checked_method(method), compare, along, reference)
+    options = ScoringOptions(cutoff, specificity, sensitivity, match_radius, rating, fixed_readers)
+    scoring = _Scoring(options, checked_method(method), compare, along, reference)
     study = named_study(source, protocol)
     if out:
         _refuse_page_of_another_study(Path(out), study)
     if study:
-        if columns and trials is None:
-            raise InputError("--column renames a table's columns, but this is a study. Give the table with --trials.")
+        if trials is None:
+            refuse_table_options(table_options, "this is a study. Give the table with --trials")
         if study.read_only and out is None:
             raise InputError(f"{study.path} can't be written to. Name a page somewhere else with --out.")
         inputs = input_paths(study if trials is None else trials, protocol)
         destination = ReportDestination.claim(out or study.path / _PAGE, inputs)
-        contents = _study_contents(study, trials, columns, comparing, Workers(workers, scheduler))
+        contents = _study_contents(study, trials, table_options, scoring, Workers(workers, scheduler))
     else:
         if trials is not None:
             raise InputError("--trials holds responses to a study's images, so the first argument must be that study.")
         destination = ReportDestination.claim(out or _PAGE, input_paths(source, protocol))
-        contents = _table_contents(source, protocol, columns, comparing)
-    contents.dose_saved = comparing.dose_saved(contents)
+        contents = _table_contents(source, protocol, table_options, scoring)
+    contents.dose_saved = scoring.dose_saved(contents)
     write_report(contents, destination)
     return destination.page
 
 
 @dataclass(frozen=True)
-class _Comparing:
-    """The options that say how conditions are compared."""
+class _Scoring:
+    """The options that say what is scored, and how conditions are compared."""
 
+    options: ScoringOptions
     method: str
     compare: str | None
     along: str | None
     reference: str | None
 
     def scores(self, dataset: Dataset) -> Results:
-        return score_dataset(dataset, method=self.method, reference=self.reference)
+        return score_dataset(dataset, method=self.method, compare=self.compare, reference=self.reference)
 
     def dose_saved(self, contents: ReportContents) -> list[DoseSaved]:
         """Apart from the scores, so that a ratio which can't be found stops nothing."""
@@ -154,10 +166,10 @@ def _refuse_page_of_another_study(out: Path, study: Study | None) -> None:
 
 
 def _table_contents(
-    source: Source, protocol: ProtocolLike | None, columns: Mapping[str, str] | None, comparing: _Comparing
+    source: Source, protocol: ProtocolLike | None, table_options: TableOptions, scoring: _Scoring
 ) -> ReportContents:
-    dataset = load_dataset(source, protocol, columns)
-    scores = score_thresholds(dataset, None) if dataset.table.holds_totals else comparing.scores(dataset)
+    dataset = load_dataset(source, protocol, **table_options).with_options(scoring.options)
+    scores = score_thresholds(dataset, None) if dataset.table.holds_totals else scoring.scores(dataset)
     try:
         fits = fit_table(dataset.table)
     except InputError:  # Most tables have neither repeats nor features.
@@ -168,15 +180,15 @@ def _table_contents(
 
 
 def _study_contents(
-    study: Study, trials: TableLike | None, columns: Mapping[str, str] | None, comparing: _Comparing, workers: Workers
+    study: Study, trials: TableLike | None, table_options: TableOptions, scoring: _Scoring, workers: Workers
 ) -> ReportContents:
     if trials is not None and not study.protocol.task.asks_choice:
         raise InputError("--trials takes forced choices, and this study has none. Report a table of ratings by itself.")
     # A faulty table is refused before the observers' slow work.
-    table = None if trials is None else table_on_study(study, trials, columns=columns)
+    table = None if trials is None else table_on_study(study, trials, **table_options)
     run_observers(study, workers)
-    dataset = _dataset(study, table)
-    scores = comparing.scores(dataset)
+    dataset = _dataset(study, table).with_options(scoring.options)
+    scores = scoring.scores(dataset)
 
     common = study.protocol.common
     reader_files = readers_of(study) if table is None else {}
@@ -184,7 +196,7 @@ def _study_contents(
     if table is not None or _has_enough_choices(dataset):
         try:
             observers = _fittable(study, contents.missing_observers)
-            contents.fits = fit(study, trials=trials, columns=columns, observers=observers, save=False)
+            contents.fits = fit(study, trials=trials, observers=observers, save=False, **table_options)
         except DamagedStudy:
             raise
         except (ValueError, ArithmeticError) as reason:  # A refusal, or data too odd for the arithmetic.

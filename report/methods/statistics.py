@@ -9,6 +9,7 @@ import pandas as pd
 
 from readerlab.analysis.fitting.trials import POOLED
 from readerlab.analysis.inference.methods import INTERVAL_METHODS, VARIANCE_METHODS
+from readerlab.analysis.remarks import cutoff_rule, matching_rule
 from readerlab.report.contents import ReportContents
 from readerlab.report.wording import listing, measure_title
 from readerlab.study.record import package_versions
@@ -17,6 +18,9 @@ from readerlab.study.record import package_versions
 def statistics_sentences(contents: ReportContents) -> Iterator[str]:
     """The costs, what the analysis took as paired, and the method of every interval."""
     yield from _costs(contents)
+    if contents.cells:
+        yield from matching_rule(contents.dataset)
+        yield from cutoff_rule(contents.dataset, contents.scores.results.dropna(axis=1, how="all").to_dict("records"))
     yield from _pairing_of_conditions(contents)
     yield from _intervals(contents)
     if contents.psychometric_fits:
