@@ -27,11 +27,13 @@ if TYPE_CHECKING:
     from readerlab.api.commands.demo import demo as demo
     from readerlab.api.commands.display import conformance as conformance
     from readerlab.api.commands.display import show_patterns as show_patterns
+    from readerlab.api.commands.exclude import exclude as exclude
     from readerlab.api.commands.export import export as export
     from readerlab.api.commands.fit import fit as fit
     from readerlab.api.commands.merge import merge as merge
     from readerlab.api.commands.new import new as new
     from readerlab.api.commands.observe import observe as observe
+    from readerlab.api.commands.pack import pack as pack
     from readerlab.api.commands.plan import plan as plan
     from readerlab.api.commands.preview import preview as preview
     from readerlab.api.commands.report import report as report
@@ -41,6 +43,7 @@ if TYPE_CHECKING:
     from readerlab.api.commands.simulate import simulate as simulate
     from readerlab.api.commands.status import status as status
     from readerlab.api.commands.stimuli import stimuli as stimuli
+    from readerlab.api.commands.withdraw import withdraw as withdraw
     from readerlab.api.difficulty import solve_difficulty as solve_difficulty
     from readerlab.core.errors import InputError as InputError
     from readerlab.core.plugins import load_plugins as load_plugins
@@ -61,6 +64,7 @@ _MODULES = {
     "curves": "readerlab.api.commands.score",
     "demo": "readerlab.api.commands.demo",
     "double_pass_noise": "readerlab.analysis.fitting.double_pass",
+    "exclude": "readerlab.api.commands.exclude",
     "export": "readerlab.api.commands.export",
     "fit": "readerlab.api.commands.fit",
     "fit_psychometric": "readerlab.analysis.measures.psychometric",
@@ -70,6 +74,7 @@ _MODULES = {
     "merge": "readerlab.api.commands.merge",
     "new": "readerlab.api.commands.new",
     "observe": "readerlab.api.commands.observe",
+    "pack": "readerlab.api.commands.pack",
     "plan": "readerlab.api.commands.plan",
     "preview": "readerlab.api.commands.preview",
     "rating_area": "readerlab.analysis.rating_area",
@@ -83,6 +88,7 @@ _MODULES = {
     "solve_difficulty": "readerlab.api.difficulty",
     "status": "readerlab.api.commands.status",
     "stimuli": "readerlab.api.commands.stimuli",
+    "withdraw": "readerlab.api.commands.withdraw",
 }
 __all__ = list(_MODULES)
 

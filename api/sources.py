@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import copy
 import os
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias, TypeGuard
+from typing import Any, TypeAlias, TypeGuard, Unpack
 
 import numpy as np
 import pandas as pd
@@ -30,6 +29,7 @@ from readerlab.study.observer_cache import current_observations
 from readerlab.study.owed_results import owed_results
 from readerlab.study.rows import observer_rows, response_table
 from readerlab.study.tables.files import table_paths, tables_in
+from readerlab.study.tables.options import TableOptions, refuse_table_options
 from readerlab.study.tables.reading import TableLike, read_table
 
 Source: TypeAlias = Study | TableLike
@@ -65,17 +65,16 @@ def named_study(source: Source, protocol: ProtocolLike | None = None) -> Study |
 
 
 def load_dataset(
-    source: Source, protocol: ProtocolLike | None = None, columns: Mapping[str, str] | None = None
+    source: Source, protocol: ProtocolLike | None = None, **table_options: Unpack[TableOptions]
 ) -> Dataset:
     """Read a study or tables, with the costs and observers that `protocol` states in place of their own."""
     source = single(source)
     if is_study(source):
-        if columns:
-            raise InputError("--column renames a table's columns, but this is a study.")
+        refuse_table_options(table_options)
         return study_dataset(under_protocol(open_study(source), protocol))
     if isinstance(source, list | tuple) and any(is_study(item) for item in source):
         raise InputError("Give one study at a time. `readerlab merge` brings in the readers of its copies.")
-    return _table_dataset(read_table(source, columns), None if protocol is None else _load(protocol))
+    return _table_dataset(read_table(source, **table_options), None if protocol is None else _load(protocol))
 
 
 def _load(protocol: ProtocolLike) -> Protocol:

@@ -10,11 +10,13 @@ import typer
 from readerlab import __version__
 from readerlab.cli.commands.demo import demo
 from readerlab.cli.commands.display import display
+from readerlab.cli.commands.exclude import exclude
 from readerlab.cli.commands.export import export
 from readerlab.cli.commands.fit import fit
 from readerlab.cli.commands.merge import merge
 from readerlab.cli.commands.new import new
 from readerlab.cli.commands.observe import observe
+from readerlab.cli.commands.pack import pack
 from readerlab.cli.commands.plan import plan
 from readerlab.cli.commands.preview import preview
 from readerlab.cli.commands.report import report
@@ -23,6 +25,7 @@ from readerlab.cli.commands.score import score
 from readerlab.cli.commands.simulate import simulate
 from readerlab.cli.commands.status import status
 from readerlab.cli.commands.stimuli import stimuli
+from readerlab.cli.commands.withdraw import withdraw
 from readerlab.cli.plugin_option import with_plugin_option
 from readerlab.cli.progress import ProgressBars
 from readerlab.core.errors import InputError
@@ -43,7 +46,10 @@ COMMANDS = (
     run,
     display,
     status,
+    pack,
     merge,
+    exclude,
+    withdraw,
     simulate,
     observe,
     score,
