@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import os
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias, TypeGuard, Unpack
@@ -12,6 +13,8 @@ import numpy as np
 import pandas as pd
 
 from readerlab.analysis.dataset import Dataset
+from readerlab.analysis.free_response import FreeResponse
+from readerlab.analysis.observations import Observation
 from readerlab.analysis.table import NAMES, Table
 from readerlab.core.errors import InputError
 from readerlab.core.outputs import is_study_folder
@@ -19,7 +22,8 @@ from readerlab.core.text import counted
 from readerlab.core.types import PathLike
 from readerlab.experiment.concerns import reading_concerns
 from readerlab.experiment.schedule import still_to_read
-from readerlab.protocols.costs import Costs, ErrorCosts
+from readerlab.protocols import tasks
+from readerlab.protocols.costs import CostMatrix, Costs, ErrorCosts
 from readerlab.protocols.loading import ProtocolLike, load_protocol
 from readerlab.protocols.protocol import Protocol
 from readerlab.study.changes import exclusion_notes
@@ -27,6 +31,7 @@ from readerlab.study.exclusions import counted_readers, kept_rows
 from readerlab.study.folder import Study, open_study
 from readerlab.study.observer_cache import current_observations
 from readerlab.study.owed_results import owed_results
+from readerlab.study.reading_tables import lesion_table, mark_table, observer_marks
 from readerlab.study.rows import observer_rows, response_table
 from readerlab.study.tables.files import table_paths, tables_in
 from readerlab.study.tables.options import TableOptions, refuse_table_options
@@ -88,12 +93,24 @@ def _load(protocol: ProtocolLike) -> Protocol:
 
 
 def _table_dataset(table: Table, protocol: Protocol | None) -> Dataset:
-    if protocol is not None and "costs" in protocol.table:
+    dataset = Dataset(table, _assumed_costs(table), factors=table.factors)
+    if protocol is None:
+        return dataset
+    _, first_condition = protocol.condition(None)
+    dataset.geometries = {
+        name: protocol.conditions.get(name, first_condition).geometry for name in table.frame["condition"].unique()
+    }
+    dataset.unmarked_up_to = _unmarked_up_to(protocol)
+    if "costs" in protocol.table:
         supports = protocol.supports()
-        return Dataset(table, protocol.costs, supports | protocol.response_ranges(supports))
+        dataset.costs, dataset.ranges = protocol.costs, supports | protocol.response_ranges(supports)
+    return dataset
+
+
+def _assumed_costs(table: Table) -> CostMatrix | None:
     # Costs of 1 for each error would ignore a table's estimates, and so are assumed only where it has none.
     has_estimates = any(name.startswith("true_") or name in ("utility", "localized") for name in table.frame)
-    return Dataset(table, None if has_estimates else ErrorCosts().matrix())
+    return None if has_estimates else ErrorCosts().matrix()
 
 
 def under_protocol(study: Study, protocol: ProtocolLike | None) -> Study:
@@ -182,6 +199,8 @@ def study_dataset(study: Study, readers: bool = True, responses: Table | None = 
     frame = pd.concat(frames, ignore_index=True)
     frame = frame.astype({name: "category" for name in NAMES if name in frame and name != "repeat"})
     table = Table(frame, notes, blanks=set() if responses is None else responses.blanks)
+    if study.protocol.task.has_free_marks:
+        table.free_response = _free_response(study, observations, readers, responses)
     table.notes.insert(0, _what_is_scored(study, table))
     ranges = study.supports | study.response_ranges
     protocol = study.protocol
@@ -194,7 +213,30 @@ def study_dataset(study: Study, readers: bool = True, responses: Table | None = 
         unfinished,
         factors=protocol.factors,
         geometries={name: condition.geometry for name, condition in protocol.conditions.items()},
+        kept={name: kept for name in study.conditions if not (kept := study.kept(name)).all()},
+        unmarked_up_to=_unmarked_up_to(protocol),
     )
+
+
+def _unmarked_up_to(protocol: Protocol) -> float:
+    return protocol.task.unmarked_up_to if isinstance(protocol.task, tasks.Rating) else -np.inf
+
+
+def _free_response(
+    study: Study, observations: Mapping[tuple[str, str], Observation], readers: bool, responses: Table | None
+) -> FreeResponse:
+    """A study's lesions, with the marks of those whom `study_dataset` was asked for."""
+    task = study.protocol.task
+    assert isinstance(task, tasks.FreeResponse)
+    marks = []
+    if responses is not None and responses.free_response:
+        marks.append(responses.free_response.marks)
+    elif readers:
+        marks.append(mark_table(study))
+    for (condition, name), observation in observations.items():
+        if observation.marks:
+            marks.append(observer_marks(name, condition, observation.marks))
+    return FreeResponse(kept_rows(study, pd.concat(marks, ignore_index=True)), lesion_table(study), task.match_radius)
 
 
 def _unfinished_readers(study: Study) -> tuple[list[str], list[str]]:
