@@ -24,6 +24,7 @@ _NO_MARKS = (
     "it gives no marks, so it has no score in a free-response study. Marks come from a hotelling, npw or cho observer "
     "that scans, from a plug-in, or from a table."
 )
+_NO_TWIN = "to see it as a bound on the processing, add a condition that shows the same images with no `process`."
 
 
 def run_observers(study: Study, workers: Workers, names: Collection[str] | None = None) -> list[str]:
@@ -54,6 +55,8 @@ def _run(study: Study, observers: Iterable[tuple[str, str]], workers: Workers) -
         condition, name = run.task.name, run.name
         if run.task.gives_marks and not run.settings.gives_marks:
             run.store(ObserverResult([], [f"{name}: {_NO_MARKS}"]))
+        elif run.is_bound and not run.task.can_see_unprocessed:
+            run.store(ObserverResult([], [f"{name}: {_NO_TWIN}"]))
         elif isinstance(run.settings, FittedSettings):
             _run_fitted(run, run.settings)
         elif isinstance(run.settings, ScoresSettings):

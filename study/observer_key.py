@@ -19,6 +19,7 @@ from readerlab.core import limits
 from readerlab.protocols.observers import ScoresSettings
 from readerlab.protocols.section import DataFile, Section
 from readerlab.study.folder import Study
+from readerlab.study.observer_twin import unprocessed_twin
 
 _NOT_SEEN_BY_OBSERVERS = {"name", "description", "procedure", "simulation", "fit"}
 """The study-wide settings that change no observer's result."""
@@ -44,6 +45,8 @@ def result_key(study: Study, condition: str, observer: str) -> str:
     }
     if imaging.uses_files:
         parts["folds"] = _earlier_patients(study, condition)
+    if unprocessed_twin(study, condition):  # It shows what the processing does to a signal.
+        parts["twin"] = True
     if imaging.uses_files or isinstance(settings, ScoresSettings):  # Nothing is learned from an excluded image.
         parts["excluded"] = np.flatnonzero(~study.kept(condition)).tolist()
     if settings.uses_costs:

@@ -24,6 +24,7 @@ from readerlab.stimuli.display import Window
 from readerlab.stimuli.model import ImageModel
 from readerlab.stimuli.synthesis import Synthesiser
 from readerlab.study.folder import Study
+from readerlab.study.observer_twin import unprocessed_twin
 from readerlab.study.plugin_edits import edited_plugins
 
 _DEFAULT_TRAINING_PIXELS = 2**27
@@ -72,6 +73,8 @@ class TaskContext:
     """The loaded plug-ins that are no longer those which processed the study's images."""
     before_processing: bool = False
     """Whether these are a processed condition's images as they were before, for the ideal observer."""
+    has_twin: bool = False
+    """Whether another condition holds these images from files, unprocessed."""
 
     @classmethod
     def of(cls, study: Study, name: str) -> TaskContext:
@@ -83,7 +86,10 @@ class TaskContext:
         task = cls(
             protocol, name, study.window(name), study.response_ranges, truth, for_study=True, edited_steps=edited
         )
-        return task.with_gain_measured(lambda *span: study.unprocessed_images(name, *span), partial(study.images, name))
+        twin = unprocessed_twin(study, name)
+        if twin is None:
+            return task
+        return replace(task, has_twin=True).with_gain_measured(partial(study.images, twin), partial(study.images, name))
 
     def with_gain_measured(self, unprocessed: TrialImages, processed: TrialImages) -> TaskContext:
         """The same context, with a `measured_gain` if it needs one. No label is used, so nothing leaks."""
@@ -97,6 +103,11 @@ class TaskContext:
         """The context of the same images before their processing."""
         protocol = self.protocol.with_conditions({self.name: self.condition.unprocessed})
         return replace(self, protocol=protocol, measured_gain=None, edited_steps=(), before_processing=True)
+
+    @property
+    def can_see_unprocessed(self) -> bool:
+        """Whether the images can be had as they were before their processing."""
+        return self.has_twin or not self.condition.uses_files
 
     @property
     def condition(self) -> Condition:

@@ -92,7 +92,8 @@ def task_to_read(settings: IdealSettings, task: TaskContext) -> TaskContext:
     if not task.condition.process or (uses_closed_form(task.model, settings.method) and settings.background != "known"):
         return task
     # A bound that is told the background holds after any processing.
-    return task.unprocessed() if is_invertible(task.model) or settings.background == "known" else task
+    is_unchanged = settings.background == "known" or (is_invertible(task.model) and task.can_see_unprocessed)
+    return task.unprocessed() if is_unchanged else task
 
 
 def as_bound_on_processing(result: ObserverResult, observer: str) -> ObserverResult:

@@ -11,6 +11,7 @@ from readerlab.api.observing.context import TrainingSet
 from readerlab.api.observing.folds import Split, cross_fitting_splits, first_showings, fold_of_each, shared_folds
 from readerlab.core.types import Array, Values
 from readerlab.study.folder import Study
+from readerlab.study.observer_twin import unprocessed_twin
 
 
 @dataclass(frozen=True)
@@ -29,9 +30,13 @@ class ImportedTrials:
     @classmethod
     def of(cls, study: Study, condition: str, before_processing: bool = False) -> ImportedTrials:
         """Those of a study."""
-        images = study.unprocessed_images(condition) if before_processing else study.images(condition)
+        shown_in = unprocessed_twin(study, condition) if before_processing else condition
+        assert shown_in
+        images = study.images(shown_in)
         names = study.conditions[: study.conditions.index(condition) + 1]
-        known = [(patients, study.image_numbers(name)) for name in names if (patients := study.patients(name)) is not None]
+        known = [
+            (patients, study.image_numbers(name)) for name in names if (patients := study.patients(name)) is not None
+        ]
         *_, folds = shared_folds(known)
         return cls(images, *known[-1], study.truth(condition), folds, study.kept(condition))
 
