@@ -11,6 +11,7 @@ import pandas as pd
 
 from readerlab.analysis.inference.panel import ReaderPanel
 from readerlab.analysis.measures.catalogue import measures_for
+from readerlab.analysis.measures.estimation import FAMILIES as ERROR_FAMILIES
 from readerlab.analysis.measures.estimation import IN_MM, millimetres_per_pixel
 from readerlab.analysis.measures.grading import SCORE
 from readerlab.analysis.measures.marked_cases import MarkedCases
@@ -181,6 +182,15 @@ class Dataset:
             if any(millimetres_per_pixel(name, geometry) for geometry in self.geometries.values()):
                 parameters.append(name + IN_MM)
         return measures_for(parameters, self.questions)
+
+    @cached_property
+    def error_measures(self) -> list[str]:
+        """The names of the estimates' biases and RMS errors. Lengths are in mm, if every condition's can be."""
+        names = []
+        for parameter in self.parameters:
+            in_mm = all(millimetres_per_pixel(parameter, cell.geometry) for cell in self.cells)
+            names += [f"{family}_{parameter}{IN_MM if in_mm else ''}" for family in ERROR_FAMILIES]
+        return names
 
     def rules(self, prevalence: float = 0.5) -> ScoringRules:
         """The user's choices and the costs, with one box for every reader and model."""

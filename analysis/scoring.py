@@ -23,6 +23,8 @@ from readerlab.core.text import clean_name, listed
 _MOST_LISTED = 8
 _RATIO = "equivalent_ratio"
 _VGC = "vgc"
+_ALL = "all"
+"""Stands for the measures that are given when none is named."""
 
 
 def score_dataset(
@@ -49,10 +51,11 @@ def score_dataset(
     reference = _checked_condition(dataset, reference) if compare is None else None
 
     scoring = _Scoring(dataset, dataset.rules(prevalence), method, reference, margin, by_factor.pairs)
-    if names:
+    if names and _ALL not in names:
         scoring.add_named(names)
     else:
         scoring.add_defaults()
+        scoring.add_named([name for name in names if name != _ALL and not scoring.has(name)])
     scoring.mark_bounds()
     notes = [*dataset.table.notes, *dataset.panel.notes(), *scoring.notes, *by_factor.notes]
     notes += general_remarks(dataset, scoring.results, scoring.differences, method)
@@ -82,10 +85,17 @@ class _Scoring:
     differences: list[Row] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
+    def has(self, name: str) -> bool:
+        return any(row["measure"] == name for row in self.results)
+
     def add_named(self, names: Sequence[str]) -> None:
+        by_formula = [row for row in self._formula_rows() if row["measure"] in names]
+        names = [name for name in names if not any(row["measure"] == name for row in by_formula)]
         between_conditions = [name for name in names if name.partition("_")[0] == _VGC]
         of_cells = [name for name in names if name not in (catalogue.EFFICIENCY.name, *between_conditions)]
         for measure in catalogue.select(map(self.rules.meant_by, of_cells), self.dataset.measures):
+            if self.has(measure.name):
+                continue
             analysis = self._analysis(measure)
             if not analysis.kernels:
                 raise InputError(" ".join(why_unavailable(analysis)))
@@ -96,6 +106,7 @@ class _Scoring:
         if catalogue.EFFICIENCY.name in names and not self._add_efficiencies():
             reasons = " ".join(self.notes[earlier_notes:])
             raise InputError(reasons or "No efficiency: it needs a study with results from an ideal observer.")
+        self.results += by_formula
 
     def add_defaults(self) -> None:
         for measure in self.dataset.measures.values():
@@ -110,9 +121,15 @@ class _Scoring:
         if not self.results:
             raise InputError(" ".join(["There is nothing to score.", *self.notes]))
         self._add_efficiencies()
+        self.results += self._formula_rows()
+
+    def _formula_rows(self) -> list[Row]:
+        """What model observers give by formula, such as an SNR."""
+        rows = []
         for (condition, name), observation in self.dataset.observations.items():
             who = {"condition": condition, "reader": name, "kind": "observer", "readers": 1}
-            self.results += [who | asdict(value) for value in observation.formula_values]
+            rows += [who | asdict(value) for value in observation.formula_values]
+        return rows
 
     def mark_bounds(self) -> None:
         """Give each ideal observer's rows its `posterior`, and its `bound` if it isn't exact."""

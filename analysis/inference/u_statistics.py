@@ -10,13 +10,10 @@ import itertools
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
 
-from readerlab.analysis.grouping import matching_rows
 from readerlab.analysis.inference.obuchowski_rockette import Estimate
 from readerlab.analysis.measures.kernel import Kernel, Term
 from readerlab.core.errors import InputError
@@ -27,7 +24,6 @@ Axes = tuple[str, ...]
 
 _CLASSES = ("present", "absent")
 _ROUNDING = 1e-14
-_PAIRS_AT_A_TIME = 2**20
 _WIDEST_KEPT = 1.5
 """iMRMC's standard error is kept while it is at most this many times the centred one."""
 
@@ -91,13 +87,25 @@ class PooledScores:
         if not shared:
             return np.array([self.sum * other.sum, self.weight * other.weight])
         if not self.paired and set(_CLASSES) <= set(shared):
-            totals = np.zeros(2)
-            for first, second in itertools.product(self.kernels, other.kernels):
-                if "reader" not in shared or _reader_of(first) == _reader_of(second):
-                    totals += _products_on_same_images(first, second)
-            return totals
+            return self._products_on_same_images(other, same_reader="reader" in shared)
         label = "absent" if "absent" in shared else "present"
-        return _products_within_groups(self._rows[label], other._rows[label], shared)
+        first, second = self._rows[label], other._rows[label]
+        if "reader" in shared:
+            numbers, _ = pd.factorize(np.array([_reader_of(kernel) for kernel in [*self.kernels, *other.kernels]]))
+            first = first | {"reader": numbers[first["kernel"]]}
+            second = second | {"reader": numbers[len(self.kernels) + second["kernel"]]}
+        return _products_within_groups(first, second, shared)
+
+    def _products_on_same_images(self, other: PooledScores, same_reader: bool) -> Array:
+        from readerlab.analysis.inference.same_images import products_on_same_images  # numba is slow to import.
+
+        if not same_reader:
+            return products_on_same_images(self.kernels, other.kernels)
+        totals = np.zeros(2)
+        for first, second in itertools.product(self.kernels, other.kernels):
+            if _reader_of(first) == _reader_of(second):
+                totals += products_on_same_images([first], [second])
+        return totals
 
 
 def _reader_of(kernel: Kernel) -> str:
@@ -105,9 +113,9 @@ def _reader_of(kernel: Kernel) -> str:
 
 
 def _rows_of(kernels: Sequence[Kernel], label: str) -> Values:
-    """Each reading of one class's images: its reader and units, and the sum and the number of its scores."""
+    """Each reading of one class's images: its kernel and units, and the sum and the number of its scores."""
     parts = []
-    for kernel in kernels:
+    for number, kernel in enumerate(kernels):
         readings = kernel.readings
         rows = {"present": readings.present.units, "absent": readings.absent.units}
         margins = kernel.margins.present if label == "present" else kernel.margins.absent
@@ -115,7 +123,7 @@ def _rows_of(kernels: Sequence[Kernel], label: str) -> Values:
         if not readings.paired:
             other_class = "absent" if label == "present" else "present"
             partners = float(len(rows.pop(other_class)))
-        rows["reader"] = np.full(len(margins), _reader_of(kernel), object)
+        rows["kernel"] = np.full(len(margins), number)
         parts.append(rows | {"sum": margins * partners, "weight": np.full(len(margins), partners)})
     return {column: np.concatenate([part[column] for part in parts]) for column in parts[0]}
 
@@ -125,8 +133,10 @@ def _products_within_groups(first: Values, second: Values, axes: Axes) -> Array:
     split = len(first["sum"])
     groups = np.zeros(split + len(second["sum"]), np.int64)
     for axis in axes:
-        codes, names = pd.factorize(np.concatenate([first[axis], second[axis]]))
-        groups, _ = pd.factorize(groups * len(names) + codes)
+        numbers = np.concatenate([first[axis], second[axis]])
+        groups = groups * (numbers.max() + 1) + numbers
+        if groups.max() > 8 * len(groups):  # Dense numbers can be counted as they are.
+            groups, _ = pd.factorize(groups)
     count = groups.max() + 1
     products = []
     for column in ("sum", "weight"):
@@ -134,79 +144,6 @@ def _products_within_groups(first: Values, second: Values, axes: Axes) -> Array:
         second_totals = np.bincount(groups[split:], second[column], count)
         products.append(first_totals @ second_totals)
     return np.array(products)
-
-
-class _RankedTerm(NamedTuple):
-    """A term's weights, with ranks under which it counts wherever the present image is ranked higher."""
-
-    present_ranks: Array
-    present_weights: Array
-    absent_ranks: Array
-    absent_weights: Array
-
-
-def _ranked_terms(kernel: Kernel, present_rows: Array, absent_rows: Array) -> list[_RankedTerm]:
-    present, absent, levels = kernel.readings.ranks
-    ranks_for = {
-        "right": (present, absent),
-        "wrong": (levels - present, levels - absent),
-        "either": (np.ones_like(present), np.zeros_like(absent)),
-    }
-    ranked = []
-    for term in kernel.terms:
-        present_ranks, absent_ranks = ranks_for[term.outcome]
-        present_weights = np.broadcast_to(term.present, len(present))[present_rows]
-        absent_weights = np.broadcast_to(term.absent, len(absent))[absent_rows]
-        ranked.append(
-            _RankedTerm(present_ranks[present_rows], present_weights, absent_ranks[absent_rows], absent_weights)
-        )
-    return ranked
-
-
-def _pair_scores(kernel: Kernel, present_rows: Array, absent_rows: Array) -> Array:
-    """(present, absent): the score of each pair of these images, averaged over any internal noise."""
-    present, absent = kernel.readings.present.only(present_rows), kernel.readings.absent.only(absent_rows)
-    leads = np.subtract.outer(np.asarray(present.rating), np.asarray(absent.rating))
-    if present.noise_sd is None or absent.noise_sd is None:
-        right = np.heaviside(leads, 0.5)
-    else:
-        right = ndtr(leads / np.hypot.outer(present.noise_sd, absent.noise_sd))
-    shares: dict[str, Array | float] = {"right": right, "wrong": 1 - right, "either": 1.0}
-    scores = np.zeros(leads.shape)
-    for term in kernel.terms:
-        present_weights = np.broadcast_to(term.present, len(kernel.readings.present))[present_rows]
-        absent_weights = np.broadcast_to(term.absent, len(kernel.readings.absent))[absent_rows]
-        scores += shares[term.outcome] * np.outer(present_weights, absent_weights)
-    return scores
-
-
-def _products_on_same_images(a: Kernel, b: Kernel) -> Array:
-    """The sum of two kernels' products over the pairs of images that both scored, and the number of those pairs."""
-    from readerlab.analysis.inference.dominance import both_right  # numba is slow to import.
-
-    present_in_a, present_in_b = matching_rows(a.readings.present.units, b.readings.present.units)
-    absent_in_a, absent_in_b = matching_rows(a.readings.absent.units, b.readings.absent.units)
-    pairs = len(present_in_a) * len(absent_in_a)
-    if not pairs:
-        return np.zeros(2)
-    if a.readings.present.noise_sd is not None or b.readings.present.noise_sd is not None:
-        # Scores that are averaged over noise aren't steps, so sorting can't add them up.
-        products = 0.0
-        for rows in np.array_split(np.arange(len(present_in_a)), 1 + pairs // _PAIRS_AT_A_TIME):
-            scores_of_a = _pair_scores(a, present_in_a[rows], absent_in_a)
-            products += np.vdot(scores_of_a, _pair_scores(b, present_in_b[rows], absent_in_b))
-        return np.array([products, pairs])
-    terms_of_a = _ranked_terms(a, present_in_a, absent_in_a)
-    terms_of_b = _ranked_terms(b, present_in_b, absent_in_b)
-    products = 0.0
-    for first, second in itertools.product(terms_of_a, terms_of_b):
-        products += both_right(
-            np.stack([first.present_ranks, second.present_ranks]),
-            first.present_weights * second.present_weights,
-            np.stack([first.absent_ranks, second.absent_ranks]),
-            first.absent_weights * second.absent_weights,
-        )
-    return np.array([products, pairs])
 
 
 @dataclass(frozen=True)
