@@ -30,9 +30,10 @@ class Cutting(Section):
     )
     jitter_z: int = about("Likewise, by up to this many slices of a volume.", 0, ge=0, le=limits.IMAGE_SIDE)
     subtract_mean: bool = about("Level each image, as it is cut, by subtracting its own mean.", False)
-    group: Literal["patient", "file", "image"] = about(
+    group: Literal["patient", "file", "image", "region"] = about(
         "What counts as one patient. `patient`: the manifest's column, else the DICOM patient, else a NIfTI or "
-        "MetaImage volume, else each of a class's several stacks or folders, else each image.",
+        "MetaImage volume, else each of a class's several stacks or folders, else each image. `region`: each "
+        "tile or region that is cut, as from a uniform phantom.",
         "patient",
     )
     signal_as_shown: bool = about(

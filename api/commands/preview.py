@@ -6,6 +6,7 @@ from readerlab.api.commands.stimuli import solved_contrasts
 from readerlab.core.outputs import claim_plot, save_plot
 from readerlab.core.plugins import Plugins, takes_plugins
 from readerlab.core.types import PathLike
+from readerlab.core.workers import on_one_thread
 from readerlab.protocols.loading import ProtocolLike
 from readerlab.report.preview import Preview, draw_preview
 from readerlab.stimuli.completion import complete_protocol
@@ -14,6 +15,7 @@ from readerlab.stimuli.precision import check_precision
 from readerlab.stimuli.sources import sources_of
 
 
+@on_one_thread
 @takes_plugins
 def preview(protocol: ProtocolLike, out: PathLike = "preview.png", *, plugins: Plugins | None = None) -> Preview:
     """Draw each condition's first images, beside its measured and its intended spectrum.

@@ -128,6 +128,10 @@ def _grouping(conditions: list[ImportedCondition]) -> list[str]:
             "Each image counts as a patient of its own. If some share one, list them in a manifest with a patient "
             "column."
         )
+    if Grouping.REGION in groupings:
+        sentences.append(
+            "Each region counts as a patient of its own, so the results hold for these scans and not for other patients."
+        )
     return sentences
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import itertools
 from collections import Counter
 from dataclasses import dataclass
 from functools import cache
@@ -18,7 +19,14 @@ from readerlab.protocols.condition import Condition
 from readerlab.stimuli.io.cutting import Region, find_regions, is_cut, jitter_of
 from readerlab.stimuli.io.findings import Findings
 from readerlab.stimuli.io.frames import Frame, Frames
-from readerlab.stimuli.io.patients import Origin, identify_patients, numbered_alike, refuse_split_patients
+from readerlab.stimuli.io.patients import (
+    Grouping,
+    Origin,
+    Patient,
+    identify_patients,
+    numbered_alike,
+    refuse_split_patients,
+)
 from readerlab.stimuli.io.pixel_store import ALL_ZERO, PixelStore, StoredImages
 from readerlab.stimuli.io.pool import Pool, Shifts
 from readerlab.stimuli.io.processing import FrameProcessing
@@ -61,10 +69,9 @@ def load_pool(
     _check_manifest(frames, cutter.origins)
     frame_patients = identify_patients(cutter.origins, frames.settings.group, frames.named_pairs)
     findings.numbered_alike = frames.settings.group == "patient" and numbered_alike(cutter.origins, frame_patients)
-    numbers = [patient_numbers.setdefault(patient.key, len(patient_numbers)) for patient in frame_patients]
+    patients = _number_patients(frame_patients, cuts, patient_numbers)
     frame_indices = np.array([cut.frame_index for cut in cuts])
     origins = [cutter.origins[index] for index in frame_indices]
-    patients = np.array(numbers)[frame_indices]
     regions = [cut.region for cut in cuts]
     padding = np.array([cut.padding for cut in cuts])
     return Pool(
@@ -87,6 +94,15 @@ def load_pool(
         frame_counts=Counter(zip(frame_patients, (origin.present for origin in cutter.origins), strict=True)),
         findings=findings,
     )
+
+
+def _number_patients(frame_patients: list[Patient], cuts: list[_Cut], numbers: dict[str, int]) -> Array:
+    """Each cut's patient. New ones are added to `numbers`, even if all their regions were blank."""
+    for patient in frame_patients:
+        if patient.grouping is not Grouping.REGION:
+            numbers.setdefault(patient.key, len(numbers))
+    keys = [frame_patients[cut.frame_index].key_at(cut.region.centre) for cut in cuts]
+    return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
 
 
 def _check_settings(frames: Frames, condition: Condition) -> None:
@@ -131,7 +147,10 @@ class _Cutter:
             )
         self.findings.add(scan)
         self.findings.was_cut |= is_cut(self.settings, scan.geometry, geometry)
-        for region in find_regions(frame, self.settings, geometry, rng, shifts.get(len(self.origins), {})):
+        regions = list(find_regions(frame, self.settings, geometry, rng, shifts.get(len(self.origins), {})))
+        if self.settings.group == "region" and not self.settings.tile:
+            _refuse_overlaps(regions, frame)
+        for region in regions:
             self._add_region(frame, processed, region, geometry)
         self.origins.append(Origin.of(frame, str(self._full_name(scan.path)), str(self._full_name(scan.path.parent))))
         if len(self.cuts) * geometry.pixels > MOST_IMPORTED_PIXELS:
@@ -165,6 +184,17 @@ class _Cutter:
         fingerprint = None if is_blank else _fingerprint(pixels, frame)
         padding_offset = ALL_ZERO if padding is None else self.store.add(padding)
         self.cuts.append(_Cut(region, len(self.origins), fingerprint, image, unprocessed, padding_offset))
+
+
+def _refuse_overlaps(regions: list[Region], frame: Frame) -> None:
+    for first, second in itertools.combinations(regions, 2):
+        if all(
+            one.start < other.stop and other.start < one.stop for one, other in zip(first.box, second.box, strict=True)
+        ):
+            raise InputError(
+                f"{frame.scan.path}: regions {first.place + 1} and {second.place + 1} share pixels, so they are not "
+                'independent. Move them apart, or remove group = "region".'
+            )
 
 
 def _fingerprint(pixels: Array, frame: Frame) -> str:

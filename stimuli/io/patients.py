@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from enum import Enum
 
 from readerlab.core.errors import InputError
+from readerlab.core.geometry import Position
 from readerlab.stimuli.io.frames import Frame
 from readerlab.stimuli.io.rows import Row
 from readerlab.stimuli.io.spare_columns import key_to_ignore
@@ -25,6 +26,7 @@ class Grouping(Enum):
     FOLDER = "each of several folders is one patient"
     SAME_NAME = "stacks or folders of one name in both classes are one patient"
     IMAGE = "each image is one patient"
+    REGION = "each region that is cut from an image is one patient"
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,10 @@ class Patient:
     key: str
     grouping: Grouping
 
+    def key_at(self, centre: Position) -> str:
+        """The key of the region that is cut around `centre` from one of this patient's images."""
+        return f"{self.key} {centre}" if self.grouping is Grouping.REGION else self.key
+
 
 def identify_patients(origins: Sequence[Origin], group: str, named_pairs: bool) -> list[Patient]:
     """Each frame's patient. `group` is the protocol's key of that name."""
@@ -89,6 +95,8 @@ def identify_patients(origins: Sequence[Origin], group: str, named_pairs: bool) 
     images = _keys_in_pairs(origins) if named_pairs else _keys_in_files(origins)
     if group == "image":
         return [Patient(image, Grouping.IMAGE) for image in images]
+    if group == "region":
+        return [Patient(image, Grouping.REGION) for image in images]
     patients = []
     folders = _folder_keys(origins, named_pairs)
     for origin, stack, folder, image in zip(origins, _stack_keys(origins), folders, images, strict=True):

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy import ndimage
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from readerlab import api
 from readerlab.experiment.pictures import ConditionPictures
@@ -68,3 +69,17 @@ def test_the_methods_describe_volumes_and_counted_signals(tmp_path):
     assert "a sphere with peak amplitude 1 and radius 2 pixels (1 mm)" in text
     assert "was 2, each with its own parameters, and with centres at least 6 pixels (3 mm) apart" in text
     assert "a correlation of 0.3 between neighbouring slices" in text
+
+
+def test_images_are_made_on_one_thread_which_is_then_given_back():
+    def threads():
+        return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
+
+    def note_threads(images):
+        during.update(threads())
+        return images
+
+    during = set()
+    with threadpool_limits(2):
+        api.generate(small(process=[{"kind": "plugin", "name": "note"}]), plugins={"note": note_threads})
+        assert (during, threads()) == ({1}, {2})

@@ -321,3 +321,27 @@ def test_named_pairs_that_give_away_another_conditions_answers_are_refused():
     conditions = {name: {"images": {key: f"{name}.npz#{key}" for key in ("present", "absent")}} for name in "ab"}
     with pytest.raises(api.InputError, match="shown with its answer"):
         understood({"images.pairing": "order", "procedure.practice.trials": 1, "conditions": conditions})
+
+
+def test_the_tiles_of_one_volume_can_be_independent_and_still_pair_across_conditions():
+    np.save("phantom.npy", np.random.default_rng(0).random((4, 16, 16)))
+    background = {"kind": "images", "files": "phantom.npy", "tile": True}
+    protocol = {
+        "image": {"size": [2, 8, 8]},
+        "signal": {"sigma": 1},
+        "conditions": {"a": {}, "b": {"process": ["median"]}},
+    }
+    assert "from 1 patient," in understood(protocol | {"background": background | {"group": "image"}})
+    sources = open_sources(protocol | {"background": background | {"group": "region"}})[1]
+    assert sorted(sources["a"].patients("main").ravel()) == list(range(8))
+    assert np.array_equal(sources["a"].patients("main"), sources["b"].patients("main"))
+
+
+def test_regions_that_overlap_are_not_independent():
+    np.save("phantom.npy", np.random.default_rng(0).random((2, 16, 32)))
+    background = {"kind": "images", "files": "phantom.npy", "group": "region"}
+    protocol = {"image": {"size": 7}, "signal": {"sigma": 1}}
+    apart, overlapping = ([{"x": 5, "y": 5}, {"x": x, "y": 5}] for x in (12, 11))
+    assert "from 4 patients" in understood(protocol | {"background": background | {"regions": apart}})
+    with pytest.raises(api.InputError, match="regions 1 and 2 share pixels"):
+        understood(protocol | {"background": background | {"regions": overlapping}})
