@@ -22,6 +22,8 @@ Factors = dict[str, dict[str, float | str]]
 
 NAMES = ("reader", "reader_kind", "condition", "case", "present_case", "absent_case", "patient", "repeat")
 """The columns that hold names."""
+TOTALS = ("n_correct", "pc", "dprime")
+"""The columns that hold a result over many trials."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,10 @@ class Table:
         Each condition's level of each factor, as a number or as text. Empty unless factor columns were named.
     score_levels : dict of str to float
         The number in `score` for each of the table's own ordered words, such as "4a". Empty for plain numbers.
+    staircase : bool
+        Whether each trial's level followed from the answers before it, so that the threshold is the main result.
+    yes_no : bool
+        Whether `n_correct` counts the answers "yes" to one image, and not right choices among several.
     free_response : FreeResponse or None
         The marks and lesions of a free-response study, whose `frame` has a row for each case that a reader read.
     """
@@ -80,6 +86,8 @@ class Table:
     blanks: set[tuple[str, str]] = field(default_factory=set)
     factors: Factors = field(default_factory=dict)
     score_levels: dict[str, float] = field(default_factory=dict)
+    staircase: bool = False
+    yes_no: bool = False
     free_response: FreeResponse | None = None
 
     @property

@@ -22,7 +22,7 @@ Sources = Annotated[
     list[Path],
     typer.Argument(
         metavar="STUDY-OR-TABLE...",
-        help="A study folder, or CSV, TSV, Excel, PsychoPy or .imrmc files.",
+        help="A study folder, or tables: CSV, Excel, JAFROC, iMRMC, R, ViewDEX, PsychoPy and others.",
         show_default=False,
     ),
 ]
@@ -66,9 +66,57 @@ _Algorithms = Annotated[
 ]
 
 
-def _table_options(columns: Columns = None, factors: _Factors = None, algorithms: _Algorithms = None) -> dict[str, Any]:
-    """The options that say how to read a table, as the Python calls take them. Add a new one here."""
-    return {"columns": column_mapping(columns), "factors": _split(factors), "algorithms": algorithms}
+_Positive = Annotated[
+    list[str] | None,
+    typer.Option("--positive", metavar="CODE,...", help="The values of a table's truth that stand for disease."),
+]
+_Order = Annotated[
+    str | None, typer.Option("--order", metavar="SCORE,...", help="A table's scores, from least to most suspicious.")
+]
+_ScoreColumns = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--score-columns",
+        metavar="COLUMN,...",
+        help="The columns of scores, if each reader has one. Or a pattern, such as '{reader}_{condition}'.",
+    ),
+]
+_FileNames = Annotated[
+    str | None,
+    typer.Option(
+        "--file-names", metavar="PATTERN", help="What the files' or sheets' names say, such as '{reader}_{condition}'."
+    ),
+]
+_Sheets = Annotated[
+    list[str] | None,
+    typer.Option("--sheet", metavar="NAME", help="Read only this sheet or R object. Repeat it for several."),
+]
+_YesNo = Annotated[bool, typer.Option("--yes-no", help="A table's answers at each level are yes or no, not choices.")]
+
+
+def _table_options(
+    columns: Columns = None,
+    factors: _Factors = None,
+    algorithms: _Algorithms = None,
+    positive: _Positive = None,
+    order: _Order = None,
+    score_columns: _ScoreColumns = None,
+    file_names: _FileNames = None,
+    sheets: _Sheets = None,
+    yes_no: _YesNo = False,
+) -> dict[str, Any]:
+    """The options that say how to read a table, as `TableOptions` has them."""
+    return {
+        "columns": column_mapping(columns),
+        "factors": _split(factors),
+        "algorithms": algorithms,
+        "positive": _split(positive),
+        "order": _split([order] if order else None),
+        "score_columns": _split(score_columns),
+        "file_names": file_names,
+        "sheets": sheets,
+        "yes_no": yes_no,
+    }
 
 
 def reads_tables(command: Callable[..., None]) -> Callable[..., None]:

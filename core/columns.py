@@ -1,8 +1,8 @@
 """One vocabulary of column names, for tables of responses and for manifests of images.
 
 A role is what a column holds, such as the patient. A header that surely names a role is used without asking. One that
-only may name a patient, condition, slice or pair stops the command, since leaving it out would give confident but
-wrong figures.
+only may name a patient, condition, slice or pair is doubtful, since leaving it out would give confident but wrong
+figures. A manifest stops at it, and a table of responses weighs it against the answers.
 """
 
 import re
@@ -33,7 +33,13 @@ _IDENTIFIED = {
 }
 _IDENTIFIER = re.compile(r"(uid|id|number|num|no|nr|name|code|index|idx)$")
 # Headers that name a role only as they stand: `rating_id` is no rating.
-_SYNONYMS = {"file": ("filename", "path", "filepath"), "score": ("rating",), "localized": ("localised",)}
+_SYNONYMS = {
+    "file": ("filename", "path", "filepath"),
+    "score": ("rating",),
+    "localized": ("localised",),
+    "truth": ("groundtruth", "goldstandard", "referencestandard", "truthstate"),
+    "n_correct": ("nyes",),
+}
 # A manifest's loose words for a role, which give way to any other.
 _LOOSE_SYNONYMS = {"image": "file", "image_name": "file", "image_path": "file", "label": "truth"}
 # The reader in a psychophysics file, but the patient where another column names the reader.
@@ -44,7 +50,7 @@ _DOUBTFUL_WORDS = {
     "patient": {*_IDENTIFIED["patient"], *_PERSON, "pid", "person", "accession", "animal", "donor", "cluster"}
     | {"volunteer", "mouse", "rat", "surname", "nhs", "patienten", "paciente", "paziente", "proband"},
     "condition": {*_IDENTIFIED["condition"], "cond", "arm", "dose", "recon", "reconstruction", "kernel", "algorithm"}
-    | {"ctdi", "ctdivol", "dosis", "denoiser", "denoising"},
+    | {"ctdi", "ctdivol", "dosis", "denoiser", "denoising", "aided", "assisted"},
     "slice": {"slice"},
     "pair": {"pair", "pairing"},
 }
@@ -101,8 +107,8 @@ def possible_role(header: str) -> str | None:
     """
     key = column_key(header)
     stem = _stem(key)
-    for role, headers in _DOUBTFUL_HEADERS.items():
-        if stem in headers or _letters(key) in headers:
+    for role in _DOUBTFUL_HEADERS:
+        if _is_doubtful_as_a_whole(key, role):
             return role
     words = set(re.findall(r"[^\W\d_]+", key))
     words |= {_stem(word) for word in words}
@@ -116,6 +122,21 @@ def possible_role(header: str) -> str | None:
         if words & doubtful:
             return role
     return None
+
+
+def surely_names_patients(header: str) -> bool:
+    """Whether a header has a word for a patient, as `accession` does, and not only one that might be, as `group`."""
+    return possible_role(header) == "patient" and not _is_doubtful_as_a_whole(header, "patient")
+
+
+def surely_names_conditions(header: str) -> bool:
+    """Whether a header has a word for a condition, as `dose` does, and not only one that might be, as `scanner`."""
+    return possible_role(header) == "condition" and not _is_doubtful_as_a_whole(header, "condition")
+
+
+def _is_doubtful_as_a_whole(header: str, role: str) -> bool:
+    key = column_key(header)
+    return _stem(key) in _DOUBTFUL_HEADERS[role] or _letters(key) in _DOUBTFUL_HEADERS[role]
 
 
 def determines(first: pd.Series, second: pd.Series) -> bool:
@@ -276,11 +297,4 @@ def _adds_nothing(role: str, column: pd.Series, used: pd.DataFrame) -> bool:
         return "condition" in used and determines(used["condition"], column)
     if role == "slice":
         return "slice" in used or "frame" in used
-    if role in used:
-        return True
-    if "case" not in used or "reader" not in used:
-        return bool(column.is_unique)
-    if "present_case" in used or determines(column, used["case"]):
-        return True
-    # A `group` of readers, or of healthy and ill, names no patients.
-    return any(determines(used[name], column) for name in ("reader", "condition", "truth") if name in used)
+    return role in used or bool(column.is_unique)

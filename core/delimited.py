@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -19,16 +19,30 @@ HeaderTest = Callable[[str], bool]
 
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _LINES_SEARCHED = 100
+_COMMENT_MARKS = ("#", "%")
+_COMMENT = re.compile(r"^[#%]+(?:[ \t][^\n]*|[-=#%]*)\r?$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class Header:
-    """A line of text read as a table's header. Lines count from 0, and `matches` is how many names were expected."""
+    """A line of text read as a table's header. Lines count from 0, and `matches` is how many names were expected.
+
+    `titles` are its cells as they are written, and `above` and `below` are those of the lines next to it.
+    """
 
     line: int
     separator: str
     names: list[str]
     matches: int
+    titles: list[str] = field(default_factory=list)
+    above: list[str] = field(default_factory=list)
+    below: list[str] = field(default_factory=list)
+
+    @property
+    def is_continued(self) -> bool:
+        """Whether the line below is a second row of headers, with words where this one has merged cells."""
+        under_blanks = [cell for title, cell in zip(self.titles, self.below, strict=False) if cell and not title]
+        return bool(under_blanks) and not self.below[0] and all(cell[0].isalpha() for cell in self.below if cell)
 
     @property
     def merit(self) -> tuple[int, bool, int]:
@@ -44,18 +58,51 @@ def find_header(text: str, expected: HeaderTest) -> Header:
         for separator in _SEPARATORS:
             if separator not in line and separator != ",":
                 continue
-            try:
-                cells = next(csv.reader([line.strip("\r")], delimiter=separator, skipinitialspace=True), [])
-            except csv.Error:
-                continue
-            if separator == " " and cells[:1] in (["#"], ["%"]):
+            cells = _cells(line, separator)
+            if (
+                len(cells) > 1
+                and cells[0] in _COMMENT_MARKS
+                and (separator == " " or _is_wider(lines, number, separator))
+            ):
                 cells = cells[1:]  # The mark of a comment stands above no column.
             names = [column_key(cell) for cell in cells]
             matches = sum(expected(name) for name in set(names))
-            if separator == " " and 2 * matches <= len(names):
+            if separator == " " and 2 * matches <= len(names) and not line.startswith(_COMMENT_MARKS):
                 matches = 0  # The words of a title must not pass for a header.
-            headers.append(Header(number, separator, names, matches))
-    return max(headers, key=lambda header: header.merit, default=Header(0, ",", [], 0))
+            titles = [cells[0].lstrip("#% "), *cells[1:]] if cells else []
+            header = Header(number, separator, names, matches, titles)
+            if separator == " " and line.startswith(_COMMENT_MARKS):
+                header = _fitted_to_rows(header, lines)
+            headers.append(header)
+    best = max(headers, key=lambda header: header.merit, default=Header(0, ",", [], 0))
+    above, _, below = ["", *lines, ""][best.line : best.line + 3]
+    return replace(best, above=_cells(above, best.separator), below=_cells(below, best.separator))
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    try:
+        cells = next(csv.reader([line.strip("\r")], delimiter=separator, skipinitialspace=True), [])
+    except csv.Error:
+        return []
+    return [cell.strip() for cell in cells]
+
+
+def _first_row(lines: list[str], header_line: int) -> str:
+    below = (line.strip() for line in lines[header_line + 1 :])
+    return next((line for line in below if line and not _COMMENT.fullmatch(line)), "")
+
+
+def _is_wider(lines: list[str], header_line: int, separator: str) -> bool:
+    return len(_cells(lines[header_line], separator)) > len(_cells(_first_row(lines, header_line), separator))
+
+
+def _fitted_to_rows(header: Header, lines: list[str]) -> Header:
+    """A comment is a header only if the rows have a cell for each of its words, whatever separates those."""
+    row, words = _first_row(lines, header.line), [title for title in header.titles if title]
+    for separator in ("\t", ";", ",", " "):
+        if len(_cells(row, separator)) == len(words) and re.search(r"\d", row):
+            return replace(header, separator=separator)
+    return replace(header, matches=header.matches if 2 * header.matches > len(words) else 0)
 
 
 def distinct_names(source: str, names: Iterable[str], expected: HeaderTest) -> list[str]:
@@ -78,6 +125,8 @@ def read_rows(source: str, text: str, header: Header, expected: HeaderTest, hold
     names = distinct_names(source, [*header.names, ""], expected)
     lines = text.split("\n", header.line + 1)
     body = lines[-1] if len(lines) > header.line + 1 else ""
+    if any(line.startswith(("# ", "% ")) for line in lines[: header.line + 1]):
+        body = _COMMENT.sub("", body)
     # A blank row of the full width stands in for the header. Otherwise pandas takes the width from the first row.
     blank_row = header.separator * len(header.names) + "\n"
     try:

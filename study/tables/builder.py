@@ -21,8 +21,9 @@ _RATINGS = (".response", ".rating")
 _RIGHT_ANSWER = r"corr(ect)?_?(ans|answer|key|resp|response|target)"
 _DATES = ("date", "datestr")
 _COUNTERS = ("thisn", "thistrialn", "thisrepn")
-_BOOKKEEPING = {*_COUNTERS, "notes", "piloting", "framerate", "psychopyversion", *_DATES}
-_BOOKKEEPING |= {"expname", "expversion", "expstart"}
+BOOKKEEPING = {*_COUNTERS, "notes", "piloting", "framerate", "psychopyversion", *_DATES}
+BOOKKEEPING |= {"expname", "expversion", "expstart"}
+"""The columns that Builder adds of its own accord."""
 _READERS_OWN = ("score", "present_rating", "absent_rating", "chosen_side", "localized", "utility", "seconds")
 """Roles for what a reader did, which a conditions file can't know."""
 _FEW_ROWS = 10
@@ -31,7 +32,7 @@ _FEW_ROWS = 10
 
 def is_builder_file(source: TableSource) -> bool:
     """Builder gives each loop a `thisIndex`, which is the row of its conditions file."""
-    return any(header.endswith(_LOOP_INDEX) for header in source.sheet.headers)
+    return any(header.endswith(_LOOP_INDEX) for header in source.header.names)
 
 
 def read_builder_file(source: TableSource) -> LongTable:
@@ -44,7 +45,7 @@ def read_builder_file(source: TableSource) -> LongTable:
     if not in_a_loop.any():
         raise InputError(f"{source.name} has no trials. If the run was abandoned, leave the file out.")
     sheet = whole.with_rows(in_a_loop.to_numpy())
-    users = [header for header in sheet.headers if "." not in header and header not in _BOOKKEEPING]
+    users = [header for header in sheet.headers if "." not in header and header not in BOOKKEEPING]
     kept = {header: header for header in (*users, *columns.mapped.values(), *columns.factors)}
 
     headers = _assign_roles(sheet, kept, loops, columns)

@@ -1,18 +1,20 @@
-"""Checks that need every file's rows together: names, doubtful columns, contradictions and duplicates."""
+"""Checks that need every file's rows together: names, contradictions and duplicates."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import union_categoricals
 
-from readerlab.analysis.table import NAMES, Shape, combined_codes, shape_of
-from readerlab.core.columns import IGNORE, Columns, determines, names_a_person, possible_role
+from readerlab.analysis.table import NAMES, combined_codes
+from readerlab.core.columns import Columns, determines, names_a_person
 from readerlab.core.errors import InputError
+from readerlab.core.sheets import Sheet
 from readerlab.core.text import two_spellings
 from readerlab.core.types import Array
-from readerlab.study.tables import spare_columns
+from readerlab.study.tables.roles import RATINGS, TableShape, shape_of
 from readerlab.study.tables.standard import StandardTable
 
 
@@ -25,9 +27,21 @@ class JoinedTable:
     origin: Array
 
     @property
-    def shape(self) -> Shape:
+    def shape(self) -> TableShape:
         """What each row is."""
         return shape_of(self.frame.columns)
+
+    @cached_property
+    def spare(self) -> pd.DataFrame:
+        """The unused columns that may hold patients or conditions, with rows numbered from 0."""
+        return pd.concat([part.spare for part in self.parts], ignore_index=True)
+
+    def spare_sheet(self, headers: list[str]) -> Sheet:
+        """Some of the spare columns, in which a blank cell is a value like any other."""
+        cells = self.spare[headers].set_axis(self.frame.index)
+        return Sheet(
+            self.parts[0].source, cells.astype(object).fillna("blank") if cells.isna().any(axis=None) else cells
+        )
 
     def place(self, row: int) -> str:
         """A row's file, and its number there."""
@@ -41,7 +55,7 @@ def join(parts: list[StandardTable]) -> JoinedTable:
         return JoinedTable(parts[0].frame, parts, origin)
     shapes = {shape_of(part.frame.columns): part.source for part in parts}
     if len(shapes) > 1:
-        holdings = ", and ".join(f"{source} holds {shape}" for shape, source in shapes.items())
+        holdings = ", and ".join(f"{source} holds {shape.name}" for shape, source in shapes.items())
         raise InputError(f"{holdings}. Score them separately.")
     joined = JoinedTable(pd.concat([part.frame for part in parts]), parts, origin)
     names = dict.fromkeys(name for part in parts for name in part.frame.select_dtypes("category"))
@@ -103,51 +117,10 @@ def _same_numbers(names: pd.Index) -> Iterator[tuple[str, str]]:
             yield first, spelling
 
 
-def check_structure(table: JoinedTable, columns: Columns) -> None:
-    """Stop at any column that may be a patient, condition, slice or pair, and is not used as one."""
-    used = table.frame.reset_index(drop=True)
-    _check_headers(table, used, columns)
-    source = table.parts[0].source
-    spare = pd.concat([part.spare for part in table.parts], ignore_index=True)
-    spare_columns.refuse_structure(source, spare, used, table.shape, columns)
-    if len(table.parts) > 1:
-        spare_columns.refuse_settings_of_files(source, spare, used, pd.Series(table.origin), columns)
-
-
-def _check_headers(table: JoinedTable, used: pd.DataFrame, columns: Columns) -> None:
-    """A header such as `dose` raises a doubt even where the values alone would not."""
-    source = table.parts[0].source
-    doubtful = pd.concat([part.doubtful for part in table.parts], ignore_index=True)
-    doubtful = doubtful[[header for header in doubtful if header not in columns.ignored]]
-    if table.shape == "counts":
-        conditions = [header for header in doubtful if possible_role(header) == "condition"]
-        columns.refuse_doubtful(source, doubtful[conditions], used)
-        return
-    columns.refuse_doubtful(source, doubtful, used)
-    _check_person_is_reader(table, columns)
-    if "patient" in used or "present_case" in used:
-        return
-    for header in doubtful:
-        if doubtful[header].nunique() <= 1:
-            continue
-        # Here `trial` is only a place in the order of reading, though in a manifest it may be a pair.
-        if "pair" in header and not determines(doubtful[header], used["case"]):
-            raise InputError(
-                f"{source}: the column '{header}' may name pairs, and cases of one pair are not independent. If it "
-                f"does, add {columns.spell('patient', header)}. If not, add {columns.spell(header, IGNORE)}."
-            )
-        if possible_role(header) == "slice":
-            raise InputError(
-                f"{source}: the column '{header}' may number slices, and slices of one scan are not independent. Name "
-                f"each row's patient or scan with {columns.spell('patient', 'COLUMN')}. If every case is from another "
-                f"patient, add {columns.spell(header, IGNORE)}."
-            )
-
-
-def _check_person_is_reader(table: JoinedTable, columns: Columns) -> None:
+def check_person_is_reader(table: JoinedTable, columns: Columns) -> None:
     """In ratings, subjects who share no case look more like one reader's patients than like readers."""
     frame, header = table.frame, table.parts[0].headers.get("reader", "")
-    if table.shape != "ratings" or "reader" in columns.mapped or not names_a_person(header):
+    if table.shape is not RATINGS or "reader" in columns.mapped or not names_a_person(header):
         return
     if frame["reader"].nunique() > 1 and determines(frame["case"], frame["reader"]):
         raise InputError(
@@ -156,7 +129,7 @@ def _check_person_is_reader(table: JoinedTable, columns: Columns) -> None:
         )
 
 
-def check_agreement(table: JoinedTable) -> None:
+def check_agreement(table: JoinedTable, columns: Columns) -> None:
     """Refuse rows that contradict or duplicate earlier ones."""
     frame = table.frame
     if "truth" in frame:
@@ -175,8 +148,29 @@ def check_agreement(table: JoinedTable) -> None:
             differs = abs(values - values[earlier]) > 1e-6 * abs(values)
             _refuse(table, differs, earlier, f"its {name} contradicts {{}}.")
     earlier = _first_alike(frame, ["reader", "condition", "case", "repeat"])
-    hint = "If the case was read twice, or under two conditions, say so in a 'repeat' or a 'condition' column."
-    _refuse(table, earlier != np.arange(len(frame)), earlier, "it duplicates {}. " + hint)
+    is_duplicate = earlier != np.arange(len(frame))
+    if is_duplicate.any():
+        _refuse(table, is_duplicate, earlier, "it duplicates {}. " + _remedy_for_duplicates(table, earlier, columns))
+
+
+def _remedy_for_duplicates(table: JoinedTable, earlier: Array, columns: Columns) -> str:
+    """The options to add, for the spare column with the fewest values that tells the duplicates apart."""
+    spare = table.spare
+    telling = [name for name in spare if not pd.DataFrame({"row": earlier, "cell": spare[name]}).duplicated().any()]
+    telling = sorted((name for name in telling if not spare[name].is_unique), key=lambda name: spare[name].nunique())
+    if telling:
+        name, spell = telling[0], columns.spell
+        reader = "" if "reader" in table.parts[0].headers else f"{spell('reader', name)} if it names the readers, or "
+        return (
+            f"The column '{name}' tells them apart. Add {reader}--factor {name} if it names a condition, "
+            f"or {spell('repeat', name)} if the case was only read again."
+        )
+    remedy = "If the case was read twice, or under two conditions, say so in a 'repeat' or a 'condition' column."
+    if {"lesion", "x"} & table.parts[0].headers.keys():
+        remedy += " If the rows are free-response marks, also give the file that lists each case's lesions."
+    if any(", sheet " in part.source for part in table.parts):
+        remedy += " To read only some of a workbook's sheets, name them with --sheet."
+    return remedy
 
 
 def _first_alike(frame: pd.DataFrame, names: Sequence[str]) -> Array:
@@ -198,5 +192,12 @@ def _refuse(table: JoinedTable, wrong: Array, earlier: Array, cause: str) -> Non
     other_place = f"row {table.frame.index[other]}"
     if table.origin[other] != table.origin[row]:
         other_place += f" of {table.parts[table.origin[other]].source}"
-    reading = f"reader {table.frame['reader'].iloc[row]}, case {table.frame['case'].iloc[row]}"
-    raise InputError(f"{table.place(row)} ({reading}): {cause.format(other_place)}")
+    refuse_rows(table, wrong, cause.replace("{}", other_place))
+
+
+def refuse_rows(table: JoinedTable, wrong: Array, cause: str) -> None:
+    """Raise for the first wrong row, if any, with its file, reader and case."""
+    if wrong.any():
+        row = int(wrong.argmax())
+        reading = f"reader {table.frame['reader'].iloc[row]}, case {table.frame['case'].iloc[row]}"
+        raise InputError(f"{table.place(row)} ({reading}): {cause}")

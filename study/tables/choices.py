@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from readerlab.analysis.table import Table
 from readerlab.core import limits
 from readerlab.core.errors import InputError
 from readerlab.core.sheets import Sheet
@@ -35,7 +36,37 @@ def matches_answer(sheet: Sheet) -> Array:
     return np.where(response.isna(), np.nan, same)
 
 
-def check_spelling(frame: pd.DataFrame, compared: bool) -> list[str]:
+def settle(table: Table, compared: bool) -> None:
+    """Take what `response` and `answer` show, and then drop them, since analyses use only `correct`."""
+    frame = table.frame
+    if "correct" in frame:
+        table.notes += _check_spelling(frame, compared)
+    if "alternatives" not in frame:
+        alternatives, notes = _infer_alternatives(frame, compared)
+        if alternatives is not None:
+            frame = frame.assign(alternatives=alternatives)
+            table.notes += notes
+    table.frame = frame.drop(columns=["response", "answer"], errors="ignore")
+
+
+def make_yes_no(table: Table) -> None:
+    """Take the answers as "yes" to a single image. Only their totals at each level can then be scored."""
+    frame = table.frame
+    answer = next((name for name in ("n_correct", "correct", "score") if name in frame), None)
+    if answer is None or "level" not in frame or (answer == "score" and not frame["score"].isin([0, 1]).all()):
+        raise InputError(
+            "--yes-no needs a column 'level', and either answers of 1 for yes and 0 for no, or their totals."
+        )
+    if "truth" in frame:
+        frame = frame.assign(level=frame["level"].where(frame["truth"] == 1, 0.0))
+    if answer != "n_correct":
+        keys = [name for name in ("reader", "reader_kind", "condition", "size", "level") if name in frame]
+        answers = frame.groupby(keys, observed=True, sort=False, dropna=False)[answer]
+        frame = answers.agg(n_correct="sum", n_trials="size").reset_index()
+    table.frame, table.yes_no = frame, True
+
+
+def _check_spelling(frame: pd.DataFrame, compared: bool) -> list[str]:
     """Refuse responses that are spelled unlike the right answers, since all would count as wrong. Return any notes.
 
     `compared` says that `correct` came from comparing the two, and not from the table.
@@ -68,7 +99,7 @@ def check_spelling(frame: pd.DataFrame, compared: bool) -> list[str]:
     return [f"Counted as wrong: {number} that no trial has as its answer ({listed(strays, 6)})."]
 
 
-def infer_alternatives(frame: pd.DataFrame, compared: bool) -> tuple[Array | None, list[str]]:
+def _infer_alternatives(frame: pd.DataFrame, compared: bool) -> tuple[Array | None, list[str]]:
     """Each row's number of alternatives, if any condition shows more than two, and the notes that say so."""
     if "response" not in frame and "answer" not in frame:
         return None, []

@@ -1,6 +1,7 @@
 """iMRMC's text format: a free header, then rows of reader, case, modality and score, with truth under reader -1."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from readerlab.analysis.table import averaged_kind
 from readerlab.core.delimited import Header, read_rows
 from readerlab.core.errors import InputError
 from readerlab.core.sheets import Sheet, csv_text
+from readerlab.core.types import Array
 from readerlab.study.tables.source import LongTable, TableSource
 
 _NAMES = ["reader", "case", "condition"]
@@ -20,7 +22,7 @@ _BEGIN_DATA = re.compile(r"^[^\w\n]*BEGIN\s+DATA.*$", re.IGNORECASE | re.MULTILI
 
 def is_imrmc(source: TableSource) -> bool:
     """By its suffix, or by the line that ends its header. iMRMC itself also takes such files as `.csv`."""
-    return source.suffix == ".imrmc" or _BEGIN_DATA.search(source.text[:20_000]) is not None
+    return source.name.lower().endswith(".imrmc") or _BEGIN_DATA.search(source.text[:20_000]) is not None
 
 
 def read_imrmc(source: TableSource) -> LongTable:
@@ -33,11 +35,31 @@ def read_imrmc(source: TableSource) -> LongTable:
     separator = next((mark for mark in ";\t" if mark in first_rows), ",")
     header = Header(text.count("\n", 0, marker.start()), separator, _COLUMNS, len(_COLUMNS))
     rows = read_rows(source.name, text, header, _COLUMNS.__contains__, _NAMES.__contains__)
-    sheet = Sheet(source.name, rows, separator)
+    return _with_truth(Sheet(source.name, rows, separator), source)
 
+
+def has_truth_rows(source: TableSource) -> bool:
+    """Whether a table has iMRMC's rows of truth under an ordinary header, as its R package's data frames do."""
+    if "truth" in source.roles or not {"reader", "case", "score"} <= source.roles:
+        return False
+    return bool(_states_truth(source.sheet.with_columns(source.columns.assign(source.sheet))).any())
+
+
+def read_truth_rows(source: TableSource) -> LongTable:
+    """The readers' rows, each with its case's truth."""
+    sheet = source.sheet
+    roles = {header: role for role, header in source.columns.assign(sheet).items() if role in _COLUMNS}
+    columns = replace(source.columns, chosen={k: v for k, v in source.columns.chosen.items() if k not in _COLUMNS})
+    return _with_truth(replace(sheet, frame=sheet.frame.rename(columns=roles)), replace(source, columns=columns))
+
+
+def _states_truth(sheet: Sheet) -> Array:
     readers = sheet.text("reader")
-    truth_readers = [reader for reader in readers.categories if reader.lower() in _TRUTH_READERS]
-    states_truth = np.asarray(readers.isin(truth_readers))
+    return np.asarray(readers.isin([reader for reader in readers.categories if reader.lower() in _TRUTH_READERS]))
+
+
+def _with_truth(sheet: Sheet, source: TableSource) -> LongTable:
+    states_truth = _states_truth(sheet)
     cases = sheet.names("case")
     scores = sheet.numbers("score")
     truth_of_case = np.full(len(cases.categories), np.nan)
@@ -45,7 +67,7 @@ def read_imrmc(source: TableSource) -> LongTable:
     truth = truth_of_case[cases.codes]
     sheet.refuse(np.isnan(truth), "which has no truth row. Add one, with -1 as its reader.", "case")
     sheet.refuse(states_truth & (truth != scores), "this contradicts the case's earlier truth.")
-    sheet.frame = rows.assign(case=cases, score=scores, truth=truth)[~states_truth]
+    sheet.frame = sheet.frame.assign(case=cases, score=scores, truth=truth)[~states_truth]
     if sheet.frame.empty:
         raise InputError(f"{source.name} has the cases' truth, but no reader's scores.")
     return LongTable.of(sheet, source.columns.assign(sheet))

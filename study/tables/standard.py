@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from readerlab.analysis.table import Shape, shape_of
 from readerlab.core.columns import IGNORE, Columns, possible_role
 from readerlab.core.errors import InputError
 from readerlab.core.sheets import BLANKS, TRUTH_WORDS, Sheet
@@ -14,6 +13,7 @@ from readerlab.core.types import Array
 from readerlab.study.tables import roles
 from readerlab.study.tables.choices import choices_in, matches_answer
 from readerlab.study.tables.factors import FACTOR_PREFIX, read_levels
+from readerlab.study.tables.roles import TableShape
 from readerlab.study.tables.source import LongTable
 from readerlab.study.tables.spare_columns import is_harmless
 
@@ -37,10 +37,8 @@ class StandardTable:
         The file's own header for each role.
     unused : list of str
         The headers that fill no role in this shape of table.
-    doubtful : DataFrame
-        The unused columns whose headers suggest a patient, condition, slice or pair.
     spare : DataFrame
-        The unused columns that are to be judged by their values.
+        The unused columns that may hold patients or conditions.
     compared : bool
         Whether `correct` came from comparing `response` with `answer`.
     notes : list of str
@@ -51,7 +49,6 @@ class StandardTable:
     frame: pd.DataFrame
     headers: dict[str, str]
     unused: list[str]
-    doubtful: pd.DataFrame
     spare: pd.DataFrame
     compared: bool
     notes: list[str]
@@ -60,8 +57,8 @@ class StandardTable:
 def standardise(table: LongTable, columns: Columns) -> StandardTable:
     """Read the columns that the table's shape can use. No other column can stop it."""
     sheet = table.sheet
-    shape = _shape(table, columns)
-    compared = shape == "trials" and "correct" not in sheet and "response" in sheet and "answer" in sheet
+    shape = shape_of_table(table, columns)
+    compared = shape is roles.TRIALS and "correct" not in sheet and "response" in sheet and "answer" in sheet
     if compared:
         sheet.frame = sheet.frame.assign(correct=matches_answer(sheet))
     _require_columns(table, shape, columns)
@@ -71,27 +68,29 @@ def standardise(table: LongTable, columns: Columns) -> StandardTable:
     numbers, notes = _numbers(table, shape, columns)
     _check_numbers(sheet, numbers)
     choices = {}
-    if shape == "trials":
+    if shape is roles.TRIALS:
         choices = _choices(sheet)
     frame = pd.DataFrame(names | numbers | choices, index=sheet.frame.index, copy=False)
 
     used = {header for role, header in table.headers.items() if role in frame or role == "repeat_of"}
     unused = [header for header in table.original.headers if header not in used and header not in columns.factors]
-    doubtful = table.original.frame[[header for header in unused if possible_role(header)]]
-    settled = table.harmless | columns.ignored
-    spare = table.original.frame[[name for name in unused if name not in settled and not is_harmless(name, columns)]]
-    return StandardTable(sheet.source, frame, table.headers, unused, doubtful, spare, compared, table.notes + notes)
+    spare = [name for name in unused if name not in columns.ignored and not is_harmless(name, columns)]
+    spare = [name for name in spare if name not in table.harmless or possible_role(name)]
+    return StandardTable(
+        sheet.source, frame, table.headers, unused, table.original.frame[spare], compared, table.notes + notes
+    )
 
 
-def _shape(table: LongTable, columns: Columns) -> Shape:
+def shape_of_table(table: LongTable, columns: Columns) -> TableShape:
+    """What a table's rows are. One with the columns of both ratings and forced choices may need the user's word."""
     sheet = table.sheet
     is_scored = "correct" in sheet or ("response" in sheet and "answer" in sheet)
     is_rated = "truth" in sheet and "score" in sheet
     if is_rated and is_scored:
         if columns.mapped.keys() & {"correct", "response"}:
-            return "trials"
-        if "score" in columns.mapped:
-            return "ratings"
+            return roles.TRIALS
+        if "score" in columns.mapped or _correct_restates_ratings(sheet):
+            return roles.RATINGS
         choice = "correct" if "correct" in sheet else "response"
         raise InputError(
             f"{sheet.source} could hold ratings or forced choices, since it has truth, score and {choice}. "
@@ -99,32 +98,42 @@ def _shape(table: LongTable, columns: Columns) -> Shape:
             f"For forced choices, add {columns.spell(choice, table.headers[choice])}."
         )
     if is_scored:
-        return "trials"
-    return "ratings" if is_rated else shape_of(sheet.frame.columns)
+        return roles.TRIALS
+    return roles.RATINGS if is_rated else roles.shape_of(sheet.frame.columns)
 
 
-def _require_columns(table: LongTable, shape: Shape, columns: Columns) -> None:
+def _correct_restates_ratings(sheet: Sheet) -> bool:
+    """Whether `correct` only says that a score lay on the right side of some cut-off."""
+    try:
+        truth, score, correct = (sheet.numbers(role, TRUTH_WORDS) for role in ("truth", "score", "correct"))
+    except InputError:
+        return False
+    positive, negative = score[correct == truth], score[correct == 1 - truth]
+    return bool(len(positive) and len(negative) and positive.min() > negative.max())
+
+
+def _require_columns(table: LongTable, shape: TableShape, columns: Columns) -> None:
     sheet = table.sheet
-    needed = list(roles.NEEDED[shape])
+    needed = list(shape.needed)
     # Reverse correlation has choices, but nothing to be right about.
-    if shape == "trials" and "correct" not in sheet and any(name.startswith("feature_") for name in sheet.frame):
-        needed = ["reader", "case", "chosen_side"]
-    if shape == "counts" and "n_correct" in sheet:
+    if shape is roles.TRIALS and "correct" not in sheet and any(name.startswith("feature_") for name in sheet.frame):
+        needed = ["case", "chosen_side"]
+    if shape is roles.COUNTS and "n_correct" in sheet:
         needed = ["n_correct", "n_trials"]
     missing = [role for role in needed if role not in sheet]
     if missing:
         raise InputError(
             f"{sheet.source} has no column '{missing[0]}'. Its columns are: {listed(table.original.headers, 40)}. "
-            f"In a table of {shape}, every row of every file needs {listed(needed)}. "
+            f"In a table of {shape.name}, every row of every file needs {listed(needed)}. "
             f"If one of yours is the {missing[0]}, map it with {columns.spell(missing[0], 'COLUMN')}."
         )
 
 
-def _names(sheet: Sheet, shape: Shape) -> dict[str, pd.Categorical]:
-    if shape != "counts" and "repeat_of" in sheet:
+def _names(sheet: Sheet, shape: TableShape) -> dict[str, pd.Categorical]:
+    if shape is not roles.COUNTS and "repeat_of" in sheet:
         _link_repeats(sheet)
     names = {}
-    for role in roles.NAME_COLUMNS[shape]:
+    for role in shape.names:
         if role in sheet:
             names[role] = _repeats(sheet) if role == "repeat" else sheet.names(role)
     for role, default in _DEFAULT_NAMES.items():
@@ -165,11 +174,11 @@ def _choices(sheet: Sheet) -> dict[str, pd.Categorical]:
     return {name: choices_in(sheet, role) for name, role in sources.items() if role in sheet}
 
 
-def _numbers(table: LongTable, shape: Shape, columns: Columns) -> tuple[dict[str, Array], list[str]]:
+def _numbers(table: LongTable, shape: TableShape, columns: Columns) -> tuple[dict[str, Array], list[str]]:
     """The columns of numbers, and notes on those that have the name of one but hold something else."""
     sheet = table.sheet
     essential = {
-        *roles.NEEDED[shape],
+        *shape.needed,
         "truth",
         *columns.mapped,
         "n_correct",
@@ -182,7 +191,7 @@ def _numbers(table: LongTable, shape: Shape, columns: Columns) -> tuple[dict[str
         essential.add("chosen_side")
     numbers, notes = {}, []
     for role in sheet.frame:
-        if role in roles.NAME_COLUMNS[shape] or not (role in roles.NUMBER_COLUMNS[shape] or _is_parameter(role)):
+        if role in shape.names or not (role in shape.numbers or _is_parameter(role)):
             continue
         try:
             numbers[role] = sheet.numbers(role, _words_for(role))
@@ -191,10 +200,10 @@ def _numbers(table: LongTable, shape: Shape, columns: Columns) -> tuple[dict[str
                 raise
             header = table.headers[role]
             # Among numbers, a word is a slip that would change a result if the whole column went unused.
-            if role not in roles.CONDUCT and _is_mostly_numbers(sheet.frame[role], _words_for(role)):
+            if role not in shape.incidental and _is_mostly_numbers(sheet.frame[role], _words_for(role)):
                 raise InputError(f"{error} Or leave the column out with {columns.spell(header, IGNORE)}.") from None
             notes.append(f"The column '{header}' is not used, since it doesn't hold only numbers.")
-    if "size" in sheet and "size" not in numbers and "size" in roles.NUMBER_COLUMNS[shape] and "level" in numbers:
+    if "size" in sheet and "size" not in numbers and "size" in shape.numbers and "level" in numbers:
         del numbers["level"]
         choices = f"{columns.spell('condition', 'size')} or {columns.spell('size', IGNORE)}"
         notes.append(f"Nor is 'level', since a threshold would pool the sizes. For thresholds, add {choices}.")

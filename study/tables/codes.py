@@ -1,0 +1,208 @@
+"""Truth and scores that are written as words or codes. What they can only mean is taken, and otherwise the user is asked."""
+
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from readerlab.core.errors import InputError, unknown
+from readerlab.core.names import natural_key
+from readerlab.core.sheets import BLANKS, TRUTH_WORDS
+from readerlab.core.text import listed, name_key
+from readerlab.study.tables.source import LongTable
+
+_FINDINGS = "cancer disease diseased lesion signal tumor tumour nodule fracture target recall"
+_PRESENT = f"1 {_FINDINGS} malignant pos signalpresent lesionpresent targetpresent"
+_ABSENT = "0 healthy control neg signalabsent lesionabsent targetabsent"
+_FLAG_WORDS = TRUTH_WORDS | dict.fromkeys(_PRESENT.split(), 1.0) | dict.fromkeys(_ABSENT.split(), 0.0)
+_PAIRS = [
+    ("benign", "malignant"),
+    ("benign", "cancer"),
+    ("b", "m"),
+    ("control", "case"),
+    ("foil", "target"),
+    ("sa", "sp"),
+    ("n", "p"),
+    ("-", "+"),
+    ("-1", "1"),
+]
+"""Absent and present, but only beside each other. Beside `normal`, a benign finding may be the signal."""
+_SCALES = [
+    ("i", "ii", "iii", "iv", "v", "vi"),
+    ("verylow", "low", "intermediate", "high", "veryhigh"),
+    ("verylow", "low", "medium", "high", "veryhigh"),
+    ("none", "mild", "moderate", "severe"),
+    ("poor", "fair", "good", "excellent"),
+    ("definitelyabsent", "probablyabsent", "equivocal", "possiblypresent", "probablypresent", "definitelypresent"),
+]
+_GRADE = re.compile(r"(?P<before>[^\W\d]*)-?(?P<number>\d+)(?P<letter>[a-e]?)")
+_LABELLED_NUMBER = re.compile(r"(?P<number>-?\d+(?:[.,]\d+)?)(?P<label>%|[-:=()\s]*[^\W\d]{2}[^\d]*|)")
+_MOST_STEPS = 30
+
+
+def decode_truth(tables: Sequence[LongTable], positive: Sequence[str]) -> list[str]:
+    """Turn every table's `truth` into 1 and 0. `positive` are the codes for a signal. Returns any notes."""
+    if not positive and all(_holds_flags(table.sheet.frame["truth"]) for table in tables):
+        return []
+    spellings = _spellings(tables, "truth")
+    if positive:
+        for code in positive:
+            if name_key(code) not in spellings:
+                raise unknown("value of truth", code, spellings.values())
+        present = set(map(name_key, positive))
+        values = {key: float(key in present) for key in spellings if key in ("none", "-") or key not in BLANKS}
+    else:
+        values = _flags(spellings)
+    if not values:
+        codes = sorted((text for key, text in spellings.items() if key not in BLANKS), key=natural_key)
+        odd = [key for key in spellings if key not in _FLAG_WORDS and key not in BLANKS]
+        example = shlex.quote(codes[-1] if codes else "CODE")
+        cause = (
+            f"and it isn't clear which of {listed(codes)} stand for a signal or disease. "
+            f"Write truth as 0 or 1, or name those that do, as in --positive {example}."
+        )
+        _refuse(tables, "truth", odd or list(spellings), cause)
+    _replace(tables, "truth", values)
+    if values.keys() <= {"0", "1"} and not positive:
+        return []
+    return [f"Truth is read as present for {_with_value(1, values, spellings)}, and as absent for {_with_value(0, values, spellings)}."]
+
+
+def decode_scores(tables: Sequence[LongTable], order: Sequence[str]) -> tuple[dict[str, float], list[str]]:
+    """Turn every table's `score` into numbers. Returns the number of each step that is a word, and any notes."""
+    if not order and _read_as_numbers(tables):
+        return {}, []
+    spellings = _spellings(tables, "score")
+    filled = [key for key in spellings if key not in BLANKS]
+    if order:
+        steps = list(map(name_key, order))
+        if len(set(steps)) < len(steps):
+            raise InputError(f"--order names a score twice, among {listed(order)}.")
+        _refuse(tables, "score", [key for key in filled if key not in steps], "which --order doesn't list.")
+        spellings = dict(zip(steps, order, strict=True)) | spellings
+    elif flags := _flags(spellings):
+        _replace(tables, "score", flags)
+        yes, no = (_with_value(value, flags, spellings) for value in (1, 0))
+        return {}, [f"Scores are read as a positive call for {yes}, and as a negative call for {no}."]
+    elif numbers := _labelled_numbers(filled):
+        _replace(tables, "score", numbers)
+        example = next(key for key in reversed(filled) if not key[-1].isdigit())
+        return {}, [f"Scores such as '{spellings[example]}' are read as their numbers, here {numbers[example]:g}."]
+    else:
+        steps = _grades(filled) or _known_scale(spellings)
+    if not steps:
+        _ask_for_order(tables, {key: spellings[key] for key in filled})
+    ranks = {key: float(rank) for rank, key in enumerate(steps, 1)}
+    _replace(tables, "score", ranks)
+    note = f"Scores are read in the order {' < '.join(spellings[key] for key in steps)}, as steps 1 to {len(steps)}."
+    return {spellings[key]: rank for key, rank in ranks.items()}, [note]
+
+
+def _holds_flags(column: pd.Series) -> bool:
+    return pd.api.types.is_numeric_dtype(column) and not (column.min() < 0 or column.max() > 1)
+
+
+def _read_as_numbers(tables: Sequence[LongTable]) -> bool:
+    """Read the scores as plain numbers, if all of them are. A slip among numbers is left to raise later."""
+    columns = []
+    for table in tables:
+        try:
+            columns.append(table.sheet.numbers("score"))
+        except InputError as error:
+            if "not a number" not in str(error):
+                raise
+            return False
+    for table, column in zip(tables, columns, strict=True):
+        table.fill("score", column)
+    return True
+
+
+def _spellings(tables: Sequence[LongTable], role: str) -> dict[str, str]:
+    """Each different cell of a column, as it is first spelled, under a key that ignores case and spaces."""
+    spellings: dict[str, str] = {}
+    for table in tables:
+        for cell in table.sheet.text(role).categories:
+            spellings.setdefault(name_key(cell), cell)
+    return spellings
+
+
+def _replace(tables: Sequence[LongTable], role: str, values: Mapping[str, float]) -> None:
+    for table in tables:
+        cells = table.sheet.text(role)
+        numbers = [values.get(name_key(cell), np.nan) for cell in cells.categories]
+        table.fill(role, np.array([*numbers, np.nan])[cells.codes])
+
+
+def _refuse(tables: Sequence[LongTable], role: str, keys: Sequence[str], cause: str) -> None:
+    """Raise for the first row that has any of these cells."""
+    for table in tables:
+        cells = table.sheet.text(role)
+        wrong = [cell for cell in cells.categories if name_key(cell) in set(keys)]
+        table.sheet.refuse(np.asarray(cells.isin(wrong)), cause, role)
+
+
+def _with_value(value: float, values: Mapping[str, float], spellings: Mapping[str, str]) -> str:
+    return listed(f"'{spellings[key]}'" for key in values if values[key] == value) or "none"
+
+
+def _flags(spellings: Mapping[str, str]) -> dict[str, float]:
+    """1 or 0 for each word, if they plainly mean yes and no. Otherwise nothing."""
+    keys = {key for key in spellings if key not in BLANKS or (key == "-" and "+" in spellings)}
+    for absent, present in _PAIRS:
+        if keys == {absent, present}:
+            return {absent: 0.0, present: 1.0}
+    values = {}
+    for key in sorted(keys):
+        denied = [key.removeprefix(no) for no in ("no", "non", "not", "without") if key.startswith(no)]
+        opposites = [1 - _FLAG_WORDS[word] for word in denied if len(word) > 2 and word in _FLAG_WORDS]
+        if key not in _FLAG_WORDS and not opposites:
+            return {}
+        values[key] = _FLAG_WORDS[key] if key in _FLAG_WORDS else opposites[0]
+    # `nodule` and `cancer` both name findings, but a table that has only these tells them apart.
+    return {} if len(values) > 1 and len(set(values.values())) == 1 else values
+
+
+def _labelled_numbers(keys: Sequence[str]) -> dict[str, float]:
+    """The numbers in `60%` or `4 - suspicious`, if they all have one unit or each has a label of its own."""
+    found = {key: _LABELLED_NUMBER.fullmatch(key) for key in keys}
+    parts = {key: (float(match["number"].replace(",", ".")), match["label"]) for key, match in found.items() if match}
+    if len(parts) < len(keys):
+        return {}
+    labels = {label for _, label in parts.values() if label}
+    numbers = [number for number, _ in parts.values()]
+    # Beside 60%, a bare 0.6 may be a fraction.
+    may_be_fractions = labels == {"%"} and any(0 < number < 1 and not label for number, label in parts.values())
+    if not labels or may_be_fractions or (len(labels) > 1 and not len(labels) <= len(set(numbers)) == len(numbers)):
+        return {}
+    return {key: number for key, (number, _) in parts.items()}
+
+
+def _grades(keys: Sequence[str]) -> list[str]:
+    """Grades such as 3, 4a, 4b and 5 in rising order, or nothing if their order is in doubt."""
+    found = [match for key in keys if (match := _GRADE.fullmatch(key))]
+    if len(found) < len(keys) or len({match["before"] for match in found}) > 1 or len(keys) > _MOST_STEPS:
+        return []
+    divided = {match["number"] for match in found if match["letter"]}
+    whole = {match["number"] for match in found if not match["letter"]}
+    # A plain 4 has no place among 4a to 4c, and in BI-RADS 0 means incomplete, which is no lowest step.
+    if divided & whole or "0" in whole or any(key.startswith("-") for key in keys):
+        return []
+    return [match[0] for match in sorted(found, key=lambda match: (int(match["number"]), match["letter"]))]
+
+
+def _known_scale(spellings: Mapping[str, str]) -> list[str]:
+    for scale in _SCALES:
+        if all(key in scale or key in BLANKS for key in spellings):
+            return [key for key in scale if key in spellings]
+    return []
+
+
+def _ask_for_order(tables: Sequence[LongTable], spellings: Mapping[str, str]) -> None:
+    cause = "which is not a number. Write it as one"
+    if len(spellings) <= _MOST_STEPS:
+        example = shlex.quote(",".join(sorted(spellings.values(), key=natural_key)))
+        cause += f", or list all the scores from the least suspicious to the most, in place of these: --order {example}"
+    words = [key for key in spellings if not re.fullmatch(r"-?\d*[.,]?\d+", key)]
+    _refuse(tables, "score", words or list(spellings), f"{cause}.")

@@ -1,0 +1,173 @@
+"""Free response: a table of marks, with a second table of each case's lesions."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from readerlab.analysis.free_response import FreeResponse
+from readerlab.core.columns import Columns, surely_names_patients
+from readerlab.core.errors import InputError
+from readerlab.core.sheets import BLANKS, TRUTH_WORDS, Sheet
+from readerlab.core.text import clean_name, counted
+from readerlab.core.types import Array
+from readerlab.study.tables.checks import JoinedTable, refuse_rows
+from readerlab.study.tables.roles import OF_MARKS
+from readerlab.study.tables.source import LongTable
+from readerlab.study.tables.truth_files import LESION_HEADERS
+
+_PLACE = ("x", "y", "z")
+_PARAMETERS = ("radius", "diameter", "sigma", "amplitude")
+_READING = ("reader", "reader_kind", "condition", "repeat")
+_MOST_READINGS = 20_000_000
+
+
+def _find_lesions(table: LongTable, columns: Columns) -> None:
+    found = [header for header in LESION_HEADERS if header in table.original and header not in columns.ignored]
+    if found and "lesion" not in table.sheet:
+        table.headers["lesion"] = found[0]
+        table.fill("lesion", table.original.frame[found[0]])
+
+
+def are_marks(tables: Sequence[LongTable], truth: LongTable | None, columns: Columns) -> bool:
+    """Whether readings and truth both name lesions, or both give places."""
+    if truth is not None:
+        for table in (*tables, truth):
+            _find_lesions(table, columns)
+        for needed in ({"lesion"}, {"x", "y"}):
+            if all(needed <= set(table.sheet.frame) for table in (*tables, truth)):
+                return True
+    if truth is not None and "truth" not in truth.sheet and "answer" not in truth.sheet:
+        raise InputError(
+            f"{truth.sheet.source} has no column 'truth'. If it lists lesions, then it and the marks both need a "
+            "column 'lesion', or both need 'x' and 'y'."
+        )
+    for table in tables:
+        if table.holds_marks:
+            raise InputError(
+                f"{table.sheet.source} holds marks. Also give a file with the columns case, x and y, which has a row "
+                "for each lesion, and one with x and y blank for each case that has none."
+            )
+    return False
+
+
+def free_response(
+    joined: JoinedTable, tables: Sequence[LongTable], truth: LongTable, notes: list[str]
+) -> tuple[pd.DataFrame, FreeResponse]:
+    """A row for each case that a reader read, and the marks and lesions. `joined` has the rows of `tables`."""
+    by_name = "lesion" in truth.sheet and all("lesion" in table.sheet for table in tables)
+    # JAFROC numbers a case's lesions from 1, and writes 0 for none.
+    zero_is_none = "lesion" not in truth.sheet or not truth.sheet.text("lesion").isna().any()
+    cases, lesions = _cases_and_lesions(truth, zero_is_none)
+    rows = joined.frame.astype({name: str for name in (*_READING, "case") if name in joined.frame})
+    marks = rows[[name for name in ("reader", "condition", "case", "repeat") if name in rows]].assign(
+        rating=rows["score"]
+    )
+    details = pd.concat([_details(table, zero_is_none) for table in tables])
+    details = details.drop(columns=list(_PLACE) if by_name else ["lesion"], errors="ignore")
+    if not by_name and "z" not in lesions:
+        if "z" in details and details["z"].nunique() > 1:
+            raise InputError(f"The marks lie on several slices, so {truth.sheet.source} needs a column 'z', from 0.")
+        details = details.drop(columns="z", errors="ignore")
+    marks = marks.assign(**{name: details[name].to_numpy() for name in details})
+    _check_marks(joined, marks, cases, lesions)
+
+    is_mark = marks["rating"].notna().to_numpy()
+    readings = rows[[name for name in (*_READING, "case") if name in rows]].drop_duplicates()
+    if is_mark.all():
+        readings = _all_cases(readings, cases)
+        notes.append(f"Each reader is taken to have read every case in {truth.sheet.source}, marked or not.")
+    elif len(readings) < len(_all_cases(readings, cases)):
+        notes.append("Rows with no rating list the cases with nothing marked, so a case with no row was not read.")
+    readings = readings.merge(cases, how="left", on=[name for name in ("condition", "case") if name in cases])
+    if "patient" in rows and "patient" not in readings:
+        readings["patient"] = readings["case"].map(dict(zip(rows["case"], rows["patient"].astype(str), strict=True)))
+    if "patient" in readings:
+        readings["patient"] = readings["patient"].fillna("case " + readings["case"])
+    notes.append(f"Free response, with {counted(is_mark.sum(), 'mark')} and {counted(len(lesions), 'lesion')}.")
+    frame = readings.astype({name: "category" for name in readings if name != "truth"})
+    return frame, FreeResponse(marks[is_mark].reset_index(drop=True), lesions.reset_index(drop=True))
+
+
+def used_headers(tables: Sequence[LongTable]) -> set[str]:
+    """The headers of the columns that only marks use."""
+    return {header for table in tables for role, header in table.headers.items() if role in OF_MARKS} | {*_PARAMETERS}
+
+
+def _names(sheet: Sheet, role: str) -> Array:
+    return np.asarray(sheet.names(role), object)
+
+
+def _details(table: LongTable, zero_is_none: bool) -> pd.DataFrame:
+    """Each row's lesion, place and size, as far as the table gives them."""
+    sheet = table.sheet
+    details = pd.DataFrame({name: sheet.numbers(name) for name in _PLACE if name in sheet}, sheet.frame.index)
+    for name in _PARAMETERS:
+        if name in table.original:
+            details[name] = table.original.numbers(name)
+    if "lesion" in sheet:
+        cells = sheet.text("lesion")
+        none = (*BLANKS, "0") if zero_is_none else BLANKS
+        names = [None if name.lower() in none else clean_name(name) for name in cells.categories]
+        details["lesion"] = np.array([*names, None], object)[cells.codes]
+    return details
+
+
+def _cases_and_lesions(truth: LongTable, zero_is_none: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Each case with its truth and any patient, and each lesion."""
+    sheet = truth.sheet
+    keys = [name for name in ("condition", "case") if name in sheet]
+    rows = _details(truth, zero_is_none).assign(**{name: _names(sheet, name) for name in keys}).reset_index(drop=True)
+    is_lesion = rows["lesion" if "lesion" in rows else "x"].notna().to_numpy()
+    if "truth" in sheet:
+        has_lesions = sheet.filled("truth", TRUTH_WORDS) == 1
+        sheet.refuse(has_lesions & ~is_lesion, "this case has a signal, but the row names no lesion.")
+        is_lesion = is_lesion & has_lesions
+    if "lesion" not in rows:
+        rows["lesion"] = (rows.groupby(keys).cumcount() + 1).astype(str)
+        sheet.refuse(
+            is_lesion & rows[[name for name in _PLACE if name in rows]].isna().any(axis=1), "a place is blank."
+        )
+    if "weight" in sheet:
+        rows["weight"] = sheet.numbers("weight")
+        sheet.refuse(is_lesion & (rows["weight"] < 0), "but can't be negative.", "weight")
+    sheet.refuse(is_lesion & rows.duplicated([*keys, "lesion"]), "this lesion of this case is listed earlier.")
+    rows["truth"] = is_lesion.astype(float)
+    is_mixed = rows.groupby(keys)["truth"].transform("nunique") > 1
+    sheet.refuse(is_mixed.to_numpy() & ~is_lesion, "this row says that the case has no lesion, but another lists one.")
+
+    cases = rows[[*keys, "truth"]]
+    unused = [header for header in truth.original.headers if header not in truth.headers.values()]
+    if patient := truth.headers.get("patient") or next(filter(surely_names_patients, unused), None):
+        cases = cases.assign(patient=_names(truth.original, patient))
+    return cases.drop_duplicates(keys), rows[is_lesion].drop(columns="truth")
+
+
+def _is_in(rows: pd.DataFrame, known: pd.DataFrame, names: list[str]) -> Array:
+    return pd.MultiIndex.from_frame(rows[names].astype(object)).isin(pd.MultiIndex.from_frame(known[names]))
+
+
+def _check_marks(joined: JoinedTable, marks: pd.DataFrame, cases: pd.DataFrame, lesions: pd.DataFrame) -> None:
+    keys = [name for name in ("condition", "case") if name in cases]
+    refuse_rows(joined, ~_is_in(marks, cases, keys), "the file of truth doesn't list this case.")
+    is_rated = marks["rating"].notna().to_numpy()
+    if "lesion" not in marks:
+        places = marks[[name for name in _PLACE if name in marks]].notna()
+        refuse_rows(joined, is_rated & ~places.all(axis=1).to_numpy(), "this mark's place is blank.")
+        refuse_rows(joined, ~is_rated & places["x"].to_numpy(), "this mark's rating is blank.")
+        return
+    is_true = marks["lesion"].notna().to_numpy()
+    refuse_rows(joined, is_true & ~_is_in(marks, lesions, [*keys, "lesion"]), "this case has no such lesion.")
+    is_again = marks.duplicated([name for name in marks if name in (*_READING, "case", "lesion")]).to_numpy()
+    cause = "this lesion was rated earlier. If that was in another condition, name it with --column condition=COLUMN."
+    refuse_rows(joined, is_true & is_again, cause)
+
+
+def _all_cases(readings: pd.DataFrame, cases: pd.DataFrame) -> pd.DataFrame:
+    """Every case, for each reader in each condition in which they marked anything."""
+    cells = readings.drop(columns="case").drop_duplicates()
+    if "condition" in cases:
+        return cells.merge(cases[["condition", "case"]], on="condition")
+    if len(cells) * len(cases) > _MOST_READINGS:
+        raise InputError(f"Every reader and case would make more than the limit of {_MOST_READINGS:,} readings.")
+    return cells.merge(cases[["case"]], how="cross")
