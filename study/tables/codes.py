@@ -1,4 +1,4 @@
-"""Truth and scores that are written as words or codes. What they can only mean is taken, and otherwise the user is asked."""
+"""Truth and scores as words or codes. What they can only mean is taken, and otherwise the user is asked."""
 
 import re
 import shlex
@@ -67,7 +67,8 @@ def decode_truth(tables: Sequence[LongTable], positive: Sequence[str]) -> list[s
     _replace(tables, "truth", values)
     if values.keys() <= {"0", "1"} and not positive:
         return []
-    return [f"Truth is read as present for {_with_value(1, values, spellings)}, and as absent for {_with_value(0, values, spellings)}."]
+    as_present, as_absent = (_with_value(value, values, spellings) for value in (1, 0))
+    return [f"Truth is read as present for {as_present}, and as absent for {as_absent}."]
 
 
 def decode_scores(tables: Sequence[LongTable], order: Sequence[str]) -> tuple[dict[str, float], list[str]]:

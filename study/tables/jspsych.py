@@ -81,7 +81,9 @@ def _rows_of_json(source: TableSource) -> pd.DataFrame:
         rows = rows.get("trials")
     if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
         raise InputError(f"{source.name} is not a list of jsPsych's trials. Save its data as CSV.")
-    return numbered(pd.DataFrame([{key: str(value) for key, value in row.items() if value is not None} for row in rows]))
+    return numbered(
+        pd.DataFrame([{key: str(value) for key, value in row.items() if value is not None} for row in rows])
+    )
 
 
 def _is_blank(cells: pd.Series) -> pd.Series:

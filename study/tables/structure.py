@@ -77,7 +77,9 @@ def structure_of_marks(spare: pd.DataFrame, used: pd.DataFrame, columns: Columns
     return found
 
 
-def structure_of_readings(spare: pd.DataFrame, used: pd.DataFrame, files: pd.Series, columns: Columns) -> FoundStructure:
+def structure_of_readings(
+    spare: pd.DataFrame, used: pd.DataFrame, files: pd.Series, columns: Columns
+) -> FoundStructure:
     """The patients, images and factors among the spare columns. `files` numbers each row's file."""
     found = FoundStructure()
     if spare.columns.empty:
@@ -92,6 +94,11 @@ def structure_of_readings(spare: pd.DataFrame, used: pd.DataFrame, files: pd.Ser
         if header not in found.headers and (reason := sample.why_a_condition(header, header in grouping)):
             if spare[header].notna().all() or spare[header].nunique() == 1:
                 _add_factor(found, header, spare, reason, columns)
+    if "patient" not in sample.used and (slices := [header for header in spare if possible_role(header) == "slice"]):
+        found.notes.append(
+            f"The column '{slices[0]}' suggests that the cases are slices, and slices of one scan are not independent. "
+            f"If scans recur, name them with {columns.spell('patient', 'COLUMN')}."
+        )
     pooled = [header for header in grouping if header not in found.headers and not names_a_trait(header)]
     if pooled and "patient" not in sample.used:
         found.notes.append(
@@ -180,7 +187,12 @@ def _note(found: FoundStructure, headers: list[str], use: str, reason: str, colu
 
 
 def _find_units(
-    found: FoundStructure, sample: _Sample, grouping: list[str], spare: pd.DataFrame, used: pd.DataFrame, columns: Columns
+    found: FoundStructure,
+    sample: _Sample,
+    grouping: list[str],
+    spare: pd.DataFrame,
+    used: pd.DataFrame,
+    columns: Columns,
 ) -> None:
     """Find the patients or, in forced choices, the images that recur in other pairs."""
     reasons = {header: reason for header in grouping if (reason := sample.why_a_unit(header))}

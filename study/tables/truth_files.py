@@ -30,7 +30,9 @@ def holds_truth(source: TableSource) -> bool:
 def own_columns(source: TableSource, elsewhere: Sequence[str]) -> TableSource:
     """The source without the user's choices of columns that it lacks and that another file has."""
     lacking = set(elsewhere) - set(source.header.names)
-    chosen = {ours: theirs for ours, theirs in source.columns.chosen.items() if _key(source.columns, ours) not in lacking}
+    chosen = {
+        ours: theirs for ours, theirs in source.columns.chosen.items() if _key(source.columns, ours) not in lacking
+    }
     return replace(source, columns=replace(source.columns, chosen=chosen)) if lacking else source
 
 
@@ -90,7 +92,10 @@ def add_truth(tables: Sequence[LongTable], truth: LongTable, columns: Columns) -
             "Leave it out, or if it holds a reader's ratings, name that column as the others do."
         )
     unread = len(set(_text(truth.sheet, "case")) - set(_text(truth.sheet, "case")[is_read]))
-    return [f"The truth is from {truth.sheet.source}." + (f" No one read {counted(unread, 'case')} in it." if unread else "")]
+    return [
+        f"The truth is from {truth.sheet.source}."
+        + (f" No one read {counted(unread, 'case')} in it." if unread else "")
+    ]
 
 
 def _text(sheet: Sheet, name: str) -> Array:

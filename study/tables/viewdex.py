@@ -47,11 +47,17 @@ def read_viewdex_log(source: TableSource) -> LongTable:
     chosen = source.columns.mapped.get("score", "")
     uses_marks = any(marks.values()) and (chosen.startswith("mark_") or not _starting_with("question_", frame))
     if uses_marks:
-        rows = [case | mark for key, case in zip(cases, frame.to_dict("records"), strict=True) for mark in marks[key] or [{}]]
+        rows = [
+            case | mark
+            for key, case in zip(cases, frame.to_dict("records"), strict=True)
+            for mark in marks[key] or [{}]
+        ]
         frame = pd.DataFrame(rows)
     notes = notes if answered_again else []
     if any(marks.values()) and not uses_marks:
-        notes.append(f"The marks in the ViewDEX logs are not used. To score them, add --column score=mark_{_first(marks)}.")
+        notes.append(
+            f"The marks in the ViewDEX logs are not used. To score them, add --column score=mark_{_first(marks)}."
+        )
     questions = _starting_with("mark_" if uses_marks else "question_", frame)
     if not chosen and len(questions) != 1:
         raise InputError(

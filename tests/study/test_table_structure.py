@@ -29,48 +29,39 @@ def test_a_patient_column_is_used_under_any_name(tmp_path, header):
     assert error_of(ratings()) > 1.7 * error_of(ratings().drop(columns="patient"))
 
 
-@pytest.mark.parametrize("header", ["accession", "study_id", "pair"])
-def test_a_possible_patient_stops_with_options_that_work(header):
-    table = ratings().rename(columns={"patient": header})
-    with pytest.raises(api.InputError, match=f"add --column patient={header}. If not, add --column {header}=ignore"):
-        read_table(table)
-    assert error_of(table, patient=header) == error_of(ratings())
-    assert error_of(table, **{header: "ignore"}) == error_of(table.drop(columns=header))
+def notes_on(table, columns=None):
+    return " ".join(read_table(table, columns).notes)
 
 
 @pytest.mark.parametrize("readers", ["A", "ABC"])
-@pytest.mark.parametrize("header", ["encounter", "woman", "xq"])
-def test_a_patient_is_noticed_by_its_values(header, readers):
+@pytest.mark.parametrize("header", ["accession", "study_id", "pair", "encounter", "woman", "xq"])
+def test_a_patient_is_noticed_by_its_header_or_values_and_can_be_left_out(header, readers):
     named = ratings()[lambda rows: rows.reader.isin(list(readers))]
     table = named.rename(columns={"patient": header})
-    with pytest.raises(api.InputError, match=f"add --column patient={header} or .* add --column {header}=ignore"):
-        read_table(table)
-    assert error_of(table, patient=header) == error_of(named)
+    assert f"add --column {header}=ignore" in notes_on(table)
+    assert error_of(table) == error_of(table, patient=header) == pytest.approx(error_of(named))
     assert error_of(table, **{header: "ignore"}) == error_of(named.drop(columns="patient"))
 
 
 def test_a_few_shared_patients_are_noticed_in_a_large_table():
     cases = np.arange(200_000)
     table = pd.DataFrame({"reader": "A", "case": cases, "correct": 1, "xq": cases % 199_000})
-    with pytest.raises(api.InputError, match="patient=xq"):
-        read_table(table)
+    assert "patient=xq" in notes_on(table)
 
 
 @pytest.mark.parametrize("values", [("no", "yes"), (None, "x"), (0.625, 2.5)])
-def test_a_condition_with_its_own_cases_is_noticed_by_its_values(values):
+def test_a_condition_with_its_own_cases_is_noticed(values):
     table = ratings().assign(case=lambda rows: rows.condition + rows.case.astype(str))
     table["aided"] = table.pop("condition").map(dict(zip(["CT", "MR"], values, strict=True)))
     for rows in (table, table.drop(columns="patient"), table.iloc[:200]):
-        with pytest.raises(api.InputError, match="--column condition=aided"):
-            read_table(rows)
+        assert read_table(rows).counts.conditions == 2
 
 
 def test_a_condition_among_counts_is_noticed():
     table = pd.DataFrame({"level": [1, 2, 3] * 2, "n_correct": [5, 7, 9, 6, 9, 10], "n_trials": 10})
     table = table.assign(n_wrong=10 - table.n_correct, label=list("lmh") * 2)
     assert read_table(table).unused == ["n_wrong", "label"]
-    with pytest.raises(api.InputError, match="--column condition=aided"):
-        read_table(table.assign(aided=[0, 0, 0, 1, 1, 1]))
+    assert list(read_table(table.assign(aided=[0, 0, 0, 1, 1, 1])).factors) == ["aided=0", "aided=1"]
 
 
 def pairs(images):
@@ -87,11 +78,12 @@ def on_either_side(table):
 
 
 def test_reused_images_are_noticed_by_their_values():
-    with pytest.raises(api.InputError, match=r"--column present_case=target .* The same goes for 'foil'"):
-        read_table(pairs(6))
-    assert read_table(pairs(6), {"present_case": "target", "absent_case": "foil"}).counts.patients == 12
-    with pytest.raises(api.InputError, match="'left', 'right' may name images that recur"):
-        read_table(on_either_side(pairs(6)))
+    named = read_table(pairs(6), {"present_case": "target", "absent_case": "foil"})
+    assert named.counts.patients == 12
+    wanted = api.score(named.frame).get("pc").se
+    assert wanted > 1.5 * api.score(pairs(6).drop(columns=["target", "foil"])).get("pc").se
+    for table in (pairs(6), on_either_side(pairs(6))):
+        assert api.score(table).get("pc").se == pytest.approx(wanted)
     assert read_table(on_either_side(pairs(6)), {"left": "ignore", "right": "ignore"}).counts.cases == 36
 
 
@@ -123,8 +115,7 @@ def test_the_blocks_of_a_split_plot_are_not_patients():
     table = pd.MultiIndex.from_product([range(3), range(60)], names=["reader", "case"]).to_frame(index=False)
     table = table.assign(correct=1, batch=table.case // 20)
     assert read_table(table.query("reader != batch")).unused == ["batch"]
-    with pytest.raises(api.InputError, match="batch=ignore"):
-        read_table(table)
+    assert read_table(table).counts.patients is None
 
 
 @pytest.mark.parametrize("name", ["reader", "condition", "case", "patient", "present_case", "absent_case"])
@@ -141,15 +132,13 @@ def test_lost_leading_zeros_are_refused(tmp_path, name):
 def test_slices_need_their_patients():
     table = ratings().assign(slice=lambda rows: rows.case // 12)
     assert read_table(table).unused == ["slice"]
-    with pytest.raises(api.InputError, match="slices of one scan are not independent"):
-        read_table(table.drop(columns="patient"))
+    assert "slices of one scan are not independent" in notes_on(table.drop(columns="patient"))
 
 
 def test_a_condition_that_changes_only_between_files_is_noticed(tmp_path):
     for dose, rows in ratings().query("condition == 'CT'").drop(columns="condition").groupby(lambda row: row % 2):
         rows.assign(dose=dose).to_csv(tmp_path / f"{dose}.csv", index=False)
-    with pytest.raises(api.InputError, match="--column condition=dose"):
-        read_table(tmp_path)
+    assert list(read_table(tmp_path).factors) == ["dose=0", "dose=1"]
 
 
 def test_columns_that_can_change_nothing_never_stop_a_table():

@@ -80,7 +80,7 @@ def test_excel(tmp_path):
     [
         ("007,CT,2,1", "007,CT,2,0", r"row 8 .*truth contradicts row 4"),
         ("007,CT,1,", "007,CT,01,", r"row 7 .*duplicates row 6"),
-        ("reader,condition", ",_0", "no column 'reader'"),
+        ("reader,condition", ",_0", "row 6 .*duplicates row 2"),
         ("score", "points", "no column 'score'"),
         ("2.5", "high", "row 8: score is 'high'"),
         ("2.5", "2,5", "row 8: more cells"),
@@ -103,8 +103,8 @@ def test_a_bad_table_names_the_row(tmp_path, old, new, message):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("t.RData", gzip.compress(CLEAN.encode(), mtime=0), "is an R data file"),
-        ("t.lrc", b"A study\n1\n", "is an OR-DBM MRMC file"),
+        ("t.RData", gzip.compress(CLEAN.encode(), mtime=0), "can't be read as an R data file"),
+        ("t.lrc", b"A study\n1\n", "doesn't begin as an OR-DBM MRMC file does"),
         ("t.csv", gzip.compress(CLEAN.encode(), mtime=0), "is not a text table"),
         ("t.txt", b"1 0.5 1\n2 0.7 0\n", "has no header that readerlab knows"),
     ],
@@ -116,11 +116,11 @@ def test_other_formats_are_refused_in_one_true_message(tmp_path, caplog, name, c
     assert not caplog.records
 
 
-def test_a_jafroc_workbook_is_named_as_one(tmp_path):
+def test_a_jafroc_workbook_is_told_what_it_lacks(tmp_path):
     with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
         for name in ("TP", "FP", "Truth"):
             pd.DataFrame({"ReaderID": [1], "CaseID": [1]}).to_excel(book, sheet_name=name)
-    with pytest.raises(api.InputError, match="JAFROC workbook"):
+    with pytest.raises(api.InputError, match="sheet TP has no column for the lesion"):
         read_table(tmp_path / "t.xlsx")
 
 
