@@ -71,9 +71,10 @@ def structure_of_marks(spare: pd.DataFrame, used: pd.DataFrame, columns: Columns
     """The factors among the spare columns of a table of marks, in which a case's marks differ in anything else."""
     found = FoundStructure()
     for header in spare:
-        if possible_role(header) == "condition" and _adds_conditions(spare[header], used):
-            if surely_names_conditions(header) or not determines(used["case"], spare[header]):
-                _add_factor(found, header, spare, "Its header suggests that", columns)
+        if possible_role(header) != "condition" or not _adds_conditions(spare[header], used):
+            continue
+        if surely_names_conditions(header) or not determines(used["case"], spare[header]):
+            _add_factor(found, header, spare, "Its header suggests that", columns)
     return found
 
 
@@ -91,9 +92,11 @@ def structure_of_readings(
         _find_units(found, sample, grouping, spare, used, columns)
     sample.used = sample.used.assign(**{role: names[rows] for role, names in found.units.items()})
     for header in spare:
-        if header not in found.headers and (reason := sample.why_a_condition(header, header in grouping)):
-            if spare[header].notna().all() or spare[header].nunique() == 1:
-                _add_factor(found, header, spare, reason, columns)
+        if header in found.headers:
+            continue
+        reason = sample.why_a_condition(header, header in grouping)
+        if reason and (spare[header].notna().all() or spare[header].nunique() == 1):
+            _add_factor(found, header, spare, reason, columns)
     if "patient" not in sample.used and (slices := [header for header in spare if possible_role(header) == "slice"]):
         found.notes.append(
             f"The column '{slices[0]}' suggests that the cases are slices, and slices of one scan are not independent. "
@@ -134,9 +137,9 @@ class _Sample:
         names_images = _IMAGE_WORDS.search(header) and not pd.api.types.is_numeric_dtype(column)
         if "correct" in self.used and names_images and column.nunique() > 4 and not names_a_trait(header):
             return "Its header suggests that"
-        if has_many and not possible_role(header) and not names_a_trait(header):
-            if self.p_value(header) < _P_OF_PATIENTS:
-                return "The cases that share a value were read alike"
+        is_unexplained = has_many and not possible_role(header) and not names_a_trait(header)
+        if is_unexplained and self.p_value(header) < _P_OF_PATIENTS:
+            return "The cases that share a value were read alike"
         return None
 
     def why_a_condition(self, header: str, groups_cases: bool) -> str | None:
@@ -156,9 +159,9 @@ class _Sample:
             return "Its header suggests that"
         # Planned conditions are of about one size, unlike the groups made by what a reader thought.
         sizes = column.value_counts(dropna=False)
-        if groups_cases and not names_a_trait(header) and 2 * sizes.min() >= sizes.max():
-            if self.p_value(header) < _P_OF_CONDITIONS:
-                return "Its groups of cases were clearly not read equally well"
+        may_be_planned = groups_cases and not names_a_trait(header) and 2 * sizes.min() >= sizes.max()
+        if may_be_planned and self.p_value(header) < _P_OF_CONDITIONS:
+            return "Its groups of cases were clearly not read equally well"
         return None
 
 

@@ -122,7 +122,7 @@ def rows_of_cases(readings: Sheet, truth: LongTable) -> tuple[Array, str]:
 
 
 def _matching_column(cases: pd.Index, truth: LongTable) -> tuple[str, Array, Array]:
-    """The column that lists the cases, and both sides' names for them. A file may be named with or without its folder."""
+    """The column that lists the cases, and both sides' names for them. A file's name may lack its folder."""
     own = truth.headers["case"]
     headers = [own, *(header for header in truth.original.headers if header != own and CASE_STAND_IN.fullmatch(header))]
     names = np.asarray(cases, object)

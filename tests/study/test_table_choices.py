@@ -92,17 +92,15 @@ def test_a_conditions_files_subject_is_the_patient(tmp_path, readers, online):
 
 def test_a_conditions_files_radiologist_is_not_the_reader():
     table = with_conditions(builder_file("position"), radiologist=lambda row: row // 20)
-    with pytest.raises(api.InputError, match="radiologist=ignore"):
-        read_table(table)
-    assert set(read_table(table, {"radiologist": "ignore"}).frame.reader) == {"a"}
+    assert set(read_table(table).frame.reader) == {"a"}
 
 
 def test_a_setting_in_builders_dialog_is_not_pooled(tmp_path):
     for session, aided in enumerate(["no", "yes"]):
         run = builder_file("position").assign(aided=aided, session=session, date=f"day {session}")
         run.to_csv(tmp_path / f"{session}.csv", index=False)
-    with pytest.raises(api.InputError, match=r"add --column condition=aided. If not, add --column aided=ignore.$"):
-        read_table(tmp_path)
+    assert list(read_table(tmp_path).factors) == ["aided=no", "aided=yes"]
+    assert read_table(tmp_path, {"aided": "ignore"}).counts.conditions == 1
     assert read_table(tmp_path, {"condition": "aided"}).counts.conditions == 2
 
 

@@ -136,7 +136,7 @@ def test_slices_need_their_patients():
 
 
 def test_a_condition_that_changes_only_between_files_is_noticed(tmp_path):
-    for dose, rows in ratings().query("condition == 'CT'").drop(columns="condition").groupby(lambda row: row % 2):
+    for dose, rows in ratings().query("condition == 'CT'").drop(columns="condition").groupby(lambda row: row % 4 // 2):
         rows.assign(dose=dose).to_csv(tmp_path / f"{dose}.csv", index=False)
     assert list(read_table(tmp_path).factors) == ["dose=0", "dose=1"]
 
