@@ -5,12 +5,13 @@ from __future__ import annotations
 import html
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from readerlab.core.errors import unknown
 from readerlab.core.sheets import csv_text
 
 Row = dict[str, Any]
@@ -19,6 +20,9 @@ Row = dict[str, Any]
 _NUMBERS = ["estimate", "se", "df", "low", "high"]
 RESULT_COLUMNS = ["measure", "condition", "reader", *_NUMBERS]
 DIFFERENCE_COLUMNS = ["measure", "a", "b", *_NUMBERS, "p"]
+
+ALL_MEASURES = "all"
+"""Where measures are named, this stands for all that would be given unasked."""
 
 _WORKING_COLUMNS = ("peak",)
 """Used in averaging fitted values, and of no interest afterwards."""
@@ -38,6 +42,8 @@ class Results:
         A row for each difference `a` − `b`, with the same numbers and a two-sided `p`.
     notes : list of str
         What was understood, who was left out, and whatever else a user should know before quoting the numbers.
+    headline : list of str
+        The measures that suit the task best. The last is the one to rank by.
 
     Examples
     --------
@@ -50,6 +56,7 @@ class Results:
     results: pd.DataFrame
     differences: pd.DataFrame
     notes: list[str] = field(default_factory=list)
+    headline: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, results: Sequence[Row], differences: Sequence[Row], notes: Sequence[str]) -> Results:
@@ -93,6 +100,42 @@ class Results:
         if not wanted.any():
             raise KeyError((measure, condition, reader))
         return table[wanted].iloc[0]
+
+    def only(self, measures: str | Sequence[str]) -> Self:
+        """Keep the rows of some measures.
+
+        Parameters
+        ----------
+        measures : str or sequence of str
+            Their names. One such as "bias" stands for all that start with "bias_". None, or "all", keeps every row.
+
+        Returns
+        -------
+        Results
+            A copy, with the same notes.
+
+        Raises
+        ------
+        InputError
+            If there is no such measure.
+        """
+        names = [measures] if isinstance(measures, str) else list(measures)
+        names = [name.strip().lower().replace("-", "_") for name in names]
+        if not names or ALL_MEASURES in names:
+            return self
+        available = self.results["measure"].unique().tolist()
+        kept = []
+        for name in names:
+            found = [name] if name in available else [each for each in available if each.startswith(f"{name}_")]
+            if not found:
+                raise unknown("measure", name, available)
+            kept += found
+        return replace(
+            self,
+            results=self.results[self.results["measure"].isin(kept)],
+            differences=self.differences[self.differences["measure"].isin(kept)],
+            headline=[measure for measure in self.headline if measure in kept],
+        )
 
     def to_json(self) -> str:
         """Write both tables as `--json` prints them.

@@ -13,6 +13,7 @@ from readerlab.analysis.factors.design import FactorDesign
 from readerlab.analysis.factors.dose_saved import DoseSaved
 from readerlab.analysis.factors.request import factor_design
 from readerlab.analysis.fitting.results import FitResults
+from readerlab.analysis.headline import has_own_costs, with_companions
 from readerlab.analysis.inference.panel import ReaderPanel
 from readerlab.analysis.measures.catalogue import MEASURES
 from readerlab.analysis.measures.readings import Readings
@@ -20,12 +21,13 @@ from readerlab.analysis.psychometrics import Fits, psychometric_fits
 from readerlab.analysis.results import Results
 from readerlab.core.types import Array
 from readerlab.experiment.concerns import reading_concerns
-from readerlab.protocols.costs import ErrorCosts
 from readerlab.report.plotting import BLACK, SeriesStyle
-from readerlab.report.wording import COST_AREAS
+from readerlab.report.terms import COST_AREAS
 from readerlab.study.folder import Study
 from readerlab.study.levels import study_levels
 from readerlab.study.responses import ReaderFile
+
+_MOST_LISTED_CONDITIONS = 6
 
 
 @dataclass
@@ -129,23 +131,33 @@ class ReportContents:
         available = set(self.scores.results["measure"])
         return [measure for measure in measures if measure in available]
 
-    @cached_property
-    def has_costs(self) -> bool:
-        """Whether the task has costs of its own. The default ones only restate the accuracy."""
-        return self.dataset.costs is not None and self.dataset.costs.settings != ErrorCosts()
+    @property
+    def is_factorial(self) -> bool:
+        """Whether the conditions are too many to list, and cross at least two factors."""
+        crossed = {self.factors.describes(factor)[0] for factor in self.factors.varying}
+        return len(crossed) > 1 and len(self.conditions) > _MOST_LISTED_CONDITIONS
 
-    @cached_property
+    @property
+    def series(self) -> list[str | None]:
+        """Those who are drawn in a figure: the readers' mean, as None, and each model."""
+        return [None, *self.models] if self.readers else list(self.models)
+
+    @property
+    def has_costs(self) -> bool:
+        """Whether the task has costs of its own."""
+        return has_own_costs(self.dataset)
+
+    @property
     def headline(self) -> list[str]:
         """The measures that open the report: an accuracy first, and last the one to rank by."""
-        grades = [name for name in self.scores.results["measure"].unique() if name.startswith("grade_")]
-        accuracy = self.scored("wafroc", "wafroc1", "pc", "auc", "sensitivity", "specificity", *grades)[:1]
-        cost_areas = self.scored("penalty", "common_area") if self.has_costs else []
-        return accuracy + (cost_areas or self.scored("lroc", "eroc"))
+        return self.scores.headline
 
     @cached_property
     def tabulated(self) -> list[str]:
         """The measures in the table of scores."""
-        return self.headline[:1] + self.scored("dprime", "lroc", "eroc", *COST_AREAS, "efficiency")
+        areas = self.scored(*COST_AREAS) if self.has_costs else []
+        accuracy = self.headline[:1] + self.scored("pc", "auc", "lroc", "eroc")
+        return list(dict.fromkeys(accuracy + areas + with_companions(self.scores) + self.scored("channel_snr")))
 
     @cached_property
     def estimation_errors(self) -> list[str]:

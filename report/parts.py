@@ -11,6 +11,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from readerlab.core.sheets import csv_text
+from readerlab.report.table_parts import blocks_of, with_plain_numbers
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,13 @@ class Attachment:
     extension: str
     media_type: str
     content: bytes
+    label: str
+    """The words of the link to it."""
+
+    @classmethod
+    def of_table(cls, stem: str, table: pd.DataFrame, label: str) -> Attachment:
+        """A CSV file."""
+        return cls(stem, "csv", "text/csv", csv_text(table).encode(), label)
 
     @property
     def name(self) -> str:
@@ -46,6 +54,12 @@ class Paragraph(Part):
 
     macro = "paragraph"
     words: str
+
+
+class Lead(Paragraph):
+    """The report's answer, which comes first."""
+
+    macro = "lead"
 
 
 class Finding(Paragraph):
@@ -95,20 +109,24 @@ class ReportFigure(Part):
         It is rendered at once, and not kept.
     *caption : str
         The sentences under it. Empty ones are skipped.
+    points : DataFrame, optional
+        What is drawn, to be attached as CSV.
     """
 
     macro = "figure"
 
-    def __init__(self, name: str, figure: Figure, *caption: str) -> None:
+    def __init__(self, name: str, figure: Figure, *caption: str, points: pd.DataFrame | None = None) -> None:
         self.caption = " ".join(filter(None, caption))
         # Without dates, the same figure gives the same bytes.
         svg = _rendered(figure, "svg", {"Date": None})
         figure.set_layout_engine("none")  # The layout is the slow part, and is the same for both.
         pdf = _rendered(figure, "pdf", {"CreationDate": None})
         self.attachments = (
-            Attachment(name, "svg", "image/svg+xml", svg),
-            Attachment(name, "pdf", "application/pdf", pdf),
+            Attachment(name, "svg", "image/svg+xml", svg, "SVG"),
+            Attachment(name, "pdf", "application/pdf", pdf, "PDF"),
         )
+        if points is not None:
+            self.attachments += (Attachment.of_table(f"{name}-points", points, "points (CSV)"),)
 
 
 def _rendered(figure: Figure, extension: str, metadata: dict[str, Any]) -> bytes:
@@ -118,27 +136,30 @@ def _rendered(figure: Figure, extension: str, metadata: dict[str, Any]) -> bytes
 
 
 class ReportTable(Part):
-    """A table, with its numbers attached as CSV.
+    """A table, attached as CSV, with the rows of results behind it as a second file.
 
     Parameters
     ----------
     name : str
-        The stem of its file's name.
+        The stem of its files' names.
     shown : DataFrame
         What the page shows. A cell is text or a `ShownEstimate`.
     data : DataFrame
-        What the file holds, at full precision.
+        The long form: a row for each estimate. A table that has no estimates is attached in this form alone.
     caption : str
         What the table is.
     folded : bool
-        Whether only the caption shows until it is clicked.
+        Whether only the caption shows until it is clicked. Paper shows it all.
     """
 
     macro = "table"
 
     def __init__(self, name: str, shown: pd.DataFrame, data: pd.DataFrame, caption: str, folded: bool = False) -> None:
-        self.headings = list(shown.columns)
-        self.rows = shown.to_numpy(dtype=object).tolist()
+        self.blocks = blocks_of(shown)
         self.caption = caption
         self.folded = folded
-        self.attachments = (Attachment(name, "csv", "text/csv", csv_text(data).encode()),)
+        if any(self.blocks[0].is_numeric):
+            as_shown = Attachment.of_table(name, with_plain_numbers(shown), "CSV")
+            self.attachments = (as_shown, Attachment.of_table(f"{name}-long", data, "long form (CSV)"))
+        else:
+            self.attachments = (Attachment.of_table(name, data, "CSV"),)

@@ -20,6 +20,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator
 
 from readerlab.core.types import Array, Range
+from readerlab.report.terms import measure_title, more_is_better
 
 WIDTH = 9.0
 """Inches across a full figure."""
@@ -27,6 +28,7 @@ MOST_PANELS = 12
 
 BLACK = "#000000"
 FAINT = "#9a9a9a"
+GRID_COLOUR = "#e6e6e6"
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 """Okabe and Ito's, which survive the common kinds of colour blindness. Markers differ too."""
 MARKERS = "sD^vP<>X*"
@@ -46,6 +48,7 @@ _STYLE: dict[Any, Any] = {
 }
 _CHARACTERS_PER_INCH = 13
 _MOST_TICKS = 8
+_MOST_SPREADS = 3
 
 Item = TypeVar("Item")
 
@@ -101,9 +104,24 @@ def facets(count: int, height: float = 2.9, columns: int = 3, **sharing: Any) ->
     return figure, panels[:count]
 
 
-def set_title(axes: Axes, *lines: str) -> None:
-    """Title a panel that is about a third of a figure wide."""
-    axes.set_title("\n".join(textwrap.fill(line, 36) for line in lines))
+def set_title(axes: Axes, *lines: str, columns: int = 3) -> None:
+    """Title a panel that is one of `columns` across a figure."""
+    axes.set_title("\n".join(textwrap.fill(line, 96 // max(columns, 3)) for line in lines))
+
+
+def measure_axis_label(measure: str) -> str:
+    """A measure's title, which says so if less is better."""
+    title = textwrap.fill(measure_title(measure), 26)
+    return title if more_is_better(measure) else f"{title}\n(less is better)"
+
+
+def useful_range(rows: pd.DataFrame) -> Range:
+    """Beyond this, one wild interval would squeeze all the others into a dot."""
+    estimates, widths = rows["estimate"], rows["high"] - rows["low"]
+    spread = pd.Series([estimates.max() - estimates.min(), widths.median()]).max()
+    if not spread > 0:
+        return -math.inf, math.inf
+    return estimates.min() - _MOST_SPREADS * spread, estimates.max() + _MOST_SPREADS * spread
 
 
 def add_legend(figure: Figure) -> None:
@@ -111,13 +129,13 @@ def add_legend(figure: Figure) -> None:
     entries: dict[str, Artist] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
-        entries.update(zip(labels, handles, strict=True))
+        entries.update(zip((textwrap.fill(label, 40) for label in labels), handles, strict=True))
     if not entries:
         return
     if len(figure.axes) == 1:
         figure.legend(entries.values(), entries.keys(), loc="outside right upper")
         return
-    characters_per_entry = max(len(label) for label in entries) + 6
+    characters_per_entry = max(len(line) for label in entries for line in label.splitlines()) + 6
     columns = int(figure.get_figwidth() * _CHARACTERS_PER_INCH / characters_per_entry)
     figure.legend(entries.values(), entries.keys(), loc="outside upper center", ncols=max(1, columns))
 

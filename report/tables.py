@@ -6,11 +6,17 @@ from typing import Literal
 
 import pandas as pd
 
-from readerlab.report.wording import BLANK, ResultRow, ShownEstimate, measure_title, p_text, reader_label
+from readerlab.report.terms import measure_title
+from readerlab.report.wording import BLANK, ResultRow, ShownEstimate, p_text, reader_label
 
 READER_COLUMN = ""
 """The heading over readers' and observers' names, which need none."""
 
+_ROW_LABELS = {
+    "measure": ("condition", "reader"),
+    "condition": ("measure", "reader"),
+    "reader": ("measure", "condition"),
+}
 _OTHER_P_VALUES = {
     "p_adjusted": "p, Holm",
     "p_overall": "p, all conditions",
@@ -19,27 +25,28 @@ _OTHER_P_VALUES = {
 }
 
 
-def results_table(results: pd.DataFrame, across: Literal["condition", "measure"]) -> pd.DataFrame:
-    """Estimates with their intervals, with a column for each condition or for each measure.
+def results_table(results: pd.DataFrame, across: Literal["condition", "measure", "reader"]) -> pd.DataFrame:
+    """Estimates with their intervals, with a column for each condition, each measure or each reader.
 
-    The other of the two labels the rows, where it varies, and so does the reader.
+    The other two label the rows. The first of them is left out where it never changes.
     """
-    down = "condition" if across == "measure" else "measure"
+    outer, inner = _ROW_LABELS[across]
     blocks: dict[str, dict[str, dict[str, ShownEstimate]]] = {}
     columns = []
-    for row in _without_lone_means(results).to_dict("records"):
-        labels = {"measure": measure_title(row["measure"]), "condition": row["condition"]}
-        block = blocks.setdefault(labels[down], {})
-        cells = block.setdefault(reader_label(row), {})
-        cells[labels[across]] = ShownEstimate.of(row)
+    rows = _without_lone_means(results).to_dict("records")
+    for row, estimate in zip(rows, ShownEstimate.of_each(rows), strict=True):
+        labels = {"measure": measure_title(row["measure"]), "condition": row["condition"], "reader": reader_label(row)}
+        block = blocks.setdefault(labels[outer], {})
+        cells = block.setdefault(labels[inner], {})
+        cells[labels[across]] = estimate
         columns.append(labels[across])
     columns = list(dict.fromkeys(columns))
 
     lines = []
     for label, block in blocks.items():
-        for reader, cells in block.items():
-            lines.append([label, reader, *(cells.get(column, BLANK) for column in columns)])
-    table = pd.DataFrame(lines, columns=[down, READER_COLUMN, *columns], dtype=object)
+        for inner_label, cells in block.items():
+            lines.append([label, inner_label, *(cells.get(column, BLANK) for column in columns)])
+    table = pd.DataFrame(lines, columns=[outer, READER_COLUMN if inner == "reader" else inner, *columns], dtype=object)
     return table if len(blocks) > 1 else table.iloc[:, 1:]
 
 
@@ -61,7 +68,7 @@ def differences_table(differences: pd.DataFrame) -> pd.DataFrame:
         {
             "measure": [measure_title(row["measure"]) for row in rows],
             "comparison": [_comparison(row, name_conditions) for row in rows],
-            "difference": [ShownEstimate.of(row) for row in rows],
+            "difference": ShownEstimate.of_each(rows),
             "p": [p_text(row["p"]) for row in rows],
         }
     )
@@ -79,7 +86,7 @@ def ratios_table(ratios: pd.DataFrame) -> pd.DataFrame:
         table["levels"] = [f"{row['a']} / {row['b']}" for row in rows]
     if "at" in ratios and ratios["at"].notna().any():
         table["at"] = ratios["at"].to_list()
-    table["ratio"] = [ShownEstimate.of(row) for row in rows]
+    table["ratio"] = ShownEstimate.of_each(rows)
     table["slope"] = [f"{row['slope']:.2f}" for row in rows]
     table["p"] = [p_text(row["p"]) for row in rows]
     if not ratios["p_adjusted"].equals(ratios["p"]):

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+import statistics
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import pandas as pd
 
-from readerlab.analysis.measures.catalogue import describe
+from readerlab.report.terms import COST_AREAS, measure_title, more_is_better  # noqa: F401
 
 ResultRow = Mapping[str, Any]
 """One row of a table of results or of differences."""
@@ -17,67 +18,63 @@ ResultRow = Mapping[str, Any]
 Value = TypeVar("Value")
 
 BLANK = "-"
-COST_AREAS = ("penalty", "area", "common_area")
-PREDICTED = "predicted_"
-"""Starts the name of a measure that a fitted observer predicts."""
 
-_OTHER_TITLES = {
-    "snr": "SNR",
-    "channel_snr": "channel SNR",
-    "expected_pc": "expected proportion correct",
-    "internal_noise_by_model": "pooled internal noise",
-    "loglik": "log likelihood",
-    "aic": "AIC",
-    "heldout_loglik": "held-out log likelihood per trial",
-    "heldout_pc_error": "held-out error in proportion correct",
-    "heldout_condition_loglik": "log likelihood per trial in held-out conditions",
-    "heldout_condition_pc_error": "error in proportion correct in held-out conditions",
-}
-"""For results that come from a formula or a fit. The measures of `score` have titles of their own."""
-
-
-def measure_title(measure: str) -> str:
-    """What the report and the terminal call a measure."""
-    if measure.startswith(PREDICTED):
-        return f"predicted {measure_title(measure.removeprefix(PREDICTED))}"
-    description = describe(measure)
-    return description.title if description else _OTHER_TITLES.get(measure, measure.replace("_", " "))
-
-
-def more_is_better(measure: str) -> bool:
-    """False for a cost or an error."""
-    description = describe(measure)
-    return description is None or description.better >= 0
+_MOST_DECIMALS = 7
+_LARGEST_PLAIN = 1e7
 
 
 @dataclass(frozen=True)
 class ShownEstimate:
-    """An estimate and its interval, each rounded for reading.
+    """An estimate and its interval, with the number of decimals that the interval supports."""
 
-    Attributes
-    ----------
-    value : str
-        The estimate, or its limits where the data give nothing more.
-    interval : str
-        Such as "0.81 to 0.90". It is empty where there is no interval.
-    """
-
-    value: str
-    interval: str = ""
+    estimate: float
+    low: float
+    high: float
+    decimals: int
 
     @classmethod
     def of(cls, row: ResultRow) -> ShownEstimate:
-        """Round a row's `estimate`, `low` and `high` to the digits that the interval supports."""
-        estimate, low, high = row["estimate"], row["low"], row["high"]
-        if (pd.isna(low) and pd.isna(high)) or low == high:
-            return cls(number(estimate))
-        if pd.isna(estimate):
-            return cls(_limits(low, high))
-        if not math.isfinite(high - low):
-            return cls(number(estimate), _limits(low, high))
+        """From a row's `estimate`, `low` and `high`."""
+        estimate, low, high = float(row["estimate"]), float(row["low"]), float(row["high"])
         width = high - low
-        precision = min(width / 2, max(abs(estimate), width) / 10)
-        return cls(number(estimate, precision), f"{number(low, precision)} to {number(high, precision)}")
+        if 0 < width < math.inf:
+            # The last digit is worth at most a tenth of the interval, and leaves the estimate two digits of its own.
+            return cls(estimate, low, high, _decimals(min(width, max(abs(estimate), width / 2)) / 10))
+        return cls(estimate, low, high, _decimals(abs(estimate) / 100))
+
+    @classmethod
+    def of_each(cls, rows: Sequence[ResultRow]) -> list[ShownEstimate]:
+        """For a table. Rows of one measure share their decimals, unless a row needs far more or fewer."""
+        cells = [cls.of(row) for row in rows]
+        needed: dict[str, list[int]] = {}
+        for row, cell in zip(rows, cells, strict=True):
+            if cell.is_number:
+                needed.setdefault(row["measure"], []).append(cell.decimals)
+        usual = {measure: statistics.median_high(decimals) for measure, decimals in needed.items()}
+        shared = []
+        for row, cell in zip(rows, cells, strict=True):
+            decimals = usual.get(row["measure"], cell.decimals)
+            shared.append(replace(cell, decimals=decimals) if abs(decimals - cell.decimals) == 1 else cell)
+        return shared
+
+    @property
+    def is_number(self) -> bool:
+        """False where the data give only limits, or nothing."""
+        return not math.isnan(self.estimate)
+
+    @property
+    def value(self) -> str:
+        """The estimate, or its limits where the data give nothing more."""
+        return _rounded(self.estimate, self.decimals) if self.is_number else _limits(self.low, self.high)
+
+    @property
+    def interval(self) -> str:
+        """Such as "0.81 to 0.90". It is empty where there is no interval."""
+        if not self.is_number or self.low == self.high or (math.isnan(self.low) and math.isnan(self.high)):
+            return ""
+        if not math.isfinite(self.high - self.low):
+            return _limits(self.low, self.high)
+        return f"{_rounded(self.low, self.decimals)} to {_rounded(self.high, self.decimals)}"
 
     def __str__(self) -> str:
         return f"{self.value} ({self.interval})" if self.interval else self.value
@@ -93,16 +90,15 @@ def _limits(low: float, high: float) -> str:
     return ", ".join(limits) or BLANK
 
 
-def number(value: float, precision: float | None = None) -> str:
-    """A number to the second digit of `precision`, or else to about four digits of its own."""
-    if pd.isna(value):
-        return BLANK
-    if not math.isfinite(value) or abs(value) >= 1e7:
-        return f"{value:.4g}"
-    if not precision:
-        precision = abs(value) / 100 or 0.01
-    decimals = max(0, 1 - math.floor(math.log10(precision)))
-    return f"{value:.4g}" if decimals > 7 else f"{value:z.{decimals}f}"
+def _decimals(step: float) -> int:
+    """The fewest decimals that show a change of this size."""
+    return max(0, -math.floor(math.log10(step))) if 0 < step < math.inf else 2
+
+
+def _rounded(value: float, decimals: int) -> str:
+    if not math.isfinite(value) or abs(value) >= _LARGEST_PLAIN or decimals > _MOST_DECIMALS:
+        return f"{value:.3g}"
+    return f"{value:z.{decimals}f}"
 
 
 def p_text(p: float) -> str:
@@ -111,11 +107,13 @@ def p_text(p: float) -> str:
         return BLANK
     if p < 1e-4:
         return "<0.0001"
-    return f"{p:.2g}" if p > 0.1 else f"{p:.4f}"
+    if p < 0.01:
+        return f"{p:.4f}"
+    return f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
 
 
 def p_clause(p: float) -> str:
-    """A p-value for a sentence, such as "p = 0.0132"."""
+    """A p-value for a sentence, such as "p = 0.013"."""
     return "p < 0.0001" if p < 1e-4 else f"p = {p_text(p)}"
 
 
@@ -128,6 +126,11 @@ def reader_label(row: ResultRow) -> str:
     if simulated and not reader.startswith("simulated"):
         return f"{reader} (simulated)"
     return str(reader)
+
+
+def condition_label(name: str) -> str:
+    """A condition's name in a sentence, where a bare number would read as a result."""
+    return name if any(character.isalpha() for character in name) else f"condition {name}"
 
 
 def ratio_heading(ratios: pd.DataFrame) -> str:

@@ -58,6 +58,10 @@ class FactorDesign:
         """A factor's levels, in the order of the conditions."""
         return list(dict.fromkeys(levels[factor] for levels in self.factors.values()))
 
+    def is_number(self, factor: str) -> bool:
+        """Whether a factor's levels are numbers, rather than names."""
+        return not any(isinstance(level, str) for level in self.levels(factor))
+
     def is_quantity(self, factor: str) -> bool:
         """Whether a factor's levels are all numbers above 0, so that they have ratios."""
         return all(not isinstance(level, str) and level > 0 for level in self.levels(factor))
@@ -85,7 +89,7 @@ class FactorDesign:
         return [(level, base) for level in levels if level != base]
 
     def settings(self, varied: Sequence[str]) -> list[Setting]:
-        """The conditions, grouped by their levels of all but the `varied` factors."""
+        """The conditions, grouped by their levels of all but the `varied` factors. Numbers are in rising order."""
         held = self._held_factors(varied)
         # An insert's size and contrast add nothing to its name.
         naming = [factor for place, factor in enumerate(held) if not self._follows(factor, held[:place])]
@@ -93,7 +97,10 @@ class FactorDesign:
         for condition, levels in self.factors.items():
             own = {factor: levels[factor] for factor in naming}
             settings.setdefault(tuple(own.values()), Setting(own, [])).conditions.append(condition)
-        return list(settings.values())
+        return [settings[key] for key in sorted(settings, key=lambda key: list(map(self._rank, naming, key)))]
+
+    def _rank(self, factor: str, level: Level) -> float:
+        return float(level) if self.is_number(factor) else self.levels(factor).index(level)
 
     def pairs(self, factor: str, reference: str | None = None) -> list[ConditionPair]:
         """The conditions that compare a factor's levels, at each setting of the others."""

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from readerlab.analysis.factors.design import level_text
 from readerlab.analysis.factors.dose_saved import DoseSaved, Ratio
 from readerlab.report.contents import ReportContents
-from readerlab.report.parts import Finding, Note, Paragraph, Part, ReportFigure, ReportTable
+from readerlab.report.parts import Note, Paragraph, Part, ReportFigure, ReportTable
 from readerlab.report.plotting import (
     SeriesStyle,
     add_legend,
@@ -23,24 +23,13 @@ from readerlab.report.plotting import (
     sample_caption,
     set_title,
 )
-from readerlab.report.section import OPENING, section
+from readerlab.report.section import section
 from readerlab.report.tables import ratios_table
-from readerlab.report.wording import ShownEstimate, ratio_heading, ratio_sentence, reader_label
+from readerlab.report.wording import ShownEstimate, ratio_heading, reader_label
 
-_MOST_SENTENCES = 3
 _MOST_PANELS = 16
 _DODGE = 1.015
 """The ratio of doses at which the two levels are drawn, so that their intervals don't hide each other."""
-
-
-@section(OPENING, position=2)
-def dose_findings(contents: ReportContents) -> Iterator[Part]:
-    """The overall ratios of the readers or, without any, of the first few models."""
-    for saved in contents.dose_saved:
-        rows = [ratio.row for ratio in saved.ratios if ratio.setting is None or not ratio.setting.levels]
-        of_readers = [row for row in rows if row["reader"] is None]
-        for row in (of_readers or rows)[:_MOST_SENTENCES]:
-            yield Finding(ratio_sentence(row))
 
 
 @section("Dose saved", position=25)
@@ -58,7 +47,7 @@ def dose_saved(contents: ReportContents) -> Iterator[Part]:
         yield from (Note(note) for note in saved.notes)
 
 
-@section("Methods", position=114)
+@section("Methods", position=113)
 def dose_method(contents: ReportContents) -> Iterator[Part]:
     """How the ratios were found, for a paper."""
     along = next((saved.along for saved in contents.dose_saved if saved.ratios), None)
@@ -77,11 +66,12 @@ def _figure(saved: DoseSaved, name: str) -> Iterator[Part]:
     if not shown:
         return
     settings = len({ratio.row.get("at") for ratio in shown})
-    figure, panels = facets(len(shown), 2.6, columns=settings if settings in (2, 4) else 3, sharex=True)
+    columns = settings if settings in (2, 4) else 3
+    figure, panels = facets(len(shown), 2.6, columns, sharex=True)
     for axes, ratio in zip(panels, shown, strict=True):
         _draw_curves(axes, saved, ratio)
         place = [reader_label(ratio.row), *([ratio.row["at"]] if "at" in ratio.row else [])]
-        set_title(axes, ", ".join(place), f"ratio {ShownEstimate.of(ratio.row)}")
+        set_title(axes, ", ".join(place), f"ratio {ShownEstimate.of(ratio.row)}", columns=columns)
     figure.supxlabel(saved.along)
     figure.supylabel("d′")
     add_legend(figure)

@@ -1,4 +1,4 @@
-"""The opening of a report: the answer in sentences, and what its measures mean."""
+"""The opening of a report: the winner, then each main score in a sentence, with its meaning under it."""
 
 from __future__ import annotations
 
@@ -6,15 +6,17 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from readerlab.analysis.measures.catalogue import MEASURES, WHY_COMMON_AREA
+from readerlab.analysis.measures.catalogue import WHY_COMMON_AREA
 from readerlab.report.contents import ReportContents
-from readerlab.report.parts import Banner, Definition, Finding, Paragraph, Part
+from readerlab.report.parts import Banner, Definition, Finding, Lead, Part
 from readerlab.report.section import OPENING, section
-from readerlab.report.wording import COST_AREAS, ShownEstimate, listing, measure_title, more_is_better, p_clause
+from readerlab.report.terms import COST_AREAS, COST_CURVE, measure_definition, measure_title
+from readerlab.report.verdict import ratio_verdict, verdict
+from readerlab.report.wording import ShownEstimate, condition_label, listing
 
 _MOST_LISTED = 3
 """Conditions, or models, that the sentences go through one by one."""
-_SIGNIFICANT = 0.05
+_IDEAL = "The observer that makes the best possible use of the images. No reader or model does better in the long run."
 
 
 @section(OPENING, position=0)
@@ -26,37 +28,36 @@ def simulation_banner(contents: ReportContents) -> Iterator[Part]:
 
 @section(OPENING, position=1)
 def findings(contents: ReportContents) -> Iterator[Part]:
-    """The readers' scores, the models' where they set the scale, and whether the conditions differ."""
+    """What did best, the readers' scores, and the models' where they set the scale."""
     if not contents.headline:
         return
-    for words in [*_reader_findings(contents), *_model_findings(contents), *_condition_findings(contents)]:
-        yield Finding(words)
+    yield Lead(" ".join(_lead(contents)))
+    ranking = contents.headline[-1]
+    if ranking in COST_AREAS:
+        yield Definition("cost curve", COST_CURVE)
+    yield Definition(measure_title(ranking), _meaning(ranking))
+    for measure in contents.headline:
+        # With one condition, the lead has already given the readers' score on the ranking measure.
+        if measure != ranking or len(contents.conditions) > 1:
+            yield from (Finding(words) for words in _scores(contents, measure))
+        if measure != ranking:
+            yield Definition(measure_title(measure), _meaning(measure))
+    if contents.readers:
+        yield from _against_the_ideal(contents)
 
 
-@section(OPENING, position=4)
-def areas_of_the_opening(contents: ReportContents) -> Iterator[Part]:
-    """Where the task has costs, their areas are the main result."""
-    if contents.has_costs:
-        yield from _area_definitions(contents)
+def _lead(contents: ReportContents) -> list[str]:
+    """A dose that is saved is the main result, where there is one."""
+    sentences = []
+    for saved in contents.dose_saved:
+        if saved.ratios:
+            sentences += ratio_verdict(pd.DataFrame([ratio.row for ratio in saved.ratios]))
+    return [*(sentences or verdict(contents.scores)), "Brackets hold 95% intervals."]
 
 
-@section("Scores", position=21)
-def areas_of_the_table(contents: ReportContents) -> Iterator[Part]:
-    """Under the default costs, only the table of scores has them."""
-    if not contents.has_costs:
-        yield from _area_definitions(contents)
-
-
-def _area_definitions(contents: ReportContents) -> Iterator[Part]:
-    if contents.scored(*COST_AREAS):
-        for area in COST_AREAS:
-            yield Definition(f"{MEASURES[area].title} ({area})", MEASURES[area].definition)
-        yield Paragraph(WHY_COMMON_AREA)
-
-
-def _condition(name: str) -> str:
-    """A bare number would read as a result."""
-    return name if any(character.isalpha() for character in name) else f"condition {name}"
+def _meaning(measure: str) -> str:
+    definition = measure_definition(measure)
+    return f"{definition} {WHY_COMMON_AREA}" if measure == "common_area" else definition
 
 
 def _across_conditions(contents: ReportContents, rows: pd.DataFrame) -> str:
@@ -64,78 +65,46 @@ def _across_conditions(contents: ReportContents, rows: pd.DataFrame) -> str:
     if len(contents.conditions) == 1:
         return str(ShownEstimate.of(rows.iloc[0]))
     rows = rows.dropna(subset="estimate")
-    phrases = [f"{ShownEstimate.of(row)} in {_condition(row['condition'])}" for row in rows.to_dict("records")]
+    estimates = ShownEstimate.of_each(rows.to_dict("records"))
+    phrases = [f"{shown} in {condition_label(name)}" for shown, name in zip(estimates, rows["condition"], strict=True)]
     if len(rows) <= _MOST_LISTED:
         return listing(phrases) or "unknown"
     return f"between {phrases[rows['estimate'].argmin()]} and {phrases[rows['estimate'].argmax()]}"
 
 
-def _reader_findings(contents: ReportContents) -> Iterator[str]:
-    if len(contents.readers) > 1:
-        whose = f"The {len(contents.readers)} {contents.panel.label}' mean"
-    else:
-        whose = f"The one {contents.reader_noun}'s"
-    for measure in contents.headline:
-        means = contents.rows_of(None, measure)
-        if len(means):
-            yield f"{whose} {measure_title(measure)} was {_across_conditions(contents, means)}."
-            whose = "Their"
-
-
-def _model_findings(contents: ReportContents) -> Iterator[str]:
-    """Beside readers only the ideal observer is worth a sentence. Alone, the first few models are."""
-    ranked = contents.headline[-1]
+def _scores(contents: ReportContents, measure: str) -> Iterator[str]:
+    """The readers' or, without any, those of the first few models."""
+    title = measure_title(measure)
+    means = contents.rows_of(None, measure)
+    if len(means):
+        whose = f"{contents.panel.label}' mean" if len(contents.readers) > 1 else f"{contents.reader_noun}'s"
+        yield f"The {whose} {title} was {_across_conditions(contents, means)}."
     if not contents.readers:
         for model in contents.models[:_MOST_LISTED]:
-            for measure in contents.headline:
-                model_rows = contents.rows_of(model, measure)
-                if len(model_rows):
-                    yield f"For {model}, the {measure_title(measure)} was {_across_conditions(contents, model_rows)}."
-        return
+            rows = contents.rows_of(model, measure)
+            if len(rows):
+                yield f"For {model}, the {title} was {_across_conditions(contents, rows)}."
+
+
+def _against_the_ideal(contents: ReportContents) -> Iterator[Part]:
     ideals = [observation for observation in contents.dataset.observations.values() if observation.ideal]
     if not ideals:
         return
-    ideal_rows = contents.rows_of(ideals[0].name, ranked)
+    ranking = contents.headline[-1]
+    ideal_rows = contents.rows_of(ideals[0].name, ranking)
     if len(ideal_rows):
-        yield f"The ideal observer's {measure_title(ranked)} was {_across_conditions(contents, ideal_rows)}."
+        yield Finding(f"The ideal observer's {measure_title(ranking)} was {_across_conditions(contents, ideal_rows)}.")
+        yield Definition("ideal observer", _IDEAL)
     means = contents.rows_of(None, "efficiency")
     if len(means):
-        yield (
-            f"The {contents.panel.label}' efficiency, the square of their d′ over the ideal observer's, "
-            f"was {_across_conditions(contents, means)}."
-        )
+        yield Finding(f"The {contents.panel.label}' efficiency was {_across_conditions(contents, means)}.")
+        yield Definition("efficiency", f"{measure_definition('efficiency')} At 1, no information is wasted.")
+        yield Definition(measure_title("dprime"), measure_definition("dprime"))
     bounds = [ideal.method for ideal in ideals if ideal.name == ideals[0].name and ideal.method.lower_bound]
     if bounds:
         where = "" if len(bounds) == len(ideal_rows) else " in some conditions"
         titles = " or ".join(dict.fromkeys(str(method.title) for method in bounds))
-        yield (
+        yield Finding(
             f"The ideal observer was approximated{where} by {titles}. The true one may do better, and efficiency "
             "against it may then be lower."
         )
-
-
-def _condition_findings(contents: ReportContents) -> Iterator[str]:
-    differences = contents.scores.differences
-    if differences.empty:
-        return
-    measure = contents.headline[-1]
-    rows = differences[(differences["measure"] == measure) & (differences["comparison"] == "conditions")]
-    title = measure_title(measure)
-    if len(rows) > 1:
-        significant = (rows["p_adjusted"] < _SIGNIFICANT).sum()
-        yield (
-            f"After Holm's adjustment, {significant} of the {len(rows)} pairs of conditions that were compared "
-            f"differ in {title} at the {_SIGNIFICANT:.0%} level."
-        )
-    elif len(rows) == 1:
-        row = rows.iloc[0]
-        first, second = _condition(row["a"]), _condition(row["b"])
-        evidence = f"{first} − {second} = {ShownEstimate.of(row)}"
-        if pd.isna(row["p"]):
-            yield f"In {title}, {evidence}. The data are too few to test that."
-        elif row["p"] >= _SIGNIFICANT:
-            yield f"The conditions did not clearly differ in {title}: {evidence}, {p_clause(row['p'])}."
-        else:
-            first_is_better = (row["estimate"] > 0) == more_is_better(measure)
-            better, worse = (first, second) if first_is_better else (second, first)
-            yield f"By {title}, {better} was better than {worse}: {evidence}, {p_clause(row['p'])}."

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+import pandas as pd
+
 from readerlab.analysis.measures.catalogue import WHY_COMMON_AREA
 from readerlab.report.contents import ReportContents
-from readerlab.report.parts import Note, Part, ReportTable
+from readerlab.report.parts import Definition, Note, Part, ReportTable
 from readerlab.report.section import section
 from readerlab.report.tables import differences_table, results_table
+from readerlab.report.terms import FIXED_ESTIMATOR, measure_definition, measure_title
 
 _MOST_UNFOLDED_CONDITIONS = 6
 _MOST_UNFOLDED_DIFFERENCES = 12
+_UNPROCESSED = "The ideal observer of the images before they were processed. No processing can beat it."
 _COMPARISONS = {
     "conditions": "Between conditions, over readers and cases.",
     "readers": "Readers against each model on the same cases. A model is fixed, and does not count as a reader.",
@@ -24,20 +28,36 @@ def score_tables(contents: ReportContents) -> Iterator[Part]:
     """The means and the models, and folded away, each reader."""
     if not contents.headline:
         return
-    rows = contents.rows(*contents.tabulated)
+    rows = pd.concat(contents.rows(measure) for measure in contents.tabulated)
     is_one_reader = rows["reader"].notna() & (rows["kind"] != "observer")
     several_readers = rows.loc[is_one_reader, "reader"].nunique() > 1
     yield ReportTable(
         "scores",
         results_table(rows[~is_one_reader] if several_readers else rows, "measure"),
         contents.scores.results,
-        "Scores, with 95% intervals. The CSV holds every measure, at full precision.",
+        "Scores, with 95% intervals. The long form holds every measure and every reader.",
         folded=len(contents.conditions) > _MOST_UNFOLDED_CONDITIONS,
     )
     if several_readers:
         each = rows[is_one_reader]
         caption = "Each reader. These intervals cover cases only."
         yield ReportTable("readers", results_table(each, "measure"), each, caption, folded=True)
+
+
+@section("Scores", position=21)
+def terms_of_the_table(contents: ReportContents) -> Iterator[Part]:
+    """The table's measures and observers that the opening has not explained."""
+    explained = set(contents.headline)
+    if contents.readers and contents.scored("efficiency"):
+        explained |= {"efficiency", "dprime"}
+    for measure in contents.tabulated:
+        if measure not in explained and measure_definition(measure):
+            yield Definition(measure_title(measure), measure_definition(measure))
+    observations = contents.dataset.observations.values()
+    if any(observation.method.fixed_estimator for observation in observations):
+        yield Definition("fixed estimator", FIXED_ESTIMATOR)
+    if any(observation.name.endswith("(unprocessed)") for observation in observations):
+        yield Definition("unprocessed", _UNPROCESSED)
 
 
 @section("Scores", position=22)

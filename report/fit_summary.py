@@ -1,0 +1,63 @@
+"""A fit's verdict and its main tables, for the terminal and the report alike."""
+
+from __future__ import annotations
+
+import pandas as pd
+
+from readerlab.analysis.fitting.results import MERIT_MEASURES, FitResults
+from readerlab.report.tables import READER_COLUMN, results_table
+from readerlab.report.terms import OBSERVED, PREDICTED
+from readerlab.report.wording import BLANK, ShownEstimate, p_text
+
+
+def fit_verdict(fits: FitResults) -> list[str]:
+    """Which model explains the readers, and how much internal noise they have."""
+    sentences = []
+    if fits.verdict and (fits.verdict.close or fits.verdict.beaten or not fits.verdict.beats_chance):
+        sentences.append(str(fits.verdict))
+    noise = fits.results[(fits.results["measure"] == "internal_noise") & fits.results["reader"].isna()]
+    if fits.best and len(noise) and pd.notna(noise["estimate"].iloc[0]):
+        readers = "simulated readers" if fits.method and fits.method.simulated else "readers"
+        sentences.append(
+            f"With {fits.best} as the model, the {readers}' internal noise was {ShownEstimate.of(noise.iloc[0])} "
+            "times the noise that the images cause."
+        )
+    if fits.free_template and fits.free_template.sentence in fits.notes:
+        sentences.append(fits.free_template.sentence)
+    return sentences
+
+
+def merit_rows(fits: FitResults) -> pd.DataFrame:
+    """How well each model explains the readers."""
+    return fits.results[fits.results["measure"].isin(MERIT_MEASURES)]
+
+
+def prediction_rows(fits: FitResults) -> pd.DataFrame:
+    """What the best model predicts, and what the readers scored."""
+    return fits.results[fits.results["measure"].str.startswith((PREDICTED, OBSERVED))]
+
+
+def parameter_rows(fits: FitResults) -> pd.DataFrame:
+    """Whatever describes the readers."""
+    return fits.results.drop(index=[*merit_rows(fits).index, *prediction_rows(fits).index])
+
+
+def models_table(fits: FitResults) -> pd.DataFrame:
+    """The models, best first, with the noise that each needs and the test of its distance from the best."""
+    rows = merit_rows(fits)
+    has_held_out = (rows["measure"] == "heldout_loglik").any()
+    rows = rows[rows["measure"].isin(["internal_noise_by_model", "heldout_loglik" if has_held_out else "aic"])]
+    table = results_table(rows, "measure")
+    if len(fits.differences):
+        p_values = {row["b"]: p_text(row["p"]) for row in fits.differences.to_dict("records")}
+        table["p against the first"] = [p_values.get(name, BLANK) for name in table[READER_COLUMN]]
+    return table
+
+
+def predictions_table(fits: FitResults) -> pd.DataFrame:
+    """A row for each condition, with each observed score beside the predicted one."""
+    rows = prediction_rows(fits)
+    scores = list(dict.fromkeys(name.removeprefix(PREDICTED).removeprefix(OBSERVED) for name in rows["measure"]))
+    order = [prefix + score for score in scores for prefix in (OBSERVED, PREDICTED)]
+    rows = pd.concat(rows[rows["measure"] == measure] for measure in order)
+    return results_table(rows.assign(reader="", kind="observer"), "measure").drop(columns=READER_COLUMN)

@@ -1,0 +1,162 @@
+"""Results as the terminal shows them: the answer in a sentence, one table, and how to see the rest."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterator
+
+import pandas as pd
+
+from readerlab.analysis.factors.dose_saved import EQUIVALENT_RATIO
+from readerlab.analysis.fitting.results import FitResults
+from readerlab.analysis.headline import with_companions
+from readerlab.analysis.results import Results
+from readerlab.report import fit_summary
+from readerlab.report.tables import differences_table, ratios_table, results_table
+from readerlab.report.terms import measure_definition, measure_title, more_is_better
+from readerlab.report.text_table import table_lines, without_repeated_labels
+from readerlab.report.verdict import verdict
+from readerlab.report.wording import listing, ratio_heading
+
+Block = list[str]
+"""Lines that stand together, with an empty line after them."""
+
+_LINE_WIDTH = 100
+_INDENT = "  "
+_MOST_ACROSS = 3
+_MOST_ROWS = 16
+_INTERVALS = "Brackets hold 95% intervals."
+
+
+def summary(results: Results, everything: bool = False) -> str:
+    """Put results into words and a table, as the command line prints them.
+
+    Parameters
+    ----------
+    results : Results
+        What `score`, `observe` or `fit` returned.
+    everything : bool
+        Whether to give every measure, reader and difference, as `--measure` does for the measures that it names.
+
+    Returns
+    -------
+    str
+        The text. The results' `notes` are not part of it.
+
+    Examples
+    --------
+    >>> from readerlab import api
+    >>> results = api.score(pd.DataFrame({"reader": "A", "case": range(40), "correct": [1, 1, 0, 1] * 10}))
+    >>> api.summary(results).splitlines()[0]
+    'For the reader, the proportion correct was 0.75 (0.60 to 0.86).'
+    """
+    is_fit = isinstance(results, FitResults)
+    sentences = fit_summary.fit_verdict(results) if isinstance(results, FitResults) else verdict(results)
+    blocks = [_wrapped(*sentences)]
+    ratios = results.differences[results.differences["measure"] == EQUIVALENT_RATIO]
+    if len(ratios):
+        blocks += [_wrapped(f"{ratio_heading(ratios)}:"), table_lines(ratios_table(ratios), _INDENT)]
+    if everything or not (results.headline or is_fit):
+        blocks += _every_result(results)
+    elif isinstance(results, FitResults):
+        blocks += _main_fit(results)
+    elif len(ratios):
+        blocks.append(_wrapped(f"{_INTERVALS} For the scores behind these ratios, add --measure dprime."))
+    else:
+        blocks += _main_scores(results)
+    return "\n\n".join("\n".join(block) for block in blocks if block)
+
+
+def _wrapped(*paragraphs: str, indent: str = "") -> Block:
+    wrapper = textwrap.TextWrapper(_LINE_WIDTH, indent, indent, break_long_words=False, break_on_hyphens=False)
+    return [line for paragraph in paragraphs for line in wrapper.wrap(paragraph)]
+
+
+def _table(rows: pd.DataFrame) -> Block:
+    """Measures across the page. One measure alone has its conditions, or else its observers, across."""
+    if rows["measure"].nunique() > 1 or rows["condition"].nunique() == 1:
+        table = results_table(rows, "measure")
+    elif rows["condition"].nunique() <= _MOST_ACROSS:
+        table = results_table(rows, "condition")
+    elif rows["reader"].nunique(dropna=False) <= _MOST_ACROSS:
+        table = results_table(rows, "reader")
+    else:
+        table = results_table(rows, "measure")
+    return table_lines(without_repeated_labels(table), _INDENT)
+
+
+def _main_scores(results: Results) -> Iterator[Block]:
+    """As much as fits one screen. Each reader gives way first, and then all but the ranking measure."""
+    measures = with_companions(results)[:_MOST_ACROSS]
+    ranking = results.headline[-1]
+    rows = _lengths_in_mm(results.results)
+    rows = pd.concat(rows[rows["measure"] == measure] for measure in measures)
+    if _row_count(rows) > _MOST_ROWS:
+        rows = rows[rows["reader"].isna() | (rows["kind"] == "observer")]
+    if _row_count(rows) > _MOST_ROWS:
+        measures = [ranking]
+        rows = rows[rows["measure"] == ranking]
+        yield _wrapped(f"{measure_title(ranking)}:")
+    yield _table(rows)
+    yield _compared_levels(results.differences[results.differences["measure"] == ranking])
+
+    costs = [measure_title(measure) for measure in measures if not more_is_better(measure)]
+    remarks = [_INTERVALS, f"Less is better for the {listing(costs)}."] if costs else [_INTERVALS]
+    yield _wrapped(" ".join(remarks), _how_to_see_more(results, "each reader and difference"))
+
+
+def _row_count(rows: pd.DataFrame) -> int:
+    return len(rows.drop_duplicates(["condition", "reader"]))
+
+
+def _lengths_in_mm(rows: pd.DataFrame) -> pd.DataFrame:
+    """Without the lengths in pixels that are also given in mm."""
+    return rows[~(rows["measure"] + "_mm").isin(rows["measure"])]
+
+
+def _compared_levels(differences: pd.DataFrame) -> Block:
+    """The differences that were asked for: by a margin, or between the levels of one factor."""
+    has_margin = "p_a_noninferior" in differences
+    if not has_margin and not ("factor" in differences and differences["factor"].nunique() == 1):
+        return []
+    of_readers = differences[differences["comparison"] != "observer"]
+    if not has_margin:
+        of_readers = of_readers[of_readers["comparison"] == "conditions"]
+    shown = of_readers if len(of_readers) else differences[differences["comparison"] == "observer"]
+    return table_lines(without_repeated_labels(differences_table(shown)), _INDENT) if len(shown) else []
+
+
+def _how_to_see_more(results: Results, what: str) -> str:
+    """Names the measures, with one name for each family such as bias_x and bias_y."""
+    names = dict.fromkeys(_family(name) for name in results.results["measure"].unique())
+    return f"For {what}, add --measure NAME, where NAME is all, {listing(names, 'or')}."
+
+
+def _family(measure: str) -> str:
+    families = ("hit_bias", "hit_rmse", "bias", "rmse", "scatter", "weight", "heldout", "predicted", "observed")
+    return next((family for family in families if measure.startswith(f"{family}_")), measure)
+
+
+def _main_fit(fits: FitResults) -> Iterator[Block]:
+    if fit_summary.merit_rows(fits).empty:  # A table without images has only its readers' parameters.
+        yield from _every_result(fits)
+        return
+    yield table_lines(fit_summary.models_table(fits), _INDENT)
+    if len(fit_summary.prediction_rows(fits)):
+        yield table_lines(fit_summary.predictions_table(fits), _INDENT)
+    yield _wrapped(_INTERVALS, _how_to_see_more(fits, "each reader's parameters and the rest"))
+
+
+def _every_result(results: Results) -> Iterator[Block]:
+    for measure, rows in _lengths_in_mm(results.results).groupby("measure", sort=False):
+        yield _heading(str(measure)) + _table(rows)
+    differences = results.differences[results.differences["measure"] != EQUIVALENT_RATIO]
+    if len(differences):
+        yield ["Differences", *table_lines(without_repeated_labels(differences_table(differences)), _INDENT)]
+    yield [_INTERVALS]
+
+
+def _heading(measure: str) -> Block:
+    title = measure_title(measure)
+    heading = measure if title == measure.replace("_", " ") else f"{measure}: {title}"
+    return [heading, *_wrapped(measure_definition(measure), indent=_INDENT)]

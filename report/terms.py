@@ -1,0 +1,97 @@
+"""What the report and the terminal call each measure, and how they explain it to a newcomer."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from readerlab.analysis.measures.catalogue import describe
+
+PREDICTED = "predicted_"
+"""Starts the name of a measure that a fitted observer predicts."""
+OBSERVED = "observed_"
+"""Starts the name of the readers' own score, beside such a prediction."""
+COST_AREAS = ("penalty", "area", "common_area")
+
+COST_CURVE = (
+    "Each answer has a cost: for a miss, for a false alarm, or for an error in describing the signal. As an observer "
+    "calls more images positive, it pays less on images with a signal and more on images without. The one mean cost "
+    "against the other is its cost curve, or RB-EROC curve (risk-based estimation receiver operating characteristic)."
+)
+FIXED_ESTIMATOR = (
+    "The ideal observer changes its estimates as it grows more willing to call an image positive. This companion "
+    "gives one estimate for each image, as a reader must, and then decides as well as can be."
+)
+
+
+class _Term(NamedTuple):
+    title: str
+    definition: str = ""
+
+
+_TERMS = {
+    "snr": _Term("SNR", "The signal-to-noise ratio of a model's ratings, from a formula rather than from the trials."),
+    "channel_snr": _Term("channel SNR", "The SNR that the model's channels allow, from its training images."),
+    "expected_pc": _Term("expected proportion correct"),
+    "internal_noise": _Term(
+        "internal noise", "The SD of the reader's own noise, as a multiple of the SD that the images cause."
+    ),
+    "lapse": _Term("lapse rate", "The fraction of trials on which the reader guesses."),
+    "side_bias": _Term("side bias", "A leaning towards the right or second image, in SDs. At 0 there is none."),
+    "scale": _Term("channel scale", "How many times wider the fitted channels are than the protocol's."),
+    "stray": _Term("rate of random estimates", "The fraction of estimates that have nothing to do with the image."),
+    "search_noise": _Term(
+        "noise in choosing a place",
+        "How readily the reader marks a less suspicious place than the model's best. At 0 they never do.",
+    ),
+    "pointing": _Term("scatter of marks", "The SD of a mark about the place that the reader meant, in pixels."),
+    "kappa": _Term(
+        "agreement with the model",
+        "Cohen's kappa for which trials were right: 0 is what accuracy alone would give, and 1 is complete agreement.",
+    ),
+    "double_pass_kappa": _Term("agreement with oneself", "Cohen's kappa between two readings of the same trials."),
+    "double_pass_agreement": _Term("repeats answered alike"),
+    "double_pass_noise": _Term("internal noise from repeats", "Found from repeated trials alone, with no model."),
+    "internal_noise_by_model": _Term("pooled internal noise", "The noise that a model needs to match all the readers."),
+    "loglik": _Term("log likelihood"),
+    "aic": _Term("AIC"),
+    "heldout_loglik": _Term(
+        "held-out log likelihood per trial",
+        "How well a model predicts choices that it was not fitted to. Higher is better, and 0 is perfect.",
+    ),
+    "heldout_accuracy": _Term(
+        "held-out accuracy", "The fraction of choices predicted by weights fitted to the others."
+    ),
+    "heldout_pc_error": _Term("held-out error in proportion correct"),
+    "heldout_condition_loglik": _Term("log likelihood per trial in held-out conditions"),
+    "heldout_condition_pc_error": _Term("error in proportion correct in held-out conditions"),
+}
+"""For results that come from a formula or a fit. The measures of `score` describe themselves."""
+
+
+def _term(measure: str) -> _Term:
+    description = describe(measure)
+    if description:
+        return _Term(description.title, description.definition)
+    if measure.startswith("scatter_"):
+        parameter = measure.removeprefix("scatter_")
+        return _Term(f"scatter of {parameter}", f"The SD of the reader's estimate of {parameter} about the model's.")
+    return _TERMS.get(measure, _Term(measure.replace("_", " ")))
+
+
+def measure_title(measure: str) -> str:
+    """A measure's name in words."""
+    for prefix in (PREDICTED, OBSERVED):
+        if measure.startswith(prefix):
+            return f"{prefix.removesuffix('_')} {measure_title(measure.removeprefix(prefix))}"
+    return _term(measure).title
+
+
+def measure_definition(measure: str) -> str:
+    """What a measure means. It is empty where the title says it all."""
+    return _term(measure).definition
+
+
+def more_is_better(measure: str) -> bool:
+    """False for a cost or an error."""
+    description = describe(measure)
+    return description is None or description.better >= 0

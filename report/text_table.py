@@ -1,0 +1,53 @@
+"""A table as lines of text, with its numbers lined up at their decimal points."""
+
+from __future__ import annotations
+
+import itertools
+import textwrap
+from collections.abc import Sequence
+
+import pandas as pd
+
+from readerlab.report.wording import BLANK, ShownEstimate
+
+_GAP = "   "
+_NARROWEST_HEADING = 18
+
+
+def table_lines(table: pd.DataFrame, indent: str = "") -> list[str]:
+    """The headings, wrapped to their columns, and then the rows. A blank is a dash."""
+    columns = [_column_texts(table.iloc[:, number].to_list()) for number in range(table.shape[1])]
+    headings = []
+    for heading, texts in zip(table.columns, columns, strict=True):
+        headings.append(textwrap.wrap(str(heading), max(_NARROWEST_HEADING, *map(len, texts))))
+    depth = max(map(len, headings), default=0)
+    columns = [
+        [""] * (depth - len(heading)) + heading + texts for heading, texts in zip(headings, columns, strict=True)
+    ]
+    widths = [max(map(len, column), default=0) for column in columns]
+    return [(indent + _GAP.join(map(str.ljust, row, widths))).rstrip() for row in zip(*columns, strict=True)]
+
+
+def without_repeated_labels(table: pd.DataFrame) -> pd.DataFrame:
+    """Each run of one label in the first column is named once."""
+    labels = []
+    for label, run in itertools.groupby(table.iloc[:, 0]):
+        labels += [label, *[""] * (len(list(run)) - 1)]
+    table = table.copy()
+    table.iloc[:, 0] = labels
+    return table
+
+
+def _column_texts(cells: Sequence[object]) -> list[str]:
+    values = [cell.value.partition(".") for cell in cells if isinstance(cell, ShownEstimate) and cell.is_number]
+    whole_width = max((len(whole) for whole, _, _ in values), default=0)
+    width = whole_width + max((len(point + decimals) for _, point, decimals in values), default=0)
+    texts = []
+    for cell in cells:
+        if isinstance(cell, ShownEstimate) and cell.is_number:
+            whole, point, decimals = cell.value.partition(".")
+            value = (whole.rjust(whole_width) + point + decimals).ljust(width)
+            texts.append(f"{value} ({cell.interval})" if cell.interval else value)
+        else:
+            texts.append(BLANK if pd.isna(cell) else str(cell))
+    return texts

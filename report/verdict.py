@@ -1,0 +1,171 @@
+"""The answer in a sentence or two, from scores alone: which condition or model did best, and how sure that is."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from readerlab.analysis.factors.dose_saved import EQUIVALENT_RATIO, OVERALL
+from readerlab.analysis.measures.catalogue import describe
+from readerlab.analysis.results import Results
+from readerlab.core.text import counted
+from readerlab.report.terms import measure_title, more_is_better
+from readerlab.report.wording import (
+    ResultRow,
+    ShownEstimate,
+    condition_label,
+    listing,
+    p_clause,
+    ratio_sentence,
+    sentence,
+)
+
+_SIGNIFICANT = 0.05
+_MOST_LISTED = 3
+
+
+def verdict(results: Results) -> list[str]:
+    """Sentences on the readers or, without any, on the first few models."""
+    differences = results.differences
+    ratios = differences[differences["measure"] == EQUIVALENT_RATIO]
+    if len(ratios):
+        return ratio_verdict(ratios)
+    if not results.headline:
+        return []
+    measure = results.headline[-1]
+    rows = results.results[results.results["measure"] == measure].dropna(subset="estimate")
+    if rows.empty:
+        return []
+    pairs = differences[differences["measure"] == measure].reindex(columns=[*differences, "reader", "comparison"])
+    pairs = pairs.loc[:, ~pairs.columns.duplicated()]
+    means = rows[rows["reader"].isna()]
+    if len(means):
+        return list(_on_conditions(means, pairs[pairs["comparison"] == "conditions"]))
+    if rows["condition"].nunique() == 1:
+        return [_on_models(rows)]
+    sentences = []
+    for model in rows["reader"].unique()[:_MOST_LISTED]:
+        own_pairs = pairs[pairs["reader"] == model]
+        own_pairs = own_pairs.assign(**{side: _without_model(own_pairs[side], model) for side in "ab"})
+        sentences += _on_conditions(rows[rows["reader"] == model], own_pairs)
+    return sentences
+
+
+def ratio_verdict(ratios: pd.DataFrame) -> list[str]:
+    """The overall doses saved by the readers or, without any, by the first few models."""
+    if "at" in ratios and (ratios["at"] == OVERALL).any():
+        ratios = ratios[ratios["at"] == OVERALL]
+    if ratios["reader"].isna().any():
+        ratios = ratios[ratios["reader"].isna()]
+    return [ratio_sentence(row) for row in ratios.to_dict("records")[:_MOST_LISTED]]
+
+
+def _without_model(labels: pd.Series, model: str) -> list[str]:
+    return [label.removesuffix(f" ({model})") for label in labels]
+
+
+def _whose(rows: pd.DataFrame) -> str:
+    """The model, or the readers, to whom some rows belong."""
+    row = rows.iloc[0]
+    if pd.notna(row["reader"]):
+        return str(row["reader"])
+    noun = "simulated reader" if row.get("kind") == "simulated" else "reader"
+    counts = rows["readers"].dropna().unique() if "readers" in rows else []
+    if len(counts) != 1:
+        return f"the {noun}s"
+    return f"the {noun}" if counts[0] == 1 else f"the {counted(int(counts[0]), noun)}"
+
+
+def _best(rows: pd.DataFrame) -> ResultRow:
+    estimates = rows["estimate"].to_numpy()
+    return rows.iloc[estimates.argmax() if more_is_better(rows["measure"].iloc[0]) else estimates.argmin()]
+
+
+def _has_direction(measure: str) -> bool:
+    """A bias, for one, is neither better high nor better low."""
+    description = describe(measure)
+    return description is not None and description.better != 0
+
+
+def _on_models(rows: pd.DataFrame) -> str:
+    measure, best = rows["measure"].iloc[0], _best(rows)
+    if len(rows) == 1 or not _has_direction(measure):
+        return f"For {rows['reader'].iloc[0]}, the {measure_title(measure)} was {ShownEstimate.of(rows.iloc[0])}."
+    extreme = "highest" if more_is_better(measure) else "lowest"
+    return f"Of the {len(rows)} models, {best['reader']} had the {extreme} {measure_title(measure)}: {ShownEstimate.of(best)}."
+
+
+def _on_conditions(rows: pd.DataFrame, pairs: pd.DataFrame) -> Iterator[str]:
+    """One observer's rows, and its differences between conditions."""
+    measure, whose = rows["measure"].iloc[0], _whose(rows)
+    if len(rows) == 1:
+        mean = "mean " if rows.iloc[0].get("readers", 1) > 1 else ""
+        yield f"For {whose}, the {mean}{measure_title(measure)} was {ShownEstimate.of(rows.iloc[0])}."
+        return
+    if not _has_direction(measure):
+        return
+    opening = f"For {whose}, by {measure_title(measure)},"
+    if len(pairs) == 1:
+        yield f"{opening} {_two_conditions(pairs.iloc[0])}."
+    elif len(pairs) and "factor" in pairs and pairs["factor"].nunique() == 1:
+        by_levels = pairs.groupby(["level_a", "level_b"], sort=False)
+        clauses = [_two_levels(level_pairs) for _, level_pairs in by_levels][:_MOST_LISTED]
+        yield f"{opening} {'; '.join(clauses)}."
+    else:
+        best = _best(rows)
+        yield f"{opening} the best of {len(rows)} conditions was {best['condition']}, at {ShownEstimate.of(best)}."
+        yield from _lead_of(best["condition"], pairs, len(rows) - 1)
+
+
+def _first_is_better(pairs: pd.DataFrame | ResultRow, measure: str) -> pd.Series:
+    return (pairs["estimate"] > 0) == more_is_better(measure)
+
+
+def _two_conditions(pair: ResultRow) -> str:
+    first, second = condition_label(pair["a"]), condition_label(pair["b"])
+    if pd.isna(pair["p"]):
+        return f"{first} less {second} was {ShownEstimate.of(pair)}, but the data are too few to test that"
+    if pair["p"] >= _SIGNIFICANT:
+        evidence = f"the first less the second was {ShownEstimate.of(pair)}, {p_clause(pair['p'])}"
+        return f"{first} and {second} did not clearly differ: {evidence}"
+    better, worse = (first, second) if _first_is_better(pair, pair["measure"]) else (second, first)
+    if pair["estimate"] < 0:
+        pair = {"estimate": -pair["estimate"], "low": -pair["high"], "high": -pair["low"], "p": pair["p"]}
+    return f"{better} was better than {worse}, by {ShownEstimate.of(pair)}, {p_clause(pair['p'])}"
+
+
+def _two_levels(pairs: pd.DataFrame) -> str:
+    """How often one level of a factor clearly beat another, over the settings of the other factors."""
+    row = pairs.iloc[0]
+    first, second = f"{row['factor']} {row['level_a']}", f"{row['factor']} {row['level_b']}"
+    clear = pairs["p_adjusted"] < _SIGNIFICANT
+    wins = int((clear & _first_is_better(pairs, row["measure"])).sum())
+    losses = int(clear.sum()) - wins
+    if losses > wins:
+        first, second, wins, losses = second, first, losses, wins
+    if len(pairs) == 1:
+        return f"{first} was clearly better than {second}" if wins else f"{first} and {second} did not clearly differ"
+    if not wins:
+        return f"{first} and {second} clearly differed in none of {len(pairs)} settings"
+    return (
+        f"{first} was clearly better than {second} in {wins} of {len(pairs)} settings, and worse in {losses or 'none'}"
+    )
+
+
+def _lead_of(best: str, pairs: pd.DataFrame, others: int) -> Iterator[str]:
+    """Which conditions the best one clearly beat, after Holm's adjustment."""
+    own = pairs[(pairs["a"] == best) | (pairs["b"] == best)]
+    if own.empty:
+        return
+    beaten = (own["p_adjusted"] < _SIGNIFICANT) & (_first_is_better(own, own["measure"].iloc[0]) == (own["a"] == best))
+    close = [condition_label(b if a == best else a) for a, b in own.loc[~beaten, ["a", "b"]].to_numpy()]
+    rivals = "the others" if len(own) == others else f"the {len(own)} that it was compared with"
+    if not close:
+        yield sentence(f"it was clearly better than each of {rivals}")
+    elif not beaten.any():
+        yield sentence(f"it was not clearly better than any of {rivals}")
+    elif len(close) <= _MOST_LISTED:
+        yield sentence(f"it was clearly better than {beaten.sum()} of {rivals}, but not than {listing(close, 'or')}")
+    else:
+        yield sentence(f"it was clearly better than {beaten.sum()} of {rivals}")
