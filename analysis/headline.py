@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from readerlab.analysis.dataset import Dataset
 from readerlab.analysis.results import Results
@@ -10,7 +10,17 @@ from readerlab.protocols.costs import ErrorCosts
 
 _FREE_RESPONSE = ("wafroc", "wafroc1")
 _AT_A_THRESHOLD = ("sensitivity", "specificity", "sensitivity_at_specificity", "specificity_at_sensitivity")
-_COMPANIONS = (*_AT_A_THRESHOLD, "partial_auc", "llf", "nlf", "dprime", "efficiency", "snr")
+_COMPANIONS = (
+    *_AT_A_THRESHOLD,
+    "partial_auc",
+    "binormal_auc",
+    "llf",
+    "nlf",
+    "mean_cost",
+    "dprime",
+    "efficiency",
+    "snr",
+)
 
 
 def has_own_costs(dataset: Dataset) -> bool:
@@ -18,15 +28,16 @@ def has_own_costs(dataset: Dataset) -> bool:
     return dataset.costs is not None and dataset.costs.settings != ErrorCosts()
 
 
-def headline_measures(dataset: Dataset, results: Results, named: bool = False) -> list[str]:
+def headline_measures(dataset: Dataset, results: Results, named: Sequence[str] = ()) -> list[str]:
     """An accuracy first, and last the measure to rank by. Of measures that the user `named`, the first ranks."""
     scored = list(results.results["measure"].unique())
-    if named:
-        return scored[::-1]
+    asked_for = [measure for name in named for measure in results.measures_named(name)]
+    if asked_for:
+        return list(dict.fromkeys(asked_for))[::-1]
     only_models = all(cell.is_model for cell in dataset.cells)
     # A model's ROC area uses every pair of its images, and so is more precise than its proportion correct.
     detection = ("auc", "pc") if only_models else ("pc", "auc")
-    grades = [name for name in scored if name.startswith("grade_")]
+    grades = results.measures_named("grade")
     accuracy = _among(scored, *_FREE_RESPONSE, *detection, *_AT_A_THRESHOLD, *grades)[:1]
     cost_areas = _among(scored, "penalty", "common_area") if has_own_costs(dataset) else []
     return accuracy + (cost_areas or _among(scored, "lroc", "eroc"))
@@ -34,7 +45,7 @@ def headline_measures(dataset: Dataset, results: Results, named: bool = False) -
 
 def with_companions(results: Results) -> list[str]:
     """The headline measures, and then those that are usually quoted beside them."""
-    companions = _among(set(results.results["measure"]), *_COMPANIONS)
+    companions = _among(set(results.results["measure"]), *_COMPANIONS) + results.measures_named("grade")
     return list(dict.fromkeys(results.headline + companions))
 
 

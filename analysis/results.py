@@ -101,6 +101,12 @@ class Results:
             raise KeyError((measure, condition, reader))
         return table[wanted].iloc[0]
 
+    def measures_named(self, name: str) -> list[str]:
+        """The measures among these results that a name stands for: itself, or else all that start with it and "_"."""
+        available = self.results["measure"].unique().tolist()
+        name = name if name in available else name.strip().lower().replace("-", "_")
+        return [name] if name in available else [measure for measure in available if measure.startswith(f"{name}_")]
+
     def only(self, measures: str | Sequence[str]) -> Self:
         """Keep the rows of some measures.
 
@@ -120,15 +126,13 @@ class Results:
             If there is no such measure.
         """
         names = [measures] if isinstance(measures, str) else list(measures)
-        names = [name.strip().lower().replace("-", "_") for name in names]
         if not names or ALL_MEASURES in names:
             return self
-        available = self.results["measure"].unique().tolist()
         kept = []
         for name in names:
-            found = [name] if name in available else [each for each in available if each.startswith(f"{name}_")]
+            found = self.measures_named(name)
             if not found:
-                raise unknown("measure", name, available)
+                raise unknown("measure", name, self.results["measure"].unique())
             kept += found
         return replace(
             self,

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field
 
 from readerlab.analysis.dataset import Dataset
 from readerlab.analysis.factors.request import compare_factors
+from readerlab.analysis.headline import headline_measures
 from readerlab.analysis.inference.comparisons import Comparisons, ConditionPair, mean_rows, pairs_to_compare, reader_row
 from readerlab.analysis.inference.efficiency import efficiency_rows
 from readerlab.analysis.inference.measure_analysis import MeasureAnalysis
@@ -16,15 +17,13 @@ from readerlab.analysis.measures import catalogue
 from readerlab.analysis.measures.grading import vgc_area
 from readerlab.analysis.measures.measure import Default, Measure, ScoringRules
 from readerlab.analysis.remarks import general_remarks
-from readerlab.analysis.results import Results, Row
+from readerlab.analysis.results import ALL_MEASURES, Results, Row
 from readerlab.core.errors import InputError, unknown
 from readerlab.core.text import clean_name, listed
 
 _MOST_LISTED = 8
 _RATIO = "equivalent_ratio"
 _VGC = "vgc"
-_ALL = "all"
-"""Stands for the measures that are given when none is named."""
 
 
 def score_dataset(
@@ -51,15 +50,18 @@ def score_dataset(
     reference = _checked_condition(dataset, reference) if compare is None else None
 
     scoring = _Scoring(dataset, dataset.rules(prevalence), method, reference, margin, by_factor.pairs)
-    if names and _ALL not in names:
+    if names and ALL_MEASURES not in names:
         scoring.add_named(names)
     else:
         scoring.add_defaults()
-        scoring.add_named([name for name in names if name != _ALL and not scoring.has(name)])
+        scoring.add_named([name for name in names if name != ALL_MEASURES and not scoring.has(name)])
     scoring.mark_bounds()
     notes = [*dataset.table.notes, *dataset.panel.notes(), *scoring.notes, *by_factor.notes]
     notes += general_remarks(dataset, scoring.results, scoring.differences, method)
-    return Results.of(scoring.results, [*by_factor.ratios, *scoring.differences], notes)
+    results = Results.of(scoring.results, [*by_factor.ratios, *scoring.differences], notes)
+    named = [scoring.rules.meant_by(name) for name in names if name != ALL_MEASURES]
+    results.headline = headline_measures(dataset, results, named)
+    return results
 
 
 def _checked_condition(dataset: Dataset, name: str | None) -> str | None:

@@ -15,7 +15,6 @@ from readerlab.analysis.factors.request import factor_design
 from readerlab.analysis.fitting.results import FitResults
 from readerlab.analysis.headline import has_own_costs, with_companions
 from readerlab.analysis.inference.panel import ReaderPanel
-from readerlab.analysis.measures.catalogue import MEASURES
 from readerlab.analysis.measures.readings import Readings
 from readerlab.analysis.psychometrics import Fits, psychometric_fits
 from readerlab.analysis.results import Results
@@ -52,6 +51,8 @@ class ReportContents:
         What `fit` gives, where it applies.
     dose_saved : list of DoseSaved
         For each factor whose levels are compared along a dose.
+    scores_with_nothing_excluded : Results or None
+        The same scores as if no reader or case had been excluded. None if none is.
     """
 
     title: str
@@ -62,6 +63,7 @@ class ReportContents:
     reader_files: dict[str, ReaderFile] = field(default_factory=dict)
     fits: FitResults | None = None
     dose_saved: list[DoseSaved] = field(default_factory=list)
+    scores_with_nothing_excluded: Results | None = None
 
     @cached_property
     def cells(self) -> list[Readings]:
@@ -156,13 +158,13 @@ class ReportContents:
     def tabulated(self) -> list[str]:
         """The measures in the table of scores."""
         areas = self.scored(*COST_AREAS) if self.has_costs else []
-        accuracy = self.headline[:1] + self.scored("pc", "auc", "lroc", "eroc")
+        accuracy = self.headline[:1] + self.scored("pc", "auc", "afroc", "lroc", "eroc")
         return list(dict.fromkeys(accuracy + areas + with_companions(self.scores) + self.scored("channel_snr")))
 
     @cached_property
     def estimation_errors(self) -> list[str]:
-        """The bias and the error of each estimated parameter: the measures beyond those that any study has."""
-        return self.scored(*(name for name in self.dataset.measures if name not in MEASURES)) if self.cells else []
+        """The bias and the error of each estimated parameter."""
+        return self.scored(*self.dataset.error_measures) if self.cells else []
 
     @cached_property
     def psychometric_fits(self) -> Fits:

@@ -52,7 +52,7 @@ def summary(results: Results, everything: bool = False) -> str:
     """
     is_fit = isinstance(results, FitResults)
     sentences = fit_summary.fit_verdict(results) if isinstance(results, FitResults) else verdict(results)
-    blocks = [_wrapped(*sentences)]
+    blocks = [_wrapped(" ".join(sentences))]
     ratios = results.differences[results.differences["measure"] == EQUIVALENT_RATIO]
     if len(ratios):
         blocks += [_wrapped(f"{ratio_heading(ratios)}:"), table_lines(ratios_table(ratios), _INDENT)]
@@ -89,16 +89,17 @@ def _main_scores(results: Results) -> Iterator[Block]:
     """As much as fits one screen. Each reader gives way first, and then all but the ranking measure."""
     measures = with_companions(results)[:_MOST_ACROSS]
     ranking = results.headline[-1]
-    rows = _lengths_in_mm(results.results)
-    rows = pd.concat(rows[rows["measure"] == measure] for measure in measures)
+    rows = pd.concat(results.results[results.results["measure"] == measure] for measure in measures)
     if _row_count(rows) > _MOST_ROWS:
         rows = rows[rows["reader"].isna() | (rows["kind"] == "observer")]
-    if _row_count(rows) > _MOST_ROWS:
+    asked_for = _compared_levels(results.differences[results.differences["measure"] == ranking])
+    if _row_count(rows) <= _MOST_ROWS:
+        yield _table(rows)
+    else:
         measures = [ranking]
-        rows = rows[rows["measure"] == ranking]
-        yield _wrapped(f"{measure_title(ranking)}:")
-    yield _table(rows)
-    yield _compared_levels(results.differences[results.differences["measure"] == ranking])
+        if not asked_for:
+            yield [f"{measure_title(ranking)}:", *_table(rows[rows["measure"] == ranking])]
+    yield asked_for
 
     costs = [measure_title(measure) for measure in measures if not more_is_better(measure)]
     remarks = [_INTERVALS, f"Less is better for the {listing(costs)}."] if costs else [_INTERVALS]

@@ -58,9 +58,7 @@ _TERMS = {
         "held-out log likelihood per trial",
         "How well a model predicts choices that it was not fitted to. Higher is better, and 0 is perfect.",
     ),
-    "heldout_accuracy": _Term(
-        "held-out accuracy", "The fraction of choices predicted by weights fitted to the others."
-    ),
+    "heldout_accuracy": _Term("held-out accuracy", "The fraction of choices that weights fitted without them predict."),
     "heldout_pc_error": _Term("held-out error in proportion correct"),
     "heldout_condition_loglik": _Term("log likelihood per trial in held-out conditions"),
     "heldout_condition_pc_error": _Term("error in proportion correct in held-out conditions"),

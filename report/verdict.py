@@ -9,7 +9,7 @@ import pandas as pd
 from readerlab.analysis.factors.dose_saved import EQUIVALENT_RATIO, OVERALL
 from readerlab.analysis.measures.catalogue import describe
 from readerlab.analysis.results import Results
-from readerlab.core.text import counted
+from readerlab.core.text import counted, listed
 from readerlab.report.terms import measure_title, more_is_better
 from readerlab.report.wording import (
     ResultRow,
@@ -26,7 +26,7 @@ _MOST_LISTED = 3
 
 
 def verdict(results: Results) -> list[str]:
-    """Sentences on the readers or, without any, on the first few models."""
+    """Sentences on the readers or, without any, on the first model."""
     differences = results.differences
     ratios = differences[differences["measure"] == EQUIVALENT_RATIO]
     if len(ratios):
@@ -37,19 +37,17 @@ def verdict(results: Results) -> list[str]:
     rows = results.results[results.results["measure"] == measure].dropna(subset="estimate")
     if rows.empty:
         return []
-    pairs = differences[differences["measure"] == measure].reindex(columns=[*differences, "reader", "comparison"])
-    pairs = pairs.loc[:, ~pairs.columns.duplicated()]
+    columns = differences.columns.union(["reader", "comparison"])
+    pairs = differences[differences["measure"] == measure].reindex(columns=columns)
     means = rows[rows["reader"].isna()]
     if len(means):
         return list(_on_conditions(means, pairs[pairs["comparison"] == "conditions"]))
     if rows["condition"].nunique() == 1:
         return [_on_models(rows)]
-    sentences = []
-    for model in rows["reader"].unique()[:_MOST_LISTED]:
-        own_pairs = pairs[pairs["reader"] == model]
-        own_pairs = own_pairs.assign(**{side: _without_model(own_pairs[side], model) for side in "ab"})
-        sentences += _on_conditions(rows[rows["reader"] == model], own_pairs)
-    return sentences
+    first = rows["reader"].iloc[0]
+    pairs = pairs[pairs["reader"] == first]
+    pairs = pairs.assign(**{side: _without_model(pairs[side], first) for side in "ab"})
+    return [*_on_conditions(rows[rows["reader"] == first], pairs), *_other_models(rows, pairs)]
 
 
 def ratio_verdict(ratios: pd.DataFrame) -> list[str]:
@@ -93,7 +91,21 @@ def _on_models(rows: pd.DataFrame) -> str:
     if len(rows) == 1 or not _has_direction(measure):
         return f"For {rows['reader'].iloc[0]}, the {measure_title(measure)} was {ShownEstimate.of(rows.iloc[0])}."
     extreme = "highest" if more_is_better(measure) else "lowest"
-    return f"Of the {len(rows)} models, {best['reader']} had the {extreme} {measure_title(measure)}: {ShownEstimate.of(best)}."
+    score = f"{extreme} {measure_title(measure)}: {ShownEstimate.of(best)}"
+    return f"Of the {len(rows)} models, {best['reader']} had the {score}."
+
+
+def _other_models(rows: pd.DataFrame, pairs: pd.DataFrame) -> Iterator[str]:
+    """Whether they put the same condition first as the first model does."""
+    best = {model: _best(own)["condition"] for model, own in rows.groupby("reader", sort=False)}
+    first, *others = best
+    if not others or "factor" in pairs or not _has_direction(rows["measure"].iloc[0]):
+        return
+    differing = [str(model) for model in others if best[model] != best[first]]
+    if differing:
+        yield f"Another condition was best for {listed(differing, _MOST_LISTED)}."
+    else:
+        yield f"The same condition was best for {others[0] if len(others) == 1 else 'the other models'}."
 
 
 def _on_conditions(rows: pd.DataFrame, pairs: pd.DataFrame) -> Iterator[str]:
@@ -108,14 +120,24 @@ def _on_conditions(rows: pd.DataFrame, pairs: pd.DataFrame) -> Iterator[str]:
     opening = f"For {whose}, by {measure_title(measure)},"
     if len(pairs) == 1:
         yield f"{opening} {_two_conditions(pairs.iloc[0])}."
-    elif len(pairs) and "factor" in pairs and pairs["factor"].nunique() == 1:
-        by_levels = pairs.groupby(["level_a", "level_b"], sort=False)
-        clauses = [_two_levels(level_pairs) for _, level_pairs in by_levels][:_MOST_LISTED]
-        yield f"{opening} {'; '.join(clauses)}."
+    elif level_pairs := _simplest_factor(pairs):
+        yield f"{opening} {'; '.join(map(_two_levels, level_pairs))}."
     else:
         best = _best(rows)
         yield f"{opening} the best of {len(rows)} conditions was {best['condition']}, at {ShownEstimate.of(best)}."
         yield from _lead_of(best["condition"], pairs, len(rows) - 1)
+
+
+def _simplest_factor(pairs: pd.DataFrame) -> list[pd.DataFrame]:
+    """The differences for each two levels of the factor that has fewest, if they are few enough to go through."""
+    if "factor" not in pairs:
+        return []
+    by_factor = [
+        [level_pairs for _, level_pairs in own.groupby(["level_a", "level_b"], sort=False)]
+        for _, own in pairs.groupby("factor", sort=False)
+    ]
+    fewest = min(by_factor, key=len, default=[])
+    return fewest if len(fewest) <= _MOST_LISTED else []
 
 
 def _first_is_better(pairs: pd.DataFrame | ResultRow, measure: str) -> pd.Series:
@@ -147,7 +169,7 @@ def _two_levels(pairs: pd.DataFrame) -> str:
     if len(pairs) == 1:
         return f"{first} was clearly better than {second}" if wins else f"{first} and {second} did not clearly differ"
     if not wins:
-        return f"{first} and {second} clearly differed in none of {len(pairs)} settings"
+        return f"{first} and {second} did not clearly differ in any of {len(pairs)} settings"
     return (
         f"{first} was clearly better than {second} in {wins} of {len(pairs)} settings, and worse in {losses or 'none'}"
     )

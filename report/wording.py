@@ -38,8 +38,8 @@ class ShownEstimate:
         estimate, low, high = float(row["estimate"]), float(row["low"]), float(row["high"])
         width = high - low
         if 0 < width < math.inf:
-            # The last digit is worth at most a tenth of the interval, and leaves the estimate two digits of its own.
-            return cls(estimate, low, high, _decimals(min(width, max(abs(estimate), width / 2)) / 10))
+            # The last digit is worth at most a fifth of the interval, and leaves the estimate two digits of its own.
+            return cls(estimate, low, high, _decimals(min(width / 5, max(abs(estimate), width / 2) / 10)))
         return cls(estimate, low, high, _decimals(abs(estimate) / 100))
 
     @classmethod
@@ -65,7 +65,7 @@ class ShownEstimate:
     @property
     def value(self) -> str:
         """The estimate, or its limits where the data give nothing more."""
-        return _rounded(self.estimate, self.decimals) if self.is_number else _limits(self.low, self.high)
+        return _rounded(self.estimate, self.decimals) if self.is_number else _limits(self.low, self.high) or BLANK
 
     @property
     def interval(self) -> str:
@@ -73,7 +73,7 @@ class ShownEstimate:
         if not self.is_number or self.low == self.high or (math.isnan(self.low) and math.isnan(self.high)):
             return ""
         if not math.isfinite(self.high - self.low):
-            return _limits(self.low, self.high)
+            return _limits(self.low, self.high) or "unbounded"
         return f"{_rounded(self.low, self.decimals)} to {_rounded(self.high, self.decimals)}"
 
     def __str__(self) -> str:
@@ -87,7 +87,7 @@ def _limits(low: float, high: float) -> str:
         limits.append(f"above {low:.3g}")
     if math.isfinite(high):
         limits.append(f"below {high:.3g}")
-    return ", ".join(limits) or BLANK
+    return ", ".join(limits)
 
 
 def _decimals(step: float) -> int:
@@ -149,7 +149,8 @@ def ratio_sentence(row: ResultRow) -> str:
     ratio = ShownEstimate.of(row)
     if ratio.value == BLANK:
         return f"For {whose}, the data don't show how much {row['along']} {first} needs to match {second}."
-    return f"For {whose}, {first} needs {ratio} times the {row['along']} of {second} for the same d′."
+    needs = f"For {whose}, {first} needs {ratio} times the {row['along']} of {second} for the same d′"
+    return f"{needs}, which is not clearly a difference." if ratio.low <= 1 <= ratio.high else f"{needs}."
 
 
 def _ratio_levels(row: ResultRow) -> list[str]:

@@ -183,7 +183,6 @@ MEASURES = (
         ),
         define=partial(afroc_area, weighted=True, all_cases=False),
         default=lambda design: Default.EXPECTED if design.has_absent else Default.ON_REQUEST,
-        detailed=True,
     ),
     _area(
         name="afroc",

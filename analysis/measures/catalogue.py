@@ -29,6 +29,7 @@ from readerlab.analysis.measures.measure import (
 from readerlab.analysis.measures.readings import Answers, Readings
 from readerlab.analysis.measures.scales import DetectabilityScale
 from readerlab.core.errors import unknown
+from readerlab.protocols.costs import ErrorCosts
 
 WHY_COMMON_AREA = (
     "Rank by the common area, where less is better: it gives every curve the same width, "
@@ -66,6 +67,8 @@ def _area_default(design: StudyDesign) -> Default:
 
 
 def _box_note(rules: ScoringRules) -> str:
+    if rules.costs is not None and rules.costs.settings == ErrorCosts():
+        return ""  # The three areas are then all the chance of an error.
     edges = " and ".join(f"{name} = {value:g}" for name, value in _box_settings(rules).items())
     return f"common_area is taken to {edges}. {WHY_COMMON_AREA}"
 
@@ -88,7 +91,6 @@ PC = register(
         chance=lambda readings: 1 / readings.alternatives,
         below_chance="Check that right and wrong answers are not swapped.",
         default=lambda design: Default.EXPECTED if design.readings.paired else Default.ON_REQUEST,
-        detailed=True,
     )
 )
 
@@ -104,7 +106,6 @@ AUC = register(
         below_chance="The rating scale may be reversed: a higher score must mean that the signal is more likely.",
         default=lambda design: Default.IF_POSSIBLE if design.readings.paired else _if_both_classes(design),
         takes=(Answers.DECISIONS, Answers.MARKS),
-        detailed=True,
     )
 )
 
@@ -136,7 +137,6 @@ LROC = register(
         better=HIGHER,
         bounds=(0.0, 1.0),
         default=lambda design: Default.EXPECTED if "localized" in design.readings.extras else Default.IF_POSSIBLE,
-        detailed=True,
     )
 )
 
@@ -148,7 +148,6 @@ EROC = register(
         define=detection.eroc_area,
         better=HIGHER,
         default=lambda design: Default.EXPECTED if "utility" in design.readings.extras else Default.ON_REQUEST,
-        detailed=True,
     )
 )
 
@@ -193,7 +192,6 @@ COMMON_AREA = register(
         default=_area_default,
         settings=_box_settings,
         note=_box_note,
-        detailed=True,
     )
 )
 

@@ -56,7 +56,6 @@ def mean_grade(question: str) -> Measure:
         takes=tuple(Answers),
         needs_both_classes=False,
         default=partial(_grade_default, question=question),
-        detailed=True,
     )
 
 
@@ -84,5 +83,4 @@ def vgc_area(question: str) -> Measure:
         methods=("jackknife", "delong"),
         default=on_request,
         note=lambda rules: "A VGC area is 0.5 where two conditions are graded alike. Its difference is from 0.5.",
-        detailed=True,
     )

@@ -115,8 +115,6 @@ class Description:
     """One sentence."""
     better: int
     """HIGHER, LOWER or NEITHER."""
-    detailed: bool = False
-    """Whether every reader's value and every difference is printed unasked."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -64,7 +64,6 @@ _of_calls = partial(
     takes=(Answers.DECISIONS, Answers.MARKS),
     needs_both_classes=False,
     settings=cutoff_settings,
-    detailed=True,
 )
 
 MEASURES = (

@@ -166,9 +166,7 @@ def _partial_area_default(design: StudyDesign) -> Default:
     return Default.EXPECTED if on_one_axis else Default.ON_REQUEST
 
 
-of_roc_curve = partial(
-    Measure, better=HIGHER, takes=(Answers.DECISIONS, Answers.MARKS), methods=("jackknife",), detailed=True
-)
+of_roc_curve = partial(Measure, better=HIGHER, takes=(Answers.DECISIONS, Answers.MARKS), methods=("jackknife",))
 """What the figures that are read from an ROC curve share."""
 
 

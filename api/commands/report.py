@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Unpack
@@ -14,7 +14,7 @@ from readerlab.analysis.factors.dose_saved import DoseSaved
 from readerlab.analysis.factors.request import doses_saved
 from readerlab.analysis.inference.methods import checked_method
 from readerlab.analysis.options import Fractions, ScoringOptions
-from readerlab.analysis.results import Results
+from readerlab.analysis.results import ALL_MEASURES, Results
 from readerlab.analysis.scoring import score_dataset
 from readerlab.analysis.table import Table
 from readerlab.api.commands.fit import fit, fit_table
@@ -31,8 +31,8 @@ from readerlab.protocols.loading import ProtocolLike
 from readerlab.protocols.simulated import observers_to_fit
 from readerlab.report.contents import ReportContents
 from readerlab.report.page import ReportDestination, write_report
+from readerlab.study.exclusions import counted_readers
 from readerlab.study.folder import Study
-from readerlab.study.responses import readers_of
 from readerlab.study.rows import case_columns
 from readerlab.study.tables.options import TableOptions, refuse_table_options
 from readerlab.study.tables.reading import TableLike
@@ -49,6 +49,7 @@ def report(
     *,
     trials: TableLike | None = None,
     protocol: ProtocolLike | None = None,
+    measure: str | Sequence[str] = (),
     method: str = "jackknife",
     cutoff: float | str | None = None,
     specificity: Fractions | None = None,
@@ -81,6 +82,8 @@ def report(
         study's trial, from 1. A table with just a `pc` or a `dprime` for each condition is fitted, and not scored.
     protocol : path, dict or Protocol, optional
         Gives a table its costs. For a study, its costs and observers are used in place of the study's.
+    measure : str or sequence of str, optional
+        Measures to open the report with, in place of those that suit the task. The first one ranks.
     method : {"jackknife", "delong", "ustat"}
         How the variance over cases is estimated, as in `score`.
     cutoff, specificity, sensitivity, match_radius, rating, fixed_readers : optional
@@ -114,10 +117,11 @@ def report(
     >>> "proportion correct was 0.75" in page.read_text(encoding="utf-8")
     True
     >>> sorted(path.name for path in page.with_suffix("").glob("*.csv"))
-    ['scores.csv']
+    ['scores-long.csv', 'scores.csv', 'summary-points.csv']
     """
     options = ScoringOptions(cutoff, specificity, sensitivity, match_radius, rating, fixed_readers)
-    scoring = _Scoring(options, checked_method(method), compare, along, reference)
+    measures = [measure] if isinstance(measure, str) else list(measure)
+    scoring = _Scoring(options, measures, checked_method(method), compare, along, reference)
     study = named_study(source, protocol)
     if out:
         _refuse_page_of_another_study(Path(out), study)
@@ -144,13 +148,15 @@ class _Scoring:
     """The options that say what is scored, and how conditions are compared."""
 
     options: ScoringOptions
+    measures: list[str]
     method: str
     compare: str | None
     along: str | None
     reference: str | None
 
     def scores(self, dataset: Dataset) -> Results:
-        return score_dataset(dataset, method=self.method, compare=self.compare, reference=self.reference)
+        names = [ALL_MEASURES, *self.measures]
+        return score_dataset(dataset, names, method=self.method, compare=self.compare, reference=self.reference)
 
     def dose_saved(self, contents: ReportContents) -> list[DoseSaved]:
         """Apart from the scores, so that a ratio which can't be found stops nothing."""
@@ -191,8 +197,15 @@ def _study_contents(
     scores = scoring.scores(dataset)
 
     common = study.protocol.common
-    reader_files = readers_of(study) if table is None else {}
+    reader_files = counted_readers(study) if table is None else {}
     contents = ReportContents(common.name, dataset, scores, common.description, study, reader_files)
+    if study.exclusions:
+        whole = study.with_nothing_excluded()
+        if not contents.readers:  # The headline is then the observers', who may learn from the excluded images.
+            run_observers(whole, workers)
+        whole_table = None if trials is None else table_on_study(whole, trials, **table_options)
+        whole_dataset = _dataset(whole, whole_table).with_options(scoring.options)
+        contents.scores_with_nothing_excluded = scoring.scores(whole_dataset)
     if table is not None or _has_enough_choices(dataset):
         try:
             observers = _fittable(study, contents.missing_observers)

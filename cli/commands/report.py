@@ -19,6 +19,9 @@ def report(
         typer.Option(metavar="TABLE", help="Report these responses to the study's images, in place of its readers'."),
     ] = None,
     protocol: OtherProtocol = None,
+    measure: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Open with this measure of `score`, and rank by it.")
+    ] = None,
     method: Method = "jackknife",
     cutoff: Cutoff = None,
     specificity: Specificity = None,
@@ -43,6 +46,7 @@ def report(
         out,
         trials=trials,
         protocol=protocol,
+        measure=measure or (),
         method=method,
         cutoff=cutoff,
         specificity=specificity,

@@ -56,7 +56,7 @@ def terms_of_the_table(contents: ReportContents) -> Iterator[Part]:
     observations = contents.dataset.observations.values()
     if any(observation.method.fixed_estimator for observation in observations):
         yield Definition("fixed estimator", FIXED_ESTIMATOR)
-    if any(observation.name.endswith("(unprocessed)") for observation in observations):
+    if any(observation.method.unprocessed for observation in observations):
         yield Definition("unprocessed", _UNPROCESSED)
 
 
