@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from readerlab.analysis.observers.answers import Answers
-from readerlab.analysis.observers.validation import as_images, encode_labels, patient_numbers, random_generator
+from readerlab.analysis.observers.validation import as_finite_array, as_images, encode_labels, patient_numbers, random_generator
 from readerlab.core.errors import InputError
 from readerlab.core.geometry import Geometry, Shape
 from readerlab.core.types import Array, Values
@@ -49,6 +49,16 @@ def external_sd(ratings: Array, has_signal: Array) -> float:
     if min(len(present), len(absent)) < 2:
         raise InputError("Internal noise needs at least two training images of each class.")
     return float(np.sqrt((present.var(ddof=1) + absent.var(ddof=1)) / 2))
+
+
+def area_under_curve(ratings: Array, has_signal: Array, weights: Array | None = None) -> float:
+    """The Mann-Whitney statistic. scikit-learn's takes longer to import, and to check its input, than most fits take."""
+    weights = np.ones(ratings.shape) if weights is None else weights
+    present, absent = ratings[has_signal], ratings[~has_signal]
+    order = np.argsort(absent)
+    weight_below = np.append(0, np.cumsum(weights[~has_signal][order]))
+    beaten = sum(weight_below[np.searchsorted(absent[order], present, side)] for side in ("left", "right")) / 2
+    return float(weights[has_signal] @ beaten / (weights[has_signal].sum() * weight_below[-1]))
 
 
 class Observer(ClassifierMixin, BaseEstimator):
@@ -153,13 +163,14 @@ class Observer(ClassifierMixin, BaseEstimator):
         float
             The area.
         """
-        from sklearn.metrics import roc_auc_score  # Slow to import, and no command needs it.
-
         ratings = self.decision_function(X)
         labels, has_signal = encode_labels(y, len(ratings))
         if self._has_seen_labels and labels.tolist() != self.classes_.tolist():
             raise InputError(f"y holds the labels {labels.tolist()}, but `fit` was given {self.classes_.tolist()}.")
-        return float(roc_auc_score(has_signal, ratings, sample_weight=sample_weight))
+        if not has_signal.any():
+            raise InputError("y holds only one class. Give samples of both.")
+        weights = None if sample_weight is None else as_finite_array("sample_weight", sample_weight, ratings.shape)
+        return area_under_curve(ratings, has_signal, weights)
 
     def _start_fit(self, geometry: Geometry, sample: LabelledImages | None, random_state: Any = None) -> None:
         # One running stream, so that two calls never get the same noise.

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import block_diag
 
+from readerlab.analysis.observers.inner_products import inner_products
 from readerlab.core.types import Array
 
 
@@ -35,9 +36,13 @@ class SliceChannels:
 
     def outputs(self, volumes: Array) -> Array:
         """(volume, channel)"""
-        flat_planes = self.planes.reshape(len(self.planes), -1).astype(volumes.dtype, copy=False)
-        by_slice = flat_planes @ volumes.reshape(-1, flat_planes.shape[1]).T
-        return by_slice.T.reshape(len(volumes), -1) @ self.mixing.reshape(len(self), -1).T
+        used = np.flatnonzero(self.mixing.any(axis=(0, 2)))
+        span = slice(used[0], used[0] + 1) if len(used) == 1 else slice(None)
+        slices, mixing = volumes.reshape(len(volumes), self.mixing.shape[1], -1)[:, span], self.mixing[:, span]
+        if (mixing == mixing[:, :1]).all():  # Every slice counts alike, and a sum is quicker than the products.
+            slices, mixing = np.ones((1, slices.shape[1]), slices.dtype) @ slices, mixing[:, :1]
+        by_slice = inner_products(slices.reshape(-1, slices.shape[-1]), self.planes)
+        return by_slice.reshape(len(volumes), -1) @ mixing.reshape(len(self), -1).T
 
 
 Channels = Array | SliceChannels

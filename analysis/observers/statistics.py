@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 from readerlab.analysis.observers.base import LabelledImages
+from readerlab.analysis.observers.inner_products import inner_products
 from readerlab.analysis.observers.slice_channels import Channels, SliceChannels
 from readerlab.analysis.observers.validation import as_finite_array, finite
 from readerlab.core.errors import InputError
@@ -26,9 +27,7 @@ def project(images: Array, channels: Channels) -> Array:
     with np.errstate(invalid="ignore"):
         if isinstance(channels, SliceChannels):
             return finite(channels.outputs(images))
-        flat_channels = channels.reshape(len(channels), -1).astype(images.dtype, copy=False)
-        outputs = flat_channels @ images.reshape(len(images), -1).T
-    return finite(outputs.T.astype(float))
+        return finite(inner_products(images, channels).astype(float))
 
 
 def as_covariance(given: Any, geometry: Geometry) -> Covariance:

@@ -9,7 +9,7 @@ import numpy as np
 from readerlab.analysis.held_out import variance_factor
 from readerlab.analysis.observations import ObserverResult
 from readerlab.analysis.observers.answers import TrialAnswers, concatenate, select
-from readerlab.analysis.observers.bracket import area_under_curve
+from readerlab.analysis.observers.base import area_under_curve
 from readerlab.analysis.observers.contrast import fixed_contrast_factor
 from readerlab.api.observing.building import build_observer
 from readerlab.api.observing.built import BuiltObserver

@@ -43,7 +43,8 @@ def cross_fitting_splits(
         _require_distinct_images(distinct)
         raise InputError(
             f"the images come from {len(np.unique(patients))} patient(s), too few to train on some and test on others. "
-            'A stack counts as one patient: if its frames are independent, set group = "image".'
+            'A stack counts as one patient: if its frames are independent, set group = "image", '
+            'or if its tiles are, "region".'
         )
     return splits
 

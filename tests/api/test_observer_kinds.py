@@ -68,6 +68,7 @@ def test_an_observer_that_fails_holds_up_no_other_and_is_tried_again(method, tmp
     study = api.stimuli(small(observers={"npw": "npw", "cho": "cho"}), tmp_path / "s")
     with monkeypatch.context() as patch:
         patch.setattr(NonPrewhitening, method, run_out)
+        patch.setattr(NonPrewhitening, "reader", lambda observer: observer)
         results = api.observe(study, workers=1)
         assert set(results.results.reader) == {"cho"}
         assert "Observer 'npw' could not run: MemoryError: no room" in results.notes

@@ -162,7 +162,7 @@ def exported(tmp_path_factory):
     folder = tmp_path_factory.mktemp("scores")
     conditions = {"full dose": {}, "half": {"noise.sigma": 14}}
     study = api.stimuli(small(conditions=conditions), folder / "s")
-    api.export(study, folder / "out", format="tiff")
+    api.export(study, "tiff", folder / "out")
     manifest = pd.read_csv(folder / "out/manifest.csv")
     return study, manifest.assign(score=np.concatenate([matched(study.images(name)).ravel() for name in conditions]))
 

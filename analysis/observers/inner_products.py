@@ -1,0 +1,43 @@
+"""The inner products of many images with a few channels, which take most of a channelized observer's time."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from readerlab.core.types import Array
+
+_FEWEST_IMAGES_TO_FOLD = 128
+_FEWEST_CHANNELS_TO_FOLD = 3
+_BYTES_IN_CACHE = 2**20
+_FEWEST_IMAGES_AT_ONCE = 16
+_ROUNDING = 1e-12
+
+
+def inner_products(images: Array, channels: Array) -> Array:
+    """(image, channel), in the images' precision."""
+    rows = images.reshape(len(images), -1)
+    flat_channels = channels.reshape(len(channels), -1)
+    is_large = len(rows) >= _FEWEST_IMAGES_TO_FOLD and len(channels) >= _FEWEST_CHANNELS_TO_FOLD
+    if is_large and rows.nbytes > 8 * _BYTES_IN_CACHE and _are_symmetric(flat_channels):
+        return _folded_products(rows, flat_channels)
+    return (flat_channels.astype(rows.dtype, copy=False) @ rows.T).T  # Some BLAS kernels are twice as slow the other way.
+
+
+def _are_symmetric(channels: Array) -> bool:
+    """Whether each is the same from either end but for rounding, as are round channels in the middle of an image."""
+    return all(np.abs(channel - channel[::-1]).max() <= _ROUNDING * np.abs(channel).max() for channel in channels)
+
+
+def _folded_products(rows: Array, channels: Array) -> Array:
+    """Opposite pixels have one weight, so adding them first halves the multiplications."""
+    half, has_middle = divmod(rows.shape[1], 2)
+    weights = np.array(channels[:, : half + has_middle].T, rows.dtype, order="C")
+    weights[half:] /= 2  # A middle pixel is added to itself.
+    step = max(_BYTES_IN_CACHE // weights[:, 0].nbytes, _FEWEST_IMAGES_AT_ONCE)
+    folded = np.empty((step, len(weights)), rows.dtype)
+    products = []
+    for start in range(0, len(rows), step):
+        some = rows[start : start + step]
+        np.add(some[:, : len(weights)], some[:, ::-1][:, : len(weights)], out=folded[: len(some)])
+        products.append(folded[: len(some)] @ weights)
+    return np.concatenate(products)
