@@ -12,8 +12,10 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
+from matplotlib.ticker import LogLocator
 
 from readerlab.core.geometry import Geometry
+from readerlab.core.text import counted
 from readerlab.core.types import Array
 from readerlab.report.views import ImageViews, lesions_by_trial, points_to_cut_through
 from readerlab.stimuli.display import Window
@@ -129,13 +131,15 @@ def _draw_spectrum(axes: Axes, model: ImageModel, absent: Array) -> None:
     # Logarithmic axes have no place for zero frequency, or for images without noise.
     if not measured[1:].any():
         return
-    axes.loglog(frequency[1:], measured[1:], "o", color=_BLUE, markersize=3, label=f"measured, {len(absent)} images")
+    sample = counted(len(absent), "volume" if geometry.has_depth else "image")
+    axes.loglog(frequency[1:], measured[1:], "o", color=_BLUE, markersize=3, label=f"measured, {sample}")
     if model.covariance:
         _, intended = radial_average(model.covariance.periodogram(), geometry)
         axes.loglog(frequency[1:], intended[1:], color=_ORANGE, label="intended")
     # At least a factor of ten is shown, so that white noise looks flat.
     lowest = min(measured[1:].min(), measured.max() / 10) / 2
     axes.set_ylim(lowest or None, 3 * measured.max())
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter("{x:g}")
         axis.set_minor_formatter("")

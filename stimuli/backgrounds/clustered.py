@@ -39,19 +39,23 @@ def _blob_sum(down: Array, across: Array, forms: Array, powers: Array | None) ->
     square roots are quicker.
     """
     image = np.zeros((down.shape[1], across.shape[1]), np.float32)
+    exponents = np.empty_like(image)
+    sums, flat_exponents = image.reshape(-1), exponents.reshape(-1)
+    # Two short loops keep the processor fuller than one long one.
     for blob in range(len(down)):
         offsets = across[blob]
         for row in range(len(image)):
             dy = down[blob, row]
-            sums = image[row]
             xx, xy, yy = forms[blob, 0], forms[blob, 1] * dy, forms[blob, 2] * dy * dy
             for column in range(len(offsets)):
                 dx = offsets[column]
                 form = abs((xx * dx + xy) * dx + yy)
                 if powers is None:
-                    sums[column] += _decay(np.sqrt(form / np.sqrt(dx * dx + (dy * dy + np.float32(1e-20)))))
+                    exponents[row, column] = np.sqrt(form / np.sqrt(dx * dx + (dy * dy + np.float32(1e-20))))
                 else:
-                    sums[column] += _decay(np.sqrt(form) * powers[blob, row, column])
+                    exponents[row, column] = np.sqrt(form) * powers[blob, row, column]
+        for pixel in range(len(sums)):
+            sums[pixel] += _decay(flat_exponents[pixel])
     return image
 
 

@@ -129,9 +129,7 @@ def _grouping(conditions: list[ImportedCondition]) -> list[str]:
             "column."
         )
     if Grouping.REGION in groupings:
-        sentences.append(
-            "Each region counts as a patient of its own, so the results hold for these scans and not for other patients."
-        )
+        sentences.append("Each region counts as a patient of its own, so the results hold only for these scans.")
     return sentences
 
 

@@ -151,7 +151,7 @@ def test_an_export_has_the_files_pixel_sides_or_says_that_it_has_none(tmp_path, 
         write_dicom(tmp_path / "unsized" / f"{number}.dcm", pixels)
     conditions = {name: {"background": {"kind": "images", "files": name}} for name in ("oblong", "unsized")}
     study = api.stimuli({"conditions": conditions, "signal": {"sigma": 2}}, "study")
-    export([study.path], "dicom", tmp_path / "out")
+    export(sources=[study.path], format="dicom", out=tmp_path / "out")
     assert "of unsized have no PixelSpacing" in capsys.readouterr().out
     assert pydicom.dcmread(tmp_path / "out/oblong/000001-absent.dcm").PixelSpacing == [0.5, 1]
 

@@ -74,7 +74,8 @@ def example_of(tmp_path):
     values |= {"file": tmp_path / "nps.csv", "files": tmp_path / "pictures.npy"}
 
     def example(family, kind):
-        keys = family.kinds()[kind].model_fields
+        # A signal's `count` is not a background's.
+        keys = set(family.kinds()[kind].model_fields) - set(family.model_fields)
         return {key: value for key, value in values.items() if key in keys} | {family.tag: kind}
 
     return example
