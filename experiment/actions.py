@@ -68,6 +68,8 @@ class Begin(_Action):
     """Ask for a trial's timed images, which are about to be shown."""
 
     kind: Literal["begin"]
+    resumed: bool = False
+    """Whether they were shown already, in a sitting that was cut off before it could save the answer."""
 
 
 class Exposure(_Checked):

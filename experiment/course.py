@@ -201,4 +201,4 @@ class Course:
 
 def _local_time(time: datetime) -> str:
     """By this station's clock, and rounded up so that the reader is never early."""
-    return (time + timedelta(seconds=59)).astimezone().strftime("%H:%M on %A %d %B %Y")
+    return (time + timedelta(seconds=59)).astimezone().strftime("%H:%M %Z on %A %d %B %Y")

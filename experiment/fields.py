@@ -55,7 +55,7 @@ def field_of(answer: Answer, item: Item, source: ConditionPictures) -> Field:
         image=item.image,
         mark=item.mark,
         names=list(question.names),
-        label=question.label,
+        label=as_heading(question.label),
         required=bool(answer.required(item)),
         ranges={name: list(span) for name, span in ranges.items()},
         values=given,
@@ -91,6 +91,11 @@ def _caption(answer: Answer, item: Item) -> str:
     if item.question.options:
         return item.question.options[int(value) - 1]
     return with_unit(value if name == RATING else to_three_figures(value), item.question.unit)
+
+
+def as_heading(words: str) -> str:
+    """With a capital, unless the first word has one of its own, as "kVp" does."""
+    return words[:1].upper() + words[1:] if words.partition(" ")[0].islower() else words
 
 
 def to_three_figures(value: float) -> float:

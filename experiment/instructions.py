@@ -1,18 +1,20 @@
 """What readers are told before they start."""
 
 import re
+from collections.abc import Sequence
 
+from readerlab.experiment.screens import Arrangement
 from readerlab.protocols.costs import ErrorCosts
 from readerlab.protocols.protocol import Protocol
 from readerlab.protocols.questions import plain_word
 from readerlab.protocols.tasks import Task
 
 
-def instructions(protocol: Protocol, hides_feedback: bool) -> str:
+def instructions(protocol: Protocol, arrangements: Sequence[Arrangement], hides_feedback: bool) -> str:
     """The task, in the protocol's own words if it has any, then its costs, and then how to answer."""
     procedure = protocol.common.procedure
     task_text = (procedure.instructions or protocol.task.introduction()).strip()
-    steps = "\n".join(f"•  {step}" for step in _steps(protocol))
+    steps = "\n".join(f"•  {step}" for step in _steps(protocol, arrangements))
     closing = "Each confirmed answer is saved at once. You can stop with Escape and go on later."
     if hides_feedback:
         closing = f"You won't be shown the answer to a case that may come again. {closing}"
@@ -37,11 +39,9 @@ def _in_own_words(task: Task, text: str) -> str:
     return re.sub(rf"\b({'|'.join(map(re.escape, longest_first))})\b", lambda found: words[found[0]], text)
 
 
-def _steps(protocol: Protocol) -> list[str]:
+def _steps(protocol: Protocol, arrangements: Sequence[Arrangement]) -> list[str]:
     task, procedure = protocol.task, protocol.common.procedure
-    steps = [task.how_to_answer()]
-    if any(condition.geometry.has_depth and condition.display.scroll for condition in protocol.conditions.values()):
-        steps.append("Each image is a stack of slices. Scroll through it before you answer.")
+    steps = [*_viewing_steps(arrangements), task.how_to_answer()]
     if task.has_free_marks:
         steps += [f"For each mark, set the {question.label} too." for question in task.mark_questions[1:-1]]
         steps.append("If you see nothing, press Return twice.")
@@ -49,8 +49,11 @@ def _steps(protocol: Protocol) -> list[str]:
         steps += _estimate_steps(task)
     if task.asks_choice and task.rated:
         steps.append("Rate how sure you are about each image. The one that you chose can't be rated lower.")
-    if task.questions:
+    kinds = {question.kind_name for question in task.questions.values()}
+    if kinds - {"flag"}:
         steps.append("Answer the further questions that are shown with the images.")
+    if "flag" in kinds:
+        steps.append("Tick a box only if it applies.")
     if procedure.confirm or not task.asks_only_a_choice:
         steps.append("Press Return to confirm. Until then, Backspace undoes.")
     if procedure.go_back:
@@ -58,8 +61,22 @@ def _steps(protocol: Protocol) -> list[str]:
     return steps
 
 
+def _viewing_steps(arrangements: Sequence[Arrangement]) -> list[str]:
+    steps = []
+    if any(arrangement["scroll"] for arrangement in arrangements):
+        steps.append("Each image is a stack of slices. Scroll through it before you answer.")
+    elif any(arrangement["cine_hz"] for arrangement in arrangements):
+        steps.append("Each image is a stack of slices, which plays by itself. Watch all of it before you answer.")
+    if any(arrangement["tools"] or arrangement["presets"] for arrangement in arrangements):
+        steps.append("You may adjust the view. The foot of the screen says how, and R puts it back.")
+    return steps
+
+
 def _estimate_steps(task: Task) -> list[str]:
-    where = "each image" if task.estimates_every_image else "the chosen image"
+    if task.images_shown == 1:
+        where = "the image"
+    else:
+        where = "each image" if task.estimates_every_image else "the chosen image"
     steps = []
     for question in task.estimate_questions:
         if question.is_mark:
@@ -69,6 +86,8 @@ def _estimate_steps(task: Task) -> list[str]:
         else:
             steps.append(f"For {where}, set the {question.label} on the slider.")
     if steps and task.estimates_every_image:
-        guess = f"Where you think there is no {task.signal_word}, give your best guess at what one would be"
-        steps.append(f"{guess}." if task.needs_estimates(1) else f"{guess}, unless you give the lowest rating.")
+        guess = f"Where you think there is no {task.signal_word}, give your best guess at what one would be."
+        if not task.needs_estimates(1):
+            guess += " With the lowest rating, you need not."
+        steps.append(guess)
     return steps

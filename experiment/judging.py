@@ -12,7 +12,7 @@ import numpy as np
 from readerlab.analysis.matching import FALSE_MARK, acceptance_radii, match_marks, physical_lengths
 from readerlab.core.text import counted
 from readerlab.experiment.feedback import was_right
-from readerlab.experiment.fields import to_three_figures, with_unit
+from readerlab.experiment.fields import as_heading, to_three_figures, with_unit
 from readerlab.experiment.pictures import TrialImages
 from readerlab.experiment.screens import FeedbackRow
 from readerlab.protocols.costs import LocalisationCosts
@@ -134,8 +134,7 @@ class DecisionJudge(Judge):
             if cost and set(names) & set(cost.estimated):
                 alone = {**truth, **{name: estimate[name] for name in names}}
                 words += f": costs {_amount(_charge(cost, alone, truth) - _charge(cost, truth, truth))}"
-            word = self.task.word_for(names[0])
-            rows.append(FeedbackRow(label=word[0].upper() + word[1:], words=words))
+            rows.append(FeedbackRow(label=as_heading(self.task.word_for(names[0])), words=words))
         return rows
 
     def _error_in_words(self, names: list[str], estimate: Parameters, truth: Parameters) -> str:
@@ -149,11 +148,12 @@ class DecisionJudge(Judge):
 
     def _verdict(self, response: Response, truth: Parameters, right: bool) -> str:
         """Says "Correct" only where there is no estimate that could still make the answer a poor one."""
-        if not right:
-            return "Incorrect"
-        if 0 not in response.shown or not self.task.estimate:
-            return "Correct"
         signal = self.task.signal_word
+        if not right or 0 not in response.shown or not self.task.estimate:
+            verdict = "Correct" if right else "Incorrect"
+            if self.task.asks_choice:
+                return verdict
+            return f"{verdict}: the {signal} was there" if 0 in response.shown else f"{verdict}: there was no {signal}"
         found = f"You chose the image with the {signal}" if self.task.asks_choice else f"The {signal} was there"
         if not self.costs.true_positive.estimated:
             return found

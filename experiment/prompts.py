@@ -52,8 +52,12 @@ def _ask(answer: Answer, item: Item) -> str:
     if missing == question.size:
         return f"Drag out from the mark to set the {task.word_for(missing)} on {image_name(task, item.image or 0)}"
     signal = "the other kind of signal" if question.of_absent_signal else f"the {task.signal_word}"
-    verb = "is" if item.image == answer.choice and not question.of_absent_signal else "would most likely be"
-    request = f"Click where {signal} {verb} on {subject}"
+    if task.images_shown == 1:
+        request = f"Click where {signal} most likely is"
+    elif item.image == answer.choice and not question.of_absent_signal:
+        request = f"Click where {signal} is on {subject}"
+    else:
+        request = f"Click where {signal} would most likely be on {subject}"
     if question.size:
         request += ", and drag to its edge"
     if not task.needs_estimates(1) and answer.ratings() == [None]:

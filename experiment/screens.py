@@ -35,7 +35,10 @@ class Outline(TypedDict):
 
 
 class Example(TypedDict):
-    """A picture of the signal alone. It has one slice, and the reader's window doesn't apply to it."""
+    """A picture of the signal alone. It has one slice, and comes as grey levels.
+
+    On a trial it follows the window that an action last reported, and a changed picture has a new ID.
+    """
 
     picture: Picture
     label: str
@@ -53,7 +56,7 @@ class Preset(TypedDict):
 class Arrangement(TypedDict):
     """What a trial needs room for, and how its images may be viewed. It stays the same through a condition.
 
-    A trial's images share one view, which starts afresh with each trial and is kept for its feedback.
+    A trial's images share one view, which starts afresh with each screen. Feedback keeps only the window.
     """
 
     images: int

@@ -31,14 +31,17 @@ from readerlab.study.withdrawals import refuse_withdrawn
 
 
 @contextmanager
-def open_sitting(study: Study, reader: str, pilot: bool = False) -> Iterator[Sitting]:
-    """Check a reader's ID, and hold the only sitting that they can have open. A pilot is stored apart."""
+def open_sitting(study: Study, reader: str, pilot: bool = False, id_was_typed: bool = True) -> Iterator[Sitting]:
+    """Check a reader's ID, and hold the only sitting that they can have open. A pilot is stored apart.
+
+    Unless `id_was_typed`, the first screen doesn't ask the reader to check the ID, and so names no other reader.
+    """
     reader = stored_id(study.protocol, reader, readers_of(study, pilot), pilot)
     refuse_withdrawn(study, reader)
     if not pilot:
         refuse_excluded(study, reader)
     with sole_use(study, reader, pilot):
-        yield Sitting(study, reader, pilot)
+        yield Sitting(study, reader, pilot, id_was_typed)
 
 
 class Sitting:
@@ -48,8 +51,9 @@ class Sitting:
     leaves the first screen, and each answer is on disk before the next screen is made.
     """
 
-    def __init__(self, study: Study, reader: str, pilot: bool) -> None:
+    def __init__(self, study: Study, reader: str, pilot: bool, id_was_typed: bool = True) -> None:
         self.study, self.reader, self.pilot = study, reader, pilot
+        self._id_was_typed = id_was_typed
         self.station: dict[str, Any] = {}
         """What the front end wants recorded about itself and its screen. It is stored with the first action."""
         self._procedure = study.protocol.common.procedure
@@ -84,6 +88,19 @@ class Sitting:
         """Whether there is a trial to read now. If not, the only screen says that it is over, or when to come back."""
         screen = self.current()
         return not (screen["kind"] == "message" and screen["last"])
+
+    @property
+    def shown_trial(self) -> Planned | None:
+        """The trial whose images the current screen has. It is for a front end's own use, never for a reader."""
+        step = self._current_step()
+        if isinstance(step, FeedbackStep):
+            step = step.answered
+        return step.planned if isinstance(step, TrialStep) else None
+
+    @property
+    def pending(self) -> PendingImages | None:
+        """The images that `upcoming` reads, with the trial that they belong to."""
+        return self._upcoming
 
     def arrangements(self) -> list[Arrangement]:
         """Every way in which trials will be laid out, so that a screen that is too small is refused at the start."""
@@ -189,18 +206,23 @@ class Sitting:
             title = f"Welcome back, {self.reader}"
             days = [response.saved[:10] for part in self._course.responses.values() for response in part]
             when = f", most recently on {max(days)}" if days else ""
-            status = f"{self.reader} has read {done} of {planned} trials{when}. If that isn't you, press Escape."
+            status = f"{self.reader} has read {done} of {planned} trials{when}."
+            if self._id_was_typed:
+                status += " If that isn't you, press Escape."
         else:
             title = f"New reader: {self.reader}"
-            status = f"There are {planned} trials. If you have read here before, press Escape and use the same ID."
-            similar = get_close_matches(self.reader, self._people(), n=4, cutoff=0.5)
-            if similar:
-                status += f" Similar IDs in this study: {', '.join(similar)}."
+            status = f"There are {planned} trials."
+            if self._id_was_typed:
+                status += " If you have read here before, press Escape and use the same ID."
+                similar = get_close_matches(self.reader, self._people(), n=4, cutoff=0.5)
+                if similar:
+                    status += f" Similar IDs in this study: {', '.join(similar)}."
         if self.pilot:
             title = f"Pilot run, not scored. {title}"
             if not all(source.makes_new_images for source in self._pictures.values()):
                 status += " This pilot shows the study's own images, so don't read the study itself afterwards."
-        return Message(title, f"{status}\n\n{instructions(self.study.protocol, self._course.hides_feedback)}")
+        how_to_read = instructions(self.study.protocol, self.arrangements(), self._course.hides_feedback)
+        return Message(title, f"{status}\n\n{how_to_read}")
 
     def _go_on(self) -> None:
         if self._number is None and self.can_read:
@@ -226,6 +248,8 @@ class Sitting:
         if isinstance(action, actions.Begin) and step.trial.awaits_showing:
             # This is on disk before the images are handed over, so no kill can hide that they were seen.
             step.earlier_showings = self._file.begin_trial(step.planned, self._number)
+            if action.resumed:
+                step.earlier_showings = max(step.earlier_showings - 1, 0)
             step.trial.begun = True
         elif step.trial.take(action):
             self._save(step, self._file, self._number)

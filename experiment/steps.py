@@ -59,12 +59,13 @@ class Step:
     def _images(self, images: TrialImages, source: ConditionPictures) -> list[screens.Picture]:
         return [self._picture(str(place), pixels, source.window, source) for place, pixels in enumerate(images.pixels)]
 
-    def _reference(self, source: ConditionPictures, label: str = "") -> screens.Example | None:
+    def _reference(self, source: ConditionPictures, window: Window, label: str = "") -> screens.Example | None:
         if "" not in source.aids.signals:
             return None
-        grey, own_label = source.aids.signals[""].reference(source.window)
+        grey, own_label = source.aids.signals[""].reference(window)
         label = (label or own_label).replace("signal", source.task.signal_word)
-        return screens.Example(picture=self._picture("reference", grey, _GREYS, source), label=label, outline=None)
+        picture = self._picture(f"reference-{window.width}", grey, _GREYS, source)
+        return screens.Example(picture=picture, label=label, outline=None)
 
 
 @dataclass(kw_only=True)
@@ -88,7 +89,7 @@ class MessageStep(Step):
 
     def _examples(self, source: ConditionPictures) -> list[screens.Example]:
         """A typical signal, and where its size is asked for, the outline that counts as that size."""
-        reference = self._reference(source)
+        reference = self._reference(source, source.window)
         if not reference:
             return []
         examples, typical = [reference], source.aids.signals[""]
@@ -149,8 +150,10 @@ class TrialStep(Step):
     def _make_screen(self) -> screens.TrialScreen:
         trial, task, items = self.trial, self.trial.answer.task, self.trial.items_shown
         is_visible = not trial.is_timed or (trial.begun and trial.awaits_showing)
-        # An adaptive trial's own contrast would tell whether the last answer was right.
-        reference_label = "" if self.contrast is None else SHAPE_ONLY
+        reference = None
+        if self.arrangement["reference_width"]:
+            # An adaptive trial's own contrast would tell whether the last answer was right.
+            reference = self._reference(self.source, self._window, "" if self.contrast is None else SHAPE_ONLY)
         return screens.TrialScreen(
             kind="trial",
             id=self.id,
@@ -158,7 +161,7 @@ class TrialStep(Step):
             arrangement=self.arrangement,
             pictures=self._images(self.images, self.source) if is_visible else [],
             timing=self._timing(),
-            reference=self._reference(self.source, reference_label) if self.arrangement["reference_width"] else None,
+            reference=reference,
             progress=f"back at {self.progress}" if self.times_saved else self.progress,
             prompt=prompt(trial),
             notice=trial.notice,
@@ -171,6 +174,12 @@ class TrialStep(Step):
             can_go_back=self.can_go_back,
         )
 
+    @property
+    def _window(self) -> Window:
+        """The one that the reader last reported. Pictures of the signal follow it, to keep their real contrast."""
+        view = self.trial.view.latest
+        return Window(view.low, view.high) if view and view.high > view.low else self.source.window
+
     def _timing(self) -> screens.Timing | None:
         protocol = self.source.study.protocol
         exposure = protocol.common.procedure.exposure(protocol.task)
@@ -179,13 +188,12 @@ class TrialStep(Step):
         return screens.Timing(gap=_length(protocol.common.procedure.gap), exposure=_length(exposure))
 
     def _field(self, item: Item) -> screens.Field:
-        """With a contrast's sample, which follows the reader's window."""
+        """With a sample, if it asks for a contrast."""
         shown = field_of(self.trial.answer, item, self.source)
         signal = sampled_signal(item, self.source)
         if signal:
             (name,) = item.question.names
-            view, amplitude = self.trial.view.latest, shown["values"].get(name, 0.0)
-            window = Window(view.low, view.high) if view and view.high > view.low else self.source.window
+            window, amplitude = self._window, shown["values"].get(name, 0.0)
             picture_name = f"{name}-{amplitude}-{window.width}"
             picture = self._picture(picture_name, signal.grey(amplitude, window), _GREYS, self.source)
             shown["sample"] = screens.Example(picture=picture, label=SAMPLE_LABEL, outline=None)

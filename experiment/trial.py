@@ -49,8 +49,12 @@ class Trial:
         items = self.answer.items
         if self._focus in items:
             return self._focus
-        # A comment takes every key that is typed, so it never gets the focus by itself unless it must be answered.
-        return next((item for item in items if item.question.kind != "text" or self.answer.required(item)), None)
+        # A comment takes every key that is typed, and a flag takes Space, which the reader has just used to go on.
+        # So neither gets the focus by itself unless it must be answered.
+        for item in items:
+            if item.question.kind not in ("text", "flag") or self.answer.required(item):
+                return item
+        return None
 
     @property
     def items_shown(self) -> list[Item]:

@@ -75,6 +75,7 @@ class Procedure(Section):
         "Let readers go back one trial, unless it showed the truth. Both answers are kept, and the later is scored.",
         False,
     )
+    browser: bool = about("`false` refuses reading in a browser. A study that asks for calibration always does.", True)
     block: int = about("Trials between breaks.", 100, ge=1)
     duration_ms: Positive | None = about("Milliseconds that images stay for, in place of `frames`.", None, le=600_000)
     gap_ms: Positive | None = about(

@@ -5,15 +5,22 @@ from __future__ import annotations
 from readerlab.experiment.screens import Screen, TrialScreen
 from readerlab.experiment.window.bars import buttons
 from readerlab.experiment.window.events import Event, Key, Mouse, Typed
-from readerlab.experiment.window.keys import focused, is_typing, key_actions, step, toggle
-from readerlab.experiment.window.marking import DRAG_PIXELS, Action, Marking, distance, mark_in_focus, set_values
+from readerlab.experiment.window.keys import (
+    KEYS_WHILE_TYPING,
+    field_for_wheel,
+    focused,
+    is_typing,
+    key_actions,
+    step,
+    toggle,
+)
+from readerlab.experiment.window.marking import DRAG_PIXELS, Action, Marking, distance, set_values
 from readerlab.experiment.window.panel import Card
 from readerlab.experiment.window.places import Size
 from readerlab.experiment.window.stage import Stage
 from readerlab.experiment.window.viewing import ViewControls
 
 _DOUBLE_CLICK_SECONDS = 0.5
-_KEYS_WHILE_TYPING = ("return", "tab", "left", "right", "pageup", "pagedown")
 
 
 class Controls:
@@ -43,7 +50,7 @@ class Controls:
         if isinstance(event, Typed):
             return self._write(screen, event.letters) if screen["kind"] == "trial" else []
         if isinstance(event, Key):
-            if screen["kind"] == "trial" and is_typing(screen) and event.name not in _KEYS_WHILE_TYPING:
+            if screen["kind"] == "trial" and is_typing(screen) and event.name not in KEYS_WHILE_TYPING:
                 self._key_was_command = False
                 return self._write(screen, None) if event.name == "backspace" else []
             return self._key(event, screen, stage)
@@ -154,8 +161,4 @@ def _field_under_wheel(mouse: Mouse, screen: TrialScreen, stage: Stage) -> int |
     card = stage.layout.panel(screen["fields"]).card_under(mouse.x, mouse.y)
     if card is not None:
         return card
-    image = stage.layout.pane_under(mouse.x, mouse.y)
-    outlined = [index for index, field in enumerate(screen["fields"]) if field["image"] == image and field["size_name"]]
-    if mark_in_focus(screen) in outlined:
-        return mark_in_focus(screen)
-    return outlined[0] if outlined and not screen["new_mark"] else screen["focus"]
+    return field_for_wheel(screen, stage.layout.pane_under(mouse.x, mouse.y))

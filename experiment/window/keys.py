@@ -12,6 +12,9 @@ from readerlab.protocols.questions import RATING
 Hint = tuple[str, str]
 """A key, and what it does."""
 
+KEYS_WHILE_TYPING = ("return", "tab", "left", "right", "pageup", "pagedown")
+"""These keep their usual meaning while letters go into a comment."""
+
 _MOVES = {"a": ("x", -1), "d": ("x", 1), "w": ("y", -1), "s": ("y", 1)}
 _STEPS = {"up": 1, "plus": 1, "down": -1, "minus": -1}
 _ARROWS = {"left": -1, "right": 1}
@@ -64,6 +67,14 @@ def step(screen: TrialScreen, index: int | None, steps: float) -> list[Action]:
     field = screen["fields"][index]
     name = {"mark": field["size_name"], "flag": None, "text": None}.get(field["kind"], field["names"][0])
     return [{"kind": "nudge", "field": index, "name": name, "steps": steps}] if name else []
+
+
+def field_for_wheel(screen: TrialScreen, image: int | None) -> int | None:
+    """What the wheel changes over an image: its outline, or else what is in focus."""
+    outlined = [index for index, field in enumerate(screen["fields"]) if field["image"] == image and field["size_name"]]
+    if mark_in_focus(screen) in outlined:
+        return mark_in_focus(screen)
+    return outlined[0] if outlined and not screen["new_mark"] else screen["focus"]
 
 
 def toggle(screen: TrialScreen, index: int) -> Action:
@@ -163,7 +174,9 @@ def answering_hints(screen: TrialScreen) -> list[Hint]:
     if mark_in_focus(screen) is not None:
         hints += [("W A S D", "move"), ("Delete", "remove")] if screen["new_mark"] else [("W A S D", "move")]
     if field and step(screen, screen["focus"], 1) and (field["kind"] == "mark" or count > 1):
-        hints.append(("+ −" if can_scroll(screen["arrangement"]) else "↑ ↓", "size" if field["kind"] == "mark" else "adjust"))
+        hints.append(
+            ("+ −" if can_scroll(screen["arrangement"]) else "↑ ↓", "size" if field["kind"] == "mark" else "adjust")
+        )
     if any(field["outline"] for field in fields):
         hints.append(("H", "hide marks"))
     if _flag(screen) is not None:

@@ -35,6 +35,7 @@ class WindowReading:
         """What is recorded about this window."""
         zooms = [layout.zoom for layout in self._stages.layouts]
         return {
+            "front_end": "window",
             "window": self.view.size,
             "zoom": dict(zip(self.sitting.study.conditions, zooms, strict=True)),
             "refresh_hz": self._refresh_hz,
@@ -96,9 +97,10 @@ class WindowReading:
         return self._submit(screen, action, seconds)
 
     def _follow_view(self, screen: Screen, stage: Stage, onset: float) -> Screen:
-        """Move the cine on, and report a new window at once if a sample of contrast must follow it."""
+        """Move the cine on, and report a new window at once if a picture of the signal must follow it."""
         now = time.perf_counter()
         stage.viewport.play(now)
-        if stage.layout.arrangement["sample_width"] and stage.viewport.has_new_window and not self._controls.dragging_view:
+        shows_signal = stage.layout.arrangement["sample_width"] or stage.layout.arrangement["reference_width"]
+        if shows_signal and stage.viewport.has_new_window and not self._controls.dragging_view:
             return self._act(screen, stage, {"kind": "look"}, now - onset)
         return screen
