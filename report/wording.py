@@ -40,7 +40,8 @@ class ShownEstimate:
         if 0 < width < math.inf:
             # The last digit is worth at most a fifth of the interval, and leaves the estimate two digits of its own.
             return cls(estimate, low, high, _decimals(min(width / 5, max(abs(estimate), width / 2) / 10)))
-        return cls(estimate, low, high, _decimals(abs(estimate) / 100))
+        is_open = math.isinf(width) or math.isnan(low) != math.isnan(high)
+        return cls(estimate, low, high, _decimals(abs(estimate) / (10 if is_open else 100)))
 
     @classmethod
     def of_each(cls, rows: Sequence[ResultRow]) -> list[ShownEstimate]:

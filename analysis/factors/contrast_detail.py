@@ -24,7 +24,7 @@ def threshold_contrast(series: Series, contrasts: Mapping[str, float]) -> Row:
     conditions = list(contrasts)
     log_contrasts = np.log([contrasts[condition] for condition in conditions])
     typical = float(log_contrasts.mean())
-    fit = series.fit(conditions, np.ones((len(conditions), 1)), offset=log_contrasts - typical)
+    fit = series.scores(conditions).fit(np.ones((len(conditions), 1)), offset=log_contrasts - typical)
     log_threshold = typical + np.log(CRITERION) - fit.parameters[0]
     estimate = replace(series.weighted_sum(conditions, fit.sensitivity[0]), value=log_threshold)
     low, high, _ = intervals.student(estimate, estimate.df)

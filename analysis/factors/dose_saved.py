@@ -90,7 +90,7 @@ class DoseSaved:
         except Unavailable as reason:
             self._refused.setdefault(str(reason), []).append(self._name(row))
             return None
-        return Ratio(row | {"interval": "fieller"}, curves, setting)
+        return Ratio(row | {"interval": "inverted score test"}, curves, setting)
 
     def _name(self, row: Row) -> str:
         """Whose ratio a row is, and as much of where as is needed."""

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.optimize import brentq
+from scipy.special import stdtr, stdtrit
 
 from readerlab.analysis.factors.design import FactorDesign, Setting
-from readerlab.analysis.factors.power_law import PowerLaw
 from readerlab.analysis.factors.series import Series
 from readerlab.analysis.inference import intervals
 from readerlab.analysis.inference.obuchowski_rockette import Estimate
@@ -24,6 +24,9 @@ from readerlab.protocols.factors import Level
 
 FURTHEST_EXTRAPOLATION = 1.5
 """The factor on the dose by which the two levels' measured stretches of curve may fail to meet."""
+_ANGLE_TOLERANCE = 1e-5
+_LONGEST_TURN = 0.3
+_SURE = 1e6
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,9 @@ class DoseCurves:
         self.series = series
         self.points = points
         self._centre = float(np.mean(points.log_doses))
-        self._fit = self._fitted(self._design(np.array(points.log_doses), np.array(points.is_first), points.settings))
+        self._scores = series.scores(points.conditions)
+        self._parallel = self._design(np.array(points.log_doses), np.array(points.is_first), points.settings)
+        self._fit = self._scores.fit(self._parallel)
         self.shift, self.slope = (float(parameter) for parameter in self._fit.parameters[:2])
         if abs(self.slope) < 1e-6:
             raise Unavailable("the score doesn't change with it")
@@ -98,7 +103,7 @@ class DoseCurves:
 
     def numbers(self) -> Row:
         """The ratio with its interval and p-value. Of one that lies far beyond the measurements, only a limit."""
-        row = self._with_fieller_interval()
+        row = self._with_interval()
         if self.is_within(FURTHEST_EXTRAPOLATION):
             return row | self._departure_from_parallel()
         least, greatest = self.measured_ratios
@@ -107,27 +112,53 @@ class DoseCurves:
             return row | {"low": 0.0, "high": float(np.maximum(row["high"], least))}
         return row | {"low": float(np.minimum(row["low"], greatest)), "high": np.inf}
 
-    def _with_fieller_interval(self) -> Row:
+    def _with_interval(self) -> Row:
+        """The interval holds each ratio that a score test can't reject. For linear curves that would be Fieller's."""
         of_shift, of_slope = self._fit.sensitivity[:2]
         residual = self._variance(of_shift - self.log_ratio * of_slope)
-        slope = self._variance(of_slope)
-        combined = self._variance(of_shift - (self.log_ratio + 1) * of_slope)
-        covariance = (residual.variance + slope.variance - combined.variance) / 2
         ratio = float(np.exp(np.clip(self.log_ratio, -100, 100)))
         row = {"estimate": ratio, "se": ratio * residual.se / abs(self.slope), "slope": self.slope}
         if np.isnan(residual.se):
             return row | dict.fromkeys(("df", "low", "high", "p"), np.nan)
 
-        # The interval holds each r = log_ratio + e for which δ − rβ is within t standard errors of 0.
-        t_squared = stdtrit(residual.df, 0.975) ** 2
-        leading = self.slope**2 - t_squared * slope.variance
-        if leading <= 0 and self.slope < 0:
+        critical = stdtrit(residual.df, 0.975)
+        if self.slope < 0 and self._misfit(np.pi / 2) < critical:
             raise Unavailable("the score does not rise with it, nor clearly fall")
-        errors = _stretch_around_zero(leading, 2 * t_squared * covariance, -t_squared * residual.variance)
+        first_step = critical * residual.se / abs(self.slope) / (1 + self.log_ratio**2)
         with np.errstate(over="ignore"):
-            low, high = np.exp(self.log_ratio + errors).tolist()
-        shift = replace(self._variance(of_shift), value=round(self.shift, 8))
-        return row | {"df": residual.df, "low": low, "high": high, "p": intervals.p_value(shift, shift.df)}
+            low, high = (float(np.exp(self._log_limit(side * first_step, critical))) for side in (-1, 1))
+        p = float(2 * stdtr(residual.df, -self._misfit(0.0)))
+        return row | {"df": residual.df, "low": low, "high": high, "p": p}
+
+    def _log_limit(self, step: float, critical: float) -> float:
+        """The first ln(ratio) that is rejected, going out from the estimate. It is infinite if none is.
+
+        The search is over its arctangent, at whose ends the dose has no effect at all.
+        """
+        if abs(step) < _ANGLE_TOLERANCE:
+            return self.log_ratio
+        inner = np.arctan(self.log_ratio)
+        while abs(inner) < np.pi / 2 or inner * step < 0:
+            outer = np.clip(inner + np.clip(step, -_LONGEST_TURN, _LONGEST_TURN), -np.pi / 2, np.pi / 2)
+            if self._misfit(outer) > critical:
+                limit = brentq(lambda angle: self._misfit(angle) - critical, inner, outer, xtol=_ANGLE_TOLERANCE)
+                return float(np.tan(limit))
+            inner, step = outer, 1.5 * step
+        return float(np.sign(step) * np.inf)
+
+    def _misfit(self, angle: float) -> float:
+        """The size of the score statistic against ln(ratio) = tan(angle), in standard errors."""
+        sine, cosine = np.sin(angle), np.cos(angle)
+        # The second of the turned columns moves δ and β in that ratio, and the first moves them away from it.
+        turned = self._parallel.copy()
+        turned[:, :2] = self._parallel[:, :2] @ np.array([[cosine, sine], [-sine, cosine]])
+        try:
+            held = self._scores.fit(turned[:, 1:])
+            freed = self._scores.linearised(turned, np.append(0.0, held.parameters))
+        except Unavailable:
+            return 0.0  # A ratio that can't be tested stays in the interval.
+        step, se = abs(round(float(freed.step[0]), 8)), self._variance(freed.sensitivity[0]).se
+        return min(step / max(se, 1e-12), _SURE)
 
     def _departure_from_parallel(self) -> Row:
         """The p-value of equal slopes and, with separate ones, the ratio at the least and the greatest shared dose.
@@ -135,9 +166,8 @@ class DoseCurves:
         It is empty where the scores can't fix two slopes.
         """
         log_doses, is_first = np.array(self.points.log_doses), np.array(self.points.is_first)
-        parallel = self._design(log_doses, is_first, self.points.settings)
         try:
-            fit = self._fitted(np.column_stack([parallel, (log_doses - self._centre) * is_first]))
+            fit = self._scores.fit(np.column_stack([self._parallel, (log_doses - self._centre) * is_first]))
         except Unavailable:
             return {}
         shift, slope, extra_slope = fit.parameters[[0, 1, -1]]
@@ -153,19 +183,5 @@ class DoseCurves:
         intercepts = np.eye(max(self.points.settings) + 1)[settings]
         return np.column_stack([-1.0 * is_first, log_doses - self._centre, intercepts])
 
-    def _fitted(self, design: Array) -> PowerLaw:
-        return self.series.fit(self.points.conditions, design)
-
     def _variance(self, weights: Array) -> Estimate:
         return self.series.weighted_sum(self.points.conditions, weights)
-
-
-def _stretch_around_zero(a: float, b: float, c: float) -> Array:
-    """The ends of the stretch around e = 0 over which a e² + b e + c is not above 0, for c that isn't.
-
-    Where the slope is in doubt, a is negative, and the stretch is open on one side or both. Fieller's set then has a
-    second stretch, which is left out since it needs a score that falls as the dose rises.
-    """
-    roots = np.roots([a, b, c])
-    roots = roots[np.isreal(roots)].real
-    return np.array([roots[roots <= 0].max(initial=-np.inf), roots[roots >= 0].min(initial=np.inf)])

@@ -17,6 +17,7 @@ _LONGEST_STEP = 0.5
 _CONVERGED = 1e-9
 _DPRIME_RANGE = (1e-3, 1e6)
 _LEAST_ERROR_RATE = 1e-9
+_UNFIXED = "too many of the scores are perfect or at chance to fix the curves"
 
 
 class Expectation(NamedTuple):
@@ -51,37 +52,48 @@ class ScoreScale:
 
 
 class PowerLaw(NamedTuple):
-    """A fit, and how it depends on the scores."""
+    """A curve, and the step of Fisher's scoring that leads from it towards the scores."""
 
     parameters: Array
     sensitivity: Array
     """(parameter, point): the change in each parameter for a change in each score."""
+    step: Array
 
 
-def fit_power_law(
-    design: Array, scores: Array, cases: Array, scale: ScoreScale, offset: Array | float = 0.0
-) -> PowerLaw:
-    """Fit ln d′ = offset + design @ parameters by quasi-likelihood, with Fisher's scoring.
+@dataclass(frozen=True)
+class DoseScores:
+    """Scores to which ln d′ = offset + design @ parameters is fitted, with a row of the design for each.
 
-    The scores are fitted as they are, since a perfect one has no d′ and one below chance has no logarithm.
-    `cases` is the number of readings behind each.
+    They are fitted as they are, since a perfect one has no d′ and one below chance has no logarithm.
     """
-    if np.linalg.matrix_rank(design) < design.shape[1]:
-        raise Unavailable("a level needs at least two different values of it")
-    parameters = np.zeros(design.shape[1])
-    for _ in range(_MOST_ITERATIONS):
+
+    scores: Array
+    readings: Array
+    """The number behind each score."""
+    scale: ScoreScale
+
+    def fit(self, design: Array, offset: Array | float = 0.0) -> PowerLaw:
+        """By quasi-likelihood, with Fisher's scoring."""
+        if np.linalg.matrix_rank(design) < design.shape[1]:
+            raise Unavailable("a level needs at least two different values of it")
+        parameters = np.zeros(design.shape[1])
+        for _ in range(_MOST_ITERATIONS):
+            curve = self.linearised(design, parameters, offset)
+            length = np.abs(design @ curve.step).max()
+            if length < _CONVERGED:
+                return curve
+            parameters = parameters + curve.step * min(1, _LONGEST_STEP / length)
+        raise Unavailable(_UNFIXED)
+
+    def linearised(self, design: Array, parameters: Array, offset: Array | float = 0.0) -> PowerLaw:
+        """The curve with these parameters, whether or not it fits best."""
         dprime = np.exp(offset + design @ parameters)
         if dprime.min() < _DPRIME_RANGE[0] or dprime.max() > _DPRIME_RANGE[1]:
-            break
-        expected = scale.expected(dprime)
-        root_weights = np.sqrt(cases / expected.variance)
+            raise Unavailable(_UNFIXED)
+        expected = self.scale.expected(dprime)
+        root_weights = np.sqrt(self.readings / expected.variance)
         jacobian = design * (expected.slope * root_weights)[:, None]
         if np.linalg.matrix_rank(jacobian, rtol=1e-4) < design.shape[1]:
-            break
+            raise Unavailable(_UNFIXED)
         sensitivity = np.linalg.pinv(jacobian) * root_weights
-        step = sensitivity @ (scores - expected.mean)
-        length = np.abs(design @ step).max()
-        if length < _CONVERGED:
-            return PowerLaw(parameters, sensitivity)
-        parameters = parameters + step * min(1, _LONGEST_STEP / length)
-    raise Unavailable("too many of the scores are perfect or at chance to fix the curves")
+        return PowerLaw(parameters, sensitivity, sensitivity @ (self.scores - expected.mean))

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from readerlab.analysis.dataset import Dataset
-from readerlab.analysis.factors.power_law import PowerLaw, ScoreScale, fit_power_law
+from readerlab.analysis.factors.power_law import DoseScores, ScoreScale
 from readerlab.analysis.inference import intervals
 from readerlab.analysis.inference.influence import ReaderScore, total
 from readerlab.analysis.inference.measure_analysis import MeasureAnalysis
@@ -57,12 +57,12 @@ class Series:
             rows.append([self.scale.dprime(score) for score in (mean.value, interval.low, interval.high)])
         return pd.DataFrame(rows, columns=["estimate", "low", "high"])
 
-    def fit(self, conditions: Sequence[str], design: Array, offset: Array | float = 0.0) -> PowerLaw:
-        """Fit ln d′ = offset + design @ parameters. The design has a row for each condition."""
+    def scores(self, conditions: Sequence[str]) -> DoseScores:
+        """Those of some conditions, ready to be fitted."""
         groups = [self.groups[condition] for condition in conditions]
         scores = np.array([group.mean for group in groups])
         readings = np.array([group.count * group.size for group in groups])
-        return fit_power_law(design, scores, readings, self.scale, offset)
+        return DoseScores(scores, readings, self.scale)
 
     def weighted_sum(self, conditions: Sequence[str], weights: Array) -> Estimate:
         """Of the conditions' means, with its variance over readers and cases."""

@@ -26,7 +26,7 @@ from readerlab.core.errors import DamagedStudy, InputError
 from readerlab.core.outputs import is_study_folder
 from readerlab.core.plugins import Plugins, takes_plugins
 from readerlab.core.types import PathLike
-from readerlab.core.workers import Workers
+from readerlab.core.workers import Workers, on_one_thread
 from readerlab.protocols.loading import ProtocolLike
 from readerlab.protocols.simulated import observers_to_fit
 from readerlab.report.contents import ReportContents
@@ -42,6 +42,7 @@ _FEWEST_TO_FIT = 50
 """Choices, below which a fit says too little to be worth its room."""
 
 
+@on_one_thread
 @takes_plugins
 def report(
     source: Source,
@@ -198,7 +199,8 @@ def _study_contents(
 
     common = study.protocol.common
     reader_files = counted_readers(study) if table is None else {}
-    contents = ReportContents(common.name, dataset, scores, common.description, study, reader_files)
+    title = common.name if "name" in study.protocol.table else study.path.absolute().name
+    contents = ReportContents(title, dataset, scores, common.description, study, reader_files)
     if study.exclusions:
         whole = study.with_nothing_excluded()
         if not contents.readers:  # The headline is then the observers', who may learn from the excluded images.

@@ -13,6 +13,7 @@ from readerlab.analysis.factors.dose_saved import DoseSaved, Ratio
 from readerlab.report.contents import ReportContents
 from readerlab.report.parts import Note, Paragraph, Part, ReportFigure, ReportTable
 from readerlab.report.plotting import (
+    GRID_COLOUR,
     SeriesStyle,
     add_legend,
     draw_estimates,
@@ -28,7 +29,7 @@ from readerlab.report.tables import ratios_table
 from readerlab.report.wording import ShownEstimate, ratio_heading, reader_label
 
 _MOST_PANELS = 16
-_DODGE = 1.015
+_DODGE = 1.025
 """The ratio of doses at which the two levels are drawn, so that their intervals don't hide each other."""
 
 
@@ -55,7 +56,7 @@ def dose_method(contents: ReportContents) -> Iterator[Part]:
         yield Paragraph(
             f"For each observer, d′ was fitted by quasi-likelihood as a power of {along}, with one exponent for the "
             f"two levels that were compared, so that one ratio of {along} gives them equal d′ throughout. An overall "
-            "ratio gave each setting of the other factors its own intercept. Intervals were Fieller's, from the "
+            "ratio gave each setting of the other factors its own intercept. Intervals inverted a score test, with the "
             "covariance of the scores over cases and, by Obuchowski and Rockette's method, over any readers."
         )
 
@@ -67,37 +68,47 @@ def _figure(saved: DoseSaved, name: str) -> Iterator[Part]:
         return
     settings = len({ratio.row.get("at") for ratio in shown})
     columns = settings if settings in (2, 4) else 3
-    figure, panels = facets(len(shown), 2.6, columns, sharex=True)
+    figure, panels = facets(len(shown), 2.6, columns, sharex=True, sharey=True)
+    points = []
     for axes, ratio in zip(panels, shown, strict=True):
-        _draw_curves(axes, saved, ratio)
+        scores = _scores(ratio)
+        _draw_curves(axes, saved, ratio, scores)
+        points.append(scores.drop(columns="first").assign(observer=reader_label(ratio.row)))
         place = [reader_label(ratio.row), *([ratio.row["at"]] if "at" in ratio.row else [])]
         set_title(axes, ", ".join(place), f"ratio {ShownEstimate.of(ratio.row)}", columns=columns)
     figure.supxlabel(saved.along)
     figure.supylabel("d′")
     add_legend(figure)
+    drawn = pd.concat(points)
     yield ReportFigure(
         name,
         figure,
-        f"Detectability against {saved.along}, on logarithmic axes. The ratio is the lines' distance apart from left "
-        "to right. Scores that are perfect, or at or below chance, are fitted but can't be drawn.",
+        f"Detectability against {saved.along}, on a logarithmic axis, with the fitted curves. The ratio is the curves' "
+        "distance apart from left to right.",
+        "Perfect scores are fitted, but can't be drawn." if np.isinf(drawn["estimate"]).any() else "",
         interval_caption(figure),
         sample_caption(len(shown), len(ratios), "comparisons"),
+        points=drawn,
     )
 
 
-def _draw_curves(axes: Axes, saved: DoseSaved, ratio: Ratio) -> None:
+def _scores(ratio: Ratio) -> pd.DataFrame:
+    """The d′ of each condition behind a ratio, and what the curves give there."""
     curves, points = ratio.curves, ratio.curves.points
+    log_doses = np.array(points.log_doses)
+    fitted = np.where(points.is_first, curves.dprime(log_doses, first=True), curves.dprime(log_doses, first=False))
+    scores = curves.series.dprimes(points.conditions)
+    return scores.assign(fitted=fitted, condition=points.conditions, dose=np.exp(log_doses), first=points.is_first)
+
+
+def _draw_curves(axes: Axes, saved: DoseSaved, ratio: Ratio, scores: pd.DataFrame) -> None:
     levels = [level_text(level) for level in saved.design.levels(saved.compare)]
-    scores = curves.series.dprimes(points.conditions).assign(dose=np.exp(points.log_doses), first=points.is_first)
-    scores = scores[np.isfinite(scores["estimate"]) & (scores["estimate"] > 0)]
-    ends = np.array([min(points.log_doses), max(points.log_doses)])
-    axes.set(xscale="log", yscale="log")
-    lowest = min(curves.dprime(ends, first).min() for first in (True, False))
+    doses = np.geomspace(scores["dose"].min(), scores["dose"].max())
+    axes.set_xscale("log")
     for first, level in ((True, ratio.row["a"]), (False, ratio.row["b"])):
         style = SeriesStyle.numbered(f"{saved.compare} {level}", levels.index(level))
-        rows = scores[scores["first"] == first]
-        places = rows["dose"].to_numpy() * (1 / _DODGE if first else _DODGE)
-        draw_estimates(axes, places, rows, style, within=(lowest / 4, np.inf))
-        axes.plot(np.exp(ends), curves.dprime(ends, first), color=style.colour, linewidth=1)
-    plain_log_axis(axes.yaxis)
-    plain_log_axis(axes.xaxis, ticks=np.exp(points.log_doses))
+        rows = scores[(scores["first"] == first) & np.isfinite(scores["estimate"])]
+        draw_estimates(axes, rows["dose"].to_numpy() * (1 / _DODGE if first else _DODGE), rows, style)
+        axes.plot(doses, ratio.curves.dprime(np.log(doses), first), color=style.colour, linewidth=1)
+    axes.grid(axis="y", color=GRID_COLOUR)
+    plain_log_axis(axes.xaxis, ticks=scores["dose"].to_numpy())

@@ -33,6 +33,8 @@ def findings(contents: ReportContents) -> Iterator[Part]:
         return
     yield Lead(" ".join(_lead(contents)))
     ranking = contents.headline[-1]
+    if any(saved.ratios for saved in contents.dose_saved):
+        yield Definition(measure_title("dprime"), measure_definition("dprime"))
     if ranking in COST_AREAS:
         yield Definition("cost curve", COST_CURVE)
     yield Definition(measure_title(ranking), _meaning(ranking))
