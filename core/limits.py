@@ -4,7 +4,8 @@ from pathlib import Path
 
 from readerlab.core.errors import InputError
 
-IMAGE_SIDE = 4096
+IMAGE_SIDE = 8192
+"""Mammograms with 50 µm pixels are about 6,000 high."""
 TRIALS = 1_000_000
 ALTERNATIVES = 9
 CONDITIONS = 1000

@@ -16,7 +16,7 @@ from readerlab.core.geometry import AXES, PLANE_AXES
 from readerlab.core.sheets import BLANKS, TRUTH_WORDS, Sheet, read_sheet
 from readerlab.core.text import column_key, name_key
 from readerlab.core.types import Array
-from readerlab.protocols.factors import Level
+from readerlab.protocols.factors import Level, as_level
 from readerlab.protocols.imports import Cutting
 from readerlab.protocols.signals import DEPTH_PARAMETERS, Signal, bare_name
 from readerlab.protocols.tasks import Task
@@ -149,7 +149,13 @@ def _levels(sheet: Sheet, header: str) -> list[Level]:
     try:
         return [int(number) if number.is_integer() else number for number in sheet.filled(header).tolist()]
     except InputError:
-        return list(sheet.names(header))
+        names = pd.Series(np.asarray(sheet.names(header), object))
+    # One stray cell would make a condition of its own, and turn every number into a name.
+    is_number = names.map(lambda name: not isinstance(as_level(name), str)).astype(bool)
+    if is_number.any() and names[is_number].duplicated(keep=False).all():
+        is_stray = ~is_number & ~names.duplicated(keep=False)
+        sheet.refuse(is_stray.to_numpy(), "but other rows have numbers. Correct it, or remove the row.", header)
+    return list(names)
 
 
 def _condition_numbers(sheet: Sheet, headers: dict[str, str], factor_headers: Collection[str]) -> Array:
@@ -290,5 +296,7 @@ def _spacings(sheet: Sheet, ndim: int) -> list[tuple[float, ...] | None]:
         raise InputError(f"{sheet.source} gives pixel_mm, so for volumes it needs slice_mm too.")
     sides = np.transpose([sheet.numbers(name if name in sheet else "pixel_mm") for name in SIDE_COLUMNS[-ndim:]])
     sides[:, -2] = np.where(np.isnan(sides[:, -2]), sides[:, -1], sides[:, -2])
+    if ndim == 3:
+        sheet.refuse(np.isnan(sides[:, 0]) & (sides[:, -1] > 0), "it gives pixel_mm, so it needs slice_mm too.")
     sheet.refuse((sides < 0).any(axis=1), "a pixel's side is below 0.")
     return [tuple(row.tolist()) if (row > 0).all() else None for row in sides]

@@ -128,7 +128,7 @@ def test_positions_and_sizes_are_known_by_name():
 @pytest.mark.parametrize(
     ("limit", "change"),
     [
-        (4096, lambda n: {"image": {"size": n}}),
+        (8192, lambda n: {"image": {"size": n}}),
         (1_000_000, lambda n: {"task": {"trials": n}}),
         (9, lambda n: {"task": {"alternatives": n}}),
         (1000, lambda n: {"sweep": {"noise.sigma": list(range(n))}}),

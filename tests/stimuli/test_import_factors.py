@@ -135,3 +135,17 @@ def test_processing_sees_each_whole_image_once_and_levelling_comes_after_the_cut
     assert len(seen) < 2 * 12  # A plug-in is first tried on a few.
     expected = smooth(scans["dl", 10, "present"])[:, 8:17, 12:21]
     assert cut == pytest.approx(expected - expected.mean(axis=(1, 2), keepdims=True), abs=1e-6)
+
+
+def test_one_stray_word_among_numbers_makes_no_condition_but_a_repeated_one_does(tmp_path):
+    def conditions(doses):
+        for number in range(len(doses)):
+            np.save(tmp_path / f"{number}.npy", np.random.default_rng(number).random((2, 8, 8)))
+        rows = [(f"{number}.npy", dose) for number, dose in enumerate(doses)]
+        background = {"kind": "images", "manifest": write_manifest(tmp_path / "m.csv", rows, ["file", "dose"])}
+        protocol = complete_protocol({"background": background | {"factors": ["dose"]}, "signal": {"sigma": 1}})
+        return set(protocol.conditions)
+
+    assert conditions([25, 25, "full", "full"]) == {"dose=25", "dose=full"}
+    with pytest.raises(InputError, match="row 4: dose is 'about 25', but other rows have numbers"):
+        conditions([25, 25, "about 25", 50, 50])

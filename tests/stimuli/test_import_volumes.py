@@ -165,3 +165,12 @@ def test_memory_does_not_grow_with_the_number_of_volumes(tmp_path):
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < volumes.nbytes / 3
+
+
+def test_a_blank_distance_between_slices_does_not_make_voxels_cubes(tmp_path):
+    for name, volume in zip("pa", VOLUMES, strict=False):
+        np.save(tmp_path / f"{name}.npy", volume)
+    rows = [("p.npy", 1, 0.5, ""), ("a.npy", 0, 0.5, "")]
+    manifest = write_manifest(tmp_path / "m.csv", rows, ["file", "truth", "pixel_mm", "slice_mm"])
+    with pytest.raises(InputError, match="row 2: it gives pixel_mm, so it needs slice_mm"):
+        api.generate({"image": {"size": [5, 8, 10]}, "images": {"manifest": manifest}})
