@@ -20,7 +20,7 @@ from readerlab.api.observing.ideal import may_learn, task_to_read
 from readerlab.api.observing.imported import ImportedTrials
 from readerlab.core.errors import InputError
 from readerlab.core.plugins import Plugins, takes_plugins
-from readerlab.core.workers import report_progress, spans
+from readerlab.core.workers import on_one_thread, report_progress, spans
 from readerlab.protocols.loading import ProtocolLike
 from readerlab.protocols.observers import IdealSettings
 from readerlab.protocols.protocol import Protocol
@@ -45,6 +45,7 @@ _Measurement = Callable[[float, int], _Detectability]
 """From the log of a factor on the amplitude, and a number of trials."""
 
 
+@on_one_thread
 @takes_plugins
 def solve_difficulty(protocol: ProtocolLike, *, plugins: Plugins | None = None) -> dict[str, float]:
     """Find the signal strengths at which observers perform as each `[difficulty]` table asks.

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Unpack
 
+import pandas as pd
+
 from readerlab.analysis.fitting.candidate import Candidate
 from readerlab.analysis.fitting.double_pass import FEWEST_REPEATS, double_pass_rows
 from readerlab.analysis.fitting.feature_weights import feature_weight_rows
@@ -17,6 +19,7 @@ from readerlab.analysis.inference.means import with_reader_means
 from readerlab.analysis.results import Results
 from readerlab.analysis.table import Table
 from readerlab.api.fitting.features import make_candidate
+from readerlab.api.fitting.observed import observed_scores
 from readerlab.api.fitting.predicting import prediction_task
 from readerlab.api.fitting.saving import data_id, save_fits
 from readerlab.api.fitting.simulated import describe_simulated
@@ -26,7 +29,7 @@ from readerlab.api.observer_runs import run_observers
 from readerlab.api.sources import Source, named_study
 from readerlab.core.errors import DamagedStudy, InputError
 from readerlab.core.plugins import Plugins, takes_plugins
-from readerlab.core.workers import Workers, report_progress
+from readerlab.core.workers import Workers, on_one_thread, report_progress
 from readerlab.protocols.fitting import Fitting
 from readerlab.protocols.loading import ProtocolLike
 from readerlab.protocols.section import validate
@@ -41,6 +44,7 @@ _PAIRING_REMEDY = (
 )
 
 
+@on_one_thread
 @takes_plugins
 def fit(
     source: Source,
@@ -50,6 +54,7 @@ def fit(
     observers: Sequence[str] = (),
     noise: str | None = None,
     tune: bool | None = None,
+    measure: str | Sequence[str] = (),
     save: bool = True,
     plugins: Plugins | None = None,
     **table_options: Unpack[TableOptions],
@@ -75,6 +80,8 @@ def fit(
         Where internal noise enters: on the decision variable, or on the channels. By default as in `[fit]`.
     tune : bool, optional
         Whether to fit the channels' width or the eye filter's peak too. By default as in `[fit]`.
+    measure : str or list of str, optional
+        Keep only these rows of the results, such as "internal_noise" or "predicted".
     save : bool, default True
         Whether to save the fits in the study's `fits` folder. Those that they supersede move to `fits/earlier`.
     plugins : dict, path or list of paths, optional
@@ -105,7 +112,7 @@ def fit(
             raise InputError(
                 "Observers are fitted to a study's images, and this is a table: use readerlab fit STUDY --trials TABLE."
             )
-        return fit_table(read_table(source, **table_options))
+        return fit_table(read_table(source, **table_options)).only(measure)
     if not study.protocol.task.asks_choice:
         raise InputError("Observers are fitted to forced choices, and the readers of this study made none.")
 
@@ -128,9 +135,11 @@ def fit(
         if recorded_by_study and choices.simulated:
             results.notes += describe_simulated(study)
     results.notes[:0] = notes
+    observed = observed_scores(study, None if trials is None else table)
+    results.results = pd.concat([results.results, observed], ignore_index=True)
     if save:
         _save(study, results, settings, data_id(study, table.frame))
-    return results
+    return results.only(measure)
 
 
 def fit_table(table: Table) -> FitResults:

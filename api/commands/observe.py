@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from readerlab.analysis.results import Results
 from readerlab.analysis.scoring import score_dataset
 from readerlab.api.observer_runs import run_observers
 from readerlab.api.sources import study_dataset, under_protocol
 from readerlab.core.errors import InputError
 from readerlab.core.plugins import Plugins, takes_plugins
-from readerlab.core.workers import Workers
+from readerlab.core.workers import Workers, on_one_thread
 from readerlab.protocols.loading import ProtocolLike
 from readerlab.study.folder import StudyLike, open_study
 
 
+@on_one_thread
 @takes_plugins
 def observe(
     study: StudyLike,
     *,
     protocol: ProtocolLike | None = None,
+    measure: str | Sequence[str] = (),
     workers: int | None = None,
     scheduler: str | None = None,
     plugins: Plugins | None = None,
@@ -32,6 +36,8 @@ def observe(
         The study.
     protocol : Protocol, dict or path, optional
         Another protocol, whose observers or costs are used in place of the study's own.
+    measure : str or list of str, optional
+        Any that `score` takes, such as "auc" or "snr". By default, the usual ones that apply.
     workers : int, optional
         The number of processes. By default there is one for each core.
     scheduler : str, optional
@@ -65,4 +71,5 @@ def observe(
     users_errors = run_observers(study, Workers(workers, scheduler))
     if users_errors:
         raise InputError("\n".join([*users_errors, "Every other result is kept, and `readerlab score` shows them."]))
-    return score_dataset(study_dataset(study, readers=False))
+    listed = measure if isinstance(measure, str) else ",".join(measure)
+    return score_dataset(study_dataset(study, readers=False), listed.replace(",", " ").lower().split())

@@ -14,7 +14,7 @@ from readerlab.core import limits
 from readerlab.core.errors import InputError
 from readerlab.core.plugins import Plugins, takes_plugins
 from readerlab.core.seeds import stream
-from readerlab.core.workers import report_progress
+from readerlab.core.workers import on_one_thread, report_progress
 from readerlab.experiment.schedule import current_plan, main_plan
 from readerlab.protocols.simulated import SimulationRecord, observer_to_simulate
 from readerlab.study.folder import Study, StudyLike, open_study
@@ -23,6 +23,7 @@ from readerlab.study.response_tables import Planned, Response
 from readerlab.study.responses import SIMULATED, ReaderFile, discard_simulated, readers_of
 
 
+@on_one_thread
 @takes_plugins
 def simulate(
     study: StudyLike, readers: int | None = None, *, replace: bool = False, plugins: Plugins | None = None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Unpack
 
 import pandas as pd
@@ -15,7 +16,7 @@ from readerlab.core.text import clean_name
 from readerlab.study.exclusions import kept_rows
 from readerlab.study.folder import Study
 from readerlab.study.responses import readers_of
-from readerlab.study.rows import response_table
+from readerlab.study.rows import case_columns, response_table
 from readerlab.study.tables.options import TableOptions, refuse_table_options
 from readerlab.study.tables.reading import TableLike, read_table
 
@@ -47,6 +48,18 @@ def table_on_study(study: Study, trials: TableLike | None, **table_options: Unpa
         frame = frame.assign(alternatives=float(alternatives))
     blanks = {(conditions[name], reader) for name, reader in table.blanks if name in conditions}
     return Table(kept_rows(study, _with_case_numbers(study, frame)), notes, blanks=blanks)
+
+
+def with_truth(study: Study, table: Table) -> Table:
+    """Responses with the study's own record of each case, as its observers' rows have: its truth and its patients."""
+    frame = table.frame.drop(columns=["patient", "present_case", "absent_case"], errors="ignore")
+    if "reader_kind" not in frame:
+        frame = frame.assign(reader_kind="human")
+    parts = []
+    for condition, rows in frame.groupby("condition", observed=True, sort=False):
+        cases = rows["case"].astype(int).to_numpy() - 1
+        parts.append(rows.assign(**case_columns(study, str(condition), cases)))
+    return replace(table, frame=pd.concat(parts))
 
 
 def readers_to_fit(frame: pd.DataFrame) -> pd.DataFrame:

@@ -24,13 +24,17 @@ def fit(
         typer.Option(metavar="TABLE", help="Responses to the study's images, or a pc or dprime for each condition."),
     ] = None,
     observer: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Fit only these. Default: every linear observer, and your own.")
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Fit only these. Default: every linear observer, and your own."),
     ] = None,
     noise: Annotated[
         str | None, typer.Option(help="Where internal noise enters: decision, uniform, variance or covariance.")
     ] = None,
     tune: Annotated[
         bool | None, typer.Option(help="Also fit the channels' width or the eye filter's peak.", show_default=False)
+    ] = None,
+    measure: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Show these measures in full, such as lapse, or all.")
     ] = None,
     protocol: OtherProtocol = None,
     as_json: AsJson = False,
@@ -47,7 +51,8 @@ def fit(
         observers=observer or (),
         noise=noise,
         tune=tune,
+        measure=measure or (),
         **table_options,
     )
-    print_results(results, as_json, as_csv)
+    print_results(results, as_json, as_csv, everything=bool(measure))
     print_notes(f"Saved {path}" for path in results.files)

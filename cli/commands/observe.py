@@ -1,5 +1,9 @@
 """`readerlab observe`."""
 
+from typing import Annotated
+
+import typer
+
 from readerlab import api
 from readerlab.cli.options import AsCsv, AsJson, OtherProtocol, Scheduler, StudyPath, WorkerCount
 
@@ -7,6 +11,9 @@ from readerlab.cli.options import AsCsv, AsJson, OtherProtocol, Scheduler, Study
 def observe(
     study: StudyPath,
     protocol: OtherProtocol = None,
+    measure: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Show these measures in full, or all. `score` lists them.")
+    ] = None,
     as_json: AsJson = False,
     as_csv: AsCsv = False,
     workers: WorkerCount = None,
@@ -15,4 +22,5 @@ def observe(
     """Run the protocol's model observers, and score them."""
     from readerlab.cli.printing import print_results
 
-    print_results(api.observe(study, protocol=protocol, workers=workers, scheduler=scheduler), as_json, as_csv)
+    results = api.observe(study, protocol=protocol, measure=measure or (), workers=workers, scheduler=scheduler)
+    print_results(results, as_json, as_csv, everything=bool(measure))

@@ -8,6 +8,7 @@ import pytest
 from scipy import ndimage, special
 from sklearn.covariance import LedoitWolf
 from sklearn.cross_decomposition import PLSRegression
+from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV
 
 from readerlab import api
@@ -16,7 +17,7 @@ from readerlab.analysis.observers import ChannelizedHotelling, Hotelling, NonPre
 from readerlab.analysis.observers.channel_snr import snr_with_interval
 from readerlab.analysis.observers.channels import eye_filter
 from readerlab.analysis.observers.correlation import KernelPatch, make_correlator
-from readerlab.analysis.observers.statistics import Moments
+from readerlab.analysis.observers.statistics import Moments, project
 from readerlab.core.geometry import Geometry
 from readerlab.stimuli.io.reading import read_stack
 from support import expected, shared, small
@@ -328,3 +329,19 @@ def test_many_channels_on_large_images_take_little_more_than_their_own_memory():
     finally:
         tracemalloc.stop()
     assert peak < 3 * observer.design_.channels.nbytes
+
+
+@pytest.mark.parametrize("centre", ["middle", "half"])
+@pytest.mark.parametrize("side", [64, 65])
+def test_the_shortcut_for_symmetric_channels_changes_no_product(side, centre):
+    images = np.random.default_rng(0).normal(size=(300, side, side))
+    channels = make_channels("laguerre-gauss", (side, side), centre=centre)
+    assert project(images, channels) == pytest.approx(np.einsum("irc,nrc->in", images, channels), abs=1e-11)
+
+
+def test_the_score_is_scikit_learns_auc_with_ties_and_weights():
+    rng = np.random.default_rng(0)
+    X, y, weights = rng.integers(0, 4, (60, 1, 1)).astype(float), np.arange(60) % 2, rng.random(60)
+    observer = NonPrewhitening([[1.0]], 1.0).fit()
+    for given in (None, weights):
+        assert observer.score(X, y, given) == pytest.approx(roc_auc_score(y, X.ravel(), sample_weight=given))

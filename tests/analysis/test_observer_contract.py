@@ -112,6 +112,7 @@ def test_scikit_learns_checks_pass(observer):
 
 
 TWO_PIXELS = api.ImageModel.of({"image": {"size": [1, 2]}, "noise": {"sigma": 1}, "signal": {"sigma": 0.1, "x": 0}})
+Ideal(TWO_PIXELS).fit()  # It fills the model's caches, which scikit-learn would take for a changed parameter.
 
 
 @pytest.mark.parametrize(

@@ -132,3 +132,20 @@ def test_conditions_that_share_patients_share_their_folds():
     assert (later[:25] == folds[::-1][:25]).all()
     assert (alone[:25] != later[:25]).any()
     assert (later[:, 0] == later[:, 1]).all()
+
+
+def test_the_bound_on_processed_files_is_read_from_the_condition_that_shows_them_unprocessed(tmp_path):
+    described = {
+        "signal": {"amplitude": 10, "sigma": 1.2},
+        "observers": {"ideal": {"kind": "ideal", "training_steps": 0}},
+    }
+    trials = api.generate(small(image={"size": 10}, task={"trials": 12}, signal=described["signal"]))
+    np.savez(tmp_path / "images.npz", present=trials.present, absent=trials.absent)
+    images = {kind: f"{tmp_path}/images.npz#{kind}" for kind in ("present", "absent")} | {"group": "image"}
+    both = described | {"images": images, "conditions": {"smooth": {"process": SMOOTH}, "raw": {}}}
+    observations = observed(both, tmp_path / "both")[2]
+    assert observations["smooth", "ideal (unprocessed)"].ratings == pytest.approx(observations["raw", "ideal"].ratings)
+
+    _, results, observations = observed(described | {"images": images, "process": SMOOTH}, tmp_path / "alone")
+    assert list(observations) == [("default", "ideal")]
+    assert any("add a condition that shows the same images" in note for note in results.notes)

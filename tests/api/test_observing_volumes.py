@@ -41,7 +41,9 @@ def test_analytic_snrs_are_those_of_the_ratings(tmp_path):
 
 def test_a_volume_of_one_slice_gives_the_results_of_the_image(tmp_path):
     signal = {"amplitude": 15, "sigma": 1.5, "x": {"uniform": [3, 10]}}
-    flat = {"noise": {"sigma": 10}, "signal": signal, "observers": LINEAR | {"cho": "cho"}, "task": {"trials": 20}}
+    # The ideal observer's grid is fixed, since it would refine it on random images of its own.
+    observers = LINEAR | {"cho": "cho", "ideal": {"kind": "ideal", "nodes": 8}}
+    flat = {"noise": {"sigma": 10}, "signal": signal, "observers": observers, "task": {"trials": 20}}
     image = observed(flat | {"image": {"size": [12, 14]}}, tmp_path / "image")[2]
     volume = observed(flat | {"image": {"size": [1, 12, 14]}}, tmp_path / "volume")[2]
     for name, found in image.items():
