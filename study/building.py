@@ -17,7 +17,7 @@ from readerlab.stimuli.io.frames import file_settings
 from readerlab.stimuli.sources import Source
 from readerlab.study.batch_making import BatchRequest, MadeBatch, make_batches, scratch_folder
 from readerlab.study.cases import Cases
-from readerlab.study.design import common_design, condition_design, design_changes
+from readerlab.study.design import amendable_settings, common_design, condition_design, design_changes
 from readerlab.study.exclusions import read_exclusions, save_exclusions
 from readerlab.study.freezing import FrozenProtocol
 from readerlab.study.image_store import images_hash
@@ -35,6 +35,7 @@ from readerlab.study.record import (
     text_hash,
 )
 from readerlab.study.responses import ReaderFile, reader_paths
+from readerlab.study.withdrawals import is_withdrawn
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,7 @@ def create_study(
             readers=protocol.common.procedure.readers,
             understood=draft.understood,
             design=common_design(protocol),
+            amendable=amendable_settings(protocol),
             conditions={name: draft.stored_condition(name, made) for name in draft.sources},
         )
         extends = earlier and not design_changes(earlier, protocol) and _has_all_trials_of(earlier, record, made)
@@ -226,16 +228,18 @@ def adopt_protocol(frozen: FrozenProtocol, folder: Path, record: Record) -> None
         name: stored.model_copy(update={"design": condition_design(protocol.conditions[name])})
         for name, stored in record.conditions.items()
     }
-    updated = record.model_copy(update={"conditions": conditions, "readers": protocol.common.procedure.readers})
-    changed = text_hash(frozen.text) not in record.protocols
-    if changed:
+    readers, amendable = protocol.common.procedure.readers, amendable_settings(protocol)
+    is_read = has_been_read(folder)
+    if text_hash(frozen.text) not in record.protocols:
         remove_report(folder)
-    frozen.save(folder, updated)
-    if changed:
-        add_to_log(folder, "protocol changed")
-    added = [reader for reader in updated.readers if reader not in record.readers]
-    if added and record.readers and has_been_read(folder):
+        amended = [name for name, then in record.amendable.items() if is_read and amendable[name] != then]
+        add_to_log(folder, "protocol changed", amended=amended)
+    added = [reader for reader in readers if reader not in record.readers and not is_withdrawn(folder, reader)]
+    if added and record.readers and is_read:
         add_to_log(folder, "readers added", readers=added)
+    frozen.save(
+        folder, record.model_copy(update={"conditions": conditions, "readers": readers, "amendable": amendable})
+    )
 
 
 def require_same_places(protocol: Protocol, folder: Path, earlier_readers: tuple[str, ...]) -> None:

@@ -8,8 +8,9 @@ from readerlab.core.text import counted, listed
 from readerlab.study.exclusions import Exclusion
 from readerlab.study.folder import Study
 from readerlab.study.record import Stage
-from readerlab.study.responses import readers_of
-from readerlab.study.withdrawals import read_withdrawals, withdrawal_of
+from readerlab.study.withdrawals import not_yet_erased, read_withdrawals
+
+_AMENDED = {"instructions": "The readers' instructions were", "costs": "The costs were", "washout": "The washout was"}
 
 
 def additions(before: Stage, after: Stage) -> str:
@@ -44,14 +45,11 @@ def _with_reasons(exclusions: list[Exclusion]) -> list[str]:
 
 def standing_notes(study: Study) -> list[str]:
     """What is excluded, and any withdrawal that has yet to be finished."""
-    notes = exclusion_notes(study)
-    for reader in [*readers_of(study), *readers_of(study, pilot=True)]:
-        if withdrawal_of(study.store, reader):
-            notes.append(
-                f"{reader} has withdrawn, and counts in no result, but the study holds a file of theirs. "
-                "Run `readerlab withdraw` again to erase it."
-            )
-    return notes
+    return exclusion_notes(study) + [
+        f"{reader} has withdrawn, and counts in no result, but the study still has their data or their ID. "
+        "Run `readerlab withdraw` to erase it."
+        for reader in not_yet_erased(study)
+    ]
 
 
 def change_sentences(study: Study) -> list[str]:
@@ -59,21 +57,25 @@ def change_sentences(study: Study) -> list[str]:
     log = study.log()
     # Entries from before the images were last made are about another study.
     log = log[max((place for place, entry in enumerate(log) if entry["action"] == "made"), default=0) :]
-    actions = [entry["action"] for entry in log]
     sentences = []
     if len(study.stages) > 1:
         gains = "; and then by ".join(additions(before, after) for before, after in pairwise(study.stages))
         sentences.append(f"After reading had begun, the study was extended by {gains}. Readers read these last.")
-    added = [reader for entry in log if entry["action"] == "readers added" for reader in entry["readers"]]
+    # These are sets, since a command that was killed and run again is in the log twice.
+    added = {reader for entry in log if entry["action"] == "readers added" for reader in entry["readers"]}
     if added:
         sentences.append(f"{_were(len(added), 'reader')} added after reading had begun.")
+    amended = {name for entry in log for name in entry.get("amended", [])}
+    sentences += [f"{words} changed after reading had begun." for name, words in _AMENDED.items() if name in amended]
     withdrawn = len(read_withdrawals(study.store))
     if withdrawn:
         sentences.append(f"{counted(withdrawn, 'participant')} withdrew, and their data were erased.")
     sentences += _exclusion_sentences(study.exclusions)
-    if "exclusion undone" in actions:
-        sentences.append(f"{_were(actions.count('exclusion undone'), 'earlier exclusion')} reversed.")
-    if "patients corrected" in actions:
+    undone = {Exclusion.model_validate(entry).subject for entry in log if entry["action"] == "exclusion undone"}
+    undone -= {exclusion.subject for exclusion in study.exclusions}
+    if undone:
+        sentences.append(f"{_were(len(undone), 'earlier exclusion')} reversed.")
+    if any(entry["action"] == "patients corrected" for entry in log):
         sentences.append("The grouping of images by patient was corrected after reading had begun.")
     blind = {entry["reader"] for entry in log if entry["action"] == "merged" and entry.get("packed")}
     if blind:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from readerlab.protocols.condition import Condition
-from readerlab.protocols.protocol import Protocol
+from readerlab.protocols.protocol import Protocol, digest
 from readerlab.stimuli.sources import DEFAULT_TRIALS
 from readerlab.study.freezing import WITHHELD
 from readerlab.study.record import Design, Record
@@ -40,6 +40,16 @@ def condition_design(condition: Condition) -> Design:
         design[DIFFICULTY + "settings"] = observer.model_dump(mode="json", exclude_defaults=True)
         design[DIFFICULTY + "pixels_per_degree"] = condition.pixels_per_degree
     return design
+
+
+def amendable_settings(protocol: Protocol) -> dict[str, str]:
+    """Hashes of the settings outside the design that readers would notice, since they may change during a study."""
+    common = protocol.common
+    return {
+        "instructions": digest(common.procedure.instructions),
+        "costs": digest(type(common.costs).__name__, common.costs),
+        "washout": digest(common.procedure.washout.total_seconds()),
+    }
 
 
 def design_changes(record: Record, protocol: Protocol) -> list[str]:

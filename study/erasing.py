@@ -16,14 +16,23 @@ from readerlab.core.signature import is_signed
 from readerlab.core.text import counted, listed
 from readerlab.study.exclusions import read_exclusions, save_exclusions
 from readerlab.study.freezing import FrozenProtocol
-from readerlab.study.log import add_to_log, read_log, rewrite_log
+from readerlab.study.log import read_log, rewrite_log
 from readerlab.study.record import read_record
 from readerlab.study.responses import SIMULATED, ReaderFile, reader_path, reader_paths, sole_use
 from readerlab.study.stored import StoredStudy
-from readerlab.study.withdrawals import Withdrawal, add_withdrawal, is_withdrawn, withdrawal_of, without_withdrawn
+from readerlab.study.withdrawals import (
+    Withdrawal,
+    add_withdrawal,
+    is_withdrawn,
+    log_withdrawals,
+    withdrawal_of,
+    without_withdrawn,
+)
 
 _SIGNED = (".html", ".png", ".svg", ".pdf")
-_TEXT = (".html", ".svg", ".csv", ".tsv", ".txt", ".md", ".toml", ".imrmc")
+_SEARCHED = (".html", ".svg", ".csv", ".tsv", ".txt", ".md", ".toml", ".imrmc")
+_COUNTED = ("responses", "sittings")
+_OF_EACH_READER = (*_COUNTED, "pilot", "links")
 _IN_USE = ("responses", "pilot", "observers")
 """Where another process may be writing a file that is not yet whole."""
 
@@ -40,10 +49,10 @@ def erase_reader(study: StoredStudy, reader: str) -> list[str]:
     if withdrawal is None:
         _require_person(study, reader)
     with sole_use(study, reader), sole_use(study, reader, pilot=True):
-        withdrawal = withdrawal or add_withdrawal(folder, reader)
+        withdrawal = withdrawal or add_withdrawal(study, reader)
         files = _files_of(study, reader, withdrawal)
         # These go before the responses, which show that they must.
-        derived = _remove_derived(folder) if any(path.parent.name != "pilot" for path in files) else []
+        derived = _remove_derived(folder) if any(path.parent.name in _COUNTED for path in files) else []
         for path in files:
             path.unlink()
     for lock in folder.glob(f"*/.{reader_path(study, reader).stem}.lock"):
@@ -52,7 +61,7 @@ def erase_reader(study: StoredStudy, reader: str) -> list[str]:
     _erase_from_protocol(study)
     _erase_from_log(folder, reader, withdrawal)
 
-    notes = [f"{reader} is withdrawn. Erased {counted(len(files), 'file')} of responses, and their ID from the study."]
+    notes = [f"{reader} is withdrawn. Erased {counted(len(files), 'file')} of theirs, and their ID from the study."]
     if derived:
         notes.append(f"Removed what may have been made from their answers: {listed(derived)}.")
     if mentions := _files_mentioning(folder, reader):
@@ -93,9 +102,9 @@ def _files_of(study: StoredStudy, reader: str, withdrawal: Withdrawal) -> list[P
 
 
 def _files_named_after(study: StoredStudy, reader: str) -> list[Path]:
-    """Responses, pilots and sheets, with the journals and half-written copies that a kill can leave."""
+    """Responses, sheets, pilots and links, with the journals and half-written copies that a kill can leave."""
     stem = reader_path(study, reader).stem
-    patterns = [f"{name}/{dot}{stem}.*" for name in ("responses", "pilot", "sittings") for dot in ("", ".")]
+    patterns = [f"{name}/{dot}{stem}.*" for name in _OF_EACH_READER for dot in ("", ".")]
     return [path for pattern in patterns for path in study.store.glob(pattern) if path.suffix != ".lock"]
 
 
@@ -149,8 +158,7 @@ def _erase_from_log(folder: Path, reader: str, withdrawal: Withdrawal) -> None:
         if "reason" in entry:
             entry["reason"] = _without_id(entry["reason"], reader, withdrawal)
     rewrite_log(folder, entries)
-    if withdrawal.stand_in not in [entry.get("reader") for entry in entries]:
-        add_to_log(folder, "withdrawn", reader=withdrawal.stand_in)
+    log_withdrawals(folder)
 
 
 def _mention(reader: str) -> re.Pattern[str] | None:
@@ -166,13 +174,18 @@ def _without_id(text: str, reader: str, withdrawal: Withdrawal) -> str:
 
 
 def _files_mentioning(folder: Path, reader: str) -> list[str]:
-    """The text files that name a person, or that may: those of an edited report, if the ID can't be searched for."""
+    """The files that name a person, or that may: those of an edited report, if the ID can't be searched for."""
     mention = _mention(reader)
     found = []
     for path in sorted(folder.rglob("*")):
-        if not path.is_file() or path.suffix.lower() not in _TEXT or path.stat().st_size > limits.TABLE_BYTES:
-            continue
         name = path.relative_to(folder).as_posix()
-        if mention.search(path.read_text("utf-8", "replace")) if mention else name.startswith("report"):
+        if path.is_file() and (_mentions(path, mention) if mention else name.startswith("report")):
             found.append(name)
     return found
+
+
+def _mentions(path: Path, mention: re.Pattern[str]) -> bool:
+    if mention.search(path.name):
+        return True
+    is_searched = path.suffix.lower() in _SEARCHED and path.stat().st_size <= limits.TABLE_BYTES
+    return is_searched and bool(mention.search(path.read_text("utf-8", "replace")))

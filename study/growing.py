@@ -20,6 +20,7 @@ from readerlab.study.changes import additions
 from readerlab.study.log import add_to_log, read_log
 from readerlab.study.owed_results import owe_earlier_results
 from readerlab.study.record import Record, StoredCondition, read_record
+from readerlab.study.sharing import sharing_cases
 from readerlab.study.stored import parameter_spans
 
 _MOST_CLIPPED = 0.02
@@ -62,7 +63,20 @@ def grow_study(draft: Draft, protocol: Protocol, folder: Path, record: Record, w
         grown.response_ranges = ranges
         grown.save(folder)
     log_growth(folder, grown)
-    return [f"Added {additions(*grown.stages[-2:])}. Earlier images and responses stand.", *notes, *widened]
+    added = f"Added {additions(*grown.stages[-2:])}. Earlier images and responses stand."
+    return [added, *notes, *widened, *_lost_feedback(protocol, record)]
+
+
+def _lost_feedback(protocol: Protocol, record: Record) -> list[str]:
+    """A note if a new condition is the first to share cases, after which no trial gets feedback."""
+    shared = {name: sharing_cases(protocol, name) for name in protocol.conditions}
+    shared_before = any(other in record.conditions for name in record.conditions for other in shared[name])
+    if protocol.common.procedure.feedback == "none" or shared_before or not any(shared.values()):
+        return []
+    return [
+        "Conditions now share cases, so readers get no more feedback on single trials. Those who have had it were "
+        "shown the answers to cases that they will see again."
+    ]
 
 
 def _grown_condition(draft: Draft, name: str, made: list[MadeBatch], folder: Path, record: Record) -> StoredCondition:

@@ -13,7 +13,10 @@ LOG = "log.jsonl"
 
 
 def add_to_log(folder: Path, action: str, **details: Any) -> None:
-    """Record an action, such as "merged", with whatever says what it did."""
+    """Record an action, such as "merged", with whatever says what it did.
+
+    A change is entered just before it is made. A kill can then lead to an entry that is repeated, but to none lost.
+    """
     entry = {"time": now(), "readerlab": __version__, "action": action, **details}
     path = folder / LOG
     # A kill can leave half a line, which must not swallow the next entry.

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from readerlab.core.disk import replacing
+from readerlab.core.disk import replacing, write_whole
 from readerlab.core.errors import InputError
 from readerlab.core.outputs import is_study_folder
 from readerlab.core.text import listed, name_key
@@ -28,7 +28,13 @@ from readerlab.study.responses import (
 )
 from readerlab.study.station_key import STATION_PREFIX, StationKey
 from readerlab.study.stored import StoredStudy
-from readerlab.study.withdrawals import is_withdrawn, withdrawal_of
+from readerlab.study.withdrawals import (
+    adopt_withdrawals,
+    is_withdrawn,
+    log_withdrawals,
+    not_yet_erased,
+    read_withdrawals,
+)
 
 
 @dataclass(frozen=True)
@@ -67,13 +73,13 @@ def merge_readers(study: StoredStudy, others: Sequence[Path]) -> dict[str, str]:
     outcomes = {}
     with sole_manager(study.store), tempfile.TemporaryDirectory() as scratch:
         copies, refusals = _copies(others, Path(scratch))
+        refusals += _take_withdrawals(study, others)
+        here = {name: _Candidate(file, file.path) for name, file in readers_of(study).items()}
         for reader, candidates in copies.items():
-            outcome, errors = _merge_reader(study, reader, candidates)
+            outcome, errors = _merge_reader(study, reader, candidates, here)
             refusals += [_refusal(reader, error, candidates) for error in errors]
             if outcome:
                 outcomes[reader] = outcome
-    for other in others:
-        refusals += _withdrawn_elsewhere(study, other)
     if refusals:
         raise IncompleteMerge(outcomes, refusals)
     return outcomes
@@ -131,12 +137,11 @@ def _refusal(reader: str, error: InputError, candidates: Sequence[_Candidate]) -
 
 
 def _merge_reader(
-    study: StoredStudy, reader: str, candidates: Sequence[_Candidate]
+    study: StoredStudy, reader: str, candidates: Sequence[_Candidate], here: dict[str, _Candidate]
 ) -> tuple[str | None, list[InputError]]:
-    """Bring in the fullest of a reader's files. Give the outcome if any fits, and what is wrong with the others."""
+    """Bring the fullest of a reader's files `here`. Give the outcome if any fits, and what is wrong with the others."""
     if is_withdrawn(study.store, reader):
         return "withdrawn, so left out", []
-    here = {name: _Candidate(file, file.path) for name, file in readers_of(study).items()}
     fitting = []
     errors = []
     for candidate in candidates:
@@ -153,13 +158,12 @@ def _merge_reader(
         for candidate in fitting[1:]:
             if _continues(candidate, fullest):
                 fullest = candidate
-        if not _bring_in(study, fullest, here.get(reader)):
-            return "already here", errors
+        target = here[reader].origin if reader in here else reader_path(study, reader)
+        outcome = _bring_in(study, fullest, target)
     except InputError as error:
         return None, [*errors, error]
-    was_packed = fullest.file.study_id.startswith(STATION_PREFIX)
-    add_to_log(study.store, "merged", reader=reader, trials=fullest.file.totals()[0], packed=was_packed)
-    return "updated" if reader in here else "added", errors
+    here[reader] = _Candidate(ReaderFile(target), target)
+    return outcome, errors
 
 
 def _make_fit(study: StoredStudy, candidate: _Candidate, here: Mapping[str, _Candidate]) -> None:
@@ -231,13 +235,25 @@ def _same_trials(ours: StoredCondition, theirs: StoredCondition) -> bool:
     return all(own.images_hash == other.images_hash for own, other in batches)
 
 
-def _withdrawn_elsewhere(study: StoredStudy, other: Path) -> list[str]:
-    """Erasing can't be undone, so a merge only asks for it."""
-    return [
-        f"{reader}: they have withdrawn at {other}, but this study still has their data. Run `readerlab withdraw` here."
-        for reader in readers_of(study)
-        if withdrawal_of(other, reader)
+def _take_withdrawals(study: StoredStudy, others: Sequence[Path]) -> list[str]:
+    """Record who has withdrawn elsewhere. Erasing can't be undone, so a merge only asks for it."""
+    refusals = []
+    for other in others:
+        try:
+            if read_withdrawals(other) and _is_of_study(study, read_record(other).id):
+                adopt_withdrawals(study, other)
+        except InputError as error:
+            refusals.append(str(error))
+    log_withdrawals(study.store)
+    return refusals + [
+        f"{reader}: they have withdrawn, and count in no result, but this study still has their data or their ID. "
+        "Run `readerlab withdraw` here."
+        for reader in not_yet_erased(study)
     ]
+
+
+def _is_of_study(study: StoredStudy, record_id: str) -> bool:
+    return record_id in (study.record.id, *study.record.earlier_ids) or bool(StationKey.find(study, record_id))
 
 
 def _require_simulated_alike(new: _Candidate, old: _Candidate) -> None:
@@ -263,21 +279,23 @@ def _continues(new: _Candidate, old: _Candidate) -> bool:
     return len(new_responses) > len(old_responses)
 
 
-def _bring_in(study: StoredStudy, new: _Candidate, old: _Candidate | None) -> bool:
-    """False if the study has all of it already."""
-    target = old.file.path if old else reader_path(study, new.file.reader)
+def _bring_in(study: StoredStudy, new: _Candidate, target: Path) -> str:
+    """Store a reader's file unless the study has all of it, and say which it was."""
+    outcome = "already here"
     with sole_use(study, new.file.reader):
-        if target.exists() and not _continues(new, _Candidate(ReaderFile(target), target)):
-            return False
-        with replacing(target) as scratch:
-            shutil.copyfile(new.file.path, scratch)
+        if not target.exists() or _continues(new, _Candidate(ReaderFile(target), target)):
+            outcome = "updated" if target.exists() else "added"
+            was_packed = new.file.study_id.startswith(STATION_PREFIX)
+            add_to_log(study.store, "merged", reader=new.file.reader, trials=new.file.totals()[0], packed=was_packed)
+            with replacing(target) as scratch:
+                shutil.copyfile(new.file.path, scratch)
     for sheet in (new.origin.parent.parent / "sittings").glob(f"{target.stem}.*.csv"):
         _bring_in_sheet(sheet, study.store / "sittings" / sheet.name)
-    return True
+    return outcome
 
 
 def _bring_in_sheet(sheet: Path, target: Path) -> None:
     """A sitting's CSV copy replaces only an earlier state of itself."""
-    if not target.exists() or sheet.read_bytes().startswith(target.read_bytes()):
-        with replacing(target) as scratch:
-            shutil.copyfile(sheet, scratch)
+    new, old = sheet.read_bytes(), target.read_bytes() if target.exists() else b""
+    if new != old and new.startswith(old):
+        write_whole(target, new)

@@ -29,7 +29,7 @@ from readerlab.study.response_tables import Planned
 from readerlab.study.responses import ReaderFile, sole_use
 from readerlab.study.station import save_aids, save_plan
 from readerlab.study.station_key import StationKey
-from readerlab.study.withdrawals import copy_withdrawals
+from readerlab.study.withdrawals import copy_withdrawals, salt_of
 
 _BYTES_PER_PIXEL = 4
 
@@ -188,6 +188,7 @@ def _station_record(study: Study, key: StationKey, conditions: dict[str, StoredC
         knows_truth=with_truth,
         supports=study.supports,
         sharing_cases=dict(sorted(sharing.items())),
+        salt=salt_of(study),
     )
     return Record(
         id=key.id,

@@ -97,6 +97,8 @@ class StationRecord(BaseModel):
     """Whether its main trials get feedback, and so carry their truth."""
     supports: dict[str, Range]
     sharing_cases: dict[str, list[str]]
+    salt: str
+    """The study's, for hashing the ID of anyone who withdraws here."""
 
 
 class Record(BaseModel):
@@ -121,6 +123,8 @@ class Record(BaseModel):
     cautions: list[str] = []
     """Doubts about the stored study, which go with every result."""
     design: Design
+    amendable: dict[str, str] = {}
+    """A hash of each setting that may change once reading has begun, but whose change a paper must report."""
     conditions: dict[str, StoredCondition]
     earlier_stages: list[Stage] = []
     """The study's size before each time that it grew."""

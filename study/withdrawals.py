@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import copy
 import hashlib
-import secrets
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from readerlab.core.errors import InputError
 from readerlab.core.text import name_key
-from readerlab.protocols.protocol import Protocol
+from readerlab.protocols.protocol import Protocol, digest
+from readerlab.study.log import add_to_log, read_log
 from readerlab.study.record import load_list, now, save_list
+from readerlab.study.responses import readers_of
 from readerlab.study.stored import StoredStudy
 
 _FILE = "withdrawals.json"
@@ -46,14 +47,45 @@ def withdrawal_of(folder: Path, reader: str) -> Withdrawal | None:
     return next((withdrawal for withdrawal in read_withdrawals(folder) if withdrawal.is_of(reader)), None)
 
 
-def add_withdrawal(folder: Path, reader: str) -> Withdrawal:
+def salt_of(study: StoredStudy) -> str:
+    """It is the same in a study's copies and stations, so that one who withdraws at several is counted once."""
+    return study.record.station.salt if study.record.station else digest("withdrawals", study.record.id)
+
+
+def add_withdrawal(study: StoredStudy, reader: str) -> Withdrawal:
     """Record that a reader has withdrawn. From then on their answers count nowhere, and can't be merged."""
+    salt = salt_of(study)
+    return _append(study.store, Withdrawal(time=now(), salt=salt, id_hash=_id_hash(reader, salt), stand_in=""))
+
+
+def adopt_withdrawals(study: StoredStudy, other: Path) -> None:
+    """Record the withdrawals at one of a study's copies or stations, so that no other can bring those people in."""
+    known = {withdrawal.id_hash for withdrawal in read_withdrawals(study.store)}
+    for withdrawal in read_withdrawals(other):
+        if withdrawal.id_hash not in known:
+            _append(study.store, withdrawal)
+
+
+def _append(folder: Path, withdrawal: Withdrawal) -> Withdrawal:
+    """Store a withdrawal under the next stand-in."""
     earlier = read_withdrawals(folder)
-    salt = secrets.token_hex(8)
-    stand_in = f"withdrawn-{len(earlier) + 1}"
-    withdrawal = Withdrawal(time=now(), salt=salt, id_hash=_id_hash(reader, salt), stand_in=stand_in)
+    withdrawal = withdrawal.model_copy(update={"stand_in": f"withdrawn-{len(earlier) + 1}"})
     save_list(folder / _FILE, [*earlier, withdrawal])
     return withdrawal
+
+
+def log_withdrawals(folder: Path) -> None:
+    """Enter in the log each withdrawal that it lacks."""
+    logged = [entry["reader"] for entry in read_log(folder) if entry["action"] == "withdrawn"]
+    for withdrawal in read_withdrawals(folder):
+        if withdrawal.stand_in not in logged:
+            add_to_log(folder, "withdrawn", reader=withdrawal.stand_in)
+
+
+def not_yet_erased(study: StoredStudy) -> list[str]:
+    """Those who have withdrawn, but whose responses or ID the study still holds."""
+    named = [*readers_of(study), *readers_of(study, pilot=True), *study.protocol.common.procedure.readers]
+    return [reader for reader in dict.fromkeys(named) if withdrawal_of(study.store, reader)]
 
 
 def is_withdrawn(folder: Path, reader: str) -> bool:

@@ -88,10 +88,10 @@ def exclude(
             # An observer that learns from the study's own images must learn again.
             from_files = [name for name in study.conditions if study.protocol.conditions[name].uses_files]
             owe_earlier_results(study.store, study.protocol, from_files)
-        save_exclusions(study.store, exclusions)
         for exclusion in named.values():
             details = exclusion.model_dump(exclude={"time"}, exclude_none=True)
             add_to_log(study.store, "exclusion undone" if undo else "excluded", **details)
+        save_exclusions(study.store, exclusions)
     return exclusions
 
 

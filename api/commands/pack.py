@@ -58,6 +58,8 @@ def pack(study: StudyLike, out: PathLike, *, places: int | None = None, plugins:
     """
     study = open_study(study)
     study.require_writable()
+    if Path(out).resolve().is_relative_to(study.path.resolve()):
+        raise InputError(f"{out} is inside the study, beside the answers. Choose a folder outside it.")
     folder = claim_folder(out)
     procedure = study.protocol.common.procedure
     if procedure.adaptive:

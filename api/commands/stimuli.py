@@ -15,7 +15,7 @@ from readerlab.core.outputs import claim_study
 from readerlab.core.plugins import Plugins, takes_plugins
 from readerlab.core.text import counted
 from readerlab.core.types import PathLike
-from readerlab.core.workers import Workers
+from readerlab.core.workers import Workers, on_one_thread
 from readerlab.protocols.loading import ProtocolLike
 from readerlab.protocols.protocol import Protocol
 from readerlab.stimuli.completion import complete_protocol
@@ -38,6 +38,7 @@ from readerlab.study.stored import settled
 from readerlab.study.withdrawals import without_withdrawn
 
 
+@on_one_thread
 @takes_plugins
 def stimuli(
     protocol: ProtocolLike,
