@@ -94,7 +94,9 @@ def _lesions(conditions: list[ImportedCondition]) -> list[str]:
         with_lesions = int(pool.present.sum())
         without = len(pool.present) - with_lesions
         lesions = counted(len(pool.lesions["image"]), "lesion")
-        sentences.append(f"There are {lesions} in {counted(with_lesions, 'image')}, and {without:,} with none.")
+        sentences.append(
+            f"The manifest lists {lesions} in {counted(with_lesions, 'image')}, and {without:,} with none."
+        )
         if with_lesions > without:
             sentences.append(
                 f"At least half of the images read must be free of lesions, so {with_lesions - without:,} of those "

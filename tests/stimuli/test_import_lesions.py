@@ -40,7 +40,7 @@ def test_every_image_is_read_with_its_own_lesions(tmp_path):
     assert sorted(study.images()[..., 0, 0].ravel()) == list(range(8))
     lesions = assert_lesions_are_bright(study).sort_values("x")
     assert lesions["weight"].tolist() == [0.75, 1, 0.25]
-    assert "There are 3 lesions in 2 images, and 6 with none." in study.record.understood
+    assert "The manifest lists 3 lesions in 2 images, and 6 with none." in study.record.understood
 
 
 def test_a_region_keeps_the_lesions_that_lie_in_it(tmp_path):

@@ -13,9 +13,9 @@ from scipy.io import savemat
 
 from image_files import STACK, numbered_images, numbers_of, write_dicom, write_manifest
 from readerlab import api
-from readerlab.cli.commands.export import export
 from readerlab.stimuli.display import choose_windows
 from readerlab.stimuli.sources import describe_sources, open_sources
+from support import command
 
 
 @pytest.fixture(autouse=True)
@@ -145,14 +145,14 @@ def test_a_lone_stack_is_a_patient_where_the_other_class_has_several(tmp_path):
     assert understood({"images": CLASSES}).startswith("12 images from 3 patients")
 
 
-def test_an_export_has_the_files_pixel_sides_or_says_that_it_has_none(tmp_path, capsys):
+def test_an_export_has_the_files_pixel_sides_or_says_that_it_has_none(tmp_path):
     for number, pixels in enumerate(STACK):
         write_dicom(tmp_path / "oblong" / f"{number}.dcm", pixels, PixelSpacing=[0.5, 1])
         write_dicom(tmp_path / "unsized" / f"{number}.dcm", pixels)
     conditions = {name: {"background": {"kind": "images", "files": name}} for name in ("oblong", "unsized")}
     study = api.stimuli({"conditions": conditions, "signal": {"sigma": 2}}, "study")
-    export(sources=[study.path], format="dicom", out=tmp_path / "out")
-    assert "of unsized have no PixelSpacing" in capsys.readouterr().out
+    printed = command("export", study.path, "--format", "dicom", "--out", tmp_path / "out")
+    assert "of unsized have no PixelSpacing" in printed.stdout
     assert pydicom.dcmread(tmp_path / "out/oblong/000001-absent.dcm").PixelSpacing == [0.5, 1]
 
 
