@@ -25,7 +25,7 @@ from readerlab.protocols.questions import (
     usual_unit,
 )
 from readerlab.protocols.section import Family, Length, about
-from readerlab.protocols.signals import ABSENT_PREFIX, is_absent, is_position
+from readerlab.protocols.signals import ABSENT_PREFIX, is_absent, is_position, is_size
 
 ParameterName = Annotated[str, StringConstraints(to_lower=True, pattern=r"^[A-Za-z][A-Za-z0-9_]{0,39}$")]
 Lineup = tuple[int, ...]
@@ -146,6 +146,13 @@ class Task(Family):
         return Question(
             (RATING,), "slider", label.text or RATING, label.unit or "", label.ends or ("absent", "present")
         )
+
+    @property
+    def rating_scale(self) -> str:
+        """The rating's steps, for a paper's methods."""
+        if self.rating_labels:
+            return f"a scale of {self.rating_steps} steps from “{self.rating_labels[0]}” to “{self.rating_labels[-1]}”"
+        return f"a scale of 1 to {self.rating_steps}"
 
     def questions_on(self, chosen: bool) -> list[Question]:
         """What the task itself asks of the image that the reader chose, or of one that they didn't."""
@@ -348,11 +355,6 @@ class _SingleImages(Task):
     def case_names(self, cases: Array, shown: Array) -> Array:
         return image_names(cases, shown[:, 0])
 
-    def _scale(self) -> str:
-        if self.rating_labels:
-            return f"a scale of {self.rating_steps} steps from “{self.rating_labels[0]}” to “{self.rating_labels[-1]}”"
-        return f"a scale of 1 to {self.rating_steps}"
-
 
 class Rating(_SingleImages):
     """The reader sees each image alone, and rates how likely it is to have the signal."""
@@ -387,7 +389,7 @@ class Rating(_SingleImages):
         return "Click the rating scale, or move along it with the Left and Right keys."
 
     def describe(self, cases: str) -> str:
-        return f"rated {cases} images of each class, one at a time, on {self._scale()}"
+        return f"rated {cases} images of each class, one at a time, on {self.rating_scale}"
 
     def columns(self, answers: GivenAnswers, truth: Values, units: Array | None) -> dict[str, Any]:
         cases, alternatives = answers.cases, answers.shown[:, 0]
@@ -458,12 +460,12 @@ class FreeResponse(_SingleImages):
         )
 
     def how_to_answer(self) -> str:
-        return "Click to add a mark, drag out to its edge, and rate it. Click a mark to change it or delete it."
+        sizing = ", drag out to its edge," if any(map(is_size, self.estimate)) else ""
+        return f"Click to add a mark{sizing} and rate it. Click a mark again to move, rate or delete it."
 
     def describe(self, cases: str) -> str:
-        return (
-            f"searched {cases} images, one at a time, marking any number of places and rating each on {self._scale()}"
-        )
+        marking = f"marking any number of places and rating each on {self.rating_scale}"
+        return f"searched {cases} images, one at a time, {marking}"
 
     def columns(self, answers: GivenAnswers, truth: Values, units: Array | None) -> dict[str, Any]:
         """A row for each image read, marked or not. A case's first image has one signal unless `truth` has a count."""

@@ -1,13 +1,17 @@
 """Helpers that several test files use."""
 
 import json
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing, contextmanager
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import pytest
 
 from readerlab.experiment.sitting import open_sitting
+from readerlab.study.responses import readers_of
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -42,6 +46,19 @@ def command(*arguments, check=True, **options):
     assert "Traceback" not in done.stderr, done.stderr
     assert not check or done.returncode == 0, done.stderr
     return done
+
+
+@contextmanager
+def at_first_trial(study, reader="R1", **options):
+    with open_sitting(study, reader, **options) as sitting:
+        while sitting.current()["kind"] != "trial":
+            act(sitting, "continue")
+        yield sitting
+
+
+def stored(study, part="main"):
+    """The responses of the reader R1."""
+    return readers_of(study)["R1"].responses(part)
 
 
 def act(sitting, kind, seconds=1.0, **details):
@@ -128,3 +145,12 @@ def read(study, reader, trials=None, right=True, pilot=False):
             after = answer(sitting, right) if screen["kind"] == "trial" else act(sitting, "continue")
             assert after["id"] != screen["id"], after
     return screens
+
+
+def let_time_pass(study, hours):
+    """Move every stored answer into the past."""
+    for file in readers_of(study).values():
+        with closing(sqlite3.connect(file.path)) as database, database:
+            for number, saved in database.execute("SELECT number, saved FROM responses").fetchall():
+                earlier = datetime.fromisoformat(saved) - timedelta(hours=hours)
+                database.execute("UPDATE responses SET saved = ? WHERE number = ?", (earlier.isoformat(), number))

@@ -76,7 +76,7 @@ def _leaving_buttons(screen: Screen, bar: Rectangle, scale: Scale) -> list[Butto
     if screen["kind"] == "trial":
         labels = {"return": "Confirm  (Return)"} if screen["needs_confirming"] else {}
         if screen["can_go_back"]:
-            labels["b"] = "Last trial  (B)"
+            labels["b"] = "Previous trial  (B)"
     else:
         labels = {"space": "Close  (Space)" if screen["kind"] == "message" and screen["last"] else "Continue  (Space)"}
     is_ready = screen["kind"] != "trial" or screen["complete"]
@@ -84,7 +84,7 @@ def _leaving_buttons(screen: Screen, bar: Rectangle, scale: Scale) -> list[Butto
     for key, label in labels.items():
         width = width_of(label, scale(_TYPE)) + scale(28)
         place = Rectangle(right - width, bar.centre_y - height // 2, width, height)
-        found.append(Button(label, key, place, lit=key != "b" and is_ready))
+        found.append(Button(label, key, place, lit=key in ("return", "space") and is_ready))
         right = place.left - scale(8)
     return found
 
@@ -120,12 +120,8 @@ def _button(button: Button, scale: Scale) -> list[Sprite]:
 
 def _status(screen: TrialScreen | FeedbackScreen, stage: Stage) -> list[Sprite]:
     """From the right: the progress, and each part of the view that can change."""
-    viewport, arrangement, scale, bar = (
-        stage.viewport,
-        stage.layout.arrangement,
-        stage.layout.scale,
-        stage.layout.top_bar,
-    )
+    viewport, arrangement = stage.viewport, stage.layout.arrangement
+    scale, bar = stage.layout.scale, stage.layout.top_bar
     if screen["kind"] == "trial":
         parts = [(screen["progress"], INK)]
     else:

@@ -37,9 +37,8 @@ class Painter:
         if screen["kind"] == "message":
             return self._message(screen) + bars(self.size, screen, None)
         assert stage
-        sprites = self._images(stage, dict(enumerate(stage.layout.panes)), shown=bool(stage.images))
-        if screen["choice"] is not None:
-            sprites += frame(stage.layout.panes[screen["choice"]], CHOSEN, gap=4, line=4)
+        sprites = [] if screen["choice"] is None else frame(stage.layout.panes[screen["choice"]], CHOSEN, gap=4, line=4)
+        sprites += self._images(stage, dict(enumerate(stage.layout.panes)), shown=bool(stage.images))
         sprites += self._trial(screen, stage) if screen["kind"] == "trial" else self._feedback(screen, stage)
         return sprites + slice_bar(screen, stage) + bars(self.size, screen, stage)
 
@@ -79,7 +78,9 @@ class Painter:
         sprites = [self._picture(Resampler(self._pixels(picture["id"])), placement, 0, Window(*picture["window"]))]
         outline: Outline | None = example["outline"]
         if outline:
-            sprites.append(Marker(outline["radius"] * zoom, 10, MARK).at(*placement.to_screen(outline["position"]), place))
+            sprites.append(
+                Marker(outline["radius"] * zoom, 10, MARK).at(*placement.to_screen(outline["position"]), place)
+            )
         return sprites
 
     def _labelled_example(self, example: Example, place: Rectangle, zoom: float, scale: Scale) -> list[Sprite]:
@@ -117,7 +118,8 @@ class Painter:
             if sample and card.sample:
                 sprites += self._example(sample, card.sample, stage.viewport.zoom)
         if screen["notice"]:
-            return [*sprites, _headline(f"{screen['notice']}  {screen['prompt']}", stage, WARNING)]
+            words = screen["notice"] if screen["complete"] else f"{screen['notice']}  {screen['prompt']}"
+            return [*sprites, _headline(words, stage, WARNING)]
         return [*sprites, _headline(screen["prompt"], stage, INK)]
 
     def _feedback(self, screen: FeedbackScreen, stage: Stage) -> list[Sprite]:

@@ -17,8 +17,11 @@ _GAP, _MARGIN = 48, 12
 _SMALLEST_PANE = 160
 # Before scaling.
 KEY_LINE, TABLE_ROW = 28, 26
-_TOP_BAR, _PROMPT, _SLICE_BAR, _UNDER_IMAGES = 38, 46, 26, 16
+_TOP_BAR, _PROMPT, _SLICE_BAR, _UNDER_IMAGES = 38, 52, 26, 22
 _NARROWEST_COLUMN, _WIDEST_COLUMN, _NARROWEST_REFERENCE = 340, 520, 96
+_USUAL_TABLE_ROWS = 5
+_MOST_SHRINKING, _WORTH_SHRINKING = 0.7, 1.2
+"""Type gives way to this fraction of its size, if images that are fitted to the screen then grow by this factor."""
 
 
 def has_viewing_tools(arrangement: Arrangement) -> bool:
@@ -29,6 +32,10 @@ def has_viewing_tools(arrangement: Arrangement) -> bool:
 def can_scroll(arrangement: Arrangement) -> bool:
     """Whether the reader can go through slices by hand."""
     return arrangement["scroll"] and _has_slices(arrangement)
+
+
+def _is_resizable(arrangement: Arrangement) -> bool:
+    return arrangement["fit"] or "zoom" in arrangement["tools"]
 
 
 def _has_slices(arrangement: Arrangement) -> bool:
@@ -50,7 +57,7 @@ class Layout:
 
     def __init__(self, size: Size, arrangement: Arrangement, scale: Scale, side_columns: int, table_rows: int) -> None:
         self.size, self.arrangement, self.scale = size, arrangement, scale
-        self._side_columns = side_columns
+        self._side_columns, self._is_resizable = side_columns, _is_resizable(arrangement)
         self._by_image = arrangement["images"] == 2 and not side_columns
         self.top_bar = Rectangle(0, 0, size[0], scale(_TOP_BAR))
         self.bottom_bar = bottom_bar(size, scale, 2 if has_viewing_tools(arrangement) else 1)
@@ -64,7 +71,9 @@ class Layout:
         beside = side_columns * (self._column_width + _MARGIN) + _MARGIN if side_columns else 0
         under = slice_bar + (scale(_UNDER_IMAGES) + panel_height if panel_height and not side_columns else 0)
 
-        self._place_panes(replace(room, width=room.width - beside, height=room.height - under))
+        # Where there is room, the images sit high enough for a feedback table, so that they needn't move for it.
+        for_table = 0 if side_columns else slice_bar + scale(_UNDER_IMAGES) + _USUAL_TABLE_ROWS * scale(TABLE_ROW)
+        self._place_panes(replace(room, width=room.width - beside, height=room.height - under), for_table - under)
         self.fits = self.fits and panel_height <= room.height
         first, last = self.panes[0], self.panes[-1]
         self.images = Rectangle(
@@ -86,7 +95,7 @@ class Layout:
             self.panel_room if side_columns else replace(self.panel_room, left=room.left, width=room.width)
         )
         prompt_top = min(first.top, top) - scale(_PROMPT)
-        self.prompt = Rectangle(room.left, prompt_top, room.width, scale(_PROMPT) - _MARGIN)
+        self.prompt = Rectangle(room.left, prompt_top, room.width, scale(_PROMPT) - _MARGIN - 4)
 
     def panel(self, fields: list[Field]) -> Panel:
         """Where some fields go."""
@@ -131,10 +140,6 @@ class Layout:
         return self._columns_from((self.size[0] + _MARGIN - self._column_count * (width + _MARGIN)) // 2, top)
 
     @property
-    def _is_resizable(self) -> bool:
-        return self.arrangement["fit"] or "zoom" in self.arrangement["tools"]
-
-    @property
     def _reference_room(self) -> int:
         """A pair has its reference between the two, so that it favours neither side.
 
@@ -148,7 +153,7 @@ class Layout:
     def _reference_width(self) -> int:
         return max(self.arrangement["reference_width"], self.scale(_NARROWEST_REFERENCE))
 
-    def _place_panes(self, room: Rectangle) -> None:
+    def _place_panes(self, room: Rectangle, wanted_under: int) -> None:
         arrangement, count = self.arrangement, self.arrangement["images"]
         columns, cell = self._grid(room)
         fitted = fitted_zoom(arrangement["shape"], cell)
@@ -168,7 +173,8 @@ class Layout:
         if self._by_image and arrangement["questions"]:
             pitch = max(pitch, self._column_width + _GAP)
         left = room.left + (room.width - (columns - 1) * pitch - width) // 2
-        top = room.top + (room.height + _GAP - math.ceil(count / columns) * (height + _GAP)) // 2
+        spare = room.height + _GAP - math.ceil(count / columns) * (height + _GAP)
+        top = room.top + max(min(spare // 2, spare - wanted_under), 0)
         self.panes = [
             Rectangle(left + image % columns * pitch, top + image // columns * (height + _GAP), width, height)
             for image in range(count)
@@ -192,14 +198,26 @@ class Layout:
 
 
 def choose_layout(size: Size, arrangement: Arrangement, table_rows: int = 0) -> Layout:
-    """The layout with the largest type that fits, and then with the largest images. A table may be left without room."""
+    """The layout with the largest type that fits, unless somewhat smaller type gives much larger images.
+
+    A table may be left without room.
+    """
+    sides = (0, 1, 2) if arrangement["questions"] or table_rows else (0,)
+    best: Layout | None = None
     for scale in _scales(size):
-        sides = (0, 1, 2) if arrangement["questions"] or table_rows else (0,)
+        if best and scale.factor < _MOST_SHRINKING * Scale.of(size).factor:
+            break
         layouts = [Layout(size, arrangement, scale, side_columns, table_rows) for side_columns in sides]
         fitting = [layout for layout in layouts if layout.fits]
-        if fitting:
-            is_resizable = arrangement["fit"] or "zoom" in arrangement["tools"]
-            return max(fitting, key=lambda layout: layout.largest_zoom) if is_resizable else fitting[0]
+        if not fitting:
+            continue
+        if not _is_resizable(arrangement):
+            return fitting[0]
+        largest = max(fitting, key=lambda layout: layout.largest_zoom)
+        if best is None or largest.largest_zoom > _WORTH_SHRINKING * best.largest_zoom:
+            best = largest
+    if best:
+        return best
     if table_rows:
         return choose_layout(size, arrangement)
     raise InputError(_too_small(size, arrangement))
@@ -215,11 +233,11 @@ def _scales(size: Size) -> Iterator[Scale]:
 
 def _too_small(size: Size, arrangement: Arrangement) -> str:
     screen = f"this {size[0]}x{size[1]} screen"
-    if arrangement["fit"] or "zoom" in arrangement["tools"]:
+    if _is_resizable(arrangement):
         return f"A trial's images and questions don't fit on {screen}. Use a larger screen, or ask fewer questions."
     width, height = size_at(arrangement["shape"], arrangement["zoom"])
     return (
-        f"At zoom {arrangement['zoom']}, each image takes {width}x{height} pixels, and a trial doesn't fit on {screen}. "
-        "Images are never shrunk or cropped unless the protocol allows it. Use a larger screen or a smaller "
-        'display.zoom, or add "zoom" and "pan" to display.tools.'
+        f"At zoom {arrangement['zoom']}, each image takes {width}x{height} pixels, and a trial doesn't fit on "
+        f"{screen}. Images are never shrunk or cropped unless the protocol allows it. Use a larger screen or a "
+        'smaller display.zoom, or add "zoom" and "pan" to display.tools.'
     )

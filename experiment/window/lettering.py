@@ -13,6 +13,8 @@ from PIL import Image, ImageDraw, ImageFont
 from readerlab.experiment.window.sprites import INK, Colour, Sprite
 
 _SMALLEST = 10
+_UNDER_BULLET = "   "
+"""As wide as a bullet and its space."""
 
 
 @lru_cache(32)
@@ -65,11 +67,12 @@ def wrapped(words: str, width: int, size: int) -> list[str]:
     """The lines that words take. textwrap counts letters, and this font's letters differ in width."""
     lines = []
     for paragraph in words.split("\n"):
-        line = ""
+        line, indent = "", _UNDER_BULLET if paragraph.startswith("•") else ""
         for word in paragraph.split():
             if line and width_of(f"{line} {word}", size) > width:
                 lines.append(line)
-                line = ""
-            line = f"{line} {word}".lstrip()
+                line = f"{indent}{word}"
+            else:
+                line = f"{line} {word}" if line else word
         lines.append(line)
     return lines

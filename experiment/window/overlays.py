@@ -22,6 +22,9 @@ from readerlab.experiment.window.sprites import (
 from readerlab.experiment.window.stage import Stage
 from readerlab.experiment.window.viewing import slice_track
 
+_CUE = 11
+"""A cue's length in screen pixels, which the margin around the images has room for."""
+
 
 def around_pane(placement: Placement, stage: Stage, is_empty: bool) -> list[Sprite]:
     """A thin frame if the image needn't fill its pane, and any cues. They change none of the image's pixels."""
@@ -30,9 +33,9 @@ def around_pane(placement: Placement, stage: Stage, is_empty: bool) -> list[Spri
     for cue in arrangement["cues"]:
         x, y = map(round, placement.to_screen(cue))
         if pane.left <= x < pane.right:
-            sprites += [box(Rectangle(x - 1, top, 2, 10), INK) for top in (pane.top - 11, pane.bottom + 1)]
+            sprites += [box(Rectangle(x - 1, top, 2, _CUE), INK) for top in (pane.top - 1 - _CUE, pane.bottom + 1)]
         if pane.top <= y < pane.bottom:
-            sprites += [box(Rectangle(left, y - 1, 10, 2), INK) for left in (pane.left - 11, pane.right + 1)]
+            sprites += [box(Rectangle(left, y - 1, _CUE, 2), INK) for left in (pane.left - 1 - _CUE, pane.right + 1)]
     return sprites
 
 
@@ -49,7 +52,8 @@ def marks(screen: TrialScreen | FeedbackScreen, stage: Stage) -> list[Sprite]:
             caption = field["caption"] if is_free and field["kind"] == "mark" else ""
             colour = OTHER_MARK if is_other else MARK
             sprites += _outline(stage, field["image"], field["outline"], colour, field["kind"] == "mark", caption)
-        if index == focus and not is_free and len(screen["fields"]) > 1:
+        if index == focus and len(stage.layout.panes) > 1 and len(screen["fields"]) > 1:
+            # This says which image's mark the keys move.
             pane = stage.layout.panes[field["image"]]
             sprites.append(box(Rectangle(pane.centre_x - 20, pane.bottom + 9, 40, 3), MARK))
     return sprites
@@ -79,7 +83,8 @@ def _outline(
     sprites = [marker.at(x, y, placement.pane)]
     if caption and placement.pane.holds(round(x), round(y)):
         words, pane = text(caption, scale(14), colour), placement.pane
-        width, middle = words.width + scale(8), y + side * (max(marker.radius, marker.arm) + scale(4) + words.height / 2)
+        width = words.width + scale(8)
+        middle = y + side * (max(marker.radius, marker.arm) + scale(4) + words.height / 2)
         left = min(max(round(x) - width // 2, pane.left), pane.right - width)
         top = min(max(round(middle - words.height / 2), pane.top), pane.bottom - words.height)
         label = Rectangle(left, top, width, words.height)
@@ -108,5 +113,5 @@ def slice_bar(screen: TrialScreen | FeedbackScreen, stage: Stage) -> list[Sprite
         outlines += [(truth["outline"], TRUTH) for truth in screen["truth"]]
     for outline, colour in outlines:
         if outline and "z" in outline["position"]:
-            sprites.append(box(notch(outline["position"]["z"], scale(3), scale(24)), colour))
+            sprites.append(box(notch(round(outline["position"]["z"]), scale(3), scale(24)), colour))
     return sprites

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
 import pandas as pd
 
@@ -13,19 +12,11 @@ from readerlab.protocols.signals import is_position
 from readerlab.protocols.simulated import SimulationRecord
 from readerlab.report.contents import ReportContents
 from readerlab.report.methods.observers import simulated_observer_phrase
+from readerlab.report.methods.procedure import procedure_sentences
+from readerlab.report.methods.viewing import display_sentences
 from readerlab.report.wording import grouped_by_value, listing, sentence, span
 from readerlab.study.folder import Study
 from readerlab.study.responses import ReaderFile
-
-_ORDERS = {
-    "counterbalanced": "Conditions were read one at a time, in orders taken from a balanced Latin square.",
-    "interleaved": "Conditions were interleaved at random.",
-}
-_CALIBRATIONS = {
-    "none": "not calibrated",
-    "gsdf": "calibrated to the DICOM grayscale standard display function",
-    "linear": "calibrated to be linear in luminance",
-}
 
 
 def reader_sentences(contents: ReportContents) -> Iterator[str]:
@@ -46,8 +37,9 @@ def reader_sentences(contents: ReportContents) -> Iterator[str]:
         yield from _simulations(contents.study, files)
     else:
         yield from _warm_up(files)
+        yield from procedure_sentences(contents.study, files)
         yield from viewing_sentences(contents.study)
-        yield from _stations(contents.study, files)
+        yield from display_sentences(contents.study, files)
 
 
 def _trials_read(contents: ReportContents) -> Iterator[str]:
@@ -114,9 +106,16 @@ def _what_was_done(contents: ReportContents, first_readings: pd.DataFrame, per_r
 def _other_answers(study: Study) -> Iterator[str]:
     task = study.protocol.task
     if task.asks_choice and task.rated:
-        yield f"They also rated each image, on a scale of 1 to {task.rating_steps}."
-    if task.asked:
+        yield f"They also rated each image, on {task.rating_scale}."
+    if task.has_free_marks:
+        others = [name for name in task.asked if not is_position(name)]
+        if others:
+            yield f"For each mark they estimated the signal's {listing(others)}."
+    elif task.asked:
         images = "every image" if task.estimates_every_image else "the chosen image"
+        unmarked = [step for step in range(1, task.rating_steps + 1) if not task.needs_estimates(step)]
+        if unmarked:
+            images += f" that they rated above {max(unmarked)}"
         yield f"They estimated the signal's {listing(task.asked)} on {images}."
 
 
@@ -159,29 +158,6 @@ def _warm_up(files: list[ReaderFile]) -> Iterator[str]:
     adaptive = [len(file.responses("adaptive")) for file in files]
     if any(adaptive):
         yield f"Each had {span(adaptive)} trials of an adaptive search for their threshold, which were scored apart."
-
-
-def _stations(study: Study, files: list[ReaderFile]) -> Iterator[str]:
-    conditions = study.protocol.conditions.values()
-    if len(conditions) > 1:
-        yield _ORDERS[study.protocol.common.procedure.order]
-    yield (
-        f"An image pixel took {span(condition.zoom for condition in conditions)} screen pixels each way, "
-        f"which gives {span((condition.pixels_per_degree for condition in conditions), '.3g')} pixels per degree "
-        f"at the stated distance of {span(condition.display.viewing_distance_mm for condition in conditions)} mm."
-    )
-    sittings = [details for file in files for details in file.sittings()]
-    screens = dict.fromkeys(_screen(details) for details in sittings if "window" in details)
-    if screens:
-        yield f"The reading took {counted(len(sittings), 'sitting')}, in {listing(screens, 'or')}."
-
-
-def _screen(details: dict[str, Any]) -> str:
-    width, height = details["window"]
-    words = f"a window of {width} by {height} pixels on a screen"
-    if details.get("refresh_hz"):
-        words += f" at {details['refresh_hz']:.0f} Hz"
-    return f"{words} that was {_CALIBRATIONS[details.get('calibration', 'none')]}"
 
 
 def _simulations(study: Study, files: list[ReaderFile]) -> Iterator[str]:

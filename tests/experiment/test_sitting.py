@@ -4,7 +4,6 @@ import itertools
 import json
 import subprocess
 import sys
-from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -13,26 +12,9 @@ from readerlab import api
 from readerlab.experiment.concerns import reading_concerns, viewing_sentences
 from readerlab.experiment.sitting import open_sitting
 from readerlab.study.responses import ReaderFile, readers_of
-from support import act, answer, give, lineup, read, small, watch
+from support import act, answer, at_first_trial, give, lineup, read, stored, watch
 
 MOVING = {"amplitude": 30, "sigma": {"uniform": [1, 3]}, "x": {"uniform": [4, 28]}, "y": {"uniform": [4, 20]}}
-
-
-@pytest.fixture
-def make(tmp_path):
-    return lambda **changes: api.stimuli(small(**changes), tmp_path / "study", workers=1)
-
-
-@contextmanager
-def at_first_trial(study, reader="R1", **options):
-    with open_sitting(study, reader, **options) as sitting:
-        while sitting.current()["kind"] != "trial":
-            act(sitting, "continue")
-        yield sitting
-
-
-def stored(study, part="main"):
-    return readers_of(study)["R1"].responses(part)
 
 
 def test_screens_are_json_and_tell_nothing_of_the_truth(make):

@@ -1,4 +1,4 @@
-"""Viewing tools, volumes, free response and extra questions in the real window, by a reader who sees only the screen."""
+"""Viewing tools, volumes, free response and extra questions in the real window, read from screenshots alone."""
 
 import numpy as np
 import pytest
@@ -8,15 +8,10 @@ from desk import Desk, coloured, images_in, middle, patches_in
 from readerlab import api
 from readerlab.experiment.window.sprites import BAR, BUTTON, CARD, MARK, OTHER_MARK
 from readerlab.stimuli.display import Window
-from readerlab.study.responses import readers_of
-from support import small
+from support import small, stored
 
 CLEAR = {"noise": {"sigma": 1}, "display": {"window": 255, "level": 100}}
 """A signal of amplitude 200 is then plain to see, on a background darker than the surround."""
-
-
-def stored(study):
-    return readers_of(study)["R1"].responses("main")
 
 
 def viewing(response):

@@ -22,13 +22,9 @@ from desk import Desk, has_choice, images_in, middle, patches_in
 from readerlab import api
 from readerlab.experiment.window.sprites import TRACK
 from readerlab.study.responses import readers_of
-from support import READERLAB, command, shared, small
+from support import READERLAB, command, shared, small, stored
 
 SEARCH = {"amplitude": 60, "sigma": {"uniform": [1.5, 3]}, "x": {"uniform": [6, 26]}, "y": {"uniform": [6, 18]}}
-
-
-def stored(study, part="main"):
-    return readers_of(study)["R1"].responses(part)
 
 
 def begin(desk, study, *options):

@@ -1,0 +1,61 @@
+"""The methods text says how people read: their tools, questions, revisions and pauses."""
+
+from readerlab import api
+from readerlab.experiment.sitting import open_sitting
+from support import act, answer, let_time_pass, read, small
+
+
+def view(tool, **changes):
+    return {"seconds": 0.5, "tool": tool, "low": -40, "high": 40, "zoom": 3, "x": 15.5, "y": 11.5} | changes
+
+
+def test_tools_slices_questions_and_revisions(tmp_path, text_of):
+    protocol = small(
+        image={"size": [4, 24, 32]},
+        signal={"sigma": 1, "z": 1},
+        task={"trials": 4, "questions": {"quality": {"text": "Image quality", "options": ["poor", "fair", "good"]}}},
+        display={"tools": ["window", "zoom"], "presets": ["lung"]},
+        procedure={"go_back": True},
+    )
+    study = api.stimuli(protocol, tmp_path / "study", workers=1)
+    with open_sitting(study, "R1") as sitting:
+        sitting.station = {"window": [1920, 1080], "zoom": {"default": 2.5}, "browser": "Chrome 156"}
+        act(sitting, "continue")
+        for tools in (["zoom", "fit"], ["window"], ["preset", "zoom"]):
+            act(sitting, "look", viewing=[view("scroll", slice=2), *(view(tool, slice=2) for tool in tools)])
+            answer(sitting)
+        act(sitting, "back")
+        act(sitting, "confirm")
+        answer(sitting)
+    text = text_of(study, "Methods")
+    for words in (
+        "For each image they were also given “Image quality” (a scale of 3 steps from “poor” to “good”).",
+        "answered 1 of the 4 trials again",
+        "an image pixel taking 2.5 screen pixels",
+        "Readers could set the window and level, zoom and pick among 2 preset windows.",
+        "Of the 4 trials, they changed the window in 2 and zoomed in 2.",
+        "50% of the slices were shown, and in 1 of 4 trials only the first",
+        "a web browser (Chrome 156) with a window of 1920 by 1080",
+    ):
+        assert words in text
+    assert "pixels per degree at" not in text
+
+
+def test_the_washout_and_the_gap_are_those_that_readers_really_had(tmp_path, text_of):
+    protocol = small(
+        task={"trials": 4},
+        conditions={"full": {}, "half": {"noise.sigma": 14}},
+        share=["noise"],
+        procedure={"washout_days": 7, "min_gap": 3},
+    )
+    study = api.stimuli(protocol, tmp_path / "study", workers=1)
+    read(study, "R1")
+    let_time_pass(study, hours=36)
+    read(study, "R2")
+    let_time_pass(study, hours=8 * 24)
+    read(study, "R1")
+    read(study, "R2")
+    text = text_of(study, "Methods")
+    assert "a washout of 7 days between conditions that shared cases, and readers left 8.0 to 9.5 days" in text
+    assert "at least 3 other trials apart" in text
+    assert "The window, level and zoom were fixed." in text
