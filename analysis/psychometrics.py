@@ -1,6 +1,7 @@
 """Thresholds for each reader, from a table's `level` column or a study's amplitudes."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 
 from readerlab.analysis.dataset import Dataset
 from readerlab.analysis.inference.means import with_reader_means
-from readerlab.analysis.measures.psychometric import FEWEST_LEVELS, PARAMETERS, PsychometricFit, fit_curve
+from readerlab.analysis.measures.psychometric import FEWEST_LEVELS, YES_NO, PsychometricFit, fit_curve
 from readerlab.analysis.results import Results
 from readerlab.analysis.table import averaged_kind
 from readerlab.core.errors import InputError
@@ -28,7 +29,15 @@ Fits = dict[CurveKey, PsychometricFit]
 
 
 def psychometric_fits(frame: pd.DataFrame) -> Fits:
-    """A fit wherever a reader made forced choices at three or more levels."""
+    """A fit wherever a reader made forced choices, or said yes or no, at three or more levels."""
+    fits = _fits(frame)
+    # Totals don't show their task. A fitted lower limit suits yes/no answers and any number of alternatives.
+    if "n_correct" in frame and "alternatives" not in frame and all(fit.below_chance for fit in fits.values()):
+        return _fits(frame.assign(alternatives=YES_NO))
+    return fits
+
+
+def _fits(frame: pd.DataFrame) -> Fits:
     level = "level" if "level" in frame else "true_amplitude"
     n_correct = "correct" if "correct" in frame else "n_correct"
     if level not in frame or n_correct not in frame:
@@ -61,8 +70,11 @@ def shown_fits(fits: Fits) -> Fits:
     return {key: fit for key, fit in fits.items() if key.reader_kind in kinds}
 
 
-def threshold_results(dataset: Dataset, fits: Fits) -> Results:
-    """Threshold, width and lapse rate. Rows carry the signal's `size`, which makes a contrast-detail curve."""
+def threshold_results(dataset: Dataset, fits: Fits, proportions: Sequence[float] = ()) -> Results:
+    """Threshold, width and lapse rate, and the level at each of some proportions, named as in `threshold_80`.
+
+    Rows carry the signal's `size`, which makes a contrast-detail curve.
+    """
     if not fits:
         needs = (
             "A threshold needs forced choices at three or more signal levels: "
@@ -71,6 +83,8 @@ def threshold_results(dataset: Dataset, fits: Fits) -> Results:
         raise InputError(" ".join([needs, *dataset.table.notes]))
     shown = shown_fits(fits)
     notes = [*dataset.table.notes, *_below_chance_notes(dataset, shown)]
+    if any(fit.yes_no for fit in fits.values()):
+        notes += _yes_no_notes(dataset)
     if outside := sum(not fit.bracketed for fit in fits.values()):
         notes.append(f"For {outside} of {len(fits)} curves, the threshold lies outside the levels tried.")
     if any(key.reader_kind == "simulated" for key in shown):
@@ -84,11 +98,22 @@ def threshold_results(dataset: Dataset, fits: Fits) -> Results:
     rows = []
     for key, fit in shown.items():
         label = f"{key.condition}, size={key.size:g}" if sizes_in_condition[key.condition] > 1 else key.condition
-        for row in _rows(label, key, fit):
+        for row in _rows(label, key, fit, proportions):
             if key in left_out:
                 row["in_mean"] = False
             rows.append(row)
     return Results.of(with_reader_means(rows, notes), [], notes)
+
+
+def _yes_no_notes(dataset: Dataset) -> list[str]:
+    notes = ["The threshold is halfway between the fitted lower limit, which is called guess, and the ceiling."]
+    if "alternatives" not in dataset.table.frame:
+        notes.insert(
+            0,
+            "The weakest levels fall far below chance for two alternatives, so the counts are taken as those of a "
+            "yes/no task. If they are forced choices, say among how many, as in --column alternatives=4.",
+        )
+    return notes
 
 
 def _below_chance_notes(dataset: Dataset, fits: Fits) -> list[str]:
@@ -98,7 +123,7 @@ def _below_chance_notes(dataset: Dataset, fits: Fits) -> list[str]:
     whose = f" for {listed(dict.fromkeys(readers))}" if len(fits) > 1 else ""
     reason = (
         f"There is no threshold{whose} where the weakest levels fall far below chance. If a table's choices had more "
-        "alternatives, say how many, as in --column alternatives=4. Counts from a yes/no task can't be fitted."
+        "alternatives, say how many, as in --column alternatives=4. For a yes/no task, add --yes-no."
     )
     # Trials have other measures, which a report must still be able to show.
     if dataset.table.holds_totals and len(readers) == len(fits):
@@ -115,13 +140,34 @@ def _unfinished_curves(dataset: Dataset, fits: Fits) -> list[CurveKey]:
     return [key for key in fits if key.reader in unfinished and key.condition in finished]
 
 
-def _rows(label: str, key: CurveKey, fit: PsychometricFit) -> list[dict[str, Any]]:
-    """A row for each parameter, left blank where the fit can't be trusted."""
+def _rows(label: str, key: CurveKey, fit: PsychometricFit, proportions: Sequence[float]) -> list[dict[str, Any]]:
+    """A row for each proportion and each parameter, left blank where the fit can't be trusted."""
+    who = {"condition": label, "reader": key.reader, "kind": key.reader_kind, "size": key.size}
     rows = []
-    for name in PARAMETERS:
-        row = {"condition": label, "reader": key.reader, "kind": key.reader_kind, "size": key.size, "measure": name}
+    for proportion in proportions:
+        threshold = fit.threshold_at(proportion)
+        row = who | {"measure": f"threshold_{100 * proportion:.4g}", "proportion": proportion}
+        if fit.levels[0] <= threshold.estimate <= fit.levels[-1] and not fit.below_chance:
+            row |= {"estimate": threshold.estimate, "se": threshold.sd, "low": threshold.low, "high": threshold.high}
+        rows.append(row)
+    for name in fit.estimates:
+        row = who | {"measure": name}
         if fit.bracketed and not fit.below_chance:
             low, high = fit.intervals[name]
             row |= {"estimate": fit.estimates[name], "se": fit.sds[name], "low": low, "high": high}
         rows.append(row)
     return rows
+
+
+def with_thresholds(scores: Results, dataset: Dataset) -> Results:
+    """A staircase's scores after its thresholds, since it steers every reader to the same proportion correct."""
+    fits = psychometric_fits(dataset.table.frame)
+    if not fits:
+        return scores
+    thresholds = threshold_results(dataset, fits)
+    note = "A staircase keeps the proportion correct near its target, so judge by the threshold."
+    return Results(
+        pd.concat([thresholds.results, scores.results], ignore_index=True),
+        scores.differences,
+        list(dict.fromkeys([*thresholds.notes, *scores.notes, note])),
+    )

@@ -61,7 +61,8 @@ class Table:
     Attributes
     ----------
     frame : DataFrame
-        Names are categories and all else is floats. The index is each row's number in its file.
+        Names are categories and all else is floats. The index is each row's number in its file. Where
+        `alternatives` is 1, `n_correct` counts the answers "yes" to one image.
     notes : list of str
         What the user should know about how the table was read.
     unused : list of str
@@ -74,8 +75,6 @@ class Table:
         The number in `score` for each of the table's own ordered words, such as "4a". Empty for plain numbers.
     staircase : bool
         Whether each trial's level followed from the answers before it, so that the threshold is the main result.
-    yes_no : bool
-        Whether `n_correct` counts the answers "yes" to one image, and not right choices among several.
     free_response : FreeResponse or None
         The marks and lesions of a free-response study, whose `frame` has a row for each case that a reader read.
     """
@@ -87,7 +86,6 @@ class Table:
     factors: Factors = field(default_factory=dict)
     score_levels: dict[str, float] = field(default_factory=dict)
     staircase: bool = False
-    yes_no: bool = False
     free_response: FreeResponse | None = None
 
     @property

@@ -1,6 +1,8 @@
-"""Proportion correct against signal level, as a cumulative normal with lapses."""
+"""The share of right choices, or of the answer "yes", against signal level, as a cumulative normal with lapses."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,9 +11,11 @@ from scipy.special import betainc, ndtr, ndtri
 from readerlab.core.errors import InputError
 from readerlab.core.types import Array, Range
 
-PARAMETERS = ("threshold", "width", "lapse")
 FEWEST_LEVELS = 3
+YES_NO = 1
+"""The number of alternatives that stands for a yes/no task, which shows one image."""
 
+_AXES = ("threshold", "width", "lapse", "guess")
 _SDS_IN_WIDTH = 2 * ndtri(0.95)
 _MOST_LEVELS = 40
 _NEGLIGIBLE_LOG_DENSITY = -12
@@ -23,8 +27,40 @@ def psychometric(
     level: Array | float, threshold: Array | float, width: Array | float, lapse: Array | float, alternatives: int = 2
 ) -> Array:
     """Halfway from chance to its ceiling at `threshold`, and from 5% to 95% of the way over `width`."""
-    chance = 1 / alternatives
-    return chance + (1 - chance - lapse) * ndtr(_SDS_IN_WIDTH * (level - threshold) / width)
+    return _proportion(level, threshold, width, lapse, 1 / alternatives)
+
+
+def _proportion(
+    level: Array | float, threshold: Array | float, width: Array | float, lapse: Array | float, guess: Array | float
+) -> Array:
+    return guess + (1 - guess - lapse) * ndtr(_SDS_IN_WIDTH * (level - threshold) / width)
+
+
+def _level_at(
+    proportion: float, threshold: Array | float, width: Array | float, lapse: Array | float, guess: Array | float
+) -> Array:
+    """The inverse of `_proportion`. It is infinite where the function never gets so high, or so low."""
+    return threshold + width * ndtri(np.clip((proportion - guess) / (1 - guess - lapse), 0, 1)) / _SDS_IN_WIDTH
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """The signal level at which a psychometric function reaches some proportion.
+
+    Attributes
+    ----------
+    estimate : float
+        The level on the fitted function. It is infinite if the function never reaches the proportion.
+    sd : float
+        The posterior's standard deviation, among the functions that do reach it.
+    low, high : float
+        The central 95% interval. An end is infinite if the function may well not reach the proportion.
+    """
+
+    estimate: float
+    sd: float
+    low: float
+    high: float
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,7 +71,8 @@ class PsychometricFit:
     ----------
     estimates : dict of str to float
         The `threshold`, `width` and `lapse` at the posterior's peak. The threshold is the level halfway from chance to
-        the ceiling, and the width is the span of levels from 5% to 95% of that way.
+        the ceiling, and the width is the span of levels from 5% to 95% of that way. A yes/no task has no chance level,
+        so its lower limit is fitted too, as `guess`.
     sds : dict of str to float
         The posterior's standard deviation of each.
     intervals : dict of str to (float, float)
@@ -43,7 +80,7 @@ class PsychometricFit:
     levels, n_correct, n_trials : ndarray
         The data at each level, in rising order. More than 40 levels are pooled into 40.
     alternatives : int
-        The number of images in each choice.
+        The number of images in each choice, or 1 for a yes/no task.
 
     Examples
     --------
@@ -59,6 +96,12 @@ class PsychometricFit:
     n_correct: Array
     n_trials: Array
     alternatives: int
+    _bounds: list[Range] = field(default_factory=list)
+
+    @property
+    def yes_no(self) -> bool:
+        """Whether the answers were yes or no to one image."""
+        return self.alternatives == YES_NO
 
     @property
     def bracketed(self) -> bool:
@@ -68,6 +111,8 @@ class PsychometricFit:
     @property
     def below_chance(self) -> bool:
         """Whether the weakest levels were answered far worse than by guessing. The function then can't fit them."""
+        if self.yes_no:
+            return False
         right, trials = np.cumsum(self.n_correct), np.cumsum(self.n_trials)
         missed = right < trials
         # The binomial chance of so few right answers, in a form that also takes fractions.
@@ -75,7 +120,7 @@ class PsychometricFit:
         return bool((p < _BELOW_CHANCE_P).any())
 
     def predict(self, levels: ArrayLike) -> Array:
-        """The fitted proportion correct.
+        """The fitted proportion correct, or of the answer "yes".
 
         Parameters
         ----------
@@ -85,40 +130,78 @@ class PsychometricFit:
         Returns
         -------
         ndarray
-            The proportion correct at each.
+            The proportion at each.
         """
-        threshold, width, lapse = (self.estimates[name] for name in PARAMETERS)
-        return psychometric(np.asarray(levels, float), threshold, width, lapse, self.alternatives)
+        return _proportion(np.asarray(levels, float), *self._parameters)
+
+    def threshold_at(self, proportion: float) -> Threshold:
+        """Find the signal level at which the function reaches a proportion.
+
+        Parameters
+        ----------
+        proportion : float
+            The proportion correct, or of the answer "yes", such as 0.8. Lapses count against it.
+
+        Returns
+        -------
+        Threshold
+            The level, with its 95% interval. Trust it only if it lies among the `levels` tried.
+
+        Raises
+        ------
+        InputError
+            If the proportion doesn't lie between chance and 1.
+
+        Examples
+        --------
+        >>> fit = fit_psychometric([1, 2, 3, 4, 5], [51, 58, 75, 92, 99], 100)
+        >>> round(float(fit.predict(fit.threshold_at(0.8).estimate)), 6)
+        0.8
+        """
+        chance = 0 if self.yes_no else 1 / self.alternatives
+        if not chance < proportion < 1:
+            raise InputError(f"A threshold's proportion must lie between {chance:.3g} and 1. Write 80% as 0.8.")
+        counts = _Counts(self.levels, self.n_correct, self.n_trials, self.alternatives)
+        posterior = _posterior(counts, self._bounds, counts.grid_sizes[-1])
+        sd, (low, high) = posterior.spread_of(_level_at(proportion, *np.ix_(*posterior.axes)))
+        estimate = float(_level_at(proportion, *self._parameters))
+        return Threshold(estimate, sd, min(low, estimate), max(high, estimate))
+
+    @property
+    def _parameters(self) -> list[float]:
+        return [self.estimates.get(name, 1 / self.alternatives) for name in _AXES]
 
     def __repr__(self) -> str:
         return f"PsychometricFit({', '.join(f'{name}={value:.4g}' for name, value in self.estimates.items())})"
 
     def _repr_html_(self) -> str:
         rows = ["<tr><th></th><th>estimate</th><th>95% interval</th></tr>"]
-        for name in PARAMETERS:
+        for name in self.estimates:
             low, high = self.intervals[name]
             rows.append(f"<tr><th>{name}</th><td>{self.estimates[name]:.4g}</td><td>{low:.4g} to {high:.4g}</td></tr>")
         return f"<table>{''.join(rows)}</table>"
 
 
 def fit_psychometric(
-    levels: ArrayLike, n_correct: ArrayLike, n_trials: ArrayLike = 1, alternatives: int = 2
+    levels: ArrayLike, n_correct: ArrayLike, n_trials: ArrayLike = 1, alternatives: int = 2, *, yes_no: bool = False
 ) -> PsychometricFit:
-    """Fit a cumulative normal with lapses to forced choices at several signal levels.
+    """Fit a cumulative normal with lapses to forced choices, or to yes/no answers, at several signal levels.
 
-    Priors are flat for the threshold and the width, and Beta(1, 10) for the lapse rate. The posterior is found on a
-    grid that closes in on it.
+    Priors are flat for the threshold and the width, and Beta(1, 10) for the lapse rate and for a yes/no task's guess
+    rate. The posterior is found on a grid that closes in on it.
 
     Parameters
     ----------
     levels : array_like
         The signal level of each trial, or of each block of trials. At least three must differ.
     n_correct : array_like
-        How many choices were right at each.
+        How many choices were right at each, or how many answers were "yes".
     n_trials : array_like, default 1
         How many were made at each.
     alternatives : int, default 2
         The number of images in each choice. Guessing scores one in so many.
+    yes_no : bool, default False
+        Whether the answers were yes or no to one image. The rate of "yes" to the weakest signals is then fitted.
 
     Returns
     -------
@@ -128,7 +211,7 @@ def fit_psychometric(
     Raises
     ------
     InputError
-        If the counts are impossible, or fall far below chance, as those of a yes/no task do.
+        If the counts are impossible, or if forced choices fall far below chance.
 
     Examples
     --------
@@ -136,11 +219,13 @@ def fit_psychometric(
     >>> round(fit.estimates["threshold"], 1)
     3.0
     """
-    fit = fit_curve(levels, n_correct, n_trials, alternatives)
+    if alternatives < 2 or alternatives % 1:
+        raise InputError(f"alternatives is {alternatives}, but must be a whole number from 2.")
+    fit = fit_curve(levels, n_correct, n_trials, YES_NO if yes_no else alternatives)
     if fit.below_chance:
         raise InputError(
             f"The weakest levels were answered far worse than by guessing among {alternatives} alternatives. "
-            "If there were more, give `alternatives`. Counts from a yes/no task can't be fitted."
+            "If there were more, give `alternatives`. For a yes/no task, give `yes_no=True`."
         )
     return fit
 
@@ -152,19 +237,23 @@ def fit_curve(levels: ArrayLike, n_correct: ArrayLike, n_trials: ArrayLike, alte
     bounds = [
         (counts.levels[0] - span / 2, counts.levels[-1] + span / 2),
         (np.diff(counts.levels).min() / 2, 3 * span),
-        (0, 0.95 * (1 - 1 / alternatives)),
     ]
+    if alternatives == YES_NO:
+        bounds += [(0, 0.3), (0, 0.65)]
+    else:
+        bounds += [(0, 0.95 * (1 - 1 / alternatives)), (1 / alternatives, 1 / alternatives)]
     # Two coarse grids find where the posterior's mass is, and a fine one measures it.
-    for points in ((24, 24, 12), (24, 24, 12), (48, 40, 24)):
+    for points in counts.grid_sizes:
         posterior = _posterior(counts, bounds, points)
         bounds = posterior.bounds_above(_NEGLIGIBLE_LOG_DENSITY)
     estimates = _peak(counts, posterior)
     sds, intervals = {}, {}
-    for axis, name in enumerate(PARAMETERS):
+    for axis, name in enumerate(estimates):
         sds[name], (low, high) = posterior.spread(axis)
         # A peak at a bound, such as no lapses, lies outside any central interval.
         intervals[name] = (min(low, estimates[name]), max(high, estimates[name]))
-    return PsychometricFit(estimates, sds, intervals, counts.levels, counts.n_correct, counts.n_trials, alternatives)
+    data = (counts.levels, counts.n_correct, counts.n_trials, alternatives)
+    return PsychometricFit(estimates, sds, intervals, *data, bounds)
 
 
 @dataclass(frozen=True)
@@ -173,6 +262,13 @@ class _Counts:
     n_correct: Array
     n_trials: Array
     alternatives: int
+
+    @property
+    def grid_sizes(self) -> list[tuple[int, ...]]:
+        """The points along each axis of the grids that are used in turn. Forced choices have one guess rate."""
+        if self.alternatives == YES_NO:
+            return [(24, 24, 8, 12), (24, 24, 8, 12), (40, 28, 14, 16)]
+        return [(24, 24, 12, 1), (24, 24, 12, 1), (48, 40, 24, 1)]
 
 
 def _pooled_counts(levels: ArrayLike, n_correct: ArrayLike, n_trials: ArrayLike, alternatives: int) -> _Counts:
@@ -183,8 +279,6 @@ def _pooled_counts(levels: ArrayLike, n_correct: ArrayLike, n_trials: ArrayLike,
         raise InputError("levels, n_correct and n_trials must be numbers, and equally many.") from None
     if not (np.isfinite(level) & np.isfinite(trials) & (right >= 0) & (right <= trials)).all():
         raise InputError("Every level must be a finite number, and n_correct must be from 0 to n_trials.")
-    if alternatives < 2 or alternatives % 1:
-        raise InputError(f"alternatives is {alternatives}, but must be a whole number from 2.")
     distinct, bins = np.unique(level, return_inverse=True)
     if len(distinct) > _MOST_LEVELS:
         bins = bins * _MOST_LEVELS // len(distinct)
@@ -198,7 +292,7 @@ def _pooled_counts(levels: ArrayLike, n_correct: ArrayLike, n_trials: ArrayLike,
 
 @dataclass(frozen=True)
 class _Posterior:
-    """The log density over a grid of threshold, width and lapse rate. It is 0 at its highest."""
+    """The log density over a grid of threshold, width, lapse rate and guess rate. It is 0 at its highest."""
 
     axes: list[Array]
     log_density: Array
@@ -213,29 +307,45 @@ class _Posterior:
     def spread(self, axis: int) -> tuple[float, Range]:
         """One parameter's standard deviation and central 95% interval."""
         values = self.axes[axis]
-        marginal = np.trapezoid(np.trapezoid(np.moveaxis(np.exp(self.log_density), axis, 0)))
+        others = tuple(other for other in range(len(self.axes)) if other != axis)
+        marginal = self._masses(others).sum(others)
         cumulative = np.append(0, np.cumsum(marginal[1:] + marginal[:-1]))
         low, high = np.interp([0.025, 0.975], cumulative / cumulative[-1], values)
         return float(np.sqrt(np.cov(values, aweights=marginal, ddof=0))), (float(low), float(high))
 
+    def spread_of(self, values: Array) -> tuple[float, Range]:
+        """The standard deviation and central 95% interval of a quantity that has a value at each point."""
+        values, masses = values.ravel(), self._masses(tuple(range(len(self.axes)))).ravel()
+        low, high = np.quantile(values, [0.025, 0.975], weights=masses, method="inverted_cdf")
+        is_finite = np.isfinite(values) & (masses > 0)
+        variance = np.cov(values[is_finite], aweights=masses[is_finite], ddof=0) if is_finite.any() else np.nan
+        return float(np.sqrt(variance)), (float(low), float(high))
 
-def _posterior(counts: _Counts, bounds: list[Range], points: tuple[int, int, int]) -> _Posterior:
+    def _masses(self, axes: tuple[int, ...]) -> Array:
+        """The density, with the trapezoid rule's half weights at the ends of some axes."""
+        masses = np.exp(self.log_density)
+        for axis in axes:
+            np.moveaxis(masses, axis, 0)[[0, -1]] /= 2
+        return masses
+
+
+def _posterior(counts: _Counts, bounds: list[Range], points: tuple[int, ...]) -> _Posterior:
     axes = [np.linspace(low, high, number) for (low, high), number in zip(bounds, points, strict=True)]
-    thresholds, widths, lapses = axes
-    # The array's axes are threshold, width, lapse and level.
-    pc = psychometric(
-        counts.levels, thresholds[:, None, None, None], widths[:, None, None], lapses[:, None], counts.alternatives
-    )
-    n_wrong = counts.n_trials - counts.n_correct
-    log_likelihood = np.log(pc) @ counts.n_correct + np.log1p(1e-12 - pc) @ n_wrong
-    log_density = log_likelihood + 9 * np.log1p(-lapses)  # The Beta(1, 10) prior.
+    thresholds, widths, lapses, guesses = np.ix_(*axes)
+    log_density = 9 * np.log1p(-lapses) + 9 * np.log1p(-guesses)  # The Beta(1, 10) priors.
+    for level, right, trials in zip(counts.levels, counts.n_correct, counts.n_trials, strict=True):
+        proportion = _proportion(level, thresholds, widths, lapses, guesses)
+        log_density = log_density + right * np.log(1e-12 + proportion) + (trials - right) * np.log1p(1e-12 - proportion)
     return _Posterior(axes, log_density - log_density.max())
 
 
 def _peak(counts: _Counts, posterior: _Posterior) -> dict[str, float]:
-    """Close in on the grid's four highest points, a few times over."""
-    for _ in range(5):
-        fourth_highest = np.partition(posterior.log_density.ravel(), -4)[-4]
-        posterior = _posterior(counts, posterior.bounds_above(fourth_highest), (11, 11, 7))
+    """Close in on the grid's highest points, a few times over."""
+    is_yes_no = counts.alternatives == YES_NO
+    kept, points = (12, (11, 11, 7, 7)) if is_yes_no else (4, (11, 11, 7, 1))
+    for _ in range(8 if is_yes_no else 5):
+        least_kept = np.partition(posterior.log_density.ravel(), -kept)[-kept]
+        posterior = _posterior(counts, posterior.bounds_above(least_kept), points)
     places = np.unravel_index(posterior.log_density.argmax(), posterior.log_density.shape)
-    return {name: float(values[place]) for name, values, place in zip(PARAMETERS, posterior.axes, places, strict=True)}
+    peak = {name: float(values[place]) for name, values, place in zip(_AXES, posterior.axes, places, strict=True)}
+    return {name: value for name, value in peak.items() if name != "guess" or is_yes_no}

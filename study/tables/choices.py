@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from readerlab.analysis.measures.psychometric import YES_NO
 from readerlab.analysis.table import Table
 from readerlab.core import limits
 from readerlab.core.errors import InputError
@@ -63,7 +64,7 @@ def make_yes_no(table: Table) -> None:
         keys = [name for name in ("reader", "reader_kind", "condition", "size", "level") if name in frame]
         answers = frame.groupby(keys, observed=True, sort=False, dropna=False)[answer]
         frame = answers.agg(n_correct="sum", n_trials="size").reset_index()
-    table.frame, table.yes_no = frame, True
+    table.frame = frame.assign(alternatives=float(YES_NO))
 
 
 def _check_spelling(frame: pd.DataFrame, compared: bool) -> list[str]:

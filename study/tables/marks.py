@@ -64,11 +64,13 @@ def free_response(
         rating=rows["score"]
     )
     details = pd.concat([_details(table, zero_is_none) for table in tables])
-    details = details.drop(columns=list(_PLACE) if by_name else ["lesion"], errors="ignore")
-    if not by_name and "z" not in lesions:
-        if "z" in details and details["z"].nunique() > 1:
+    if not by_name:
+        details = details.drop(columns="lesion", errors="ignore")
+    if "z" in details and "z" not in lesions:
+        if not by_name and details["z"].nunique() > 1:
             raise InputError(f"The marks lie on several slices, so {truth.sheet.source} needs a column 'z', from 0.")
-        details = details.drop(columns="z", errors="ignore")
+        if details["z"].nunique() <= 1:
+            details = details.drop(columns="z")
     marks = marks.assign(**{name: details[name].to_numpy() for name in details})
     _check_marks(joined, marks, cases, lesions)
 

@@ -1,0 +1,154 @@
+"""Every layout gives its known answer as it was saved.
+
+The files in `saved-tables` are synthetic, and their answers were worked out independently of readerlab.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from readerlab import api
+from readerlab.study.tables.reading import read_table
+from support import expected, shared
+
+SAVED = Path(__file__).parent / "saved-tables"
+
+
+def files(name):
+    return sorted((SAVED / name).iterdir())
+
+
+def means(results, measure):
+    rows = results.results
+    return rows[(rows.measure == measure) & rows.reader.isna()].estimate.tolist()
+
+
+@pytest.mark.parametrize(
+    ("name", "areas", "se", "p"),
+    [
+        ("birads-letters", [0.694048, 0.848810], 0.087535, 0.1653),
+        ("imrmc-named-csv", [0.836905, 0.938095], 0.063965, 0.2545),
+        ("jafroc-workbook", [0.759524, 0.800000], 0.065201, 0.5829),
+        ("lrc-file", [0.705952, 0.844048], 0.059273, 0.1452),
+        ("one-file-per-reader", [0.750000, 0.855952], 0.074554, 0.2023),
+        ("rdata-file", [0.823810, 0.915476], 0.041772, 0.1496),
+        ("reversed-scale", [0.372619, 0.114286], 0.105433, 0.0662),
+        ("truth-in-second-file", [0.725000, 0.804762], 0.058986, 0.1842),
+        ("truth-words", [0.861905, 0.852381], 0.014036, 0.5674),
+        ("unused-text-column", [0.826190, 0.923810], 0.043645, 0.0312),
+        ("wide-readers", [0.701190, 0.861905], 0.102440, 0.2056),
+    ],
+)
+def test_ratings_as_saved(name, areas, se, p):
+    results = api.score(files(name))
+    difference = results.differences.query("measure == 'auc'").iloc[0]
+    assert means(results, "auc") == pytest.approx(areas, abs=1e-6)
+    assert difference.se == pytest.approx(se, abs=1e-6)
+    assert difference.p == pytest.approx(p, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "measure", "values"),
+    [
+        ("comment-header", {"columns": {"case": "trial"}}, "pc", [5 / 6]),
+        ("jspsych-rows", {"columns": {"reader": "subject", "case": "stimulus"}}, "pc", [0.84375]),
+        ("jspsych-rows", {}, "pc", [0.84375]),
+        ("psychopy-staircase", {}, "pc", [0.85]),
+        ("viewdex-log", {}, "auc", [0.855952]),
+        ("froc-workbook", {}, "wafroc", [0.611545, 0.670573]),
+        ("positives-only", {}, "sensitivity", [0.466667, 0.6]),
+        ("sens-spec-cutoff", {"measure": "sensitivity", "cutoff": 4}, "sensitivity", [0.566667, 0.766667]),
+    ],
+)
+def test_other_tables_as_saved(name, options, measure, values):
+    assert means(api.score(files(name), **options), measure) == pytest.approx(values, abs=1e-6)
+
+
+@pytest.mark.parametrize("options", [{"reference": "r1"}, {"algorithms": "r1"}])
+def test_a_reader_can_be_declared_an_algorithm(options):
+    results = api.score(files("cad-as-reader"), measure="auc", **options)
+    assert means(results, "auc") == pytest.approx([0.843305], abs=1e-6)
+    assert results.differences.iloc[0][["estimate", "se"]].tolist() == pytest.approx([0.031339, 0.060529], abs=1e-6)
+
+
+def study():
+    """Three readers rate 12 cases in two conditions."""
+    levels = [["R1", "R2", "R3"], ["CT", "MR"], [f"K{number}" for number in range(12)]]
+    table = pd.MultiIndex.from_product(levels, names=["reader", "condition", "case"]).to_frame(index=False)
+    return table.assign(truth=np.arange(72) % 2, score=np.random.default_rng(0).integers(1, 6, 72))
+
+
+def rows(source, **options):
+    frame = read_table(source, **options).frame[study().columns]
+    return sorted(map(tuple, frame.to_numpy().tolist()))
+
+
+def side_by_side(header):
+    table = study().assign(header=[header.format(**row) for row in study().to_dict("records")])
+    return table.pivot(index=["case", "truth"], columns="header", values="score").reset_index()
+
+
+@pytest.mark.parametrize("header", ["{reader}_{condition}", "{condition} {reader}", "{reader} ({condition}) score"])
+def test_a_column_for_each_reader_and_condition(tmp_path, header):
+    side_by_side(header).to_csv(tmp_path / "t.csv", index=False)
+    assert rows(tmp_path / "t.csv") == rows(study())
+
+
+def test_readers_with_plain_names_are_asked_about():
+    names = {"R1": "Lee", "R2": "Kim", "R3": "Roy"}
+    wide = study().pivot(index=["case", "condition", "truth"], columns="reader", values="score").rename(columns=names)
+    with pytest.raises(api.InputError, match="--score-columns lee,kim,roy"):
+        read_table(wide.reset_index())
+    assert rows(wide.reset_index(), score_columns=["lee", "kim", "roy"]) == rows(study().replace(names))
+
+
+def test_a_sheet_for_each_reader_and_one_of_truth(tmp_path):
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        pd.DataFrame({"About": ["a pilot"]}).to_excel(book, sheet_name="notes", index=False)
+        study()[["case", "truth"]].drop_duplicates().to_excel(book, sheet_name="key", index=False)
+        for reader, own in study().groupby("reader"):
+            own[["condition", "case", "score"]].to_excel(book, sheet_name=reader, index=False)
+    assert rows(tmp_path / "t.xlsx") == rows(study())
+
+
+@pytest.mark.parametrize("options", [{}, {"file_names": "{condition}-{reader}"}])
+def test_a_file_for_each_reader_and_condition(tmp_path, options):
+    for (reader, condition), own in study().groupby(["reader", "condition"]):
+        own[["case", "truth", "score"]].to_csv(tmp_path / f"{condition}-{reader}.csv", index=False)
+    assert rows(tmp_path, **options) == rows(study())
+
+
+def test_a_case_that_the_file_of_truth_lacks_is_named():
+    key = study()[["case", "truth"]].drop_duplicates().iloc[1:]
+    with pytest.raises(api.InputError, match="case is 'K0', which is not in Table 2"):
+        read_table([study().drop(columns="truth"), key])
+
+
+@pytest.mark.parametrize("words", [("Normal", "Cancer"), ("no lesion", "lesion"), ("B", "M"), (-1, 1)])
+def test_truth_in_plain_words(words):
+    assert rows(study().assign(truth=study().truth.map(dict(enumerate(words))))) == rows(study())
+
+
+@pytest.mark.parametrize("words", [("1", "2"), ("nodule", "cancer"), ("A", "B")])
+def test_doubtful_truth_asks_for_the_option_that_settles_it(words):
+    table = study().assign(truth=study().truth.map(dict(enumerate(words))))
+    with pytest.raises(api.InputError, match="--positive"):
+        read_table(table)
+    assert rows(table, positive=words[1]) == rows(study())
+
+
+@pytest.mark.parametrize(
+    "steps", [["2", "3", "4a", "4B", "5"], ["1%", "2 %", "3%", "4%", "5%"], ["I", "II", "III", "IV", "V"]]
+)
+def test_ordered_scores(steps):
+    assert rows(study().assign(score=study().score.map(dict(enumerate(steps, 1))))) == rows(study())
+
+
+@pytest.mark.parametrize("steps", [["3", "4a", "4", "4b", "5"], ["never", "rare", "some", "often", "always"]])
+def test_a_doubtful_order_is_asked_for(steps):
+    table = study().assign(score=study().score.map(dict(enumerate(steps, 1))))
+    with pytest.raises(api.InputError, match="--order"):
+        read_table(table)
+    assert rows(table, order=steps) == rows(study())
