@@ -170,4 +170,5 @@ def with_thresholds(scores: Results, dataset: Dataset) -> Results:
         pd.concat([thresholds.results, scores.results], ignore_index=True),
         scores.differences,
         list(dict.fromkeys([*thresholds.notes, *scores.notes, note])),
+        headline=[*scores.headline, "threshold"],
     )

@@ -59,7 +59,6 @@ class Coefficient(Description):
     for_pairs: bool = False
     """Whether it is also given for each two readers."""
     better: int = HIGHER
-    detailed: bool = True
 
     def with_jackknife(self, rated: RatedCases) -> Array:
         """Its value, and then its value without each unit in turn. NaN where the ratings don't vary."""

@@ -123,7 +123,9 @@ def _numbers(estimate: Estimate, interval: intervals.Interval) -> Row:
 def require_possible(coefficient: Coefficient, what: str, difference: float) -> None:
     """Refuse a difference that was given in percent."""
     if abs(difference) >= _SPAN:
-        raise InputError(f"{what} of {difference:g} is more than {coefficient.name} can differ. Write 5 points as 0.05.")
+        raise InputError(
+            f"{what} of {difference:g} is more than {coefficient.name} can differ. Write 5 points as 0.05."
+        )
 
 
 def default_coefficients(dataset: Dataset) -> list[Coefficient]:

@@ -178,8 +178,9 @@ def test_a_text_column_that_is_not_needed_does_not_stop_the_table():
 def test_counts_far_below_chance_give_no_threshold():
     path = SAVED / "yes-no-counts" / "data.csv"
     yes_no = pd.read_csv(path)
+    assert api.score(path).get("threshold").estimate == pytest.approx(6.017, abs=0.03)
     with pytest.raises(api.InputError, match="far below chance"):
-        api.score(path)
+        api.score(path, columns={"alternatives": 2})
     with pytest.raises(api.InputError, match="far worse than by guessing"):
         api.fit_psychometric(yes_no.level, yes_no.n_correct, yes_no.n_trials)
     forced = yes_no.assign(n_correct=60 * psychometric(yes_no.level, 5, 4, 0))

@@ -11,7 +11,6 @@ import pytest
 
 from readerlab import api
 from readerlab.study.tables.reading import read_table
-from support import expected, shared
 
 SAVED = Path(__file__).parent / "saved-tables"
 
