@@ -11,10 +11,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from readerlab.analysis.agreement.coefficients import Coefficient
-from readerlab.analysis.agreement.pair_sums import RatedCases
 from readerlab.analysis.inference.influence import Influence, ReaderScore
 from readerlab.analysis.inference.obuchowski_rockette import ReaderGroup
+from readerlab.analysis.measures.coefficients import Coefficient
+from readerlab.analysis.measures.pair_sums import RatedCases
 from readerlab.core.types import Array
 
 FEWEST_RANDOM_READERS = 3

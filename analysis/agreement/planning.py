@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from readerlab.analysis.agreement.coefficients import Coefficient
 from readerlab.analysis.agreement.jackknife import panel_scores
 from readerlab.analysis.agreement.readings import agreement_readings
 from readerlab.analysis.agreement.scoring import require_possible
 from readerlab.analysis.dataset import Dataset
 from readerlab.analysis.inference.components import score_difference, variance_components
 from readerlab.analysis.inference.obuchowski_rockette import ReaderGroup
+from readerlab.analysis.measures.coefficients import Coefficient
 from readerlab.analysis.power import Plan
 from readerlab.core.errors import InputError, unknown
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from readerlab.analysis.agreement.coefficients import Coefficient
-from readerlab.analysis.agreement.pair_sums import unequal
 from readerlab.analysis.dataset import Dataset
+from readerlab.analysis.measures.coefficients import Coefficient
+from readerlab.analysis.measures.pair_sums import unequal
 from readerlab.analysis.table import combined_codes
 from readerlab.core.errors import InputError
 

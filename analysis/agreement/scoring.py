@@ -8,7 +8,6 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from readerlab.analysis.agreement.coefficients import BOUNDS, COEFFICIENTS, Coefficient
 from readerlab.analysis.agreement.jackknife import FEWEST_RANDOM_READERS, panel_scores
 from readerlab.analysis.agreement.readings import MOST_CATEGORIES, AgreementReadings, agreement_readings
 from readerlab.analysis.dataset import Dataset
@@ -16,6 +15,7 @@ from readerlab.analysis.inference import intervals
 from readerlab.analysis.inference.comparisons import ConditionPair, number_columns, pairs_to_compare, with_holm
 from readerlab.analysis.inference.measure_analysis import Inference
 from readerlab.analysis.inference.obuchowski_rockette import Estimate, ReaderGroup, contrast
+from readerlab.analysis.measures.coefficients import BOUNDS, COEFFICIENTS, Coefficient
 from readerlab.analysis.results import Row
 from readerlab.core.errors import InputError
 from readerlab.core.text import listed

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from readerlab.analysis.agreement.pair_sums import Distance, PairSums, RatedCases, absolute, any_pair, squared, unequal
 from readerlab.analysis.measures.measure import HIGHER, Description
+from readerlab.analysis.measures.pair_sums import Distance, PairSums, RatedCases, absolute, any_pair, squared, unequal
 from readerlab.core.types import Array
 
 BOUNDS = (-1.0, 1.0)
