@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from readerlab.analysis.observations import Method, PosteriorName, WhyNotLearned
+from readerlab.analysis.observers.corrected import is_search_for_one_signal
 from readerlab.analysis.observers.gaussian_start import GaussianStart, has_one_hypothesis
 from readerlab.analysis.observers.imaging import NoIdealObserver
 from readerlab.analysis.observers.learning import can_learn, torch_imports
@@ -19,6 +20,7 @@ from readerlab.analysis.observers.posteriors import (
     RatedPosterior,
 )
 from readerlab.analysis.observers.samples import HeldOutScore
+from readerlab.analysis.observers.skewness import skew_corrected
 from readerlab.analysis.observers.solution import Solution
 from readerlab.analysis.observers.training_images import TrainingImages
 
@@ -48,6 +50,12 @@ def best_lower_bound(images: TrainingImages) -> Solution:
         return HeldOutScore(posterior.log_ratios(held_out.images), held_out.has_signal)
 
     best_score = score(ClosedFormPosterior(images.trial_start.likelihoods))
+    if on_trial := _skew_corrected(images, for_trial=True):
+        corrected_score = score(on_trial)
+        # Its gain is too small for so few images to show, so it is dropped only if they show a loss.
+        if not best_score.clearly_beats(corrected_score) and (corrected := _skew_corrected(images, for_trial=False)):
+            best = replace(best, posterior=corrected, method=replace(best.method, skew_corrected=True))
+            best_score = corrected_score
     aucs = {"Gaussian posterior": best_score.auc}
     for name, rival in rivals.items():
         rival_score = score(rival)
@@ -69,12 +77,21 @@ def best_lower_bound(images: TrainingImages) -> Solution:
     return replace(best, method=method)
 
 
+def _skew_corrected(images: TrainingImages, for_trial: bool) -> PosteriorMethod | None:
+    """The Gaussian posterior of a search for one kind of signal, if the images show a skewness to correct it for."""
+    likelihoods = images.start_for(for_trial).likelihoods
+    if not is_search_for_one_signal(likelihoods):
+        return None
+    corrected = skew_corrected(likelihoods[0], images.absent_images(for_trial))
+    return ClosedFormPosterior([corrected]) if corrected else None
+
+
 def _hotelling_rivals(images: TrainingImages, for_trial: bool) -> dict[PosteriorName, PosteriorMethod]:
     """The Gaussian posterior's masses, rated in each way that `kind = "hotelling"` might rate these images."""
-    likelihoods = (images.trial_start if for_trial else images.start).likelihoods
+    likelihoods = images.start_for(for_trial).likelihoods
     rivals: dict[PosteriorName, PosteriorMethod] = {}
     if any(likelihood.grid.size > 1 for likelihood in likelihoods):
-        rivals["Hotelling's search"] = BestHypothesisPosterior(likelihoods)
+        rivals["Hotelling's search"] = BestHypothesisPosterior(images.hotelling_search(for_trial))
     hotelling = images.hotelling(for_trial)
     if hotelling:
         rivals["Hotelling's template"] = RatedPosterior(likelihoods, hotelling.decision_function)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
 from readerlab.analysis.observers.base import LabelledImages
+from readerlab.analysis.observers.corrected import is_search_for_one_signal
 from readerlab.analysis.observers.departure import nonlinear_gain
 from readerlab.analysis.observers.gaussian import gaussian_model
 from readerlab.analysis.observers.gaussian_start import (
@@ -25,6 +27,8 @@ from readerlab.analysis.observers.learning.examples import (
     training_backgrounds,
     with_noise,
 )
+from readerlab.analysis.observers.likelihoods import Likelihood
+from readerlab.analysis.observers.local_level import level_tuned
 from readerlab.analysis.observers.samples import generated_sample, split_by_patient, training_sample
 from readerlab.analysis.observers.solution import Options
 from readerlab.core.types import Array
@@ -75,12 +79,24 @@ class TrainingImages(ABC):
         """Images of both classes, if Hotelling would be trained on some rather than given exact statistics."""
 
     @abstractmethod
-    def absent_images(self) -> Array:
+    def absent_images(self, for_trial: bool = False) -> Array:
         """Some images of the signal-absent class."""
 
     @abstractmethod
     def examples(self) -> Examples:
         """What the network learns from, which leaves out the images in `held_out`."""
+
+    def start_for(self, for_trial: bool) -> GaussianStart:
+        """`trial_start` to compare methods, and `start` to read a study."""
+        return self.trial_start if for_trial else self.start
+
+    def hotelling_search(self, for_trial: bool) -> Sequence[Likelihood]:
+        """The likelihoods of which `kind = "hotelling"` takes the best hypothesis."""
+        start = self.start_for(for_trial)
+        if not is_search_for_one_signal(start.likelihoods) or not (sample := self.linear_sample(for_trial)):
+            return start.likelihoods
+        gaussian = start.likelihoods[0]
+        return [level_tuned(gaussian, self.model.signals[0], start.statistics.mean, sample) or gaussian]
 
     @cached_property
     def are_nearly_gaussian(self) -> bool:
@@ -143,7 +159,7 @@ class GeneratedImages(TrainingImages):
         photons = Covariance(model.geometry, model.poisson_gain * (absent_signal + difference / 2))
         return Hotelling(difference, statistics.covariance + photons, statistics.mean + absent_signal).fit()
 
-    def absent_images(self) -> Array:
+    def absent_images(self, for_trial: bool = False) -> Array:
         return self.held_out.images[~self.held_out.has_signal]
 
     def examples(self) -> Examples:
@@ -183,15 +199,14 @@ class FileImages(TrainingImages):
     def hotelling(self, for_trial: bool) -> Hotelling | None:
         if has_one_hypothesis(self.model) or not has_one_template(self.model):
             return None
-        if for_trial:
-            return trained_hotelling(self.model, self._training, self.trial_start.statistics.mean)
-        return trained_hotelling(self.model, self._sample, self.start.statistics.mean)
+        return trained_hotelling(self.model, self.linear_sample(for_trial), self.start_for(for_trial).statistics.mean)
 
     def linear_sample(self, for_trial: bool) -> LabelledImages:
         return self._training if for_trial else self._sample
 
-    def absent_images(self) -> Array:
-        return self._sample.images[~self._sample.has_signal]
+    def absent_images(self, for_trial: bool = False) -> Array:
+        sample = self.linear_sample(for_trial)
+        return sample.images[~sample.has_signal]
 
     def examples(self) -> Examples:
         images, statistics = self._training.images[~self._training.has_signal], self.trial_start.statistics
