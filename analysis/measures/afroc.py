@@ -135,9 +135,9 @@ def mean_cost(readings: Readings, rules: ScoringRules) -> Kernel:
 
 
 def cost_curve(readings: Readings, rules: ScoringRules) -> tuple[Array, Array]:
-    """Each rating that was given, and the mean cost of a case if the marks below it are dropped."""
+    """Each rating that was given and then infinity, and the mean cost of a case if the marks below it are dropped."""
     marks, costs = _marks(readings), _MarkCosts(readings, rules)
-    thresholds = _thresholds(marks)
+    thresholds = np.append(_thresholds(marks), np.inf)
     totals = np.full(len(thresholds), costs.misses.sum() + costs.true_negatives.sum(), float)
     totals -= _sum_at_or_above(thresholds, marks.lesions.rating, costs.savings)
     totals += _sum_at_or_above(thresholds, marks.false_marks.rating, costs.false_marks)

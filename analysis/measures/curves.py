@@ -1,6 +1,6 @@
 """The points of every kind of curve."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 
 import numpy as np
@@ -10,6 +10,7 @@ from readerlab.analysis.measures.afroc import afroc_curve, cost_curve, froc_curv
 from readerlab.analysis.measures.binormal import binormal_curve
 from readerlab.analysis.measures.detection import localised, utility
 from readerlab.analysis.measures.kernel import threshold_sweep
+from readerlab.analysis.measures.mean_curves import mean_at_thresholds, mean_height
 from readerlab.analysis.measures.measure import ScoringRules
 from readerlab.analysis.measures.outcomes import Unavailable
 from readerlab.analysis.measures.rb_eroc import rb_eroc_curve
@@ -53,10 +54,36 @@ MARK_CURVES: dict[str, Curve] = {
 """Of free-response marks."""
 
 
-def curve_table(cells: Sequence[Readings], rules: ScoringRules) -> pd.DataFrame:
-    """The points of every curve that the responses allow."""
-    frames = [frame for cell in cells for frame in _curves_of(cell, rules)]
+def curve_table(cells: Sequence[Readings], rules: ScoringRules, names: Collection[str] | None = None) -> pd.DataFrame:
+    """The points of the named curves, or of every curve, as far as the responses allow."""
+    frames = []
+    for cell in cells:
+        for name, curve in _curves_for(cell).items():
+            if names is not None and name not in names:
+                continue
+            try:
+                x, y = curve(cell, rules)
+            except Unavailable:
+                continue
+            if len(y) and not np.isnan(y).any():
+                frames.append(_points(name, cell.condition, cell.reader, cell.kind, x, y))
     return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=_COLUMNS)
+
+
+def with_readers_means(points: pd.DataFrame) -> pd.DataFrame:
+    """A `curve_table` with the mean of each condition's readers, whose `reader` is missing, where there are several."""
+    frames = [points]
+    for (name, condition, kind), rows in points.groupby(["curve", "condition", "kind"], sort=False):
+        curves = [(each["x"].to_numpy(), each["y"].to_numpy()) for _, each in rows.groupby("reader")]
+        # Under costs that reward some false alarms, a cost curve turns back, and has no one height to average.
+        if kind != "observer" and len(curves) > 1 and all((np.diff(x) >= 0).all() for x, _ in curves):
+            x, y = mean_at_thresholds(curves) if name == "cost" else mean_height(curves)
+            frames.append(_points(name, condition, None, kind, x, y))
+    return pd.concat(frames, ignore_index=True)
+
+
+def _points(*columns: object) -> pd.DataFrame:
+    return pd.DataFrame(dict(zip(_COLUMNS, columns, strict=True)))
 
 
 def _curves_for(cell: Readings) -> dict[str, Curve]:
@@ -64,16 +91,3 @@ def _curves_for(cell: Readings) -> dict[str, Curve]:
     if cell.answers is Answers.MARKS:
         return MARK_CURVES | {"roc": _roc_curve} if has_both_classes else MARK_CURVES
     return CURVES if has_both_classes else {}
-
-
-def _curves_of(cell: Readings, rules: ScoringRules) -> list[pd.DataFrame]:
-    frames = []
-    for name, curve in _curves_for(cell).items():
-        try:
-            x, y = curve(cell, rules)
-        except Unavailable:
-            continue
-        if len(y) and not np.isnan(y).any():
-            columns = (name, cell.condition, cell.reader, cell.kind, x, y)
-            frames.append(pd.DataFrame(dict(zip(_COLUMNS, columns, strict=True))))
-    return frames

@@ -114,7 +114,7 @@ def plan(
         refuse_table_options(table_options, "this is a protocol")
         dataset = _simulated_pilot(pilot, compare, protocol)
     else:
-        dataset = load_dataset(pilot, protocol, columns=table_options.get("columns"))
+        dataset = load_dataset(pilot, protocol, **table_options)
     dataset = dataset.with_options(
         ScoringOptions(cutoff, specificity, sensitivity, match_radius, rating, fixed_readers)
     )

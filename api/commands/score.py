@@ -122,7 +122,7 @@ def score(
     curves_path = claim_file(curves, inputs=input_paths(source, protocol)) if curves else None
 
     options = ScoringOptions(cutoff, specificity, sensitivity, match_radius, rating, fixed_readers)
-    dataset = load_dataset(source, protocol, columns=table_options.get("columns")).with_options(options)
+    dataset = load_dataset(source, protocol, **table_options).with_options(options)
     if reference is not None and compare is None and _names_a_reader(dataset, reference):
         dataset, reference = replace(dataset, table=dataset.table.with_algorithms([reference])), None
     if THRESHOLD in names or (dataset.table.holds_totals and not names):
@@ -192,7 +192,7 @@ def curves(
     [0.0, 0.5, 0.5, 1.0, 1.0]
     """
     options = ScoringOptions(match_radius=match_radius, rating=rating)
-    return _curve_points(load_dataset(source, protocol, columns=table_options.get("columns")).with_options(options))
+    return _curve_points(load_dataset(source, protocol, **table_options).with_options(options))
 
 
 def _curve_points(dataset: Dataset) -> pd.DataFrame:

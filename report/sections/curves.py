@@ -1,142 +1,28 @@
-"""Operating characteristics, and risk against prevalence."""
+"""Operating characteristics of ratings, and risk against prevalence."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from readerlab.analysis.measures.curves import curve_table
-from readerlab.analysis.measures.measure import ScoringRules
 from readerlab.analysis.measures.outcomes import outcome_costs
+from readerlab.analysis.measures.partial_roc import CurvePart
 from readerlab.report.contents import ReportContents
-from readerlab.report.parts import Part, ReportFigure
-from readerlab.report.plotting import BLACK, FAINT, add_legend, even_sample, facets, sample_caption, set_title
+from readerlab.report.curve_figures import CurveKind, by_condition, curve_points, overlaid
+from readerlab.report.parts import Part
+from readerlab.report.plotting import BLACK, FAINT
 from readerlab.report.section import section
 
-_MOST_POINTS = 400
+_HEADING = "Curves"
+_FALSE_POSITIVES = "false-positive fraction (1 − specificity)"
+_TRUE_POSITIVES = "true-positive fraction (sensitivity)"
+_SHADE = "#ececec"
 
 
-@dataclass(frozen=True)
-class _CurveFigure:
-    """How one kind of curve in `curve_table` is shown.
-
-    Attributes
-    ----------
-    measure : str
-        The curve is shown where this measure was scored.
-    needs_rated_readers : bool
-        Whether the models' curves alone are not worth a figure.
-    marks_end_points : bool
-        Whether readers who gave no ratings get a point where their curve would end.
-    """
-
-    curve: str
-    measure: str
-    x_label: str
-    y_label: str
-    caption: str
-    needs_rated_readers: bool = False
-    marks_end_points: bool = False
-
-
-_FALSE_POSITIVES = "false-positive fraction"
-_FIGURES = (
-    _CurveFigure(
-        "rb_eroc",
-        "common_area",
-        "mean cost on signal-absent images",
-        "mean cost on signal-present images",
-        "The cost curves, or RB-EROC curves. Lower is better.",
-        marks_end_points=True,
-    ),
-    _CurveFigure(
-        "risk",
-        "common_area",
-        "prevalence",
-        "least mean cost",
-        "Risk against prevalence, with each case scored at a threshold chosen without it. Lower is better.",
-    ),
-    _CurveFigure(
-        "roc", "auc", _FALSE_POSITIVES, "true-positive fraction", "Empirical ROC curves.", needs_rated_readers=True
-    ),
-    _CurveFigure("lroc", "lroc", _FALSE_POSITIVES, "fraction found and located", "Empirical LROC curves."),
-    _CurveFigure(
-        "eroc", "eroc", _FALSE_POSITIVES, "mean utility of hits", "Empirical EROC curves.", needs_rated_readers=True
-    ),
-)
-
-
-@section("Curves", position=40)
-def operating_curves(contents: ReportContents) -> Iterator[Part]:
-    """A figure for each kind of curve that the responses allow, with a panel for each condition."""
-    conditions = even_sample(contents.conditions)
-    model_cells = [cell for cell in contents.cells if cell.is_model]
-    cells = [cell for cell in contents.reader_cells + model_cells if cell.condition in conditions]
-    costs = contents.dataset.costs if contents.scored("common_area") else None
-    points = curve_table(cells, ScoringRules(costs))
-    readers_rated = any(cell.rated for cell in contents.reader_cells)
-    for kind in _FIGURES:
-        curves = points[points["curve"] == kind.curve]
-        if len(curves) and contents.scored(kind.measure) and (readers_rated or not kind.needs_rated_readers):
-            yield _curve_figure(contents, kind, curves, conditions)
-
-
-def _curve_figure(
-    contents: ReportContents, kind: _CurveFigure, curves: pd.DataFrame, conditions: list[str]
-) -> ReportFigure:
-    figure, panels = facets(len(conditions), sharex=True, sharey=True)
-    end_points_caption = ""
-    for axes, condition in zip(panels, conditions, strict=True):
-        for reader, curve in curves[curves["condition"] == condition].groupby("reader", sort=False):
-            _draw_curve(axes, contents, condition, str(reader), curve)
-        end_points = _end_points(contents, condition) if kind.marks_end_points else []
-        if end_points:
-            label = f"{contents.panel.label}' end points"
-            axes.plot(*np.transpose(end_points), "o", color=BLACK, markersize=4, label=label)
-            end_points_caption = "Choices give only the right end of a reader's curve; the rest needs ratings."
-        if len(contents.conditions) > 1:
-            set_title(axes, condition)
-    figure.supxlabel(kind.x_label)
-    figure.supylabel(kind.y_label)
-    add_legend(figure)
-    return ReportFigure(
-        kind.curve.replace("_", "-"),
-        figure,
-        kind.caption,
-        end_points_caption,
-        _ratings_caption(contents, kind, curves),
-        sample_caption(len(conditions), len(contents.conditions), "conditions"),
-    )
-
-
-def _ratings_caption(contents: ReportContents, kind: _CurveFigure, curves: pd.DataFrame) -> str:
-    """A reader who both chose and rated has a curve from the one, and may have a score from the other."""
-    rows = contents.rows(kind.measure)
-    from_choices = rows.loc[rows["pairs"] == "shown", "reader"]
-    if curves["reader"].isin(from_choices).any():
-        return "Readers' curves come from their ratings and their scores from their choices, so the two can differ."
-    return ""
-
-
-def _draw_curve(axes: Axes, contents: ReportContents, condition: str, reader: str, curve: pd.DataFrame) -> None:
-    kept = np.unique(np.linspace(0, len(curve) - 1, _MOST_POINTS).astype(int))
-    x, y = curve[["x", "y"]].to_numpy()[kept].T
-    if reader not in contents.models:
-        colour = FAINT if contents.models else BLACK
-        axes.plot(x, y, color=colour, linewidth=0.8, zorder=1, label=contents.panel.label)
-        return
-    # The ideal observer's companion often lies on top of it.
-    observation = contents.dataset.observations.get((condition, reader))
-    dashes = "--" if observation and observation.method.fixed_estimator else "-"
-    style = contents.style(reader)
-    axes.plot(x, y, dashes, color=style.colour, linewidth=1.6, label=style.label)
-
-
-def _end_points(contents: ReportContents, condition: str) -> list[tuple[float, float]]:
+def _end_points(axes: Axes, contents: ReportContents, condition: str) -> str:
     """Choices alone give no curve, but they do give where it would end: with every image called present."""
     assert contents.dataset.costs
     end_points = []
@@ -146,4 +32,113 @@ def _end_points(contents: ReportContents, condition: str) -> list[tuple[float, f
             end_point = (costs.false_positive.mean(), costs.hit.mean())
             if not np.isnan(end_point).any():
                 end_points.append(end_point)
-    return end_points
+    if not end_points:
+        return ""
+    axes.plot(*np.transpose(end_points), "o", color=BLACK, markersize=4, label=f"{contents.panel.label}' end points")
+    return "Choices give only the right end of a reader's curve; the rest needs ratings."
+
+
+def _operating_points(axes: Axes, contents: ReportContents, condition: str) -> str:
+    """Each reader's sensitivity and specificity, and with their intervals those of the mean and of each model."""
+    rows = contents.rows("sensitivity", "specificity")
+    rows = rows[rows["condition"] == condition]
+    drawn = False
+    for reader, both in rows.groupby("reader", sort=False, dropna=False):
+        if len(both) < 2:
+            continue
+        drawn = True
+        limits = both.set_index("measure")[["estimate", "low", "high"]]
+        (x, right, left), (y, bottom, top) = 1 - limits.loc["specificity"], limits.loc["sensitivity"]
+        if pd.isna(reader) or reader in contents.models:
+            style = contents.style(None if pd.isna(reader) else str(reader))
+            axes.plot([left, right, np.nan, x, x], [y, y, np.nan, bottom, top], color=style.colour, linewidth=1)
+            axes.plot(x, y, style.marker, color=style.colour, markersize=6, markeredgecolor="white", zorder=4)
+        elif reader in contents.readers:
+            axes.plot(x, y, "o", color=FAINT, markersize=4, zorder=3)
+    return "Points are sensitivity and specificity at the cut-off, and bars their 95% intervals." if drawn else ""
+
+
+def _partial_range(axes: Axes, contents: ReportContents, condition: str) -> str:
+    if not contents.scored("partial_auc", "binormal_partial_auc"):
+        return ""
+    part = CurvePart.of(contents.dataset.rules())
+    if part.axis == "specificity":
+        axes.axvspan(1 - part.high, 1 - part.low, color=_SHADE, zorder=0)
+    else:
+        axes.axhspan(part.low, part.high, color=_SHADE, zorder=0)
+    return "The range of the partial area is shaded."
+
+
+def _chance_line(axes: Axes, contents: ReportContents, condition: str) -> str:
+    axes.plot([0, 1], [0, 1], ":", color=FAINT, linewidth=0.8, zorder=0)
+    return "The dotted diagonal is guessing."
+
+
+_ON_ROC = (_chance_line, _operating_points, _partial_range)
+_RB_EROC = CurveKind(
+    "rb_eroc",
+    "common_area",
+    "mean cost on signal-absent images",
+    "mean cost on signal-present images",
+    "The cost curves, or RB-EROC curves. Lower is better.",
+    annotations=(_end_points,),
+)
+_RISK = CurveKind(
+    "risk",
+    "risk",
+    "prevalence",
+    "least mean cost",
+    "Risk against prevalence, with each case scored at a threshold chosen without it. Lower is better.",
+)
+_ROC = CurveKind("roc", "auc", _FALSE_POSITIVES, _TRUE_POSITIVES, "Empirical ROC curves.", True, _ON_ROC)
+_BINORMAL = CurveKind(
+    "binormal_roc", "binormal_auc", _FALSE_POSITIVES, _TRUE_POSITIVES, "Fitted binormal ROC curves.", True, _ON_ROC
+)
+_LROC = CurveKind("lroc", "lroc", _FALSE_POSITIVES, "fraction found and located", "Empirical LROC curves.", True)
+_EROC = CurveKind("eroc", "eroc", _FALSE_POSITIVES, "mean utility of hits", "Empirical EROC curves.")
+
+
+@section(_HEADING, position=40)
+def cost_curves(contents: ReportContents) -> Iterator[Part]:
+    """Where the task has costs of its own. Under the default ones, these only restate the ROC curve."""
+    if contents.has_costs and contents.scored("common_area"):
+        yield from _figures(contents, _RB_EROC, with_overlay=True)
+        yield from _figures(contents, _RISK)
+
+
+@section(_HEADING, position=43)
+def roc_curves(contents: ReportContents) -> Iterator[Part]:
+    """Beside readers who gave no ratings, or beside cost curves, models' ROC curves aren't worth a figure."""
+    readers_rated = any(cell.rated for cell in contents.reader_cells)
+    is_worth_a_figure = readers_rated or not (contents.readers or contents.has_costs)
+    is_main_curve = contents.headline[-1:] in (["auc"], ["pc"], ["sensitivity"])
+    if contents.scored("auc") and is_worth_a_figure:
+        is_of_marks = contents.dataset.table.free_response is not None
+        of_marks = "Each case is rated as its highest mark, wherever that lies." if is_of_marks else ""
+        yield from _figures(contents, _ROC, of_marks, with_overlay=is_main_curve)
+    if contents.scored("binormal_auc", "binormal_partial_auc"):
+        yield from _figures(contents, _BINORMAL, with_overlay=True)
+    if contents.scored("lroc"):
+        yield from _figures(contents, _LROC, with_overlay="lroc" in contents.headline)
+    if contents.scored("eroc") and readers_rated:
+        yield from _figures(contents, _EROC, with_overlay="eroc" in contents.headline)
+
+
+def _figures(
+    contents: ReportContents, kind: CurveKind, caption: str = "", with_overlay: bool = False
+) -> Iterator[Part]:
+    points = curve_points(contents, kind.curve)
+    if points.empty:
+        return
+    yield by_condition(contents, kind, points, caption, _ratings_caption(contents, kind, points))
+    if with_overlay:
+        yield from overlaid(contents, kind, points)
+
+
+def _ratings_caption(contents: ReportContents, kind: CurveKind, points: pd.DataFrame) -> str:
+    """A reader who both chose and rated has a curve from the one, and may have a score from the other."""
+    rows = contents.rows(kind.measure)
+    from_choices = rows.loc[rows["pairs"] == "shown", "reader"].dropna()
+    if points["reader"].isin(from_choices).any():
+        return "Readers' curves come from their ratings and their scores from their choices, so the two can differ."
+    return ""
