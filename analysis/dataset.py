@@ -206,7 +206,9 @@ class Dataset:
 
     @cached_property
     def _box(self) -> Box:
-        return ScoringRules().box if self.costs is None else common_box(self.cells, self.costs, self.ranges)
+        if self.costs is None or self.table.free_response:
+            return ScoringRules().box
+        return common_box(self.cells, self.costs, self.ranges)
 
 
 def _add_model_scores(cell: Readings, observation: Observation, kept: Array | None) -> None:

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
+
+from readerlab.core.types import Array
 
 
 @dataclass(frozen=True)
@@ -28,3 +32,24 @@ class FreeResponse:
     marks: pd.DataFrame
     lesions: pd.DataFrame
     match_radius: float | None = None
+
+
+def shared_keys(first: pd.DataFrame, second: pd.DataFrame, names: Sequence[str]) -> tuple[Array, Array]:
+    """A number for each row of two tables, which is equal where their names read the same."""
+    keys = np.zeros(len(first) + len(second), np.int64)
+    for name in names:
+        numbers: dict[str, int] = {}
+        if name == "repeat":  # A model reads each case once, and its rows may leave this blank.
+            numbers = {"0": 0, "nan": 0}
+        parts = []
+        for table in (first, second):
+            codes, values = pd.factorize(table[name], use_na_sentinel=False)
+            of_values = [numbers.setdefault(_as_text(value), len(numbers)) for value in np.asarray(values).tolist()]
+            parts.append(np.array(of_values, np.int64)[codes])
+        keys, _ = pd.factorize(keys * len(numbers) + np.concatenate(parts))
+    return keys[: len(first)], keys[len(first) :]
+
+
+def _as_text(name: object) -> str:
+    """A column of whole numbers with blanks holds floats, and its 1.0 is still the name "1"."""
+    return str(int(name)) if isinstance(name, float) and name.is_integer() else str(name)

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from readerlab.analysis.free_response import FreeResponse
+from readerlab.analysis.free_response import FreeResponse, shared_keys
 from readerlab.analysis.grouping import matching_rows, rows_by_number
 from readerlab.analysis.matching import FALSE_MARK, acceptance_radii, nearest_lesions, physical_lengths, sides_along
 from readerlab.analysis.measures.readings import Answers, MatchedMarks, Readings
@@ -50,10 +50,10 @@ class MarkedCases:
         self.frame = frame
         self.lesions = answers.lesions
         reading_names = [name for name in _READING_NAMES if name in frame and name in answers.marks]
-        was_read, self.reading_of_mark = matching_rows(*_keys(answers.marks, frame, reading_names))
+        was_read, self.reading_of_mark = matching_rows(*shared_keys(answers.marks, frame, reading_names))
         self.marks = answers.marks.iloc[was_read]
         case_names = [name for name in ("condition", "case") if name in self.lesions]
-        self.reading_of_target, self.lesion_of_target = matching_rows(*_keys(frame, self.lesions, case_names))
+        self.reading_of_target, self.lesion_of_target = matching_rows(*shared_keys(frame, self.lesions, case_names))
         self.estimates = _parameters(self.marks)
         self.truth = {name: values[self.lesion_of_target] for name, values in _parameters(self.lesions).items()}
         self.target_of_mark = self._by_position(radii, geometries) if by_position else self._by_name()
@@ -102,7 +102,7 @@ class MarkedCases:
 
     def _by_name(self) -> Array:
         mark_rows, targets = matching_rows(self.reading_of_mark, self.reading_of_target)
-        of_marks, of_lesions = _keys(self.marks, self.lesions, ["lesion"])
+        of_marks, of_lesions = shared_keys(self.marks, self.lesions, ["lesion"])
         same = of_marks[mark_rows] == of_lesions[self.lesion_of_target[targets]]
         target_of_mark = np.full(len(self.marks), FALSE_MARK)
         target_of_mark[mark_rows[same]] = targets[same]
@@ -183,24 +183,3 @@ def _positions(parameters: Values, axes: Sequence[str], noun: str) -> Array:
         if np.isnan(parameters.get(axis, np.nan)).any():
             raise InputError(f"To match marks to lesions by position, every {noun} needs its {axis}.")
     return np.column_stack([parameters[axis] for axis in axes])
-
-
-def _keys(first: pd.DataFrame, second: pd.DataFrame, names: Sequence[str]) -> tuple[Array, Array]:
-    """A number for each row of two tables, which is equal where their names read the same."""
-    keys = np.zeros(len(first) + len(second), np.int64)
-    for name in names:
-        numbers: dict[str, int] = {}
-        if name == "repeat":  # A model reads each case once, and its rows may leave this blank.
-            numbers = {"0": 0, "nan": 0}
-        parts = []
-        for table in (first, second):
-            codes, values = pd.factorize(table[name], use_na_sentinel=False)
-            of_values = [numbers.setdefault(_as_text(value), len(numbers)) for value in values.tolist()]
-            parts.append(np.array(of_values, np.int64)[codes])
-        keys, _ = pd.factorize(keys * len(numbers) + np.concatenate(parts))
-    return keys[: len(first)], keys[len(first) :]
-
-
-def _as_text(name: object) -> str:
-    """A column of whole numbers with blanks holds floats, and its 1.0 is still the name "1"."""
-    return str(int(name)) if isinstance(name, float) and name.is_integer() else str(name)

@@ -18,6 +18,7 @@ from readerlab.core.errors import InputError
 from readerlab.core.outputs import claim_plot
 from readerlab.core.plugins import Plugins, takes_plugins
 from readerlab.core.types import PathLike
+from readerlab.core.workers import on_one_thread
 from readerlab.protocols.loading import ProtocolLike
 from readerlab.protocols.protocol import Protocol
 from readerlab.study.tables.options import TableOptions, refuse_table_options
@@ -26,6 +27,7 @@ USUAL_READERS = (3, 4, 5, 6, 8, 10, 15, 20)
 _SIMULATED_READERS = 20
 
 
+@on_one_thread
 @takes_plugins
 def plan(
     source: Source | ProtocolLike,

@@ -23,6 +23,7 @@ from readerlab.core.plugins import Plugins, takes_plugins
 from readerlab.core.sheets import csv_text
 from readerlab.core.text import clean_name
 from readerlab.core.types import PathLike
+from readerlab.core.workers import on_one_thread
 from readerlab.protocols.loading import ProtocolLike
 from readerlab.study.folder import Study
 from readerlab.study.levels import study_levels
@@ -32,6 +33,7 @@ THRESHOLD = "threshold"
 """Asks for psychometric functions, which are fitted across signal levels and so are scored apart."""
 
 
+@on_one_thread
 @takes_plugins
 def score(
     source: Source,
@@ -151,6 +153,7 @@ def score_thresholds(dataset: Dataset, study: Study | None) -> Results:
     return threshold_results(dataset, psychometric_fits(frame))
 
 
+@on_one_thread
 @takes_plugins
 def curves(
     source: Source,

@@ -21,8 +21,16 @@ from readerlab.report.curve_figures import (
     thinned,
 )
 from readerlab.report.parts import Part, ReportFigure
-from readerlab.report.plotting import BLACK, FAINT, SeriesStyle, add_legend, even_sample, facets, sample_caption
-from readerlab.report.plotting import set_title
+from readerlab.report.plotting import (
+    BLACK,
+    FAINT,
+    SeriesStyle,
+    add_legend,
+    even_sample,
+    facets,
+    sample_caption,
+    set_title,
+)
 from readerlab.report.section import section
 
 _HEADING = "Curves"
