@@ -185,12 +185,13 @@ class Dataset:
 
     @cached_property
     def error_measures(self) -> list[str]:
-        """The names of the estimates' biases and RMS errors. Lengths are in mm, if every condition's can be."""
-        names = []
-        for parameter in self.parameters:
-            in_mm = all(millimetres_per_pixel(parameter, cell.geometry) for cell in self.cells)
-            names += [f"{family}_{parameter}{IN_MM if in_mm else ''}" for family in ERROR_FAMILIES]
-        return names
+        """The names of the estimates' biases and RMS errors, each in the unit in which it is reported."""
+        subjects = [name + IN_MM if self.is_in_mm(name) else name for name in self.parameters]
+        return [f"{family}_{subject}" for subject in subjects for family in ERROR_FAMILIES]
+
+    def is_in_mm(self, parameter: str) -> bool:
+        """Whether a parameter is a length, and every condition's pixel size is known."""
+        return all(millimetres_per_pixel(parameter, cell.geometry) for cell in self.cells)
 
     def rules(self, prevalence: float = 0.5) -> ScoringRules:
         """The user's choices and the costs, with one box for every reader and model."""

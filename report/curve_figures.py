@@ -103,7 +103,7 @@ def by_condition(contents: ReportContents, kind: CurveKind, points: pd.DataFrame
         _draw_condition(axes, contents, condition, points[points["condition"] == condition])
         sentences += [annotate(axes, contents, condition) for annotate in kind.annotations]
         if len(contents.conditions) > 1:
-            set_title(axes, condition)
+            set_title(axes, _named(condition))
     add_legend(figure)
     return ReportFigure(
         kind.stem,
@@ -138,7 +138,12 @@ def overlaid(contents: ReportContents, kind: CurveKind, points: pd.DataFrame) ->
 def condition_style(contents: ReportContents, condition: str) -> tuple[SeriesStyle, str]:
     """A condition's colour and marker, and its dashes, which tell it apart in black and white."""
     number = even_sample(contents.conditions).index(condition)
-    return SeriesStyle.numbered(condition, number), _DASHES[number % len(_DASHES)]
+    return SeriesStyle.numbered(_named(condition), number), _DASHES[number % len(_DASHES)]
+
+
+def _named(condition: str) -> str:
+    """A bare number says nothing in a title or a legend."""
+    return f"condition {condition}" if condition.isdecimal() else condition
 
 
 def _panels(kind: CurveKind, count: int) -> tuple[Figure, list[Axes]]:

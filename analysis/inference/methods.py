@@ -23,21 +23,20 @@ METHODS = {
 }
 """What a user may ask for."""
 
+_OBUCHOWSKI_ROCKETTE = (
+    "Obuchowski and Rockette's method for random readers and cases (Commun Stat Simul Comput 24:285, 1995), "
+    "with {covariances} and Hillis's degrees of freedom (Stat Med 26:596, 2007)"
+)
+
 VARIANCE_METHODS = {
-    "or-jackknife": (
-        "Obuchowski and Rockette's method for random readers and cases, "
-        "with jackknife covariances and Hillis's degrees of freedom"
-    ),
-    "or-delong": (
-        "Obuchowski and Rockette's method for random readers and cases, "
-        "with DeLong's covariances and Hillis's degrees of freedom"
-    ),
+    "or-jackknife": _OBUCHOWSKI_ROCKETTE.format(covariances="jackknife covariances"),
+    "or-delong": _OBUCHOWSKI_ROCKETTE.format(covariances="DeLong's covariances (Biometrics 44:837, 1988)"),
     "jackknife": "the jackknife over cases, with the reader or model fixed",
     "delong": "DeLong's method over cases, with the reader or model fixed",
     "fixed-jackknife": "the jackknife over cases, with the readers fixed, so that the results are about them alone",
     "fixed-delong": "DeLong's method over cases, with the readers fixed, so that the results are about them alone",
     "fixed-ustat": "Gallas's U-statistics, with the readers fixed, so that the results are about them alone",
-    "ustat": "Gallas's U-statistics, as in iMRMC",
+    "ustat": "Gallas's U-statistics, as in iMRMC (Commun Stat Theory Methods 38:2586, 2009)",
     "ustat-centred": "Gallas's U-statistics, on scores less their means",
     "perfect-score": "Wilson's interval for the side whose cases all scored alike",
 }
@@ -45,9 +44,9 @@ VARIANCE_METHODS = {
 
 INTERVAL_METHODS = {
     "t": "Student's t intervals",
-    "wilson": "Wilson's score intervals, for the effective number of cases",
-    "skew": "score intervals that allow for the skew and the heavy tails of the cases' costs",
-    "transformed-wilson": "Wilson's score intervals for the underlying proportion or mean square, transformed",
+    "wilson": "Wilson's score intervals for the effective number of cases",
+    "skew": "score intervals that allow for the skew and the heavy tails of the cases' scores",
+    "transformed-wilson": "Wilson's score intervals carried over from the underlying proportion or mean square",
     "unanimous": "Wilson's limits on the share of cases that could differ, since none did",
     "squared-t": "Student's t intervals for the ratio of d′, squared",
 }

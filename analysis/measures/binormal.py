@@ -127,6 +127,7 @@ MEASURES = (
         name="binormal_auc",
         title="binormal ROC area",
         definition="The area under the binormal ROC curve that makes the ratings most likely.",
+        source="Dorfman and Alf, J Math Psychol 6:487, 1969",
         define=binormal_area,
         bounds=(0.0, 1.0),
         chance=lambda readings: 0.5,

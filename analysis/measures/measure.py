@@ -115,6 +115,8 @@ class Description:
     """One sentence."""
     better: int
     """HIGHER, LOWER or NEITHER."""
+    source: str = ""
+    """The paper that a methods text cites for it."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -179,7 +179,7 @@ def _at_fixed_measure(name: str, axis: str) -> Measure:
         bounds=(0.0, 1.0),
         default=lambda design: Default.EXPECTED if len(getattr(design.rules, axis)) == 1 else Default.ON_REQUEST,
         settings=lambda rules: {axis: getattr(rules, axis)[0]},
-        note=lambda rules: f"{name}_at_{axis} is at a {axis} of {getattr(rules, axis)[0]:g}.",
+        note=lambda rules: f"The ROC curve is read at a {axis} of {getattr(rules, axis)[0]:g}.",
     )
 
 

@@ -1,4 +1,4 @@
-"""The methods paragraph on costs, intervals and software. Each row of results says how its interval was made."""
+"""The methods paragraph on measures, costs, intervals and software. Each row of results says how its interval was made."""
 
 from __future__ import annotations
 
@@ -9,36 +9,56 @@ import pandas as pd
 
 from readerlab.analysis.fitting.trials import POOLED
 from readerlab.analysis.inference.methods import INTERVAL_METHODS, VARIANCE_METHODS
+from readerlab.analysis.measures.catalogue import describe
 from readerlab.analysis.remarks import cutoff_rule, matching_rule
 from readerlab.report.contents import ReportContents
-from readerlab.report.wording import listing, measure_title
+from readerlab.report.terms import COST_AREAS, measure_title
+from readerlab.report.wording import grouped_by_value, listing
 from readerlab.study.record import package_versions
 
 
 def statistics_sentences(contents: ReportContents) -> Iterator[str]:
-    """The costs, what the analysis took as paired, and the method of every interval."""
-    yield from _costs(contents)
+    """The measures and costs, what the analysis took as paired, and the method of every interval."""
     if contents.cells:
         yield from matching_rule(contents.dataset)
+        yield from _measures(contents)
         yield from cutoff_rule(contents.dataset, contents.scores.results.dropna(axis=1, how="all").to_dict("records"))
+    yield from _costs(contents)
     yield from _pairing_of_conditions(contents)
     yield from _intervals(contents)
     if contents.psychometric_fits:
         yield "Psychometric functions were cumulative normals with a lapse rate, with central posterior intervals."
         if len({key.reader for key in contents.psychometric_fits if key.reader_kind != "observer"}) > 1:
-            yield "Means of their parameters over readers have Student's t intervals."
+            yield "Means of their parameters over readers had Student's t intervals."
     versions = listing(f"{name} {version}" for name, version in package_versions().items())
     yield f"The analysis used {versions}."
 
 
+def _measures(contents: ReportContents) -> Iterator[str]:
+    """The main measures are defined, with any that rest on a model or on a choice of the user's."""
+    rules = contents.dataset.rules()
+    for name in contents.tabulated:
+        description = describe(name)
+        if description is None or name in COST_AREAS:
+            continue
+        if name in contents.headline or description.source:
+            cited = f" ({description.source})" if description.source else ""
+            definition = description.definition
+            yield f"The {description.title}{cited} is {definition[0].lower()}{definition[1:]}"
+        if name in contents.dataset.measures and (note := contents.dataset.measures[name].note(rules)):
+            yield note
+    if contents.dataset.options.rating:
+        yield f"The answers to '{contents.dataset.options.rating}' served as the ratings."
+
+
 def _costs(contents: ReportContents) -> Iterator[str]:
     costs, rows = contents.dataset.costs, contents.rows("common_area")
-    if not costs or rows.empty:
+    if not costs or not contents.has_costs or not contents.scored("common_area", "mean_cost"):
         return
-    if contents.has_costs:
-        yield f"The outcomes were scored as follows. {costs.explanation()}"
-    else:
-        yield "Every wrong decision cost 1, and every right one nothing."
+    yield f"The outcomes were scored as follows. {costs.explanation()}"
+    if rows.empty:
+        yield "The cost of a case was the sum over its lesions and its false marks."
+        return
     edges = listing(f"{edge} = {rows[edge].iloc[0]:g}" for edge in ("x_max", "y_max") if edge in rows)
     yield (
         f"The {measure_title('penalty')} and the {measure_title('area')} follow Clarkson (J Med Imaging 6:015502, "
@@ -62,37 +82,52 @@ def _pairing_of_conditions(contents: ReportContents) -> Iterator[str]:
 
 
 def _intervals(contents: ReportContents) -> Iterator[str]:
-    estimates = _shown_estimates(contents)
-    if any(len(rows) for rows in estimates.values()):
-        yield "All intervals are 95%."
-    for subject, rows in estimates.items():
-        variances = [VARIANCE_METHODS[method] for method in rows["variance"].dropna().unique()]
-        if variances:
-            yield f"For {subject}, standard errors came from {'; or '.join(variances)}."
-            yield f"These gave {_interval_methods(rows)}."
-        elif len(rows):
-            yield f"For {subject}, the intervals were {_interval_methods(rows)}."
+    estimates = {subject: rows for subject, rows in _shown_estimates(contents).items() if len(rows)}
+    if estimates:
+        yield "All intervals are 95%" + (", and tests are two-sided." if "differences" in estimates else ".")
+    variances = {
+        subject: "; or from ".join(VARIANCE_METHODS[method] for method in rows["variance"].dropna().unique())
+        for subject, rows in estimates.items()
+    }
+    for methods, subjects in grouped_by_value(variances).items():
+        if methods:
+            yield f"For {' and for '.join(subjects)}, standard errors came from {methods}."
+    intervals = {subject: _interval_methods(contents, rows) for subject, rows in estimates.items()}
+    for methods, subjects in grouped_by_value(intervals).items():
+        yield f"For {' and for '.join(subjects)}, we used {methods}."
     differences = contents.scores.differences
     if "p_adjusted" in differences and (differences["p_adjusted"] > differences["p"]).any():
         yield "Within each measure, the p-values of a family of comparisons were adjusted by Holm's method."
 
 
-def _interval_methods(rows: pd.DataFrame) -> str:
-    """Each method that some rows used, with its measures unless it served them all."""
-    methods_by_measure = rows.groupby("measure")["interval"].nunique()
-    uses = []
-    for method, method_rows in rows.groupby("interval", sort=False):
-        # A score's row has a key for its method, and a fit's has the words themselves.
-        words = INTERVAL_METHODS.get(method, method)
-        if len(method_rows) == len(rows):
-            return words
-        measures = method_rows["measure"].unique()
-        wholly = [measure_title(measure) for measure in measures if methods_by_measure[measure] == 1]
-        partly = [measure_title(measure) for measure in measures if methods_by_measure[measure] > 1]
+def _interval_methods(contents: ReportContents, rows: pd.DataFrame) -> str:
+    """The method that most of some rows used, and each other one with its measures."""
+    rows = rows.assign(title=[_collective_title(contents, measure) for measure in rows["measure"]])
+    methods_by_title = rows.groupby("title")["interval"].nunique()
+    usual, *others = rows["interval"].value_counts().index
+    exceptions = []
+    for method in others:
+        titles = rows.loc[rows["interval"] == method, "title"].unique()
+        wholly = [f"the {title}" for title in titles if methods_by_title[title] == 1]
+        partly = [f"the {title}" for title in titles if methods_by_title[title] > 1]
         if partly:
             wholly.append(f"some values of {listing(partly)}")
-        uses.append(f"{words} ({listing(wholly)})")
-    return "; ".join(uses)
+        exceptions.append(f"{listing(wholly)} had {_interval_words(method)}")
+    if not exceptions:
+        return _interval_words(usual)
+    return f"{_interval_words(usual)}, except that {', and that '.join(exceptions)}"
+
+
+def _interval_words(method: str) -> str:
+    """A score's row has a key for its method, and a fit's has the words themselves."""
+    return INTERVAL_METHODS.get(method, method)
+
+
+def _collective_title(contents: ReportContents, measure: str) -> str:
+    """Every estimated parameter has a bias and an error, which are not worth listing one by one."""
+    if measure not in contents.estimation_errors:
+        return measure_title(measure)
+    return "biases" if measure.removeprefix("hit_").startswith("bias_") else "RMS errors"
 
 
 def _shown_estimates(contents: ReportContents) -> dict[str, pd.DataFrame]:

@@ -63,9 +63,9 @@ def _partial_range(axes: Axes, contents: ReportContents, condition: str) -> str:
         return ""
     part = CurvePart.of(contents.dataset.rules())
     if part.axis == "specificity":
-        axes.axvspan(1 - part.high, 1 - part.low, color=_SHADE, zorder=0)
+        axes.axvspan(1 - part.high, 1 - part.low, color=_SHADE, zorder=-1)
     else:
-        axes.axhspan(part.low, part.high, color=_SHADE, zorder=0)
+        axes.axhspan(part.low, part.high, color=_SHADE, zorder=-1)
     return "The range of the partial area is shaded."
 
 
