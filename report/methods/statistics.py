@@ -1,4 +1,4 @@
-"""The methods paragraph on measures, costs, intervals and software. Each row of results says how its interval was made."""
+"""The methods paragraph on measures, costs, intervals and software. Each row says how its interval was made."""
 
 from __future__ import annotations
 

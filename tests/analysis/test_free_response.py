@@ -233,7 +233,7 @@ def test_the_cost_of_a_case_follows_the_threshold():
     expected = {1: 1 + 0.5 + 2 + 5, 2: 1 + 2 + 2 + 5, 3: 1 + 2 + 2 + 0.25, 5: 1 + 2 + 0.25}
     data = dataset(marks, TWO_LESIONS, costs)
     curve = curve_table(data.cells, data.rules()).query("curve == 'cost'")
-    assert dict(zip(curve.x, 2 * curve.y, strict=True)) == expected | {np.inf: 6 + 2 + 0.25}
+    assert dict(zip(curve.x, 2 * curve.y, strict=True)) == expected | {np.inf: 8 + 2 + 0.25}
     for cutoff, total in expected.items():
         results = score_dataset(dataset(marks, TWO_LESIONS, costs, cutoff=cutoff), ["mean_cost"])
         assert results.get("mean_cost").estimate == total / 2

@@ -47,7 +47,7 @@ def test_one_wild_interval_does_not_flatten_the_others():
 
 @pytest.mark.parametrize(("task", "said"), [({"ratings": True}, True), ({"kind": "rating"}, False)])
 def test_a_curve_that_is_not_the_scores_own_says_so(tmp_path, text_of, figures, task, said):
-    study = api.stimuli(small(task=task | {"trials": 12}), tmp_path / "s")
+    study = api.stimuli(small(task=task | {"trials": 12}, costs={"c01": 2}), tmp_path / "s")
     api.simulate(study, 1)
     assert ("their scores from their choices" in text_of(study, "Curves")) == said
 
