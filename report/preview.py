@@ -92,7 +92,7 @@ def _draw_condition(band: SubFigure, source: Source, images: Array, window: Wind
     columns = [(trial, point) for trial in lesions for point in points_to_cut_through(lesions[trial], geometry)]
     columns = columns[:_COLUMNS]
     labels = _row_labels(source)
-    grid = band.add_gridspec(len(labels), len(columns) + 1, width_ratios=[1] * len(columns) + [2.4])
+    grid = band.add_gridspec(len(labels), len(columns) + 1, width_ratios=[1] * len(columns) + [2.4], wspace=0.08)
     for column, (trial, point) in enumerate(columns):
         pictures = list(images[trial, :2])
         if source.condition.process:
