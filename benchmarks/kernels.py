@@ -85,6 +85,26 @@ def cho(count: int) -> Job:
     )
 
 
+def volume_cho(count: int, form: str) -> Job:
+    """Half of the volumes train. Baseline: projections on whole volumes, np.cov and a solve. Limit: one pass."""
+    volumes, labels = RNG.standard_normal((2 * count, 16, 64, 64)), np.arange(2 * count) % 2
+    flat = volumes.reshape(len(volumes), -1)
+
+    def plain() -> None:
+        outputs = flat @ make_channels("laguerre-gauss", (16, 64, 64)).reshape(5, -1).T
+        present, absent = outputs[1:count:2], outputs[:count:2]
+        outputs[count:] @ np.linalg.solve(np.cov(present.T) + np.cov(absent.T), present.mean(0) - absent.mean(0))
+
+    return Job(
+        f"CHO, {form}, 5 channels, {count:,} + {count:,} volumes of 16x64x64",
+        lambda: (
+            ChannelizedHotelling(slices=form).fit(volumes[:count], labels[:count]).decision_function(volumes[count:])
+        ),
+        plain,
+        lambda: flat @ flat[0],
+    )
+
+
 def hotelling(side: int) -> Job:
     textured = model(side, background={"kind": "power-law", "sigma": 30})
     return Job(
@@ -195,6 +215,7 @@ def jobs() -> Iterator[Job]:
     yield from (lumpy(*case) for case in ((64, "open"), (128, "open"), (128, "extend"), (400, "open")))
     yield from (clustered(*case) for case in ((64, "open"), (128, "open"), (128, "extend"), (228, "open")))
     yield from map(cho, (200, 2000, 20_000))
+    yield from (volume_cho(*case) for case in ((40, "volume"), (400, "volume"), (400, "summed"), (2000, "volume")))
     yield from map(hotelling, (64, 160, 512))
     yield from map(search, (200, 2000, 20_000))
     yield from map(mcmc, (2, 5, 50))

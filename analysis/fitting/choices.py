@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from readerlab.analysis.fitting.features import Features, with_lapses
 from readerlab.analysis.fitting.likelihood import LikelihoodFit
+from readerlab.analysis.fitting.pair_scores import PairScores
 from readerlab.analysis.fitting.parameters import (
     INTERNAL_NOISE,
     LAPSE,
@@ -25,6 +26,7 @@ Z_ONE_PERCENT = 2.33
 """A standard normal variable exceeds this one time in a hundred."""
 LEAST_CHANCE = 1e-12
 """Keeps one surprising choice from making a log likelihood infinite."""
+_MANY_TRIALS = 1000
 _TYPICAL_NOISES = (0.25, 0.5, 1.0, 2.0)
 
 
@@ -89,13 +91,23 @@ class Choices:
             return float(bernoulli_log_likelihood(self.correct, chance).sum())
 
         fixed = {name: value for name, value in NEUTRAL.items() if name not in free}
-        return LikelihoodFit(log_likelihood, free, fixed | (start or {}))
+        return LikelihoodFit(log_likelihood, free, fixed | (start or {}), self._pair_scores())
 
     def beat_noiseless_observer(self, parameters: Parameters) -> bool:
         """McNemar's test at the 1% level. Internal noise can only lower an observer's accuracy."""
         noiseless = self.features.chance_correct(parameters | {"internal_noise": NO_NOISE, "lapse": 0.0})
         lead = self.correct - noiseless
         return bool(lead.sum() > Z_ONE_PERCENT * np.sqrt(np.sum(lead**2)))
+
+    def _pair_scores(self) -> PairScores | None:
+        """None unless the trials are many, are pairs, and have one decision variable for every level of noise."""
+        is_plain = self.features.outputs.shape[1:] == (2, 1, 1) and np.isin(self.correct, (0, 1)).all()
+        if len(self.correct) < _MANY_TRIALS or not is_plain:
+            return None
+        ratings = self.features.decision_variables(NEUTRAL | {"internal_noise": 1.0})
+        chose_present = 2.0 * self.correct - 1
+        leads = (ratings[:, 0] - ratings[:, 1]) / np.sqrt(2)
+        return PairScores(chose_present * leads, chose_present * self.sides, LEAST_CHANCE)
 
     def _likeliest_scale(self) -> float:
         """The likelihood can have several peaks over scale, so a fit starts at the best of those computed."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from itertools import combinations_with_replacement
@@ -16,6 +16,12 @@ from readerlab.core.types import Array
 
 _LEAST_CURVATURE = 1e-3
 """Gives a flat direction of the likelihood a large variance, in place of an infinite or a negative one."""
+_MOST_SCORING_STEPS = 12
+_NEGLIGIBLE_GAIN = 1e-6
+"""In log likelihood. The peak is then within about a thousandth of a standard error."""
+
+Scores = Callable[[Parameters, Sequence[str]], tuple[float, Array]]
+"""Gives the log likelihood, and each trial's derivatives on some parameters' search scales, as (name, trial)."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +84,8 @@ class LikelihoodFit:
         The parameters to vary.
     start : dict, optional
         The values of the parameters that are not free, and other starts for any that are.
+    scores : callable, optional
+        The same likelihood with its derivatives, which find the peak of many trials in far fewer steps.
     """
 
     def __init__(
@@ -85,13 +93,16 @@ class LikelihoodFit:
         log_likelihood: Callable[[Parameters], float],
         free: Mapping[str, FreeParameter],
         start: Parameters | None = None,
+        scores: Scores | None = None,
     ) -> None:
+        self._scores = scores
         self._function = log_likelihood
         self.free = dict(free)
         self.parameters = {name: parameter.start for name, parameter in free.items()} | (start or {})
-        if free:
+        peak = self._climb(scores) if free and scores else None
+        if free and peak is None:
             self.parameters = self._parameters_at(self._maximise())
-        self.log_likelihood = log_likelihood(self.parameters)
+        self.log_likelihood = log_likelihood(self.parameters) if peak is None else peak
         self._profiled: dict[str, list[float]] = {}
 
     @property
@@ -163,6 +174,28 @@ class LikelihoodFit:
     def _cost(self, position: Array) -> float:
         return -self._function(self._parameters_at(position))
 
+    def _climb(self, scores: Scores) -> float | None:
+        """Newton's method, with the curvature from the scatter of the trials' scores (Berndt, Hall, Hall and Hausman).
+
+        It moves `parameters` uphill, and gives the log likelihood at the peak, or None if it doesn't get there quickly.
+        """
+        names = list(self.free)
+        low, high = np.array([parameter.search_bounds for parameter in self.free.values()]).T
+        height, by_trial = scores(self.parameters, names)
+        for _ in range(_MOST_SCORING_STEPS):
+            position, gradient, curvature = self.position, by_trial.sum(axis=1), by_trial @ by_trial.T
+            moves = ~((position <= low) & (gradient < 0) | (position >= high) & (gradient > 0))
+            step = np.zeros(len(names))
+            step[moves] = np.linalg.pinv(curvature[np.ix_(moves, moves)], hermitian=True) @ gradient[moves]
+            if step @ gradient / 2 < _NEGLIGIBLE_GAIN:
+                return height
+            higher = self._parameters_at(np.clip(position + step, low, high))
+            new_height, by_trial = scores(higher, names)
+            if new_height <= height:
+                return None
+            self.parameters, height = higher, new_height
+        return None
+
     def _maximise(self) -> Array:
         # With the cost scaled to about 1, the same tolerances serve any number of trials.
         size = 1 + abs(self._cost(self.position))
@@ -193,7 +226,7 @@ class LikelihoodFit:
         def excess(value: float) -> float:
             if value not in known:
                 start = self.parameters | {name: parameter.from_search_scale(value)}
-                drop = self.log_likelihood - LikelihoodFit(self._function, others, start).log_likelihood
+                drop = self.log_likelihood - LikelihoodFit(self._function, others, start, self._scores).log_likelihood
                 known[value] = np.sqrt(2 * max(drop, 0)) - Z
             return known[value]
 

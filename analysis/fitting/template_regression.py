@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from readerlab.core.errors import InputError
 from readerlab.core.types import Array
 
 _ALPHAS = np.geomspace(0.1, 1e4, 11)
+_MOST_TRIALS_FOR_PENALTY = 4000
 _FOLDS = 5
 
 
@@ -150,7 +152,8 @@ class TemplateRegression(ClassifierMixin, BaseEstimator):
 
 
 def _cross_validated_alpha(design: Array) -> float:
-    """The penalty with the highest held-out log likelihood."""
+    """The penalty with the highest held-out log likelihood. It stands for a prior, so some of many trials settle it."""
+    design = design[:: math.ceil(len(design) / _MOST_TRIALS_FOR_PENALTY)]
     held_out = np.zeros(len(_ALPHAS))
     for training, testing in KFold(min(_FOLDS, len(design)), shuffle=True, random_state=0).split(design):
         training_design = design[training]

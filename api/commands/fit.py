@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Unpack
 
 import pandas as pd
@@ -18,12 +18,13 @@ from readerlab.analysis.fitting.trials import POOLED, ChoiceTrials
 from readerlab.analysis.inference.means import with_reader_means
 from readerlab.analysis.results import Results
 from readerlab.analysis.table import Table
-from readerlab.api.fitting.features import make_candidate
-from readerlab.api.fitting.observed import observed_scores
+from readerlab.api.fitting.features import plan_candidate
+from readerlab.api.fitting.image_pass import ImagePass
+from readerlab.api.fitting.observed import observed_means, observed_totals
 from readerlab.api.fitting.predicting import prediction_task
 from readerlab.api.fitting.saving import data_id, save_fits
 from readerlab.api.fitting.simulated import describe_simulated
-from readerlab.api.fitting.tables import has_random_pairs, is_from_study, readers_to_fit, table_on_study
+from readerlab.api.fitting.tables import has_random_pairs, is_from_study, readers_to_fit, responses_to_fit
 from readerlab.api.fitting.templates import TemplateData, read_template_data
 from readerlab.api.observer_runs import run_observers
 from readerlab.api.sources import Source, named_study
@@ -118,24 +119,28 @@ def fit(
 
     options = _options(study, observers, noise, tune)
     settings = observers_to_fit(study.protocol, options.observers)
-    table = table_on_study(study, trials, **table_options)
+    own = [name for name in settings if settings[name][study.conditions[0]].is_users_own]
+    run_observers(study, Workers(), own)
+    table, dataset = responses_to_fit(study, trials, **table_options)
     notes = [] if trials is None else list(table.notes)
-    candidates = _candidates(study, settings, options, notes)
+    images = ImagePass(study)
+    plans = _plan_candidates(images, settings, options, notes)
     if table.holds_totals:
-        results = fit_to_scores(candidates, table.frame, [prediction_task(study, name) for name in study.conditions])
+        tasks = [prediction_task(study, name) for name in study.conditions]
+        results = fit_to_scores([finish() for finish in plans], table.frame, tasks)
     else:
         frame = readers_to_fit(table.frame)
         recorded_by_study = trials is None or is_from_study(study, frame)
         choices = ChoiceTrials.of(
             frame, study.conditions, study.protocol.task.alternatives, recorded_by_study, table.blanks
         )
-        results = _fit_choices(study, candidates, choices, options)
+        results = _fit_choices(images, plans, choices, options)
         if not recorded_by_study and has_random_pairs(study, choices.condition_rows):
             notes.append(_check_pairs(results))
         if recorded_by_study and choices.simulated:
             results.notes += describe_simulated(study)
     results.notes[:0] = notes
-    observed = observed_scores(study, None if trials is None else table)
+    observed = observed_totals(table.frame) if dataset is None else observed_means(study, dataset)
     results.results = pd.concat([results.results, observed], ignore_index=True)
     if save:
         _save(study, results, settings, data_id(study, table.frame))
@@ -168,20 +173,21 @@ def _options(study: Study, observers: Sequence[str], noise: str | None, tune: bo
     return validate(Fitting, options)
 
 
-def _candidates(study: Study, settings: dict[str, ByCondition], options: Fitting, notes: list[str]) -> list[Candidate]:
+def _plan_candidates(
+    images: ImagePass, settings: dict[str, ByCondition], options: Fitting, notes: list[str]
+) -> list[Callable[[], Candidate]]:
     if FREE_TEMPLATE in settings:
         raise InputError(f"An observer can't be named '{FREE_TEMPLATE}', which `fit` adds itself.")
-    own = [name for name in settings if settings[name][study.conditions[0]].is_users_own]
-    run_observers(study, Workers(), own)
-    listed = study.protocol.conditions[study.conditions[0]].observers
+    _, first_condition = images.study.protocol.condition(None)
+    listed = first_condition.observers
     candidates, refusals = [], []
     for done, name in enumerate(settings):
         report_progress("Passing images through the models", done, len(settings))
         try:
-            candidates.append(make_candidate(study, name, settings[name], options, notes))
+            candidates.append(plan_candidate(images, name, settings[name], options, notes))
         except InputError as reason:
             # The comparison can go on without a plug-in that fails, or a default that needs more images.
-            if (name in listed and name not in own) or isinstance(reason, DamagedStudy):
+            if (name in listed and not listed[name].is_users_own) or isinstance(reason, DamagedStudy):
                 raise
             refusals.append(reason)
             notes.append(f"{name} was not fitted. {reason}")
@@ -191,10 +197,13 @@ def _candidates(study: Study, settings: dict[str, ByCondition], options: Fitting
     return candidates
 
 
-def _fit_choices(study: Study, candidates: list[Candidate], trials: ChoiceTrials, options: Fitting) -> FitResults:
+def _fit_choices(
+    images: ImagePass, plans: list[Callable[[], Candidate]], trials: ChoiceTrials, options: Fitting
+) -> FitResults:
+    study = images.study
     template_data: dict[str, TemplateData] = {}
     for condition in trials.condition_rows:
-        data = read_template_data(study, condition, trials)
+        data = read_template_data(images, condition, trials)
         if data:
             template_data[condition] = data
 
@@ -203,6 +212,7 @@ def _fit_choices(study: Study, candidates: list[Candidate], trials: ChoiceTrials
     if len(template_data) == len(trials.condition_rows):
         free_template = FreeTemplate({name: data.ring_outputs for name, data in template_data.items()}, trials, options)
     tasks = [prediction_task(study, condition) for condition in study.conditions]
+    candidates = [finish() for finish in plans]
     results = fit_to_trials(candidates, trials, free_template, tasks, options, study.protocol.common.name)
 
     for condition, data in template_data.items():

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from typing import cast
 
 import numpy as np
@@ -13,8 +15,10 @@ from readerlab.analysis.observers.answers import TrialAnswers
 from readerlab.analysis.observers.contrast import fixed_contrast_factor
 from readerlab.analysis.observers.slice_channels import joined
 from readerlab.api.fitting.channel_noise import ratings_by_level, with_channel_noise
-from readerlab.api.observing.conditions import build_variants, image_batches, read_condition
+from readerlab.api.fitting.image_pass import ImagePass
+from readerlab.api.observing.conditions import build_variants, read_condition
 from readerlab.api.observing.context import TaskContext
+from readerlab.api.observing.trained import Viewing
 from readerlab.core.errors import InputError
 from readerlab.core.geometry import Geometry
 from readerlab.core.plugins import is_loaded
@@ -32,26 +36,32 @@ _SCALES_WHERE_SLOW = 7
 """For searches and cross-fitted observers, which read every image again at each scale."""
 
 
-def make_candidate(study: Study, name: str, settings: ByCondition, options: Fitting, notes: list[str]) -> Candidate:
-    """An observer's view of every condition. If it can't take the noise asked for, that is added to `notes`."""
+def plan_candidate(
+    images: ImagePass, name: str, settings: ByCondition, options: Fitting, notes: list[str]
+) -> Callable[[], Candidate]:
+    """A call that gives an observer's view of every condition. Candidates that are planned first share the `images`.
+
+    If it can't take the noise asked for, that is added to `notes`.
+    """
+    study = images.study
     first = settings[study.conditions[0]]
     noise = options.noise or first.noise_kind
     if noise != "decision" and not all(each.has_channels for each in settings.values()):
         noise = "decision"
         notes.append(f"{name}: channel noise can be fitted only for a CHO, so noise is on its decision variable.")
     if first.is_users_own:
-        return Candidate(name, first, noise, _stored_features(study, name))
+        return partial(Candidate, name, first, noise, _stored_features(study, name))
     absent = _steps_not_loaded(study)
     if absent and noise == first.noise_kind == "decision" and not options.tune and _has_results(study, name):
         notes.append(f"{name} was fitted from its stored ratings alone, as the plug-in '{absent[0]}' is not loaded.")
-        return Candidate(name, first, noise, _stored_features(study, name))
+        return partial(Candidate, name, first, noise, _stored_features(study, name))
     linear = all_linear(settings)
     tune = options.tune and all(each.tuned_key for each in settings.values())
     # All conditions share one fitted scale, so they need the same scales to interpolate between.
     is_slow = not all(_has_one_template(study, condition, linear[condition]) for condition in settings)
     scales = scales_to_try(is_slow) if tune else np.ones(1)
-    features = {condition: features_of(study, condition, linear[condition], noise, scales) for condition in settings}
-    return Candidate(name, first, noise, features)
+    plans = {condition: _plan_features(images, condition, linear[condition], noise, scales) for condition in settings}
+    return lambda: Candidate(name, first, noise, {condition: finish() for condition, finish in plans.items()})
 
 
 def all_linear(settings: ByCondition) -> dict[str, LinearSettings]:
@@ -106,14 +116,27 @@ def features_of(
 ) -> Features:
     """A condition's images as an observer sees them, for internal noise of the kind named."""
     scales = np.ones(1) if scales is None else scales
-    variants = [_without_noise(settings, scale) for scale in scales]
-    if _has_one_template(study, condition, settings):
-        return _channel_features(study, condition, variants, noise, scales)
+    return _plan_features(ImagePass(study), condition, settings, noise, scales)()
 
+
+def _plan_features(
+    images: ImagePass, condition: str, settings: LinearSettings, noise: str, scales: Array
+) -> Callable[[], Features]:
+    variants = [_without_noise(settings, scale) for scale in scales]
+    if _has_one_template(images.study, condition, settings):
+        return _plan_channel_features(images, condition, variants, noise, scales)
+    features = _rated_features(images.study, condition, variants, noise, scales)
+    return lambda: features
+
+
+def _rated_features(
+    study: Study, condition: str, variants: list[LinearSettings], noise: str, scales: Array
+) -> Features:
+    """Of a search or a cross-fitted observer, which has to read the images itself."""
     geometry = study.protocol.conditions[condition].geometry
     if noise != "decision":
         peaks = None
-        if TaskContext.of(study, condition).scans(settings):
+        if TaskContext.of(study, condition).scans(variants[0]):
             (untuned,) = read_condition(study, condition, [variants[len(variants) // 2]], _SEARCH_PEAKS)
             peaks = _search_peaks(untuned, geometry)
         return Features.from_levels(ratings_by_level(study, condition, variants, noise), scales, peaks)
@@ -144,16 +167,26 @@ def _without_noise(settings: LinearSettings, scale: float) -> LinearSettings:
     return settings.model_copy(update=changes)
 
 
-def _channel_features(
-    study: Study, condition: str, variants: list[LinearSettings], noise: str, scales: Array
-) -> Features:
-    observers = build_variants(TaskContext.of(study, condition), variants)
+def _plan_channel_features(
+    images: ImagePass, condition: str, variants: list[LinearSettings], noise: str, scales: Array
+) -> Callable[[], Features]:
+    task = TaskContext.of(images.study, condition)
+    observers = build_variants(task, variants)
     bases = [NoiseBasis.of(observer.estimator.design_, noise) for observer in observers]
     # One product serves every scale, since the variants see the same images.
-    channels = joined([basis.channels for basis in bases])
-    batches = [project_trials(observers[0].seen(images), channels) for images in image_batches(study, condition)]
-    ends = np.cumsum([len(basis.channels) for basis in bases])
-    return Features.from_channels(np.split(np.concatenate(batches), ends[:-1], axis=-1), bases, scales)
+    channels, seen = joined([basis.channels for basis in bases]), Viewing.of(variants[0], task)
+    batches: list[Array] = []
+    images.request(condition, lambda batch, _: batches.append(project_trials(seen(batch), channels)))
+
+    def finish() -> Features:
+        images.run(condition)
+        ends = np.cumsum([len(basis.channels) for basis in bases])
+        return Features.from_channels(np.split(np.concatenate(batches), ends[:-1], axis=-1), bases, scales)
+
+    if len(channels) == 1:
+        return finish
+    features = finish()  # Many channels of every condition and candidate could fill the memory while they waited.
+    return lambda: features
 
 
 def _in_external_sds(values: Array, answers: TrialAnswers) -> Array:

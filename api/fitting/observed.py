@@ -6,23 +6,18 @@ from contextlib import suppress
 
 import pandas as pd
 
+from readerlab.analysis.dataset import Dataset
 from readerlab.analysis.measures.catalogue import COMMON_AREA, PC
 from readerlab.analysis.results import RESULT_COLUMNS
 from readerlab.analysis.scoring import score_dataset
-from readerlab.analysis.table import Table
-from readerlab.api.fitting.tables import with_truth
-from readerlab.api.sources import study_dataset
 from readerlab.core.errors import InputError
 from readerlab.study.folder import Study
 
 _OBSERVED = "observed_"
 
 
-def observed_scores(study: Study, table: Table | None) -> pd.DataFrame:
-    """Rows of results with the readers' mean in each condition, as `score` gives it for the study or `table`."""
-    if table is not None and table.holds_totals:
-        return _from_totals(table.frame)
-    dataset = study_dataset(study, responses=None if table is None else with_truth(study, table))
+def observed_means(study: Study, dataset: Dataset) -> pd.DataFrame:
+    """Rows of results with the readers' mean in each condition, as `score` gives it."""
     scores = [score_dataset(dataset, [PC.name]).results]
     if study.response_ranges:
         with suppress(InputError):  # A table may lack the estimates that the costs need.
@@ -35,7 +30,8 @@ def observed_scores(study: Study, table: Table | None) -> pd.DataFrame:
     return means.assign(measure=_OBSERVED + means["measure"], reader=None)
 
 
-def _from_totals(scores: pd.DataFrame) -> pd.DataFrame:
+def observed_totals(scores: pd.DataFrame) -> pd.DataFrame:
+    """The same from a table of `condition`, `pc` and `n_trials`."""
     from scipy.stats import binomtest  # Slow to import, and seldom needed.
 
     rows = []

@@ -8,12 +8,14 @@ from typing import Unpack
 
 import pandas as pd
 
+from readerlab.analysis.dataset import Dataset
 from readerlab.analysis.fitting.trials import POOLED
 from readerlab.analysis.measures.detectability import pc_from_dprime
 from readerlab.analysis.table import Table, averaged_kind
+from readerlab.api.sources import study_dataset
 from readerlab.core.errors import InputError, unknown
 from readerlab.core.text import clean_name
-from readerlab.study.exclusions import kept_rows
+from readerlab.study.exclusions import counted_readers, kept_rows
 from readerlab.study.folder import Study
 from readerlab.study.responses import readers_of
 from readerlab.study.rows import case_columns, response_table
@@ -23,15 +25,31 @@ from readerlab.study.tables.reading import TableLike, read_table
 _NO_CONDITION = "default"
 
 
-def table_on_study(study: Study, trials: TableLike | None, **table_options: Unpack[TableOptions]) -> Table:
-    """A table of forced choices or of scores, checked against a study. By default it is the study's own responses.
+def responses_to_fit(
+    study: Study, trials: TableLike | None, **table_options: Unpack[TableOptions]
+) -> tuple[Table, Dataset | None]:
+    """A table on the study, by default of its own responses, and the same trials for scoring. Totals have no trials."""
+    if trials is not None:
+        table = table_on_study(study, trials, **table_options)
+        return table, None if table.holds_totals else study_dataset(study, responses=with_truth(study, table))
+    refuse_table_options(table_options, "no --trials table is given")
+    if any(file.totals()[0] for file in counted_readers(study).values()):
+        dataset = study_dataset(study)
+        responses = dataset.table.frame.query("reader_kind != 'observer'")
+        if len(responses):
+            return table_on_study(study, responses), dataset
+    raise InputError(
+        f"{study.path} has no responses to fit. Use `readerlab run` or `readerlab simulate`, or give --trials."
+    )
+
+
+def table_on_study(study: Study, trials: TableLike, **table_options: Unpack[TableOptions]) -> Table:
+    """A table of forced choices or of scores, checked against a study.
 
     Every row gets one of the study's conditions. In a table of choices, cases are written "1", "2" and so on. A table
     of scores gets a `pc` and an `n_trials` in every row.
     """
-    if trials is None:
-        refuse_table_options(table_options, "no --trials table is given")
-    table = read_table(_own_responses(study) if trials is None else trials, **table_options)
+    table = read_table(trials, **table_options)
     conditions = _study_conditions(study, table.frame)
     frame = table.frame.assign(condition=table.frame["condition"].map(conditions).astype("category"))
     notes = list(table.notes)
@@ -89,15 +107,6 @@ def is_from_study(study: Study, frame: pd.DataFrame) -> bool:
 def _choices(frame: pd.DataFrame) -> set[tuple[str, str, str, float]]:
     choices = frame[["reader", "condition", "case"]].astype(str).assign(correct=frame["correct"].astype(float))
     return set(choices.itertuples(index=False, name=None))
-
-
-def _own_responses(study: Study) -> pd.DataFrame:
-    responses = response_table(study)
-    if responses.empty:
-        raise InputError(
-            f"{study.path} has no responses to fit. Use `readerlab run` or `readerlab simulate`, or give --trials."
-        )
-    return responses
 
 
 def _study_conditions(study: Study, frame: pd.DataFrame) -> dict[str, str]:

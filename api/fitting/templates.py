@@ -18,7 +18,8 @@ from readerlab.analysis.fitting.templates import (
 from readerlab.analysis.fitting.trials import POOLED, ChoiceTrials, signal_levels
 from readerlab.analysis.observers.channels import make_channels, matched_width
 from readerlab.analysis.observers.slice_channels import Channels, SliceChannels, weighted_sum
-from readerlab.api.observing.conditions import image_batches
+from readerlab.analysis.observers.statistics import project
+from readerlab.api.fitting.image_pass import ImagePass
 from readerlab.api.observing.context import TaskContext
 from readerlab.core.geometry import Geometry, Position
 from readerlab.core.types import Array
@@ -63,39 +64,58 @@ def signal_place(context: TaskContext) -> SignalPlace | None:
     return SignalPlace(centre, min(geometry.plane.shape) / 12)  # Its size is unknown, so the rings reach to the edges.
 
 
-def read_template_data(study: Study, condition: str, trials: ChoiceTrials) -> TemplateData | None:
-    """None if the signal's place is not known."""
-    context = TaskContext.of(study, condition)
+class TemplateReader:
+    """Gathers what is needed of a condition's images, batch by batch."""
+
+    def __init__(self, study: Study, context: TaskContext, place: SignalPlace, trials: ChoiceTrials) -> None:
+        self.context, self.place, self.trials = context, place, trials
+        geometry, rows = context.geometry, trials.condition_rows[context.name]
+        count = ring_count(trials.correct[rows], trials.cases[rows])
+        self.rings = make_rings(geometry, place.centre, place.radius, count)
+        self.channels = _regression_channels(geometry, place)
+        self.groups = _groups_to_picture(context, trials, rows)
+        self.case_weights = _case_weights(study, context.name, trials, self.groups)
+        self.on_rings: list[Array] = []
+        self.on_channels: list[Array] = []
+        self.classification_images = np.zeros((len(self.groups), *geometry.shape))
+
+    def read(self, images: Array, start: int) -> None:
+        """Take in the next batch, whose first trial is `start`."""
+        self.on_rings.append(project_trials(images, self.rings))
+        if self.groups:
+            differences = images[:, 0] - images[:, 1]
+            self.on_channels.append(project(differences, self.channels))
+            self.classification_images += np.tensordot(
+                self.case_weights[:, start : start + len(images)], differences, 1
+            )
+
+    def data(self) -> TemplateData:
+        """Once it has read every batch."""
+        pictures = self._pictures() if self.groups else {}
+        return TemplateData(self.place.centre, RingOutputs(self.rings, np.concatenate(self.on_rings)), pictures)
+
+    def _pictures(self) -> dict[str, ReaderTemplate]:
+        trials, images, covariance = self.trials, self.classification_images, self.context.model.covariance
+        if covariance:  # Correlated noise blurs a classification image, which the inverse covariance undoes.
+            images = covariance.solve(images)
+        differences = np.concatenate(self.on_channels)
+        pictures = {}
+        for (reader, group), image in zip(self.groups.items(), images, strict=True):
+            weights = regression_weights(differences[trials.cases[group]], trials.correct[group], trials.sides[group])
+            pictures[reader] = ReaderTemplate(image, weighted_sum(weights, self.channels))
+        return pictures
+
+
+def read_template_data(images: ImagePass, condition: str, trials: ChoiceTrials) -> TemplateData | None:
+    """None if the signal's place is not known. Whoever else is waiting for the images is served too."""
+    context = TaskContext.of(images.study, condition)
     place = signal_place(context)
     if place is None:
         return None
-    geometry = context.geometry
-    rows = trials.condition_rows[condition]
-    rings = make_rings(geometry, place.centre, place.radius, ring_count(trials.correct[rows], trials.cases[rows]))
-    channels = _regression_channels(geometry, place)
-    groups = _groups_to_picture(context, trials, rows)
-    case_weights = _case_weights(study, condition, trials, groups)
-
-    on_rings, on_channels = [], []
-    classification_images = np.zeros((len(groups), *geometry.shape))
-    start = 0
-    for images in image_batches(study, condition):
-        on_rings.append(project_trials(images, rings))
-        on_channels.append(project_trials(images, channels))
-        batch_weights = case_weights[:, start : start + len(images)]
-        classification_images += np.tensordot(batch_weights, images[:, 0] - images[:, 1], 1)
-        start += len(images)
-    ring_outputs, channel_outputs = np.concatenate(on_rings), np.concatenate(on_channels)
-    if groups and context.model.covariance:
-        # Correlated noise blurs a classification image, which the inverse covariance undoes.
-        classification_images = context.model.covariance.solve(classification_images)
-
-    differences = channel_outputs[:, 0] - channel_outputs[:, 1]
-    pictures = {}
-    for (reader, group), image in zip(groups.items(), classification_images, strict=True):
-        weights = regression_weights(differences[trials.cases[group]], trials.correct[group], trials.sides[group])
-        pictures[reader] = ReaderTemplate(image, weighted_sum(weights, channels))
-    return TemplateData(place.centre, RingOutputs(rings, ring_outputs), pictures)
+    reader = TemplateReader(images.study, context, place, trials)
+    images.request(condition, reader.read)
+    images.run(condition)
+    return reader.data()
 
 
 def _regression_channels(geometry: Geometry, place: SignalPlace) -> Channels:
@@ -113,7 +133,7 @@ def _groups_to_picture(context: TaskContext, trials: ChoiceTrials, rows: Array) 
     """The rows of each reader who gets pictures. These need pairs, and a signal that changes only in strength."""
     if context.condition.task.alternatives > 2 or context.is_random(ignoring=("amplitude",)):
         return {}
-    by_reader = {reader: np.intersect1d(reader_rows, rows) for reader, reader_rows in trials.reader_rows.items()}
+    by_reader = {reader: reader_rows[np.isin(reader_rows, rows)] for reader, reader_rows in trials.reader_rows.items()}
     groups = {POOLED: rows}
     if sum(len(group) > 0 for group in by_reader.values()) > 1:
         groups |= by_reader

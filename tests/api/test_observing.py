@@ -170,11 +170,23 @@ class OnProgress(logging.Handler):
         workers.progress_log.removeHandler(self)
 
 
+def through_plugins(folder, **workers):
+    """The results of a study with a step and an observer of the user's own, which workers must be sent."""
+    plugins = {"clip": lambda images: images.clip(-15, 15), "rate": lambda images: images[:, 10:14, 14:18].sum((1, 2))}
+    observers = {"mine": {"kind": "plugin", "name": "rate"}, "cho": {"kind": "cho", "training": 30}, "npw": "npw"}
+    protocol = small(process={"kind": "plugin", "name": "clip"}, observers=observers)
+    study = api.stimuli(protocol, folder, plugins=plugins, **workers)
+    results = api.observe(study, plugins=plugins, **workers)
+    assert set(results.results.reader) == set(observers)
+    return results.to_json()
+
+
 def test_local_processes_give_the_same_result(alone, tmp_path, monkeypatch):
     monkeypatch.setattr(workers, "_WORTH_A_POOL", 0)
     study = api.stimuli(LUMPY, tmp_path / "s", workers=2)
     assert study.record.id == alone[0].record.id
     assert api.observe(study, workers=2).to_json() == alone[1]
+    assert through_plugins(tmp_path / "shared", workers=2) == through_plugins(tmp_path / "here", workers=1)
 
 
 def test_finished_batches_survive_an_interruption(alone, tmp_path):
@@ -224,6 +236,7 @@ def test_a_dask_cluster_gives_the_same_result_though_a_worker_dies(alone, tmp_pa
         with OnProgress("Observers reading", 3, processes[1].kill):
             assert api.observe(study, scheduler=address).to_json() == alone[1]
         assert processes[1].poll() is not None
+        assert through_plugins(tmp_path / "sent", scheduler=address) == through_plugins(tmp_path / "here", workers=1)
     finally:
         for process in processes:
             process.kill()

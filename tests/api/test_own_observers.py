@@ -154,6 +154,7 @@ def test_own_observers_are_fitted_and_reported_from_their_stored_results(tmp_pat
     assert results.verdict.beaten == ("wrong",)
     assert any(note.startswith("lost was not fitted") for note in results.notes)
     assert "mine.toml" not in [path.name for path in results.files]
+    assert "own algorithm" in api.report(study).read_text("utf-8")
 
 
 @pytest.fixture(scope="module")
