@@ -99,10 +99,10 @@ class LikelihoodFit:
         self._function = log_likelihood
         self.free = dict(free)
         self.parameters = {name: parameter.start for name, parameter in free.items()} | (start or {})
-        peak = self._climb(scores) if free and scores else None
-        if free and peak is None:
-            self.parameters = self._parameters_at(self._maximise())
-        self.log_likelihood = log_likelihood(self.parameters) if peak is None else peak
+        if free:
+            peak = self._climb(scores) if scores else None
+            self.parameters = self._parameters_at(self._maximise() if peak is None else peak)
+        self.log_likelihood = log_likelihood(self.parameters)
         self._profiled: dict[str, list[float]] = {}
 
     @property
@@ -174,26 +174,24 @@ class LikelihoodFit:
     def _cost(self, position: Array) -> float:
         return -self._function(self._parameters_at(position))
 
-    def _climb(self, scores: Scores) -> float | None:
-        """Newton's method, with the curvature from the scatter of the trials' scores (Berndt, Hall, Hall and Hausman).
+    def _climb(self, scores: Scores) -> Array | None:
+        """The peak by Newton's method, or None if that doesn't get there quickly.
 
-        It moves `parameters` uphill, and gives the log likelihood at the peak, or None if it doesn't get there quickly.
+        The curvature is taken from the scatter of the trials' scores, after Berndt, Hall, Hall and Hausman.
         """
-        names = list(self.free)
+        names, position, last_height = list(self.free), self.position, -np.inf
         low, high = np.array([parameter.search_bounds for parameter in self.free.values()]).T
-        height, by_trial = scores(self.parameters, names)
         for _ in range(_MOST_SCORING_STEPS):
-            position, gradient, curvature = self.position, by_trial.sum(axis=1), by_trial @ by_trial.T
+            height, by_trial = scores(self._parameters_at(position), names)
+            if height <= last_height:
+                break
+            gradient, curvature = by_trial.sum(axis=1), by_trial @ by_trial.T
             moves = ~((position <= low) & (gradient < 0) | (position >= high) & (gradient > 0))
             step = np.zeros(len(names))
             step[moves] = np.linalg.pinv(curvature[np.ix_(moves, moves)], hermitian=True) @ gradient[moves]
             if step @ gradient / 2 < _NEGLIGIBLE_GAIN:
-                return height
-            higher = self._parameters_at(np.clip(position + step, low, high))
-            new_height, by_trial = scores(higher, names)
-            if new_height <= height:
-                return None
-            self.parameters, height = higher, new_height
+                return position
+            position, last_height = np.clip(position + step, low, high), height
         return None
 
     def _maximise(self) -> Array:

@@ -26,7 +26,7 @@ def observed_means(study: Study, dataset: Dataset) -> pd.DataFrame:
     rows = rows[rows["kind"] != "observer"]
     # A condition with one reader has no row for the mean.
     is_alone = rows.groupby(["measure", "condition"])["measure"].transform("size") == 1
-    means = rows.loc[rows["reader"].isna() | is_alone, [*RESULT_COLUMNS, "interval"]]
+    means = rows[rows["reader"].isna() | is_alone].filter([*RESULT_COLUMNS, "interval"])
     return means.assign(measure=_OBSERVED + means["measure"], reader=None)
 
 
