@@ -9,8 +9,9 @@ import numpy as np
 
 from readerlab.core.geometry import Geometry
 from readerlab.core.text import counted
-from readerlab.protocols.backgrounds import Flat
+from readerlab.protocols.backgrounds import Flat, RealBackground
 from readerlab.protocols.condition import Condition
+from readerlab.protocols.imports import ImportedImages
 from readerlab.report.methods.phrases import extent, length, phrase, processing_phrase
 from readerlab.report.methods.signal_phrases import count_phrase, signal_phrase
 from readerlab.report.wording import grouped_by_value, listing, sentence, span
@@ -66,10 +67,13 @@ def _aspects(condition: Condition) -> dict[str, str]:
     aspects = {"Images were": _grid(geometry)}
     if condition.images:
         aspects["Signal-present and signal-absent images were"] = "imported"
+        aspects |= _preparation(condition.images, geometry)
         if condition.signal:
             aspects["Their signal was described as"] = signal_phrase(condition.signal, geometry, imported=True)
         return aspects
     aspects["The background was"] = phrase(condition.background, geometry)
+    if isinstance(condition.background, RealBackground):
+        aspects |= _preparation(condition.background, geometry)
     if condition.signal:
         aspects["The signal was"] = signal_phrase(condition.signal, geometry)
     if condition.signal and condition.signal.count:
@@ -82,6 +86,25 @@ def _aspects(condition: Condition) -> dict[str, str]:
     if condition.noise:
         aspects["The added noise was"] = ", plus ".join(phrase(noise, geometry) for noise in condition.noise)
     return aspects
+
+
+def _preparation(settings: ImportedImages | RealBackground, geometry: Geometry) -> dict[str, str]:
+    """What was done to images from files, as one of `_aspects`."""
+    done = []
+    if settings.regions:
+        done.append("cut around a stated position")
+    shifts = [length(settings.jitter, geometry)] if settings.jitter else []
+    if settings.jitter_z:
+        shifts.append(counted(settings.jitter_z, "slice"))
+    if shifts:
+        done.append(f"shifted at random by up to {listing(shifts)}")
+    if settings.subtract_mean:
+        done.append("levelled by subtracting its own mean")
+    if isinstance(settings, ImportedImages) and settings.pad:
+        done.append("padded to that size")
+    if settings.group == "region":
+        done.append("taken as independent of others from the same scan")
+    return {"Each imported image was": listing(done)} if done else {}
 
 
 def _grid(geometry: Geometry) -> str:

@@ -97,6 +97,8 @@ def costliest_trials(contents: ReportContents) -> Iterator[Part]:
         caption.insert(1, f"Not shown: {counted(tied, 'other case')} that cost as much as the last of these.")
     if {"x", "y"} <= set(study.protocol.task.estimate):
         caption.append("Crosses are readers' marks.")
+        if any(study.protocol.conditions[trial.condition].geometry.has_depth for trial in trials):
+            caption.append("Each is drawn in all three views, even if it lies off the plane shown.")
         for pair in pairs:
             rows = answers[trials.index(pair.trial)]
             _draw_marks(pair.present, rows, "present_")

@@ -83,3 +83,11 @@ def test_images_are_made_on_one_thread_which_is_then_given_back():
     with threadpool_limits(2):
         api.generate(small(process=[{"kind": "plugin", "name": "note"}]), plugins={"note": note_threads})
         assert (during, threads()) == ({1}, {2})
+
+
+def test_the_methods_say_how_imported_images_were_cut_and_levelled(tmp_path):
+    np.savez(tmp_path / "a.npz", **dict(zip("pa", np.random.default_rng(0).random((2, 4, 16, 16)), strict=True)))
+    images = {"present": tmp_path / "a.npz#p", "absent": tmp_path / "a.npz#a", "regions": [{"x": 8, "y": 8}]}
+    protocol = {"image": {"size": 7}, "images": images | {"jitter": 2, "subtract_mean": True}}
+    text = methods_of(protocol, tmp_path / "study")
+    assert "cut around a stated position, shifted at random by up to 2 pixels and levelled by subtracting its" in text
