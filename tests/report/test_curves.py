@@ -1,0 +1,55 @@
+"""What the figures of curves draw."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scored_tables import ratings
+
+SIZED = {"task": {"estimate": ["x", "y"]}, "costs": {"kind": "error", "c01": 3}}
+TRUTH = pd.DataFrame({"case": [1, 2, 2, 3, 4], "lesion": [1, 1, 2, None, None]})
+MARKS = pd.DataFrame(
+    [("A", 1, 1, 3), ("A", 2, 1, 1), ("A", 3, None, 2), ("B", 2, 2, 3), ("B", 1, None, 1)],
+    columns=["reader", "case", "lesion", "rating"],
+)
+
+
+def line(axes, label):
+    (found,) = (line for line in axes.lines if line.get_label() == label)
+    return found.get_xydata()
+
+
+def test_free_response_has_afroc_froc_and_cost_curves(text_of, figures):
+    captions = text_of([MARKS, TRUTH], "Curves", protocol=SIZED).splitlines()
+    assert [caption.split()[0] for caption in captions] == ["Weighted", "AFROC", "FROC", "The", "Empirical"]
+    assert line(figures[2].axes[0], "readers' mean")[-1] == pytest.approx([0.25, 0.5])
+    costs = figures[3].axes[0].lines
+    assert costs[-2].get_xydata() == pytest.approx(np.array([[1, 11 / 8], [2, 13 / 8], [3, 12 / 8]]))
+    assert costs[-1].get_ydata()[0] == 9 / 4
+
+
+def test_the_methods_define_and_cite_the_free_response_measure(text_of):
+    text = text_of([MARKS, TRUTH], "Methods", protocol=SIZED)
+    assert "The weighted AFROC area (Chakraborty and Zhai, Med Phys 43:2548, 2016) is the chance" in text
+    assert "The cost of a case was the sum" in text
+
+
+def test_roc_curves_have_the_operating_point_smooth_curves_and_conditions_together(text_of, figures):
+    table = pd.concat([ratings(seed, cases=15).assign(condition=name) for seed, name in enumerate("ab")])
+    table = table.drop(columns=["true_a", "estimate_a"])
+    text = text_of(table, "Curves", cutoff=2, specificity=0.8, measure="binormal_auc")
+    assert all(words in text for words in ("Fitted binormal", "at the cut-off", "is shaded"))
+    positive = (table.score >= 2).groupby([table.condition, table.truth]).mean()
+    points = [line.get_xydata()[0] for line in figures[0].axes[1].lines if line.get_markeredgecolor() == "white"]
+    assert points == [pytest.approx(positive["b"].to_numpy())]
+    assert [line.get_label() for line in figures[-1].axes[0].lines] == ["a", "b"]
+
+
+def test_size_errors_of_hits_stand_beside_those_of_all_marks_in_mm(tmp_path, text_of, figures):
+    protocol = {"image": {"size": 64, "pixel_mm": 0.5}, "signal": {"sigma": {"uniform": [2, 6]}}}
+    table = pd.DataFrame({"reader": "A", "case": range(3), "correct": 1, "true_x": 20, "true_y": 20, "true_sigma": 3})
+    table = table.assign(present_x=[20, 21, 50], present_y=20, present_sigma=[4, 4, 7])
+    text_of(table, "Estimates", protocol=protocol)
+    shown = pd.read_csv(tmp_path / "part/estimation-errors.csv").set_index("estimate of").loc["sigma (mm)"]
+    assert (shown["bias"], shown["bias, hits only"]) == (1, 0.5)
+    assert figures[0].axes[-1].get_xlabel() == "true sigma (mm)"
+    assert figures[0].axes[-1].lines[-1].get_ydata().max() == 3.5
