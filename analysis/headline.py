@@ -17,6 +17,8 @@ _COMPANIONS = (
     "llf",
     "nlf",
     "mean_cost",
+    "fleiss_kappa",
+    "icc",
     "dprime",
     "efficiency",
     "snr",

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
+from readerlab.analysis.agreement.planning import plan_agreement
 from readerlab.analysis.dataset import Dataset
-from readerlab.analysis.inference.influence import total
+from readerlab.analysis.inference.components import score_difference, variance_components
 from readerlab.analysis.inference.measure_analysis import MeasureAnalysis
 from readerlab.analysis.inference.obuchowski_rockette import ReaderGroup
 from readerlab.analysis.measures.catalogue import select
+from readerlab.analysis.measures.coefficients import coefficient_named
 from readerlab.analysis.measures.measure import Default, Measure
 from readerlab.analysis.measures.readings import Readings
 from readerlab.analysis.power import Plan
@@ -30,6 +30,8 @@ def plan_from_pilot(
     alpha: float,
 ) -> Plan:
     """Size a study in which every reader reads every case. `api.plan` describes the options."""
+    if coefficient := coefficient_named(measure_name):
+        return plan_agreement(dataset, coefficient, effect, compare, readers, power, alpha)
     measure = _planned_measure(dataset, measure_name)
     analysis = MeasureAnalysis(measure, dataset.cells, dataset.rules(), "jackknife")
     first, second = _compared_cells(dataset, analysis, compare)
@@ -47,17 +49,11 @@ def plan_from_pilot(
         raise InputError(f"With one condition, give the difference in {measure.name} to detect with --effect.")
 
     scores = list(differences.scores.values())
-    error = float(np.mean([score.influence.variance() for score in scores]))
-    if not error > 0:
-        raise InputError("The pilot's cases all score alike, so it can't size a study. It needs more, or harder ones.")
+    between_readers, error, covariance, overlap = variance_components(differences)
     if not abs(effect) > 0:
         raise InputError("A difference of 0 can't be detected. Give the one that matters with --effect.")
     measure.require_possible("An effect", effect)
 
-    # In a split-plot pilot, only readers who shared cases show the covariance that a crossed study will have.
-    overlap = _mean_overlap(differences)
-    covariance = float(np.clip(differences.covariance(differences) / overlap, 0, error)) if overlap else 0.0
-    between_readers = max(differences.between_readers - error + covariance * overlap, 0.0)
     compared = [cell for cell in first if cell.reader in differences.scores]
     pilot_cases = float(np.mean([cell.distinct_cases.size for cell in compared]))
     scored_cases = float(np.mean([analysis.kernels[cell].readings.distinct_cases.size for cell in compared]))
@@ -136,15 +132,7 @@ def _each_readers_difference(analysis: MeasureAnalysis, first: list[Readings], s
     for reader, score in group.scores.items():
         rival = rivals.get(second[0].reader if second[0].is_model else reader)
         if rival is not None:
-            influence = total([score.influence, rival.influence * -1])
-            differences.append(replace(score, value=score.value - rival.value, influence=influence))
+            differences.append(score_difference(score, rival))
     if not differences:
         raise InputError("No reader of the pilot read both conditions, so it can't size a study in which all do.")
     return ReaderGroup(differences)
-
-
-def _mean_overlap(group: ReaderGroup) -> float:
-    """The mean share of one reader's cases that another read too: 1 in a crossed study."""
-    pairs = itertools.combinations(group.scores.values(), 2)
-    shares = [np.isin(later.cases, earlier.cases).mean() for earlier, later in pairs]
-    return float(np.mean(shares)) if shares else 0.0

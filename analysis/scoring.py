@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 
+from readerlab.analysis.agreement.scoring import AgreementAnalysis, default_coefficients
 from readerlab.analysis.dataset import Dataset
 from readerlab.analysis.factors.request import compare_factors
 from readerlab.analysis.headline import headline_measures
@@ -14,6 +15,7 @@ from readerlab.analysis.inference.measure_analysis import MeasureAnalysis
 from readerlab.analysis.inference.methods import checked_method
 from readerlab.analysis.inference.visual_grading import vgc_rows
 from readerlab.analysis.measures import catalogue
+from readerlab.analysis.measures.coefficients import Coefficient, coefficient_named
 from readerlab.analysis.measures.grading import vgc_area
 from readerlab.analysis.measures.measure import Default, Measure, ScoringRules
 from readerlab.analysis.remarks import general_remarks
@@ -46,6 +48,7 @@ def score_dataset(
         if along is None:
             raise InputError(f"{_RATIO} needs --compare and --along.")
         names = [name for name in names if name != _RATIO] or [catalogue.DPRIME.name]
+    names = ["cohen_kappa" if name == "kappa" else name for name in names]
     by_factor = compare_factors(dataset, compare, along, reference, method)
     reference = _checked_condition(dataset, reference) if compare is None else None
 
@@ -93,6 +96,9 @@ class _Scoring:
     def add_named(self, names: Sequence[str]) -> None:
         by_formula = [row for row in self._formula_rows() if row["measure"] in names]
         names = [name for name in names if not any(row["measure"] == name for row in by_formula)]
+        for coefficient in filter(None, map(coefficient_named, names)):
+            self._add_agreement(coefficient)
+        names = [name for name in names if not coefficient_named(name)]
         between_conditions = [name for name in names if name.partition("_")[0] == _VGC]
         of_cells = [name for name in names if name not in (catalogue.EFFICIENCY.name, *between_conditions)]
         for measure in catalogue.select(map(self.rules.meant_by, of_cells), self.dataset.measures):
@@ -120,6 +126,8 @@ class _Scoring:
                 self.notes += why_unavailable(analysis)
             if analysis.kernels:
                 self._add(analysis)
+        for coefficient in default_coefficients(self.dataset) if self.method == "jackknife" else ():
+            self._add_agreement(coefficient)
         if not self.results:
             raise InputError(" ".join(["There is nothing to score.", *self.notes]))
         self._add_efficiencies()
@@ -173,6 +181,16 @@ class _Scoring:
         self.notes += [remark.format(readers=_listed(readers)) for remark, readers in readers_by_remark.items()]
         if measure.note(self.rules):
             self.notes.append(measure.note(self.rules))
+
+    def _add_agreement(self, coefficient: Coefficient) -> None:
+        if self.method != "jackknife":
+            raise InputError(f"No {coefficient.name}: {self.method} doesn't apply to it, so use --method jackknife.")
+        if self.has(coefficient.name):
+            return
+        analysis = AgreementAnalysis(coefficient, self.dataset)
+        self.results += analysis.results()
+        self.differences += analysis.differences(self.reference, self.margin, self.pairs)
+        self.notes += analysis.notes()
 
     def _add_vgc_areas(self, names: Sequence[str]) -> None:
         questions = {vgc_area(question).name: question for question in self.dataset.questions}

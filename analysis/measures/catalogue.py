@@ -15,6 +15,7 @@ from readerlab.analysis.measures import (
     rb_eroc,
     risk,
 )
+from readerlab.analysis.measures.coefficients import COEFFICIENTS
 from readerlab.analysis.measures.measure import (
     HIGHER,
     LOWER,
@@ -235,7 +236,7 @@ def describe(name: str) -> Description | None:
     for family, member_for in FAMILIES.items():
         if name.startswith(f"{family}_"):
             return member_for(name.removeprefix(f"{family}_"))
-    return MEASURES.get(name)
+    return MEASURES.get(name) or COEFFICIENTS.get(name)
 
 
 def measures_for(parameters: Iterable[str], questions: Iterable[str] = ()) -> dict[str, Measure]:
@@ -255,6 +256,6 @@ def select(names: Iterable[str], measures: Mapping[str, Measure]) -> list[Measur
         else:
             found = {key: measure for key, measure in measures.items() if key == name}
         if not found:
-            raise unknown("measure", name, measures)
+            raise unknown("measure", name, [*measures, *COEFFICIENTS])
         chosen.update(found)
     return list(chosen.values())

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Unpack
 
+import numpy as np
 import pandas as pd
 
 from readerlab.analysis.dataset import Dataset
 from readerlab.analysis.measures.curves import curve_table
 from readerlab.analysis.measures.measure import ScoringRules
 from readerlab.analysis.options import Fractions, ScoringOptions
-from readerlab.analysis.psychometrics import psychometric_fits, threshold_results
+from readerlab.analysis.psychometrics import psychometric_fits, threshold_results, with_thresholds
 from readerlab.analysis.results import Results
 from readerlab.analysis.scoring import score_dataset
 from readerlab.api.sources import Source, input_paths, load_dataset, named_study
@@ -52,6 +53,7 @@ def score(
     match_radius: float | str | None = None,
     rating: str | None = None,
     fixed_readers: bool = False,
+    threshold_at: float | Sequence[float] = (),
     curves: PathLike | None = None,
     plugins: Plugins | None = None,
     **table_options: Unpack[TableOptions],
@@ -93,6 +95,8 @@ def score(
         An ordinal question whose answers are scored as the ratings.
     fixed_readers : bool, default=False
         Whether the results are about these readers alone, so that only the cases are a sample.
+    threshold_at : float or list of float, optional
+        Fits psychometric functions, and also gives the signal level at each of these proportions, such as 0.8.
     curves : path, optional
         A new CSV file, to which the points of every curve are written.
     plugins : dict, path or list of paths, optional
@@ -119,7 +123,10 @@ def score(
     """
     listed = measure if isinstance(measure, str) else ",".join(measure)
     names = [name.strip().lower() for name in listed.split(",") if name.strip()]
-    if THRESHOLD in names and len(names) > 1:
+    proportions = np.ravel(threshold_at).tolist()
+    if proportions:
+        names.append(THRESHOLD)
+    if THRESHOLD in names and len(set(names)) > 1:
         raise InputError(f"Ask for {THRESHOLD} on its own.")
     curves_path = claim_file(curves, inputs=input_paths(source, protocol)) if curves else None
 
@@ -128,9 +135,11 @@ def score(
     if reference is not None and compare is None and _names_a_reader(dataset, reference):
         dataset, reference = replace(dataset, table=dataset.table.with_algorithms([reference])), None
     if THRESHOLD in names or (dataset.table.holds_totals and not names):
-        results = score_thresholds(dataset, named_study(source, protocol))
+        results = score_thresholds(dataset, named_study(source, protocol), proportions)
     else:
         results = score_dataset(dataset, names, method, reference, margin, prevalence, compare, along)
+        if dataset.table.staircase and not names:
+            results = with_thresholds(results, dataset)
     if curves_path:
         points = _curve_points(dataset)
         if points.empty:
@@ -145,12 +154,12 @@ def _names_a_reader(dataset: Dataset, reference: str) -> bool:
     return not dataset.conditions and (frame["reader"] == name).any() and not (frame["condition"] == name).any()
 
 
-def score_thresholds(dataset: Dataset, study: Study | None) -> Results:
+def score_thresholds(dataset: Dataset, study: Study | None, proportions: Sequence[float] = ()) -> Results:
     """Each reader's psychometric function. A study's signal levels come from its conditions."""
     frame = dataset.table.frame
     if study:
         frame = study_levels(study, frame)
-    return threshold_results(dataset, psychometric_fits(frame))
+    return threshold_results(dataset, psychometric_fits(frame), proportions)
 
 
 @on_one_thread

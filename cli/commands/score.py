@@ -27,7 +27,8 @@ def score(
             help=(
                 "pc, auc, dprime, sensitivity, specificity, sensitivity_at_specificity, specificity_at_sensitivity, "
                 "partial_auc, binormal_auc, binormal_partial_auc, lroc, eroc, penalty, area, common_area, risk, bias, "
-                "rmse, hit_bias, hit_rmse, grade, vgc, efficiency or threshold. For free response: wafroc, afroc, "
+                "rmse, hit_bias, hit_rmse, grade, vgc, efficiency, cohen_kappa, linear_kappa, quadratic_kappa, "
+                "fleiss_kappa, icc, icc_consistency or threshold. For free response: wafroc, afroc, "
                 "wafroc1, afroc1, llf, nlf, nlf_all, mean_cost or roi_auc. Default: the usual ones that apply."
             )
         ),
@@ -57,6 +58,10 @@ def score(
     ] = None,
     margin: Annotated[float | None, typer.Option(help="Also test non-inferiority, with this margin.")] = None,
     prevalence: Annotated[float, typer.Option(help="For the risk.")] = 0.5,
+    threshold_at: Annotated[
+        list[float] | None,
+        typer.Option(metavar="PROPORTION", help="Give the signal level at this proportion correct, such as 0.8."),
+    ] = None,
     curves: Annotated[Path | None, typer.Option(help="Also write every curve's points to a new CSV file.")] = None,
     as_json: AsJson = False,
     as_csv: AsCsv = False,
@@ -81,6 +86,7 @@ def score(
         along=along,
         margin=margin,
         prevalence=prevalence,
+        threshold_at=threshold_at or (),
         curves=curves,
         **table_options,
     )

@@ -69,12 +69,14 @@ def _function_figure(contents: ReportContents, fits: Fits) -> ReportFigure:
         if len(keys_by_title) > 1:
             set_title(axes, title)
     figure.supxlabel("signal level")
-    figure.supylabel("proportion correct")
+    is_yes_no = any(fit.yes_no for fit in fits.values())
+    figure.supylabel('proportion of "yes"' if is_yes_no else "proportion correct")
+    floor = "the fitted lower limit" if is_yes_no else "chance"
     add_legend(figure)
     return ReportFigure(
         "psychometric",
         figure,
-        "Cumulative normal functions with lapses. The threshold is halfway from chance to the ceiling.",
+        f"Cumulative normal functions with lapses. The threshold is halfway from {floor} to the ceiling.",
         f"Points are levels with {_FEWEST_FOR_POINTS} or more trials.",
         sample_caption(len(titles), len(keys_by_title), "conditions"),
     )
