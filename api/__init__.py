@@ -49,6 +49,7 @@ if TYPE_CHECKING:
     from readerlab.core.plugins import load_plugins as load_plugins
     from readerlab.protocols.catalogue import ready_made as ready_made
     from readerlab.protocols.loading import load_protocol as load_protocol
+    from readerlab.report.terminal import summary as summary
     from readerlab.stimuli.model import ImageModel as ImageModel
     from readerlab.stimuli.sources import generate as generate
     from readerlab.study.folder import Study as Study
@@ -88,6 +89,7 @@ _MODULES = {
     "solve_difficulty": "readerlab.api.difficulty",
     "status": "readerlab.api.commands.status",
     "stimuli": "readerlab.api.commands.stimuli",
+    "summary": "readerlab.report.terminal",
     "withdraw": "readerlab.api.commands.withdraw",
 }
 __all__ = list(_MODULES)

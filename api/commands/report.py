@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Unpack
-
-import pandas as pd
 
 from readerlab.analysis.dataset import Dataset
 from readerlab.analysis.factors.dose_saved import DoseSaved
@@ -19,7 +17,7 @@ from readerlab.analysis.scoring import score_dataset
 from readerlab.analysis.table import Table
 from readerlab.api.commands.fit import fit, fit_table
 from readerlab.api.commands.score import score_thresholds
-from readerlab.api.fitting.tables import has_random_pairs, is_from_study, table_on_study
+from readerlab.api.fitting.tables import has_random_pairs, is_from_study, table_on_study, with_truth
 from readerlab.api.observer_runs import run_observers
 from readerlab.api.sources import Source, input_paths, load_dataset, named_study, single, study_dataset
 from readerlab.core.errors import DamagedStudy, InputError
@@ -33,7 +31,6 @@ from readerlab.report.contents import ReportContents
 from readerlab.report.page import ReportDestination, write_report
 from readerlab.study.exclusions import counted_readers
 from readerlab.study.folder import Study
-from readerlab.study.rows import case_columns
 from readerlab.study.tables.options import TableOptions, refuse_table_options
 from readerlab.study.tables.reading import TableLike
 
@@ -226,7 +223,7 @@ def _dataset(study: Study, table: Table | None) -> Dataset:
     if table is None:
         return study_dataset(study)
     if not table.holds_totals:
-        return study_dataset(study, responses=_with_truth(study, table))
+        return study_dataset(study, responses=with_truth(study, table))
     if not any(condition.observers for condition in study.protocol.conditions.values()):
         raise InputError(
             "A table of scores is reported beside model observers, and the protocol names none. "
@@ -251,15 +248,3 @@ def _fittable(study: Study, missing: Collection[str]) -> list[str]:
     """The observers to fit, without any that could not run. If that leaves none, `fit` makes its own choice."""
     wanted = observers_to_fit(study.protocol, study.protocol.common.fit.observers)
     return [name for name in wanted if name not in missing]
-
-
-def _with_truth(study: Study, table: Table) -> Table:
-    """Responses with the study's own record of each case, as its observers' rows have: its truth and its patients."""
-    frame = table.frame.drop(columns=["patient", "present_case", "absent_case"], errors="ignore")
-    if "reader_kind" not in frame:
-        frame = frame.assign(reader_kind="human")
-    parts = []
-    for condition, rows in frame.groupby("condition", observed=True, sort=False):
-        cases = rows["case"].astype(int).to_numpy() - 1
-        parts.append(rows.assign(**case_columns(study, str(condition), cases)))
-    return replace(table, frame=pd.concat(parts))

@@ -58,7 +58,7 @@ def test_a_section_that_fails_is_named_and_stops_nothing(tmp_path):
 def test_an_observer_that_cannot_run_is_named_and_stops_nothing(study, text_of):
     broken = {"kind": "sklearn", "classifier": "LogisticRegression", "parameters": {"C": -1}, "training": 5}
     text = text_of(study, "", "Scores", "Methods", protocol=small(observers={"npw": "npw", "broken": broken}))
-    assert "For npw, the proportion correct was" in text
+    assert "For npw, the ROC area was" in text
     assert "The observer 'broken' could not be run" in text
     assert "LogisticRegression" in text
 
@@ -122,7 +122,7 @@ def test_a_table_of_trials_is_scored_like_the_studys_own_readers(tmp_path):
     page = api.report(study, tmp_path / "table.html", trials=table, columns={"correct": "ok"}, workers=1).read_text()
 
     keys = ["measure", "condition", "reader"]
-    own, given = [pd.read_csv(tmp_path / name / "scores.csv").sort_values(keys) for name in ("own", "table")]
+    own, given = [pd.read_csv(tmp_path / name / "scores-long.csv").sort_values(keys) for name in ("own", "table")]
     np.testing.assert_allclose(given[["estimate", "low", "high"]], own[["estimate", "low", "high"]])
     assert "Fitted observers</h2>" in page
     assert "The responses came from a table" in page
@@ -149,7 +149,7 @@ def test_a_persons_trials_give_their_noise_template_and_verdict(tmp_path, figure
 
     assert "(the signal as a template) explains the choices much less well than a free radial template" in page
     assert "log likelihood -1,340 against -1,217" in page
-    merits = pd.read_csv(study.path / "report/fit-comparison.csv").set_index(["measure", "reader"])
+    merits = pd.read_csv(study.path / "report/fit-comparison-long.csv").set_index(["measure", "reader"])
     assert merits.estimate["internal_noise_by_model", "signal"] == pytest.approx(known["internal_noise"], rel=0.02)
     titles = {" ".join(axes.get_title().split()) for figure in figures for axes in figure.axes}
     assert {"classification image", "free radial template", "cho"} < titles

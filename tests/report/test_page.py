@@ -7,9 +7,13 @@ import os
 import re
 import shutil
 import subprocess
+import unicodedata
+from collections import Counter
 
 import pandas as pd
 import pytest
+from bs4 import BeautifulSoup
+from pypdf import PdfReader
 
 from readerlab import api
 from support import read, shared, small
@@ -23,14 +27,9 @@ PROBE = """<script>onload = () => document.title = JSON.stringify({
 })</script>"""
 
 
-def in_browser(path):
+def chromium(page, *arguments):
     if not (browser := shutil.which("chromium")):
         pytest.skip("chromium is not installed")
-    page = path.read_text()
-    assert "could not be drawn" not in page
-    assert not re.search(r"""(src|href)="(?!data:|#)""", page)
-    probed = path.with_name("probed.html")
-    probed.write_text(re.sub(r'<meta http-equiv="Content-Security-Policy".*', "", page) + PROBE)
     quiet = [
         "--disable-gpu",
         "--disable-quic",
@@ -39,16 +38,21 @@ def in_browser(path):
         "--disable-component-update",
         "--disable-sync",
     ]
-    options = [*quiet, f"--user-data-dir={path.parent / 'profile'}"]
+    options = [*quiet, f"--user-data-dir={page.parent / 'profile'}"]
     if os.geteuid() == 0:
         options.append("--no-sandbox")
-    done = subprocess.run(
-        [browser, "--headless", *options, "--window-size=1000,800", "--dump-dom", probed.as_uri()],
-        capture_output=True,
-        text=True,
-        timeout=120,
-    )
-    seen = json.loads(html.unescape(re.search("<title>(.*)</title>", done.stdout)[1]))
+    command = [browser, "--headless", *options, *arguments, page.as_uri()]
+    return subprocess.run(command, capture_output=True, text=True, timeout=300).stdout
+
+
+def in_browser(path):
+    page = path.read_text()
+    assert "could not be drawn" not in page
+    assert not re.search(r"""(src|href)="(?!data:|#)""", page)
+    probed = path.with_name("probed.html")
+    probed.write_text(re.sub(r'<meta http-equiv="Content-Security-Policy".*', "", page) + PROBE)
+    dom = chromium(probed, "--window-size=1000,800", "--dump-dom")
+    seen = json.loads(html.unescape(re.search("<title>(.*)</title>", dom)[1]))
     assert seen["images"]
     assert min(seen["images"]) > 200
     assert all(seen["links"])
@@ -57,13 +61,69 @@ def in_browser(path):
     return seen["headings"]
 
 
+@pytest.fixture(scope="module")
+def wide_report(tmp_path_factory):
+    """Long names, folded tables, and more columns than a page holds."""
+    protocol = small(
+        signal={"amplitude": {"uniform": [6, 9]}, "sigma": 2, "x": {"uniform": [5, 10]}},
+        task={"trials": 30, "estimate": ["x", "amplitude"]},
+        costs={"kind": "quadratic"},
+        conditions={f"iterative_reconstruction_strength_{level}_with_sharp_kernel": {} for level in (1, 2)},
+        observers={"ideal": "ideal", "cho": "cho"},
+    )
+    study = api.stimuli(protocol, tmp_path_factory.mktemp("wide") / "s", workers=1)
+    api.simulate(study, 3)
+    return api.report(study, workers=1)
+
+
+@pytest.mark.parametrize("paper", ["A4", "letter"])
+def test_the_printed_page_holds_every_cell(wide_report, paper):
+    page = wide_report.read_text()
+    sized = wide_report.with_name(f"{paper}.html")
+    sized.write_text(f"{page}<style>@page {{ size: {paper} }}</style>")
+    chromium(sized, f"--print-to-pdf={sized.with_suffix('.pdf')}", "--no-pdf-header-footer")
+    sheets = PdfReader(sized.with_suffix(".pdf")).pages
+    printed = unicodedata.normalize("NFKC", "".join("".join(sheet.extract_text() for sheet in sheets).split()))
+
+    soup = BeautifulSoup(page, "html.parser")
+    assert soup.select(".folded td")
+    cells = Counter(unicodedata.normalize("NFKC", "".join(cell.text.split())) for cell in soup.select("td, th"))
+    assert [text for text, count in cells.items() if printed.count(text) < count] == []
+
+
+def test_a_telephone_hides_no_cell(wide_report):
+    """Chromium's window is never as narrow as a telephone, so the page goes in a frame."""
+    unfolded = re.sub(r'<meta http-equiv="Content-Security-Policy".*', "", wide_report.read_text())
+    unfolded = unfolded.replace("<details>", "<details open>")
+    framed = wide_report.with_name("framed.html")
+    framed.write_text(
+        f'<iframe width="390" srcdoc="{html.escape(unfolded)}" onload="'
+        "const cells = [...this.contentDocument.querySelectorAll('td, td small')];"
+        "top.document.title = Math.max(...cells.map(cell => cell.getBoundingClientRect().right))"
+        '"></iframe>'
+    )
+    assert 200 < float(re.search("<title>([0-9.]+)</title>", chromium(framed, "--dump-dom"))[1]) <= 390
+
+
+def test_a_tables_csv_is_the_table_shown(wide_report):
+    soup = BeautifulSoup(wide_report.read_text(), "html.parser")
+    table = soup.find("a", download="scores.csv").find_next("table")
+    saved = pd.read_csv(wide_report.with_suffix("") / "scores.csv")
+    column = [heading.text for heading in table.select("th")].index("common area")
+    shown = [float(row.select("td")[column].text.split()[0]) for row in table.select("tbody tr")]
+    assert saved["common area"].tolist() == pytest.approx(shown, rel=0.06)
+    assert (saved["common area, low"] < saved["common area"]).all()
+
+
 def test_twenty_readers_in_twelve_conditions(tmp_path):
     sweep = {"signal.amplitude": [1, 3, 5, 8], "signal.sigma": [1, 2, 3]}
     study = api.stimuli(
         small(task={"trials": 25}, sweep=sweep, observers={"ideal": "ideal", "cho": "cho"}), tmp_path / "s"
     )
     api.simulate(study, 20)
-    assert {"Factors", "Psychometric functions", "Fitted observers", "Reader checks"} < set(in_browser(api.report(study)))
+    assert {"Factors", "Psychometric functions", "Fitted observers", "Reader checks"} < set(
+        in_browser(api.report(study))
+    )
     folder = study.path / "report"
     assert {"summary.svg", "summary.pdf", "contrast-detail.pdf", "scores.csv"} < {
         path.name for path in folder.iterdir()
@@ -72,7 +132,7 @@ def test_twenty_readers_in_twelve_conditions(tmp_path):
         r'download="(.*?)" href="data:.*?,(.*?)"', (study.path / "report.html").read_text()
     ):
         assert base64.b64decode(content) == (folder / name).read_bytes()
-    assert pd.read_csv(folder / "scores.csv").estimate.tolist() == pytest.approx(
+    assert pd.read_csv(folder / "scores-long.csv").estimate.tolist() == pytest.approx(
         api.score(study).results.estimate.tolist()
     )
 

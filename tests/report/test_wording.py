@@ -14,12 +14,14 @@ from support import small
 @pytest.mark.parametrize(
     ("estimate", "low", "high", "text"),
     [
-        (0.85512, 0.8141, 0.8962, "0.855 (0.814 to 0.896)"),
+        (0.85512, 0.8141, 0.8962, "0.86 (0.81 to 0.90)"),
+        (0.85512, 0.8441, 0.8662, "0.855 (0.844 to 0.866)"),
+        (1.1, 0.0, np.inf, "1.1 (unbounded)"),
         (-1340.004, np.nan, np.nan, "-1340"),
-        (2.0, 2.0, 2.0, "2.000"),
+        (2.0, 2.0, 2.0, "2.00"),
         (np.nan, 0.0, 0.31, "below 0.31"),
         (np.nan, 4.2, np.nan, "above 4.2"),
-        (5.0, 1.5, np.inf, "5.000 (above 1.5)"),
+        (5.0, 1.5, np.inf, "5.0 (above 1.5)"),
         (np.nan, np.nan, np.nan, "-"),
     ],
 )
@@ -36,7 +38,7 @@ def test_equation_28_is_named_and_defined(tmp_path, text_of, figures, capsys):
     study = api.stimuli(protocol, tmp_path / "s")
     api.simulate(study, 2)
     scores = api.score(study)
-    print_results(scores, as_json=False)
+    print_results(scores, as_json=False, everything=True)
     printed = capsys.readouterr()
     opening = text_of(study, "")
 
@@ -51,7 +53,7 @@ def test_equation_28_is_named_and_defined(tmp_path, text_of, figures, capsys):
 
 def test_a_task_without_costs_opens_with_its_accuracy_alone(tmp_path, text_of, figures):
     study = api.stimuli(small(observers={"npw": "npw"}), tmp_path / "s")
-    assert "area" not in text_of(study, "")
+    assert "cost" not in text_of(study, "", "Scores")
 
 
 def test_a_mean_is_hidden_only_where_it_repeats_the_one_reader():

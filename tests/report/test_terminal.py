@@ -1,0 +1,93 @@
+"""What `score`, `observe` and `fit` print: the answer first, and one table."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from readerlab import api
+from readerlab.report.text_table import table_lines
+from readerlab.report.wording import ShownEstimate
+from support import small
+
+
+def choices(rights, cases=200, readers="ABCD"):
+    """In each condition, about that many of the cases are right."""
+    frames = []
+    for condition, right in rights.items():
+        for shift, reader in enumerate(readers):
+            correct = np.random.default_rng([right, shift]).permutation(cases) < right + shift
+            frames.append(
+                pd.DataFrame({"reader": reader, "condition": condition, "case": range(cases), "correct": correct})
+            )
+    return pd.concat(frames)
+
+
+def answer(results):
+    return " ".join(api.summary(results).split("\n\n")[0].split())
+
+
+@pytest.mark.parametrize("order", [("old", "new"), ("new", "old")])
+def test_the_winner_of_two_is_named_whichever_comes_first(order):
+    rights = {"old": 130, "new": 170}
+    said = answer(api.score(choices({name: rights[name] for name in order})))
+    assert said.startswith("For the 4 readers, by proportion correct, new was better than old, by 0.20 (0.1")
+
+
+def test_no_effect_has_no_winner():
+    said = answer(api.score(choices({"old": 150, "new": 151})))
+    assert "did not clearly differ" in said
+    assert "better" not in said
+
+
+def test_the_best_of_several_is_told_from_those_that_it_did_not_beat():
+    said = answer(api.score(choices({"a": 110, "b": 180, "c": 179, "d": 120})))
+    assert "the best of 4 conditions was b, at 0.9" in said
+    assert said.endswith("It was clearly better than 2 of the others, but not than c.")
+
+
+def test_a_factor_is_judged_over_the_settings_of_the_others():
+    table = choices({"fbp 1": 110, "dl 1": 170, "fbp 2": 150, "dl 2": 151})
+    table[["recon", "dose"]] = table.pop("condition").str.split(expand=True)
+    said = answer(api.score(table, factors=["recon", "dose"], compare="recon"))
+    assert said.endswith("recon dl was clearly better than recon fbp in 1 of 2 settings, and worse in none.")
+
+
+def test_less_cost_wins(tmp_path):
+    protocol = small(
+        signal={"amplitude": {"uniform": [3, 6]}, "sigma": 2},
+        task={"trials": 150, "estimate": ["amplitude"]},
+        costs={"kind": "quadratic"},
+        conditions={"noisy": {"noise": {"sigma": 15}}, "clean": {"noise": {"sigma": 3}}},
+        observers={"ideal": "ideal"},
+    )
+    results = api.observe(api.stimuli(protocol, tmp_path / "s"))
+    assert results.get("common_area", "clean", "ideal").estimate < results.get("common_area", "noisy", "ideal").estimate
+    assert "by common area, clean was better than noisy" in answer(results)
+
+
+def test_plain_detection_fits_a_screen_and_has_no_costs(tmp_path):
+    study = api.stimuli(small(task={"trials": 100}, observers={"ideal": "ideal", "cho": "cho"}), tmp_path / "s")
+    api.simulate(study, 30)
+    api.observe(study)
+    scores = api.score(study)
+    table = api.summary(scores).split("\n\n")[1]
+    assert table.split("\n")[0].split() == ["proportion", "correct", "d′", "efficiency"]
+    assert len(api.summary(scores).splitlines()) < 15
+    assert not any("common_area" in note for note in scores.notes)
+    assert "simulated-30" in api.summary(api.score(study, measure="pc"), everything=True)
+
+    fits = api.fit(study, save=False)
+    printed = api.summary(fits)
+    assert answer(fits).startswith("With cho as the model, the simulated readers' internal noise was")
+    assert printed.index("observed") < printed.index("predicted") < printed.index("Brackets")
+    assert len(printed.splitlines()) < 24
+
+
+def test_decimal_points_line_up():
+    rows = [
+        {"measure": "bias", "estimate": estimate, "low": estimate - error, "high": estimate + error}
+        for estimate, error in [(-12.345, 0.3), (0.5, 0.2), (3.14159, 0.4), (0.01234, 0.002)]
+    ]
+    lines = table_lines(pd.DataFrame({"bias": ShownEstimate.of_each(rows)}))[1:]
+    assert [line.split()[0] for line in lines] == ["-12.35", "0.50", "3.14", "0.0123"]
+    assert len({line.index(".") for line in lines}) == 1
