@@ -90,7 +90,7 @@ class DecisionJudge(Judge):
     def judge(self, response: Response, images: TrialImages) -> Judgement:
         truth, right = images.truth, was_right(self.task, response)
         calls = self.task.calls(response.choice, response.ratings)
-        total = of_decision = 0.0
+        total = of_decision = of_estimates = 0.0
         rows: list[FeedbackRow] = []
         for alternative, says_present, estimate in zip(response.shown, calls, response.estimates, strict=True):
             has_signal = alternative == 0
@@ -98,10 +98,20 @@ class DecisionJudge(Judge):
             total += _charge(cost, estimate, truth)
             # A right decision is charged as if its estimates were exact, and each estimate for what it adds.
             of_decision += _charge(cost, truth if says_present == has_signal else estimate, truth)
-            rows += self._estimate_rows(estimate, truth, has_signal, cost if says_present == has_signal else None)
+            for names in self._estimated(estimate, truth, has_signal):
+                words = self._error_in_words(names, estimate, truth)
+                if says_present == has_signal and set(names) & set(cost.estimated):
+                    alone = {**truth, **{name: estimate[name] for name in names}}
+                    added = _charge(cost, alone, truth) - _charge(cost, truth, truth)
+                    words += f": costs {_amount(added)}"
+                    of_estimates += added
+                rows.append(FeedbackRow(label=as_heading(self.task.word_for(names[0])), words=words))
         rows.insert(0, self._decision_row(response, right, of_decision))
         if len(rows) > 1:
-            rows.append(_total_row(total))
+            total_row = _total_row(total)
+            if not np.isclose(of_decision + of_estimates, total):
+                total_row["words"] += ". Each error above is costed as if it were the only one"
+            rows.append(total_row)
         signal = {name: value for name, value in truth.items() if not is_absent(name)}
         signals = [ShownSignal(signal)] if 0 in response.shown else []
         return Judgement(right, self._verdict(response, truth, right), signals, rows, self._points(total))
@@ -119,23 +129,13 @@ class DecisionJudge(Judge):
         label = "Your choice" if self.task.asks_choice else "Your rating"
         return FeedbackRow(label=label, words=f"{outcome}: costs {_amount(cost)}")
 
-    def _estimate_rows(
-        self, estimate: Parameters, truth: Parameters, has_signal: bool, cost: Cost | None
-    ) -> list[FeedbackRow]:
-        """For the signal that was really in one image. `cost` is None if the image was called wrongly."""
+    @staticmethod
+    def _estimated(estimate: Parameters, truth: Parameters, has_signal: bool) -> list[list[str]]:
+        """The parameters of the signal that was really in one image, a row's at a time. A position has one row."""
         known = [name for name in estimate if name in truth and is_absent(name) != has_signal]
         position = [name for name in known if is_position(name)]
-        groups = [[name] for name in known if name not in position]
-        if position:
-            groups.insert(0, position)
-        rows = []
-        for names in groups:
-            words = self._error_in_words(names, estimate, truth)
-            if cost and set(names) & set(cost.estimated):
-                alone = {**truth, **{name: estimate[name] for name in names}}
-                words += f": costs {_amount(_charge(cost, alone, truth) - _charge(cost, truth, truth))}"
-            rows.append(FeedbackRow(label=as_heading(self.task.word_for(names[0])), words=words))
-        return rows
+        others = [[name] for name in known if name not in position]
+        return [position, *others] if position else others
 
     def _error_in_words(self, names: list[str], estimate: Parameters, truth: Parameters) -> str:
         if is_position(names[0]):

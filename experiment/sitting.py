@@ -36,8 +36,8 @@ def open_sitting(study: Study, reader: str, pilot: bool = False, id_was_typed: b
 
     Unless `id_was_typed`, the first screen doesn't ask the reader to check the ID, and so names no other reader.
     """
-    reader = stored_id(study.protocol, reader, readers_of(study, pilot), pilot)
     refuse_withdrawn(study, reader)
+    reader = stored_id(study.protocol, reader, readers_of(study, pilot), pilot)
     if not pilot:
         refuse_excluded(study, reader)
     with sole_use(study, reader, pilot):

@@ -286,6 +286,8 @@ class ForcedChoice(Task):
         )
 
     def how_to_answer(self) -> str:
+        if self.in_turn and self.alternatives == 2:
+            return "Press Left for the first image and Right for the second, or click its frame."
         keys = "the Left or Right key" if self.alternatives == 2 else "a number key"
         return f"Choose with {keys}, or click the image."
 

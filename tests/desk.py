@@ -123,10 +123,10 @@ class Desk:
         return self.do("mousemove", x, y, "click", "--repeat", abs(steps), "--delay", 1, 4 if steps > 0 else 5)
 
 
-def images_in(shot, least=60):
+def images_in(shot, least=60, surround=SURROUND):
     """The rows and columns of each large picture, in reading order, from the screenshot alone."""
     red, green, blue = shot.transpose(2, 0, 1)
-    found = ndimage.find_objects(ndimage.label((red == green) & (red == blue) & (red != SURROUND))[0])
+    found = ndimage.find_objects(ndimage.label((red == green) & (red == blue) & (red != surround))[0])
     return [place for place in found if min(red[place].shape) >= least]
 
 

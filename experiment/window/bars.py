@@ -67,7 +67,9 @@ def _scale_and_bar(size: Size, stage: Stage | None) -> tuple[Scale, Rectangle]:
 def _hints(screen: Screen) -> list[Hint]:
     if screen["kind"] == "message":
         return [("Esc", "close" if screen["last"] else "stop")]
-    hints = answering_hints(screen) if screen["kind"] == "trial" else [("H", "hide marks")]
+    hints = answering_hints(screen) if screen["kind"] == "trial" else []
+    if screen["kind"] == "feedback" and (screen["truth"] or any(field["outline"] for field in screen["fields"])):
+        hints.append(("H", "hide marks"))
     return [*hints, ("Esc", "stop")]
 
 

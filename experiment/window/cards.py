@@ -102,19 +102,21 @@ def _comment(field: Field, card: Card, is_typing: bool, scale: Scale) -> list[Sp
 
 
 def table(rows: list[FeedbackRow], layout: Layout) -> list[Sprite]:
-    """In the questions' room, or over the foot of the images if there is no other."""
+    """In the questions' room, or over the foot of the images if there is no other. Long rows are wrapped."""
     scale, room = layout.scale, layout.table_room
-    size, padding, pitch = scale(LABEL_TYPE - 1), scale(PADDING), scale(TABLE_ROW)
-    labels = max(width_of(row["label"], size) for row in rows) + 2 * padding
-    wanted = labels + max(width_of(row["words"], size) for row in rows) + 2 * padding
-    width, height = min(max(wanted, layout.panel_room.width), room.width), len(rows) * pitch
-    labels = min(labels, width // 2)
+    size, padding = scale(LABEL_TYPE - 1), scale(PADDING)
+    labels_width = min(max(width_of(row["label"], size) for row in rows), room.width // 3)
+    words_left = labels_width + 3 * padding
+    words_width = min(max(width_of(row["words"], size) for row in rows), room.width - words_left - padding)
+    between_rows = scale(TABLE_ROW) - line_height(size)
+
+    cells, height = [], 0
+    for row in rows:
+        label = text("\n".join(wrapped(row["label"], labels_width, size)), size, DIM)
+        words = text("\n".join(wrapped(row["words"], words_width, size)), size)
+        top = height + between_rows // 2
+        cells += [label.moved(padding, top), words.moved(words_left, top)]
+        height += max(label.height, words.height) + between_rows
+    width = words_left + words_width + padding
     place = Rectangle(room.centre_x - width // 2, min(room.top, room.bottom - height), width, height)
-    sprites = [box(place, CARD, scale(5))]
-    for number, row in enumerate(rows):
-        middle = place.top + number * pitch + pitch // 2
-        label = fitted(row["label"], labels - padding, pitch, size, DIM)
-        words = fitted(row["words"], width - labels - 2 * padding, pitch, size)
-        sprites.append(label.moved(place.left + padding, middle - label.height // 2))
-        sprites.append(words.moved(place.left + padding + labels, middle - words.height // 2))
-    return sprites
+    return [box(place, CARD, scale(5)), *(cell.moved(place.left, place.top) for cell in cells)]

@@ -30,7 +30,8 @@ class Painter:
     """
 
     def __init__(self, size: Size, pixels: Callable[[str], Array], lookup: Array) -> None:
-        self.size, self._pixels, self._lookup = size, pixels, lookup.tolist()
+        self.size, self._pixels = size, pixels
+        self._lookup = None if np.array_equal(lookup, np.arange(256)) else lookup.tolist()
 
     def sprites(self, screen: Screen, stage: Stage | None) -> list[Sprite]:
         """Everything on a screen, from back to front. Only a message has no stage."""
@@ -66,8 +67,10 @@ class Painter:
         return sprites
 
     def _picture(self, image: Resampler, placement: Placement, slice_index: int, window: Window) -> Sprite:
-        calibrated = Image.fromarray(image.greys(placement, slice_index, window)).point(self._lookup)
-        return Sprite(np.asarray(calibrated), placement.visible.left, placement.visible.top)
+        greys = image.greys(placement, slice_index, window)
+        if self._lookup:
+            greys = np.asarray(Image.fromarray(greys).point(self._lookup))
+        return Sprite(greys, placement.visible.left, placement.visible.top)
 
     def _example(self, example: Example, place: Rectangle, zoom: float) -> list[Sprite]:
         """In the middle of a place, and cut to it."""

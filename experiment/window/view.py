@@ -119,7 +119,8 @@ class View:
         from pyglet import gl
 
         gl.glUseProgram(0)
-        gl.glDisable(gl.GL_TEXTURE_2D)
+        for feature in (gl.GL_TEXTURE_2D, gl.GL_DITHER, gl.GL_DEPTH_TEST):
+            gl.glDisable(feature)
         gl.glPixelStorei(gl.GL_UNPACK_ALIGNMENT, 1)
         gl.glPixelZoom(1, -1)  # OpenGL counts rows upwards.
         for sprite in sprites:

@@ -93,7 +93,10 @@ def _readers_by_condition(contents: ReportContents) -> Iterator[str]:
 
 def _what_was_done(contents: ReportContents, first_readings: pd.DataFrame, per_reader: pd.Series) -> str:
     if contents.study and contents.reader_files:
-        return contents.study.protocol.task.describe(span(per_reader, ","))
+        task = contents.study.protocol.task
+        if task.has_free_marks:
+            per_reader = first_readings.groupby(["reader", "condition"], observed=True).size()
+        return task.describe(span(per_reader, ","))
     if "truth" not in first_readings:
         return f"made {span(per_reader, ',')} forced choices"
     truth = per_reader.index.get_level_values("truth")

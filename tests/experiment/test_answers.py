@@ -148,6 +148,20 @@ def test_feedback_gives_the_cost_of_the_choice_and_of_each_estimate(make):
     assert told[1]["Your choice"] == f"a miss and a false alarm: costs {2 * (5**2 + 2**2) + 7**2 + 3**2}"
 
 
+def test_feedback_says_when_its_costs_do_not_add_up(make):
+    capped = "min(1, (estimate_amplitude - true_amplitude)^2 + (estimate_sigma - true_sigma)^2)"
+    costs = {"kind": "expression", "true_positive": capped, "false_negative": "1", "false_positive": "1"}
+    task = {"trials": 2, "estimate": ["amplitude", "sigma"], "estimate_on": "chosen"}
+    with at_first_trial(make(task=task, costs=costs, procedure={"feedback": "correct"})) as sitting:
+        present = lineup(sitting).index(0)
+        act(sitting, "choose", image=present)
+        give(sitting, present, {"amplitude": 7})
+        give(sitting, present, {"sigma": 2.5})
+        _, contrast, size, total = (row["words"] for row in act(sitting, "confirm")["rows"])
+    assert (contrast.endswith("costs 1"), size.endswith("costs 0.25")) == (True, True)
+    assert total == "costs 1. Each error above is costed as if it were the only one"
+
+
 def test_nothing_marked_takes_two_returns_and_is_an_answer(make):
     study = make(**FREE)
     with at_first_trial(study) as sitting:

@@ -183,3 +183,26 @@ def test_extra_questions_and_going_back(desk, tmp_path):
     assert (response.choice, response.revision) == (1, 1)
     replies = {"birads": 6, "finding": 2, "note": "Blurred? 2 h", "flag": 1}
     assert response.replies == {(None, name): reply for name, reply in replies.items()}
+
+
+def test_a_cine_plays_every_slice_and_cannot_be_scrolled_if_the_protocol_says_so(desk, tmp_path):
+    display = CLEAR["display"] | {"cine": 10, "scroll": False}
+    signal = {"amplitude": 200, "sigma": 2, "sigma_z": 0.5, "z": 3}
+    protocol = small(image={"size": [5, 32, 32]}, signal=signal, noise=CLEAR["noise"], display=display)
+    study = api.stimuli(protocol, tmp_path / "study")
+    desk.start("run", study.path, "--reader", "R1")
+    desk.send("key", "space")
+
+    def sides_with_a_spot(shot):
+        return [side for side, place in enumerate(images_in(shot)) if spots(shot, place)]
+
+    (side,) = sides_with_a_spot(desk.until(sides_with_a_spot))
+    desk.send("key", "Next", "sleep", 1.5, "key", ["Left", "Right"][side], "Return")
+    desk.until(lambda _: stored(study))
+
+    (response,) = stored(study)
+    changes = viewing(response)
+    assert response.correct
+    assert {change["tool"] for change in changes} == {"start", "cine"}
+    assert [change["slice"] for change in changes[:7]] == [0, 1, 2, 3, 4, 3, 2]
+    assert changes[6]["seconds"] > 0.59

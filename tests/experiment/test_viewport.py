@@ -104,6 +104,6 @@ def test_a_drag_is_logged_once_and_only_slices_that_were_drawn_are_logged():
     log = [(change["seconds"], change["tool"], change["x"], change["slice"]) for change in viewport.take_log()]
     assert log == [
         (0, "start", pytest.approx(9.5, abs=0.05), 0),
-        (4, "pan", log[0][2] - 3, 0),
-        (5, "scroll", log[0][2] - 3, 5),
+        (4, "pan", pytest.approx(log[0][2] - 3), 0),
+        (5, "scroll", log[1][2], 5),
     ]

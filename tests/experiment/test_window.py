@@ -18,9 +18,9 @@ import pandas as pd
 import pytest
 from scipy import ndimage
 
-from desk import Desk, has_choice, images_in, middle, patches_in
+from desk import Desk, coloured, has_choice, images_in, middle, patches_in
 from readerlab import api
-from readerlab.experiment.window.sprites import TRACK
+from readerlab.experiment.window.sprites import BAR, TRACK
 from readerlab.study.responses import readers_of
 from support import READERLAB, command, shared, small, stored
 
@@ -63,6 +63,7 @@ def test_a_reader_who_sees_only_the_screen(desk, tmp_path):
         did.append((choice, blobs, [shot[place] for place in places]))
         shot = desk.key("Return")
         assert len(stored(study)) == trial + 1
+    desk.send("key", "space")
     code, output = desk.finish()
     assert (code, output) == (0, "R1 has read 6 of 6 trials. All are saved.\n")
 
@@ -148,21 +149,25 @@ def test_a_full_disk_stops_cleanly(desk, tmp_path):
 
 
 def test_two_intervals(desk, tmp_path):
-    procedure = {"duration_ms": 500, "gap_ms": 400}
+    procedure = {"duration_ms": 1000, "gap_ms": 800}
     study = api.stimuli(small(task={"trials": 1, "presentation": "intervals"}, procedure=procedure), tmp_path / "study")
     desk.start("run", study.path, "--reader", "R1")
     desk.send("key", "space")
-    first = desk.until(lambda shot: 100 < shot[300:460, 600:760].mean() < 160)
+
+    def has_image(shot):
+        return 100 < shot[330:420, 600:760].mean() < 160
+
+    first = desk.until(has_image)
     desk.send("key", "Left")
-    desk.until(lambda shot: shot[300:460, 600:760].std() == 0)
-    second = desk.until(lambda shot: 100 < shot[300:460, 600:760].mean() < 160)
-    desk.until(lambda shot: shot[:280].max() > 200)
+    desk.until(lambda shot: not has_image(shot))
+    second = desk.until(has_image)
+    desk.until(lambda shot: coloured(shot, BAR).any())
     assert not has_choice(desk.settled())
     desk.key("Right")
     desk.key("Return")
     (response,) = stored(study)
     assert response.choice == 1
-    assert all(exposure["ms"] > 480 for exposure in response.details["exposures"])
+    assert all(exposure["ms"] > 960 for exposure in response.details["exposures"])
     for shot, alternative in zip((first, second), response.shown, strict=True):
         np.testing.assert_array_equal(
             shot[images_in(shot)[0]][::8, ::8, 0], study.window("default").grey(study.images()[0, alternative])
@@ -252,10 +257,8 @@ def test_calibration_reaches_the_screen(desk, tmp_path):
     shot = begin(desk, study, "--photometer", tmp_path / "meter.csv")
     trial = readers_of(study)["R1"].plan()[0]
     wanted = study.window("default").grey(study.images()[trial.trial, trial.shown[0]])
-    rows, columns = ndimage.find_objects(
-        ndimage.label(ndimage.binary_opening(shot[..., 0] != shot[0, 0, 0], np.ones((5, 5))))[0]
-    )[0]
-    shown = shot[rows.start : rows.start + 192 : 8, columns.start : columns.start + 256 : 8, 0]
+    surround = shot[shot.shape[0] // 2, 0, 0]
+    shown = shot[images_in(shot, surround=surround)[0]][::8, ::8, 0]
     assert np.abs(255 * (shown / 255) ** 2 - wanted).max() < 1.5
 
 
@@ -310,6 +313,7 @@ def test_an_unprivileged_user_can_read(desk):
         desk.start("run", study.path, "--reader", "R1", **options)
         for key in ("space", "Left", "Return"):
             desk.key(key)
+        desk.send("key", "space")
         assert desk.finish()[0] == 0
         assert len(stored(study)) == 1
 

@@ -59,3 +59,13 @@ def test_the_washout_and_the_gap_are_those_that_readers_really_had(tmp_path, tex
     assert "a washout of 7 days between conditions that shared cases, and readers left 8.0 to 9.5 days" in text
     assert "at least 3 other trials apart" in text
     assert "The window, level and zoom were fixed." in text
+
+
+def test_free_response_counts_every_image_and_claims_no_estimate_that_was_not_asked_for(tmp_path, text_of):
+    signal = {"shape": "disk", "radius": 2, "count": {"choice": [0, 1, 2]}, "x": {"uniform": [4, 27]}}
+    protocol = small(signal=signal, task={"kind": "free-response", "trials": 6})
+    study = api.stimuli(protocol, tmp_path / "study", workers=1)
+    read(study, "R1")
+    text = text_of(study, "Methods")
+    assert "One reader searched 12 images" in text
+    assert "They estimated" not in text
