@@ -1,6 +1,8 @@
 import pytest
 
 from readerlab import api
+from readerlab.experiment.sitting import open_sitting
+from readerlab.experiment.window.layout import choose_layout
 from readerlab.protocols.catalogue import ready_path
 from support import read
 
@@ -17,8 +19,15 @@ def test_each_is_read_simulated_and_reported(tmp_path, name):
     api.simulate(study, 3)
     page = api.report(study, workers=1).read_text()
     assert all(f"<td>{observer}</td>" in page for observer in table["observers"])
-    assert "Fitted observers" in page
-    assert 0.55 < api.score(study).results.query("measure == 'pc' and reader.isna()").estimate.mean() < 0.95
-    welcome = read(study, "R1", trials=2)[0]
-    assert "costs" in welcome["body"]
-    assert api.score(study).get("pc", reader="R1").estimate == 1
+    is_free = study.protocol.task.has_free_marks
+    assert is_free or "Fitted observers" in page
+    measure = "wafroc" if is_free else "pc"
+    means = api.score(study).results.query("measure == @measure and reader.isna()")
+    assert 0.55 < means.estimate.mean() < 0.95
+    screens = read(study, "R1", trials=2)
+    assert "cost" in screens[0]["body"]
+    assert screens[1]["title"] == "Practice"
+    assert any(screen["kind"] == "feedback" for screen in screens)
+    assert is_free or api.score(study).get("pc", reader="R1").estimate == 1
+    with open_sitting(study, "R1") as sitting:
+        assert all(choose_layout((1366, 768), each).scale.factor > 0.8 for each in sitting.arrangements())
