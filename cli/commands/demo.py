@@ -14,3 +14,4 @@ def demo(out: Annotated[Path, typer.Option(help="The study folder to make.")] = 
 
     print(f"Simulated readers and model observers have read a location-and-size study.\nThe report is {api.demo(out)}")
     print(f"To read the study yourself:\n  {command_line('run', out, '--reader', 'me')}")
+    print(f"Or in a browser, with nothing more to install:\n  {command_line('serve', out, '--reader', 'me')}")

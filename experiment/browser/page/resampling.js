@@ -1,0 +1,159 @@
+// From an image's values to the grey levels of the screen pixels that show it, by the same rules as in the window.
+// At a whole zoom each image pixel is an exact square. Other enlargements are linear, and shrinking is cubic.
+// The browser's own scaling is never used, since it differs from one browser to the next.
+
+/** @import { Box, GreyWindow } from "./types.js" */
+import { clamp } from "./dom.js";
+
+/** @typedef {Uint8Array | Float32Array} Values Bytes are grey levels already, and no window applies to them. */
+
+const OPAQUE = 0xff000000;
+const GREY = 0x010101;
+
+export class Resampler {
+  #values;
+  #plane;
+  #shrunk = { key: "", values: new Float32Array(0) };
+  /** @type {{key: string, pixels: ImageData} | null} */
+  #drawn = null;
+
+  /** @param {Values} values @param {number[]} shape */
+  constructor(values, shape) {
+    this.#values = values;
+    this.#plane = shape.slice(-2);
+  }
+
+  /**
+   * The screen's pixels for the `visible` part of an image that takes up `whole`.
+   * @param {Box} whole @param {Box} visible @param {number} slice @param {GreyWindow} window
+   */
+  pixels(whole, visible, slice, window) {
+    const part = { ...visible, left: visible.left - whole.left, top: visible.top - whole.top };
+    const key = JSON.stringify([whole.width, whole.height, part, slice, window]);
+    if (this.#drawn?.key !== key) this.#drawn = { key, pixels: this.#resampled(whole, part, slice, window) };
+    return this.#drawn.pixels;
+  }
+
+  /** @param {Box} whole @param {Box} part @param {number} slice @param {GreyWindow} window */
+  #resampled(whole, part, slice, window) {
+    const [rows, columns] = this.#plane;
+    const plane = this.#values.subarray(slice * rows * columns, (slice + 1) * rows * columns);
+    const greyWindow = plane instanceof Uint8Array ? { low: 0, high: 255 } : window;
+    if (whole.width >= columns && whole.height >= rows) return enlarged(plane, columns, rows, whole, part, greyWindow);
+    const key = `${slice} ${whole.width} ${whole.height}`;
+    if (this.#shrunk.key !== key) this.#shrunk = { key, values: shrunk(plane, columns, rows, whole) };
+    return enlarged(this.#shrunk.values, whole.width, whole.height, whole, part, greyWindow);
+  }
+}
+
+/**
+ * For each screen pixel along one axis: the image pixel at or before it, and how far it is towards the next.
+ * @param {number} start @param {number} count @param {number} length @param {number} shownLength
+ * @param {boolean} isWholeZoom
+ */
+function neighbours(start, count, length, shownLength, isWholeZoom) {
+  const before = new Int32Array(count);
+  const fraction = new Float32Array(count);
+  for (let index = 0; index < count; index++) {
+    const centre = ((start + index + 0.5) * length) / shownLength;
+    const place = isWholeZoom ? Math.floor(centre) : clamp(centre - 0.5, 0, length - 1);
+    before[index] = Math.floor(place);
+    fraction[index] = place - before[index];
+  }
+  return { before, fraction };
+}
+
+/**
+ * @param {Values} plane @param {number} columns @param {number} rows
+ * @param {Box} whole @param {Box} part @param {GreyWindow} window
+ */
+function enlarged(plane, columns, rows, whole, part, window) {
+  const isWholeZoom = whole.width % columns === 0 && whole.height % rows === 0;
+  const across = neighbours(part.left, part.width, columns, whole.width, isWholeZoom);
+  const down = neighbours(part.top, part.height, rows, whole.height, isWholeZoom);
+  const left = across.before[0];
+  const top = down.before[0];
+  const width = across.before[part.width - 1] - left + 2;
+  const greys = windowed(plane, columns, { left, top, width, height: down.before[part.height - 1] - top + 2 }, window);
+
+  const pixels = new ImageData(part.width, part.height);
+  const colours = new Uint32Array(pixels.data.buffer);
+  for (let y = 0, out = 0; y < part.height; y++) {
+    const row = (down.before[y] - top) * width - left;
+    for (let x = 0; x < part.width; x++) {
+      const at = row + across.before[x];
+      let grey = greys[at];
+      if (!isWholeZoom) {
+        const upper = grey + (greys[at + 1] - grey) * across.fraction[x];
+        const lower = greys[at + width] + (greys[at + width + 1] - greys[at + width]) * across.fraction[x];
+        grey = (upper + (lower - upper) * down.fraction[y] + 0.5) | 0;
+      }
+      colours[out++] = OPAQUE | (grey * GREY);
+    }
+  }
+  return pixels;
+}
+
+/**
+ * The grey levels of a region. A clamped array clips, and rounds halves to even, exactly as `Window.grey` does.
+ * The region may reach one pixel past the image, where its levels are given no weight.
+ * @param {Values} plane @param {number} columns @param {Box} region @param {GreyWindow} window
+ */
+function windowed(plane, columns, region, { low, high }) {
+  const greys = new Uint8ClampedArray(region.width * region.height);
+  const gain = 255 / (high - low);
+  const width = Math.min(region.width, columns - region.left);
+  const height = Math.min(region.height, plane.length / columns - region.top);
+  for (let y = 0; y < height; y++) {
+    const from = (region.top + y) * columns + region.left;
+    const to = y * region.width;
+    for (let x = 0; x < width; x++) greys[to + x] = (plane[from + x] - low) * gain;
+  }
+  return greys;
+}
+
+/** Keys's cubic, with a = -1/2. @param {number} distance */
+function cubic(distance) {
+  const d = Math.abs(distance);
+  if (d < 1) return (1.5 * d - 2.5) * d * d + 1;
+  return d < 2 ? ((-0.5 * d + 2.5) * d - 4) * d + 2 : 0;
+}
+
+/**
+ * For each pixel of a shrunken axis, the weights of the image's pixels from `first` on. The filter widens as the
+ * image shrinks, so that every pixel counts.
+ * @param {number} length @param {number} shownLength
+ */
+function filters(length, shownLength) {
+  const step = length / shownLength;
+  const spread = Math.max(step, 1);
+  return Array.from({ length: shownLength }, (_, index) => {
+    const centre = (index + 0.5) * step;
+    const first = Math.max(Math.floor(centre - 2 * spread + 0.5), 0);
+    const stop = Math.min(Math.floor(centre + 2 * spread + 0.5), length);
+    const weights = Float64Array.from({ length: stop - first }, (_, tap) => cubic((first + tap + 0.5 - centre) / spread));
+    const total = weights.reduce((sum, weight) => sum + weight);
+    return { first, weights: weights.map((weight) => weight / total) };
+  });
+}
+
+/** @param {Values} plane @param {number} columns @param {number} rows @param {Box} size */
+function shrunk(plane, columns, rows, size) {
+  const values = new Float32Array(size.width * size.height);
+  const across = filters(columns, size.width);
+  const line = new Float64Array(columns);
+  filters(rows, size.height).forEach((down, y) => {
+    line.fill(0);
+    down.weights.forEach((weight, tap) => {
+      const from = (down.first + tap) * columns;
+      for (let x = 0; x < columns; x++) line[x] += weight * plane[from + x];
+    });
+    for (let x = 0; x < size.width; x++) {
+      const { first, weights } = across[x];
+      let sum = 0;
+      for (let tap = 0; tap < weights.length; tap++) sum += weights[tap] * line[first + tap];
+      values[y * size.width + x] = sum;
+    }
+  });
+  return values;
+}

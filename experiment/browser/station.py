@@ -1,0 +1,49 @@
+"""What is recorded about the browser and the screen on which a sitting began."""
+
+from __future__ import annotations
+
+import re
+import statistics
+from typing import Any
+
+from readerlab.experiment.browser.messages import Station
+from readerlab.experiment.sitting import Sitting
+from readerlab.experiment.browser.states import distinct_arrangements
+
+_BROWSERS = {"Edg": "Edge", "OPR": "Opera", "Firefox": "Firefox", "Chrome": "Chrome", "Version": "Safari"}
+"""In this order, since each browser also names those that it descends from."""
+_LONGEST_USER_AGENT = 300
+
+
+def browser_name(user_agent: str) -> str:
+    """A browser and its major version.
+
+    >>> browser_name("Mozilla/5.0 (Windows NT 10.0) AppleWebKit/537.36 Chrome/140.0.0.0 Safari/537.36 Edg/140.0.0.0")
+    'Edge 140'
+    """
+    for product, name in _BROWSERS.items():
+        if found := re.search(rf"{product}/([0-9]{{1,4}})", user_agent):
+            return f"{name} {found[1]}"
+    return "unknown"
+
+
+def station_details(station: Station, user_agent: str, sitting: Sitting) -> dict[str, Any]:
+    """The details of a sitting, under the same names as the window's."""
+    frame_ms = statistics.median(station.frame_ms)
+    details = {
+        "front_end": "browser",
+        "browser": browser_name(user_agent),
+        "user_agent": user_agent[:_LONGEST_USER_AGENT],
+        "window": station.window,
+        "screen": station.screen,
+        "device_pixel_ratio": station.device_pixel_ratio,
+        "full_screen": station.full_screen,
+        "refresh_hz": round(1000 / max(frame_ms, 1), 1),
+        "frame_ms": {"median": round(frame_ms, 2), "longest": round(max(station.frame_ms), 2)},
+        "calibration": "none",
+    }
+    sent = distinct_arrangements(sitting)
+    if len(station.zooms) == len(sent):
+        zooms = [station.zooms[sent.index(arrangement)] for arrangement in sitting.arrangements()]
+        details["zoom"] = dict(zip(sitting.study.conditions, zooms, strict=True))
+    return details
