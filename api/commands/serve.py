@@ -240,7 +240,9 @@ def _readers_to_link(study: Study, named: str | Sequence[str], pilot: bool) -> l
             refuse_excluded(study, reader)
         known.append(reader)
     return [
-        name for name in dict.fromkeys([*listed, *known]) if name not in excluded and not is_withdrawn(study.store, name)
+        name
+        for name in dict.fromkeys([*listed, *known])
+        if name not in excluded and not is_withdrawn(study.store, name)
     ]
 
 

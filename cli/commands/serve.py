@@ -45,7 +45,13 @@ def serve(
         api.revoke_links(study, revoke or (), manager=revoke_manager, pilot=pilot)
         print("Revoked. Saved answers stay. For a new link, add --links-only to the command that serves the study.")
         return
-    address: dict[str, Any] = {"port": port, "host": host, "certificate": certificate, "key": key, "public_url": public_url}
+    address: dict[str, Any] = {
+        "port": port,
+        "host": host,
+        "certificate": certificate,
+        "key": key,
+        "public_url": public_url,
+    }
     if links_only:
         _print_links(api.issue_links(study, readers or (), pilot=pilot, **address), pilot)
         return

@@ -7,8 +7,8 @@ import statistics
 from typing import Any
 
 from readerlab.experiment.browser.messages import Station
-from readerlab.experiment.sitting import Sitting
 from readerlab.experiment.browser.states import distinct_arrangements
+from readerlab.experiment.sitting import Sitting
 
 _BROWSERS = {"Edg": "Edge", "OPR": "Opera", "Firefox": "Firefox", "Chrome": "Chrome", "Version": "Safari"}
 """In this order, since each browser also names those that it descends from."""
