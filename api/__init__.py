@@ -40,6 +40,9 @@ if TYPE_CHECKING:
     from readerlab.api.commands.run import run as run
     from readerlab.api.commands.score import curves as curves
     from readerlab.api.commands.score import score as score
+    from readerlab.api.commands.serve import issue_links as issue_links
+    from readerlab.api.commands.serve import revoke_links as revoke_links
+    from readerlab.api.commands.serve import serve as serve
     from readerlab.api.commands.simulate import simulate as simulate
     from readerlab.api.commands.status import status as status
     from readerlab.api.commands.stimuli import stimuli as stimuli
@@ -70,6 +73,7 @@ _MODULES = {
     "fit": "readerlab.api.commands.fit",
     "fit_psychometric": "readerlab.analysis.measures.psychometric",
     "generate": "readerlab.stimuli.sources",
+    "issue_links": "readerlab.api.commands.serve",
     "load_plugins": "readerlab.core.plugins",
     "load_protocol": "readerlab.protocols.loading",
     "merge": "readerlab.api.commands.merge",
@@ -82,8 +86,10 @@ _MODULES = {
     "ready_made": "readerlab.protocols.catalogue",
     "report": "readerlab.api.commands.report",
     "response_table": "readerlab.study.rows",
+    "revoke_links": "readerlab.api.commands.serve",
     "run": "readerlab.api.commands.run",
     "score": "readerlab.api.commands.score",
+    "serve": "readerlab.api.commands.serve",
     "show_patterns": "readerlab.api.commands.display",
     "simulate": "readerlab.api.commands.simulate",
     "solve_difficulty": "readerlab.api.difficulty",

@@ -22,6 +22,7 @@ from readerlab.cli.commands.preview import preview
 from readerlab.cli.commands.report import report
 from readerlab.cli.commands.run import run
 from readerlab.cli.commands.score import score
+from readerlab.cli.commands.serve import serve
 from readerlab.cli.commands.simulate import simulate
 from readerlab.cli.commands.status import status
 from readerlab.cli.commands.stimuli import stimuli
@@ -44,6 +45,7 @@ COMMANDS = (
     preview,
     stimuli,
     run,
+    serve,
     display,
     status,
     pack,
