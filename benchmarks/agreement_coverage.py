@@ -1,0 +1,87 @@
+"""How often the 95% intervals of agreement and of thresholds cover the truth, in simulated studies."""
+
+import argparse
+
+import numpy as np
+import pandas as pd
+from scipy.stats import norm
+
+from readerlab import api
+from readerlab.analysis.agreement.jackknife import panel_scores
+from readerlab.analysis.inference import intervals
+from readerlab.analysis.inference.obuchowski_rockette import contrast
+from readerlab.analysis.measures.coefficients import BOUNDS, COEFFICIENTS
+from readerlab.core.types import Array
+
+SIZES = ((3, 50), (5, 100), (10, 100))
+"""Readers and cases."""
+READER_SD, ERROR_SD = 0.3, 0.7
+"""Beside an SD of 1 between cases."""
+CUTOFF = 0.5
+
+
+def simulated_ratings(rng: np.random.Generator, readers: int, cases: int) -> Array:
+    """(condition, reader, case), for two conditions that differ only by chance."""
+    habits = rng.normal(0, READER_SD / np.sqrt(2), (readers, 1)) + rng.normal(
+        0, READER_SD / np.sqrt(2), (2, readers, 1)
+    )
+    return rng.normal(size=cases) + habits + rng.normal(0, ERROR_SD, (2, readers, cases))
+
+
+def true_values() -> dict[str, float]:
+    """Of the ICC of the ratings, and of kappa for the calls at the cut-off."""
+    cases, weights = np.polynomial.hermite_e.hermegauss(80)
+    weights = weights / weights.sum()
+    chance_of_call = norm.sf(CUTOFF, cases, np.hypot(READER_SD, ERROR_SD))
+    rate = weights @ chance_of_call
+    kappa = (weights @ chance_of_call**2 - rate**2) / (rate * (1 - rate))
+    return {"icc": 1 / (1 + READER_SD**2 + ERROR_SD**2), "fleiss_kappa": kappa, "cohen_kappa": kappa}
+
+
+def agreement_coverage(name: str, readers: int, cases: int, studies: int) -> tuple[float, float]:
+    """Of one condition's value, and of the difference between two."""
+    rng, truth = np.random.default_rng(0), true_values()[name]
+    readings = pd.DataFrame({"reader": np.arange(readers).repeat(cases), "case": np.tile(np.arange(cases), readers)})
+    readings["unit"] = readings["case"]
+    covered = []
+    for _ in range(studies):
+        ratings = simulated_ratings(rng, readers, cases)
+        values = ratings if name == "icc" else 1.0 * (ratings > CUTOFF)
+        a, b = (panel_scores(COEFFICIENTS[name], readings.assign(value=own.ravel()), False) for own in values)
+        assert a and b
+        value, difference = contrast(a), contrast(a, b)
+        low, high, _ = intervals.wilson(value, value.df, BOUNDS)
+        covered.append((low <= truth <= high, intervals.p_value(difference, difference.df) > 0.05))
+    return tuple(np.mean(covered, axis=0))
+
+
+def threshold_coverage(yes_no: bool, studies: int) -> float:
+    """Of the level at 80%, with 60 trials at each of 8 levels."""
+    rng, levels = np.random.default_rng(0), np.arange(8.0)
+    guess, lapse = (0.15 if yes_no else 0.5), 0.03
+    truth = norm.ppf((0.8 - guess) / (1 - guess - lapse), 3.5, 1.2)
+    covered = 0
+    for _ in range(studies):
+        counts = rng.binomial(60, guess + (1 - guess - lapse) * norm.cdf(levels, 3.5, 1.2))
+        threshold = api.fit_psychometric(levels, counts, 60, yes_no=yes_no).threshold_at(0.8)
+        covered += threshold.low <= truth <= threshold.high
+    return covered / studies
+
+
+def main() -> None:
+    """Print each coverage."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--studies", type=int, default=500)
+    studies = parser.parse_args().studies
+    for name in true_values():
+        for readers, cases in SIZES:
+            value, difference = agreement_coverage(name, readers, cases, studies)
+            print(f"{name}, {readers} readers, {cases} cases: {value:.1%}, and {difference:.1%} for a difference")
+    for yes_no in (False, True):
+        print(
+            f"threshold at 80%, {'yes/no' if yes_no else 'two alternatives'}: {threshold_coverage(yes_no, studies):.1%}"
+        )
+
+
+if __name__ == "__main__":
+    main()
