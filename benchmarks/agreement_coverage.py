@@ -48,7 +48,8 @@ def agreement_coverage(name: str, readers: int, cases: int, studies: int) -> tup
         ratings = simulated_ratings(rng, readers, cases)
         values = ratings if name == "icc" else 1.0 * (ratings > CUTOFF)
         a, b = (panel_scores(COEFFICIENTS[name], readings.assign(value=own.ravel()), False) for own in values)
-        assert a and b
+        assert a
+        assert b
         value, difference = contrast(a), contrast(a, b)
         low, high, _ = intervals.wilson(value, value.df, BOUNDS)
         covered.append((low <= truth <= high, intervals.p_value(difference, difference.df) > 0.05))
@@ -77,10 +78,8 @@ def main() -> None:
         for readers, cases in SIZES:
             value, difference = agreement_coverage(name, readers, cases, studies)
             print(f"{name}, {readers} readers, {cases} cases: {value:.1%}, and {difference:.1%} for a difference")
-    for yes_no in (False, True):
-        print(
-            f"threshold at 80%, {'yes/no' if yes_no else 'two alternatives'}: {threshold_coverage(yes_no, studies):.1%}"
-        )
+    for task, yes_no in (("two alternatives", False), ("yes/no", True)):
+        print(f"threshold at 80%, {task}: {threshold_coverage(yes_no, studies):.1%}")
 
 
 if __name__ == "__main__":

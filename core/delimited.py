@@ -20,6 +20,7 @@ HeaderTest = Callable[[str], bool]
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _LINES_SEARCHED = 100
 _COMMENT_MARKS = ("#", "%")
+_FOOTER = re.compile(r"```|(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 _COMMENT = re.compile(r"^[#%]+(?:[ \t][^\n]*|[-=#%]*)\r?$", re.MULTILINE)
 
 
@@ -53,7 +54,7 @@ class Header:
 def find_header(text: str, expected: HeaderTest) -> Header:
     """The line near the top, and the separator, that give the most expected names."""
     headers = []
-    lines = text[: 2**20].split("\n", _LINES_SEARCHED)[:_LINES_SEARCHED]
+    lines = text[: 2**20].replace("\xa0", " ").split("\n", _LINES_SEARCHED)[:_LINES_SEARCHED]
     for number, line in enumerate(lines):
         for separator in _SEPARATORS:
             if separator not in line and separator != ",":
@@ -127,6 +128,7 @@ def read_rows(source: str, text: str, header: Header, expected: HeaderTest, hold
     body = lines[-1] if len(lines) > header.line + 1 else ""
     if any(line.startswith(("# ", "% ")) for line in lines[: header.line + 1]):
         body = _COMMENT.sub("", body)
+    body = _without_footer(body, header.separator)
     # A blank row of the full width stands in for the header. Otherwise pandas takes the width from the first row.
     blank_row = header.separator * len(header.names) + "\n"
     try:
@@ -151,6 +153,15 @@ def read_rows(source: str, text: str, header: Header, expected: HeaderTest, hold
     if len(padding) == len(frame):
         raise InputError(f"{source} has no rows below its header.")
     return frame.drop(frame.index[padding]) if len(padding) > 1 else frame.iloc[1:]
+
+
+def _without_footer(body: str, separator: str) -> str:
+    """Without a last row of totals, or the fence of a table that was copied from a page. Either would pass for data."""
+    start = body.rfind("\n", 0, len(body.rstrip(f" \r\n{separator}"))) + 1
+    label = next(filter(None, _cells(body[start:].partition("\n")[0], separator)), "")
+    if start and _FOOTER.fullmatch(label) and f"\n{label}{separator}" not in f"\n{body[:start]}":
+        return body[:start]
+    return body
 
 
 def _row_named_in(error: Exception, header: Header) -> str:

@@ -18,7 +18,10 @@ def read_worksheets(path: Path) -> dict[str, str]:
     limits.require_file(path, limits.TABLE_BYTES // 10)
     try:
         with CalamineWorkbook.from_path(path) as book:
-            sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
+            sheets = {
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+                for name in book.sheet_names
+            }
     except (CalamineError, OSError) as error:
         raise InputError(f"{path} can't be read as a workbook ({error}). Save it again, or as CSV.") from None
     texts = {}

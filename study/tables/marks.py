@@ -5,7 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from readerlab.analysis.free_response import FreeResponse
+from readerlab.analysis.free_response import FreeResponse, shared_keys
+from readerlab.analysis.grouping import matching_rows
+from readerlab.analysis.table import combined_codes
 from readerlab.core.columns import Columns, surely_names_patients
 from readerlab.core.errors import InputError
 from readerlab.core.sheets import BLANKS, TRUTH_WORDS, Sheet
@@ -19,6 +21,7 @@ from readerlab.study.tables.truth_files import LESION_HEADERS
 _PLACE = ("x", "y", "z")
 _PARAMETERS = ("radius", "diameter", "sigma", "amplitude")
 _READING = ("reader", "reader_kind", "condition", "repeat")
+_FEWEST_BLANK_ROWS = 3
 _MOST_READINGS = 20_000_000
 
 
@@ -59,7 +62,7 @@ def free_response(
     # JAFROC numbers a case's lesions from 1, and writes 0 for none.
     zero_is_none = "lesion" not in truth.sheet or not truth.sheet.text("lesion").isna().any()
     cases, lesions = _cases_and_lesions(truth, zero_is_none)
-    rows = joined.frame.astype({name: str for name in (*_READING, "case") if name in joined.frame})
+    rows = joined.frame
     marks = rows[[name for name in ("reader", "condition", "case", "repeat") if name in rows]].assign(
         rating=rows["score"]
     )
@@ -71,7 +74,7 @@ def free_response(
             raise InputError(f"The marks lie on several slices, so {truth.sheet.source} needs a column 'z', from 0.")
         if details["z"].nunique() <= 1:
             details = details.drop(columns="z")
-    marks = marks.assign(**{name: details[name].to_numpy() for name in details})
+    marks = marks.assign(**{name: details[name].array for name in details})
     _check_marks(joined, marks, cases, lesions)
 
     is_mark = marks["rating"].notna().to_numpy()
@@ -80,14 +83,18 @@ def free_response(
         readings = _all_cases(readings, cases)
         notes.append(f"Each reader is taken to have read every case in {truth.sheet.source}, marked or not.")
     elif len(readings) < len(_all_cases(readings, cases)):
+        _require_listed_readings(joined, ~is_mark)
         notes.append("Rows with no rating list the cases with nothing marked, so a case with no row was not read.")
-    readings = readings.merge(cases, how="left", on=[name for name in ("condition", "case") if name in cases])
+    keys = [name for name in ("condition", "case") if name in cases]
+    _, case_rows = matching_rows(*shared_keys(readings, cases, keys))
+    readings = readings.assign(**{name: cases[name].to_numpy()[case_rows] for name in cases if name not in keys})
+    readings = readings.reset_index(drop=True)
     if "patient" in rows and "patient" not in readings:
-        readings["patient"] = readings["case"].map(dict(zip(rows["case"], rows["patient"].astype(str), strict=True)))
+        readings["patient"] = readings["case"].astype(str).map(dict(zip(rows["case"], rows["patient"], strict=True)))
     if "patient" in readings:
-        readings["patient"] = readings["patient"].fillna("case " + readings["case"])
+        readings["patient"] = readings["patient"].fillna("case " + readings["case"].astype(str))
     notes.append(f"Free response, with {counted(is_mark.sum(), 'mark')} and {counted(len(lesions), 'lesion')}.")
-    frame = readings.astype({name: "category" for name in readings if name != "truth"})
+    frame = readings.astype({name: "category" for name in ("case", "patient") if name in readings})
     return frame, FreeResponse(marks[is_mark].reset_index(drop=True), lesions.reset_index(drop=True))
 
 
@@ -111,7 +118,8 @@ def _details(table: LongTable, zero_is_none: bool) -> pd.DataFrame:
         cells = sheet.text("lesion")
         none = (*BLANKS, "0") if zero_is_none else BLANKS
         names = [None if name.lower() in none else clean_name(name) for name in cells.categories]
-        details["lesion"] = np.array([*names, None], object)[cells.codes]
+        codes, distinct = pd.factorize(np.array([*names, None], object))
+        details["lesion"] = pd.Categorical.from_codes(codes[cells.codes], distinct)
     return details
 
 
@@ -133,6 +141,8 @@ def _cases_and_lesions(truth: LongTable, zero_is_none: bool) -> tuple[pd.DataFra
     if "weight" in sheet:
         rows["weight"] = sheet.numbers("weight")
         sheet.refuse(is_lesion & (rows["weight"] < 0), "but can't be negative.", "weight")
+        has_weights = rows.groupby(keys)["weight"].transform("count") > 0
+        sheet.refuse(is_lesion & has_weights & rows["weight"].isna(), "weight is blank, unlike the case's others.")
     sheet.refuse(is_lesion & rows.duplicated([*keys, "lesion"]), "this lesion of this case is listed earlier.")
     rows["truth"] = is_lesion.astype(float)
     is_mixed = rows.groupby(keys)["truth"].transform("nunique") > 1
@@ -146,7 +156,7 @@ def _cases_and_lesions(truth: LongTable, zero_is_none: bool) -> tuple[pd.DataFra
 
 
 def _is_in(rows: pd.DataFrame, known: pd.DataFrame, names: list[str]) -> Array:
-    return pd.MultiIndex.from_frame(rows[names].astype(object)).isin(pd.MultiIndex.from_frame(known[names]))
+    return np.isin(*shared_keys(rows, known, names))
 
 
 def _check_marks(joined: JoinedTable, marks: pd.DataFrame, cases: pd.DataFrame, lesions: pd.DataFrame) -> None:
@@ -165,11 +175,24 @@ def _check_marks(joined: JoinedTable, marks: pd.DataFrame, cases: pd.DataFrame, 
     refuse_rows(joined, is_true & is_again, cause)
 
 
+def _require_listed_readings(joined: JoinedTable, is_blank: Array) -> None:
+    """A rating that was left out by mistake must not turn every case with no mark into one that wasn't read."""
+    cells = combined_codes(joined.frame, ["reader", "condition"])
+    if is_blank.sum() < _FEWEST_BLANK_ROWS or 2 * len(np.unique(cells[is_blank])) <= len(np.unique(cells)):
+        cause = (
+            "the rating is blank. Fill it in, or remove the row. To say who read which cases, give every reader a "
+            "row with no rating for each case that they read."
+        )
+        refuse_rows(joined, is_blank, cause)
+
+
 def _all_cases(readings: pd.DataFrame, cases: pd.DataFrame) -> pd.DataFrame:
     """Every case, for each reader in each condition in which they marked anything."""
     cells = readings.drop(columns="case").drop_duplicates()
     if "condition" in cases:
-        return cells.merge(cases[["condition", "case"]], on="condition")
-    if len(cells) * len(cases) > _MOST_READINGS:
+        cell_rows, case_rows = matching_rows(*shared_keys(cells, cases, ["condition"]))
+    elif len(cells) * len(cases) > _MOST_READINGS:
         raise InputError(f"Every reader and case would make more than the limit of {_MOST_READINGS:,} readings.")
-    return cells.merge(cases[["case"]], how="cross")
+    else:
+        cell_rows, case_rows = np.indices((len(cells), len(cases))).reshape(2, -1)
+    return cells.iloc[cell_rows].assign(case=pd.Categorical(cases["case"])[case_rows])

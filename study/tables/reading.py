@@ -54,7 +54,7 @@ def read_table(
     tables, truth = _long_tables(_open(source, blank, as_list(sheets), notes), file_names, notes)
     are_marks = marks.are_marks(tables, truth, vocabulary)
     if truth is not None and not are_marks:
-        notes += truth_files.add_truth(tables, truth, vocabulary)
+        notes += truth_files.add_truth(tables, truth, vocabulary, as_list(positive))
     if alternatives is not None:
         for long_table in tables:
             long_table.headers.pop("alternatives", None)

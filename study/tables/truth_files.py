@@ -12,6 +12,7 @@ from readerlab.core.errors import InputError
 from readerlab.core.sheets import Sheet
 from readerlab.core.text import clean_name, counted, listed
 from readerlab.core.types import Array
+from readerlab.study.tables.codes import decode_truth
 from readerlab.study.tables.layouts import holds_readings
 from readerlab.study.tables.long import CASE_STAND_IN
 from readerlab.study.tables.source import LongTable, TableSource
@@ -64,8 +65,8 @@ def read_truth(sources: Sequence[TableSource]) -> LongTable:
     return LongTable.of(sheet, headers)
 
 
-def add_truth(tables: Sequence[LongTable], truth: LongTable, columns: Columns) -> list[str]:
-    """Give each reading the columns of its case. Returns any notes."""
+def add_truth(tables: Sequence[LongTable], truth: LongTable, columns: Columns, positive: Sequence[str]) -> list[str]:
+    """Give each reading the columns of its case. `positive` are the codes for a signal. Returns any notes."""
     is_read = np.zeros(len(truth.sheet.frame), bool)
     adds_something = bool(set(columns.factors) & set(truth.original.headers))
     for table in tables:
@@ -91,11 +92,19 @@ def add_truth(tables: Sequence[LongTable], truth: LongTable, columns: Columns) -
             f"{truth.sheet.source} has no column 'score', and the other files have their own truth. "
             "Leave it out, or if it holds a reader's ratings, name that column as the others do."
         )
+    _check_truth(replace(truth, sheet=truth.sheet.with_rows(is_read)), positive)
     unread = len(set(_text(truth.sheet, "case")) - set(_text(truth.sheet, "case")[is_read]))
     return [
         f"The truth is from {truth.sheet.source}."
         + (f" No one read {counted(unread, 'case')} in it." if unread else "")
     ]
+
+
+def _check_truth(truth: LongTable, positive: Sequence[str]) -> None:
+    """Done before the readings' copies of it are read, so that an error names the file that must be mended."""
+    if "truth" in truth.sheet:
+        decode_truth([truth], positive)
+        truth.sheet.filled("truth")
 
 
 def _text(sheet: Sheet, name: str) -> Array:

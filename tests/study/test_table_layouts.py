@@ -151,3 +151,72 @@ def test_a_doubtful_order_is_asked_for(steps):
     with pytest.raises(api.InputError, match="--order"):
         read_table(table)
     assert rows(table, order=steps) == rows(study())
+
+
+@pytest.mark.parametrize(("cell", "cause"), [(None, "truth is blank"), ("maybe", "truth is 'maybe'")])
+def test_a_slip_in_the_file_of_truth_names_that_file(cell, cause):
+    key = study()[["case", "truth"]].drop_duplicates().astype(object)
+    key.loc[3, "truth"] = cell
+    with pytest.raises(api.InputError, match=f"Table 2, row 4: {cause}"):
+        read_table([study().drop(columns="truth"), key])
+
+
+def readers_wafroc(source):
+    return api.score(source, measure="wafroc").results.dropna(subset="reader").set_index(["condition", "reader"])
+
+
+@pytest.mark.parametrize(
+    ("name", "parts"),
+    [
+        ("frocCr", [".xlsx"]),
+        ("JT2Rdrs", [".xlsx"]),
+        ("synthetic", ["_marks.csv", "_truth.csv"]),
+        ("thompson", ["_truth.csv", "_marks.csv"]),
+    ],
+)
+def test_free_response_files_score_as_in_rjafroc(name, parts):
+    rows = readers_wafroc([shared(f"reference/froc/{name}{part}") for part in parts])
+    answer = expected(f"reference/froc/{name}.expected.json")
+    cells = pd.MultiIndex.from_product([answer["n"]["conditions"], answer["n"]["readers"]])
+    wanted = np.ravel(answer["fom"]["wAFROC"]["condition_by_reader"])
+    assert rows.estimate[cells].to_numpy() == pytest.approx(wanted, abs=1e-9)
+
+
+def marks_and_lesions():
+    """Two readers, of whom neither marked case d."""
+    marks = pd.DataFrame({"reader": list("AAABB"), "case": list("abcab"), "lesion": [1, 1, None, 2, None]})
+    lesions = pd.DataFrame(
+        {"case": list("aabcd"), "lesion": [1, 2, 1, None, None], "weight": [0.3, 0.7, 1, None, None]}
+    )
+    return marks.assign(rating=[5, 2, 3, 4, 1]), lesions
+
+
+@pytest.mark.parametrize("row", [0, 2])
+def test_one_blank_rating_does_not_make_unmarked_cases_unread(row):
+    marks, lesions = marks_and_lesions()
+    assert read_table([marks, lesions]).counts.readings == 8
+    with pytest.raises(api.InputError, match=f"row {row + 1} .* the rating is blank"):
+        read_table([marks.assign(rating=marks.rating.mask(marks.index == row)), lesions])
+
+
+def test_rows_with_no_rating_say_who_read_what():
+    marks, lesions = marks_and_lesions()
+    read = pd.DataFrame({"reader": list("AAAABBB"), "case": list("abcdabd")})
+    assert read_table([pd.concat([marks, read]), lesions]).counts.readings == 7
+
+
+def test_a_blank_weight_is_not_zero():
+    marks, lesions = marks_and_lesions()
+    with pytest.raises(api.InputError, match="row 2: weight is blank"):
+        read_table([marks, lesions.assign(weight=[0.3, None, 1, None, None])])
+
+
+def test_a_row_of_totals_is_no_case(tmp_path):
+    marks, lesions = marks_and_lesions()
+    (tmp_path / "truth.csv").write_text(lesions.to_csv(index=False) + "Total,,2\n")
+    assert read_table([marks, tmp_path / "truth.csv"]).counts.cases == 4
+
+
+def test_a_workbook_survives_export(tmp_path):
+    again = api.export(files("froc-workbook"), "jafroc", tmp_path / "again.xlsx")
+    pd.testing.assert_frame_equal(readers_wafroc(again), readers_wafroc(files("froc-workbook")), check_like=True)

@@ -40,6 +40,8 @@ SAVED = {
     "words": CLEAN.replace(",0,", ",FALSE,").replace("2,1,", "2,Yes,").encode(),
     "full width": CLEAN.replace("2.5", "\uff12\uff0e\uff15").replace("NA,1,", "NA,Yes.,").encode(),
     "comment": f"# {CLEAN}".replace(",", " ").encode(),
+    "totals": f"{CLEAN}Total,,,4,10.375\n,,,,\n".encode(),
+    "fence": f"```csv\n{CLEAN}```\n".encode(),
     "quoted": "\n".join(",".join(f'"{cell}"' for cell in line.split(",")) for line in CLEAN.splitlines()).encode(),
 }
 
