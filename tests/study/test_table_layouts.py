@@ -11,6 +11,7 @@ import pytest
 
 from readerlab import api
 from readerlab.study.tables.reading import read_table
+from support import expected, shared
 
 SAVED = Path(__file__).parent / "saved-tables"
 
@@ -185,10 +186,8 @@ def test_free_response_files_score_as_in_rjafroc(name, parts):
 def marks_and_lesions():
     """Two readers, of whom neither marked case d."""
     marks = pd.DataFrame({"reader": list("AAABB"), "case": list("abcab"), "lesion": [1, 1, None, 2, None]})
-    lesions = pd.DataFrame(
-        {"case": list("aabcd"), "lesion": [1, 2, 1, None, None], "weight": [0.3, 0.7, 1, None, None]}
-    )
-    return marks.assign(rating=[5, 2, 3, 4, 1]), lesions
+    lesions = pd.DataFrame({"case": list("aabcd"), "lesion": [1, 2, 1, None, None]})
+    return marks.assign(rating=[5, 2, 3, 4, 1]), lesions.assign(weight=[0.3, 0.7, 1, None, None])
 
 
 @pytest.mark.parametrize("row", [0, 2])
