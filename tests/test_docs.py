@@ -11,9 +11,11 @@ import pytest
 
 from desk import Desk
 from readerlab import api
-from support import ROOT, command, small
+from support import ROOT, command, shared, small
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PUBLIC_DATA = {"algorithms": {"ct": "data/ct"}}
+"""The folders that a page expects beside its protocol."""
 
 
 def run_line(line, folder):
@@ -32,6 +34,8 @@ def run_line(line, folder):
 def test_a_page_can_be_followed(page, tmp_path, monkeypatch):
     """A block that starts with a file's name is saved as that file. `console` blocks are not run."""
     monkeypatch.chdir(tmp_path)
+    for name, folder in PUBLIC_DATA.get(page.stem, {}).items():
+        (tmp_path / name).symlink_to(shared(folder))
     text, names = page.read_text("utf-8"), {}
     for language, block in re.findall(r"^```(\w+)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
         if named := re.match(r"# (\S+\.(toml|csv|py))\n", block):

@@ -1,0 +1,20 @@
+"""Sphinx's settings for the manual. Its sources start at the project's top, so that links work on GitHub too."""
+
+from readerlab import __version__
+
+project = "readerlab"
+release = __version__
+root_doc = "docs/index"
+include_patterns = ["README.md", "CHANGELOG.md", "docs/*.md"]
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+
+myst_heading_anchors = 4
+default_role = "code"
+autodoc_typehints = "none"  # The docstrings give each type in words.
+autodoc_inherit_docstrings = False
+napoleon_use_ivar = True
+
+html_theme = "furo"
+html_title = f"readerlab {release}"
+html_show_copyright = False
+html_show_sourcelink = False
