@@ -19,6 +19,9 @@ from readerlab.analysis.power import Plan
 from readerlab.analysis.scoring import why_unavailable
 from readerlab.core.errors import InputError, unknown
 
+_STAND_INS = {"vgc": "grade", "efficiency": "dprime"}
+"""For measures that are already comparisons, the measure whose difference they rest on."""
+
 
 def plan_from_pilot(
     dataset: Dataset,
@@ -94,6 +97,8 @@ def _planned_measure(dataset: Dataset, name: str | None) -> Measure:
     if name is None:
         that_apply = [measure for measure in measures.values() if design.readings.answers in measure.takes]
         return next(measure for measure in that_apply if measure.default(design) is Default.EXPECTED)
+    if stand_in := _STAND_INS.get(name.strip().lower().partition("_")[0]):
+        raise InputError(f"A study can't be sized for {name}. Size it for the difference in {stand_in} instead.")
     chosen = select([design.rules.meant_by(name)], measures)
     if len(chosen) > 1:
         raise InputError(f"A plan is for one measure. Choose from {', '.join(measure.name for measure in chosen)}.")

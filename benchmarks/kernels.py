@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from clinical_coverage import Design, marked_cases
 from scipy import fft, optimize, special, stats
 
 from readerlab import api
@@ -189,6 +190,27 @@ def mrmc(cases: int, method: str) -> Job:
     )
 
 
+def wafroc(cases: int) -> Job:
+    """Baseline: for one reader, the matrix of lesions against lesion-free cases, summed again without each case."""
+    tables = marked_cases(RNG, Design(10, cases // 2, cases // 2))
+    lesions, false_marks, few = RNG.normal(2, 1, (cases // 2, 2)), RNG.standard_normal(cases // 2), 5
+
+    def plain() -> None:
+        for case in range(few):
+            np.heaviside(np.delete(lesions, case, 0)[..., None] - false_marks, 0.5).mean()
+
+    name = f"wAFROC, 10 readers x {cases:,} cases x 2, jackknife"
+    return Job(name, lambda: api.score(tables, measure="wafroc"), plain, None, few / (20 * cases))
+
+
+def binormal(cases: int) -> Job:
+    """Five categories. At 114 cases this is the size of Van Dyke's study."""
+    table = rating_table(5, cases, 2)
+    table["score"] = np.digitize(table["score"], [-1, 0, 1, 2])
+    name = f"Binormal area, 5 readers x {cases:,} cases x 2, jackknife"
+    return Job(name, lambda: api.score(table, measure="binormal_auc"))
+
+
 def threshold(trials: int) -> Job:
     """Baseline: maximum likelihood by scipy.optimize, with an interval from 200 bootstrap samples."""
     levels = np.linspace(1, 9, 13)
@@ -222,4 +244,6 @@ def jobs() -> Iterator[Job]:
     yield from map(eroc, (500, 5000, 50_000))
     yield from (mrmc(cases, "jackknife") for cases in (400, 4000, 40_000))
     yield from (mrmc(4000, method) for method in ("delong", "ustat"))
+    yield from map(wafroc, (50, 500, 5000))
+    yield from map(binormal, (114, 1140, 11_400))
     yield from map(threshold, (9, 90, 900))

@@ -55,10 +55,16 @@ def _costs(contents: ReportContents) -> Iterator[str]:
     costs, rows = contents.dataset.costs, contents.rows("common_area")
     if not costs or not contents.has_costs or not contents.scored("common_area", "mean_cost"):
         return
-    yield f"The outcomes were scored as follows. {costs.explanation()}"
     if rows.empty:
-        yield "The cost of a case was the sum over its lesions and its false marks."
+        words = costs.settings.in_words(costs.estimate)
+        yield (
+            "The cost of a case was the sum over its lesions and its marks. "
+            f"A missed lesion cost {words.false_negative}. A false mark cost {words.false_positive}. "
+            f"A lesion that was found cost {words.true_positive}. "
+            f"A lesion-free case with no mark cost {words.true_negative}."
+        )
         return
+    yield f"The outcomes were scored as follows. {costs.explanation()}"
     edges = listing(f"{edge} = {rows[edge].iloc[0]:g}" for edge in ("x_max", "y_max") if edge in rows)
     yield (
         f"The {measure_title('penalty')} and the {measure_title('area')} follow Clarkson (J Med Imaging 6:015502, "
@@ -91,7 +97,7 @@ def _intervals(contents: ReportContents) -> Iterator[str]:
     }
     for methods, subjects in grouped_by_value(variances).items():
         if methods:
-            yield f"For {' and for '.join(subjects)}, standard errors came from {methods}."
+            yield f"Standard errors of {' and of '.join(subjects)} came from {methods}."
     intervals = {subject: _interval_methods(contents, rows) for subject, rows in estimates.items()}
     for methods, subjects in grouped_by_value(intervals).items():
         yield f"For {' and for '.join(subjects)}, we used {methods}."

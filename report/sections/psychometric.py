@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -10,7 +11,6 @@ from matplotlib.axes import Axes
 
 from readerlab.analysis.measures.psychometric import PsychometricFit
 from readerlab.analysis.psychometrics import CurveKey, Fits, shown_fits, threshold_results
-from readerlab.core.names import natural_key
 from readerlab.report.contents import ReportContents
 from readerlab.report.parts import Note, Part, ReportFigure, ReportTable
 from readerlab.report.plotting import (
@@ -58,7 +58,7 @@ def psychometric_functions(contents: ReportContents) -> Iterator[Part]:
 def _function_figure(contents: ReportContents, fits: Fits) -> ReportFigure:
     keys_by_title: dict[str, list[CurveKey]] = {}
     sizes_in_table = contents.study is None  # A study's conditions already tell its sizes apart.
-    for key in sorted(fits, key=lambda key: (np.nan_to_num(key.size), natural_key(key.condition))):
+    for key in sorted(fits, key=lambda key: (np.nan_to_num(key.size), _by_numbers(key.condition))):
         title = f"{key.condition}, size {key.size:g}" if sizes_in_table and not np.isnan(key.size) else key.condition
         keys_by_title.setdefault(title, []).append(key)
     titles = even_sample(list(keys_by_title))
@@ -68,7 +68,7 @@ def _function_figure(contents: ReportContents, fits: Fits) -> ReportFigure:
             _draw_function(axes, contents, key, fits[key])
         if len(keys_by_title) > 1:
             set_title(axes, title)
-    figure.supxlabel("signal level")
+    figure.supxlabel("signal amplitude" if contents.study else "signal level")
     is_yes_no = any(fit.yes_no for fit in fits.values())
     figure.supylabel('proportion of "yes"' if is_yes_no else "proportion correct")
     floor = "the fitted lower limit" if is_yes_no else "chance"
@@ -80,6 +80,12 @@ def _function_figure(contents: ReportContents, fits: Fits) -> ReportFigure:
         f"Points are levels with {_FEWEST_FOR_POINTS} or more trials.",
         sample_caption(len(titles), len(keys_by_title), "conditions"),
     )
+
+
+def _by_numbers(title: str) -> list[float | str]:
+    """A sort key under which a setting of 0.5 comes after 0.25, and 10 after both."""
+    parts = re.split(r"(\d+(?:\.\d+)?)", title.lower())
+    return [float(part) if place % 2 else part for place, part in enumerate(parts)]
 
 
 def _draw_function(axes: Axes, contents: ReportContents, key: CurveKey, fit: PsychometricFit) -> None:
@@ -100,6 +106,7 @@ def _contrast_detail(contents: ReportContents, results: pd.DataFrame) -> Iterato
     shown = thresholds[thresholds["estimate"] > 0].sort_values("size")
     if shown["size"].nunique() < 2:
         return
+    shown = shown.assign(size=shown["size"] * (_pixel_mm(contents) or 1))
     figure, (axes,) = facets(1, 3.6)
     axes.set(xscale="log", yscale="log", xlabel=_size_label(contents), ylabel="threshold amplitude")
     series = shown.groupby("reader", sort=False, dropna=False)
@@ -119,13 +126,21 @@ def _contrast_detail(contents: ReportContents, results: pd.DataFrame) -> Iterato
         "Contrast-detail curves. Lower is better.",
         interval_caption(figure),
         f"Of {len(thresholds)} thresholds, {missing} could not be estimated and are not shown." if missing else "",
+        points=shown,
     )
 
 
+def _pixel_mm(contents: ReportContents) -> float | None:
+    """The width of a study's pixels, if every condition states the same."""
+    widths = {geometry.pixel_mm for geometry in contents.dataset.geometries.values()}
+    return widths.pop() if contents.study and len(widths) == 1 else None
+
+
 def _size_label(contents: ReportContents) -> str:
-    """A study's sizes are a parameter of its signal, in pixels. A table's are in its own units."""
+    """A study's sizes are a parameter of its signal. A table's are in its own units."""
     if not contents.study:
         return "signal size"
     signals = [condition.signal for condition in contents.study.protocol.conditions.values() if condition.signal]
     parameters = dict.fromkeys(signal.size_parameter for signal in signals if signal.size_parameter)
-    return f"signal {' or '.join(parameters)} (pixels)"
+    names = " or ".join("SD" if parameter == "sigma" else parameter for parameter in parameters)
+    return f"signal {names} ({'mm' if _pixel_mm(contents) else 'pixels'})"

@@ -5,6 +5,9 @@ import pandas as pd
 import pytest
 from scored_tables import ratings
 
+from readerlab import api
+from support import small
+
 SIZED = {"task": {"estimate": ["x", "y"]}, "costs": {"kind": "error", "c01": 3}}
 TRUTH = pd.DataFrame({"case": [1, 2, 2, 3, 4], "lesion": [1, 1, 2, None, None]})
 MARKS = pd.DataFrame(
@@ -53,3 +56,13 @@ def test_size_errors_of_hits_stand_beside_those_of_all_marks_in_mm(tmp_path, tex
     assert (shown["bias"], shown["bias, hits only"]) == (1, 0.5)
     assert figures[0].axes[-1].get_xlabel() == "true sigma (mm)"
     assert figures[0].axes[-1].lines[-1].get_ydata().max() == 3.5
+
+
+def test_contrast_detail_sizes_are_in_mm_and_panels_are_in_order(tmp_path, text_of, figures):
+    sweep = {"signal.amplitude": [1, 4, 16], "signal.sigma": [1.5, 3], "noise.sigma": [7.5, 7.25]}
+    protocol = small(image={"size": 24, "pixel_mm": 0.5}, task={"trials": 20}, sweep=sweep, observers={"npw": "npw"})
+    text_of(api.stimuli(protocol, tmp_path / "s"), "Psychometric functions")
+    functions, detail = figures
+    assert ["7.25" in axes.get_title() for axes in functions.axes] == [True, False, True, False]
+    assert detail.axes[0].get_xlabel() == "signal SD (mm)"
+    assert detail.axes[0].get_xticks().tolist() == [0.75, 1.5]
