@@ -13,6 +13,7 @@ import pandas as pd
 
 from readerlab.core.errors import unknown
 from readerlab.core.sheets import csv_text
+from readerlab.core.text import column_key
 
 Row = dict[str, Any]
 """One row of a table of results or differences, by column."""
@@ -104,8 +105,10 @@ class Results:
     def measures_named(self, name: str) -> list[str]:
         """The measures among these results that a name stands for: itself, or else all that start with it and "_"."""
         available = self.results["measure"].unique().tolist()
-        name = name if name in available else name.strip().lower().replace("-", "_")
-        return [name] if name in available else [measure for measure in available if measure.startswith(f"{name}_")]
+        keys = {measure: column_key(measure) for measure in available}
+        name = column_key(name)
+        exact = [measure for measure in available if keys[measure] == name]
+        return exact or [measure for measure in available if keys[measure].startswith(f"{name}_")]
 
     def only(self, measures: str | Sequence[str]) -> Self:
         """Keep the rows of some measures.
@@ -125,7 +128,7 @@ class Results:
         InputError
             If there is no such measure.
         """
-        names = [measures] if isinstance(measures, str) else list(measures)
+        names = measure_names(measures)
         if not names or ALL_MEASURES in names:
             return self
         kept = []
@@ -177,6 +180,12 @@ class Results:
         if len(self.differences):
             parts.append(html_table("Differences, a − b", self.differences[DIFFERENCE_COLUMNS]))
         return "".join(parts) + html_notes(self.notes)
+
+
+def measure_names(given: str | Sequence[str]) -> list[str]:
+    """The names in a `measure` option, which may be repeated, or may list them between commas."""
+    listed = given if isinstance(given, str) else ",".join(given)
+    return [name.strip().lower() for name in listed.split(",") if name.strip()]
 
 
 def html_table(heading: str, table: pd.DataFrame) -> str:

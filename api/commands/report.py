@@ -12,7 +12,7 @@ from readerlab.analysis.factors.dose_saved import DoseSaved
 from readerlab.analysis.factors.request import doses_saved
 from readerlab.analysis.inference.methods import checked_method
 from readerlab.analysis.options import Fractions, ScoringOptions
-from readerlab.analysis.results import ALL_MEASURES, Results
+from readerlab.analysis.results import ALL_MEASURES, Results, measure_names
 from readerlab.analysis.scoring import score_dataset
 from readerlab.analysis.table import Table
 from readerlab.api.commands.fit import fit, fit_table
@@ -118,8 +118,7 @@ def report(
     ['scores-long.csv', 'scores.csv', 'summary-points.csv']
     """
     options = ScoringOptions(cutoff, specificity, sensitivity, match_radius, rating, fixed_readers)
-    measures = [measure] if isinstance(measure, str) else list(measure)
-    scoring = _Scoring(options, measures, checked_method(method), compare, along, reference)
+    scoring = _Scoring(options, measure_names(measure), checked_method(method), compare, along, reference)
     study = named_study(source, protocol)
     if out:
         _refuse_page_of_another_study(Path(out), study)

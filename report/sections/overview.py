@@ -39,8 +39,11 @@ def headline_figure(contents: ReportContents) -> Iterator[Part]:
     """The headline measures in every condition."""
     if not contents.headline or contents.is_factorial:
         return
-    measures = list(contents.headline)
-    if contents.readers:
+    # A measure that compares two conditions, as the VGC area does, belongs to neither.
+    measures = [name for name in contents.headline if contents.rows(name)["condition"].isin(contents.conditions).all()]
+    if not measures:
+        return
+    if contents.readers and "efficiency" not in measures:
         measures += contents.scored("efficiency")
     names = contents.conditions
     fit_across = len(names) == 1 or (len(names) <= _MOST_COLUMNS and max(map(len, names)) <= _LONGEST_NAME_ACROSS)
