@@ -81,11 +81,16 @@ def context(protocol: dict) -> TaskContext:
     return TaskContext(loaded, "default", window)
 
 
+def share_below(ratings: np.ndarray, limits: np.ndarray) -> np.ndarray:
+    """A tie counts as half. A CHO ties often where a display clips all that its channels see."""
+    ordered = np.sort(ratings)
+    return (np.searchsorted(ordered, limits, "left") + np.searchsorted(ordered, limits, "right")) / (2 * len(ratings))
+
+
 def margins(ratings: np.ndarray) -> np.ndarray:
     """Each trial's part in the AUC, so that their mean is the AUC and their spread gives DeLong's error."""
     present, absent = ratings.T
-    beaten = np.searchsorted(np.sort(absent), present) / len(absent)
-    beating = 1 - np.searchsorted(np.sort(present), absent) / len(present)
+    beaten, beating = share_below(absent, present), 1 - share_below(present, absent)
     return beaten + beating - beaten.mean()
 
 
