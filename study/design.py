@@ -10,7 +10,7 @@ from readerlab.stimuli.sources import DEFAULT_TRIALS
 from readerlab.study.freezing import WITHHELD
 from readerlab.study.record import Design, Record
 
-_FREE_IN_PROCEDURE = {"instructions", "readers", "block", "washout_hours", "washout_days"}
+_FREE_IN_PROCEDURE = {"instructions", "browser", "readers", "block", "washout_hours", "washout_days"}
 _FREE_IN_DISPLAY = {"photometer", "pixel_pitch_mm", "viewing_distance_mm"}
 _TRIALS = "task.trials"
 DIFFICULTY = "difficulty."

@@ -4,8 +4,8 @@ import shutil
 
 import pandas as pd
 import pytest
-
 from managed import KINDS, answers, contents, generated, killed_copies, read_by_eye, study_of
+
 from readerlab import api
 from readerlab.study.changes import change_sentences
 from readerlab.study.responses import readers_of, sole_use
@@ -57,9 +57,9 @@ def test_a_person_is_gone_from_every_file_and_no_merge_brings_them_back(kind, tm
 
 
 def test_reports_and_fits_go_and_the_users_own_files_are_named(tmp_path):
-    study = study_of("choice", tmp_path, trials=15, conditions={"only": {}}, observers={"npw": "npw"})
+    study = study_of("choice", tmp_path, trials=60, conditions={"only": {}}, observers={"npw": "npw"})
     read_by_eye(study, "Noether")
-    api.fit(study, save=True)
+    assert api.fit(study).files
     api.report(study, workers=1)
     api.export(study, "csv", study.path / "mine.csv")
     (study.path / "backup").mkdir()
@@ -69,7 +69,10 @@ def test_reports_and_fits_go_and_the_users_own_files_are_named(tmp_path):
     assert "still name Noether: backup/reader-Noether.sqlite" in said
     assert "mine.csv" in said
     assert not list((study.path / "fits").iterdir())
-    assert {name.split("/")[-1] for name in files_naming(study.path, "Noether")} == {"mine.csv", "reader-Noether.sqlite"}
+    assert {name.split("/")[-1] for name in files_naming(study.path, "Noether")} == {
+        "mine.csv",
+        "reader-Noether.sqlite",
+    }
 
 
 def test_the_original_protocol_does_not_bring_the_id_back_and_places_stand(tmp_path):
