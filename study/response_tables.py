@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import json
+import re
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import cache
+from operator import itemgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from readerlab.core.errors import DamagedStudy, InputError
 from readerlab.protocols.extra_questions import QUESTION_PREFIX, Reply
 from readerlab.study.record import now, require_known_format
 
-_RATING = "rating"
+RATING = "rating"
+"""The question under which `answers` holds an image's rating."""
 
 TABLES = {
     "reader": "format INTEGER, study TEXT, reader TEXT, kind TEXT, number INTEGER",
@@ -35,6 +38,7 @@ TABLES = {
 
 Free marks are numbered from 1. Mark 0 holds an image's estimates in the other tasks.
 """
+RESPONSE_COLUMNS = re.findall(r"(\w+) (?:INTEGER|REAL|TEXT)", TABLES["responses"])
 
 
 @dataclass(frozen=True)
@@ -119,31 +123,51 @@ def insert_sitting(database: sqlite3.Connection, details: dict[str, Any]) -> int
     return added.lastrowid
 
 
+class StoredRows(NamedTuple):
+    """Some responses as the rows of three tables."""
+
+    responses: list[tuple[Any, ...]]
+    marks: list[tuple[int, int, int, str, float]]
+    answers: list[tuple[int, int | None, str, Reply]]
+
+    @classmethod
+    def of(cls, responses: Sequence[Response], first_number: int = 1) -> StoredRows:
+        """The rows that store these responses."""
+        rows = cls([], [], [])
+        in_order = itemgetter(*RESPONSE_COLUMNS)
+        for number, response in enumerate(responses, first_number):
+            details = json.dumps(response.details) if response.details else None
+            encoded = {"number": number, "shown": _encode_shown(response.shown), "details": details}
+            rows.responses.append(in_order(vars(response) | encoded))
+            for image, estimates in enumerate(response.estimates):
+                rows.marks.extend((number, image, 0, parameter, value) for parameter, value in estimates.items())
+            for mark, values in enumerate(response.marks, 1):
+                rows.marks.extend((number, 0, mark, parameter, value) for parameter, value in values.items())
+            for (place, question), reply in response.replies.items():
+                rows.answers.append((number, place, QUESTION_PREFIX + question, reply))
+            for image, rating in enumerate(response.ratings):
+                if rating is not None:
+                    rows.answers.append((number, image, RATING, rating))
+        return rows
+
+
 def insert_responses(database: sqlite3.Connection, responses: Sequence[Response]) -> None:
     """Add responses within a transaction."""
     (last,) = database.execute("SELECT coalesce(max(number), 0) FROM responses").fetchone()
-    rows = []
-    marks = []
-    answers: list[tuple[int, int | None, str, Reply]] = []
-    for number, response in enumerate(responses, last + 1):
-        details = json.dumps(response.details) if response.details else None
-        rows.append(vars(response) | {"number": number, "shown": _encode_shown(response.shown), "details": details})
-        for image, estimates in enumerate(response.estimates):
-            marks += [(number, image, 0, parameter, value) for parameter, value in estimates.items()]
-        for mark, values in enumerate(response.marks, 1):
-            marks += [(number, 0, mark, parameter, value) for parameter, value in values.items()]
-        for (place, question), reply in response.replies.items():
-            answers.append((number, place, QUESTION_PREFIX + question, reply))
-        for image, rating in enumerate(response.ratings):
-            if rating is not None:
-                answers.append((number, image, _RATING, rating))
-    database.executemany(
-        "INSERT INTO responses VALUES (:number, :part, :position, :revision, :condition, :trial, :repeat, :shown, "
-        ":choice, :seconds, :total_seconds, :contrast, :dropped_frames, :earlier_showings, :details, :sitting, :saved)",
-        rows,
+    rows = StoredRows.of(responses, last + 1)
+    database.executemany(f"INSERT INTO responses VALUES ({', '.join('?' * len(RESPONSE_COLUMNS))})", rows.responses)
+    database.executemany("INSERT INTO marks VALUES (?, ?, ?, ?, ?)", rows.marks)
+    database.executemany("INSERT INTO answers VALUES (?, ?, ?, ?)", rows.answers)
+
+
+def select_scored_rows(database: sqlite3.Connection) -> StoredRows:
+    """The rows of the last answer to each main trial."""
+    scored = "IN (SELECT max(number) FROM responses WHERE part = 'main' GROUP BY position)"
+    return StoredRows(
+        database.execute(f"SELECT * FROM responses WHERE number {scored} ORDER BY number").fetchall(),
+        database.execute(f"SELECT * FROM marks WHERE response {scored} ORDER BY rowid").fetchall(),
+        database.execute(f"SELECT * FROM answers WHERE response {scored} ORDER BY rowid").fetchall(),
     )
-    database.executemany("INSERT INTO marks VALUES (?, ?, ?, ?, ?)", marks)
-    database.executemany("INSERT INTO answers VALUES (?, ?, ?, ?)", answers)
 
 
 def select_responses(database: sqlite3.Connection, part: str | None) -> list[Response]:
@@ -199,7 +223,7 @@ def _add_answers(database: sqlite3.Connection, responses: dict[int, Response]) -
     for number, image, question, value in database.execute("SELECT * FROM answers ORDER BY rowid"):
         if number not in responses:
             continue
-        if question == _RATING:
+        if question == RATING:
             responses[number].ratings[image] = value
         else:
             responses[number].replies[image, question.removeprefix(QUESTION_PREFIX)] = value

@@ -21,10 +21,12 @@ from readerlab.study.response_tables import (
     TABLES,
     Planned,
     Response,
+    StoredRows,
     decode_shown,
     insert_responses,
     insert_sitting,
     select_responses,
+    select_scored_rows,
     stored_format,
     transaction,
 )
@@ -118,6 +120,11 @@ class ReaderFile:
         """Like `responses`, but with the answers that the reader went back and replaced. This list only ever grows."""
         with self._transaction() as database:
             return select_responses(database, part)
+
+    def scored_rows(self) -> StoredRows:
+        """The same as `responses("main")`, as they are stored, which is much quicker to read."""
+        with self._transaction() as database:
+            return select_scored_rows(database)
 
     def extend_plan(self, trials: Sequence[Planned]) -> None:
         """Add main trials after those already planned."""

@@ -10,13 +10,21 @@ import pandas as pd
 
 from readerlab.core.types import Array, Values
 from readerlab.protocols.answers import GivenAnswers
-from readerlab.protocols.extra_questions import QUESTION_PREFIX
-from readerlab.protocols.tasks import Task
 from readerlab.study.exclusions import counted_readers, kept_rows
 from readerlab.study.folder import Study, StudyLike, open_study
-from readerlab.study.response_tables import Response
+from readerlab.study.response_arrays import ResponseArrays, part_of
+from readerlab.study.response_tables import Response, StoredRows
 
-_RECORDED = ("repeat", "position", "seconds", "total_seconds", "dropped_frames", "earlier_showings", "sitting", "saved")
+_RECORDED = {
+    "repeat": int,
+    "position": int,
+    "seconds": float,
+    "total_seconds": float,
+    "dropped_frames": int,
+    "earlier_showings": int,
+    "sitting": int,
+    "saved": object,
+}
 """The fields of a response that go into the table as they are."""
 
 
@@ -61,59 +69,37 @@ def case_columns(study: Study, condition: str, cases: Array) -> dict[str, Any]:
     return {name: values for name, values in columns.items() if name != "correct"}
 
 
-def _as_answers(responses: Sequence[Response], task: Task) -> GivenAnswers:
-    estimates = {}
-    for name in task.estimate:
-        values = [[estimate.get(name) for estimate in response.estimates] for response in responses]
-        estimates[name] = np.array(values, float)
-    image_replies, trial_replies = {}, {}
-    for name, question in task.questions.items():
-        if question.is_ordinal and question.per == "image":
-            steps = [[each.replies.get((side, name)) for side in range(task.images_shown)] for each in responses]
-            image_replies[QUESTION_PREFIX + name] = np.array(steps, float)
-        elif question.is_ordinal:
-            trial_replies[QUESTION_PREFIX + name] = np.array(
-                [each.replies.get((None, name)) for each in responses], float
-            )
-    return GivenAnswers(
-        cases=np.array([response.trial for response in responses]),
-        shown=np.array([response.shown for response in responses]),
-        ratings=np.array([response.ratings for response in responses], float),
-        estimates=estimates,
-        correct=np.array([bool(response.correct) for response in responses], int),
-        choices=np.array([response.choice for response in responses]),
-        image_replies=image_replies,
-        trial_replies=trial_replies,
-    )
-
-
-def _how_it_was_read(study: Study, responses: Sequence[Response]) -> dict[str, Any]:
+def _how_it_was_read(study: Study, responses: ResponseArrays) -> dict[str, Array]:
     """Columns that follow a task's own. Those that can't apply to this study are left out."""
     protocol = study.protocol
-    columns: dict[str, Any] = {}
+    columns = {}
     if protocol.task.has_free_marks:
-        columns["marks"] = [len(response.marks) for response in responses]
-    for name in _RECORDED:
-        columns[name] = [getattr(response, name) for response in responses]
+        columns["marks"] = responses.mark_counts
+    for name, dtype in _RECORDED.items():
+        columns[name] = responses.column(name, dtype)
     if protocol.common.procedure.go_back:
-        columns["revision"] = [response.revision for response in responses]
+        columns["revision"] = responses.column("revision", int)
     if any(condition.geometry.has_depth for condition in protocol.conditions.values()):
-        columns["unscrolled"] = [int(response.details.get("unscrolled", False)) for response in responses]
+        columns["unscrolled"] = responses.detail("unscrolled")
     return columns
 
 
 def response_rows(study: Study, reader: str, kind: str, responses: Sequence[Response]) -> pd.DataFrame:
     """The main trials among one reader's responses, in the order read."""
-    by_condition: dict[str, list[Response]] = {}
-    for response in responses:
-        if response.part == "main":
-            by_condition.setdefault(response.condition, []).append(response)
-    frames = []
-    for condition, group in sorted(by_condition.items()):
-        columns = _columns(study, reader, kind, condition, _as_answers(group, study.protocol.task))
-        frames.append(pd.DataFrame(columns | _how_it_was_read(study, group)))
-    if not frames:
+    return _table_of(study, reader, kind, StoredRows.of([each for each in responses if each.part == "main"]))
+
+
+def _table_of(study: Study, reader: str, kind: str, rows: StoredRows) -> pd.DataFrame:
+    if not rows.responses:
         return pd.DataFrame()
+    responses = ResponseArrays(rows)
+    answers, recorded = responses.answers(study.protocol.task), _how_it_was_read(study, responses)
+    codes, conditions = pd.factorize(responses.column("condition", object), sort=True)
+    frames = []
+    for code, condition in enumerate(conditions):
+        chosen = codes == code
+        columns = _columns(study, reader, kind, condition, part_of(answers, chosen))
+        frames.append(pd.DataFrame(columns | {name: values[chosen] for name, values in recorded.items()}))
     return pd.concat(frames).sort_values("position", kind="stable", ignore_index=True)
 
 
@@ -144,6 +130,6 @@ def response_table(study: StudyLike) -> pd.DataFrame:
     """
     study = open_study(study)
     files = counted_readers(study)
-    frames = [response_rows(study, name, file.kind, file.responses("main")) for name, file in files.items()]
+    frames = [_table_of(study, name, file.kind, file.scored_rows()) for name, file in files.items()]
     frames = [frame for frame in frames if len(frame)]
     return kept_rows(study, pd.concat(frames, ignore_index=True)).reset_index(drop=True) if frames else pd.DataFrame()

@@ -137,7 +137,7 @@ def _progress(
             "done": done[name],
             "planned": done[name] + left[name],
             "minutes_left": None if pace is None else left[name] * pace / 60,
-            "last_utc": last_saved.get(name, "")[:16].replace("T", " "),
+            "last_utc": last_saved[name][:16].replace("T", " ") if name in last_saved else None,
         }
         for name in study.conditions
     ]

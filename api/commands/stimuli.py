@@ -87,7 +87,8 @@ def stimuli(
     folder = claim_study(out)
     pool = Workers(workers, scheduler)
     if not (folder / RECORD).exists():
-        return _make(*_draft(protocol, freeze(protocol), solved_contrasts(protocol)), folder, None, [], False, pool)
+        protocol, draft = _draft(protocol, freeze(protocol), solved_contrasts(protocol), pool)
+        return _make(protocol, draft, folder, None, [], False, pool)
 
     had_report = (folder / REPORT).exists()
     with sole_manager(folder):
@@ -128,7 +129,7 @@ def _revise(protocol: Protocol, folder: Path, record: Record, replace: bool, wor
     # Solving [difficulty] again would be slow, and another release might solve it a little differently.
     kept_contrasts = {} if changes or is_edited else record.contrasts
     contrasts = kept_contrasts | solved_contrasts(protocol.with_contrasts(kept_contrasts))
-    protocol, draft = _draft(protocol, frozen, contrasts)
+    protocol, draft = _draft(protocol, frozen, contrasts, workers)
     changes = [key for key in changes if not key.startswith(DIFFICULTY)]
     continued = None if changes else continued_sources(draft.sources, folder, record)
     changes = changes or _image_changes(draft, continued, folder, record)
@@ -228,9 +229,11 @@ def _require_same_design(folder: Path, record: Record, frozen: FrozenProtocol) -
         )
 
 
-def _draft(protocol: Protocol, frozen: FrozenProtocol, contrasts: Mapping[str, float]) -> tuple[Protocol, Draft]:
+def _draft(
+    protocol: Protocol, frozen: FrozenProtocol, contrasts: Mapping[str, float], workers: Workers
+) -> tuple[Protocol, Draft]:
     """The protocol with its sizes and amplitudes settled, and the study that it would make."""
-    sources = sources_of(protocol.with_contrasts(contrasts))
+    sources = sources_of(protocol.with_contrasts(contrasts), workers)
     protocol = protocol.with_conditions({name: source.condition for name, source in sources.items()})
     windows = choose_windows(sources)
     understood = describe_sources(sources) + describe_windows(sources, windows)

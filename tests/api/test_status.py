@@ -30,9 +30,9 @@ def test_each_reader_has_a_state_and_a_time_left(study):
     wait = pd.Timestamp(table["may_go_on_utc"][0], tz=UTC) - datetime.now(UTC)
     assert abs(wait - timedelta(days=2)) < timedelta(minutes=2)
 
-    said = command("status", study.path).stdout
-    assert "People have read 8 of 36 trials." in said
-    assert "Excluded: reader R4 (left the department)." in said
+    said = command("status", study.path)
+    assert "People have read 8 of 36 trials." in said.stdout
+    assert "Excluded: reader R4 (left the department)." in said.stderr
 
 
 def test_growth_and_exclusions_change_what_is_planned(study):

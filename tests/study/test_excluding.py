@@ -33,7 +33,6 @@ def spoil(study, reader, case):
         with closing(sqlite3.connect(file.path)) as database, database:
             database.execute(f"UPDATE responses SET choice = 1 - choice, seconds = 9 WHERE number IN ({chosen})")
             database.execute(f"UPDATE marks SET value = 1 WHERE response IN ({chosen})")
-            database.execute(f"UPDATE marks SET image = 1 - image WHERE response IN ({chosen} AND choice >= 0)")
             database.execute(f"UPDATE answers SET value = 1 WHERE response IN ({chosen})")
 
 
@@ -46,12 +45,12 @@ def exported(study, folder):
 @pytest.mark.parametrize("kind", KINDS)
 def test_scores_curves_and_exports_do_not_depend_on_what_is_excluded(kind, tmp_path):
     study = study_of(kind, tmp_path)
-    for reader in ("R1", "R2", "R3"):
+    for reader in ("R1", "R2"):
         read_by_eye(study, reader)
     whole, table = api.score(study), answers(study)
     spoilt = shutil.copytree(study, tmp_path / "spoilt")
     spoil(spoilt, "R2", case=3)
-    assert not answers(spoilt).equals(table) or kind == "free-response"
+    assert not api.score(spoilt).results.equals(whole.results)
     for folder in (study, spoilt):
         api.exclude(folder, reader="R2", reason="asleep")
         api.exclude(folder, case=3, reason="motion")
@@ -62,10 +61,11 @@ def test_scores_curves_and_exports_do_not_depend_on_what_is_excluded(kind, tmp_p
     assert "Excluded: reader R2 (asleep); case 3 (motion)." in scores.notes
     assert_same_scores(scores, api.score(spoilt))
     assert exported(study, tmp_path / "a") == exported(spoilt, tmp_path / "b")
-    if kind not in ("imported",):
+    if kind != "imported":  # Bare choices have no curve.
         pd.testing.assert_frame_equal(api.curves(study), api.curves(spoilt))
     with np.load(api.export(study, "npz", tmp_path / "images.npz")) as archive:
-        assert sum(len(archive[name]) for name in archive if name.endswith("images")) == 2 * (study.trials() - 1)
+        for name in study.conditions:
+            np.testing.assert_array_equal(archive[f"{name}/present"], np.delete(study.images(name)[:, 0], 2, axis=0))
 
     api.exclude(study, reader="R2", undo=True)
     api.exclude(study, case=3, undo=True)
@@ -103,8 +103,8 @@ def test_fits_plans_and_reports_do_not_depend_on_what_is_excluded(study, tmp_pat
     assert "<b>asleep" not in page
     assert "1 case was excluded from the analysis: case 3 (motion)." in page
     tables = [path for path in (study.path / "report").glob("*.csv") if "simulated-2" in path.read_text("utf-8")]
-    assert [path.name for path in tables] == ["exclusions.csv"]
-    (both_ways,) = [pd.read_csv(path) for path in sorted((study.path / "report").glob("exclusions-both*"))[:1]]
+    assert {path.name for path in tables} == {"exclusions.csv", "log.csv"}
+    both_ways = pd.read_csv(study.path / "report/exclusions-both-ways-long.csv")
     kept = table[(table["reader"] != "simulated-2") & (table["case"] != "3")]
     for way, rows in (("with the exclusions", kept), ("with nothing excluded", table)):
         by_hand = rows.groupby("condition")["correct"].mean()

@@ -69,7 +69,8 @@ def test_reports_and_fits_go_and_the_users_own_files_are_named(tmp_path):
     assert "still name Noether: backup/reader-Noether.sqlite" in said
     assert "mine.csv" in said
     assert not list((study.path / "fits").iterdir())
-    assert {name.split("/")[-1] for name in files_naming(study.path, "Noether")} == {
+    left = {name.split("/")[-1] for name in files_naming(study.path, "Noether")}
+    assert left == {
         "mine.csv",
         "reader-Noether.sqlite",
     }
