@@ -7,6 +7,7 @@ in skill and in strictness, and a little more between two conditions that are eq
 by quadrature, without readerlab.
 """
 
+import itertools
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -44,7 +45,7 @@ class Design:
         return f"{self.readers} readers x {self.present} + {self.absent} cases"
 
 
-DESIGNS = (Design(5, 20, 20), Design(5, 50, 50), Design(10, 40, 160))
+DESIGNS = (Design(5, 50, 50), Design(5, 20, 20), Design(10, 40, 160))
 
 
 def reader_effects(rng: np.random.Generator, readers: int, sd: float) -> np.ndarray:
@@ -166,17 +167,13 @@ def outcomes(seed: int, scorer: Scorer, design: Design, truth: dict[str, float])
 
 
 def main(studies: str = "1000", *kinds: str) -> None:
-    print(f"| Measure | True value | {' | '.join(map(str, DESIGNS))} |\n{'|---' * (2 + len(DESIGNS))}|")
-    for kind in kinds or KINDS:
+    print("| Measure | True value | Design | Bias | Covers | Rejects |\n|---|---|---|---|---|---|")
+    for kind, design in itertools.product(kinds or KINDS, DESIGNS):
         scorer, true_values = KINDS[kind]
         truth = true_values()
-        by_design = []
-        for design in DESIGNS:
-            found = Parallel(-1)(delayed(outcomes)(seed, scorer, design, truth) for seed in range(int(studies)))
-            by_design.append(np.mean(found, axis=0))
-        for (measure, value), rates in zip(truth.items(), np.stack(by_design, axis=1), strict=True):
-            cells = [f"{bias:+z.3f}, {covers:.1%}, {rejects:.1%}" for bias, covers, rejects in rates]
-            print(f"| `{measure}` | {value:.3f} | {' | '.join(cells)} |", flush=True)
+        found = Parallel(-1)(delayed(outcomes)(seed, scorer, design, truth) for seed in range(int(studies)))
+        for (measure, value), (bias, covers, rejects) in zip(truth.items(), np.mean(found, axis=0), strict=True):
+            print(f"| `{measure}` | {value:.3f} | {design} | {bias:+z.3f} | {covers:.1%} | {rejects:.1%} |", flush=True)
 
 
 if __name__ == "__main__":
