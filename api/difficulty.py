@@ -146,7 +146,7 @@ def _detectability(protocol: Protocol, name: str, observer: str, trials: int) ->
     settings = source.condition.observers[observer]
     window = choose_window(source.condition.display, source.sample())
     task = TaskContext(protocol, name, window, protocol.response_ranges(protocol.supports()))
-    task = task.with_gain_measured(partial(source.unprocessed_images, "main"), partial(source.images, "main"))
+    task = task.with_unprocessed(partial(source.unprocessed_images, "main"), partial(source.images, "main"))
     if isinstance(settings, IdealSettings):
         task = task_to_read(settings, task)
 

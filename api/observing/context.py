@@ -73,8 +73,8 @@ class TaskContext:
     """The loaded plug-ins that are no longer those which processed the study's images."""
     before_processing: bool = False
     """Whether these are a processed condition's images as they were before, for the ideal observer."""
-    has_twin: bool = False
-    """Whether another condition holds these images from files, unprocessed."""
+    has_unprocessed_files: bool = False
+    """Whether its images from files are at hand unprocessed too, as they are if another condition shows them."""
 
     @classmethod
     def of(cls, study: Study, name: str) -> TaskContext:
@@ -89,15 +89,15 @@ class TaskContext:
         twin = unprocessed_twin(study, name)
         if twin is None:
             return task
-        return replace(task, has_twin=True).with_gain_measured(partial(study.images, twin), partial(study.images, name))
+        return task.with_unprocessed(partial(study.images, twin), partial(study.images, name))
 
-    def with_gain_measured(self, unprocessed: TrialImages, processed: TrialImages) -> TaskContext:
-        """The same context, with a `measured_gain` if it needs one. No label is used, so nothing leaks."""
+    def with_unprocessed(self, unprocessed: TrialImages, processed: TrialImages) -> TaskContext:
+        """The same context with those images at hand, and any `measured_gain`. No label is used, so nothing leaks."""
         if not self.condition.uses_files or all(step.is_linear for step in self.condition.process):
-            return self
+            return replace(self, has_unprocessed_files=True)
         trials = images_to_measure(self.geometry) // self.condition.task.alternatives + 1
         before, after = (images(0, trials).reshape(-1, *self.geometry.shape) for images in (unprocessed, processed))
-        return replace(self, measured_gain=measure_gain(before, after))
+        return replace(self, has_unprocessed_files=True, measured_gain=measure_gain(before, after))
 
     def unprocessed(self) -> TaskContext:
         """The context of the same images before their processing."""
@@ -107,7 +107,7 @@ class TaskContext:
     @property
     def can_see_unprocessed(self) -> bool:
         """Whether the images can be had as they were before their processing."""
-        return self.has_twin or not self.condition.uses_files
+        return self.has_unprocessed_files or not self.condition.uses_files
 
     @property
     def condition(self) -> Condition:

@@ -16,9 +16,9 @@ from readerlab.api.observing.building import build_observer
 from readerlab.api.observing.built import BuiltObserver
 from readerlab.api.observing.context import TaskContext
 from readerlab.api.observing.cross_fitting import cross_fitted_result
-from readerlab.api.observing.imported import ImportedTrials
 from readerlab.api.observing.ideal import as_bound_on_processing, build_ideal, may_learn, task_to_read
 from readerlab.api.observing.ideal_from_files import cross_fitted_ideal
+from readerlab.api.observing.imported import ImportedTrials
 from readerlab.core.errors import InputError
 from readerlab.core.plugins import find, is_loaded
 from readerlab.core.workers import Workers, spans
@@ -127,7 +127,9 @@ class _Training:
     def of(cls, run: Run) -> _Training:
         def imported_trials() -> ImportedTrials | None:
             is_cross_fitted = run.task.condition.uses_files and run.settings.learns
-            return ImportedTrials.of(run.study, run.task.name, run.task.before_processing) if is_cross_fitted else None
+            # An observer that is told each background reads none of the study's pixels, and can do without them.
+            unprocessed = run.task.before_processing and run.task.can_see_unprocessed
+            return ImportedTrials.of(run.study, run.task.name, unprocessed) if is_cross_fitted else None
 
         return cls(run.task, run.name, run.path.parent, attempt(run.name, imported_trials))
 

@@ -12,7 +12,9 @@ SEARCHES = {"hotelling": "hotelling", "npw": "npw", "cho": "cho"}
 
 
 def protocol(amplitude, size=(40, 48), trials=20, **tables):
-    places = {axis: {"uniform": [side // 8, side - 1 - side // 8]} for axis, side in zip("xyz", size[::-1], strict=False)}
+    places = {
+        axis: {"uniform": [side // 8, side - 1 - side // 8]} for axis, side in zip("xyz", size[::-1], strict=False)
+    }
     return {
         "seed": 2,
         "image": {"size": list(size)},
@@ -37,7 +39,9 @@ def test_searches_mark_each_clear_lesion_above_every_false_place(size, tmp_path)
     for name in SEARCHES:
         assert results.get("wafroc", reader=name).estimate > 0.9
         marks = marks_of(study, name)
-        table = pd.DataFrame({"trial": marks.cases, "image": marks.alternatives, "rating": marks.ratings} | marks.parameters)
+        table = pd.DataFrame(
+            {"trial": marks.cases, "image": marks.alternatives, "rating": marks.ratings} | marks.parameters
+        )
         best = table.loc[table[table.image == 0].groupby("trial").rating.idxmax()]
         pairs = best.merge(lesions, on=["trial", "image"], suffixes=("", "_true"))
         pairs["miss"] = np.linalg.norm(pairs[axes].to_numpy() - pairs[[f"{axis}_true" for axis in axes]], axis=1)
@@ -52,7 +56,10 @@ def test_a_search_for_nothing_is_no_better_than_chance(tmp_path):
 def test_simulated_readers_do_worse_with_more_noise_and_sometimes_mark_nothing(tmp_path):
     scores = []
     for noise in (0.1, 2):
-        tables = {"observers": {"npw": "npw"}, "simulation": {"observer": "npw", "internal_noise": noise, "pointing": 0.5}}
+        tables = {
+            "observers": {"npw": "npw"},
+            "simulation": {"observer": "npw", "internal_noise": noise, "pointing": 0.5},
+        }
         study = api.stimuli(protocol(2.2, trials=80, **tables), tmp_path / f"s{noise}")
         api.simulate(study, 3)
         scores.append(api.score(study).get("wafroc").estimate)
@@ -82,3 +89,18 @@ def test_a_plugin_and_a_table_of_its_marks_score_alike(tmp_path):
     assert tabled.get("wafroc", reader="ai").estimate == pytest.approx(own)
     with pytest.raises(api.InputError, match="a list of marks for each"):
         api.observe(study, plugins={"brightest": lambda images: images.max(axis=(1, 2))})
+
+
+def test_a_cross_fitted_search_marks_processed_real_backgrounds_through_to_the_report(tmp_path):
+    np.save(tmp_path / "backgrounds.npy", np.random.default_rng(0).normal(size=(40, 40, 48)))
+    tables = {
+        "background": {"kind": "images", "files": tmp_path / "backgrounds.npy", "group": "image"},
+        "process": {"kind": "gaussian", "sigma": 0.6},
+        "observers": {"npw": "npw"},
+    }
+    study = api.stimuli(protocol(7, **tables), tmp_path / "s")
+    api.simulate(study, 2)
+    assert api.observe(study).get("wafroc", reader="npw").estimate > 0.9
+    assert "npw" in api.report(study).read_text("utf-8")
+    with pytest.raises(api.InputError, match="fitted to forced choices"):
+        api.fit(study)

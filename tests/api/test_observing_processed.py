@@ -149,3 +149,12 @@ def test_the_bound_on_processed_files_is_read_from_the_condition_that_shows_them
     _, results, observations = observed(described | {"images": images, "process": SMOOTH}, tmp_path / "alone")
     assert list(observations) == [("default", "ideal")]
     assert any("add a condition that shows the same images" in note for note in results.notes)
+
+
+def test_an_observer_that_is_told_each_real_background_is_not_changed_by_processing(tmp_path):
+    np.save(tmp_path / "backgrounds.npy", np.random.default_rng(0).normal(size=(30, 24, 32)))
+    background = {"kind": "images", "files": tmp_path / "backgrounds.npy", "group": "image"}
+    protocol = small(background=background, observers={"told": {"kind": "ideal", "background": "known"}})
+    raw = observed(protocol, tmp_path / "raw")[2]["default", "told"]
+    smooth = observed(protocol | {"process": SMOOTH}, tmp_path / "smooth")[2]["default", "told"]
+    assert smooth.ratings == pytest.approx(raw.ratings)

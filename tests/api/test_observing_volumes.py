@@ -18,16 +18,16 @@ VOLUMES = {
 }
 
 
-def observed(protocol, folder):
+def observed(protocol, folder, measure="auc"):
     study = api.stimuli(protocol, folder)
-    results = api.observe(study)
+    results = api.observe(study, measure=measure)
     return study, results, {name: found for (_, name), found in current_observations(study)[0].items()}
 
 
 def test_analytic_snrs_are_those_of_the_ratings(tmp_path):
     noisy = {"noisy": CHOS["shared"] | {"channel_noise": 1}, "unsteady": CHOS["joint"] | {"internal_noise": 1}}
     protocol = VOLUMES | {"observers": LINEAR | CHOS | noisy, "task": {"trials": 3000}}
-    _, results, observations = observed(protocol, tmp_path / "s")
+    _, results, observations = observed(protocol, tmp_path / "s", "snr")
     snrs = {name: results.get("snr", reader=name).estimate for name in observations}
     for name, found in observations.items():
         present, absent = found.ratings.T
