@@ -91,3 +91,18 @@ def test_the_methods_say_how_imported_images_were_cut_and_levelled(tmp_path):
     protocol = {"image": {"size": 7}, "images": images | {"jitter": 2, "subtract_mean": True}}
     text = methods_of(protocol, tmp_path / "study")
     assert "cut around a stated position, shifted at random by up to 2 pixels and levelled by subtracting its" in text
+
+
+def test_a_dask_worker_processes_generated_and_imported_images(tmp_path):
+    from distributed import LocalCluster
+
+    (tmp_path / "mine.py").write_text("import os\n\ndef stamp(images):\n    return images + os.getpid() % 1000\n")
+    np.savez(tmp_path / "a.npz", **dict(zip("pa", np.random.default_rng(0).random((2, 4, 8, 8)), strict=True)))
+    imported = {"images": {"present": tmp_path / "a.npz#p", "absent": tmp_path / "a.npz#a"}}
+    conditions = {"conditions": {"plain": {}, "stamped": {"process": [{"kind": "plugin", "name": "stamp"}]}}}
+    with LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
+        options = {"plugins": tmp_path / "mine.py", "scheduler": cluster.scheduler_address}
+        for name, protocol in {"generated": small(), "imported": imported}.items():
+            study = api.stimuli(protocol | conditions, tmp_path / name, **options)
+            added = study.images("stamped") - study.images("plain")
+            np.testing.assert_allclose(added, cluster.workers[0].pid % 1000, atol=1e-3)

@@ -18,7 +18,7 @@ def test_each_is_read_simulated_and_reported(tmp_path, name):
     study = api.stimuli(table | {"task": table["task"] | {"trials": 30}}, tmp_path / "study", workers=1)
     api.simulate(study, 3)
     page = api.report(study, workers=1).read_text()
-    assert all(f"<td>{observer}</td>" in page for observer in table["observers"])
+    assert all(f">{observer}</td>" in page for observer in table["observers"])
     is_free = study.protocol.task.has_free_marks
     assert is_free or "Fitted observers" in page
     measure = "wafroc" if is_free else "pc"
