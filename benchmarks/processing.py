@@ -22,9 +22,9 @@ FUNCTIONS: dict[str, Callable[[Array], Array]] = {
 RUNS = 5
 
 
-def as_a_step(images: Array) -> Array:
+def new_step() -> Callable[[Array], Array]:
     """A new model each time, so that the check on the first batch is counted."""
-    return api.ImageModel.of(PROTOCOL | {"process": [{"kind": "plugin", "name": "mine"}]}).process(images)
+    return api.ImageModel.of(PROTOCOL | {"process": [{"kind": "plugin", "name": "mine"}]}).process
 
 
 def cpu_seconds(work: Callable[[Array], Array], images: Array) -> float:
@@ -37,7 +37,7 @@ def main() -> None:
     images = api.generate(PROTOCOL).images.reshape(-1, 128, 128)
     for name, function in FUNCTIONS.items():
         with api.load_plugins({"mine": function}):
-            times = [(cpu_seconds(function, images), cpu_seconds(as_a_step, images)) for _ in range(RUNS)]
+            times = [(cpu_seconds(function, images), cpu_seconds(new_step(), images)) for _ in range(RUNS)]
         alone, step = np.min(times, axis=0)
         print(f"{name}: {alone:.3f} s alone, {step:.3f} s as a step, {step / alone - 1:+.1%}")
 
