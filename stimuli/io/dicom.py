@@ -33,7 +33,18 @@ _HEADER_TAGS: list[Any] = [
     "SeriesInstanceUID",
     "SOPClassUID",
 ]
-_WINDOW_NAMES = ("normal", "harder", "softer", "soft tissue", "abdomen", "mediastinum", "liver", "lung", "bone", "brain")
+_WINDOW_NAMES = (
+    "normal",
+    "harder",
+    "softer",
+    "soft tissue",
+    "abdomen",
+    "mediastinum",
+    "liver",
+    "lung",
+    "bone",
+    "brain",
+)
 _BELOW_AIR = -1500
 """Hounsfield units that no material has."""
 

@@ -48,7 +48,8 @@ def _frames(shape: Shape, path: Path, name: str, ndim: int) -> Array | VolumesIn
 
 def _volumes(path: Path, name: str) -> Array | VolumesInFile:
     """The volumes of an array, read one by one from where they lie in the file or in the archive."""
-    member = zipfile.ZipFile(path).open(f"{name}.npy") if name else None
+    # It stays open for `read_volume`, since opening a compressed member anew would unpack it from its start.
+    member = zipfile.ZipFile(path).open(f"{name}.npy") if name else None  # noqa: SIM115
     with nullcontext(member) if member else path.open("rb") as file:
         shape, by_columns, dtype = _header(file)
         start = file.tell()

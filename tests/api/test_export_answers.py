@@ -27,7 +27,7 @@ def marked(tmp_path_factory):
 
 
 def readers_scores(source, measure, **options):
-    results = api.score(source, measures=[measure], **options).results
+    results = api.score(source, measure=[measure], **options).results
     return results[results["reader"].notna()]["estimate"].tolist()
 
 
