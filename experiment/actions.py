@@ -103,7 +103,7 @@ class Set(_Action):
     dragging: bool = False
     """Whether this goes on from the last `set` or `add`, so that one `undo` takes back both."""
     move_on: bool = False
-    """Whether the focus goes to the next unanswered field once this one is answered."""
+    """Whether the focus goes to the next unanswered field once this one is answered. It never leaves a free mark."""
 
 
 class Nudge(_Action):

@@ -21,7 +21,12 @@ def prompt(trial: Trial) -> str:
     if focus and focus in unanswered:
         return _ask(answer, focus)
     if focus and focus.mark is not None and unanswered:
-        return _ask(answer, next((item for item in unanswered if item.mark == focus.mark), unanswered[0]))
+        own = [item for item in unanswered if item.mark == focus.mark]
+        if own:
+            return _ask(answer, own[0])
+        if unanswered[0].mark is not None:
+            return "Another mark is unfinished. Click it, or press Return to go to it"
+        return "Click to add another mark, or answer the questions"
     if focus and unanswered:
         return f"{_adjust(task, focus)}, or press Tab to go on"
     if answer.ratings_contradict_choice:

@@ -141,7 +141,10 @@ class Trial:
         if not action.dragging:
             self.answer.checkpoint()
         self._give(item, action.values)
-        if action.move_on and not self.answer.missing(item):
+        if not action.move_on or self.answer.missing(item):
+            return
+        # A drag may still be going on, and must not pass to another free mark or lose its own.
+        if item.mark is None or any(other.mark == item.mark for other in self.answer.unanswered()):
             self._focus_on_unanswered()
 
     def _nudge(self, item: Item, action: actions.Nudge) -> None:

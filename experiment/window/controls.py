@@ -96,6 +96,7 @@ class Controls:
         if mouse.kind == "wheel":
             return step(screen, _field_under_wheel(mouse, screen, stage), mouse.steps)
         if mouse.button == "right" and mouse.kind == "press":
+            self._held = None
             # Where the right button windows, a press of it must never cost the reader a mark.
             return [] if "window" in screen["arrangement"]["tools"] else [{"kind": "undo"}]
         if mouse.button != "left":

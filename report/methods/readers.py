@@ -98,12 +98,15 @@ def _what_was_done(contents: ReportContents, first_readings: pd.DataFrame, per_r
             per_reader = first_readings.groupby(["reader", "condition"], observed=True).size()
         return task.describe(span(per_reader, ","))
     if "truth" not in first_readings:
-        return f"made {span(per_reader, ',')} forced choices"
+        count = span(per_reader, ",")
+        return f"rated {count} cases" if "score" in first_readings else f"made {count} forced choices"
     truth = per_reader.index.get_level_values("truth")
-    return (
-        f"rated {span(per_reader[truth == 1], ',')} signal-present "
-        f"and {span(per_reader[truth == 0], ',')} signal-absent cases"
-    )
+    classes = [
+        f"{span(per_reader[truth == value], ',')} signal-{word}"
+        for value, word in ((1, "present"), (0, "absent"))
+        if value in truth
+    ]
+    return f"rated {listing(classes)} cases"
 
 
 def _other_answers(study: Study) -> Iterator[str]:

@@ -182,6 +182,27 @@ def test_a_free_mark_is_moved_by_its_middle_and_sized_by_its_outline(hands_on):
     assert mark() == pytest.approx([10, 10, 1, 3], abs=0.1)
 
 
+def test_a_drag_stays_with_its_own_mark_while_another_is_unrated(hands_on):
+    hands = hands_on(FREE_MARKS)
+    for place in ((5, 5), (20, 15)):
+        hands.do(Mouse("press", *hands.at(*place)), Mouse("release", *hands.at(*place)))
+    (track,) = hands.cards()[0].targets
+    hands.drag((track.left, track.centre_y), (track.right, track.centre_y))
+    steps = [Mouse("drag", *hands.at(x, 15)) for x in (22, 24, 26)]
+    screen = hands.do(Mouse("press", *hands.at(20, 15)), *steps, Mouse("release", *hands.at(26, 15)))
+    marks = [(round(field["values"]["x"]), field["caption"]) for field in screen["fields"] if field["kind"] == "mark"]
+    assert marks == [(5, "?"), (26, "5")]
+    assert "Another mark" in screen["prompt"]
+
+
+def test_undoing_in_the_middle_of_a_drag_ends_the_drag(hands_on):
+    hands = hands_on(FREE_MARKS | {"display": {}})
+    hands.do(Mouse("press", *hands.at(5, 5)), Mouse("release", *hands.at(5, 5)))
+    (track,) = hands.cards()[0].targets
+    place, undo = (track.left, track.centre_y), Mouse("press", track.left, track.centre_y, button="right")
+    assert hands.do(Mouse("press", *place), undo, undo, Mouse("drag", *place))["fields"] == []
+
+
 def test_a_press_of_the_right_button_undoes_only_where_it_does_not_window(hands_on):
     for tools, choice in (([], None), (["window"], 0)):
         hands = hands_on(small(display={"tools": tools}))
