@@ -58,7 +58,7 @@ def free_response(
     joined: JoinedTable, tables: Sequence[LongTable], truth: LongTable, notes: list[str]
 ) -> tuple[pd.DataFrame, FreeResponse]:
     """A row for each case that a reader read, and the marks and lesions. `joined` has the rows of `tables`."""
-    by_name = "lesion" in truth.sheet and all("lesion" in table.sheet for table in tables)
+    by_name = "lesion" in truth.sheet and all("lesion" in table.sheet for table in _with_ratings(tables))
     # JAFROC numbers a case's lesions from 1, and writes 0 for none.
     zero_is_none = "lesion" not in truth.sheet or not truth.sheet.text("lesion").isna().any()
     cases, lesions = _cases_and_lesions(truth, zero_is_none)
@@ -96,6 +96,11 @@ def free_response(
     notes.append(f"Free response, with {counted(is_mark.sum(), 'mark')} and {counted(len(lesions), 'lesion')}.")
     frame = readings.astype({name: "category" for name in ("case", "patient") if name in readings})
     return frame, FreeResponse(marks[is_mark].reset_index(drop=True), lesions.reset_index(drop=True))
+
+
+def _with_ratings(tables: Sequence[LongTable]) -> list[LongTable]:
+    """Those that aren't only a list of the cases read."""
+    return [table for table in tables if "score" in table.headers or table.sheet.frame["score"].notna().any()]
 
 
 def used_headers(tables: Sequence[LongTable]) -> set[str]:

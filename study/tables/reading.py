@@ -14,7 +14,7 @@ from readerlab.core.columns import Columns, determines
 from readerlab.core.errors import InputError, unknown
 from readerlab.core.text import column_key, listed
 from readerlab.core.types import PathLike
-from readerlab.study.tables import checks, choices, codes, marks, roles, structure, truth_files
+from readerlab.study.tables import cases_read, checks, choices, codes, marks, roles, structure, truth_files
 from readerlab.study.tables.factors import FACTOR_PREFIX, make_conditions, read_levels
 from readerlab.study.tables.file_names import name_from_files
 from readerlab.study.tables.files import table_paths
@@ -51,8 +51,17 @@ def read_table(
     blank = TableSource("", Origin(), vocabulary, score_columns=as_list(score_columns), algorithms=as_list(algorithms))
 
     notes: list[str] = []
-    tables, truth = _long_tables(_open(source, blank, as_list(sheets), notes), file_names, notes)
+    sources = _open(source, blank, as_list(sheets), notes)
+    lists = [source for source in sources if len(sources) > 2 and cases_read.lists_cases_read(source)]
+    others = [source for source in sources if not any(source is listed for listed in lists)]
+    tables, truth = _long_tables(others or sources, file_names, notes)
     are_marks = marks.are_marks(tables, truth, vocabulary)
+    for source_of_cases in lists:
+        if are_marks and truth is not None:
+            cases_read.add_cases_without_lesions(source_of_cases, truth)
+            tables.append(cases_read.as_unrated_rows(source_of_cases, tables))
+        else:
+            tables.append(read_layout(source_of_cases))  # Without marks, it is a table that lacks its scores.
     if truth is not None and not are_marks:
         notes += truth_files.add_truth(tables, truth, vocabulary, as_list(positive))
     if alternatives is not None:

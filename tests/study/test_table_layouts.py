@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import rdata
 
 from readerlab import api
 from readerlab.study.tables.reading import read_table
@@ -202,6 +203,11 @@ def test_rows_with_no_rating_say_who_read_what():
     marks, lesions = marks_and_lesions()
     read = pd.DataFrame({"reader": list("AAAABBB"), "case": list("abcdabd")})
     assert read_table([pd.concat([marks, read]), lesions]).counts.readings == 7
+    read = read.assign(reader_kind="simulated", truth=read.case.isin(["a", "b"]))
+    table = read_table([read, marks, lesions.dropna()])
+    assert table.counts.readings == 7
+    assert set(table.frame.reader_kind) == {"simulated"}
+    assert table.free_response.marks.lesion.count() == 3
 
 
 def test_a_blank_weight_is_not_zero():
@@ -219,3 +225,63 @@ def test_a_row_of_totals_is_no_case(tmp_path):
 def test_a_workbook_survives_export(tmp_path):
     again = api.export(files("froc-workbook"), "jafroc", tmp_path / "again.xlsx")
     pd.testing.assert_frame_equal(readers_wafroc(again), readers_wafroc(files("froc-workbook")), check_like=True)
+
+
+def write_jafroc(path, truth, true_marks, false_marks):
+    with pd.ExcelWriter(path) as book:
+        names = ["ReaderID", "ModalityID", "CaseID"]
+        sheets = {
+            "Truth": pd.DataFrame(truth, columns=["CaseID", "LesionID", "Weight"]),
+            "LL": pd.DataFrame(true_marks, columns=[*names, "LesionID", "LL_Rating"]),
+            "NL": pd.DataFrame(false_marks, columns=[*names, "NL_Rating"]),
+        }
+        for name, sheet in sheets.items():
+            sheet.to_excel(book, sheet_name=name, index=False)
+    return path
+
+
+def test_a_workbook_with_one_mark_for_each_case_and_some_misplaced_is_lroc(tmp_path):
+    truth = [(1, 0, 0), (2, 0, 0), (3, 1, 1), (4, 1, 1)]
+    path = write_jafroc(tmp_path / "t.xlsx", truth, [(1, 1, 3, 1, 4)], [(1, 1, 1, 1), (1, 1, 2, 3), (1, 1, 4, 2)])
+    results = api.score(path)
+    assert (results.get("auc").estimate, results.get("lroc").estimate) == (0.75, 0.5)
+
+
+def test_an_rjafroc_dataset(tmp_path):
+    none = -np.inf
+    false_marks = np.array([[2, 1], [none, none], [3, none], [none, none]]).reshape(1, 1, 4, 2)
+    true_marks = np.array([[4, 1], [none, none]]).reshape(1, 1, 2, 2)
+    dataset = {
+        "ratings": {"NL": false_marks, "LL": true_marks},
+        "lesions": {"perCase": np.array([2, 1]), "weights": np.array([[0.75, 0.25], [1, none]])},
+        "descriptions": {"type": "FROC", "modalityID": "CT", "readerID": "A"},
+    }
+    rdata.write_rda(tmp_path / "t.RData", {"pilot": dataset})
+    # Against the two cases without lesions, the three lesions win 2, 1 and ½ of their comparisons.
+    assert api.score(tmp_path / "t.RData").get("wafroc").estimate == pytest.approx((0.75 * 2 + 0.25 + 0.5) / 4)
+
+
+def test_jspsychs_json_is_read_as_its_csv(tmp_path):
+    (path,) = files("jspsych-rows")
+    pd.read_csv(path).to_json(tmp_path / "t.json", orient="records")
+    assert api.score(tmp_path / "t.json").get("pc").estimate == pytest.approx(0.84375)
+
+
+def test_a_staircase_saved_as_text(tmp_path):
+    lines = ["reversalIntensities=\t0.3", "intensities=\t0.5\t0.4\t0.3\t0.4", "responses=\t1\t1\t0"]
+    (tmp_path / "p1.dlm").write_text("\n" + "\n".join(lines) + "\n")
+    table = read_table(tmp_path / "p1.dlm")
+    assert table.frame[["level", "correct"]].to_numpy().tolist() == [[0.5, 1], [0.4, 1], [0.3, 0]]
+    assert table.staircase
+
+
+def test_the_marks_in_a_viewdex_log(tmp_path):
+    lines = [
+        "**Logfile started on: Mon Mar 01 09:00:00 CET 2021; User:u0; Version:2;",
+        "CaseNo:1; ImageDbPath:a.dcm; Result(localized):(10,20)1,4;",
+        "CaseNo:1; ImageDbPath:a.dcm; PatID:X; Result(not localized):;",
+        "CaseNo:2; ImageDbPath:b.dcm; PatID:X; Result(not localized):;",
+    ]
+    (tmp_path / "u0.txt").write_text("\n".join(lines))
+    lesions = pd.DataFrame({"case": ["a.dcm", "b.dcm"], "x": [11, None], "y": [20, None]})
+    assert api.score([tmp_path / "u0.txt", lesions]).get("wafroc").estimate == 1
