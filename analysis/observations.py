@@ -121,6 +121,8 @@ class Method:
     training_auc: float | None = None
     """On the same images as `held_out_auc`, but trained on them too. The best linear observer lies about between."""
     scanning: bool | None = None
+    level_tuned: bool | None = None
+    """Whether a Hotelling search added broad channels to its templates, weighted to raise its held-out AUC."""
     channel_count: int | None = None
     channel_width: float | None = None
 

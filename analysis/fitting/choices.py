@@ -20,6 +20,7 @@ from readerlab.analysis.fitting.parameters import (
     FreeParameter,
     Parameters,
 )
+from readerlab.analysis.fitting.template_error import gain_from_errors
 from readerlab.core.types import Array
 
 Z_ONE_PERCENT = 2.33
@@ -79,16 +80,22 @@ class Choices:
 
         # The costly part is the same for every lapse rate, so the search's steps in that direction can reuse it.
         @lru_cache(maxsize=2)
-        def chance_without_lapses(internal_noise: float, side_bias: float, scale: float) -> Array:
+        def without_lapses(internal_noise: float, side_bias: float, scale: float) -> tuple[Array, Array | None]:
             parameters = {"internal_noise": internal_noise, "side_bias": side_bias, "scale": scale, "lapse": 0.0}
-            return self.chance_correct(parameters)
+            slopes = self.features.chance_slopes(parameters, self.sides) if self.features.template_errors else None
+            return self.chance_correct(parameters), slopes
 
         def log_likelihood(parameters: Parameters) -> float:
-            attentive = chance_without_lapses(
+            attentive, slopes = without_lapses(
                 parameters["internal_noise"], parameters["side_bias"], parameters["scale"]
             )
             chance = with_lapses(attentive, parameters["lapse"], self.features.alternatives)
-            return float(bernoulli_log_likelihood(self.correct, chance).sum())
+            total = float(bernoulli_log_likelihood(self.correct, chance).sum())
+            if slopes is None:
+                return total
+            chance = np.clip(chance, LEAST_CHANCE, 1 - LEAST_CHANCE)
+            per_unit_chance = (self.correct - chance) / (chance * (1 - chance))
+            return total + gain_from_errors(slopes * ((1 - parameters["lapse"]) * per_unit_chance))
 
         fixed = {name: value for name, value in NEUTRAL.items() if name not in free}
         return LikelihoodFit(log_likelihood, free, fixed | (start or {}), self._pair_scores())

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 from scipy.interpolate import CubicSpline
 
 from readerlab.analysis.fitting.parameters import Parameters
+from readerlab.analysis.fitting.template_error import TemplateErrors
 from readerlab.analysis.fitting.weighting import NOISE_LEVELS, TINY, ChannelWeighting, LevelWeighting, padded
 from readerlab.analysis.measures.detectability import chance_first_is_largest
 from readerlab.analysis.observers.design import CHANNEL_NOISES, Design, whitener
 from readerlab.analysis.observers.slice_channels import Channels, mixed
 from readerlab.analysis.observers.statistics import project
 from readerlab.core.types import Array, Values
+
+_SMALL_STEP = 1e-4
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,8 @@ class Features:
     """The number of each trial's condition."""
     scales: Array
     peaks: SearchPeaks | None = None
+    template_errors: TemplateErrors | None = None
+    """Of decision variables at `NOISE_LEVELS`, where the template was learned from the study's own images."""
 
     @classmethod
     def from_ratings(cls, ratings: Sequence[Array], scales: Array, peaks: SearchPeaks | None = None) -> Features:
@@ -101,9 +106,9 @@ class Features:
         )
 
     @classmethod
-    def from_levels(cls, ratings: Array, scales: Array, peaks: SearchPeaks | None = None) -> Features:
+    def from_levels(cls, ratings: Array, scales: Array, template_errors: TemplateErrors | None = None) -> Features:
         """From decision variables in SDs of the internal noise, as (trial, alternative, scale, level)."""
-        return cls(ratings, LevelWeighting(), np.zeros(len(ratings), int), scales, peaks)
+        return cls(ratings, LevelWeighting(), np.zeros(len(ratings), int), scales, template_errors=template_errors)
 
     @classmethod
     def join(cls, parts: Sequence[Features]) -> Features:
@@ -116,6 +121,7 @@ class Features:
         else:
             weighting = LevelWeighting()
             outputs = [part._ratings_by_level() for part in parts]
+        errors = TemplateErrors.join([part.template_errors for part in parts], [each.shape for each in outputs])
         searches = [part.peaks for part in parts if part.peaks]
         return cls(
             outputs=np.concatenate(outputs),
@@ -123,12 +129,14 @@ class Features:
             conditions=np.repeat(np.arange(len(parts)), [len(part.outputs) for part in parts]),
             scales=parts[0].scales,
             peaks=SearchPeaks.join(searches) if len(searches) == len(parts) else None,
+            template_errors=errors,
         )
 
     def take(self, rows: Array) -> Features:
         """The features of some trials."""
         peaks = self.peaks.take(rows) if self.peaks else None
-        return replace(self, outputs=self.outputs[rows], conditions=self.conditions[rows], peaks=peaks)
+        errors = self.template_errors.take(rows) if self.template_errors else None
+        return Features(self.outputs[rows], self.weighting, self.conditions[rows], self.scales, peaks, errors)
 
     def of_cases(self, conditions: Array, cases: Array) -> Features:
         """From joined features, those of the trials with these condition and case numbers, both counted from 0."""
@@ -141,8 +149,7 @@ class Features:
 
     def decision_variables(self, parameters: Parameters) -> Array:
         """(trial, alternative), in SDs of the internal noise, which the template allows for."""
-        shares = self._share_of_each_scale(parameters["scale"])
-        weights = self.weighting.weights(parameters["internal_noise"]) * shares[:, None]
+        weights = self._weights(parameters)
         weights = weights.reshape(len(weights), -1)
         outputs = self.outputs.reshape(len(self.outputs), self.alternatives, -1)
         if len(weights) == 1:  # One matrix product is several times quicker.
@@ -154,10 +161,23 @@ class Features:
 
         `sides` is 1 where the signal was on the right or second, -1 on the left or first, and 0 if that is unknown.
         """
-        ratings = self.decision_variables(parameters)
-        bias = np.sqrt(2) * parameters["side_bias"] * np.reshape(sides, (-1, 1))
-        attentive = chance_first_is_largest(ratings[:, :1] - ratings[:, 1:] + bias)
+        attentive = _attentive_chance(self.decision_variables(parameters), parameters, sides)
         return with_lapses(attentive, parameters["lapse"], self.alternatives)
+
+    def chance_slopes(self, parameters: Parameters, sides: Array | float = 0.0) -> Array:
+        """(error, trial): how the chance of a right choice without lapses changes with each of `template_errors`."""
+        assert self.template_errors
+        ratings = self.decision_variables(parameters)
+        chances = _attentive_chance(ratings, parameters, sides)
+        steps = _SMALL_STEP * np.eye(self.alternatives)
+        changes = np.stack([_attentive_chance(ratings + step, parameters, sides) - chances for step in steps], axis=1)
+        errors = self.template_errors.of_decision_variables(self._weights(parameters))
+        return np.einsum("eta,ta->et", errors, changes / _SMALL_STEP)
+
+    def _weights(self, parameters: Parameters) -> Array:
+        """(condition, scale, channel or level)."""
+        shares = self._share_of_each_scale(parameters["scale"])
+        return self.weighting.weights(parameters["internal_noise"]) * shares[:, None]
 
     def _ratings_by_level(self) -> Array:
         """(trial, alternative, scale, level), of one condition's features."""
@@ -170,6 +190,11 @@ class Features:
 
     def _share_of_each_scale(self, scale: float) -> Array:
         return self._spline(np.log(scale)) if len(self.scales) > 1 else np.ones(1)
+
+
+def _attentive_chance(ratings: Array, parameters: Parameters, sides: Array | float) -> Array:
+    bias = np.sqrt(2) * parameters["side_bias"] * np.reshape(sides, (-1, 1))
+    return chance_first_is_largest(ratings[:, :1] - ratings[:, 1:] + bias)
 
 
 def with_lapses(chance_correct: Array, lapse: float, alternatives: int) -> Array:

@@ -1,8 +1,8 @@
 """Allowing for the error of a template that was learned from a study's own images.
 
-The reader is taken to use the true template. Its decision variables are the learned one's plus Σ εⱼ eⱼ, where the eⱼ come
-from a jackknife over the folds and each εⱼ is standard normal. The likelihood is maximised over ε by one Newton step.
-Without that, an error that makes the choices seem more orderly is taken for less noise and more lapses.
+The reader is taken to use the true template. Its decision variables are the learned one's plus Σ εⱼ eⱼ, where the eⱼ
+come from a jackknife over the folds and each εⱼ is standard normal. The likelihood is maximised over ε by one Newton
+step. Without that, an error that changes how orderly the choices seem is taken for less noise and more lapses.
 """
 
 from __future__ import annotations

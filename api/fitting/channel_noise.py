@@ -10,8 +10,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from readerlab.analysis.fitting.features import NoiseBasis, project_trials
+from readerlab.analysis.fitting.features import Features, NoiseBasis, project_trials
 from readerlab.analysis.fitting.noisy_search import equivalent_ratings
+from readerlab.analysis.fitting.template_error import MOST_ERRORS, TemplateErrors
 from readerlab.analysis.fitting.weighting import NOISE_LEVELS, TINY
 from readerlab.analysis.observers.scanning import Scanning
 from readerlab.api.observing.building import build_observer
@@ -33,34 +34,51 @@ def with_channel_noise(settings: LinearSettings, kind: str, level: float) -> Lin
     return settings.model_copy(update={"channel_noise": level, "channel_noise_kind": kind})
 
 
-def ratings_by_level(study: Study, condition: str, variants: Sequence[LinearSettings], kind: str) -> Array:
-    """(trial, alternative, variant, level), in SDs of the internal noise. The variants are given without noise."""
+def features_by_level(
+    study: Study, condition: str, variants: Sequence[LinearSettings], kind: str, scales: Array
+) -> Features:
+    """A condition's features at each level of noise. There is a variant for each scale, given without noise."""
     task = TaskContext.of(study, condition)
     if not task.condition.uses_files:
-        return _search_of_generated(study, task, variants, kind)
+        return Features.from_levels(_search_of_generated(study, task, variants, kind), scales)
     trials = ImportedTrials.of(study, condition)
     if task.scans(variants[0]):
-        return _search_of_imported(trials, task, variants, kind)
-    return np.stack([_one_template_of_imported(trials, task, variant, kind) for variant in variants], axis=2)
+        return Features.from_levels(_search_of_imported(trials, task, variants, kind), scales)
+
+    by_variant = [_one_template_of_imported(trials, task, variant, kind) for variant in variants]
+    ratings, by_template = (np.stack(arrays, axis=2) for arrays in zip(*by_variant, strict=True))
+    training_share = np.mean([split.training.sum() for split in trials.splits[:MOST_ERRORS]]) / trials.distinct.sum()
+    return Features.from_levels(ratings, scales, TemplateErrors.by_jackknife(by_template, 1 - float(training_share)))
 
 
-def _one_template_of_imported(trials: ImportedTrials, task: TaskContext, settings: LinearSettings, kind: str) -> Array:
-    """(trial, alternative, level). Each fold's channel statistics give its template and its noise at every level."""
+def _one_template_of_imported(
+    trials: ImportedTrials, task: TaskContext, settings: LinearSettings, kind: str
+) -> tuple[Array, Array]:
+    """Decision variables as (trial, alternative, level), and every trial's by each of some folds on one more axis.
+
+    Each fold's channel statistics give its template and its noise at every level.
+    """
     seen = Viewing.of(settings, task)
     # Every fold rates this image as 0, so that their ratings can be pooled.
-    typical_image = np.mean([seen(trial).mean(axis=0, dtype=float) for trial in trials.images[trials.whole_trials]], axis=0)
+    whole_trials = trials.images[trials.whole_trials]
+    typical_image = np.mean([seen(trial).mean(axis=0, dtype=float) for trial in whole_trials], axis=0)
     in_external_sds = np.empty((*trials.patients.shape, len(NOISE_LEVELS)))
     noise_sds = np.empty((len(trials.patients), 1, len(NOISE_LEVELS)))
-    for split in trials.splits:
+    by_template = []
+    for number, split in enumerate(trials.splits):
         built = build_observer(settings, replace(task, for_fit=True), trials.training_set(split.training))
         basis = NoiseBasis.of(built.estimator.design_, kind)
-        outputs = project_trials(seen(trials.images[split.trials]) - typical_image, basis.channels)
         weights = basis.signal / (basis.variances + NOISE_LEVELS[:, None] ** 2)
         external_sds = np.sqrt(weights**2 @ basis.variances) + TINY
+        internal_sds = NOISE_LEVELS * np.linalg.norm(weights, axis=1)
+        outputs = project_trials(seen(trials.images[split.trials]) - typical_image, basis.channels)
         in_external_sds[split.trials] = outputs @ weights.T / external_sds
-        noise_sds[split.trials] = NOISE_LEVELS * np.linalg.norm(weights, axis=1) / external_sds
-    noise_sds *= [contrast_factor(task, trials, ratings) for ratings in np.moveaxis(in_external_sds, -1, 0)]
-    return in_external_sds / (noise_sds + TINY)
+        noise_sds[split.trials] = internal_sds / external_sds
+        if number < MOST_ERRORS:
+            outputs = project_trials(seen(trials.images), basis.channels)
+            by_template.append((outputs - outputs[:, :1]) @ weights.T / (internal_sds + TINY))
+    factors = np.array([contrast_factor(task, trials, ratings) for ratings in np.moveaxis(in_external_sds, -1, 0)])
+    return in_external_sds / (noise_sds * factors + TINY), np.stack(by_template, axis=-1) / factors[:, None]
 
 
 def _search_of_generated(study: Study, task: TaskContext, variants: Sequence[LinearSettings], kind: str) -> Array:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import cast
 
@@ -14,7 +15,7 @@ from readerlab.analysis.fitting.parameters import SCALE_LIMITS, Parameters
 from readerlab.analysis.observers.answers import TrialAnswers
 from readerlab.analysis.observers.contrast import fixed_contrast_factor
 from readerlab.analysis.observers.slice_channels import joined
-from readerlab.api.fitting.channel_noise import ratings_by_level, with_channel_noise
+from readerlab.api.fitting.channel_noise import features_by_level, with_channel_noise
 from readerlab.api.fitting.image_pass import ImagePass
 from readerlab.api.observing.conditions import build_variants, read_condition
 from readerlab.api.observing.context import TaskContext
@@ -139,7 +140,7 @@ def _rated_features(
         if TaskContext.of(study, condition).scans(variants[0]):
             (untuned,) = read_condition(study, condition, [variants[len(variants) // 2]], _SEARCH_PEAKS)
             peaks = _search_peaks(untuned, geometry)
-        return Features.from_levels(ratings_by_level(study, condition, variants, noise), scales, peaks)
+        return replace(features_by_level(study, condition, variants, noise, scales), peaks=peaks)
 
     answers = read_condition(study, condition, variants, peaks=_SEARCH_PEAKS)
     ratings = [_in_external_sds(at_scale.ratings, at_scale) for at_scale in answers]

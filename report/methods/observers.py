@@ -114,6 +114,8 @@ def _learning(methods: list[Method]) -> Iterator[str]:
 def _search(methods: list[Method]) -> Iterator[str]:
     if any(method.scanning for method in methods):
         yield "searched over the signal's unknown parameters"
+    if any(method.level_tuned for method in methods):
+        yield "added three broad channels to its templates, to allow for higher false peaks in bright regions"
     if steps := [method.steps for method in methods if method.steps]:
         chains = [method.chains or 0 for method in methods if method.steps]
         yield f"averaged over backgrounds with {span(chains)} Markov chains of {span(steps, ',')} steps for each image"
