@@ -73,7 +73,13 @@ def matching_rule(dataset: Dataset) -> list[str]:
         f"A mark was matched to the nearest lesion whose centre lay within {reach}, and was otherwise false. "
         "Each lesion took its highest mark."
     ]
-    if "z" in answers.lesions and not any(geometry.spacing_mm for geometry in dataset.geometries.values()):
+    if "z" not in answers.lesions:
+        return notes
+    if None in radii:
+        notes.append("That radius was widened to allow for a centre that lay between two slices.")
+    if any(geometry.spacing_mm for geometry in dataset.geometries.values()):
+        notes.append("Distances were physical, and so allowed for the spacing of the slices.")
+    else:
         notes.append("The distance between slices is not known, and was taken as one pixel width.")
     return notes
 

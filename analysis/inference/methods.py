@@ -44,7 +44,7 @@ VARIANCE_METHODS = {
 
 INTERVAL_METHODS = {
     "t": "Student's t intervals",
-    "wilson": "Wilson's score intervals for the effective number of cases",
+    "wilson": "Wilson's score intervals (from the effective number of cases)",
     "skew": "score intervals that allow for the skew and the heavy tails of the cases' scores",
     "transformed-wilson": "Wilson's score intervals carried over from the underlying proportion or mean square",
     "unanimous": "Wilson's limits on the share of cases that could differ, since none did",

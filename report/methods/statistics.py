@@ -89,39 +89,41 @@ def _pairing_of_conditions(contents: ReportContents) -> Iterator[str]:
 
 def _intervals(contents: ReportContents) -> Iterator[str]:
     estimates = {subject: rows for subject, rows in _shown_estimates(contents).items() if len(rows)}
-    if estimates:
-        yield "All intervals are 95%" + (", and tests are two-sided." if "differences" in estimates else ".")
-    variances = {
-        subject: "; or from ".join(VARIANCE_METHODS[method] for method in rows["variance"].dropna().unique())
-        for subject, rows in estimates.items()
-    }
-    for methods, subjects in grouped_by_value(variances).items():
-        if methods:
-            yield f"Standard errors of {' and of '.join(subjects)} came from {methods}."
-    intervals = {subject: _interval_methods(contents, rows) for subject, rows in estimates.items()}
-    for methods, subjects in grouped_by_value(intervals).items():
-        yield f"For {' and for '.join(subjects)}, we used {methods}."
+    if not estimates:
+        return
+    yield "All intervals are 95%" + (", and tests are two-sided." if "differences" in estimates else ".")
+    rows = pd.concat([each.assign(subject=subject) for subject, each in estimates.items()], ignore_index=True)
+    for method in rows["variance"].dropna().unique():
+        subjects = _users_of(rows, "variance", method, "subject", "some")
+        yield f"For {subjects}, standard errors came from {VARIANCE_METHODS[method]}."
+    yield from _interval_methods(contents, rows)
     differences = contents.scores.differences
     if "p_adjusted" in differences and (differences["p_adjusted"] > differences["p"]).any():
         yield "Within each measure, the p-values of a family of comparisons were adjusted by Holm's method."
 
 
-def _interval_methods(contents: ReportContents, rows: pd.DataFrame) -> str:
-    """The method that most of some rows used, and each other one with its measures."""
-    rows = rows.assign(title=[_collective_title(contents, measure) for measure in rows["measure"]])
-    methods_by_title = rows.groupby("title")["interval"].nunique()
-    usual, *others = rows["interval"].value_counts().index
-    exceptions = []
-    for method in others:
-        titles = rows.loc[rows["interval"] == method, "title"].unique()
-        wholly = [f"the {title}" for title in titles if methods_by_title[title] == 1]
-        partly = [f"the {title}" for title in titles if methods_by_title[title] > 1]
-        if partly:
-            wholly.append(f"some values of {listing(partly)}")
-        exceptions.append(f"{listing(wholly)} had {_interval_words(method)}")
-    if not exceptions:
-        return _interval_words(usual)
-    return f"{_interval_words(usual)}, except that {', and that '.join(exceptions)}"
+def _interval_methods(contents: ReportContents, rows: pd.DataFrame) -> Iterator[str]:
+    """Each subject's usual method, and then the measures that had another."""
+    usual = rows.groupby("subject", sort=False)["interval"].agg(lambda methods: methods.value_counts().index[0])
+    uses = []
+    for method, subjects in grouped_by_value(usual.to_dict()).items():
+        uses.append(f"{_interval_words(method)} for {listing(subjects)}")
+    is_usual = rows["interval"] == rows["subject"].map(usual)
+    yield f"Intervals were {', and '.join(uses)}{'' if is_usual.all() else ', with these exceptions'}."
+
+    titles = pd.Series([f"the {_collective_title(contents, measure)}" for measure in rows["measure"]])
+    rows = rows.assign(title=titles.mask(rows["subject"] == "differences", "differences in " + titles))
+    for method in rows.loc[~is_usual, "interval"].unique():
+        excepted = rows.loc[~is_usual & (rows["interval"] == method), "title"]
+        measures = _users_of(rows[rows["title"].isin(excepted)], "interval", method, "title", "some values of")
+        yield f"For {measures}, they were {_interval_words(method)}."
+
+
+def _users_of(rows: pd.DataFrame, column: str, method: str, by: str, some: str) -> str:
+    """The groups of rows that always used a method, and after the word `some` those that used it in part."""
+    shares = (rows[column] == method).groupby(rows[by], sort=False).mean()
+    wholly, partly = list(shares.index[shares == 1]), list(shares.index[(shares > 0) & (shares < 1)])
+    return listing([*wholly, f"{some} {listing(partly)}"] if partly else wholly)
 
 
 def _interval_words(method: str) -> str:
@@ -142,13 +144,13 @@ def _shown_estimates(contents: ReportContents) -> dict[str, pd.DataFrame]:
     differences = contents.scores.differences
     is_mean = results["reader"].isna() & (len(contents.readers) > 1)
     tables = {
-        f"means over {contents.panel.label}": results[is_mean],
-        "a single reader or model": results[~is_mean],
         "differences": differences[differences["measure"].isin(contents.headline)],
+        f"means over {contents.panel.label}": results[is_mean],
+        "single readers' and models' scores": results[~is_mean],
     }
     if contents.fits:
         fitted = pd.concat([contents.fits.results, contents.fits.differences])
         # Each reader's own parameters are in the CSV only.
-        tables["the fits"] = fitted[fitted["low"].notna() & ~fitted["reader"].isin([*contents.readers, POOLED])]
+        tables["fitted values"] = fitted[fitted["low"].notna() & ~fitted["reader"].isin([*contents.readers, POOLED])]
     columns = ["measure", "interval", "variance"]
     return {subject: rows.reindex(columns=columns).dropna(subset="interval") for subject, rows in tables.items()}
