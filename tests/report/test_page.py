@@ -107,7 +107,7 @@ def test_a_telephone_hides_no_cell(wide_report):
 
 def test_a_tables_csv_is_the_table_shown(wide_report):
     soup = BeautifulSoup(wide_report.read_text(), "html.parser")
-    table = soup.find("a", download="scores.csv").find_next("table")
+    table = soup.find("a", download="scores.csv").find_next("th", string="common area").find_parent("table")
     saved = pd.read_csv(wide_report.with_suffix("") / "scores.csv")
     column = [heading.text for heading in table.select("th")].index("common area")
     shown = [float(row.select("td")[column].text.split()[0]) for row in table.select("tbody tr")]
