@@ -32,6 +32,8 @@ from readerlab.study.folder import Study, open_study
 from readerlab.study.observer_cache import current_observations
 from readerlab.study.owed_results import owed_results
 from readerlab.study.reading_tables import lesion_table, mark_table, observer_marks
+from readerlab.study.response_tables import Planned
+from readerlab.study.responses import ReaderFile
 from readerlab.study.rows import observer_rows, response_table
 from readerlab.study.tables.files import table_paths, tables_in
 from readerlab.study.tables.options import TableOptions, refuse_table_options
@@ -242,18 +244,27 @@ def _free_response(
 def _unfinished_readers(study: Study) -> tuple[list[str], list[str]]:
     """The readers who stopped part of the way, and a note on each reader who has trials left.
 
-    One who had finished when the study grew counts as finished until they go on, so that growth changes no mean.
+    One who had finished when the study grew counts as finished until they go on, so that growth changes no mean. So
+    does one who lacks only excluded cases, even in the results with nothing excluded.
     """
+    as_read = copy.copy(study)
+    as_read.honours_exclusions = True
     stopped = []
     notes = []
     for name, file in counted_readers(study).items():
         done, planned = file.totals()
-        to_read = still_to_read(study, file) if done < planned or _has_grown(study) else []
+        to_read = still_to_read(as_read, file) if done < planned or _has_grown(study) else []
         if to_read:
             notes.append(f"{name} has read {done} of {done + len(to_read)} trials so far.")
-            if to_read[0].position < planned:
+            if to_read[0].position < planned and not _begins_addition(study, file, to_read[0]):
                 stopped.append(name)
     return stopped, notes
+
+
+def _begins_addition(study: Study, file: ReaderFile, trial: Planned) -> bool:
+    """Whether a trial joined the study later than all that a reader has answered."""
+    before = [stage for stage in study.stages if trial.trial >= stage.get(trial.condition, 0)]
+    return bool(before) and all(each.trial < before[-1].get(each.condition, 0) for each in file.responses("main"))
 
 
 def _has_grown(study: Study) -> bool:

@@ -22,6 +22,8 @@ def additions(before: Stage, after: Stage) -> str:
     gains = []
     for number, names in by_number.items():
         where = names[0] if len(names) == 1 else f"each of {listed(names)}"
+        if len(names) == len(before) > 1:
+            where = "each condition" if len(after) == len(before) else "each earlier condition"
         gains.append(counted(number, "trial") if len(after) == 1 else f"{counted(number, 'trial')} in {where}")
     new = [name for name in after if name not in before]
     if new:

@@ -20,6 +20,7 @@ from managed import (
 )
 
 from readerlab import api
+from readerlab.api.sources import study_dataset
 from readerlab.study.changes import change_sentences
 from readerlab.study.observer_cache import stored_result
 from readerlab.study.responses import readers_of
@@ -147,7 +148,9 @@ def test_one_image_of_a_case_is_left_out_and_nobody_is_shown_it(tmp_path):
     assert unread.replace("a", "p") in set(answers(study)["case"])
     assert api.status(study)[["done", "planned", "state"]].to_numpy().tolist() == [[11, 11, "finished"]]
     assert not np.isnan(api.score(study).get("auc", reader="R1").estimate)
+    assert study_dataset(study.with_nothing_excluded()).unfinished == []
     api.exclude(study, case=unread, undo=True)
+    assert study_dataset(study).unfinished == ["R1"]
     assert len(read_by_eye(study, "R1")) == 1
 
 

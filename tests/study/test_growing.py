@@ -5,7 +5,6 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-
 from managed import (
     CONDITIONS,
     KINDS,
@@ -18,10 +17,13 @@ from managed import (
     read_by_eye,
     study_of,
 )
+
 from readerlab import api
+from readerlab.api.sources import study_dataset
+from readerlab.experiment.sitting import open_sitting
 from readerlab.study.changes import change_sentences
 from readerlab.study.responses import readers_of
-from support import command
+from support import act, command
 
 MORE_CONDITIONS = {"halfdose": {"noise": {"sigma": 12}}} | CONDITIONS
 
@@ -34,7 +36,9 @@ def larger(kind, folder, **changes):
         return folder / "larger.toml"
     if kind == "imported":
         protocol = imported(folder / "files", count=8, **changes)
-        protocol["conditions"]["halfdose"] = protocol["conditions"]["fulldose"] | {"process": [{"kind": "gaussian", "sigma": 1}]}
+        protocol["conditions"]["halfdose"] = protocol["conditions"]["fulldose"] | {
+            "process": [{"kind": "gaussian", "sigma": 1}]
+        }
         return protocol
     return generated(kind, trials=8, conditions=MORE_CONDITIONS, **changes)
 
@@ -60,15 +64,14 @@ def test_images_orders_and_scores_stand(kind, tmp_path):
     assert_same_scores(api.score(study), scores)
 
     # One who begins now reads the earlier trials as they would have, and one who had begun goes on where they were.
-    for reader in ("R2", "R3"):
-        expected = read_by_eye(unchanged, reader)
-        np.testing.assert_array_equal(read_by_eye(study, reader)[: len(expected)], expected)
+    for reader, trials in (("R2", None), ("R3", 3)):
+        expected = read_by_eye(unchanged, reader, trials)
+        np.testing.assert_array_equal(read_by_eye(study, reader, trials)[: len(expected)], expected)
     assert readers_of(study)["R2"].plan()[: len(plans["R2"])] == plans["R2"]
     read = answers(study).query("reader == 'R2' and repeat == 0").groupby("condition")["case"]
     images_shown = study.protocol.task.images_shown
     assert read.nunique().tolist() == read.size().tolist() == [size * 2 // images_shown] * 3
-    assert "2 trials in each of" in change_sentences(study)[0]
-    assert "the condition halfdose" in change_sentences(study)[0]
+    assert "by 2 trials in each earlier condition, and the condition halfdose." in change_sentences(study)[0]
     assert [entry["stage"] for entry in study.log() if entry["action"] == "grown"] == [2]
 
 
@@ -95,6 +98,18 @@ def test_imported_cases_stay_the_same_case_in_every_condition(tmp_path):
     (tmp_path / "files/fulldose/present/present-00.npy").unlink()
     with pytest.raises(api.InputError, match="holds responses from R1"):
         api.stimuli(imported(tmp_path / "files", count=0), study, workers=1)
+
+
+def test_a_reader_who_had_finished_counts_as_finished_until_they_answer_a_new_trial(tmp_path):
+    study = study_of("choice", tmp_path, trials=2)
+    read_by_eye(study, "R1")
+    study = api.stimuli(generated(trials=3), study, workers=1)
+    with open_sitting(study, "R1") as sitting:
+        act(sitting, "continue")
+    assert readers_of(study)["R1"].totals() == (4, 6)
+    assert study_dataset(study).unfinished == []
+    read_by_eye(study, "R1", trials=5)
+    assert study_dataset(study).unfinished == ["R1"]
 
 
 def test_observers_read_the_new_trials_unasked(tmp_path):
