@@ -10,8 +10,9 @@ import numpy as np
 from readerlab.analysis.grid import Grid
 from readerlab.analysis.observers.correlation import Correlator, KernelPatch, make_correlator
 from readerlab.analysis.observers.energies import SignalEnergies
-from readerlab.analysis.processed import ProcessedSignal, through_processing
+from readerlab.analysis.observers.statistics import project
 from readerlab.analysis.observers.validation import finite
+from readerlab.analysis.processed import ProcessedSignal, through_processing
 from readerlab.core.errors import InputError
 from readerlab.core.geometry import Position
 from readerlab.core.types import Array
@@ -19,6 +20,7 @@ from readerlab.protocols.signals import Point
 from readerlab.stimuli.covariance import Covariance
 from readerlab.stimuli.signals import SignalModel, placed
 
+_FEW_HYPOTHESES = 32
 _ENERGY_TOLERANCE = 0.01
 """In the log likelihood ratio."""
 _VALUES_AT_ONCE = 2**20
@@ -117,7 +119,9 @@ class GaussianLikelihood(LinearLikelihood):
             return through_processing(signal, placed(kernel(variant, position).patch, position, geometry))
 
         correlator = make_correlator(geometry, variants, grid.positions, kernel)
-        if not covariance.terms and not isinstance(signal, ProcessedSignal):  # With independent pixels, E = Σ s² / variance.
+        if not covariance.terms and not isinstance(
+            signal, ProcessedSignal
+        ):  # With independent pixels, E = Σ s² / variance.
             inverse_variances = covariance.solve(np.ones((1, *geometry.shape)))
             energy = make_correlator(geometry, variants, grid.positions, squared_kernel)(inverse_variances)[0]
         elif correlator.templates is not None:
@@ -126,8 +130,15 @@ class GaussianLikelihood(LinearLikelihood):
             tolerance = 2 * _ENERGY_TOLERANCE / max(np.max(grid.amplitudes**2), 1e-300)
             energy = SignalEnergies(render, covariance, grid.positions).interpolated(variants, tolerance)
         super().__init__(grid, correlator, grid.amplitudes, energy.astype(float))
+        # With few hypotheses, solving once for each is far quicker than solving for every image.
+        self._templates: Array | None = None
+        if covariance.terms and correlator.templates is not None and len(correlator.templates) <= _FEW_HYPOTHESES:
+            self._templates = covariance.solve(through_processing(signal, correlator.templates), 1e-6)
 
     def filtered(self, images: Array) -> Array:
+        if self._templates is not None:
+            outputs = project((images - self._mean).astype(float), self._templates)
+            return outputs.reshape(len(images), -1, *self.grid.shape[1:])
         prewhitened = self._covariance.solve(finite(images - self._mean), 1e-4)
         return self.correlator(through_processing(self._signal, prewhitened))
 
