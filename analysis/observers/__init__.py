@@ -13,8 +13,8 @@ from readerlab.analysis.observers.ideal import Ideal
 from readerlab.analysis.observers.imaging import NoIdealObserver
 from readerlab.analysis.observers.non_prewhitening import NonPrewhitening
 from readerlab.analysis.observers.poisson import PoissonMatchedFilter
-from readerlab.analysis.processed import ProcessedModel
 from readerlab.analysis.observers.scanning import Scanning
+from readerlab.analysis.processed import ProcessedModel
 
 __all__ = [
     "ChannelizedHotelling",

@@ -12,7 +12,13 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from readerlab.analysis.observers.answers import Answers
-from readerlab.analysis.observers.validation import as_finite_array, as_images, encode_labels, patient_numbers, random_generator
+from readerlab.analysis.observers.validation import (
+    as_finite_array,
+    as_images,
+    encode_labels,
+    patient_numbers,
+    random_generator,
+)
 from readerlab.core.errors import InputError
 from readerlab.core.geometry import Geometry, Shape
 from readerlab.core.types import Array, Values
@@ -52,7 +58,7 @@ def external_sd(ratings: Array, has_signal: Array) -> float:
 
 
 def area_under_curve(ratings: Array, has_signal: Array, weights: Array | None = None) -> float:
-    """The Mann-Whitney statistic. scikit-learn's takes longer to import, and to check its input, than most fits take."""
+    """The Mann-Whitney statistic. scikit-learn's spends longer on checking its input than a small fit takes."""
     weights = np.ones(ratings.shape) if weights is None else weights
     present, absent = ratings[has_signal], ratings[~has_signal]
     order = np.argsort(absent)

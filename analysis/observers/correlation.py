@@ -23,7 +23,7 @@ _NEGLIGIBLE = 1e-5
 _MOST_DIRECT_POSITIONS = 32
 _MOST_DIRECT_PIXELS = 2**25
 _SHORT_AXIS = 8
-"""Along a shorter one, as across a few slices, a kernel that is made off the very middle would lose much at the edge."""
+"""Along a shorter one, as across a few slices, a kernel made off the very middle would lose much at the edge."""
 
 
 @dataclass(frozen=True)

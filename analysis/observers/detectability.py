@@ -10,8 +10,8 @@ import pandas as pd
 from readerlab.analysis.grid import Grid, Nodes
 from readerlab.analysis.observations import DetectabilityMap
 from readerlab.analysis.observers.likelihoods import GaussianLikelihood
-from readerlab.analysis.processed import as_observed
 from readerlab.analysis.observers.validation import require_instance, require_integer
+from readerlab.analysis.processed import as_observed
 from readerlab.core.errors import InputError
 from readerlab.protocols.observers import MOST_NODES
 from readerlab.stimuli.model import ImageModel

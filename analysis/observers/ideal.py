@@ -18,7 +18,6 @@ from readerlab.analysis.observers.convergence import assess_convergence
 from readerlab.analysis.observers.decisions import BayesRule
 from readerlab.analysis.observers.gaussian_start import has_one_hypothesis
 from readerlab.analysis.observers.posteriors import Posterior
-from readerlab.analysis.processed import as_observed
 from readerlab.analysis.observers.signal_class import SignalClass
 from readerlab.analysis.observers.signal_sign import require_sign_of_search
 from readerlab.analysis.observers.solution import Options, Solution
@@ -30,6 +29,7 @@ from readerlab.analysis.observers.validation import (
     require_integer,
     require_number,
 )
+from readerlab.analysis.processed import as_observed
 from readerlab.core.errors import InputError
 from readerlab.core.types import Array, Range, Values
 from readerlab.protocols.costs import CostMatrix, ErrorCosts

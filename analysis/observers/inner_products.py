@@ -20,7 +20,8 @@ def inner_products(images: Array, channels: Array) -> Array:
     is_large = len(rows) >= _FEWEST_IMAGES_TO_FOLD and len(channels) >= _FEWEST_CHANNELS_TO_FOLD
     if is_large and rows.nbytes > 8 * _BYTES_IN_CACHE and _are_symmetric(flat_channels):
         return _folded_products(rows, flat_channels)
-    return (flat_channels.astype(rows.dtype, copy=False) @ rows.T).T  # Some BLAS kernels are twice as slow the other way.
+    # Some BLAS kernels are twice as slow with the factors the other way round.
+    return (flat_channels.astype(rows.dtype, copy=False) @ rows.T).T
 
 
 def _are_symmetric(channels: Array) -> bool:

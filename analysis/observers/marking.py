@@ -37,7 +37,7 @@ class Marker:
         return Peaks(heights, self._grid.parameters(hypotheses))
 
     def _marked(self, log_joints: Array) -> list[int]:
-        """Hypotheses by their place in the flattened grid, best first. Each rules out lesser summits within its reach."""
+        """Hypotheses by their place in the flattened grid, best first. Each rules out lesser summits near it."""
         best = log_joints.max(axis=0)
         summits = np.nonzero(best == ndimage.maximum_filter(best, self._neighbourhood, mode="nearest"))
         variants = log_joints[:, *summits].argmax(axis=0)

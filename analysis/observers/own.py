@@ -63,7 +63,7 @@ class OwnObserver(Observer):
         self.trained_ = None
         plugin = find(self.name)
         if isinstance(plugin.target, type):
-            raise PluginError(f"The plug-in '{self.name}' is a class. Name an instance of it, as in model = {self.name}().")
+            raise PluginError(f"The plug-in '{self.name}' is a class. Name an instance, as in model = {self.name}().")
         if sample:
             with plugin.running():
                 self.trained_ = _seeded(copy.deepcopy(plugin.target), seed)

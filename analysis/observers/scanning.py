@@ -38,8 +38,8 @@ class Scanning(Observer):
         The linear observer, whose internal noise and `random_state` apply. Its own `signal` is not used. If it has no
         `mean` and there are no training images, the mean is taken as 0 and images at another level are refused.
     signal : SignalModel
-        The signal's shape and priors, which an `ImageModel` has as its `signal`. Where the images are processed, take it
-        from a `ProcessedModel`.
+        The signal's shape and priors, which an `ImageModel` has as its `signal`. Where the images are processed, take
+        it from a `ProcessedModel`.
     absent_signal : SignalModel, optional
         The other class's signal, in Clarkson's application II. The best of that class is subtracted from the rating.
     nodes : int, optional

@@ -156,7 +156,9 @@ def _covariance_of_slices(covariance: Covariance, channels: SliceChannels) -> Ar
         return _covariance_of_outputs(covariance, channels)
     slices, planes = channels.mixing.shape[1:]
     on_every_slice = SliceChannels.across(channels.planes, np.eye(slices))
-    with_first = [project(covariance.apply(on_every_slice[plane : plane + 1]), on_every_slice) for plane in range(planes)]
+    with_first = [
+        project(covariance.apply(on_every_slice[plane : plane + 1]), on_every_slice) for plane in range(planes)
+    ]
     by_lag = np.reshape(with_first, (planes, slices, planes))
     between = np.empty((slices, planes, slices, planes))
     for first in range(slices):

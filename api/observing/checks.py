@@ -127,7 +127,8 @@ def _(settings: ChannelizedSettings, task: TaskContext, cases: Cases) -> None:
     channels = weighed_together.get(settings.slices, channels)
     if channels > _MOST_OUTPUTS:
         raise InputError(
-            f"{channels:,} channel outputs are past the limit of {_MOST_OUTPUTS:,}. Use fewer, or another form of 'slices'."
+            f"{channels:,} channel outputs are past the limit of {_MOST_OUTPUTS:,}. "
+            "Use fewer, or another form of 'slices'."
         )
     _check_linear(settings, task, cases, channels, holds_out=settings.channels == PLS)
 

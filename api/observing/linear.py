@@ -60,7 +60,9 @@ def build_linear(
     X, y, patients = (viewing(sample.images), sample.labels, sample.patients) if sample else (None, None, None)
 
     if scans and model.signal:
-        search = Scanning(observer, model.signal, model.absent_signal, settings.nodes, task.search_peaks, task.most_marks)
+        search = Scanning(
+            observer, model.signal, model.absent_signal, settings.nodes, task.search_peaks, task.most_marks
+        )
         return BuiltTrained(search.fit(X, y, patients), method, viewing=viewing)
     observer.fit(X, y, patients)
     return BuiltTrained(
@@ -145,7 +147,7 @@ def _exact_statistics(task: TaskContext, scans: bool) -> dict[str, Any]:
 
 
 def _with_photon_noise_of_signals(model: ImageModel) -> Covariance | None:
-    """Hotelling's covariance is the mean of the two classes', and each one's signal adds noise before any processing."""
+    """Hotelling's covariance is the mean of the two classes', and each signal adds noise before any processing."""
     raw = model.unprocessed
     assert raw.poisson_gain
     assert raw.covariance is not None

@@ -14,7 +14,7 @@ _CALIBRATION_PAIRS = 200
 
 
 def build_plugin(settings: PluginSettings, task: TaskContext, training: TrainingSet | None) -> BuiltTrained:
-    """An estimator that isn't trained yet learns from `training`, or from generated images. All else is used as it is."""
+    """An untrained estimator learns from `training`, or from generated images. All else is used as it is."""
     if settings.internal_noise and task.gives_marks:
         raise InputError("a plug-in's marks can't be given internal noise. Add it in the plug-in itself.")
     viewing = Viewing.of(settings, task)

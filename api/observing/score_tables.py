@@ -113,7 +113,8 @@ def scores_result(study: Study, condition: str, name: str, settings: ScoresSetti
     rows.sheet.refuse(chosen & outside, f"'{condition}' has no such image. Its cases run from 1 to {len(kept):,}.")
     chosen = chosen & ~np.isnan(rows.scores)
     if task.has_free_marks:
-        return ObserverResult([_marked(rows, chosen, name, kept.shape, study.protocol.conditions[condition].geometry.axes)])
+        axes = study.protocol.conditions[condition].geometry.axes
+        return ObserverResult([_marked(rows, chosen, name, kept.shape, axes)])
 
     places = np.where(chosen, rows.cases * task.alternatives + rows.alternatives, -1)
     repeated = chosen & pd.Series(places).duplicated().to_numpy()
@@ -127,7 +128,8 @@ def scores_result(study: Study, condition: str, name: str, settings: ScoresSetti
             case, alternative = lacking[0]
             raise InputError(
                 f"{rows.sheet.source} has no {what} for {len(lacking):,} image(s) of '{condition}', such as the "
-                f"signal-{'absent' if alternative else 'present'} one of case {case + 1}. Add them, or exclude the case."
+                f"signal-{'absent' if alternative else 'present'} one of case {case + 1}. "
+                "Add them, or exclude the case."
             )
         return np.nan_to_num(table)  # What is left is excluded, and counts in no result.
 
@@ -150,7 +152,9 @@ def _in_condition(sheet: Sheet, study: Study, condition: str, observer: str) -> 
             return (folders == file_name(condition, study.conditions)).to_numpy()
     tables = [each.observers.get(observer) for each in study.protocol.conditions.values()]
     if tables.count(study.protocol.conditions[condition].observers[observer]) > 1:
-        raise InputError(f"{sheet.source} needs a 'condition' column, since the study has {', '.join(study.conditions)}.")
+        raise InputError(
+            f"{sheet.source} needs a 'condition' column, since the study has {', '.join(study.conditions)}."
+        )
     return np.ones(len(sheet.frame), bool)
 
 

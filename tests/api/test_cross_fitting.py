@@ -13,8 +13,8 @@ from readerlab.analysis.observers import make_channels
 from readerlab.api.observing.conditions import read_condition
 from readerlab.api.observing.context import TaskContext
 from readerlab.api.observing.cross_fitting import cross_fit, cross_fitted_result
-from readerlab.api.observing.imported import ImportedTrials
 from readerlab.api.observing.folds import cross_fitting_splits, fold_of_each
+from readerlab.api.observing.imported import ImportedTrials
 from readerlab.core.errors import InputError
 from readerlab.protocols.observers import ChannelizedSettings, HotellingSettings, NonPrewhiteningSettings
 from readerlab.study.observer_cache import current_observations
