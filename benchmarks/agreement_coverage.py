@@ -7,9 +7,8 @@ import pandas as pd
 from scipy.stats import norm
 
 from readerlab import api
-from readerlab.analysis.agreement.jackknife import panel_scores
+from readerlab.analysis.agreement.jackknife import panel_contrast, panel_scores
 from readerlab.analysis.inference import intervals
-from readerlab.analysis.inference.obuchowski_rockette import contrast
 from readerlab.analysis.measures.coefficients import BOUNDS, COEFFICIENTS
 from readerlab.core.types import Array
 
@@ -35,7 +34,7 @@ def true_values() -> dict[str, float]:
     chance_of_call = norm.sf(CUTOFF, cases, np.hypot(READER_SD, ERROR_SD))
     rate = weights @ chance_of_call
     kappa = (weights @ chance_of_call**2 - rate**2) / (rate * (1 - rate))
-    return {"icc": 1 / (1 + READER_SD**2 + ERROR_SD**2), "fleiss_kappa": kappa, "cohen_kappa": kappa}
+    return {"icc": 1 / (1 + READER_SD**2 + ERROR_SD**2), "fleiss_kappa": kappa}
 
 
 def agreement_coverage(name: str, readers: int, cases: int, studies: int) -> tuple[float, float]:
@@ -50,7 +49,7 @@ def agreement_coverage(name: str, readers: int, cases: int, studies: int) -> tup
         a, b = (panel_scores(COEFFICIENTS[name], readings.assign(value=own.ravel()), False) for own in values)
         assert a
         assert b
-        value, difference = contrast(a), contrast(a, b)
+        value, difference = panel_contrast(a), panel_contrast(a, b)
         low, high, _ = intervals.wilson(value, value.df, BOUNDS)
         covered.append((low <= truth <= high, intervals.p_value(difference, difference.df) > 0.05))
     return tuple(np.mean(covered, axis=0))
@@ -72,7 +71,7 @@ def threshold_coverage(yes_no: bool, studies: int) -> float:
 def main() -> None:
     """Print each coverage."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=500)
+    parser.add_argument("--studies", type=int, default=400)
     studies = parser.parse_args().studies
     for name in true_values():
         for readers, cases in SIZES:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from readerlab.core import limits
-from readerlab.core.delimited import HeaderTest, find_header, read_rows
+from readerlab.core.delimited import Header, HeaderTest, find_header, read_rows
 from readerlab.core.errors import InputError, unknown
 from readerlab.core.text import clean_name, read_text, two_spellings
 from readerlab.core.types import Array
@@ -187,11 +187,13 @@ def read_sheet(
     return parse_sheet(str(path), text, is_expected, holds_text)
 
 
-def parse_sheet(source: str, text: str, expected: HeaderTest, holds_text: HeaderTest) -> Sheet:
-    """The table in some delimited text. `source` names it in errors."""
+def parse_sheet(
+    source: str, text: str, expected: HeaderTest, holds_text: HeaderTest, header: Header | None = None
+) -> Sheet:
+    """The table in some delimited text. `source` names it in errors. Give its `header` if that is known."""
     if "\0" in text:
         raise InputError(f"{source} is not a text table. Save it as CSV or as an Excel workbook.")
-    header = find_header(text, expected)
+    header = header or find_header(text, expected)
     return Sheet(source, read_rows(source, text, header, expected, holds_text), header.separator)
 
 

@@ -11,8 +11,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from readerlab.analysis.inference.influence import Influence, ReaderScore
-from readerlab.analysis.inference.obuchowski_rockette import ReaderGroup
+from readerlab.analysis.inference.influence import Influence, ReaderScore, total
+from readerlab.analysis.inference.intervals import student
+from readerlab.analysis.inference.obuchowski_rockette import Estimate, ReaderGroup, contrast
 from readerlab.analysis.measures.coefficients import Coefficient
 from readerlab.analysis.measures.pair_sums import RatedCases
 from readerlab.core.types import Array
@@ -51,6 +52,20 @@ def panel_scores(coefficient: Coefficient, readings: pd.DataFrame, fixed_readers
         # Without some reader there is no coefficient, so there is an estimate but no interval.
         members = [_reader_score("panel", np.append(whole[0], np.full(len(keys), np.nan)), keys, count)]
     return ReaderGroup(members, factor=1 - 1 / len(keys))
+
+
+def panel_contrast(a: ReaderGroup, b: ReaderGroup | None = None) -> Estimate:
+    """One panel's coefficient, less another's if given.
+
+    A few readers' scores may happen to lie close together. Even so, a result about readers in general is never surer
+    than one about these readers alone.
+    """
+    estimate = contrast(a, b)
+    variance = (a.influence if b is None else total([a.influence, b.influence * -1])).variance()
+    over_cases = Estimate(estimate.value, variance, max(estimate.count - 1, 1), estimate.count, case_part=variance)
+    if estimate.reader_part and student(over_cases, over_cases.df).high > student(estimate, estimate.df).high:
+        return over_cases
+    return estimate
 
 
 def _reader_score(reader: str, score: Array, units: Array, count: int) -> ReaderScore:

@@ -8,13 +8,13 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from readerlab.analysis.agreement.jackknife import FEWEST_RANDOM_READERS, panel_scores
+from readerlab.analysis.agreement.jackknife import FEWEST_RANDOM_READERS, panel_contrast, panel_scores
 from readerlab.analysis.agreement.readings import MOST_CATEGORIES, AgreementReadings, agreement_readings
 from readerlab.analysis.dataset import Dataset
 from readerlab.analysis.inference import intervals
 from readerlab.analysis.inference.comparisons import ConditionPair, number_columns, pairs_to_compare, with_holm
 from readerlab.analysis.inference.measure_analysis import Inference
-from readerlab.analysis.inference.obuchowski_rockette import Estimate, ReaderGroup, contrast
+from readerlab.analysis.inference.obuchowski_rockette import Estimate, ReaderGroup
 from readerlab.analysis.measures.coefficients import BOUNDS, COEFFICIENTS, Coefficient
 from readerlab.analysis.results import Row
 from readerlab.core.errors import InputError
@@ -62,7 +62,7 @@ class AgreementAnalysis:
             require_possible(self.coefficient, "A margin", margin)
         rows = []
         for a, b, columns in pairs_to_compare(list(self.groups), reference, pairs):
-            estimate = contrast(self.groups[a], self.groups[b])
+            estimate = panel_contrast(self.groups[a], self.groups[b])
             interval = intervals.for_difference(estimate, estimate.df, _SPAN)
             row = {"measure": self.coefficient.name, "a": a, "b": b, **_numbers(estimate, interval)}
             row["p"] = intervals.p_value(estimate, estimate.df)
@@ -109,7 +109,7 @@ class AgreementAnalysis:
         return rows
 
     def _row(self, condition: str, reader: str | None, readers: int, group: ReaderGroup) -> Row:
-        estimate = contrast(group)
+        estimate = panel_contrast(group)
         who = {"condition": condition, "reader": reader, "kind": self.kind, "readers": readers}
         interval = intervals.wilson(estimate, estimate.df, BOUNDS)
         return {"measure": self.coefficient.name, **who, **_numbers(estimate, interval)}

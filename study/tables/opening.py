@@ -50,7 +50,7 @@ def _chosen(file: TableSource, sheets: dict[str, TableSource], notes: list[str])
         return list(sheets.values()) or [file]
     readings = [name for name, sheet in sheets.items() if holds_readings(sheet)]
     # Beside readings of cases, a sheet with scores and no cases is a summary.
-    fullest = max((sheets[name].roles for name in readings), key=len, default=set())
+    fullest: set[str] = max((sheets[name].roles for name in readings), key=len, default=set())
     if "case" in fullest:
         readings = [name for name in readings if sheets[name].roles & {"case", "patient"}]
     truths = [name for name, sheet in sheets.items() if holds_truth(sheet)]

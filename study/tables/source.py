@@ -82,7 +82,7 @@ class TableSource:
     def sheet(self) -> Sheet:
         """Its rows under its own headers."""
         if self.frame is None:
-            return parse_sheet(self.name, self.text, self._marks_header, self.columns.holds_names)
+            return parse_sheet(self.name, self.text, self._marks_header, self.columns.holds_names, self.header)
         if self.frame.empty:
             raise InputError(f"{self.name} is empty.")
         names = distinct_names(self.name, self.header.names, self.columns.recognises)

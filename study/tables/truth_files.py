@@ -93,7 +93,8 @@ def add_truth(tables: Sequence[LongTable], truth: LongTable, columns: Columns, p
             "Leave it out, or if it holds a reader's ratings, name that column as the others do."
         )
     _check_truth(replace(truth, sheet=truth.sheet.with_rows(is_read)), positive)
-    unread = len(set(_text(truth.sheet, "case")) - set(_text(truth.sheet, "case")[is_read]))
+    cases = _text(truth.sheet, "case")
+    unread = len(set(cases) - set(cases[is_read]))
     return [
         f"The truth is from {truth.sheet.source}."
         + (f" No one read {counted(unread, 'case')} in it." if unread else "")
@@ -110,7 +111,7 @@ def _check_truth(truth: LongTable, positive: Sequence[str]) -> None:
 def _text(sheet: Sheet, name: str) -> Array:
     """A column as cleaned text, which is empty where a cell is."""
     cells = sheet.text(name)
-    return np.array([*map(clean_name, cells.categories), ""], object)[cells.codes]
+    return np.array([*map(clean_name, cells.categories.tolist()), ""], object)[cells.codes]
 
 
 def rows_of_cases(readings: Sheet, truth: LongTable) -> tuple[Array, str]:
@@ -136,8 +137,9 @@ def _matching_column(cases: pd.Index, truth: LongTable) -> tuple[str, Array, Arr
     headers = [own, *(header for header in truth.original.headers if header != own and CASE_STAND_IN.fullmatch(header))]
     names = np.asarray(cases, object)
     for header in headers:
-        if set(names) <= set(_text(truth.original, header)):
-            return header, names, _text(truth.original, header)
+        listed_names = _text(truth.original, header)
+        if set(names) <= set(listed_names):
+            return header, names, listed_names
     for header in headers:
         listed_names = _text(truth.original, header)
         bare, listed_bare = _bare(names), _bare(listed_names)

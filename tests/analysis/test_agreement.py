@@ -87,6 +87,13 @@ def test_random_readers_add_the_jackknife_over_readers():
     assert over_readers < row.se < np.hypot(over_readers, value(table, "icc", fixed_readers=True).se)
 
 
+def test_readers_who_happen_to_score_alike_are_no_surer_than_fixed_ones():
+    table = ratings(4, 30, "AB").query("condition == 'B'")
+    split_plot = table[(table.case % 2) == (table.reader < "R2")]
+    random, fixed = (value(split_plot, "fleiss_kappa", fixed_readers=fixed) for fixed in (False, True))
+    assert (random.low, random.high) == pytest.approx((fixed.low, fixed.high))
+
+
 def test_a_difference_is_paired_on_cases():
     table = ratings(2, 15, "AB")
 
