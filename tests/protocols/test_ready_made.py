@@ -23,7 +23,9 @@ def test_each_is_read_simulated_and_reported(tmp_path, name):
     assert is_free or "Fitted observers" in page
     measure = "wafroc" if is_free else "pc"
     means = api.score(study).results.query("measure == @measure and reader.isna()")
-    assert 0.55 < means.estimate.mean() < 0.95
+    # Nobody can judge the contrast of a spot that they can't see, so those studies make the choice an easy one.
+    low, high = (0.9, 1) if "amplitude" in study.protocol.task.estimate else (0.55, 0.95)
+    assert low < means.estimate.mean() < high
     screens = read(study, "R1", trials=2)
     assert "cost" in screens[0]["body"]
     assert screens[1]["title"] == "Practice"
