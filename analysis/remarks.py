@@ -64,7 +64,8 @@ def matching_rule(dataset: Dataset) -> list[str]:
     if isinstance(stated, str) and stated.strip().lower().endswith("mm"):
         reach = f"{stated.strip()[:-2].strip()} mm"
     elif None not in radii:
-        reach = f"{radii.pop():.4g} pixel widths"
+        lengths = dict.fromkeys(f"{cell.match_radius:.4g}" for cell in dataset.cells)
+        reach = f"{' or '.join(lengths)} pixel widths" + (", by condition" if len(lengths) > 1 else "")
     elif has_sizes(answers.lesions):
         reach = f"that lesion's own radius (2 SD for a Gaussian, and at least {LEAST_RADIUS:g} pixel widths)"
     else:

@@ -73,7 +73,8 @@ def froc_curve(readings: Readings, rules: ScoringRules) -> tuple[Array, Array]:
 def region_area(readings: Readings, rules: ScoringRules) -> Kernel:
     """The ROC area of regions, in a study that rates every region and gives a lesion-free one as a false mark."""
     marks, lesions = _marks(readings), _lesions(readings)
-    if np.isinf(np.asarray(lesions.rating)).any() or np.isinf(marks.cases.only(~marks.has_lesions).rating).any():
+    lesion_free = marks.cases.only(~marks.has_lesions)
+    if any(np.isinf(np.asarray(rows.rating)).any() for rows in (lesions, lesion_free)):
         raise Unavailable("it needs a rating of every region, and some lesions or cases have none")
     area = Kernel(readings.two_samples(lesions, marks.false_marks), [Term("right")])
     area.left_out = partial(ranking_without_each, area, np.ones(len(lesions)))

@@ -145,5 +145,4 @@ def _draw_costs(axes: Axes, curve: pd.DataFrame, style: SeriesStyle, dashes: str
     drawn = thinned(curve)
     drawn = drawn[np.isfinite(drawn["x"])]
     marker = style.marker if len(drawn) <= _MOST_MARKED else ""
-    line = {"color": style.colour, "linewidth": width, "marker": marker, "markersize": 4, "label": style.label}
-    axes.plot(drawn["x"], drawn["y"], linestyle=dashes, **line)
+    axes.plot(drawn["x"], drawn["y"], dashes + marker, color=style.colour, linewidth=width, ms=4, label=style.label)
