@@ -152,7 +152,8 @@ def main(names: list[str]) -> None:
             printed = subprocess.check_output(command, env=desk.environment, text=True)
         for work, times in json.loads(printed.splitlines()[-1]).items():
             wall, processor = 1000 * np.array(times).T
-            print(f"| {work} | {np.median(wall):.0f} ms | {np.percentile(wall, 95):.0f} ms | {np.median(processor):.0f} ms |")
+            figures = np.median(wall), np.percentile(wall, 95), np.median(processor)
+            print(f"| {work} |", *(f"{figure:.0f} ms |" for figure in figures))
 
 
 if __name__ == "__main__":

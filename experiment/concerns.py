@@ -177,7 +177,7 @@ def _flagged_cases(study: Study, people: dict[str, ReaderFile]) -> Iterator[str]
         yield f"Readers flagged {counted(len(flags), 'case')}. Once this station is merged, `status` says which."
     elif flags:
         cases = [f"{case} ({'; '.join(flags[case])})" for case in sorted(flags, key=natural_key)]
-        yield f"Readers flagged {listed(cases)}. `readerlab exclude --case` leaves one out, and `export` lists them all."
+        yield f"Readers flagged {listed(cases)}. `readerlab exclude --case` leaves one out, and `export` lists all."
 
 
 def _revealed_answers(study: Study, file: ReaderFile, main: list[Response]) -> Iterator[str]:

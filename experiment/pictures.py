@@ -85,7 +85,8 @@ def _row(table: Values, row: int) -> dict[str, float]:
 
 def _lesions_of(table: Values, trial: int) -> list[dict[str, float]]:
     parameters = {name: values for name, values in table.items() if name not in ("trial", "image")}
-    return [_row(parameters, row) for row in np.flatnonzero((table["trial"] == trial) & (table["image"] == 0))]
+    rows = np.flatnonzero((table["trial"] == trial) & (table["image"] == 0))
+    return [_row(parameters, row) for row in rows.tolist()]
 
 
 class PendingImages:

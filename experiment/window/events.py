@@ -143,7 +143,9 @@ class Listener:
 
     def on_mouse_scroll(self, x: int, y: int, sideways: float, steps: float) -> bool:
         if steps:
-            self._add(Mouse("wheel", *self._pixel("wheel", x, y), steps, time.perf_counter(), control=self._control_held))
+            self._add(
+                Mouse("wheel", *self._pixel("wheel", x, y), steps, time.perf_counter(), control=self._control_held)
+            )
         return True
 
     def on_deactivate(self) -> None:

@@ -55,6 +55,9 @@ class Layout:
     table of `table_rows` in their place. Each image is seen in one of `panes`, and starts at `zoom`.
     """
 
+    fits: bool
+    panes: list[Rectangle]
+
     def __init__(self, size: Size, arrangement: Arrangement, scale: Scale, side_columns: int, table_rows: int) -> None:
         self.size, self.arrangement, self.scale = size, arrangement, scale
         self._side_columns, self._is_resizable = side_columns, _is_resizable(arrangement)

@@ -49,7 +49,7 @@ def mark_on(image: int, screen: TrialScreen) -> int | None:
 
 
 class Marking:
-    """One press on an image, and the drag that may follow it. A drag sizes a mark, or moves one that it took hold of."""
+    """One press on an image, and any drag that follows. A drag sizes a mark, or moves one that it took hold of."""
 
     def __init__(self, press: Mouse, image: int) -> None:
         self.press, self.image = press, image

@@ -27,7 +27,7 @@ class Card:
 
 
 def option_keys(options: list[str]) -> list[str]:
-    """The digit that picks each option, if one does. Options such as "0" and "4a" go by their own, not by their order."""
+    """The digit that picks each option, if one does. Options such as "0" and "4a" go by their own digit."""
     if any(option[:1].isdecimal() for option in options):
         return [option[:1] if option[:1].isdecimal() else "" for option in options]
     return [str(number) if len(options) <= 9 else "" for number in range(1, len(options) + 1)]
@@ -36,7 +36,9 @@ def option_keys(options: list[str]) -> list[str]:
 def option_labels(options: list[str]) -> list[str]:
     """The options, each after its digit unless it starts with it."""
     keys = option_keys(options)
-    return [option if option.startswith(key) else f"{key} · {option}" for key, option in zip(keys, options, strict=True)]
+    return [
+        option if option.startswith(key) else f"{key} · {option}" for key, option in zip(keys, options, strict=True)
+    ]
 
 
 class Panel:
@@ -54,7 +56,9 @@ class Panel:
         bottoms = [column.top for column in columns]
         for image in [*range(arrangement["images"]), None]:
             group = {
-                index: field for index, field in enumerate(fields) if field["image"] == image and field["kind"] != "mark"
+                index: field
+                for index, field in enumerate(fields)
+                if field["image"] == image and field["kind"] != "mark"
             }
             own_column = image if by_image else None
             if group and own_column is None and arrangement["images"] > 1:
@@ -118,6 +122,8 @@ class Panel:
         lines = max(len(wrapped(label, width - scale(PADDING), size)) for label in labels)
         height = scale(_OPTION_HEIGHT) + (lines - 1) * line_height(size)
         return [
-            Rectangle(room.left + index % across * (width + gap), room.top + index // across * (height + gap), width, height)
+            Rectangle(
+                room.left + index % across * (width + gap), room.top + index // across * (height + gap), width, height
+            )
             for index in range(len(labels))
         ]

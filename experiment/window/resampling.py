@@ -1,7 +1,7 @@
 """From an image's values to the grey levels of the screen pixels that show it.
 
 At a whole zoom each image pixel is an exact square. Other enlargements are interpolated linearly. An image is shrunk
-by a cubic filter that widens as it shrinks, so that every pixel counts and fine detail doesn't turn into false patterns.
+by a cubic filter that widens as it shrinks, so that every pixel counts and fine detail makes no false patterns.
 """
 
 from __future__ import annotations

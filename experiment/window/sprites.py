@@ -108,7 +108,8 @@ class Marker:
         """The part that falls within a rectangle, when it is centred on a screen pixel."""
         column, row = round(x), round(y)
         part = Rectangle(column, row, 1, 1).grown(math.ceil(max(self.radius, self.arm)) + 2).overlap(within)
-        return Sprite(_marker_pixels(self, replace(part, left=part.left - column, top=part.top - row)), part.left, part.top)
+        from_centre = replace(part, left=part.left - column, top=part.top - row)
+        return Sprite(_marker_pixels(self, from_centre), part.left, part.top)
 
 
 @lru_cache(64)

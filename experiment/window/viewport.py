@@ -134,7 +134,8 @@ class Viewport:
         """Log the changes that are now on screen. A drag of the window or the place is logged once, when it ends."""
         view = {"low": self.window.low, "high": self.window.high, "zoom": self.zoom, "slice": self.slice}
         view |= {axis: self.middle[axis] for axis in ("x", "y")}
-        self._logged_seconds = seconds = max(seconds, self._logged_seconds)  # An event can be older than the last frame.
+        # An event can be older than the last frame.
+        self._logged_seconds = seconds = max(seconds, self._logged_seconds)
         unfinished = [tool for tool in self._unlogged if dragging and tool in _DRAGGED_TOOLS]
         self._log += [{"seconds": seconds, "tool": tool, **view} for tool in self._unlogged if tool not in unfinished]
         self._unlogged = unfinished
