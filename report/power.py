@@ -10,7 +10,7 @@ from matplotlib import colormaps
 from readerlab.analysis.power import Plan
 from readerlab.core.outputs import save_plot
 from readerlab.report.plotting import FAINT, facets, plain_log_axis, report_style
-from readerlab.report.wording import measure_title
+from readerlab.report.terms import measure_title
 
 
 def save_power_plot(plan: Plan, path: Path) -> None:

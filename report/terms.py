@@ -32,6 +32,8 @@ _TERMS = {
     "snr": _Term("SNR", "The signal-to-noise ratio of a model's ratings, from a formula rather than from the trials."),
     "channel_snr": _Term("channel SNR", "The SNR that the model's channels allow, from its training images."),
     "expected_pc": _Term("expected proportion correct"),
+    "threshold": _Term("threshold", "The signal level halfway from the function's lower limit to its ceiling."),
+    "guess": _Term("guess rate", 'The rate of "yes" to the weakest signals.'),
     "internal_noise": _Term(
         "internal noise", "The SD of the reader's own noise, as a multiple of the SD that the images cause."
     ),
@@ -70,6 +72,9 @@ def _term(measure: str) -> _Term:
     description = describe(measure)
     if description:
         return _Term(description.title, description.definition)
+    if measure.startswith("threshold_"):
+        percent = measure.removeprefix("threshold_")
+        return _Term(f"threshold at {percent}%", f"The signal level at which the function reaches {percent}%.")
     if measure.startswith("scatter_"):
         parameter = measure.removeprefix("scatter_")
         return _Term(f"scatter of {parameter}", f"The SD of the reader's estimate of {parameter} about the model's.")

@@ -8,6 +8,7 @@ import pandas as pd
 
 from readerlab.analysis.factors.dose_saved import EQUIVALENT_RATIO, OVERALL
 from readerlab.analysis.measures.catalogue import describe
+from readerlab.analysis.measures.coefficients import COEFFICIENTS
 from readerlab.analysis.results import Results
 from readerlab.core.text import counted, listed
 from readerlab.report.terms import measure_title, more_is_better
@@ -112,7 +113,7 @@ def _on_conditions(rows: pd.DataFrame, pairs: pd.DataFrame) -> Iterator[str]:
     """One observer's rows, and its differences between conditions."""
     measure, whose = rows["measure"].iloc[0], _whose(rows)
     if len(rows) == 1:
-        mean = "mean " if rows.iloc[0].get("readers", 1) > 1 else ""
+        mean = "mean " if rows.iloc[0].get("readers", 1) > 1 and measure not in COEFFICIENTS else ""
         yield f"For {whose}, the {mean}{measure_title(measure)} was {ShownEstimate.of(rows.iloc[0])}."
         return
     if not _has_direction(measure):

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
-from readerlab.report.terms import COST_AREAS, measure_title, more_is_better  # noqa: F401
+from readerlab.analysis.measures.coefficients import COEFFICIENTS
 
 ResultRow = Mapping[str, Any]
 """One row of a table of results or of differences."""
@@ -122,6 +122,8 @@ def reader_label(row: ResultRow) -> str:
     """Whose result a row holds. Simulated readers are always called so."""
     reader = row["reader"]
     simulated = row.get("kind") == "simulated"
+    if pd.isna(reader) and row.get("measure") in COEFFICIENTS:  # Agreement is among the readers, and is no mean.
+        return "all simulated readers" if simulated else "all readers"
     if pd.isna(reader):
         return "simulated readers' mean" if simulated else "readers' mean"
     if simulated and not reader.startswith("simulated"):

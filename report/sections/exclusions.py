@@ -10,7 +10,8 @@ from readerlab.analysis.results import Results
 from readerlab.report.contents import ReportContents
 from readerlab.report.parts import Finding, Part, ReportTable
 from readerlab.report.section import OPENING, section
-from readerlab.report.wording import BLANK, ShownEstimate, measure_title
+from readerlab.report.terms import measure_title
+from readerlab.report.wording import BLANK, ShownEstimate
 from readerlab.study.changes import exclusion_notes
 
 _HEADING = "Exclusions"

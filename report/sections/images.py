@@ -19,8 +19,8 @@ from readerlab.report.contents import ReportContents
 from readerlab.report.parts import Part, ReportFigure
 from readerlab.report.plotting import WIDTH, even_sample, sample_caption
 from readerlab.report.section import section
+from readerlab.report.terms import more_is_better
 from readerlab.report.views import VOLUME_LAYOUT, ImageViews, lesions_by_trial, points_to_cut_through
-from readerlab.report.wording import more_is_better
 from readerlab.study.folder import Study
 
 _COLUMNS = 6
