@@ -1,4 +1,4 @@
-"""The images that a reader's link can reach: those on screen and those of the next trial, under names that say nothing."""
+"""The images that a reader's link reaches: those on screen and the next trial's, under names that say nothing."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A sitting's screen with all that the page needs to draw it: its small pictures, and the words around its questions."""
+"""A sitting's screen with what the page needs to draw it: its small pictures, and the words around its questions."""
 
 from __future__ import annotations
 

@@ -11,7 +11,7 @@ import { exampleCanvas } from "./examples.js";
  * @property {(field: Field, hasFocus: boolean) => void} update
  */
 
-const LONGEST_IN_A_ROW = 8; // Characters. Beside the images, longer options are listed one under another.
+const MOST_IN_A_ROW = 42; // Characters. Beside the images, options that have more are listed one under another.
 
 export class Card {
   #control;
@@ -40,6 +40,7 @@ export class Card {
    * @param {boolean} isSettled If not, the reader is ahead of the server, and their thumb or text is left alone.
    */
   update(field, hasFocus, zoom, isSettled) {
+    if (hasFocus && !this.element.classList.contains("focus")) this.element.scrollIntoView({ block: "nearest" });
     this.element.classList.toggle("focus", hasFocus);
     if (field.kind === "slider") this.#caption.textContent = field.caption || field.unit;
     this.#caption.classList.toggle("given", Boolean(field.caption));
@@ -75,7 +76,7 @@ function options(field, report) {
   const buttons = field.options.map((words, index) =>
     button(words, (event) => report({ kind: "set", value: index + 1 }, event)),
   );
-  const isWordy = field.options.some((words) => words.length > LONGEST_IN_A_ROW);
+  const isWordy = field.options.join("").length > MOST_IN_A_ROW;
   return {
     parts: [element("div", isWordy ? "choices wordy" : "choices", ...buttons)],
     update({ values, names }) {

@@ -17,6 +17,7 @@ const GIVE_UP_MS = 15000;
 const RETRY_MS = 500;
 const BATCH_CHARACTERS = 60000; // The most that a browser will still send as its page closes.
 const BATCH_INPUTS = 200;
+const SLOW = "Waiting for the server…";
 const OFFLINE =
   "You are offline, or the server has stopped. Keep this page open: it will go on by itself, with your answer as it is.";
 
@@ -102,7 +103,7 @@ export class Connection {
       if (this.#isOpen && !this.#queue.length && !this.#isDue && !this.#isStopping) {
         await new Promise((wake) => (this.#wake = () => wake(null)));
       }
-      const slow = setTimeout(() => this.#listener.onTrouble("Waiting for the server…"), SLOW_MS);
+      const slow = setTimeout(() => this.#listener.onTrouble(this.isOffline ? OFFLINE : SLOW), SLOW_MS);
       try {
         await this.#exchange();
         this.isOffline = false;

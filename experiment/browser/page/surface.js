@@ -7,7 +7,9 @@ const SURROUND = "rgb(64 64 64)";
 const MOST_OVERHANG = 100;
 
 export const canvas = /** @type {HTMLCanvasElement} */ (byId("surface"));
-export const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d", { alpha: false }));
+// The canvas stays in main memory, so that what is read back is what is shown, whatever the graphics card.
+const options = { alpha: false, willReadFrequently: true };
+export const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d", options));
 
 /**
  * A length that covers the window, and if it can is whole both in the page's pixels and in the screen's, so that

@@ -1,0 +1,145 @@
+"""Reloads, second tabs, lost connections and killed servers lose nothing, and double nothing."""
+
+import runpy
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from browsing import Client, Tab
+from desk import has_choice
+from readerlab import api
+from readerlab.api import InputError
+from readerlab.experiment.sitting import open_sitting
+from readerlab.study.responses import ReaderFile, readers_of
+from support import ROOT
+
+
+def choices(study):
+    return [response.choice for response in readers_of(study)["R1"].every_response()]
+
+
+def test_reloading_going_back_and_a_second_tab(served, tab):
+    study, server = served()
+    link = server.links.readers["R1"]
+    tab.visit(link).begin().leave_by("ArrowLeft", "Enter")
+    tab.page.wait_for_timeout(1000)
+    tab.press("ArrowRight")
+    tab.page.reload()
+    tab.wait_for_screen()
+    assert has_choice(tab.shot())
+    tab.page.goto("about:blank")
+    tab.page.go_back()
+    tab.wait_for_screen()
+    tab.leave_by("Enter")
+    assert readers_of(study)["R1"].responses()[1].total_seconds > 1
+
+    second = Tab(tab.page.context.new_page()).visit(link)
+    tab.press("ArrowRight", "Enter")
+    tab.wait_for_text("You are now reading in another tab")
+    second.leave_by("ArrowLeft", "Enter")
+    assert choices(study) == [0, 1, 0]
+    assert len(readers_of(study)["R1"].sittings()) == 1
+
+    api.revoke_links(study, "R1")
+    second.press("ArrowLeft")
+    second.wait_for_text("This link doesn't work")
+
+
+def test_a_lost_request_and_a_lost_reply_each_save_once(served, tab):
+    study, server = served()
+    tab.visit(server.links.readers["R1"]).begin()
+
+    def lose_reply(route):
+        route.fetch()
+        route.abort()
+
+    for lose, saved_meanwhile in [(lambda route: route.abort(), []), (lose_reply, [1, 1])]:
+        before = tab.showing
+        tab.press("ArrowRight")
+        tab.page.route(
+            "**/inputs",
+            lambda route, _, lose=lose: lose(route) if "return" in route.request.post_data else route.continue_(),
+        )
+        tab.page.keyboard.press("Enter")
+        tab.wait_for_text("You are offline")
+        assert (tab.showing, choices(study)) == (before, saved_meanwhile)
+        tab.page.unroute_all(behavior="wait")
+        tab.wait_for_screen(other_than=before)
+    assert choices(study) == [1, 1]
+    assert tab.text("#status") == "3 / 12"
+
+
+@pytest.mark.parametrize("timing", [{}, {"duration_ms": 50, "gap_ms": 50}], ids=["untimed", "timed"])
+def test_an_unconfirmed_answer_outlives_a_reload_and_then_the_server(served, tab, timing):
+    signal = {"amplitude": 30, "sigma": 2, "x": {"uniform": [4, 27]}, "y": {"uniform": [4, 19]}}
+    study, server = served(
+        signal=signal, task={"kind": "free-response", "trials": 2, "rating_labels": ["a", "b"]}, procedure=timing
+    )
+    tab.visit(server.links.readers["R1"]).begin().press("n", "1", "d")
+    tab.page.reload()
+    tab.wait_for_screen()
+    tab.press("d", "n", "2")
+    server.stop()
+    before = tab.showing
+    tab.page.keyboard.press("Enter")
+    tab.wait_for_text("You are offline")
+    with api.serve(study, port=server.port):
+        if timing:
+            tab.page.get_by_role("button", name="Show them").click()
+        tab.wait_for_screen(other_than=before)
+    (response,) = readers_of(study)["R1"].every_response()
+    assert response.marks == [{"x": 17.5, "y": 11.5, "rating": 1}, {"x": 15.5, "y": 11.5, "rating": 2}]
+    assert (response.sitting, response.earlier_showings) == (2, 0)
+
+
+def test_kills_while_reading(browser):
+    soak = runpy.run_path(ROOT / "benchmarks/browser_soak.py")["soak"]
+    assert soak(browser, kills=3) > 0
+
+
+def test_an_answer_that_cannot_be_saved_stays_until_it_can(served, monkeypatch):
+    study, server = served()
+    client = Client(server.links.readers["R1"]).begin()
+    inputs = [client.key("right"), client.key("return")]
+
+    def full_disk(*_):
+        raise OSError("No space left in /secret/folder")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(ReaderFile, "save", full_disk)
+        refused = client.request("inputs", {"inputs": inputs})
+    assert refused.status == 503
+    assert b"secret" not in refused.content
+    for _ in range(2):
+        assert client.send(*inputs)["progress"] == "2 / 12"
+    assert choices(study) == [1]
+
+
+def test_one_front_end_at_a_time_and_a_silent_tab_gives_way(served, monkeypatch):
+    study, server = served()
+    client = Client(server.links.readers["R1"])
+    with open_sitting(study, "R1"), pytest.raises(AssertionError, match="open at a reading station"):
+        client.open()
+    client.begin()
+    with pytest.raises(InputError, match="already reading"), open_sitting(study, "R1"):
+        pass
+    monkeypatch.setattr("readerlab.experiment.browser.seat.SILENT_SECONDS", 0)
+    client.press("left", "return")
+    deadline = time.monotonic() + 60
+    while client.request("inputs", {"inputs": []}).status != 410:
+        assert time.monotonic() < deadline
+        time.sleep(0.4)
+    with open_sitting(study, "R1") as sitting:
+        assert sitting.progress == (1, 12)
+
+
+def test_readers_who_begin_together_take_different_places(served):
+    study, server = served()
+    links = api.issue_links(study, ["A", "B", "C", "D"], port=server.port).readers
+    clients = [Client(link) for link in links.values()]
+    for client in clients:
+        client.open()
+    with ThreadPoolExecutor(6) as threads:
+        list(threads.map(Client.go_on, clients))
+    assert sorted(file.number for file in readers_of(study).values()) == list(range(6))
