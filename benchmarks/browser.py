@@ -2,8 +2,8 @@
 
 python benchmarks/browser.py [READERS [PAGES]]
 
-All goes over loopback, through a relay that adds 50 ms each way. PAGES of the readers are tabs of Chromium, and the rest
-are scripts that make the same requests. Each takes 2 to 4 s over a trial.
+All goes over loopback, through a relay that adds 50 ms each way. PAGES of the readers are tabs of Chromium, and the
+rest are scripts that make the same requests. Each takes 2 to 4 s over a trial.
 """
 
 import asyncio

@@ -26,8 +26,9 @@ def test_the_demo_ends_with_a_command_that_opens_the_study(tmp_path):
         for name in means.condition
     )
     with Desk() as desk:
-        desk.start(*shlex.split(done.stdout.splitlines()[-1])[1:], cwd=tmp_path)
+        desk.start(*shlex.split(done.stdout.splitlines()[-3])[1:], cwd=tmp_path)
         assert len(images_in(desk.key("space"), 200)) == 2
+    assert shlex.split(done.stdout.splitlines()[-1])[1:] == ["serve", "my démo", "--reader", "me"]
 
 
 def test_json_is_alone_on_standard_output_and_has_the_promised_shape(tmp_path):

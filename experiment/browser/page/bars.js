@@ -25,8 +25,10 @@ function fill(id, contents, make) {
 
 /** @param {string} id @param {KeyButton[]} buttons @param {Press} press */
 function fillButtons(id, buttons, press) {
-  fill(id, buttons.map(({ label, key, shown }) => ({ label, key, shown })), ({ label, key, shown }) =>
-    button(label, (event) => press(key, event), shown),
+  fill(
+    id,
+    buttons.map(({ label, key, shown }) => ({ label, key, shown })),
+    ({ label, key, shown }) => button(label, (event) => press(key, event), shown),
   );
   buttons.forEach(({ lit }, index) => byId(id).children[index].classList.toggle("lit", Boolean(lit)));
 }
@@ -70,7 +72,11 @@ function leavingButtons(screen) {
 function viewingButtons({ arrangement, viewport, canScroll }) {
   const { presets, tools, cine_hz } = arrangement;
   /** @type {KeyButton[]} */
-  const buttons = presets.map((preset, index) => ({ label: preset.name, key: `f${index + 1}`, lit: viewport.hasWindow(preset) }));
+  const buttons = presets.map((preset, index) => ({
+    label: preset.name,
+    key: `f${index + 1}`,
+    lit: viewport.hasWindow(preset),
+  }));
   if (tools.includes("zoom")) buttons.push({ label: "Fit", key: "f", shown: "F" });
   if (tools.length || presets.length) buttons.push({ label: "Reset", key: "r", shown: "R" });
   if (cine_hz && canScroll) buttons.push({ label: "Cine", key: "c", shown: "C", lit: viewport.playing });
@@ -114,7 +120,9 @@ function showSlices(stage) {
   along(byId("slice-thumb"), viewport.slice / last);
   /** @param {{outline: Outline | null}[]} outlined @param {string} style */
   const notches = (outlined, style) =>
-    outlined.flatMap(({ outline }) => (outline?.position.z === undefined ? [] : [{ at: outline.position.z / last, style }]));
+    outlined.flatMap(({ outline }) =>
+      outline?.position.z === undefined ? [] : [{ at: outline.position.z / last, style }],
+    );
   const truths = screen.kind === "feedback" ? notches(screen.truth, "notch truth") : [];
   fill("notches", [...notches(screen.fields, "notch"), ...truths], ({ at, style }) => along(element("div", style), at));
 }

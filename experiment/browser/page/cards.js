@@ -12,6 +12,7 @@ import { exampleCanvas } from "./examples.js";
  */
 
 const MOST_IN_A_ROW = 42; // Characters. Beside the images, options that have more are listed one under another.
+const LONGEST_PASTE = 10000; // More than a comment may hold, so that the server says why it is cut.
 
 export class Card {
   #control;
@@ -101,6 +102,7 @@ function comment(_field, report) {
   const box = element("textarea");
   // Some browsers send what they spell-check to their maker.
   Object.assign(box, { rows: 2, placeholder: "Click here to type", spellcheck: false, autocomplete: "off" });
+  box.maxLength = LONGEST_PASTE;
   box.onpointerdown = (event) => report({ kind: "select" }, event);
   box.oninput = (event) => report({ kind: "write", text: box.value }, event);
   return {

@@ -146,7 +146,8 @@ export class Connection {
     }
     this.#receive(state, state.journal);
     if (before?.screen.kind === "trial" && !before.trial) {
-      this.#warning = "The connection was lost after you went back, so check this trial. The last may be as it first was.";
+      this.#warning =
+        "The connection was lost after you went back, so check this trial. The last may be as it first was.";
     }
   }
 
@@ -226,6 +227,6 @@ export class Connection {
  * @param {Input} last
  */
 function supersedes(input, last) {
-  const goesOn = input.kind === "drag" || (input.dragging === true && last.dragging === true);
+  const goesOn = input.kind === "drag" || input.kind === "write" || (input.dragging === true && last.dragging === true);
   return goesOn && input.kind === last.kind && input.field === last.field && !last.viewing.length;
 }

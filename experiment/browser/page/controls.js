@@ -7,7 +7,7 @@ import { byId, followTrack } from "./dom.js";
 import { Wheel, keyName } from "./events.js";
 import { isCurtained } from "./notices.js";
 import { canvas, pointOf } from "./surface.js";
-import { ViewControls } from "./viewing.js";
+import { SLICE_KEYS, ViewControls } from "./viewing.js";
 
 /**
  * @typedef {object} Listener
@@ -70,12 +70,13 @@ export class Controls {
   /** Act on a key, and say whether it is the page's. @param {string} key @param {KeyboardEvent | MouseEvent} event */
   #key(key, event) {
     const stage = this.#on?.stage;
-    if (this.#on?.view.key(key)) {
+    const isRepeat = "repeat" in event && event.repeat;
+    if ((!isRepeat || key in SLICE_KEYS) && this.#on?.view.key(key)) {
       this.#listener.redraw();
       return true;
     }
+    if (isRepeat) return true;
     if (/^f[1-9]$/.test(key)) return false;
-    if ("repeat" in event && event.repeat) return true;
     if (key === "escape") {
       this.#listener.stop();
     } else if (stage?.screen.kind === "trial") {
@@ -97,9 +98,11 @@ export class Controls {
     canvas.setPointerCapture(event.pointerId);
     if (view.press(event, point) || stage.screen.kind !== "trial") return;
     // Where the right button windows, a press of it must never cost the reader a mark.
-    if (event.button === 2 && !stage.arrangement.tools.includes("window")) this.#listener.report({ kind: "undo" }, event);
+    if (event.button === 2 && !stage.arrangement.tools.includes("window"))
+      this.#listener.report({ kind: "undo" }, event);
     const image = stage.paneUnder(point);
-    if (event.button !== 0 || image === null || !holds(overlap(stage.whole(image), stage.layout.panes[image]), point)) return;
+    if (event.button !== 0 || image === null || !holds(overlap(stage.whole(image), stage.layout.panes[image]), point))
+      return;
     if (!stage.screen.needs_confirming && this.#isDoubleClick(event)) return;
     this.#held = image;
     this.#listener.report(pointerDeed("press", stage, image, point), event);

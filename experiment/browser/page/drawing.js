@@ -39,7 +39,14 @@ export function drawMarker(context, { x, y }, { radius, arm, colour, dashed = fa
   context.setLineDash(dashed ? [scaled(4), scaled(4)] : []);
   context.beginPath();
   if (radius) context.arc(x, y, radius, 0, 2 * Math.PI);
-  for (const [right, down] of arm ? [[1, 0], [-1, 0], [0, 1], [0, -1]] : []) {
+  for (const [right, down] of arm
+    ? [
+        [1, 0],
+        [-1, 0],
+        [0, 1],
+        [0, -1],
+      ]
+    : []) {
     context.moveTo(x + 0.4 * arm * right, y + 0.4 * arm * down);
     context.lineTo(x + arm * right, y + arm * down);
   }

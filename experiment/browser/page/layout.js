@@ -135,7 +135,12 @@ function placePanes(arrangement, room) {
     zoom,
     largestZoom,
     images: { left, top, ...span },
-    reference: { left: referenceLeft, top: top + Math.floor((height - reference) / 2), width: reference, height: reference },
+    reference: {
+      left: referenceLeft,
+      top: top + Math.floor((height - reference) / 2),
+      width: reference,
+      height: reference,
+    },
   };
 }
 

@@ -10,7 +10,7 @@ import { byId, element, sleep } from "./dom.js";
  * @property {number} done
  * @property {number} planned
  * @property {number | null} minutes_left
- * @property {string} last_utc
+ * @property {string | null} last_utc
  * @property {string} state
  * @property {string | null} may_go_on_utc
  */
@@ -64,7 +64,12 @@ function personRow([reader, isPilot], progress) {
     progressBar(rows),
     rows.length ? `${total(rows, "done")} / ${total(rows, "planned")}` : "",
     minutes ? duration(minutes) : "",
-    localTime(rows.map((row) => row.last_utc).sort().at(-1)),
+    localTime(
+      rows
+        .map((row) => row.last_utc ?? "")
+        .sort()
+        .at(-1),
+    ),
     isAmong(progress.linked) ? "works" : "none",
   ];
   return element("tr", "", ...cells.map((cell) => element("td", "", cell)));

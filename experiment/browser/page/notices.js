@@ -27,18 +27,20 @@ function paragraph(words) {
 }
 
 /**
- * Hide the page behind some words. Space or Return presses the button, if there is one.
- * @param {string} title @param {string} words @param {{label: string, act: () => void}} [way] A way on.
+ * Hide the page behind some words.
+ * @param {string} title @param {string} words
+ * @param {{label: string, act: () => void, key?: "Space"}} [way] A way on. Without a `key`, only a click takes it, so
+ *   that a press meant for a trial can't.
  */
 export function drawCurtain(title, words, way) {
   const article = element("article", "", element("h1", "", title), element("p", "", words));
   byId("curtain").replaceChildren(article);
   byId("curtain").hidden = false;
   if (!way) return;
-  const onward = button(way.label, way.act);
+  const onward = button(way.label, way.act, way.key);
   onward.classList.add("lit");
   article.append(onward);
-  onward.focus();
+  if (way.key) onward.focus();
 }
 
 export function liftCurtain() {

@@ -19,7 +19,8 @@ export function paintStage(stage) {
   if (screen.kind === "feedback") {
     for (const { image, outline, label } of screen.truth) {
       drawFrame(context, layout.panes[image], COLOURS.truth, 9, 3);
-      if (outline) paintOutline(stage, image, outline, { colour: COLOURS.truth, cross: !outline.radius, label, side: -1 });
+      if (outline)
+        paintOutline(stage, image, outline, { colour: COLOURS.truth, cross: !outline.radius, label, side: -1 });
     }
   } else if (screen.reference) {
     const taken = drawExample(context, screen.reference, layout.reference, stage.viewport.zoom);
@@ -63,10 +64,12 @@ function paintCues({ arrangement, viewport }, pane) {
     const place = toCanvas(cue, viewport.wholeIn(pane), arrangement.shape);
     const [x, y] = [Math.round(place.x), Math.round(place.y)];
     if (holds(pane, { x, y: pane.top })) {
-      for (const top of [pane.top - CUE_LENGTH - 1, pane.top + pane.height + 1]) context.fillRect(x - 1, top, 2, CUE_LENGTH);
+      for (const top of [pane.top - CUE_LENGTH - 1, pane.top + pane.height + 1])
+        context.fillRect(x - 1, top, 2, CUE_LENGTH);
     }
     if (holds(pane, { x: pane.left, y })) {
-      for (const left of [pane.left - CUE_LENGTH - 1, pane.left + pane.width + 1]) context.fillRect(left, y - 1, CUE_LENGTH, 2);
+      for (const left of [pane.left - CUE_LENGTH - 1, pane.left + pane.width + 1])
+        context.fillRect(left, y - 1, CUE_LENGTH, 2);
     }
   }
 }
@@ -82,7 +85,12 @@ function paintMarks(stage) {
       const isOther = field.of_absent_signal || (isFree && screen.kind === "trial" && index !== focus);
       const cross = field.kind === "mark";
       const colour = isOther ? COLOURS.otherMark : COLOURS.mark;
-      paintOutline(stage, field.image, field.outline, { colour, cross, label: isFree && cross ? field.caption : "", side: 1 });
+      paintOutline(stage, field.image, field.outline, {
+        colour,
+        cross,
+        label: isFree && cross ? field.caption : "",
+        side: 1,
+      });
     }
     if (index === focus && !isFree && screen.fields.length > 1) {
       const pane = layout.panes[field.image];

@@ -168,7 +168,8 @@ export class Reading {
       this.connection.send({ kind: "begin", seconds: 0, viewing: [] });
     };
     if (this.#isAttending && !document.hidden) ask();
-    else drawCurtain("Ready?", "The next images are shown only briefly.", { label: "Show them", act: ask });
+    else
+      drawCurtain("Ready?", "The next images are shown only briefly.", { label: "Show them", act: ask, key: "Space" });
   }
 
   /** @param {TrialScreen} screen @param {State} state */

@@ -131,7 +131,9 @@ function filters(length, shownLength) {
     const centre = (index + 0.5) * step;
     const first = Math.max(Math.floor(centre - 2 * spread + 0.5), 0);
     const stop = Math.min(Math.floor(centre + 2 * spread + 0.5), length);
-    const weights = Float64Array.from({ length: stop - first }, (_, tap) => cubic((first + tap + 0.5 - centre) / spread));
+    const weights = Float64Array.from({ length: stop - first }, (_, tap) =>
+      cubic((first + tap + 0.5 - centre) / spread),
+    );
     const total = weights.reduce((sum, weight) => sum + weight);
     return { first, weights: weights.map((weight) => weight / total) };
   });

@@ -84,7 +84,10 @@ export function rem(factor) {
 /** The screen pixel that the pointer is on. @param {MouseEvent} event @returns {Point} */
 export function pointOf(event) {
   // The ratio can put a whole pixel a hair short of itself.
-  return { x: Math.floor(event.clientX * devicePixelRatio + 0.01), y: Math.floor(event.clientY * devicePixelRatio + 0.01) };
+  return {
+    x: Math.floor(event.clientX * devicePixelRatio + 0.01),
+    y: Math.floor(event.clientY * devicePixelRatio + 0.01),
+  };
 }
 
 /** @param {Element} part @returns {Box} */
@@ -96,5 +99,6 @@ export function boxOf(part) {
 /** Put an element over a part of the canvas, or hide it. @param {HTMLElement} part @param {Box | null} box */
 export function putAt(part, box) {
   part.hidden = !box;
-  for (const [side, length] of Object.entries(box ?? {})) part.style.setProperty(side, `${length / devicePixelRatio}px`);
+  for (const [side, length] of Object.entries(box ?? {}))
+    part.style.setProperty(side, `${length / devicePixelRatio}px`);
 }

@@ -6,7 +6,7 @@ import { clamp } from "./dom.js";
 import { scaled } from "./surface.js";
 
 /** @type {Record<string, number | undefined>} */
-const SLICE_KEYS = { up: -1, down: 1, pageup: -10, pagedown: 10 };
+export const SLICE_KEYS = { up: -1, down: 1, pageup: -10, pagedown: 10 };
 // Lengths of a drag, in the page's pixels.
 const TO_DOUBLE_WIDTH = 150;
 const TO_MOVE_LEVEL_BY_WIDTH = 300;

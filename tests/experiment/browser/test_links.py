@@ -133,7 +133,7 @@ def test_links_last_until_revoked_and_a_new_one_goes_on(served):
         assert time.monotonic() < deadline
         time.sleep(0.3)
     assert again.begin().state["screen"]["progress"] == "2 / 12"
-    with pytest.raises(InputError, match="No link was revoked.*R3"):
+    with pytest.raises(InputError, match=r"No link was revoked.*R3"):
         api.revoke_links(study, ["R2", "R3"])
 
 
@@ -165,7 +165,7 @@ def test_the_command_keeps_links_out_of_its_log_and_of_all_that_leaves_the_study
         command("serve", study.path, "--revoke", "B")
         server.process.terminate()
         assert (server.process.communicate()[0], server.process.returncode) == ("", 0)
-    api.export(study, tmp_path / "export")
+    api.export(study, "csv", tmp_path / "export.csv")
     api.pack(study, tmp_path / "station")
     secrets = [token_of(link).encode() for link in server.links.values()]
     holders = [path for path in tmp_path.rglob("*") if path.is_file() and any(s in path.read_bytes() for s in secrets)]

@@ -154,7 +154,10 @@ WATCH_CANVAS = """() => {
     window.seen = [];
     const look = () => requestAnimationFrame((time) => {
         // After the page's own drawing in this frame.
-        setTimeout(() => seen.push([time, context.getImageData(canvas.width / 2, 300, 8, 1).data.some((v) => v != 64 && v != 255)]));
+        setTimeout(() => {
+            const levels = context.getImageData(canvas.width / 2, 300, 8, 1).data;
+            seen.push([time, levels.some((level) => level != 64 && level != 255)]);
+        });
         look();
     });
     look();
