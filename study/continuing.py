@@ -198,7 +198,7 @@ def _more_trials(source: Source, main: Array, own: Lineups, uses: ImageUses, see
     dealt = named_lineups(pool, alternatives, source.name)
     # Named pairs may use an image, or a whole pair, more than once.
     times_stored = Counter(map(tuple, pool.image_numbers[main].tolist()))
-    is_new = allowed[dealt].all(axis=1)
+    is_new = np.asarray(allowed[dealt].all(axis=1))
     for trial, images in enumerate(map(tuple, pool.image_numbers[dealt].tolist())):
         is_new[trial] &= times_stored[images] <= 0
         times_stored[images] -= 1

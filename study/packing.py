@@ -160,7 +160,7 @@ def _pack_exclusions(study: Study, key: StationKey, folder: Path) -> None:
 def _station_protocol(study: Study, key: StationKey) -> FrozenProtocol:
     """How to read, and nothing about how the images were made."""
     own = study.protocol.table
-    table = {name: own[name] for name in ("procedure", "costs") if name in own}
+    table: dict[str, Any] = {name: own[name] for name in ("procedure", "costs") if name in own}
     table["task"] = {name: value for name, value in own.get("task", {}).items() if name != "trials"}
     table["conditions"] = {
         alias: _how_shown(study.protocol.conditions[name])

@@ -39,8 +39,8 @@ class ResponseArrays:
             else:
                 self._estimates[parameter].append((number, image, value))
         self.mark_counts[np.searchsorted(self._numbers, list(last_marks))] = list(last_marks.values())
-        for number, image, question, value in rows.answers:
-            self._answers[question].append((number, image or 0, value))
+        for number, place, question, reply in rows.answers:
+            self._answers[question].append((number, place or 0, reply))
 
     def column(self, name: str, dtype: type) -> Array:
         """A column of the table `responses`. As floats, its blanks are NaN."""
