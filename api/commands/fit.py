@@ -7,6 +7,7 @@ from typing import Unpack
 
 import pandas as pd
 
+from readerlab.analysis.dataset import Dataset
 from readerlab.analysis.fitting.candidate import Candidate
 from readerlab.analysis.fitting.double_pass import FEWEST_REPEATS, double_pass_rows
 from readerlab.analysis.fitting.feature_weights import feature_weight_rows
@@ -24,10 +25,10 @@ from readerlab.api.fitting.observed import observed_means, observed_totals
 from readerlab.api.fitting.predicting import prediction_task
 from readerlab.api.fitting.saving import data_id, save_fits
 from readerlab.api.fitting.simulated import describe_simulated
-from readerlab.api.fitting.tables import has_random_pairs, is_from_study, readers_to_fit, responses_to_fit
+from readerlab.api.fitting.tables import has_random_pairs, is_from_study, readers_to_fit, table_on_study, with_truth
 from readerlab.api.fitting.templates import TemplateData, read_template_data
 from readerlab.api.observer_runs import run_observers
-from readerlab.api.sources import Source, named_study
+from readerlab.api.sources import Source, named_study, study_dataset
 from readerlab.core.errors import DamagedStudy, InputError
 from readerlab.core.plugins import Plugins, takes_plugins
 from readerlab.core.workers import Workers, on_one_thread, report_progress
@@ -35,8 +36,9 @@ from readerlab.protocols.fitting import Fitting
 from readerlab.protocols.loading import ProtocolLike
 from readerlab.protocols.section import validate
 from readerlab.protocols.simulated import ByCondition, observers_to_fit
+from readerlab.study.exclusions import counted_readers
 from readerlab.study.folder import Study
-from readerlab.study.tables.options import TableOptions
+from readerlab.study.tables.options import TableOptions, refuse_table_options
 from readerlab.study.tables.reading import TableLike, read_table
 
 _PAIRING_REMEDY = (
@@ -121,7 +123,7 @@ def fit(
     settings = observers_to_fit(study.protocol, options.observers)
     own = [name for name in settings if settings[name][study.conditions[0]].is_users_own]
     run_observers(study, Workers(), own)
-    table, dataset = responses_to_fit(study, trials, **table_options)
+    table, dataset = _responses_to_fit(study, trials, **table_options)
     notes = [] if trials is None else list(table.notes)
     images = ImagePass(study)
     plans = _plan_candidates(images, settings, options, notes)
@@ -159,6 +161,24 @@ def fit_table(table: Table) -> FitResults:
         )
     tables = Results.of(rows, [], notes)
     return FitResults(tables.results, tables.differences, tables.notes)
+
+
+def _responses_to_fit(
+    study: Study, trials: TableLike | None, **table_options: Unpack[TableOptions]
+) -> tuple[Table, Dataset | None]:
+    """A table on the study, by default of its own responses, and the same trials for scoring. Totals have no trials."""
+    if trials is not None:
+        table = table_on_study(study, trials, **table_options)
+        return table, None if table.holds_totals else study_dataset(study, responses=with_truth(study, table))
+    refuse_table_options(table_options, "no --trials table is given")
+    if any(file.totals()[0] for file in counted_readers(study).values()):
+        dataset = study_dataset(study)
+        responses = dataset.table.frame.query("reader_kind != 'observer'")
+        if len(responses):
+            return table_on_study(study, responses), dataset
+    raise InputError(
+        f"{study.path} has no responses to fit. Use `readerlab run` or `readerlab simulate`, or give --trials."
+    )
 
 
 def _options(study: Study, observers: Sequence[str], noise: str | None, tune: bool | None) -> Fitting:

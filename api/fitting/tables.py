@@ -8,39 +8,19 @@ from typing import Unpack
 
 import pandas as pd
 
-from readerlab.analysis.dataset import Dataset
 from readerlab.analysis.fitting.trials import POOLED
 from readerlab.analysis.measures.detectability import pc_from_dprime
 from readerlab.analysis.table import Table, averaged_kind
-from readerlab.api.sources import study_dataset
 from readerlab.core.errors import InputError, unknown
 from readerlab.core.text import clean_name
-from readerlab.study.exclusions import counted_readers, kept_rows
+from readerlab.study.exclusions import kept_rows
 from readerlab.study.folder import Study
 from readerlab.study.responses import readers_of
 from readerlab.study.rows import case_columns, response_table
-from readerlab.study.tables.options import TableOptions, refuse_table_options
+from readerlab.study.tables.options import TableOptions
 from readerlab.study.tables.reading import TableLike, read_table
 
 _NO_CONDITION = "default"
-
-
-def responses_to_fit(
-    study: Study, trials: TableLike | None, **table_options: Unpack[TableOptions]
-) -> tuple[Table, Dataset | None]:
-    """A table on the study, by default of its own responses, and the same trials for scoring. Totals have no trials."""
-    if trials is not None:
-        table = table_on_study(study, trials, **table_options)
-        return table, None if table.holds_totals else study_dataset(study, responses=with_truth(study, table))
-    refuse_table_options(table_options, "no --trials table is given")
-    if any(file.totals()[0] for file in counted_readers(study).values()):
-        dataset = study_dataset(study)
-        responses = dataset.table.frame.query("reader_kind != 'observer'")
-        if len(responses):
-            return table_on_study(study, responses), dataset
-    raise InputError(
-        f"{study.path} has no responses to fit. Use `readerlab run` or `readerlab simulate`, or give --trials."
-    )
 
 
 def table_on_study(study: Study, trials: TableLike, **table_options: Unpack[TableOptions]) -> Table:
