@@ -125,13 +125,13 @@ def _learned(images: TrainingImages) -> Solution:
 
     options, examples, start = images.options, images.examples(), images.trial_start
     network = train(examples, options.training_steps, options.seed, options.network_folder)
-    remainder = ScoreRemainder(network, examples.features, examples.score_unit, examples.level)
+    remainder = ScoreRemainder(network, examples.features, examples.score_unit, examples.band, examples.level)
     # A search takes too many passes through the network already.
     if examples.is_symmetric and has_one_hypothesis(images.model):
         remainder = replace(remainder, symmetries=symmetries(examples.shape))
     absent_images = examples.images(_IMAGES_FOR_SECOND_ORDER, np.random.default_rng(options.seed))
     solution = _solution(start, "learned posterior", LearnedPosterior(start.likelihoods, remainder, absent_images))
-    return replace(solution, method=replace(solution.method, training_steps=options.training_steps))
+    return replace(solution, method=replace(solution.method, training_steps=network.steps))
 
 
 def _solution(start: GaussianStart, name: PosteriorName, posterior: PosteriorMethod) -> Solution:

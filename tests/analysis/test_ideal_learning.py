@@ -79,8 +79,11 @@ def test_it_learns_from_imported_images_whose_signal_nothing_describes():
 
 
 def test_a_correction_that_loses_on_held_out_images_is_dropped(monkeypatch):
-    rng = np.random.default_rng(0)
-    monkeypatch.setattr(training, "train", lambda *_: lambda features: rng.normal(size=features[:, 0].shape))
+    def network(features):
+        return np.random.default_rng(0).normal(size=features[:, 0].shape)
+
+    network.steps = 100
+    monkeypatch.setattr(training, "train", lambda *_: network)
     method = Ideal(api.ImageModel.of(PHOTONS)).fit().method_
     assert (method.training_steps, method.why_not_learned) == (None, "no better")
 

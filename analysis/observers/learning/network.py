@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -19,13 +20,21 @@ _PIXELS_AT_ONCE = 2**16
 
 
 class _Residual(nn.Module):
+    """Half of its hidden channels gate the rest, which suits a texture whose strength varies from place to place."""
+
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.first = nn.Conv2d(width, width, 3, padding=1)
-        self.second = nn.Conv2d(width, width, 3, padding=1)
+        gates = 8 * math.ceil(width / 12)  # About two thirds of the width, in a multiple that is quick to work on.
+        self.gating = nn.Conv2d(width, 2 * gates, 3, padding=1)
+        self.mixing = nn.Conv2d(gates, width, 3, padding=1)
 
     def forward(self, values: Tensor) -> Tensor:
-        return values + self.second(functional.silu(self.first(functional.silu(values))))
+        return values + self.mixing(_gated(self.gating(values)))
+
+
+def _gated(hidden: Tensor) -> Tensor:
+    values, gates = hidden.chunk(2, dim=1)
+    return values * torch.sigmoid(gates)
 
 
 class ScoreNetwork(nn.Module):
@@ -43,10 +52,13 @@ class ScoreNetwork(nn.Module):
             nn.ConvTranspose2d(coarse, middle, 2, stride=2),
         )
         self.from_middle = nn.Sequential(_Residual(middle), nn.ConvTranspose2d(middle, fine, 2, stride=2))
-        last = nn.Conv2d(fine, 4, 3, padding=1)
-        for parameter in last.parameters():
+        self.from_fine = nn.Sequential(_Residual(fine), nn.Conv2d(fine, 4, 3, padding=1), nn.PixelShuffle(2))
+        self.silence()
+
+    def silence(self) -> None:
+        """Make its output zero."""
+        for parameter in self.from_fine[1].parameters():
             nn.init.zeros_(parameter)
-        self.from_fine = nn.Sequential(_Residual(fine), last, nn.PixelShuffle(2))
 
     def forward(self, features: Tensor) -> Tensor:
         rows, columns = features.shape[-2:]
@@ -86,8 +98,9 @@ def repeatable() -> Iterator[None]:
 class TrainedNetwork:
     """Called on features, it gives the network's output. It can be sent to a worker, which may have another device."""
 
-    def __init__(self, weights: Values) -> None:
+    def __init__(self, weights: Values, steps: int) -> None:
         self._weights = weights
+        self.steps = steps
         self._network: ScoreNetwork | None = None
 
     def __getstate__(self) -> dict[str, object]:

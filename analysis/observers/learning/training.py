@@ -26,10 +26,19 @@ _SHOWINGS = 3
 _PEAK_LEARNING_RATE = 5e-3
 _WARM_UP = 0.05
 """The fraction of the steps over which the learning rate rises. It then falls evenly to 0."""
+_FEWEST_STEPS_TO_TRY = 500
+_SHARE_TO_TRY = 1 / 8
+"""Of the steps, after which it gives up if it has learned nothing."""
+_PIXELS_TO_TRY = 2**19
+_FEWEST_PAIRS_TO_TRY = 16
 
 
 def train(examples: Examples, steps: int, seed: int, folder: Path | None) -> TrainedNetwork:
-    """A network trained for so many steps. Work is kept in `folder`, and any that is already there is not repeated."""
+    """A network trained for so many steps, or one that gives zero if the first of them show nothing to learn.
+
+    Work is kept in `folder`, and any that is already there is not repeated.
+    """
+    steps_to_try = _STEPS_PER_ROUND * math.ceil(max(_FEWEST_STEPS_TO_TRY, _SHARE_TO_TRY * steps) / _STEPS_PER_ROUND)
     with repeatable():
         training = _Training(examples, steps, seed)
         path = folder / f"network-{training.key()}.npz" if folder else None
@@ -37,12 +46,16 @@ def train(examples: Examples, steps: int, seed: int, folder: Path | None) -> Tra
         for start, stop in spans(steps, _STEPS_PER_ROUND):
             if start < done:
                 continue
+            if start == steps_to_try and not training.has_learned():
+                training.network.silence()
+                break
             report_progress("Ideal observer learning", start, steps)
             training.run_round(start, stop)
+            done = stop
             if path:
-                training.save(path, stop)
+                training.save(path, done)
         report_progress("Ideal observer learning", steps, steps)
-    return TrainedNetwork(training.weights())
+    return TrainedNetwork(training.weights(), done)
 
 
 class _Training:
@@ -52,20 +65,22 @@ class _Training:
         self._examples = examples
         self._steps = steps
         self._seed = seed
-        self._network = new_network(int(stream(seed, "network").integers(2**32)))
-        self._optimiser = torch.optim.Adam(self._network.parameters(), betas=(0.9, 0.99), foreach=True)
+        self.network = new_network(int(stream(seed, "network").integers(2**32)))
+        self._optimiser = torch.optim.Adam(self.network.parameters(), betas=(0.9, 0.99), foreach=True)
 
     def key(self) -> str:
         """A hash of all that the trained network depends on."""
-        description = f"{__version__} {self._examples.content_hash()} {self._steps} {self._seed}"
+        description = f"{__version__} {self.network} {self._examples.content_hash()} {self._steps} {self._seed}"
         return hashlib.sha256(description.encode()).hexdigest()[:20]
 
     def run_round(self, start: int, stop: int) -> None:
         """Take steps `start` to `stop`."""
         rng = stream(self._seed, "learning", start)
         batch_size = max(1, _PIXELS_PER_STEP // math.prod(self._examples.shape))
-        inputs, targets = self._examples.draw(math.ceil(batch_size * (stop - start) / _SHOWINGS), rng)
-        order = np.concatenate([rng.permutation(len(inputs)) for _ in range(_SHOWINGS)])
+        pairs = math.ceil(batch_size * (stop - start) / _SHOWINGS / 2)
+        inputs, targets = self._examples.draw(pairs, rng)
+        order_of_pairs = np.concatenate([rng.permutation(pairs) for _ in range(_SHOWINGS)])
+        order = np.add.outer(2 * order_of_pairs, [0, 1]).ravel()
         for step, first in zip(range(start, stop), range(0, len(order), batch_size), strict=False):
             chosen = order[first : first + batch_size]
             batch = inputs[chosen], targets[chosen]
@@ -73,24 +88,32 @@ class _Training:
                 batch = _reflected(*batch, rng)
             self._step(*batch, (step + 0.5) / self._steps)
 
+    def has_learned(self) -> bool:
+        """Whether its output on fresh examples goes with their targets, by three standard errors."""
+        pairs = max(_FEWEST_PAIRS_TO_TRY, _PIXELS_TO_TRY // (2 * math.prod(self._examples.shape)))
+        inputs, targets = self._examples.draw(pairs, stream(self._seed, "learned anything"))
+        outputs = TrainedNetwork(self.weights(), self._steps)(inputs)
+        agreements = (outputs * targets).reshape(pairs, -1).mean(axis=1)
+        return bool(agreements.mean() > 3 * agreements.std(ddof=1) / math.sqrt(pairs))
+
     def _step(self, inputs: Array, targets: Array, progress: float) -> None:
         self._optimiser.param_groups[0]["lr"] = _PEAK_LEARNING_RATE * min(progress / _WARM_UP, 1 - progress)
-        outputs = self._network(torch.from_numpy(inputs).to(best_device()))
+        outputs = self.network(torch.from_numpy(inputs).to(best_device()))
         loss = torch.nn.functional.mse_loss(outputs, torch.from_numpy(targets).to(best_device()))
         self._optimiser.zero_grad()
         # The root makes the gradient's size the same whatever the targets' is, so that one limit serves.
         loss.sqrt().backward()
-        torch.nn.utils.clip_grad_norm_(self._network.parameters(), 1.0, foreach=True)
+        torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0, foreach=True)
         self._optimiser.step()
 
     def weights(self) -> Values:
         """The network's parameters, by name."""
-        return {name: values.cpu().numpy() for name, values in self._network.state_dict().items()}
+        return {name: values.cpu().numpy() for name, values in self.network.state_dict().items()}
 
     def save(self, path: Path, done: int) -> None:
         """Store the weights and Adam's moments as plain arrays. Nothing is pickled."""
         arrays = self.weights()
-        for name, parameter in self._network.named_parameters():
+        for name, parameter in self.network.named_parameters():
             for moment in ("exp_avg", "exp_avg_sq"):
                 arrays[f"{name}.{moment}"] = self._optimiser.state[parameter][moment].cpu().numpy()
         with replacing(path) as scratch, scratch.open("wb") as file:
@@ -102,7 +125,7 @@ class _Training:
         try:
             with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
                 done = int(stored["steps_done"])
-                for number, (name, _) in enumerate(self._network.named_parameters()):
+                for number, (name, _) in enumerate(self.network.named_parameters()):
                     weights[name] = torch.from_numpy(stored[name])
                     moments[number] = {
                         "step": torch.tensor(float(done)),
@@ -111,7 +134,7 @@ class _Training:
                     }
         except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
             return 0
-        self._network.load_state_dict(weights)
+        self.network.load_state_dict(weights)
         self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": moments})
         return done
 
