@@ -1,15 +1,17 @@
-"""Measures the ideal observer on hard images, and prints the table of docs/ideal-observer.md.
+"""Measures the ideal observer on hard images, and prints the rows of the table in docs/ideal-observer.md.
 
-python benchmarks/ideal.py [search] [long_search] [lumpy=NOISE] [lumpy_search=NOISE] [texture] [gaussian] [ct=FOLDER]
+    python benchmarks/ideal.py texture lumpy_20
 
-FOLDER holds the simulated scans of the FDA's LCD_CT project. Times are those of `observe` with one worker, for the
-ideal observer alone, training included.
+With no names it runs every row, one after another. `--help` names them. Times are those of `observe` with one worker,
+for the ideal observer alone, training included. `ct` needs the public data, in a folder named `shared` beside the
+project.
 """
 
-import sys
+import argparse
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,7 @@ import numpy as np
 
 from readerlab import api
 from readerlab.analysis.results import Results
+from readerlab.protocols.observers import TRAINING_STEPS
 from readerlab.study.observer_cache import current_observations
 
 Table = dict[str, Any]
@@ -27,6 +30,7 @@ def uniform(low: float, high: float) -> Table:
     return {"uniform": [low, high]}
 
 
+CT_SCANS = Path(__file__).resolve().parents[2] / "shared/data/ct/dose_100/signal_absent"
 LEARNED = {"kind": "ideal", "method": "learned"}
 ANYWHERE = {"x": uniform(24, 104), "y": uniform(24, 104), "sigma": uniform(2, 6)}
 DEFAULT_SEARCH = {
@@ -78,31 +82,28 @@ class Comparison:
         return f"`{measure}`: {scores} ({rows[0].posterior})"
 
 
-def search() -> Iterator[Row]:
-    default = Comparison(DEFAULT_SEARCH, "ideal", {"hotelling": "hotelling"})
-    yield "Default lumpy search", default.scores("common_area"), default.time
-    sized = Comparison(LESION_SIZE, "ideal", {"hotelling": "hotelling"})
-    for condition in LESION_SIZE["conditions"]:
-        yield f"Lesion size, {condition}", sized.scores("common_area", condition), sized.time
-
-
-def long_search() -> Iterator[Row]:
-    """Enough pairs to tell the two apart."""
-    protocol = DEFAULT_SEARCH | {"task": {"trials": 2000, "estimate": ["x", "y"]}}
+def search(pairs: int) -> Iterator[Row]:
+    protocol = DEFAULT_SEARCH | {"task": {"trials": pairs, "estimate": ["x", "y"]}}
     comparison = Comparison(protocol, "ideal", {"hotelling": "hotelling"})
-    yield "Default lumpy search, 2,000 pairs", comparison.scores("common_area"), comparison.time
+    yield f"Default lumpy search, {pairs:,} pairs", comparison.scores("common_area"), comparison.time
 
 
-def lumpy(noise: str) -> Iterator[Row]:
+def lesion_size() -> Iterator[Row]:
+    comparison = Comparison(LESION_SIZE, "ideal", {"hotelling": "hotelling"})
+    for condition in LESION_SIZE["conditions"]:
+        yield f"Lesion size, {condition}", comparison.scores("common_area", condition), comparison.time
+
+
+def lumpy(noise: int) -> Iterator[Row]:
     rivals = {"mcmc": {"kind": "ideal", "method": "mcmc"}, "hotelling": "hotelling"}
-    comparison = Comparison(STANDARD_LUMPY | {"noise": {"sigma": float(noise)}}, LEARNED, rivals)
+    comparison = Comparison(STANDARD_LUMPY | {"noise": {"sigma": noise}}, LEARNED, rivals)
     yield f"Standard lumpy, noise {noise}", comparison.scores("auc"), comparison.time
 
 
-def lumpy_search(noise: str) -> Iterator[Row]:
+def lumpy_search(noise: int) -> Iterator[Row]:
     protocol = STANDARD_LUMPY | {
-        "noise": {"sigma": float(noise)},
-        "signal": {"amplitude": 0.75 * float(noise), "sigma": 3.0414, "x": uniform(12, 52), "y": uniform(12, 52)},
+        "noise": {"sigma": noise},
+        "signal": {"amplitude": 0.75 * noise, "sigma": 3.0414, "x": uniform(12, 52), "y": uniform(12, 52)},
         "task": {"trials": 400, "estimate": ["x", "y"]},
         "costs": {"kind": "localisation", "radius": 6},
     }
@@ -111,19 +112,21 @@ def lumpy_search(noise: str) -> Iterator[Row]:
 
 
 def texture() -> Iterator[Row]:
-    comparison = Comparison(TEXTURE, "ideal", {"gaussian": {"kind": "ideal", "method": "gaussian"}})
+    comparison = Comparison(TEXTURE, "ideal", {"hotelling": "hotelling"})
     yield "Texture", comparison.scores("auc"), comparison.time
 
 
-def gaussian() -> Iterator[Row]:
+def gaussian(steps: int) -> Iterator[Row]:
     protocol = TEXTURE | {"background": {"kind": "power-law", "sigma": 30}, "task": {"trials": 300}}
-    comparison = Comparison(protocol, LEARNED | {"training_steps": 1000}, {"exact": "ideal"})
+    comparison = Comparison(protocol, LEARNED | {"training_steps": steps}, {"exact": "ideal"})
     learned, exact = (comparison.observations["default", name].ratings.ravel() for name in comparison.names)
-    yield "Power-law background", f"ln Λ correlates at {np.corrcoef(learned, exact)[0, 1]:.4f}", comparison.time
+    steps_taken = comparison.observations["default", "ideal"].method.training_steps
+    result = f"ln Λ correlates at {np.corrcoef(learned, exact)[0, 1]:.4f}, after {steps_taken:,} steps"
+    yield f"Power-law background, with a budget of {steps:,} steps", result, comparison.time
 
 
-def ct(folder: str) -> Iterator[Row]:
-    background = {"files": Path(folder).resolve() / "dose_100/signal_absent", "within": [[64, 192], [64, 192]]}
+def ct() -> Iterator[Row]:
+    background = {"files": CT_SCANS, "within": [[64, 192], [64, 192]]}
     protocol = {
         "image": {"size": 24},
         "background": background | {"kind": "images", "tile": True, "group": "image"},
@@ -133,12 +136,27 @@ def ct(folder: str) -> Iterator[Row]:
     yield "Disks inserted in CT", comparison.scores("auc"), comparison.time
 
 
-BENCHMARKS = {each.__name__: each for each in (search, long_search, lumpy, lumpy_search, texture, gaussian, ct)}
-ALL_BUT_CT = ["search", "long_search", "lumpy=20", "lumpy=30", "lumpy_search=20", "texture", "gaussian"]
+ROWS: dict[str, Callable[[], Iterator[Row]]] = {
+    "search": partial(search, 200),
+    "long_search": partial(search, 2000),
+    "lesion_size": lesion_size,
+    "lumpy_20": partial(lumpy, 20),
+    "lumpy_30": partial(lumpy, 30),
+    "lumpy_search_20": partial(lumpy_search, 20),
+    "lumpy_search_30": partial(lumpy_search, 30),
+    "texture": texture,
+    "gaussian": partial(gaussian, TRAINING_STEPS),
+    "gaussian_500": partial(gaussian, 500),  # Too few steps for it to give up, so the network's errors stay in.
+    "ct": ct,
+}
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=", ".join(ROWS))
+    names = parser.parse_args().rows or list(ROWS)
+    if unknown := [name for name in names if name not in ROWS]:
+        parser.error(f"there is no row '{unknown[0]}'. The rows are {', '.join(ROWS)}.")
     print("| Task | Result | CPU time | Wall time |\n|---|---|---|---|")
-    for argument in sys.argv[1:] or ALL_BUT_CT:
-        name, *settings = argument.split("=", 1)
-        for row in BENCHMARKS[name](*settings):
+    for name in names:
+        for row in ROWS[name]():
             print(f"| {' | '.join(row)} |", flush=True)
