@@ -3,15 +3,9 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Sequence
 
 from readerlab.analysis.observers.likelihoods import Likelihood
 from readerlab.core.types import Array
-
-
-def is_search_for_one_signal(likelihoods: Sequence[Likelihood]) -> bool:
-    """Whether only one class has a signal, and it has several places. The corrections are for no other task."""
-    return len(likelihoods) == 1 and any(len(positions) > 1 for positions in likelihoods[0].grid.positions)
 
 
 class CorrectedLikelihood(Likelihood):

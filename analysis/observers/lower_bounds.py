@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 
 from readerlab.analysis.observations import Method, PosteriorName, WhyNotLearned
-from readerlab.analysis.observers.corrected import is_search_for_one_signal
 from readerlab.analysis.observers.gaussian_start import GaussianStart, has_one_hypothesis
 from readerlab.analysis.observers.imaging import NoIdealObserver
 from readerlab.analysis.observers.learning import can_learn, torch_imports
@@ -31,9 +30,11 @@ _IMAGES_FOR_SECOND_ORDER = 16
 def best_lower_bound(images: TrainingImages) -> Solution:
     """The Gaussian posterior, or whichever of Hotelling's rating and the learned posterior beats it when held out."""
     is_forced = images.options.method == "learned"
+    if is_forced and images.model.geometry.ndim != 2:
+        raise NoIdealObserver("learning has no form for volumes. Leave out 'method'.")
     if is_forced and _obstacle(images):
         raise NoIdealObserver(
-            "learning needs a signal that isn't 0, and two-dimensional images of up to 512x512 pixels. From files, it "
+            "learning needs a signal that isn't 0, and images of up to 512x512 pixels. From files, it "
             "needs about 50 of each class and 5 patients. Leave out 'method'."
         )
     best = _solution(images.start, "Gaussian posterior", ClosedFormPosterior(images.start.likelihoods))
@@ -79,10 +80,10 @@ def best_lower_bound(images: TrainingImages) -> Solution:
 
 def _skew_corrected(images: TrainingImages, for_trial: bool) -> PosteriorMethod | None:
     """The Gaussian posterior of a search for one kind of signal, if the images show a skewness to correct it for."""
-    likelihoods = images.start_for(for_trial).likelihoods
-    if not is_search_for_one_signal(likelihoods):
+    gaussian = images.start_for(for_trial).likelihoods[0]
+    if images.model.absent_signal or all(len(positions) == 1 for positions in gaussian.grid.positions):
         return None
-    corrected = skew_corrected(likelihoods[0], images.absent_images(for_trial))
+    corrected = skew_corrected(gaussian, images.absent_images(for_trial))
     return ClosedFormPosterior([corrected]) if corrected else None
 
 
@@ -113,10 +114,10 @@ def _why_not_learn(images: TrainingImages) -> WhyNotLearned | None:
 def _obstacle(images: TrainingImages) -> WhyNotLearned | None:
     """What about the images rules learning out."""
     geometry = images.model.geometry
-    if images.held_out is None:
-        return "too few"
     if geometry.ndim != 2 or geometry.pixels > _MOST_PIXELS_TO_LEARN:
         return "too large"
+    if images.held_out is None:
+        return "too few"
     return None if images.start.typical_signal.any() else "no signal"
 
 

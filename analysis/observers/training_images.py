@@ -9,7 +9,6 @@ from functools import cached_property
 import numpy as np
 
 from readerlab.analysis.observers.base import LabelledImages
-from readerlab.analysis.observers.corrected import is_search_for_one_signal
 from readerlab.analysis.observers.departure import nonlinear_gain
 from readerlab.analysis.observers.gaussian import gaussian_model
 from readerlab.analysis.observers.gaussian_start import (
@@ -93,7 +92,7 @@ class TrainingImages(ABC):
     def hotelling_search(self, for_trial: bool) -> Sequence[Likelihood]:
         """The likelihoods of which `kind = "hotelling"` takes the best hypothesis."""
         start = self.start_for(for_trial)
-        if not is_search_for_one_signal(start.likelihoods) or not (sample := self.linear_sample(for_trial)):
+        if self.model.absent_signal or not (sample := self.linear_sample(for_trial)):
             return start.likelihoods
         gaussian = start.likelihoods[0]
         return [level_tuned(gaussian, self.model.signals[0], start.statistics.mean, sample) or gaussian]

@@ -12,6 +12,8 @@ from readerlab.analysis.observers.bracket import auc_bracket
 from readerlab.analysis.observers.detectability import hotelling_detectability
 from readerlab.analysis.observers.gaussian import learn_mean
 from readerlab.analysis.observers.hotelling import Hotelling
+from readerlab.analysis.observers.local_level import LevelTuned
+from readerlab.analysis.observers.scanning import Scanning
 from readerlab.api.observing.context import TaskContext, TrainingSet
 from readerlab.api.observing.linear import build_linear, expected_centre, training_for
 from readerlab.api.observing.trained import BuiltTrained
@@ -34,6 +36,8 @@ def build_hotelling(
         signal = _mean_signal(task, training, settings.remove_mean)
     observer = Hotelling(shrinkage=settings.shrinkage, centre=expected_centre(task))
     built = build_linear(observer, settings, task, training, learns_signal, signal)
+    if isinstance(built.estimator, Scanning) and isinstance(built.estimator.likelihoods_[0], LevelTuned):
+        built.method = replace(built.method, level_tuned=True)
     built.brackets_training = training is not None
     if training and not is_cross_fitted and task.for_study and not task.for_fit and len(training.labels) >= 6:
         sample = LabelledImages.checked(built.seen(training.images), training.labels, task.geometry.shape)

@@ -9,7 +9,7 @@ from readerlab.analysis.observers.learning import INSTALL
 _WHY_NOT_LEARNED = {
     "nearly Gaussian": "A quick test found little for learning to gain on these images, so it did not learn.",
     "too few": "The images or their patients are too few to learn from, or to tell whether that would help.",
-    "too large": "Learning might do better, but it needs two-dimensional images of up to 512x512 pixels.",
+    "too large": "Learning might do better, but it has no form for volumes, or for images larger than 512x512 pixels.",
     "no signal": "It can't learn, since on average the signal adds nothing to the image.",
     "broken": "Learning should do better, but `import torch` fails. Reinstall PyTorch.",
     "no budget": "Learning might do better, but 'training_steps' is 0.",

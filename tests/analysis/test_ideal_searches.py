@@ -10,6 +10,7 @@ from readerlab.analysis.observers.base import LabelledImages
 from readerlab.analysis.observers.likelihoods import GaussianLikelihood
 from readerlab.analysis.observers.local_level import level_tuned
 from readerlab.analysis.observers.skewness import SkewCorrected, skew_corrected
+from readerlab.study.observer_cache import current_observations
 
 ANYWHERE = {"x": {"uniform": [6, 18]}, "y": {"uniform": [6, 18]}}
 WHITE = {"image": {"size": 24}, "noise": {"sigma": 1}}
@@ -81,3 +82,10 @@ def test_hotellings_search_of_a_texture_keeps_up_with_a_cho_and_the_ideal_with_b
     assert tuned > untuned + 0.01
     assert tuned > Scanning(ChannelizedHotelling(), model.signal).fit(*training).score(*test)
     assert Ideal(model, training_steps=0).fit().score(*test) > tuned - 0.005
+
+
+def test_a_study_says_that_hotellings_search_was_tuned(tmp_path):
+    protocol = TEXTURE | {"task": {"trials": 10}, "observers": {"hotelling": {"kind": "hotelling", "training": 500}}}
+    study = api.stimuli(protocol, tmp_path / "study")
+    api.observe(study)
+    assert current_observations(study)[0]["default", "hotelling"].method.level_tuned
