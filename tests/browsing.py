@@ -34,6 +34,7 @@ STATION = {
     "device_pixel_ratio": 1,
     "full_screen": True,
     "frame_ms": [16.7],
+    "refresh_hz": 60,
     "zooms": [],
 }
 

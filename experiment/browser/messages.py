@@ -28,6 +28,8 @@ class Station(_Checked):
     device_pixel_ratio: PositiveFloat
     full_screen: bool
     frame_ms: list[PositiveFloat] = Field(min_length=1, max_length=240)
+    refresh_hz: PositiveFloat
+    """The rate at which timed images are counted."""
     zooms: list[PositiveFloat] = Field(max_length=limits.CONDITIONS)
     """The starting zoom for each of the arrangements that the page was sent."""
 

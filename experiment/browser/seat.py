@@ -94,7 +94,9 @@ class Seat:
         with self._telling_manager(refusals.CannotOpen):
             self._visit = self._visit or self._new_visit()
             self._closes_at = time.monotonic() + SILENT_SECONDS
-            return self._visit.admit(opening, user_agent)
+            state = self._visit.admit(opening, user_agent)
+        self._close_if_over()
+        return state
 
     def _new_visit(self) -> Visit:
         assert self.link.reader is not None
@@ -113,7 +115,9 @@ class Seat:
             raise refusals.InAnotherTab
         self._closes_at = time.monotonic() + SILENT_SECONDS
         with self._telling_manager(refusals.CannotGoOn):
-            return self._visit.take(batch.inputs)
+            state = self._visit.take(batch.inputs)
+        self._close_if_over()
+        return state
 
     def _content(self, download: Download) -> bytes:
         with self._telling_manager(refusals.CannotGoOn):
@@ -125,6 +129,11 @@ class Seat:
                 self._closes_at = time.monotonic() + RELOAD_SECONDS
             else:
                 self._close()
+
+    def _close_if_over(self) -> None:
+        """So that a reload finds whether a washout has ended, or the study has grown."""
+        if self._visit and self._visit.is_over:
+            self._close()
 
     def _close_if_deserted(self) -> None:
         if time.monotonic() > self._closes_at:

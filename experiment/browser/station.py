@@ -38,7 +38,7 @@ def station_details(station: Station, user_agent: str, sitting: Sitting) -> dict
         "screen": station.screen,
         "device_pixel_ratio": station.device_pixel_ratio,
         "full_screen": station.full_screen,
-        "refresh_hz": round(1000 / max(frame_ms, 1), 1),
+        "refresh_hz": max(round(station.refresh_hz, 1), 0.1),
         "frame_ms": {"median": round(frame_ms, 2), "longest": round(max(station.frame_ms), 2)},
         "calibration": "none",
     }

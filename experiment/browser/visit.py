@@ -49,7 +49,7 @@ class Visit:
         self._user_agent = user_agent
         if opening.resume and self._screen["id"] == self._first_screen:
             self._note_station(opening.station)
-            while self._screen["kind"] == "message" and not self._screen["last"]:
+            while self._screen["kind"] == "message" and not self.is_over:
                 self._submit({"kind": "continue", "seconds": 0})
         arrangements = distinct_arrangements(self._sitting)
         return self._state() | {
@@ -67,6 +67,11 @@ class Visit:
         finally:
             self._follow(self._sitting.current())
         return self._state()
+
+    @property
+    def is_over(self) -> bool:
+        """Whether there is nothing more to read for now."""
+        return self._screen["kind"] == "message" and self._screen["last"]
 
     def download(self, name: str) -> images.Download | None:
         """An image that the latest state named."""

@@ -15,6 +15,7 @@ import { sleep } from "./dom.js";
 const SLOW_MS = 2000;
 const GIVE_UP_MS = 15000;
 const RETRY_MS = 500;
+const RETRY_IF_REFUSED_MS = 2000;
 const BATCH_CHARACTERS = 60000; // The most that a browser will still send as its page closes.
 const BATCH_INPUTS = 200;
 const SLOW = "Waiting for the server…";
@@ -134,7 +135,7 @@ export class Connection {
 
   async #open() {
     const before = this.#state;
-    const resume = before !== null && before.screen.kind !== "message" && !this.#isStopping;
+    const resume = before !== null && before.screen.kind !== "message";
     /** @type {FirstState} */
     const state = await this.#post("open", { station: this.#listener.station(), take_over: !before, resume });
     this.#isOpen = true;
@@ -176,6 +177,8 @@ export class Connection {
     // Half-way through a replay, the state would show only part of the answer.
     this.#isReplaying &&= this.#queue.length > 0;
     if (!this.#isReplaying && !this.#hasEnded) this.#listener.onState(state, isNewScreen);
+    // The server closes a sitting that has come to its last screen.
+    if (state.screen.kind === "message" && state.screen.last) this.#hasEnded = true;
   }
 
   #nextBatch() {
@@ -209,7 +212,7 @@ export class Connection {
     } else {
       this.isOffline = refused?.status !== 429;
       this.#listener.onTrouble(refused?.message ?? OFFLINE);
-      await sleep(RETRY_MS);
+      await sleep(refused ? RETRY_IF_REFUSED_MS : RETRY_MS);
     }
   }
 

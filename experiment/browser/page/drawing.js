@@ -34,8 +34,6 @@ export function drawFrame(context, box, colour, gap, line) {
  */
 export function drawMarker(context, { x, y }, { radius, arm, colour, dashed = false }) {
   context.save();
-  context.strokeStyle = colour;
-  context.lineWidth = Math.max(scaled(1.5), 2);
   context.setLineDash(dashed ? [scaled(4), scaled(4)] : []);
   context.beginPath();
   if (radius) context.arc(x, y, radius, 0, 2 * Math.PI);
@@ -50,7 +48,10 @@ export function drawMarker(context, { x, y }, { radius, arm, colour, dashed = fa
     context.moveTo(x + 0.4 * arm * right, y + 0.4 * arm * down);
     context.lineTo(x + arm * right, y + arm * down);
   }
-  context.stroke();
+  // A dark edge keeps it visible on a bright lesion.
+  const line = Math.max(scaled(1.5), 2);
+  Object.assign(context, { strokeStyle: "rgb(0 0 0 / 45%)", lineWidth: line + 2 }).stroke();
+  Object.assign(context, { strokeStyle: colour, lineWidth: line }).stroke();
   context.restore();
 }
 

@@ -45,7 +45,7 @@ export function paintImages(stage, panes, isShown) {
     paintCues(stage, pane);
     if (panes.size > 2 || (panes.size === 2 && in_turn)) {
       const size = Math.min(rem(1.15), 28);
-      drawText(context, String(image + 1), { x: pane.left - 24, y: pane.top + size / 2 }, size, COLOURS.dim);
+      drawText(context, String(image + 1), { x: pane.left - 12 - size / 3, y: pane.top + size / 2 }, size, COLOURS.dim);
     }
   }
 }

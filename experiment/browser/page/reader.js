@@ -7,6 +7,9 @@ import { fitSurface, keepsPixels, watchSurface } from "./surface.js";
 import { measureFrames } from "./timing.js";
 
 const BEAT_MS = 5000;
+// A tab that is left open falls silent, which frees the reader for the window. If they come back here instead, the
+// sitting opens again as it does after a restart. A cine's log must go on being sent.
+const DESERTED_MS = 10 * 60 * 1000;
 
 fitSurface();
 if (keepsPixels()) {
@@ -15,7 +18,11 @@ if (keepsPixels()) {
   const { connection } = reading;
   fitSurface();
   watchSurface(() => reading.resize());
-  setInterval(() => reading.beat(), BEAT_MS);
+  let lastUsed = performance.now();
+  for (const kind of ["keydown", "pointermove", "wheel"]) addEventListener(kind, () => (lastUsed = performance.now()));
+  setInterval(() => {
+    if (performance.now() - lastUsed < DESERTED_MS || reading.isPlaying) reading.beat();
+  }, BEAT_MS);
   addEventListener("offline", () => connection.ping());
   addEventListener("beforeunload", (event) => {
     if (connection.isOffline && !connection.isSettled) event.preventDefault();

@@ -12,7 +12,7 @@ import { paintStage } from "./painting.js";
 import { Panel } from "./panel.js";
 import { Stage } from "./stage.js";
 import { clearSurface, fitSurface, isPinched, scaled } from "./surface.js";
-import { measureFrames, present } from "./timing.js";
+import { measureFrames, present, usualFrame } from "./timing.js";
 
 const LOADING_NOTICE_MS = 300;
 
@@ -57,6 +57,11 @@ export class Reading {
   /** @param {number[]} frameLengths */
   constructor(frameLengths) {
     this.#frameLengths = frameLengths;
+  }
+
+  /** Whether a cine is being seen. */
+  get isPlaying() {
+    return Boolean(this.#stage?.viewport.playing) && !document.hidden;
   }
 
   /** Keep the sitting open, and hand over the log of the view before it grows long. */
@@ -263,6 +268,7 @@ export class Reading {
       device_pixel_ratio: devicePixelRatio,
       full_screen: document.fullscreenElement !== null,
       frame_ms: this.#frameLengths,
+      refresh_hz: 1000 / usualFrame(this.#frameLengths),
       zooms: layouts.flatMap((layout) => (layout ? [layout.zoom] : [])),
     };
   }

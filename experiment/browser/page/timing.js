@@ -23,7 +23,7 @@ export async function measureFrames() {
  * The length of a frame. Browsers round their clocks, so it is the mean of those that were not late.
  * @param {number[]} lengths
  */
-function usualFrame(lengths) {
+export function usualFrame(lengths) {
   const median = lengths.toSorted((a, b) => a - b)[Math.floor(lengths.length / 2)];
   const usual = lengths.filter((length) => Math.abs(length - median) < median / 4);
   return usual.reduce((sum, length) => sum + length) / usual.length;

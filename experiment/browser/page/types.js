@@ -124,6 +124,7 @@
  * @property {number} device_pixel_ratio
  * @property {boolean} full_screen
  * @property {number[]} frame_ms
+ * @property {number} refresh_hz
  * @property {number[]} zooms
  */
 

@@ -12,7 +12,7 @@ from readerlab import api
 from readerlab.api import InputError
 from readerlab.experiment.sitting import open_sitting
 from readerlab.study.responses import ReaderFile, readers_of
-from support import ROOT
+from support import ROOT, small
 
 
 def choices(study):
@@ -91,6 +91,51 @@ def test_an_unconfirmed_answer_outlives_a_reload_and_then_the_server(served, tab
     (response,) = readers_of(study)["R1"].every_response()
     assert response.marks == [{"x": 17.5, "y": 11.5, "rating": 1}, {"x": 15.5, "y": 11.5, "rating": 2}]
     assert (response.sitting, response.earlier_showings) == (2, 0)
+
+
+def test_stopping_while_offline_first_saves_what_was_confirmed(served, tab):
+    study, server = served()
+    tab.visit(server.links.readers["R1"]).begin().press("ArrowRight")
+    server.stop()
+    tab.press("Enter", "Escape")
+    tab.wait_for_text("You are offline")
+    with api.serve(study, port=server.port):
+        tab.wait_for_text("Every answer that you confirmed is saved")
+    assert choices(study) == [1]
+
+
+def test_a_revision_that_the_server_never_got_is_not_lost_in_silence(served, tab):
+    study, server = served(procedure={"go_back": True})
+    tab.visit(server.links.readers["R1"]).begin().leave_by("ArrowLeft", "Enter")
+    tab.leave_by("b")
+    server.stop()
+    tab.press("ArrowRight", "Enter")
+    with api.serve(study, port=server.port):
+        tab.wait_for_text("The connection was lost after you went back")
+        tab.wait_for_screen()
+        assert not has_choice(tab.shot())
+    assert choices(study) == [0]
+
+
+def test_a_tab_that_is_left_open_falls_silent(served, tab):
+    _, server = served()
+    tab.page.clock.install()
+    tab.visit(server.links.readers["R1"]).begin()
+    with tab.page.expect_request("**/inputs"):
+        tab.page.clock.fast_forward("01:00")
+    tab.settle()
+    tab.requests.clear()
+    tab.page.clock.fast_forward("10:00")
+    tab.settle()
+    assert tab.requests == []
+
+
+def test_the_last_screen_ends_the_sitting_so_a_reload_finds_new_trials(served):
+    study, server = served(task={"trials": 1})
+    client = Client(server.links.readers["R1"]).begin()
+    assert client.press("left", "return")["last"]
+    api.stimuli(small(task={"trials": 3}), study.path)
+    assert client.begin().state["screen"]["progress"] == "2 / 3"
 
 
 def test_kills_while_reading(browser):
