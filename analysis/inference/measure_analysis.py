@@ -231,6 +231,8 @@ class MeasureAnalysis:
             return self._cost_interval(kernels, estimate, df)
         if self.measure.interval is IntervalKind.TRANSFORMED:
             return self._transformed_interval(kernels, estimate, df)
+        if self.measure.interval is IntervalKind.WILSON:
+            return self._wilson(kernels, estimate, df)
         return self._proportion_interval(kernels, estimate, df)
 
     def _cost_interval(self, kernels: Kernels, estimate: Estimate, df: float) -> Interval:

@@ -169,7 +169,7 @@ def _cost_default(design: StudyDesign) -> Default:
 
 
 _of_marks = partial(Measure, takes=(Answers.MARKS,), needs_both_classes=False)
-_area = partial(_of_marks, better=HIGHER, bounds=(0.0, 1.0))
+_area = partial(_of_marks, better=HIGHER, bounds=(0.0, 1.0), interval=IntervalKind.WILSON)
 _per_case = partial(_of_marks, better=LOWER, interval=IntervalKind.SKEWED, settings=cutoff_settings)
 _NOT_USTAT = ("jackknife", "delong")
 """iMRMC's U-statistics need each case to be in one class only."""

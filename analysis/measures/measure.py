@@ -84,6 +84,8 @@ class IntervalKind(Enum):
 
     BOUNDED = auto()
     """Each case's score has a narrow range, as in a proportion."""
+    WILSON = auto()
+    """The same, but with Wilson's interval for a mean over readers too, since a lucky sample has a small variance."""
     SKEWED = auto()
     """Scores are mostly small and now and then large, as costs are."""
     TRANSFORMED = auto()

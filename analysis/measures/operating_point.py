@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from readerlab.analysis.measures.kernel import Kernel, mean_score
-from readerlab.analysis.measures.measure import HIGHER, Default, Measure, ScoringRules, StudyDesign, never
+from readerlab.analysis.measures.measure import HIGHER, Default, IntervalKind, Measure, ScoringRules, StudyDesign, never
 from readerlab.analysis.measures.outcomes import Unavailable
 from readerlab.analysis.measures.readings import Answers, ClassReadings, Readings
 from readerlab.core.types import Array
@@ -60,6 +60,7 @@ _of_calls = partial(
     Measure,
     better=HIGHER,
     bounds=(0.0, 1.0),
+    interval=IntervalKind.WILSON,
     all_pairs=never,
     takes=(Answers.DECISIONS, Answers.MARKS),
     needs_both_classes=False,

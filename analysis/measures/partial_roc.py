@@ -12,7 +12,7 @@ import numpy as np
 
 from readerlab.analysis.measures.kernel import Kernel
 from readerlab.analysis.measures.left_out import CurveValue, RatingCounts, curve_kernel
-from readerlab.analysis.measures.measure import HIGHER, Default, Measure, ScoringRules, StudyDesign
+from readerlab.analysis.measures.measure import HIGHER, Default, IntervalKind, Measure, ScoringRules, StudyDesign
 from readerlab.analysis.measures.outcomes import Unavailable
 from readerlab.analysis.measures.rb_eroc import rated
 from readerlab.analysis.measures.readings import Answers, Readings
@@ -21,6 +21,8 @@ from readerlab.core.types import Array
 
 _USUAL_RANGE = (0.8, 1.0)
 _TINY = 1e-12
+_MOST_CATEGORIES = 11
+"""With more different ratings than a scale of 0 to 10 has, the curve is a staircase of small steps."""
 
 
 class _CountedCurve:
@@ -40,7 +42,13 @@ class _CountedCurve:
         """The true-positive fraction at a false-positive fraction. On a vertical segment, it is the highest."""
         place = np.round(fraction * self.absent, 9)
         height = self._height(place)
-        without_absent = self._height(self._places_without_absent(fraction))
+        is_staircase = np.count_nonzero(self.runs + self.rises) > _MOST_CATEGORIES
+        if is_staircase and 1 <= place <= self.absent - 1:
+            # The one step that the point is on says little about the curve's slope, and makes the variance erratic.
+            shifts = self.one_absent * (self._progress(place, np.s_[:]) - fraction)
+            without_absent = height + shifts * self._slope_around(place)
+        else:
+            without_absent = self._height(self._places_without_absent(fraction))
         without_present = height - self.one_present * self._progress(place, np.s_[:])
         return self._with_falls(
             height / self.present,
@@ -63,6 +71,12 @@ class _CountedCurve:
             without_absent / np.maximum((self.absent - self.one_absent) * self.present, _TINY),
             without_present / np.maximum(self.absent * (self.present - self.one_present), _TINY),
         )
+
+    def _slope_around(self, place: Array) -> Array:
+        """Over about as many false positives as the point would move by in another sample of cases."""
+        reach = np.ceil(np.sqrt(min(place, self.absent - place)))
+        ends = np.clip([place - reach, place + reach], 0, self.absent)
+        return np.ptp(self._height(ends)) / np.ptp(ends)
 
     def _places_without_absent(self, fraction: float) -> Array:
         """For each rating, where on this curve the fraction would fall if one absent image with it were left out."""
@@ -166,7 +180,13 @@ def _partial_area_default(design: StudyDesign) -> Default:
     return Default.EXPECTED if on_one_axis else Default.ON_REQUEST
 
 
-of_roc_curve = partial(Measure, better=HIGHER, takes=(Answers.DECISIONS, Answers.MARKS), methods=("jackknife",))
+of_roc_curve = partial(
+    Measure,
+    better=HIGHER,
+    interval=IntervalKind.WILSON,
+    takes=(Answers.DECISIONS, Answers.MARKS),
+    methods=("jackknife",),
+)
 """What the figures that are read from an ROC curve share."""
 
 

@@ -95,7 +95,7 @@ def test_sensitivity_is_the_proportion_correct_of_one_class(method):
     with_signal = table[table.truth == 1]
     calls = with_signal.assign(score=(with_signal.score >= 1).astype(int))
     as_trials = calls.rename(columns={"score": "correct"}).drop(columns="truth")
-    numbers = ["estimate", "se", "df", "low", "high"]
+    numbers = ["estimate", "se", "df"]
     expected = api.score(as_trials, measure="pc", method=method).results[numbers].to_numpy()
     at_cutoff = api.score(table, measure="sensitivity", cutoff=1, method=method)
     of_calls = api.score(calls, method=method)
@@ -103,6 +103,27 @@ def test_sensitivity_is_the_proportion_correct_of_one_class(method):
     assert of_calls.results[numbers].to_numpy() == pytest.approx(expected)
     assert set(of_calls.results.measure) == {"sensitivity"}
     assert not has_note(of_calls, "No ")
+
+
+@pytest.mark.parametrize(("measure", "most"), [("sensitivity", 1), ("specificity", 1), ("partial_auc", 0.2)])
+def test_the_interval_of_a_mean_holds_the_values_that_a_score_test_accepts(measure, most):
+    mean = api.score(panel(), measure=measure, cutoff=1).get(measure, "a")
+    for end in (mean.low, mean.high):
+        se_there = mean.se * np.sqrt(end * (most - end) / (mean.estimate * (most - mean.estimate)))
+        assert abs(end - mean.estimate) / se_there == pytest.approx(stats.t.ppf(0.975, mean.df))
+
+
+def test_a_sensitivity_from_continuous_ratings_has_a_steady_standard_error():
+    rng = np.random.default_rng(0)
+    tables = [rated(rng.normal(size=200), rng.normal(1.5, size=200)) for _ in range(30)]
+    measure = "sensitivity_at_specificity"
+    errors = np.array([api.score(table, measure=measure, specificity=0.8).get(measure).se for table in tables])
+    # Linnet's variance for large samples, from the true curve's height and slope.
+    threshold = ndtri(0.8)
+    height, slope = ndtr(1.5 - threshold), stats.norm.pdf(threshold - 1.5) / stats.norm.pdf(threshold)
+    expected = np.sqrt((height * (1 - height) + slope**2 * 0.8 * 0.2) / 200)
+    assert errors.mean() == pytest.approx(expected, rel=0.1)
+    assert errors.std() < 0.25 * expected
 
 
 def test_ratings_need_a_cutoff():
