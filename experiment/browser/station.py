@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-import statistics
 from typing import Any
 
 from readerlab.experiment.browser.messages import Station
 from readerlab.experiment.browser.states import distinct_arrangements
+from readerlab.experiment.frames import frame_summary
 from readerlab.experiment.sitting import Sitting
 
 _BROWSERS = {"Edg": "Edge", "OPR": "Opera", "Firefox": "Firefox", "Chrome": "Chrome", "Version": "Safari"}
@@ -29,7 +29,6 @@ def browser_name(user_agent: str) -> str:
 
 def station_details(station: Station, user_agent: str, sitting: Sitting) -> dict[str, Any]:
     """The details of a sitting, under the same names as the window's."""
-    frame_ms = statistics.median(station.frame_ms)
     details = {
         "front_end": "browser",
         "browser": browser_name(user_agent),
@@ -39,7 +38,7 @@ def station_details(station: Station, user_agent: str, sitting: Sitting) -> dict
         "device_pixel_ratio": station.device_pixel_ratio,
         "full_screen": station.full_screen,
         "refresh_hz": max(round(station.refresh_hz, 1), 0.1),
-        "frame_ms": {"median": round(frame_ms, 2), "longest": round(max(station.frame_ms), 2)},
+        "frame_ms": frame_summary(station.frame_ms),
         "calibration": "none",
     }
     sent = distinct_arrangements(sitting)

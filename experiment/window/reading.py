@@ -8,6 +8,7 @@ import time
 from typing import Any
 
 from readerlab.core.types import Array
+from readerlab.experiment.frames import frame_summary
 from readerlab.experiment.screens import Screen, TrialScreen
 from readerlab.experiment.sitting import Sitting
 from readerlab.experiment.window.controls import Controls
@@ -26,7 +27,8 @@ class WindowReading:
         self.sitting, self.view = sitting, view
         self._stages = Stages(sitting, view.size)
         view.check_pixels()
-        self._refresh_hz = view.measure_refresh()
+        self._frame_ms = view.measure_frames()
+        self._refresh_hz = view.refresh_rate(self._frame_ms)
         self._painter = Painter(view.size, sitting.pixels, lookup)
         self._presenter = Presenter(view, self._refresh_hz)
         self._controls = Controls(view.size)
@@ -39,6 +41,7 @@ class WindowReading:
             "window": self.view.size,
             "zoom": dict(zip(self.sitting.study.conditions, zooms, strict=True)),
             "refresh_hz": self._refresh_hz,
+            "frame_ms": frame_summary(self._frame_ms),
             "renderer": self.view.renderer,
             "system": platform.platform(),
             "python": platform.python_version(),

@@ -185,13 +185,17 @@ class View:
                 "any anti-aliasing or dithering that the graphics driver forces, and try again."
             )
 
-    def measure_refresh(self) -> float | None:
+    def measure_frames(self) -> list[float]:
+        """The milliseconds between some empty frames in a row."""
+        # The first few flips return early, while the driver fills its queue.
+        times = [self.show([]) for _ in range(12)][3:]
+        return (1000 * np.diff(times)).tolist()
+
+    def refresh_rate(self, frame_ms: list[float]) -> float | None:
         """Frames a second, or None where flips don't wait for the monitor."""
         if any(name in self.renderer.lower() for name in _SOFTWARE_RENDERERS):
             return None
-        # The first few flips return early, while the driver fills its queue.
-        times = [self.show([]) for _ in range(12)][3:]
-        rate = 1 / float(np.median(np.diff(times)))
+        rate = 1000 / float(np.median(frame_ms))
         return rate if rate < _FASTEST_MONITOR_HZ else None
 
     @property

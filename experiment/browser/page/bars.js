@@ -121,7 +121,7 @@ function showSlices(stage) {
   /** @param {{outline: Outline | null}[]} outlined @param {string} style */
   const notches = (outlined, style) =>
     outlined.flatMap(({ outline }) =>
-      outline?.position.z === undefined ? [] : [{ at: outline.position.z / last, style }],
+      outline?.position.z === undefined ? [] : [{ at: Math.round(outline.position.z) / last, style }],
     );
   const truths = screen.kind === "feedback" ? notches(screen.truth, "notch truth") : [];
   fill("notches", [...notches(screen.fields, "notch"), ...truths], ({ at, style }) => along(element("div", style), at));

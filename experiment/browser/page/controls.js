@@ -3,9 +3,9 @@
 /** @import { Deed, Point } from "./types.js" */
 /** @import { Stage } from "./stage.js" */
 import { holds, overlap } from "./boxes.js";
+import { isCurtained } from "./curtains.js";
 import { byId, followTrack } from "./dom.js";
 import { Wheel, keyName } from "./events.js";
-import { isCurtained } from "./notices.js";
 import { canvas, pointOf } from "./surface.js";
 import { SLICE_KEYS, ViewControls } from "./viewing.js";
 

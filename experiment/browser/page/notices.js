@@ -1,7 +1,7 @@
-// Screens of text: the sitting's messages, a curtain over everything, and a banner for trouble.
+// The sitting's messages, and a banner for trouble.
 
 /** @import { MessageScreen } from "./types.js" */
-import { button, byId, element } from "./dom.js";
+import { byId, element } from "./dom.js";
 import { exampleCanvas } from "./examples.js";
 
 const BULLET = /^•\s*/;
@@ -26,38 +26,8 @@ function paragraph(words) {
   return element("ul", "", ...lines.map((line) => element("li", "", line.replace(BULLET, ""))));
 }
 
-/**
- * Hide the page behind some words.
- * @param {string} title @param {string} words
- * @param {{label: string, act: () => void, key?: "Space"}} [way] A way on. Without a `key`, only a click takes it, so
- *   that a press meant for a trial can't.
- */
-export function drawCurtain(title, words, way) {
-  const article = element("article", "", element("h1", "", title), element("p", "", words));
-  byId("curtain").replaceChildren(article);
-  byId("curtain").hidden = false;
-  if (!way) return;
-  const onward = button(way.label, way.act, way.key);
-  onward.classList.add("lit");
-  article.append(onward);
-  if (way.key) onward.focus();
-}
-
-export function liftCurtain() {
-  byId("curtain").hidden = true;
-}
-
-export function isCurtained() {
-  return !byId("curtain").hidden;
-}
-
 /** @param {string} words Nothing takes the banner away. */
 export function showTrouble(words) {
   byId("trouble").hidden = !words;
   byId("trouble").textContent = words;
-}
-
-export function toggleFullScreen() {
-  if (document.fullscreenElement) document.exitFullscreen();
-  else document.documentElement.requestFullscreen();
 }

@@ -92,7 +92,8 @@ function paintMarks(stage) {
         side: 1,
       });
     }
-    if (index === focus && !isFree && screen.fields.length > 1) {
+    if (index === focus && layout.panes.length > 1 && screen.fields.length > 1) {
+      // This says which image's mark the keys move.
       const pane = layout.panes[field.image];
       context.fillStyle = COLOURS.mark;
       context.fillRect(pane.left + Math.floor(pane.width / 2) - 20, pane.top + pane.height + 11, 40, 3);

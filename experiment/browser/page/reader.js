@@ -1,9 +1,9 @@
 // Starts a reader's page: check that this browser leaves pixels alone, measure its frames, and begin.
 
+import { refuseBrowser } from "./curtains.js";
 import { button, byId } from "./dom.js";
-import { drawCurtain, toggleFullScreen } from "./notices.js";
 import { Reading } from "./reading.js";
-import { fitSurface, keepsPixels, watchSurface } from "./surface.js";
+import { fitSurface, keepsPixels, toggleFullScreen, watchSurface } from "./surface.js";
 import { measureFrames } from "./timing.js";
 
 const BEAT_MS = 5000;
@@ -36,9 +36,5 @@ if (keepsPixels()) {
   });
   connection.run();
 } else {
-  drawCurtain(
-    "This browser changes pixels",
-    "The study can't be shown exactly here. Turn off any protection against fingerprinting for this site, " +
-      "or use another browser.",
-  );
+  refuseBrowser();
 }

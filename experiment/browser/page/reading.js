@@ -1,18 +1,20 @@
 // A sitting on the page: draw each state that the server gives, and pass on what the reader does.
 
-/** @import { Arrangement, Deed, ImageScreen, State, Station, TrialScreen } from "./types.js" */
+/** @import { Arrangement, Deed, ImageScreen, State, TrialScreen } from "./types.js" */
 import { showBars } from "./bars.js";
 import { Connection } from "./connection.js";
 import { Controls } from "./controls.js";
+import { askIfReady, checkRoom, liftCurtain, showEnding } from "./curtains.js";
 import { byId, nextFrame } from "./dom.js";
 import { Downloads } from "./downloads.js";
 import { chooseLayout } from "./layout.js";
-import { drawCurtain, isCurtained, liftCurtain, showMessage, showTrouble, toggleFullScreen } from "./notices.js";
+import { showMessage, showTrouble } from "./notices.js";
 import { paintStage } from "./painting.js";
 import { Panel } from "./panel.js";
 import { Stage } from "./stage.js";
-import { clearSurface, fitSurface, isPinched, scaled } from "./surface.js";
-import { measureFrames, present, usualFrame } from "./timing.js";
+import { measureStation } from "./station.js";
+import { clearSurface, fitSurface } from "./surface.js";
+import { measureFrames, present } from "./timing.js";
 
 const LOADING_NOTICE_MS = 300;
 
@@ -27,7 +29,7 @@ export class Reading {
     redraw: () => this.#redraw(),
   });
   connection = new Connection({
-    station: () => this.#station(),
+    station: () => measureStation(this.#arrangements, this.#frameLengths),
     onOpen: ({ arrangements }) => {
       this.#arrangements = arrangements;
       this.#isAttending = false;
@@ -109,7 +111,7 @@ export class Reading {
     this.#downloads.keepOnly([...images, ...upcoming]);
     if (screen.kind === "message") {
       const fits = screen.last || this.#arrangements.every((arrangement) => chooseLayout(arrangement));
-      if (this.#checkRoom(fits)) showMessage(screen);
+      if (checkRoom(fits)) showMessage(screen);
       showBars(screen, null, this.#press);
       document.body.dataset.showing = screen.id;
     } else if (!this.#layoutFor(screen)) {
@@ -173,8 +175,7 @@ export class Reading {
       this.connection.send({ kind: "begin", seconds: 0, viewing: [] });
     };
     if (this.#isAttending && !document.hidden) ask();
-    else
-      drawCurtain("Ready?", "The next images are shown only briefly.", { label: "Show them", act: ask, key: "Space" });
+    else askIfReady(ask);
   }
 
   /** @param {TrialScreen} screen @param {State} state */
@@ -196,23 +197,7 @@ export class Reading {
   /** @param {ImageScreen} screen */
   #layoutFor(screen) {
     const layout = chooseLayout(screen.arrangement, screen.kind === "feedback" ? screen.rows : []);
-    return this.#checkRoom(layout !== null) ? layout : null;
-  }
-
-  /** Say whether images can be shown exactly, and if not, tell the reader what to do. @param {boolean} fits */
-  #checkRoom(fits) {
-    if (isPinched()) {
-      drawCurtain("The page is magnified", "That blurs the images. Pinch it back to its own size to go on.");
-    } else if (!fits) {
-      const words =
-        "This study's images are never shrunk or cropped. Enlarge the window, or use a larger screen. " +
-        "Zooming the browser out can help too: it makes the text smaller, but not the images.";
-      const way = document.fullscreenElement ? undefined : { label: "Use the full screen", act: toggleFullScreen };
-      drawCurtain("The images don't fit in this window", words, way);
-    } else {
-      liftCurtain();
-    }
-    return !isCurtained();
+    return checkRoom(layout !== null) ? layout : null;
   }
 
   #draw() {
@@ -256,21 +241,12 @@ export class Reading {
   #goOn() {
     if (!document.body.dataset.showing || this.connection.isOffline) return;
     this.#isAttending = true;
-    this.connection.send({ kind: "continue", station: this.#station(), seconds: 0, viewing: [] });
-  }
-
-  /** @returns {Station} */
-  #station() {
-    const layouts = this.#arrangements.map((arrangement) => chooseLayout(arrangement));
-    return {
-      window: [scaled(innerWidth), scaled(innerHeight)],
-      screen: [scaled(screen.width), scaled(screen.height)],
-      device_pixel_ratio: devicePixelRatio,
-      full_screen: document.fullscreenElement !== null,
-      frame_ms: this.#frameLengths,
-      refresh_hz: 1000 / usualFrame(this.#frameLengths),
-      zooms: layouts.flatMap((layout) => (layout ? [layout.zoom] : [])),
-    };
+    this.connection.send({
+      kind: "continue",
+      station: measureStation(this.#arrangements, this.#frameLengths),
+      seconds: 0,
+      viewing: [],
+    });
   }
 
   /** @param {"stopped" | "elsewhere" | "refused"} reason @param {string} words */
@@ -278,14 +254,6 @@ export class Reading {
     this.#clear();
     this.#state = null;
     this.#downloads.keepOnly([]);
-    const act = () => location.reload();
-    if (reason === "stopped") {
-      const saved = "Every answer that you confirmed is saved. You can close this tab, and come back by the same link.";
-      drawCurtain("Stopped", saved, { label: "Go on reading", act });
-    } else if (reason === "elsewhere") {
-      drawCurtain("Open somewhere else", words, { label: "Read here instead", act });
-    } else {
-      drawCurtain("You can't go on here", words);
-    }
+    showEnding(reason, words);
   }
 }

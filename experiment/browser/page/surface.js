@@ -102,3 +102,8 @@ export function putAt(part, box) {
   for (const [side, length] of Object.entries(box ?? {}))
     part.style.setProperty(side, `${length / devicePixelRatio}px`);
 }
+
+export function toggleFullScreen() {
+  if (document.fullscreenElement) document.exitFullscreen();
+  else document.documentElement.requestFullscreen();
+}

@@ -51,6 +51,7 @@ def test_the_same_deeds_store_the_same_responses_as_in_the_window_and_a_reader_c
     tab.visit(server.links.readers["R1"]).begin()
     assert tab.text("#status") == "3 / 3"
     assert [sitting["front_end"] for sitting in readers_of(study)["R1"].sittings()] == ["browser", "window", "browser"]
+    assert all(sitting["frame_ms"]["median"] > 0 for sitting in readers_of(study)["R1"].sittings())
 
     with api.serve(twin, port=0) as other:
         tab.visit(other.links.readers["R1"]).begin()
