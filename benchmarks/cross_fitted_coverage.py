@@ -19,8 +19,8 @@ from readerlab.analysis.observers import make_channels
 from readerlab.api.observing.building import build_observer
 from readerlab.api.observing.context import TaskContext
 from readerlab.api.observing.cross_fitting import cross_fitted_result
-from readerlab.api.observing.imported import ImportedTrials
 from readerlab.api.observing.folds import cross_fitting_splits
+from readerlab.api.observing.imported import ImportedTrials
 from readerlab.protocols.observers import ChannelizedSettings, HotellingSettings, LinearSettings
 
 SIDE = 7

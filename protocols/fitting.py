@@ -27,7 +27,9 @@ class Simulation(Section):
 class Fitting(Section):
     """What `readerlab fit` varies."""
 
-    observers: tuple[str, ...] = about("Names from `[observers]` to compare. Default: every linear one, and your own.", ())
+    observers: tuple[str, ...] = about(
+        "Names from `[observers]` to compare. Default: every linear one, and your own.", ()
+    )
     noise: NoiseKind | None = about(
         "Where internal noise enters. Default: each observer's channel noise if it has any, else `decision`.", None
     )

@@ -59,7 +59,7 @@ def condition_recipes(table: dict[str, Any]) -> list[ConditionRecipe]:
     _check_count(len(named) * math.prod(len(choices) for choices in crossed))
 
     recipes = []
-    for recipe, *choices in itertools.product(named, *crossed):
+    for recipe, choices in itertools.product(named, itertools.product(*crossed)):
         for choice in choices:
             recipe = recipe.with_choice(choice)
         recipes += [recipe.with_choice(region) for region in _regions(table, recipe)] or [recipe]

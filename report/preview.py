@@ -7,6 +7,7 @@ import html
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib import rc_context
@@ -117,7 +118,8 @@ def _middle(images: Array, geometry: Geometry) -> tuple[Array, Geometry]:
     """As much of some large images as a spectrum needs, and its grid."""
     shape = tuple(np.minimum(geometry.shape, _SPECTRUM_SHAPE[-geometry.ndim :]).tolist())
     box = [slice((whole - part) // 2, (whole + part) // 2) for whole, part in zip(geometry.shape, shape, strict=True)]
-    return images[(..., *box)], geometry.resized(shape)
+    middle: tuple[Any, ...] = (..., *box)
+    return images[middle], geometry.resized(shape)
 
 
 def _draw_spectrum(axes: Axes, model: ImageModel, absent: Array) -> None:

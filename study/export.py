@@ -156,7 +156,7 @@ def write_pictures(study: Study, format: PictureFormat, folder: Path) -> None:
 
 def _scaling(study: Study, condition: str) -> Scaling:
     chunks = _chunks(study, condition, study.kept(condition))
-    ends = np.array([(images.min(), images.max()) for images in chunks if images.size] or [0.0])
+    ends = np.array([(images.min(), images.max()) for images in chunks if images.size] or [(0.0, 0.0)])
     return Scaling.spanning(ends.min(), ends.max())
 
 

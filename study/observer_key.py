@@ -33,7 +33,7 @@ def result_key(study: Study, condition: str, observer: str) -> str:
     imaging = protocol.conditions[condition]
     settings = imaging.observers[observer]
     sources = _PATIENT_SOURCES if imaging.uses_files else set()
-    parts = {
+    parts: dict[str, Any] = {
         "version": __version__,
         "names": [condition, observer],  # They seed the internal noise.
         "images": study.content_id(condition),

@@ -39,8 +39,9 @@ class Marker:
     def _marked(self, log_joints: Array) -> list[int]:
         """Hypotheses by their place in the flattened grid, best first. Each rules out lesser summits near it."""
         best = log_joints.max(axis=0)
-        summits = np.nonzero(best == ndimage.maximum_filter(best, self._neighbourhood, mode="nearest"))
-        variants = log_joints[:, *summits].argmax(axis=0)
+        is_summit = best == ndimage.maximum_filter(best, self._neighbourhood, mode="nearest")
+        summits = np.nonzero(is_summit)
+        variants = log_joints[:, is_summit].argmax(axis=0)
         hypotheses = np.ravel_multi_index((variants, *summits), log_joints.shape)
         heights = best[summits].astype(float)
         places = np.column_stack([along[index] for along, index in zip(self._grid.positions, summits, strict=True)])

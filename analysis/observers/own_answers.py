@@ -17,7 +17,8 @@ RATING = "rating"
 
 def as_answers(plugin: str, output: Any, images: int, estimated: Collection[str]) -> Answers:
     """From ratings alone, from `(ratings, estimates)`, or from one mapping with "rating" among the estimates."""
-    ratings, estimates = output, {}
+    ratings = output
+    estimates: Any = {}
     if isinstance(output, tuple) and len(output) == 2 and hasattr(output[1], "keys"):
         ratings, estimates = output
     elif isinstance(output, Mapping) or hasattr(output, "columns"):

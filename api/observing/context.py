@@ -140,7 +140,7 @@ class TaskContext:
         if not self.gives_marks:
             return 0
         signal = self.condition.signal
-        counts = self.imported_truth.get("count", signal.count.values if signal and signal.count else [1])
+        counts = self.imported_truth.get("count", signal.count.support if signal and signal.count else [1])
         return min(_FALSE_MARKS + int(max(counts)), MOST_MARKS)
 
     @cached_property

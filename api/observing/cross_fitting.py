@@ -128,7 +128,8 @@ def _scale_by_signal(folds: list[_Fold], trials: ImportedTrials) -> None:
     A fold's own zero is its training images' mean, which moves against the images held out and so lowers the AUC.
     """
     seen = folds[0].observer.seen
-    means = sum(seen(trials.images[trial]).astype(float) for trial in trials.whole_trials) / len(trials.whole_trials)
+    total = sum(seen(trials.images[trial]).astype(float) for trial in trials.whole_trials)
+    means = np.divide(total, len(trials.whole_trials))
     middle = (means[0] + means[1:].mean(axis=0)) / 2
     responses = []
     for fold in folds:

@@ -63,9 +63,9 @@ def _draw(contents: ReportContents, condition: str, recovered: ConditionTemplate
         *models.items(),
     ]
 
-    around = tuple(slice(max(0, round(place) - _REACH), round(place) + _REACH + 1) for place in recovered.centre[-2:])
-    pictures = [(title, picture[..., *around]) for title, picture in pictures]
-    if classification_image.ndim > len(around):
+    rows, columns = (slice(max(0, round(at) - _REACH), round(at) + _REACH + 1) for at in recovered.centre[-2:])
+    pictures = [(title, picture[..., rows, columns]) for title, picture in pictures]
+    if classification_image.ndim > 2:
         figure, spectra = _draw_slices(pictures, pictured_slices(recovered.centre[0], len(classification_image)))
     else:
         figure, spectra = _draw_side_by_side(pictures)

@@ -298,5 +298,5 @@ def _spacings(sheet: Sheet, ndim: int) -> list[tuple[float, ...] | None]:
     sides[:, -2] = np.where(np.isnan(sides[:, -2]), sides[:, -1], sides[:, -2])
     if ndim == 3:
         sheet.refuse(np.isnan(sides[:, 0]) & (sides[:, -1] > 0), "it gives pixel_mm, so it needs slice_mm too.")
-    sheet.refuse((sides < 0).any(axis=1), "a pixel's side is below 0.")
+    sheet.refuse(np.count_nonzero(sides < 0, axis=1) > 0, "a pixel's side is below 0.")
     return [tuple(row.tolist()) if (row > 0).all() else None for row in sides]

@@ -149,7 +149,13 @@ def test_of_many_conditions_those_that_differ_in_one_factor_are_compared():
 def test_a_factor_that_only_follows_from_others_is_not_held_fixed():
     cells = itertools.product(("new", "old"), DOSES, (2, 4))
     factors = {
-        f"{recon}{dose}{size}": {"recon": recon, "dose": dose, "noise": f"{recon}{dose}", "size": size, "name": f"{size}"}
+        f"{recon}{dose}{size}": {
+            "recon": recon,
+            "dose": dose,
+            "noise": f"{recon}{dose}",
+            "size": size,
+            "name": f"{size}",
+        }
         for recon, dose, size in cells
     }
     design = FactorDesign(factors)

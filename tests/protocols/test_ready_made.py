@@ -22,7 +22,7 @@ def test_each_is_read_simulated_and_reported(tmp_path, name):
     is_free = study.protocol.task.has_free_marks
     assert is_free or "Fitted observers" in page
     measure = "wafroc" if is_free else "pc"
-    means = api.score(study).results.query("measure == @measure and reader.isna()")
+    means = api.score(study, measure=measure).results.query("reader.isna()")
     # Nobody can judge the contrast of a spot that they can't see, so those studies make the choice an easy one.
     low, high = (0.9, 1) if "amplitude" in study.protocol.task.estimate else (0.55, 0.95)
     assert low < means.estimate.mean() < high
