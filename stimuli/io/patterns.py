@@ -16,6 +16,9 @@ from readerlab.stimuli.io.reading import existing_folder, split_array_name
 
 _PLACEHOLDER = re.compile(r"\{([^\W\d][\w-]*)\}")
 _PIECES = re.compile(r"(\{[^\W\d][\w-]*\}|\*\*/?|\*|\?|\[[^\]]+\])")
+_NUMBER = r"(?<!\d)(?<!\d\.)\d+(?:\.\d+)?(?!\d)"
+_ANY_LEVEL = r"\d+(?:\.\d+)?|[^\W_]+|[^/]+?"
+"""A number or a word comes first, so that `{dose}*` doesn't stop at its first digit."""
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
@@ -53,11 +56,10 @@ def filled(pattern: Path, select: Mapping[str, Level]) -> list[FilledPattern]:
     names = list(dict.fromkeys(_PLACEHOLDER.findall(rest)))
     if not names:
         return [FilledPattern(pattern, {}, None)]
-    expression = _as_expression(rest, names)
     paths = glob.glob(_PLACEHOLDER.sub("?*", rest), root_dir=folder, recursive=True)
-    matches = [expression.fullmatch(Path(path).as_posix()) for path in sorted(paths, key=natural_key)]
+    matches = _matches(rest, names, [Path(path).as_posix() for path in sorted(paths, key=natural_key)])
     found = []
-    for values in dict.fromkeys(match.groups() for match in matches if match):
+    for values in dict.fromkeys(match.groups() for match in matches):
         words = dict(zip(names, values, strict=True))
         path = rest
         for name, word in words.items():
@@ -80,7 +82,23 @@ def spellings_of(level: Level, words: set[str]) -> set[str]:
     return {word for word in words if as_level(word) == as_level(str(level))}
 
 
-def _as_expression(pattern: str, names: list[str]) -> re.Pattern[str]:
+def _matches(pattern: str, names: list[str], paths: list[str]) -> list[re.Match[str]]:
+    """The paths that fit a pattern, read so that a placeholder is a number wherever it can be one in all of them.
+
+    So `{recon}_{dose}` reads `dl_high_25` as `dl_high` at 25, and `{recon}{dose}` reads `fbp25` as `fbp` at 25.
+    """
+    matches = list(filter(None, map(_as_expression(pattern, names, []).fullmatch, paths)))
+    numbers: list[str] = []
+    for name in reversed(names):
+        expression = _as_expression(pattern, names, [*numbers, name])
+        stricter = list(filter(None, (expression.fullmatch(match.string) for match in matches)))
+        if len(stricter) == len(matches):
+            numbers.append(name)
+            matches = stricter
+    return matches
+
+
+def _as_expression(pattern: str, names: list[str], numbers: list[str]) -> re.Pattern[str]:
     """A regular expression with a group for each name. One that comes twice must be the same word both times."""
     seen = set()
     expression = ""
@@ -89,8 +107,8 @@ def _as_expression(pattern: str, names: list[str]) -> re.Pattern[str]:
             expression += re.escape(piece)
         elif piece.startswith("{"):
             group = f"g{names.index(piece[1:-1])}"
-            # A whole number or word comes first, so that `{dose}*` doesn't stop at its first digit.
-            expression += f"(?P={group})" if group in seen else rf"(?P<{group}>\d+(?:\.\d+)?|[^\W_]+|[^/]+?)"
+            level = _NUMBER if piece[1:-1] in numbers else _ANY_LEVEL
+            expression += f"(?P={group})" if group in seen else f"(?P<{group}>{level})"
             seen.add(group)
         else:
             expression += _WILDCARDS.get(piece, "[^/]")

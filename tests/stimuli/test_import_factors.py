@@ -8,6 +8,7 @@ from image_files import write_manifest
 from readerlab import api
 from readerlab.core.errors import InputError
 from readerlab.stimuli.completion import complete_protocol
+from readerlab.stimuli.io.patterns import filled
 
 INSERTS = [
     {"name": "left", "x": 8, "y": 12, "radius": 2, "amplitude": 9},
@@ -149,3 +150,20 @@ def test_one_stray_word_among_numbers_makes_no_condition_but_a_repeated_one_does
     assert conditions([25, 25, "full", "full"]) == {"dose=25", "dose=full"}
     with pytest.raises(InputError, match="row 4: dose is 'about 25', but other rows have numbers"):
         conditions([25, 25, "about 25", 50, 50])
+
+
+@pytest.mark.parametrize(
+    ("pattern", "names", "levels"),
+    [
+        ("{recon}_{dose}mGy", ["dl_high_0.5mGy", "fbp_2mGy"], [("dl_high", "0.5"), ("fbp", "2")]),
+        ("{recon}_{dose}", ["asir_50_25", "fbp_25"], [("asir_50", "25"), ("fbp", "25")]),
+        ("{dose}_{recon}", ["25_asir_50", "25_fbp"], [("25", "asir_50"), ("25", "fbp")]),
+        ("{recon}{dose}", ["fbp12.5", "fbp25"], [("fbp", "12.5"), ("fbp", "25")]),
+        ("*{dose}", ["scan25", "scan105"], [("25",), ("105",)]),
+        ("{recon}_{dose}", ["fbp_25", "fbp_full"], [("fbp", "25"), ("fbp", "full")]),
+    ],
+)
+def test_a_number_in_a_name_is_taken_whole_and_alone(tmp_path, pattern, names, levels):
+    for name in names:
+        (tmp_path / f"{name}.npy").touch()
+    assert [tuple(one.words.values()) for one in filled(tmp_path / f"{pattern}.npy", {})] == levels
