@@ -3,8 +3,10 @@
 import dis
 import hashlib
 import importlib.util
+import sys
 import sysconfig
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from pickle import PickleError
 from types import CodeType, FunctionType, ModuleType
@@ -107,7 +109,7 @@ def _function_contents(function: FunctionType) -> Iterator[Any]:
         if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
             yield function.__globals__.get(instruction.argval)
         elif instruction.opname == "IMPORT_NAME" and instruction.argval:
-            yield _users_source(instruction.argval.partition(".")[0])
+            yield _users_sources(instruction.argval, set())
 
 
 def _is_users_function(function: FunctionType) -> bool:
@@ -122,12 +124,29 @@ def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
             yield from _instructions(constant)
 
 
-def _users_source(module_name: str) -> bytes | None:
-    """The text of a module that a function imports as it runs, if that is the user's own."""
-    spec = importlib.util.find_spec(module_name)
-    if spec is None or not spec.has_location or _is_ours(module_name) or not is_users_file(spec.origin):
-        return None
-    return Path(str(spec.origin)).read_bytes()
+def _users_sources(module_name: str, seen: set[str]) -> list[bytes]:
+    """The text of the user's own module or package that a function imports as it runs, and of those that it imports."""
+    package = module_name.partition(".")[0]
+    if not package or package in seen or package == "__main__" or _is_ours(package):
+        return []
+    seen.add(package)
+    texts = [file.read_bytes() for file in _users_files(package)]
+    for text in texts.copy():
+        with suppress(SyntaxError, ValueError):  # The import itself will report that, with its line.
+            for instruction in _instructions(compile(text, package, "exec", dont_inherit=True)):
+                if instruction.opname == "IMPORT_NAME":
+                    texts += _users_sources(instruction.argval, seen)
+    return texts
+
+
+def _users_files(package: str) -> list[Path]:
+    spec = importlib.util.find_spec(package)
+    if spec is None:
+        return []
+    if spec.submodule_search_locations:
+        folders = filter(is_users_file, spec.submodule_search_locations)
+        return [file for folder in folders for file in sorted(Path(folder).rglob("*.py"))]
+    return [Path(str(spec.origin))] if spec.has_location and is_users_file(spec.origin) else []
 
 
 def _public_members(owner: object) -> dict[str, Any]:
@@ -141,7 +160,10 @@ def _users_members(cls: type) -> dict[str, Any]:
         for name, member in vars(cls).items()
         if isinstance(member, FunctionType) and _is_users_function(member)
     }
-    return _public_members(cls) | methods if methods else {}
+    # A notebook has no file, and a worker that was sent a class may lack its module.
+    module = sys.modules.get(cls.__module__)
+    is_users = methods or module is None or cls.__module__ == "__main__" or is_users_module(module)
+    return _public_members(cls) | methods if is_users else {}
 
 
 def _state(value: Any) -> Iterator[Any]:

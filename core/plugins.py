@@ -17,6 +17,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from readerlab.core.errors import InputError, unknown
 from readerlab.core.fingerprint import fingerprint, is_users_file, is_users_module
+from readerlab.core.neighbours import import_from, note_imports
 from readerlab.core.types import PathLike
 
 Plugins = Mapping[str, Any] | PathLike | Sequence[PathLike]
@@ -121,7 +122,9 @@ def load_plugins(plugins: Plugins | None) -> Iterator[None]:
     finally:
         _sources.reset(reset_token)
         for source in added:
-            if source.file is None:
+            if source.file:
+                note_imports(source.file[0].parent)  # A function may import more as it runs.
+            else:
                 for plugin in source.found.values():
                     _fingerprint_before_running[fingerprint(plugin.target)] = plugin.fingerprint
 
@@ -219,14 +222,15 @@ def _read_file(path: Path) -> _Source:
 
 def _run_file(path: Path, text: bytes) -> dict[str, Any]:
     """Run a file as a module, and give the objects that it defines."""
-    # As a script can, it may import the modules beside it.
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))
+    import_from(path.parent)
     module = ModuleType(f"_readerlab_plugin_{path.stem}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
     with _users_code(f"The plug-in file {path.name}"):
-        exec(compile(text, path, "exec", dont_inherit=True), vars(module))
+        try:
+            exec(compile(text, path, "exec", dont_inherit=True), vars(module))
+        finally:
+            note_imports(path.parent)
     return {name: value for name, value in vars(module).items() if _can_be_plugin(name, value)}
 
 

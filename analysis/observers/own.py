@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import sys
 from collections.abc import Collection, Mapping
 from typing import Any, Self
 
@@ -16,6 +15,7 @@ from readerlab.analysis.observers.base import LabelledImages, Observer, external
 from readerlab.analysis.observers.own_answers import as_answers, as_marks
 from readerlab.core.geometry import Geometry
 from readerlab.core.plugins import PluginError, find
+from readerlab.core.torch_models import is_tensor, is_torch_model, torch_output
 from readerlab.core.types import Array
 
 _RATING_METHODS = ("decision_function", "predict_proba", "predict")
@@ -82,8 +82,9 @@ class OwnObserver(Observer):
         target = plugin.target if self.trained_ is None else self.trained_
         inputs = self._inputs(target, images)
         with plugin.running():
-            if _is_torch_model(target):
-                output = _torch_output(target, inputs, self.options)
+            if is_torch_model(target):
+                output = torch_output(target, inputs, self.options)
+                output = _signal_less_other(output) if is_tensor(output) else output
             elif callable(target) and not hasattr(target, "fit"):
                 output = target(inputs, **self.options)
             else:
@@ -99,7 +100,7 @@ class OwnObserver(Observer):
             flatten = isinstance(target, BaseEstimator) and not get_tags(target).input_tags.three_d_array
         if flatten:
             return images.reshape(len(images), -1).copy()
-        return images[:, None].copy() if _is_torch_model(target) else images.copy()
+        return images[:, None].copy() if is_torch_model(target) else images.copy()
 
     def _estimator_output(self, estimator: Any, inputs: Array) -> Any:
         method = next((name for name in _RATING_METHODS if hasattr(estimator, name)), None)
@@ -124,23 +125,3 @@ def _seeded(estimator: Any, seed: int) -> Any:
 def _signal_less_other(by_class: Array) -> Array:
     """One rating from a column for each class, of which the second is the signal's. Anything else is left as it is."""
     return by_class[:, 1] - by_class[:, 0] if by_class.shape[1:] == (2,) else by_class
-
-
-def _is_torch_model(target: Any) -> bool:
-    # Whoever made such a model has imported PyTorch already, which is slow and optional.
-    return "torch" in sys.modules and isinstance(target, sys.modules["torch"].nn.Module)
-
-
-def _torch_output(model: Any, inputs: Array, options: Mapping[str, Any]) -> Any:
-    """Its output in evaluation mode, on the device and in the precision of its weights."""
-    torch = sys.modules["torch"]
-    tensor = torch.from_numpy(inputs)
-    weights = next(model.parameters(), None)
-    modes = [(module, module.training) for module in model.modules()]
-    try:
-        with torch.no_grad():
-            output = model.eval()(tensor if weights is None else tensor.to(weights), **options)
-    finally:
-        for module, was_training in modes:
-            module.training = was_training
-    return _signal_less_other(output) if torch.is_tensor(output) else output

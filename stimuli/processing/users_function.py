@@ -8,6 +8,7 @@ import numpy as np
 
 from readerlab.core.geometry import Geometry
 from readerlab.core.plugins import PluginError, find
+from readerlab.core.torch_models import is_tensor, is_torch_model, torch_output
 from readerlab.core.types import Array
 from readerlab.stimuli.processing.base import ProcessingStep
 
@@ -48,9 +49,13 @@ class UsersFunction(ProcessingStep):
         if not callable(plugin.target):
             raise self._error("is not a function. A step needs one that takes a batch of images and returns them.")
         with plugin.running():
-            # With copies, the function is free to change what it is given.
-            result = plugin.target(images.copy(), **deepcopy(self.options))
+            result = self._result(plugin.target, images)
+        try:
             processed = np.asarray(result)
+        except (ValueError, TypeError, RuntimeError):
+            raise self._error(
+                f"returned a {type(result).__name__} that is not one array. It must return the processed images alone."
+            ) from None
 
         if processed.dtype.kind not in "biuf":
             what = f"an array of {processed.dtype}" if processed.ndim else f"{result!r:.40}"
@@ -70,6 +75,15 @@ class UsersFunction(ProcessingStep):
                 f"ran from {images.min():.4g} to {images.max():.4g}."
             )
         return processed
+
+    def _result(self, target: Any, images: Array) -> Any:
+        # With copies, the function is free to change what it is given.
+        images, options = images.copy(), deepcopy(self.options)
+        result = torch_output(target, images[:, None], options) if is_torch_model(target) else target(images, **options)
+        if not is_tensor(result):
+            return result
+        has_channel_axis = result.shape[:2] == (len(images), 1) and result.ndim == images.ndim + 1
+        return (result[:, 0] if has_channel_axis else result).detach().cpu().float().numpy()
 
     def _check_repeats(self, image: Array, in_batch: Array) -> None:
         alone = self._call(image[None])[0].copy()

@@ -163,3 +163,63 @@ def test_plugins_reach_other_processes_or_else_keep_the_work_in_this_one(tmp_pat
     assert processes(tmp_path / "mine.py") > 1
     assert processes({"process_id": lambda: os.getpid()}) > 1
     assert processes({"process_id": lambda: (os.getpid(), lock.locked())}) == 1
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "class Settings:\n    gain = 2",
+        "import enum\nclass Settings(enum.IntEnum):\n    gain = 2",
+        "class Settings:\n    gain = staticmethod(lambda: 2)",
+    ],
+)
+def test_a_class_without_methods_counts(tmp_path, settings):
+    source = settings + "\ndef denoise(images):\n    return images * Settings.gain"
+    first = fingerprint_in(tmp_path, source)
+    assert fingerprint_in(tmp_path, source) == first != fingerprint_in(tmp_path, source.replace("2", "3"))
+
+
+def test_all_that_a_function_imports_as_it_runs_counts(tmp_path):
+    (tmp_path / "my_nets").mkdir()
+    fingerprints = set()
+    for in_package, further in [(1, 1), (2, 1), (1, 2), (1, 1)]:
+        (tmp_path / "my_nets" / "unet.py").write_text(f"import my_layers\nDEPTH = {in_package}")
+        (tmp_path / "my_layers.py").write_text(f"import beside\nWIDTH = {further}")
+        fingerprints.add(fingerprint_in(tmp_path, beside="import my_nets.unet"))
+    assert len(fingerprints) == 3
+
+
+@pytest.mark.parametrize(
+    "source",
+    ["from gains import GAIN\ndef gain(): return GAIN", "def gain():\n    import gains\n    return gains.GAIN"],
+)
+def test_one_session_runs_a_neighbouring_module_as_it_now_is(tmp_path, source):
+    for name, gain in [("first", 1), ("first", 2), ("second", 3), ("first", 2)]:
+        folder = tmp_path / name
+        folder.mkdir(exist_ok=True)
+        (folder / "mine.py").write_text(source)
+        (folder / "gains.py").write_text(f"GAIN = {gain}")
+        with api.load_plugins(folder / "mine.py"):
+            assert plugins.find("gain").target() == gain
+
+
+def processed_by(step):
+    protocol = {"image": {"size": 8}, "noise": {"sigma": 5}, "signal": {"sigma": 1}}
+    protocol["process"] = [{"kind": "plugin", "name": "step"}]
+    return api.generate(protocol, stop=3, plugins={"step": step}).present
+
+
+def test_a_pytorch_model_is_a_step_alone_or_in_a_function():
+    torch = pytest.importorskip("torch")
+    layer = torch.nn.Conv2d(1, 1, 1, bias=False)
+    torch.nn.init.constant_(layer.weight, 2)
+    model = torch.nn.Sequential(layer, torch.nn.Dropout(0.5))
+    doubled = processed_by(lambda images: 2 * images)
+    assert processed_by(model) == pytest.approx(doubled)
+    assert model.training
+    assert processed_by(lambda images: layer(torch.from_numpy(images)[:, None])) == pytest.approx(doubled)
+
+
+def test_a_step_that_returns_more_than_images_is_told_so():
+    with pytest.raises(api.InputError, match="returned a tuple that is not one array"):
+        processed_by(lambda images: (images, 0.5))
