@@ -116,7 +116,7 @@ class Results:
         Parameters
         ----------
         measures : str or sequence of str
-            Their names. One such as "bias" stands for all that start with "bias_". None, or "all", keeps every row.
+            Their names. One such as "bias" stands for its whole family. None, or "all", keeps every row.
 
         Returns
         -------

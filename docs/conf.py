@@ -1,5 +1,8 @@
 """Sphinx's settings for the manual. Its sources start at the project's top, so that links work on GitHub too."""
 
+from pygments.lexers.special import TextLexer
+from sphinx.highlighting import lexers
+
 from readerlab import __version__
 
 project = "readerlab"
@@ -10,6 +13,10 @@ extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 
 myst_heading_anchors = 4
 default_role = "code"
+lexers["csv"] = TextLexer()
+# scikit-learn adds these methods to every estimator, with links into its own manual.
+_ROUTED = ("fit", "score", "predict", "predict_proba", "decision_function")
+autodoc_default_options = {"exclude-members": ", ".join(f"set_{method}_request" for method in _ROUTED)}
 autodoc_typehints = "none"  # The docstrings give each type in words.
 autodoc_inherit_docstrings = False
 napoleon_use_ivar = True

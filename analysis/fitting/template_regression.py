@@ -31,7 +31,7 @@ class TemplateRegression(ClassifierMixin, BaseEstimator):
     Parameters
     ----------
     alpha : float, optional
-        The penalty is `alpha` |w|² / 2, on features that are scaled together to a mean square of 1. By default it is
+        The penalty is `alpha` ‖w‖² / 2, on features that are scaled together to a mean square of 1. By default it is
         picked from 0.1 to 10,000 by five-fold cross-validation. 0 gives plain probit regression.
 
     Attributes

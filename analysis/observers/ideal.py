@@ -327,7 +327,7 @@ class Ideal(Observer):
         Returns
         -------
         ndarray of shape (images,)
-            ±ln(1 + Λ |β| / α), with the sign of β.
+            ±ln(1 + Λ abs(β) / α), with the sign of β.
         """
         images = self._checked_images(X)
         _require_parameters("estimate", estimate, {name for cost in self.costs_ for name in cost.estimated})
