@@ -13,10 +13,12 @@ from readerlab.analysis.inference.u_statistics import partly_overlap
 from readerlab.analysis.matching import LEAST_RADIUS, UNSIZED_RADIUS, has_sizes
 from readerlab.analysis.results import Row
 
+_STRAY_MARKS_PER_HIT = 10
+
 
 def general_remarks(dataset: Dataset, results: Sequence[Row], differences: Sequence[Row], method: str) -> list[str]:
     """The notes that follow those on single measures."""
-    notes = [*matching_rule(dataset), *cutoff_rule(dataset, results)]
+    notes = [*matching_rule(dataset), *_misplaced_marks(dataset), *cutoff_rule(dataset, results)]
     if dataset.options.fixed_readers:
         notes.append("The readers are fixed, so intervals cover cases only, and say nothing about other readers.")
     if any(row["reader"] is None and row["readers"] == 1 for row in results):
@@ -52,6 +54,21 @@ def general_remarks(dataset: Dataset, results: Sequence[Row], differences: Seque
 def _readers_partly_overlap(dataset: Dataset) -> bool:
     groups = {frozenset(cell.reader for cell in cells) for cells in dataset.panel.groups(dataset.cells).values()}
     return any(partly_overlap(a, b) for a, b in itertools.combinations(groups, 2))
+
+
+def _misplaced_marks(dataset: Dataset) -> list[str]:
+    """Marks and lesions from two programs may not share their coordinates, and then almost no mark matches."""
+    if dataset.conditions or dataset.table.free_response is None or not dataset.matches_by_position:
+        return []
+    matched = [cell.marks for cell in dataset.cells if cell.marks and not cell.is_model]
+    found = sum(np.isfinite(np.asarray(marks.lesions.rating)).sum() for marks in matched)
+    astray = sum(marks.has_lesions[marks.reading_of_false_mark].sum() for marks in matched)
+    if astray < _STRAY_MARKS_PER_HIT * max(found, 1):
+        return []
+    return [
+        f"On cases with lesions, {astray:,} marks missed them and only {found:,} found one. Check that marks and "
+        "lesions have x and y in the same order, from the same corner and in the same units."
+    ]
 
 
 def matching_rule(dataset: Dataset) -> list[str]:
@@ -93,6 +110,8 @@ def cutoff_rule(dataset: Dataset, results: Sequence[Row]) -> list[str]:
     words = {number: word for word, number in dataset.table.score_levels.items()}
     notes = [f"A rating of {words.get(cutoff, format(cutoff, 'g'))} or more counted as positive."]
     ratings = np.concatenate([cell.ratings for cell in dataset.cells if cell.rated and not cell.on_own_scale])
+    if dataset.options.cutoff is None and not words and np.isin(ratings, (0, 1)).all():
+        return ["Each answer was a positive or a negative call."]
     if dataset.options.cutoff is not None and not ratings.min() < cutoff <= ratings.max():
         notes.append(f"Every rating is on one side of the cut-off. The highest is {ratings.max():g}.")
     return notes

@@ -21,6 +21,8 @@ _SEPARATORS = (",", ";", "\t", "|", " ")
 _LINES_SEARCHED = 100
 _COMMENT_MARKS = ("#", "%")
 _FOOTER = re.compile(r"```|(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
+_STATISTIC = re.compile(r"(median|sd|std|stdev|sem?|min|max|count|n|auc|sensitivity|specificity):?", re.IGNORECASE)
+"""Labels that are a footer's only below its first row, since `SD` or `Max` may be a reader."""
 _COMMENT = re.compile(r"^[#%]+(?:[ \t][^\n]*|[-=#%]*)\r?$", re.MULTILINE)
 
 
@@ -156,12 +158,18 @@ def read_rows(source: str, text: str, header: Header, expected: HeaderTest, hold
 
 
 def _without_footer(body: str, separator: str) -> str:
-    """Without a last row of totals, or the fence of a table that was copied from a page. Either would pass for data."""
-    start = body.rfind("\n", 0, len(body.rstrip(f" \r\n{separator}"))) + 1
-    label = next(filter(None, _cells(body[start:].partition("\n")[0], separator)), "")
-    if start and _FOOTER.fullmatch(label) and f"\n{label}{separator}" not in f"\n{body[:start]}":
-        return body[:start]
-    return body
+    """Without last rows of totals, or the fence of a table that was copied from a page. Either would pass for data."""
+    kept = above = body
+    while start := above.rfind("\n", 0, len(above.rstrip(f" \r\n{separator}"))) + 1:
+        label = next(filter(None, _cells(above[start:].partition("\n")[0], separator)), "")
+        if not _FOOTER.fullmatch(label) and not _STATISTIC.fullmatch(label):
+            break
+        above = above[:start]
+        if f"\n{label}{separator}" in f"\n{above}":
+            break
+        if _FOOTER.fullmatch(label):
+            kept = above
+    return kept
 
 
 def _row_named_in(error: Exception, header: Header) -> str:

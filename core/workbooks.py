@@ -2,13 +2,16 @@
 
 import csv
 import io
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from readerlab.core import limits
 from readerlab.core.delimited import HeaderTest, find_header
 from readerlab.core.errors import InputError
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
+_Place = tuple[int, int]
 
 
 def read_worksheets(path: Path) -> dict[str, str]:
@@ -16,12 +19,14 @@ def read_worksheets(path: Path) -> dict[str, str]:
     from python_calamine import CalamineError, CalamineWorkbook  # Only workbooks should pay for this import.
 
     limits.require_file(path, limits.TABLE_BYTES // 10)
+    lists_merges = path.suffix.lower() != ".ods"  # The library can't find them there.
     try:
         with CalamineWorkbook.from_path(path) as book:
-            sheets = {
-                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
-                for name in book.sheet_names
-            }
+            sheets = {}
+            for name in book.sheet_names:
+                sheet = book.get_sheet_by_name(name, load_merged_cells=lists_merges)
+                sheets[name] = sheet.to_python(skip_empty_area=False)
+                _fill_down(sheets[name], sheet.merged_cell_ranges if lists_merges else [])
     except (CalamineError, OSError) as error:
         raise InputError(f"{path} can't be read as a workbook ({error}). Save it again, or as CSV.") from None
     texts = {}
@@ -32,6 +37,16 @@ def read_worksheets(path: Path) -> dict[str, str]:
             writer.writerow(_as_shown(cell) for cell in row)
         texts[name] = text.getvalue()
     return texts
+
+
+def _fill_down(rows: list[list[Any]], merged: Sequence[tuple[_Place, _Place]]) -> None:
+    """A cell that is merged over several rows is stored only in the first, but stands for them all."""
+    # Cells are merged sideways only in titles and headers, whose second row must stay as it is.
+    header_rows = {top for (top, left), (_, right) in merged if right > left}
+    for (top, column), (bottom, _) in merged:
+        if top not in header_rows:
+            for row in rows[top + 1 : bottom + 1]:
+                row[column : column + 1] = rows[top][column : column + 1]
 
 
 def _as_shown(cell: object) -> object:

@@ -40,6 +40,9 @@ _SCALES = [
 _GRADE = re.compile(r"(?P<before>[^\W\d]*)-?(?P<number>\d+)(?P<letter>[a-e]?)")
 _LABELLED_NUMBER = re.compile(r"(?P<number>-?\d+(?:[.,]\d+)?)(?P<label>%|[-:=()\s]*[^\W\d]{2}[^\d]*|)")
 _MOST_STEPS = 30
+_MISSING_CODES = (99, 999, 9999, -99, -999, -9999)
+"""What statistics programs' users write for an answer that is missing."""
+_FEWEST_TO_SHOW_A_SCALE = 10
 
 
 def decode_truth(tables: Sequence[LongTable], positive: Sequence[str]) -> list[str]:
@@ -74,6 +77,7 @@ def decode_truth(tables: Sequence[LongTable], positive: Sequence[str]) -> list[s
 def decode_scores(tables: Sequence[LongTable], order: Sequence[str]) -> tuple[dict[str, float], list[str]]:
     """Turn every table's `score` into numbers. Returns the number of each step that is a word, and any notes."""
     if not order and _read_as_numbers(tables):
+        _refuse_missing_codes(tables)
         return {}, []
     spellings = _spellings(tables, "score")
     filled = [key for key in spellings if key not in BLANKS]
@@ -118,6 +122,26 @@ def _read_as_numbers(tables: Sequence[LongTable]) -> bool:
     for table, column in zip(tables, columns, strict=True):
         table.fill("score", column)
     return True
+
+
+def _refuse_missing_codes(tables: Sequence[LongTable]) -> None:
+    """A 999 on a scale of 1 to 5 must not count as the most suspicious rating."""
+    scores = [table.sheet.numbers("score") for table in tables]
+    if not any(np.isin(own, _MISSING_CODES).any() for own in scores):
+        return
+    every = np.concatenate(scores)
+    others = every[~np.isin(every, _MISSING_CODES) & ~np.isnan(every)]
+    if len(others) < _FEWEST_TO_SHOW_A_SCALE:
+        return
+    low, high = others.min(), others.max()
+    far_off = [code for code in _MISSING_CODES if abs(code) > 9 * max(-low, high) or code < 0 <= low]
+    cause = (
+        f"which looks like a code for a missing answer, since the other scores run from {low:g} to {high:g}. "
+        "Leave it blank. If it is a rating, write one that is on that scale or just beyond it."
+    )
+    for table, own in zip(tables, scores, strict=True):
+        if (is_code := np.isin(own, far_off)).any():
+            table.sheet.refuse(is_code, f"score is {own[is_code][0]:g}, {cause}")
 
 
 def _spellings(tables: Sequence[LongTable], role: str) -> dict[str, str]:
@@ -201,9 +225,10 @@ def _known_scale(spellings: Mapping[str, str]) -> list[str]:
 
 
 def _ask_for_order(tables: Sequence[LongTable], spellings: Mapping[str, str]) -> None:
-    cause = "which is not a number. Write it as one"
+    cause = "which is not a number. Write it as one, or leave it blank if there was no answer"
     if len(spellings) <= _MOST_STEPS:
-        example = shlex.quote(",".join(sorted(spellings.values(), key=natural_key)))
-        cause += f", or list all the scores from the least suspicious to the most, in place of these: --order {example}"
+        example = shlex.quote(",".join(sorted(spellings.values(), key=lambda text: natural_key(text.lstrip("<>≤≥ ")))))
+        cause += f". Or list all the scores from the least suspicious to the most, in place of these: --order {example}"
     words = [key for key in spellings if not re.fullmatch(r"-?\d*[.,]?\d+", key)]
-    _refuse(tables, "score", words or list(spellings), f"{cause}.")
+    unnumbered = [key for key in words if not _LABELLED_NUMBER.fullmatch(key)]
+    _refuse(tables, "score", unnumbered or words or list(spellings), f"{cause}.")

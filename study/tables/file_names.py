@@ -28,11 +28,18 @@ def name_from_files(tables: Sequence[LongTable], origins: Sequence[Origin], patt
     return _name_conditions(tables, origins)
 
 
+def files_name_readers(origins: Sequence[Origin], pattern: str | None) -> bool:
+    """Whether each file or sheet is one reader's, as a pattern says or as names such as `R1` and `R2` show."""
+    if pattern:
+        return "reader" in naming.pattern_fields(pattern)
+    readers = {(naming.split_reader(label) or [""])[0] for label in _labels(origins)}
+    return len(readers) > 1 and all(reader[-1:].isdigit() for reader in readers)
+
+
 def _apply_pattern(tables: Sequence[LongTable], origins: Sequence[Origin], pattern: str) -> None:
     without_suffix = re.sub(r"\.[A-Za-z]+$", "", pattern)
-    for table, origin in zip(tables, origins, strict=True):
-        name = f"{origin.file}/{origin.sheet}" if origin.sheet else origin.file
-        fields = naming.match_pattern(without_suffix, name)
+    names = [f"{origin.file}/{origin.sheet}" if origin.sheet else origin.file for origin in origins]
+    for table, fields in zip(tables, naming.match_pattern(without_suffix, names), strict=True):
         if not fields:
             raise InputError(
                 f"The name of {table.sheet.source} doesn't fit --file-names {pattern}. "

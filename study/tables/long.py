@@ -2,12 +2,13 @@
 
 import re
 
-from readerlab.core.columns import names_a_person
+from readerlab.core.columns import is_descriptive, names_a_person
 from readerlab.core.errors import InputError
 from readerlab.core.sheets import Sheet
 from readerlab.core.text import listed
 from readerlab.study.tables import roles
 from readerlab.study.tables.source import LongTable, TableSource
+from readerlab.study.tables.spare_columns import names_a_trait
 
 CASE_STAND_IN = re.compile(
     r"(image|img|file|filename|stimulus|item|exam|accession|study|scan|slide|sample)_?(id|no|nr|num|number|name)?|id"
@@ -88,7 +89,10 @@ def _unknown_layout(source: TableSource, table: LongTable) -> InputError:
     )
     if "truth" not in table.headers and "reader" not in table.headers:
         message += f" If this file gives the cases' truth, add {spell('truth', 'COLUMN')}."
-    if len(others) > 1:
-        each = "condition" if "reader" in table.headers else "reader"
-        message += f" If each {each} has a column, list those, as in --score-columns {','.join(others[:12])}."
+    likely = [header for header in others if not is_descriptive(header) and not names_a_trait(header)]
+    if len(likely) > 1:
+        each = "condition" if "reader" in table.headers or source.is_one_readers else "reader"
+        message += f" If each {each} has a column, list those, as in --score-columns {','.join(likely[:12])}."
+        if each == "reader" and source.origin.file:
+            message += " If those are one reader's conditions, also add --file-names '{reader}'."
     return InputError(message)

@@ -12,10 +12,10 @@ Fields = dict[str, str]
 
 _TITLES = "reader|rater|observer|radiologist|pathologist|reviewer|expert|resident|participant|subject"
 _NUMBERED_READER = rf"(?:{_TITLES}|subj|sub|obs|rad|dr|r)[ _.#-]*\d+"
-_NAMED_READER = rf"(?:{_TITLES}|dr)(?:[ _.-]+[^\W\d_]+|[a-z])(?![^\W\d_])"
+_NAMED_READER = rf"(?:{_TITLES}|dr)(?:[ _.-]+[^\W\d_]+(?:['’][^\W\d_]+)?|[a-z])(?![^\W\d_])"
 _READERS = [re.compile(rf"(?<![^\W\d_]){name}", re.IGNORECASE) for name in (_NUMBERED_READER, _NAMED_READER)]
 _FIELD = re.compile(r"\{(\w+)\}")
-_WORD = re.compile(r"[^\W_]+(?:\.\d+)?")
+_WORD = re.compile(r"[^\W_]+(?:\.\d+|['’][^\W\d_]+)?")
 
 
 def words_of(name: str) -> list[str]:
@@ -78,24 +78,40 @@ def pattern_fields(pattern: str) -> list[str]:
     return [column_key(name) for name in _FIELD.findall(pattern)]
 
 
-def match_pattern(pattern: str, name: str) -> Fields | None:
-    """What each field of a pattern stands for in a name, or in its last folders. `*` stands for anything.
+def match_pattern(pattern: str, names: Sequence[str]) -> list[Fields | None]:
+    """What each field of a pattern stands for in each name, or in its last folders. `*` stands for anything.
 
-    >>> match_pattern("{reader}/dose_{dose}", "data/Lee/Dose 25")
-    {'reader': 'Lee', 'dose': '25'}
+    Where a field has several words, the names are split in the way that gives the fewest different values.
+
+    >>> match_pattern("{reader}/dose_{dose}", ["data/Lee/Dose 25", "notes"])
+    [{'reader': 'Lee', 'dose': '25'}, None]
+    >>> match_pattern("{reader} {condition}", ["Lee CT", "de Wit CT"])[1]
+    {'reader': 'de Wit', 'condition': 'CT'}
     """
     fields = pattern_fields(pattern)
     if len(set(fields)) < len(fields):
         raise InputError(f"The pattern {pattern} names a field twice.")
+    splits = []
+    for field in ("([^/]+?)", "([^/]+)"):
+        exact, loose = (_expression(pattern, field, any_separator) for any_separator in (False, True))
+        matches = (exact.fullmatch(name) or loose.fullmatch(name) for name in names)
+        splits.append([_fields(fields, match) if match else None for match in matches])
+    return min(splits, key=lambda split: len({item for found in split if found for item in found.items()}))
+
+
+def _fields(fields: list[str], match: re.Match[str]) -> Fields:
+    return {field: value.strip(" _") for field, value in zip(fields, match.groups(), strict=True)}
+
+
+def _expression(pattern: str, field: str, any_separator: bool) -> re.Pattern[str]:
     expression = ""
     for piece in re.findall(r"\{\w+\}|\*|/|[^\W_]+|(?:(?![{*/])[\W_])+", pattern):
         if _FIELD.fullmatch(piece):
-            expression += "([^/]+?)"
+            expression += field
         elif piece == "*":
             expression += "[^/]*?"
-        elif piece == "/" or piece.isalnum():
+        elif piece == "/" or piece.isalnum() or not any_separator:
             expression += re.escape(piece)
         else:
-            expression += r"(?:[^\w/]|_)+"
-    found = re.fullmatch(f"(?:.*/)?{expression}", name, re.IGNORECASE)
-    return dict(zip(fields, found.groups(), strict=True)) if found else None
+            expression += r"(?:[^\w/'’]|_)+"
+    return re.compile(f"(?:.*/)?{expression}", re.IGNORECASE)

@@ -5,6 +5,7 @@ stands elsewhere, `codes` and `standard` read the cells, and `structure` and `ch
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TypeAlias
 
 import pandas as pd
@@ -16,7 +17,7 @@ from readerlab.core.text import column_key, listed
 from readerlab.core.types import PathLike
 from readerlab.study.tables import cases_read, checks, choices, codes, marks, roles, structure, truth_files
 from readerlab.study.tables.factors import FACTOR_PREFIX, make_conditions, read_levels
-from readerlab.study.tables.file_names import name_from_files
+from readerlab.study.tables.file_names import files_name_readers, name_from_files
 from readerlab.study.tables.files import table_paths
 from readerlab.study.tables.layouts import read_layout
 from readerlab.study.tables.naming import pattern_fields
@@ -117,9 +118,12 @@ def _long_tables(
     if len(of_truth) == len(sources):
         of_truth = []  # Their errors will say that they have no scores.
     of_readings = [source for source in sources if not any(source is other for other in of_truth)]
+    origins = [source.origin for source in of_readings]
+    if files_name_readers(origins, file_names):
+        of_readings = [replace(source, is_one_readers=True) for source in of_readings]
     truth_headers = [name for source in of_truth for name in source.header.names]
     tables = [read_layout(truth_files.own_columns(source, truth_headers)) for source in of_readings]
-    notes += name_from_files(tables, [source.origin for source in of_readings], file_names)
+    notes += name_from_files(tables, origins, file_names)
 
     columns = sources[0].columns
     headers = dict.fromkeys([*truth_headers, *(name for source in of_readings for name in source.header.names)])

@@ -47,6 +47,8 @@ class TableSource:
         In place of text, cells under their own headers. The index is each row's number, for errors to name.
     score_columns, algorithms : sequence of str
         The options of these names, which a table with a column for each reader needs.
+    is_one_readers : bool
+        Whether the name of its file or sheet is the reader, so that several columns of scores are conditions.
     """
 
     name: str
@@ -56,6 +58,7 @@ class TableSource:
     frame: pd.DataFrame | None = None
     score_columns: Sequence[str] = ()
     algorithms: Sequence[str] = ()
+    is_one_readers: bool = False
 
     def holding(self, frame: pd.DataFrame, name: str | None = None) -> TableSource:
         """The same source, with these cells in place of its own."""

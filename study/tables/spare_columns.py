@@ -9,7 +9,7 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from scipy.special import fdtrc
+from scipy.special import fdtrc, stdtr
 
 from readerlab.analysis.table import NAMES, combined_codes
 from readerlab.core.columns import Columns, determines, is_descriptive
@@ -27,6 +27,7 @@ _HARMLESS_HEADER = re.compile(
     | (.*_)?(side|interval) | (target|signal)_?(side|pos|position|loc|location)
     | (.*_)?(rating|score|confidence|recall|response|choice|decision|call|result|key_?press) | keys?
     | (true|estimate|question)_.*
+    | (.*_)?(mean|average|avg|median|sum|total|consensus|majority|votes)(_.*)?
     """,
     re.VERBOSE,
 )
@@ -85,8 +86,12 @@ def groups_cases(column: pd.Series, used: pd.DataFrame) -> bool:
 
 def _is_measurement(column: pd.Series, used: pd.DataFrame) -> bool:
     """Whether these are fractions that tie only now and then."""
-    has_fractions = pd.api.types.is_float_dtype(column) and (column % 1 > 0).any()
-    return bool(has_fractions and column.nunique() > used["case"].nunique() / 2)
+    return has_fractions(column) and column.nunique() > used["case"].nunique() / 2
+
+
+def has_fractions(column: pd.Series) -> bool:
+    """Whether some of a column's numbers are not whole, which those that name patients always are."""
+    return bool(pd.api.types.is_float_dtype(column) and (column % 1 > 0).any())
 
 
 def _is_accounted_for(column: pd.Series, used: pd.DataFrame) -> bool:
@@ -141,6 +146,18 @@ def p_of_equal_groups(column: pd.Series, merits: pd.Series, units: pd.Series) ->
         return 1.0
     f = (between / (count - 1)) / (max(within, 1e-12) / (len(means) - count))
     return float(fdtrc(count - 1, len(means) - count, f))
+
+
+def p_of_no_trend(column: pd.Series, merits: pd.Series, used: pd.DataFrame) -> float:
+    """The p-value that ratings neither rise nor fall with a column's numbers, as they would with a measurement."""
+    if not pd.api.types.is_numeric_dtype(column) or "score" not in used:
+        return 1.0
+    suspicion = merits * (2 * used["truth"] - 1) if "truth" in used else merits
+    means = suspicion.groupby(column).mean().dropna()
+    if means.nunique() < 3:
+        return 1.0
+    r, df = np.corrcoef(np.arange(len(means)), means.rank())[0, 1], len(means) - 2
+    return float(2 * stdtr(df, -abs(r) * np.sqrt(df / max(1 - r**2, 1e-12))))
 
 
 def shuffled_images(spare: pd.DataFrame, used: pd.DataFrame) -> list[str]:

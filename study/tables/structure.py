@@ -138,9 +138,14 @@ class _Sample:
         if "correct" in self.used and names_images and column.nunique() > 4 and not names_a_trait(header):
             return "Its header suggests that"
         is_unexplained = has_many and not possible_role(header) and not names_a_trait(header)
-        if is_unexplained and self.p_value(header) < _P_OF_PATIENTS:
+        if is_unexplained and self.p_value(header) < _P_OF_PATIENTS and not self._measures_cases(column):
             return "The cases that share a value were read alike"
         return None
+
+    def _measures_cases(self, column: pd.Series) -> bool:
+        """Cases with the same score from an algorithm are read alike too, though they share no patient."""
+        has_trend = spare_columns.p_of_no_trend(column, self._merits, self.used) < _P_OF_PATIENTS
+        return has_trend or spare_columns.has_fractions(column)
 
     def why_a_condition(self, header: str, groups_cases: bool) -> str | None:
         """Why a column is taken to divide the conditions, if it is."""

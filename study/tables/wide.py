@@ -7,6 +7,7 @@ from readerlab.core.columns import names_a_person
 from readerlab.core.errors import InputError, unknown
 from readerlab.core.sheets import Sheet
 from readerlab.core.text import column_key, counted, listed, name_key
+from readerlab.core.types import Array
 from readerlab.study.tables import naming, roles
 from readerlab.study.tables.long import CASE_STAND_IN, find_case
 from readerlab.study.tables.naming import Fields
@@ -40,7 +41,7 @@ def read_wide(source: TableSource) -> LongTable:
     for field in dict.fromkeys(field for fields in found.values() for field in fields):
         names = pd.Categorical([fields[field] for fields in found.values()])
         frame[field] = names.repeat(len(sheet.frame))
-    frame[role] = pd.concat([sheet.frame[header] for header in headers]).to_numpy()
+    frame[role] = _stacked(sheet, headers)
     is_read = frame[role].notna()
     if not pd.api.types.is_numeric_dtype(frame[role]):
         is_read &= ~frame[role].astype(str).str.strip().str.lower().isin(_NOT_READ)
@@ -52,11 +53,23 @@ def read_wide(source: TableSource) -> LongTable:
     if not is_read.all():
         note += f" {counted((~is_read).sum(), 'empty cell')} among them stand for cases that were not read."
     table = LongTable.of(long, source.columns.assign(long), [note])
+    # A reader's other columns, such as their times, say nothing of which cases belong together.
+    readers = {fields.get("reader") for fields in found.values()}
+    for header, title in zip(sheet.frame, titles, strict=False):
+        if (parts := naming.split_reader(title)) and parts[0] in readers:
+            table.harmless.add(header)
     find_case(source, table)
     if "case" not in table.sheet and "condition" not in source.roles:
         table.fill("case", long.frame.index.to_numpy())
         table.notes.append("No column names the cases, so each row is taken to be one.")
     return table
+
+
+def _stacked(sheet: Sheet, headers: list[str]) -> Array:
+    """Columns end to end. Beside words, numbers become text too, so that one reader's 3.0 is another's 3."""
+    if all(pd.api.types.is_numeric_dtype(sheet.frame[header]) for header in headers):
+        return pd.concat([sheet.frame[header] for header in headers]).to_numpy()
+    return np.concatenate([np.asarray(sheet.text(header), object) for header in headers])
 
 
 def _possible_titles(source: TableSource) -> list[list[str]]:
@@ -87,15 +100,15 @@ def _score_columns(source: TableSource, titles: list[str]) -> dict[int, Fields]:
     free = {place: title for place, title in enumerate(titles) if title and not _has_role(source, title)}
     names_readers = "reader" in source.roles and not any(map(names_a_person, source.header.names))
     if any("{" in given for given in source.score_columns):
-        found = {place: naming.match_pattern(source.score_columns[0], title) for place, title in free.items()}
-        return {place: fields for place, fields in found.items() if fields}
+        found = naming.match_pattern(source.score_columns[0], list(free.values()))
+        return {place: fields for place, fields in zip(free, found, strict=True) if fields}
     if source.score_columns:
         wanted = set(map(column_key, source.score_columns))
         chosen = {place: title for place, title in enumerate(titles) if column_key(title) in wanted}
         split = [parts for title in chosen.values() if (parts := naming.split_reader(title))]
         if len(split) == len(chosen) and not names_readers:
             return _with_readers(dict(zip(chosen, split, strict=True)))
-        return _named(chosen, "condition" if names_readers else "reader")
+        return _named(chosen, "condition" if names_readers or source.is_one_readers else "reader")
     if names_readers:
         scores = {place: title for place, title in free.items() if _SCORE_WORDS & set(naming.words_of(title.lower()))}
         return _named(scores, "condition") if len(scores) > 1 else {}
