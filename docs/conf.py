@@ -20,6 +20,7 @@ autodoc_default_options = {"exclude-members": ", ".join(f"set_{method}_request" 
 autodoc_typehints = "none"  # The docstrings give each type in words.
 autodoc_inherit_docstrings = False
 napoleon_use_ivar = True
+strip_signature_backslash = True  # Or else an attribute such as `snr_` loses its underscore.
 
 html_theme = "furo"
 html_title = f"readerlab {release}"
