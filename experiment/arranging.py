@@ -28,6 +28,7 @@ def arrange(protocol: Protocol, sources: Mapping[str, ConditionPictures]) -> dic
         arrangements[name] = Arrangement(
             images=task.images_shown,
             shape=list(geometry.shape),
+            row_height=geometry.pixel_sides[-2],
             zoom=source.condition.zoom,
             fit=aids.fit,
             tools=aids.tools,

@@ -47,6 +47,9 @@ def _steps(protocol: Protocol, arrangements: Sequence[Arrangement]) -> list[str]
         steps.append("If you see nothing, press Return twice.")
     else:
         steps += _estimate_steps(task)
+    marks_slices = task.has_free_marks or "z" in task.estimate
+    if marks_slices and any(arrangement["scroll"] or arrangement["cine_hz"] for arrangement in arrangements):
+        steps.append(f"A mark goes on the slice that is shown, so use the one through the {task.signal_word}'s centre.")
     if task.asks_choice and task.rated:
         steps.append("Rate how sure you are about each image. The one that you chose can't be rated lower.")
     kinds = {question.kind_name for question in task.questions.values()}

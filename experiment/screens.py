@@ -25,11 +25,14 @@ class Picture(TypedDict):
 
 
 class Outline(TypedDict):
-    """A place on an image, and a circle around it unless the radius is 0."""
+    """A place on an image, and a ring around it unless the radius is 0. The ring is round in the patient."""
 
     position: dict[str, float]
     """In a volume, an outline without a `z` is on every slice."""
     radius: float
+    """In columns."""
+    radius_y: float
+    """The same length in rows, which differs where pixels aren't square."""
     depth: float
     """How many slices either side of its own also show it, drawn so that they can be told from its own."""
 
@@ -61,6 +64,8 @@ class Arrangement(TypedDict):
 
     images: int
     shape: list[int]
+    row_height: float
+    """A pixel's height in the patient, over its width. On screen, pixels are square."""
     zoom: int
     """The starting zoom, unless `fit` is set. With the zoom tool, images that don't fit at it start fitted."""
     fit: bool

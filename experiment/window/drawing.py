@@ -81,9 +81,8 @@ class Painter:
         sprites = [self._picture(Resampler(self._pixels(picture["id"])), placement, 0, Window(*picture["window"]))]
         outline: Outline | None = example["outline"]
         if outline:
-            sprites.append(
-                Marker(outline["radius"] * zoom, 10, MARK).at(*placement.to_screen(outline["position"]), place)
-            )
+            marker = Marker(outline["radius"] * zoom, outline["radius_y"] * zoom, 10, MARK)
+            sprites.append(marker.at(*placement.to_screen(outline["position"]), place))
         return sprites
 
     def _labelled_example(self, example: Example, place: Rectangle, zoom: float, scale: Scale) -> list[Sprite]:

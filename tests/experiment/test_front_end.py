@@ -15,7 +15,7 @@ from readerlab.experiment.window.drawing import Painter
 from readerlab.experiment.window.events import Key, Listener, Mouse, Typed
 from readerlab.experiment.window.layout import choose_layout
 from readerlab.experiment.window.places import Rectangle
-from readerlab.experiment.window.sprites import compose
+from readerlab.experiment.window.sprites import Marker, compose
 from readerlab.experiment.window.stage import Stages
 from readerlab.experiment.window.timing import Presenter
 from support import act, small
@@ -180,6 +180,29 @@ def test_a_free_mark_is_moved_by_its_middle_and_sized_by_its_outline(hands_on):
     assert mark() == pytest.approx([15, 12, 2, 5], abs=0.1)
     hands.do(Key("backspace"), Key("backspace"))
     assert mark() == pytest.approx([10, 10, 1, 3], abs=0.1)
+
+
+@pytest.mark.parametrize("edge", [(22, 12), (16, 15)], ids=["across", "down"])
+def test_a_size_is_physical_where_pixels_are_not_square(hands_on, edge):
+    hands = hands_on(
+        small(
+            image={"size": [24, 32], "pixel_mm": [1.0, 0.5]},
+            signal={"shape": "disk", "radius": {"uniform": [3, 7]}, "x": {"uniform": [8, 24]}},
+            task={"trials": 2, "estimate": ["x", "y", "radius"]},
+        )
+    )
+    screen = hands.drag(hands.at(16, 12), hands.at(*edge))
+    (outline,) = [field["outline"] for field in screen["fields"] if field["outline"]]
+    # Either edge is 3 mm from the centre.
+    assert (outline["radius"], outline["radius_y"]) == pytest.approx((6, 3), abs=0.15)
+
+
+def test_an_outline_is_an_ellipse_with_an_even_line():
+    ring = Marker(40, 10, 0, (255, 255, 0)).at(50, 50, Rectangle(0, 0, 100, 100))
+    opacity = np.asarray(compose([ring], (100, 100), (0, 0, 0)))[..., 0] / 255
+    assert np.flatnonzero(opacity[50] > 0.9).tolist() == [10, 90]
+    assert np.flatnonzero(opacity[:, 50] > 0.9).tolist() == [40, 60]
+    assert opacity[50].sum() == pytest.approx(opacity[:, 50].sum(), abs=0.02)
 
 
 def test_a_drag_stays_with_its_own_mark_while_another_is_unrated(hands_on):
