@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
@@ -14,6 +15,7 @@ from readerlab.core.text import column_key, listed
 from readerlab.protocols.factors import Level
 
 Item = TypeVar("Item")
+_WITH_UNIT = re.compile(r"(?P<number>\d+(?:\.\d+)?)[ _]?(?P<unit>[^\d\s.,_]\D*)")
 
 
 def level_text(level: Level) -> str:
@@ -65,6 +67,15 @@ class FactorDesign:
     def is_quantity(self, factor: str) -> bool:
         """Whether a factor's levels are all numbers above 0, so that they have ratios."""
         return all(not isinstance(level, str) and level > 0 for level in self.levels(factor))
+
+    def without_unit(self, factor: str) -> FactorDesign:
+        """The design with levels such as "25 mAs" and "50 mAs" as numbers, if all of a factor's have one unit."""
+        parts = {level: _WITH_UNIT.fullmatch(str(level)) for level in self.levels(factor)}
+        numbers = {level: float(part["number"]) for level, part in parts.items() if part}
+        units = {part["unit"] for part in parts.values() if part}
+        if len(set(numbers.values())) < len(parts) or len(units) != 1:
+            return self
+        return FactorDesign({name: {**own, factor: numbers[own[factor]]} for name, own in self.factors.items()})
 
     def factor_named(self, name: str) -> str:
         """The factor that a user means, which must have levels to compare."""

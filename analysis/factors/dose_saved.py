@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from readerlab.analysis.factors.design import FactorDesign, Setting, level_text
@@ -48,6 +48,7 @@ class DoseSaved:
     ) -> None:
         if along == compare:
             raise InputError("--compare and --along must name different factors, as in --compare recon --along dose.")
+        design = design.without_unit(along)
         if not design.is_quantity(along):
             levels = listed([level_text(level) for level in design.levels(along)], _MOST_LISTED)
             raise InputError(f"--along needs a factor whose levels are numbers above 0, but {along} has {levels}.")
@@ -111,13 +112,14 @@ class DoseSaved:
                 f"score alike only if a curve were extrapolated far past the measured range of {self.along}. Measure a "
                 "wider range, or more images."
             )
-        for row in rows:
-            if row.get("p_parallel", 1) < _SIGNIFICANT:
-                notes.append(
-                    f"The curves of {self._name(row)} are not parallel (p = {row['p_parallel']:.2g}), so its ratio is "
-                    f"an average: it runs from {row['ratio_at_lowest']:.3g} at the lowest {self.along} "
-                    f"to {row['ratio_at_highest']:.3g} at the highest."
-                )
+        for ratio in near:
+            notes += self._averaging_notes(ratio)
+        falling = [self._name(ratio.row) for ratio in self.ratios if ratio.curves.slope < 0]
+        if falling:
+            notes.append(
+                f"The score of {listed(falling, _MOST_LISTED)} falls as {self.along} rises, so a ratio above 1 means "
+                "that the first level scores better."
+            )
         unbounded = [self._name(row) for row in rows if row.get("high") == math.inf or row.get("low") == 0]
         if unbounded:
             notes.append(
@@ -131,6 +133,30 @@ class DoseSaved:
                 f"the measured range of {self.along}."
             )
         return notes
+
+    def _averaging_notes(self, ratio: Ratio) -> Iterator[str]:
+        """Where one ratio stands for several that clearly differ."""
+        row = ratio.row
+        if row.get("p_parallel", 1) < _SIGNIFICANT:
+            lowest, highest = (_within_reach(row[f"ratio_at_{end}"], ratio.curves) for end in ("lowest", "highest"))
+            yield (
+                f"The curves of {self._name(row)} are not parallel (p = {row['p_parallel']:.2g}), so its ratio is an "
+                f"average. Over the stretch that both levels cover, it runs from {lowest} at the lowest {self.along} "
+                f"to {highest} at the highest."
+            )
+        if row.get("p_same_ratio", 1) < _SIGNIFICANT:
+            yield (
+                f"The ratio of {self._name(row)} is an average of ratios that differ (p = {row['p_same_ratio']:.2g}). "
+                "Quote each setting's own."
+            )
+
+
+def _within_reach(ratio: float, curves: DoseCurves) -> str:
+    """A ratio or, where that lies far beyond the measurements, a limit."""
+    least, greatest = curves.measured_ratios
+    if ratio < least / FURTHEST_EXTRAPOLATION:
+        return f"below {least:.3g}"
+    return f"above {greatest:.3g}" if ratio > greatest * FURTHEST_EXTRAPOLATION else f"{ratio:.3g}"
 
 
 def _adjust_p_values(rows: list[Row]) -> None:

@@ -6,6 +6,7 @@ without δ for the second. The ratio is exp(δ / β) at every d′. Any other po
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -27,6 +28,8 @@ FURTHEST_EXTRAPOLATION = 1.5
 _ANGLE_TOLERANCE = 1e-5
 _LONGEST_TURN = 0.3
 _SURE = 1e6
+_ROUNDING = 1e-6
+"""A change in ln d′ that the rounding of stored pixels can make. It is no evidence, however consistent."""
 
 
 @dataclass(frozen=True)
@@ -105,7 +108,7 @@ class DoseCurves:
         """The ratio with its interval and p-value. Of one that lies far beyond the measurements, only a limit."""
         row = self._with_interval()
         if self.is_within(FURTHEST_EXTRAPOLATION):
-            return row | self._departure_from_parallel()
+            return row | self._departure_from_parallel() | self._departure_from_one_ratio()
         least, greatest = self.measured_ratios
         row |= {"estimate": np.nan, "se": np.nan}
         if self.log_ratio < np.log(least):
@@ -157,7 +160,7 @@ class DoseCurves:
             freed = self._scores.linearised(turned, np.append(0.0, held.parameters))
         except Unavailable:
             return 0.0  # A ratio that can't be tested stays in the interval.
-        step, se = abs(round(float(freed.step[0]), 8)), self._variance(freed.sensitivity[0]).se
+        step, se = abs(_beyond_rounding(freed.step[0])), self._variance(freed.sensitivity[0]).se
         return min(step / max(se, 1e-12), _SURE)
 
     def _departure_from_parallel(self) -> Row:
@@ -171,12 +174,30 @@ class DoseCurves:
         except Unavailable:
             return {}
         shift, slope, extra_slope = fit.parameters[[0, 1, -1]]
-        difference = replace(self._variance(fit.sensitivity[-1]), value=round(float(extra_slope), 8))
         second = np.sort(self.shared_log_doses) - self._centre
         with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
             lowest, highest = np.exp((slope * second + shift) / (slope + extra_slope) - second).tolist()
-        p = intervals.p_value(difference, difference.df)
+        p = self._p_value(extra_slope, fit.sensitivity[-1])
         return {"p_parallel": p, "ratio_at_lowest": lowest, "ratio_at_highest": highest}
+
+    def _departure_from_one_ratio(self) -> Row:
+        """The p-value of one δ for all settings: that of the setting least like the rest, by Bonferroni's rule."""
+        settings = np.array(self.points.settings)
+        count = settings.max() + 1
+        p_values = []
+        # Of two settings, each is as unlike the other.
+        for setting in range(count if count > 2 else count - 1):
+            own_shift = np.array(self.points.is_first) & (settings == setting)
+            with suppress(Unavailable):
+                freed = self._scores.linearised(
+                    np.column_stack([self._parallel, own_shift]), np.append(self._fit.parameters, 0.0)
+                )
+                p_values.append(self._p_value(freed.step[-1], freed.sensitivity[-1]))
+        return {"p_same_ratio": float(np.minimum(np.min(p_values) * len(p_values), 1))} if p_values else {}
+
+    def _p_value(self, parameter: float, sensitivity: Array) -> float:
+        estimate = replace(self._variance(sensitivity), value=_beyond_rounding(parameter))
+        return intervals.p_value(estimate, estimate.df)
 
     def _design(self, log_doses: Array, is_first: Array, settings: list[int]) -> Array:
         """Columns for δ, β and each α."""
@@ -185,3 +206,7 @@ class DoseCurves:
 
     def _variance(self, weights: Array) -> Estimate:
         return self.series.weighted_sum(self.points.conditions, weights)
+
+
+def _beyond_rounding(change: float) -> float:
+    return float(change) if abs(change) > _ROUNDING else 0.0

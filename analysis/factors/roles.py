@@ -11,7 +11,8 @@ _CONTRASTS = ("contrast", "amplitude")
 
 def dose_factor(design: FactorDesign) -> str | None:
     """The one named `dose`, if it has ratios."""
-    return next((name for name in design.varying if column_key(name) == "dose" and design.is_quantity(name)), None)
+    named = [name for name in design.varying if column_key(name) == "dose"]
+    return next((name for name in named if design.without_unit(name).is_quantity(name)), None)
 
 
 def size_factor(design: FactorDesign) -> str | None:

@@ -75,7 +75,8 @@ def _figure(saved: DoseSaved, name: str) -> Iterator[Part]:
         _draw_curves(axes, saved, ratio, scores)
         points.append(scores.drop(columns="first").assign(observer=reader_label(ratio.row)))
         place = [reader_label(ratio.row), *([ratio.row["at"]] if "at" in ratio.row else [])]
-        set_title(axes, ", ".join(place), f"ratio {ShownEstimate.of(ratio.row)}", columns=columns)
+        levels = [f"{ratio.row['a']} / {ratio.row['b']}"] if len(saved.design.levels(saved.compare)) > 2 else []
+        set_title(axes, ", ".join(place), *levels, f"ratio {ShownEstimate.of(ratio.row)}", columns=columns)
     figure.supxlabel(saved.along)
     figure.supylabel("d′")
     add_legend(figure)

@@ -95,6 +95,45 @@ def test_each_insert_has_a_ratio_and_so_do_all_together():
     assert rows["p_adjusted"].iloc[0] == pytest.approx(2 * rows["p"].iloc[0])
 
 
+@pytest.mark.parametrize(("others", "differ"), [([0.64], False), ([0.9], True), ([0.64] * 2, False), ([0.64, 1], True)])
+def test_an_overall_ratio_says_if_its_inserts_disagree(others, differ):
+    own = dict(zip("abc", [0.64, *others], strict=False))
+    rows, notes = ratios(choices(lambda recon, dose, insert, _: saving(own[insert])(recon, dose), 2000, inserts=own))
+    assert (rows["p_same_ratio"].iloc[-1] < 0.001) if differ else (rows["p_same_ratio"].iloc[-1] > 0.9)
+    assert ("ratios that differ" in notes) == differ
+
+
+def test_a_score_that_falls_with_the_dose_is_pointed_out():
+    assert "falls as dose rises" in ratios(choices(saving(0.64, slope=-0.5, top=1)))[1]
+    assert "falls" not in ratios(choices(saving(0.64)))[1]
+
+
+def test_the_ends_of_crossing_curves_are_not_extrapolated_far():
+    _, notes = ratios(choices(lambda recon, dose, *_: 1.5 * (dose / 50) ** (0.7 if recon == "old" else 0.1), 4000))
+    assert "from below 0.25 at the lowest dose to above 4 at the highest" in notes
+
+
+@pytest.mark.parametrize("unit", [" mAs", "%", "mGy"])
+def test_doses_may_be_written_with_one_unit(unit):
+    table = choices(saving(0.64))
+    with_unit = table.assign(dose=table["dose"].astype(str) + unit)
+    assert ratios(with_unit)[0]["estimate"].item() == pytest.approx(ratios(table)[0]["estimate"].item())
+    with pytest.raises(api.InputError, match="numbers above 0"):
+        ratios(with_unit.replace({"dose": {f"25{unit}": "25 Gy"}}))
+
+
+def test_a_filter_that_can_be_undone_saves_hotelling_nothing(tmp_path):
+    protocol = {"image": {"size": 12}, "signal": {"amplitude": 8, "sigma": 1.5}, "task": {"trials": 60}}
+    protocol["factors"] = {
+        "dose": {str(dose): {"noise": {"sigma": 100 / dose**0.5}} for dose in DOSES},
+        "recon": {"new": {"process": [{"kind": "unsharp", "amount": 0.3}]}, "old": {}},
+    }
+    study = api.stimuli(protocol | {"observers": {"hotelling": "hotelling"}}, tmp_path / "study")
+    api.observe(study)
+    row = api.score(study, compare="recon", along="dose").differences.query("measure == 'equivalent_ratio'").iloc[0]
+    assert (row.estimate, row.p, row.p_parallel) == pytest.approx((1, 1, 1))
+
+
 def test_one_dose_is_enough_for_one_of_the_levels_but_not_for_both():
     table = choices(saving(0.5), cases=4000)
     one_sided = ratios(table[(table["recon"] == "old") | (table["dose"] == 25)])[0].iloc[0]
