@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
+from readerlab.analysis.factors.design import FactorDesign, level_text
 from readerlab.core.geometry import Geometry
 from readerlab.core.text import counted
 from readerlab.protocols.backgrounds import Flat, RealBackground
 from readerlab.protocols.condition import Condition
+from readerlab.protocols.factors import NAMED_CONDITIONS
 from readerlab.protocols.imports import ImportedImages
 from readerlab.report.methods.phrases import extent, length, phrase, processing_phrase
 from readerlab.report.methods.signal_phrases import count_phrase, signal_phrase
@@ -37,8 +40,10 @@ def _conditions(study: Study) -> Iterator[str]:
     if swept:
         first_point = next(iter(swept.values()))
         described = [name for name, point in swept.items() if point == first_point]
-        factors = [f"{key.replace('.', ' ')} ({_levels(swept, key)})" for key in first_point]
-        if len(described) > 1:
+        crossed = _crossed_factors(study) if NAMED_CONDITIONS in first_point else []
+        levels = study.protocol.factors if crossed else swept
+        factors = [f"{key.replace('.', ' ')} ({_levels(levels, key)})" for key in crossed or first_point]
+        if len(described) > 1 and not crossed:
             factors.append(f"{len(described)} kinds of image")
         varied = "were all combinations of" if len(factors) > 1 else "differed in"
         yield f"The {counted(len(swept), 'condition')} {varied} {listing(factors)}."
@@ -55,6 +60,15 @@ def _conditions(study: Study) -> Iterator[str]:
         else:
             each = [f"in {listing(names)}, {words}" for words, names in groups.items()]
             yield f"{subject}, {'; '.join(each)}."
+
+
+def _crossed_factors(study: Study) -> list[str]:
+    """The factors whose levels combine to give each condition once. It is empty if there are none such."""
+    design = FactorDesign(study.protocol.factors)
+    crossed = [factor for factor in design.varying if design.describes(factor)[0] == factor]
+    combinations = {tuple(levels[factor] for factor in crossed) for levels in design.factors.values()}
+    possible = math.prod(len(design.levels(factor)) for factor in crossed)
+    return crossed if len(combinations) == possible == len(study.conditions) else []
 
 
 def _levels(swept: Mapping[str, Mapping[str, Any]], key: str) -> str:
@@ -129,11 +143,16 @@ def _processing(study: Study) -> Iterator[str]:
         if names == study.conditions:
             yield f"The images were then processed by {words}."
         else:
-            yield f"In {_some(names)}, the images were then processed by {words}."
+            yield f"In {_some(study, names)}, the images were then processed by {words}."
 
 
-def _some(names: list[str]) -> str:
-    """Conditions by name. The names that a sweep makes have commas of their own."""
+def _some(study: Study, names: list[str]) -> str:
+    """Conditions by a level that only they have, or by name. The names that a sweep makes have commas of their own."""
+    factors = study.protocol.factors
+    for factor, level in factors.get(names[0], {}).items():
+        if len(names) > 1 and names == [name for name in factors if factors[name][factor] == level]:
+            kind = "kind" if factor == NAMED_CONDITIONS else factor
+            return f"the conditions whose {kind} was {level_text(level)}"
     if any("," in name for name in names):
         return listing(f"'{name}'" for name in names)
     return listing(names)
@@ -187,7 +206,7 @@ def _shared_draws(study: Study) -> Iterator[str]:
         yield f"Each case had the same random draws for its {listing(draws)} in {where}."
     paired = _paired_conditions(study)
     for group in paired:
-        yield f"Each case had the same noise in {_some(group)}."
+        yield f"Each case had the same noise in {_some(study, group)}."
     if any(_draws(condition) for condition in conditions.values()):
         if len(conditions) > 1:
             yield f"{'All other' if shared or paired else 'All'} random draws were independent between conditions."

@@ -152,3 +152,20 @@ def test_blank_rows_in_a_studys_table_keep_a_reader_out_of_the_means(tmp_path, t
     assert "Each of 2 readers made 40 forced choices" in text_of(study, "Methods", trials=table)
     fits = api.fit(study, trials=table, save=False)
     assert any(note.startswith("R3 has answered too few cases") for note in fits.notes)
+
+
+def test_a_phantom_study_is_given_by_its_factors(tmp_path, text_of):
+    rng = np.random.default_rng(0)
+    for name in ("10-present", "10-absent", "50-present", "50-absent"):
+        np.save(tmp_path / f"{name}.npy", rng.normal(size=(6, 16, 32)))
+    images = {kind: tmp_path / f"{{dose}}-{kind}.npy" for kind in ("present", "absent")}
+    regions = [{"name": "left", "x": 8, "y": 8, "radius": 2}, {"name": "right", "x": 24, "y": 8, "radius": 3}]
+    protocol = {"image": {"size": 11}, "signal": {"shape": "disk"}, "observers": {"npw": "npw"}}
+    protocol["images"] = images | {"region_factor": "insert", "regions": regions}
+    protocol["conditions"] = {
+        "a": {"factors": {"recon": "plain"}},
+        "b": {"factors": {"recon": "smooth"}, "process": [{"kind": "median"}]},
+    }
+    text = text_of(api.stimuli(protocol, tmp_path / "s"), "Methods")
+    assert "combinations of recon (plain and smooth), dose (10 and 50) and insert (left and right)." in text
+    assert "In the conditions whose recon was smooth, the images were then processed" in text
