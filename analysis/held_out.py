@@ -6,6 +6,9 @@ from readerlab.core.errors import InputError
 from readerlab.core.types import Array
 
 _CLASS_SIZE_COUNTED_IN_FULL = 5
+_REVERSED_FROM = 3
+"""The share lost at which the held-out separation is reversed and twice that in training."""
+_MOST_REVERSAL = 4
 
 
 def held_out_sets(has_signal: Array, patients: Array | None = None) -> list[Array]:
@@ -56,14 +59,18 @@ def clearly_lower(losses: Array, rival_losses: Array, patients: Array | None, st
 
 
 def variance_factor(held_out_separation: float, training_separation: float, class_size: float = np.inf) -> float:
-    """What learning the signal multiplies a cross-fitted score's variance by, from 1 to 2.
+    """What learning the signal multiplies a cross-fitted score's variance by, which is seldom more than 2.
 
     A separation is the mean rating with the signal less that without. The share of it that is lost on held-out images
     is the share of the template that is noise from the training images. That noise acts twice, as image i's moves j's
     rating just as j's moves i's, and a variance that takes the ratings as fixed counts it only once.
 
-    With few images in a class, the jackknife already counts some of it twice. That allowance was set by simulation.
+    A template that is little more than one shape, with a sign that is in doubt, turns against whichever fold is held
+    out. The held-out separation is then reversed, and can be far larger than the one in training. The excess is added.
+
+    With few images in a class, the jackknife already counts some of it twice. Both allowances were set by simulation.
     """
     noise_share = 1 - held_out_separation / training_separation if training_separation > 0 else 1.0
     not_yet_counted = max(1 - _CLASS_SIZE_COUNTED_IN_FULL / class_size, 0)
-    return 1 + not_yet_counted * float(np.clip(noise_share, 0, 1))
+    reversal = np.clip(noise_share - _REVERSED_FROM, 0, _MOST_REVERSAL)
+    return 1 + not_yet_counted * float(np.clip(noise_share, 0, 1) + reversal)

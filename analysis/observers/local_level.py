@@ -6,6 +6,8 @@ are added to every template, with the weights that best tell the classes apart. 
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from scipy import ndimage, optimize, special
 
@@ -35,14 +37,14 @@ class _LevelChannels:
         nearest = []
         for positions, length in zip(likelihood.grid.positions, self._geometry.shape, strict=True):
             nearest.append(np.clip(np.rint(positions), 0, length - 1).astype(int))
-        self._places = np.ix_(*nearest)
+        self._at_places: tuple[Any, ...] = (slice(None), *np.ix_(*nearest))
 
     def __call__(self, images: Array) -> Array:
         residuals, axes = images - self._mean, self._geometry.array_axes
         maps = [np.broadcast_to(residuals.mean(axis=axes, keepdims=True), residuals.shape)]
         for width in _WIDTHS:
             maps.append(ndimage.gaussian_filter(residuals, self._geometry.spread(width * self._radius), axes=axes))
-        return np.stack([levels[:, *self._places] for levels in maps], axis=-1)
+        return np.stack([levels[self._at_places] for levels in maps], axis=-1)
 
 
 class LevelTuned(CorrectedLikelihood):

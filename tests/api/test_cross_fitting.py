@@ -164,6 +164,17 @@ def test_intervals_cover_once_training_is_allowed_for(snr):
     assert 0.93 < coverage[1] < 0.97
 
 
+def test_a_template_of_one_shape_is_seldom_found_to_be_below_chance():
+    """Its sign turns against each fold that is held out, wherever the classes' means are nearly equal."""
+    rng, patients = np.random.default_rng(0), 2 * np.arange(12).repeat(4)[:, None] + [0, 1]
+    outputs = rng.normal(size=(500, 48, 2, 1)) + rng.normal(size=(500, 24, 1))[:, patients]
+    ratings, on_training = cross_fitted_by_hand(outputs, fold_of_each(patients)[:, 0])
+    separations = zip((ratings[..., 0] - ratings[..., 1]).mean(axis=1), on_training, strict=True)
+    factors = [variance_factor(*pair, class_size=48) for pair in separations]
+    highs = np.array([area_interval(*study, patients)[1] for study in zip(ratings, factors, strict=True)])
+    assert np.mean(highs < 0.5) < 0.04
+
+
 def area_interval(ratings, factor, patients):
     classes = [ClassReadings(patients[:, side], ratings[:, side], {}, {}) for side in (0, 1)]
     cell = Readings("o", "observer", "default", *classes, None, variance_factor=factor)
