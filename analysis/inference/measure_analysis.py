@@ -232,7 +232,7 @@ class MeasureAnalysis:
         if self.measure.interval is IntervalKind.TRANSFORMED:
             return self._transformed_interval(kernels, estimate, df)
         if self.measure.interval is IntervalKind.WILSON:
-            return self._wilson(kernels, estimate, df)
+            return self._wilson(kernels, estimate, _allowing_for_few_cases(estimate, df))
         return self._proportion_interval(kernels, estimate, df)
 
     def _cost_interval(self, kernels: Kernels, estimate: Estimate, df: float) -> Interval:
@@ -290,6 +290,13 @@ class MeasureAnalysis:
         scores = [self._score(kernel) for kernel in kernels]
         group = ReaderGroup(scores, self._jackknife_factor(kernels))
         return obuchowski_rockette.contrast(group, fixed_readers=self.rules.fixed_readers)
+
+
+def _allowing_for_few_cases(estimate: Estimate, df: float) -> float:
+    """Hillis's degrees of freedom take the cases' part of the variance as known. Satterthwaite's rule doesn't."""
+    if not estimate.reader_part or not estimate.case_part > 0:
+        return df
+    return 1 / (1 / df + (estimate.case_part / estimate.variance) ** 2 / max(estimate.count - 1, 1))
 
 
 def _widening(kernel: Kernel) -> float:

@@ -107,10 +107,13 @@ def test_sensitivity_is_the_proportion_correct_of_one_class(method):
 
 @pytest.mark.parametrize(("measure", "most"), [("sensitivity", 1), ("specificity", 1), ("partial_auc", 0.2)])
 def test_the_interval_of_a_mean_holds_the_values_that_a_score_test_accepts(measure, most):
-    mean = api.score(panel(), measure=measure, cutoff=1).get(measure, "a")
+    results = api.score(panel(), measure=measure, cutoff=1)
+    mean = results.get(measure, "a")
+    of_readers = np.var([results.get(measure, "a", str(reader)).estimate for reader in range(4)], ddof=1) / 4
+    df = mean.se**4 / (of_readers**2 / 3 + (mean.se**2 - of_readers) ** 2 / 29)
     for end in (mean.low, mean.high):
         se_there = mean.se * np.sqrt(end * (most - end) / (mean.estimate * (most - mean.estimate)))
-        assert abs(end - mean.estimate) / se_there == pytest.approx(stats.t.ppf(0.975, mean.df))
+        assert abs(end - mean.estimate) / se_there == pytest.approx(stats.t.ppf(0.975, df))
 
 
 def test_a_sensitivity_from_continuous_ratings_has_a_steady_standard_error():
