@@ -27,6 +27,7 @@ from readerlab.protocols.protocol import Protocol
 from readerlab.stimuli.completion import complete_protocol
 from readerlab.stimuli.display import choose_window
 from readerlab.stimuli.sources import Source
+from readerlab.study.cases import Cases
 
 _ROUGH_TRIALS = 100
 _FINE_TRIALS = 1000
@@ -159,7 +160,10 @@ def _detectability(protocol: Protocol, name: str, observer: str, trials: int) ->
     if patients is not None and (settings.learns or settings.plugin_names):
         read = source.unprocessed_images if task.before_processing else source.images
         images = read("main", 0, source.counts["main"])
-        imported = ImportedTrials(images, patients, source.image_numbers("main"), source.truth("main"))
+        cases = Cases(source.truth("main"), counted_lesions=source.counted_lesions("main"))
+        imported = ImportedTrials(
+            images, patients, source.image_numbers("main"), cases.truth, signal_counts=cases.signal_counts
+        )
         if would_learn:
             _require_no_learning(train_on_all(settings, task, imported).method, observer)
         return _Detectability(_dprime(cross_fit(settings, task, imported, observer)), is_exact=False)

@@ -172,7 +172,7 @@ class MarkJudge(Judge):
     """For free response. Marks are matched as in scoring, and each is charged, whatever its rating."""
 
     def judge(self, response: Response, images: TrialImages) -> Judgement:
-        lesions = images.lesions if 0 in response.shown else []
+        lesions = images.lesions
         marks = sorted(response.marks, key=lambda mark: mark[RATING])
         matches = self._matches(marks, lesions)
         # Of several marks on one lesion, the last and so the highest stands.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import cast
@@ -28,7 +29,7 @@ class TrialImages:
     """In the order shown, with the values that the study stores."""
     truth: dict[str, float]
     lesions: list[dict[str, float]]
-    """The parameters of each signal in the case's first image, whether or not this trial shows that image."""
+    """The parameters of each signal in the images that this trial shows."""
 
 
 class ConditionPictures:
@@ -72,10 +73,11 @@ class ConditionPictures:
         if self.makes_new_images or contrast is not None:
             made = self._synthesiser.compose(part, case, images, contrast or 1.0)
             images, truth = made.images, _row(made.truth, 0)
-            lesions = _lesions_of(made.lesions, 0) if made.lesions else [truth]
+            one_signal = [truth] if 0 in planned.shown else []
+            lesions = _lesions_of(made.lesions, 0, planned.shown) if made.lesions else one_signal
         else:
             truth = _row(self.study.truth(self.name, part), case)
-            lesions = _lesions_of(self.study.lesions(self.name, part), case)
+            lesions = _lesions_of(self.study.lesions(self.name, part), case, planned.shown)
         return TrialImages([images[0, alternative] for alternative in planned.shown], truth, lesions)
 
 
@@ -83,9 +85,9 @@ def _row(table: Values, row: int) -> dict[str, float]:
     return {name: float(values[row]) for name, values in table.items()}
 
 
-def _lesions_of(table: Values, trial: int) -> list[dict[str, float]]:
+def _lesions_of(table: Values, trial: int, shown: Sequence[int]) -> list[dict[str, float]]:
     parameters = {name: values for name, values in table.items() if name not in ("trial", "image")}
-    rows = np.flatnonzero((table["trial"] == trial) & (table["image"] == 0))
+    rows = np.flatnonzero((table["trial"] == trial) & np.isin(table["image"], shown))
     return [_row(parameters, row) for row in rows.tolist()]
 
 

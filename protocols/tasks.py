@@ -470,11 +470,9 @@ class FreeResponse(_SingleImages):
         return f"searched {cases} images, one at a time, {marking}"
 
     def columns(self, answers: GivenAnswers, truth: Values, units: Array | None) -> dict[str, Any]:
-        """A row for each image read, marked or not. A case's first image has one signal unless `truth` has a count."""
+        """A row for each image read. A case's first image has one signal, unless `truth` has each image's count."""
         cases, alternatives = answers.cases, answers.shown[:, 0]
-        has_signal = alternatives == 0
-        if "count" in truth:
-            has_signal &= truth["count"][cases] > 0
+        has_signal = truth["count"][cases, alternatives] > 0 if "count" in truth else alternatives == 0
         columns: dict[str, Any] = {"case": image_names(cases, alternatives), "truth": has_signal.astype(int)}
         if units is not None:
             columns["patient"] = units[cases, alternatives]

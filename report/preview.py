@@ -110,7 +110,9 @@ def _draw_condition(band: SubFigure, source: Source, images: Array, window: Wind
 
 
 def _row_labels(source: Source) -> list[str]:
-    labels = ["signal present", "signal absent"]
+    lesions = source.counted_lesions("main")
+    second_has_signals = lesions is not None and lesions["image"].any()
+    labels = ["signal present", "second image" if second_has_signals else "signal absent"]
     return [*labels, "present, unprocessed"] if source.condition.process else labels
 
 

@@ -11,7 +11,7 @@ from readerlab.stimuli.io.pool import Pool
 
 
 def imported_truth(condition: Condition, pool: Pool, lineups: Array) -> Values:
-    """Each parameter on each trial of these `lineups`. Where lesions are counted, it is only their `count`."""
+    """Each parameter on each trial of these `lineups`. Where lesions are counted, it is the first image's `count`."""
     if pool.lesions is not None:
         counts = np.bincount(pool.lesions["image"], minlength=len(pool.images))
         return {"count": counts[lineups[:, 0]]}
@@ -33,15 +33,16 @@ def imported_lesions(condition: Condition, pool: Pool, lineups: Array) -> Values
     rows_of_image: list[list[int]] = [[] for _ in range(len(pool.images))]
     for row, image in enumerate(pool.lesions["image"]):
         rows_of_image[image].append(row)
-    rows_of_trial = [rows_of_image[image] for image in lineups[:, 0]]
-    rows = [row for trial_rows in rows_of_trial for row in trial_rows]
-    trials = np.repeat(np.arange(len(lineups)), [len(trial_rows) for trial_rows in rows_of_trial])
+    rows_of_shown = [rows_of_image[image] for image in lineups.ravel()]
+    rows = [row for own_rows in rows_of_shown for row in own_rows]
+    shown = np.repeat(np.arange(lineups.size), [len(own_rows) for own_rows in rows_of_shown])
+    trials, images = np.divmod(shown, lineups.shape[1])
 
     lesions = {name: values[rows] for name, values in pool.lesions.items()}
     for name, value in _fixed_parameters(condition).items():
         listed = lesions.get(name, np.full(len(rows), np.nan))
         lesions[name] = np.where(np.isnan(listed), value, listed)
-    return lesions | {"trial": trials, "image": np.zeros_like(trials)}
+    return lesions | {"trial": trials, "image": images}
 
 
 def _fixed_parameters(condition: Condition) -> dict[str, float]:

@@ -35,7 +35,7 @@ class Cases:
     ----------
     truth : dict of ndarray
         Each true parameter's value on each trial. Those of the absent class's signal start with `phi_`. Where an
-        image may have any number of signals, this holds only that number, as `count`.
+        image may have any number of signals, this holds only the first image's number, as `count`.
     patients : ndarray or None
         (trial, alternative): an anonymous number for each image's patient, where images come from files.
     image_numbers : ndarray or None
@@ -55,6 +55,15 @@ class Cases:
         if self.counted_lesions is None:
             return _lesion_table(self.truth)
         return self.counted_lesions
+
+    @property
+    def signal_counts(self) -> Array | None:
+        """(trial, image): the number of signals in each image, where that may be any number."""
+        if self.counted_lesions is None:
+            return None
+        counts = np.zeros((len(self.truth["count"]), 2), int)
+        np.add.at(counts, (self.lesions["trial"], self.lesions["image"]), 1)
+        return counts
 
     @cached_property
     def hash(self) -> str:

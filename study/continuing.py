@@ -100,7 +100,8 @@ def _has_same_truth(request: BatchRequest, batch: Batch, folder: Path) -> bool:
     source = request.source
     assert source.pool
     given = request.cases.lesions
-    if stored.keys() != given.keys() or (source.condition.images and source.pool.present[request.lineups[:, 1:]].any()):
+    has_fixed_classes = source.condition.images and not source.pool.counts_lesions
+    if stored.keys() != given.keys() or (has_fixed_classes and source.pool.present[request.lineups[:, 1:]].any()):
         return False
     # Other files bring other jitter, which moves a signal within its region but not within its file.
     compared = [name for name in stored if not (is_position(name) and source.pool.shifts.any())]

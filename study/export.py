@@ -81,7 +81,7 @@ def _beside_images(study: Study, condition: str) -> dict[str, Array]:
     if _counts_lesions(study, condition):
         lesions = pd.DataFrame(study.lesions(condition))
         lesions = lesions[kept[lesions["trial"]]]
-        lesions = lesions.assign(case=lesions["trial"] + 1).drop(columns=["trial", "image"])
+        lesions = lesions.assign(case=lesions["trial"] + 1).drop(columns="trial")
         arrays |= {f"lesion_{name}": values.to_numpy() for name, values in lesions.items()}
     arrays["window"] = np.array([window.low, window.high])
     patients = study.patients(condition)

@@ -5,9 +5,11 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from readerlab.analysis.dataset import Dataset
+from readerlab.analysis.free_response import shared_keys
 from readerlab.analysis.table import averaged_kind
 from readerlab.core.errors import InputError
 from readerlab.core.names import natural_key
@@ -83,7 +85,7 @@ def _marks_and_lesions(dataset: Dataset, readings: pd.DataFrame) -> tuple[pd.Dat
     marks = dataset.matched_marks.astype(dict.fromkeys(_READING, str))
     marks = marks.assign(lesion=marks["lesion"].map(str, na_action="ignore").astype(object))
     keys = [*_READING, "repeat"] if "repeat" in marks and "repeat" in readings else _READING
-    marks = marks.astype(dict.fromkeys(keys, str)).merge(readings[keys].astype(str))
+    marks = marks[np.isin(*shared_keys(marks, readings, keys))]
 
     lesions = dataset.table.free_response.lesions.astype({"case": str, "lesion": str})
     lesions = lesions[lesions["case"].isin(readings["case"])]

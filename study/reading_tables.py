@@ -111,8 +111,8 @@ def question_table(study: Study) -> pd.DataFrame:
 
 
 def _image_word(study: Study, response: Response, side: int) -> str:
-    counts = study.truth(response.condition).get("count")
-    has_signal = response.shown[side] == 0 and (counts is None or counts[response.trial] > 0)
+    counts, image = study.signal_counts(response.condition), response.shown[side]
+    has_signal = image == 0 if counts is None else counts[response.trial, image] > 0
     return "present" if has_signal else "absent"
 
 

@@ -45,8 +45,13 @@ def _sampling_units(study: Study, condition: str) -> Array | None:
     return np.stack([np.char.add(f"{number}p", cases), np.char.add(f"{number}a", cases)], axis=1)
 
 
+def _truth(study: Study, condition: str) -> Values:
+    counts = study.signal_counts(condition)
+    return study.truth(condition) if counts is None else {"count": counts}
+
+
 def _columns(study: Study, reader: str, kind: str, condition: str, answers: GivenAnswers) -> dict[str, Any]:
-    columns = study.protocol.task.columns(answers, study.truth(condition), _sampling_units(study, condition))
+    columns = study.protocol.task.columns(answers, _truth(study, condition), _sampling_units(study, condition))
     return {"reader": reader, "reader_kind": kind, "condition": condition, **columns}
 
 
@@ -65,7 +70,7 @@ def case_columns(study: Study, condition: str, cases: Array) -> dict[str, Any]:
     """The trial table's columns that depend only on the case: its number, its sampling units and its truth."""
     shown = np.tile(np.arange(study.protocol.task.alternatives), (len(cases), 1))
     unanswered = GivenAnswers(cases, shown, ratings=np.full(shown.shape, np.nan), estimates={})
-    columns = study.protocol.task.columns(unanswered, study.truth(condition), _sampling_units(study, condition))
+    columns = study.protocol.task.columns(unanswered, _truth(study, condition), _sampling_units(study, condition))
     return {name: values for name, values in columns.items() if name != "correct"}
 
 

@@ -217,6 +217,21 @@ class StoredStudy:
         """
         return self._cases(condition, part).lesions
 
+    def signal_counts(self, condition: str | None = None) -> Array | None:
+        """Count the signals in each image of a free-response study.
+
+        Parameters
+        ----------
+        condition : str, optional
+            By default the first.
+
+        Returns
+        -------
+        ndarray or None
+            (trial, image). None where every trial has one signal, in its first image.
+        """
+        return self._cases(condition, "main").signal_counts
+
     def patients(self, condition: str | None = None) -> Array | None:
         """Whose images a condition's trials show.
 

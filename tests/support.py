@@ -111,7 +111,7 @@ def _fill_in(sitting, says_present):
 
 def lesions(sitting):
     """The true parameters of each signal in the current trial's image."""
-    return sitting._current_step().images.lesions if 0 in lineup(sitting) else []
+    return sitting._current_step().images.lesions
 
 
 def _mark_freely(sitting, right):

@@ -71,9 +71,14 @@ def simulate_marks(
     return marks
 
 
-def marking_criterion(peaks: SearchPeaks, reader: Parameters, rng: np.random.Generator) -> float:
-    """The impression above which a reader puts a false mark on half of the images that hold no signal."""
+def marking_criterion(peaks: SearchPeaks, counts: Array | None, reader: Parameters, rng: np.random.Generator) -> float:
+    """The impression above which a reader puts a false mark on half of the images that hold no signal.
+
+    Those are the trials' second images, but for any to which `counts`, as (trial, image), gives signals.
+    """
     heights = peaks.heights[:, 1]
+    if counts is not None and not counts[:, 1].all():
+        heights = heights[counts[:, 1] == 0]
     return float(np.median(np.max(heights + reader["internal_noise"] * rng.standard_normal(heights.shape), axis=1)))
 
 

@@ -133,7 +133,7 @@ def _marked_responses(
         assert seen.peaks
         trials = [trial for trial in plan if trial.condition == condition]
         shown = np.array([(trial.trial, trial.shown[0]) for trial in trials], int).reshape(-1, 2)
-        criterion = marking_criterion(seen.peaks, reader, rng)
+        criterion = marking_criterion(seen.peaks, study.signal_counts(condition), reader, rng)
         on_each = simulate_marks(seen.peaks.take(tuple(shown.T)), criterion, reader, ranges, steps, rng)
         marks |= {trial.position: on_image for trial, on_image in zip(trials, on_each, strict=True)}
     return [

@@ -23,6 +23,7 @@ from readerlab.protocols.signals import bare_name, is_absent
 from readerlab.stimuli.display import Window
 from readerlab.stimuli.model import ImageModel
 from readerlab.stimuli.synthesis import Synthesiser
+from readerlab.study.cases import Cases
 from readerlab.study.folder import Study
 from readerlab.study.observer_twin import unprocessed_twin
 from readerlab.study.plugin_edits import edited_plugins
@@ -225,7 +226,9 @@ def imported_truth(truth: Values, lesions: Values) -> Values:
     if "count" not in truth:
         return truth
     known = {name: values for name, values in lesions.items() if len(values) and not np.isnan(values).any()}
-    return truth | {name: values for name, values in known.items() if name not in ("trial", "image")}
+    parameters = {name: values for name, values in known.items() if name not in ("trial", "image")}
+    counts = Cases(truth, counted_lesions=lesions).signal_counts
+    return truth | parameters | {"count": np.max(counts, axis=1)}
 
 
 def _of_typical_strength(amplitude: Prior) -> Prior:

@@ -42,26 +42,29 @@ def cross_fitted_result(
 ) -> ObserverResult:
     """What a study keeps of an observer that is cross-fitted."""
     answers, factor = _cross_fit(settings, task, trials, name)
-    ratings = answers.ratings[trials.whole_trials]
     built = train_on_all(settings, task, trials)
     built.method = replace(built.method, variance_factor=factor)
     if isinstance(built, BuiltTrained) and built.brackets_training:
-        on_training = built.read(trials.images, stream(task.seed, "bracket")).ratings[trials.whole_trials]
-        built.method = replace(built.method, held_out_auc=_auc(ratings), training_auc=_auc(on_training))
+        on_training = built.read(trials.images, stream(task.seed, "bracket")).ratings
+        held_out_auc, training_auc = _auc(answers.ratings, trials), _auc(on_training, trials)
+        built.method = replace(built.method, held_out_auc=held_out_auc, training_auc=training_auc)
     result = built.result(task, name, answers, trials.truth)
     if task.condition.images and not built.learns_signal and not settings.is_users_own:
-        result.notes.extend(below_chance_notes(name, ratings))
+        result.notes.extend(below_chance_notes(name, answers.ratings, trials))
     return result
 
 
-def _auc(ratings: Array) -> float:
-    return area_under_curve(ratings, np.broadcast_to(np.arange(ratings.shape[1]) == 0, ratings.shape))
+def _auc(ratings: Array, trials: ImportedTrials) -> float:
+    return area_under_curve(ratings[trials.whole_trials], trials.has_signal[trials.whole_trials])
 
 
-def below_chance_notes(name: str, ratings: Array) -> list[str]:
+def below_chance_notes(name: str, ratings: Array, trials: ImportedTrials) -> list[str]:
     """For a described signal that seems to have the wrong sign, on too few patients for `fit` to refuse it."""
-    auc = _auc(ratings)
-    se_by_chance = np.sqrt((ratings.size + 1) / (12 * len(ratings) * ratings[:, 1:].size))
+    has_signal = trials.has_signal[trials.whole_trials]
+    if has_signal.all() or not has_signal.any():
+        return []
+    auc = _auc(ratings, trials)
+    se_by_chance = np.sqrt((has_signal.size + 1) / (12 * has_signal.sum() * (~has_signal).sum()))
     if auc > 0.5 - 2 * se_by_chance:
         return []
     return [
@@ -95,8 +98,8 @@ def _cross_fit(
         answers.noise_sd *= factor
     if not training_separations:
         return answers, None
-    ratings = answers.ratings[trials.whole_trials]
-    separation = ratings[:, 0].mean() - ratings[:, 1:].mean()
+    ratings, has_signal = answers.ratings[trials.whole_trials], trials.has_signal[trials.whole_trials]
+    separation = ratings[has_signal].mean() - ratings[~has_signal].mean()
     return answers, variance_factor(separation, float(np.mean(training_separations)), len(ratings))
 
 

@@ -56,7 +56,7 @@ def cross_fitted_ideal(
 
     result = built.result(task, name, answers, trials.truth)
     if task.condition.images and task.model.signal:
-        result.notes.extend(below_chance_notes(name, answers.ratings[trials.whole_trials]))
+        result.notes.extend(below_chance_notes(name, answers.ratings, trials))
     counts = Counter(method.title for method in methods)
     if len(counts) > 1:
         choices = " and ".join(f"{count} chose {title}" for title, count in counts.items())

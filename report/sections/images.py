@@ -66,8 +66,10 @@ def examples(contents: ReportContents) -> Iterator[Part]:
 
 
 def _first_trials(study: Study, condition: str, count: int) -> list[int]:
-    """The first trials that have a signal and are not excluded."""
-    shown = study.kept(condition).all(axis=1) & (study.truth(condition).get("count", 1) > 0)
+    """The first trials that have signals in their first image only, and are not excluded."""
+    shown, counts = study.kept(condition).all(axis=1), study.signal_counts(condition)
+    if counts is not None:
+        shown = shown & (counts[:, 0] > 0) & (counts[:, 1] == 0)
     return np.flatnonzero(shown)[:count].tolist()
 
 

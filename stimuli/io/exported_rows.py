@@ -42,10 +42,11 @@ def _rows_of_group(path: Path, shapes: dict[str, Shape], group: str, parameters:
     described = columns("", ["name", "case"])
     condition = described["name"].item() if "name" in described else group
     cases = described["case"].astype(int).tolist()
-    truth, lesions = columns("true_", parameters), columns("lesion_", [*parameters, "case"])
-    lesions_of_case = defaultdict(list)
+    truth, lesions = columns("true_", parameters), columns("lesion_", [*parameters, "case", "image"])
+    lesions_of_image = defaultdict(list)
     for index, case in enumerate(lesions.get("case", [])):
-        lesions_of_case[case].append(_values_at(lesions, index, parameters))
+        key = "absent" if "image" in lesions and lesions["image"][index] else "present"
+        lesions_of_image[case, key].append(_values_at(lesions, index, parameters))
 
     for key in CLASSES:
         images_per_case = math.prod(shapes[f"{group}/{key}"]) // math.prod(shapes[f"{group}/present"])
@@ -54,8 +55,8 @@ def _rows_of_group(path: Path, shapes: dict[str, Shape], group: str, parameters:
             row = Row(0, f"{path.name}#{group}/{key}", key == "present", condition, pair=str(cases[index]), frame=frame)
             if not lesions:
                 yield replace(row, truth=_values_at(truth, index, parameters))
-            elif row.present and lesions_of_case[cases[index]]:
-                yield from (replace(row, truth=lesion) for lesion in lesions_of_case[cases[index]])
+            elif own := lesions_of_image[cases[index], key]:
+                yield from (replace(row, present=True, truth=lesion) for lesion in own)
             else:
                 yield replace(row, present=False)
 

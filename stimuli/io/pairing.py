@@ -38,9 +38,7 @@ def random_lineups(
             present = images[pool.present[images]]
             absent = images[~pool.present[images]]
             if pool.counts_lesions:
-                # The first image may have no lesion either, so that no spare lesion-free image goes unread.
-                spare = max(0, len(absent) - len(present)) // 2
-                present, absent = np.append(present, absent[:spare]), absent[spare:]
+                present, absent = _in_equal_halves(present, absent)
             trials = min(len(present), len(absent) // (alternatives - 1))
             others = absent[: trials * (alternatives - 1)].reshape(trials, alternatives - 1)
             lineups.append(np.column_stack([present[:trials], others]))
@@ -48,6 +46,14 @@ def random_lineups(
             trials = len(images) // alternatives
             lineups.append(images[: trials * alternatives].reshape(trials, alternatives))
     return rng.permutation(np.concatenate(lineups))
+
+
+def _in_equal_halves(present: Array, absent: Array) -> tuple[Array, Array]:
+    """Free response reads each image alone, so the larger class's spare images fill the other's places."""
+    spare = abs(len(absent) - len(present)) // 2
+    if len(absent) > len(present):
+        return np.append(present, absent[:spare]), absent[spare:]
+    return present[spare:], np.append(absent, present[:spare])
 
 
 def named_lineups(pool: Pool, alternatives: int, condition: str) -> Array:
@@ -63,8 +69,9 @@ def named_lineups(pool: Pool, alternatives: int, condition: str) -> Array:
         for place in places:
             present = [index for index in members[pair, place] if pool.present[index]]
             absent = [index for index in members[pair, place] if not pool.present[index]]
-            if pool.counts_lesions and not present:
-                present, absent = absent[:1], absent[1:]
+            if pool.counts_lesions and len(present + absent) == alternatives:
+                lineups.append(present + absent)
+                continue
             if len(present) != 1 or len(absent) != alternatives - 1:
                 raise InputError(
                     f"In '{condition}', pair {pair} has {len(present)} signal-present and {len(absent)} signal-absent "

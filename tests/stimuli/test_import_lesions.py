@@ -61,3 +61,53 @@ def test_a_region_keeps_the_lesions_that_lie_in_it(tmp_path):
 def test_mistakes_in_a_list_of_lesions_are_named(tmp_path, row, message):
     with pytest.raises(InputError, match=message):
         api.generate(protocol_for(tmp_path, [*LESIONS, row]))
+
+
+def mostly_lesions(folder, images=40, lesion_free=12):
+    """Noise, in which all but the first few images have one or two bright spots."""
+    rng, rows = np.random.default_rng(0), []
+    y, x = np.indices((24, 24))
+    for number in range(images):
+        places = [] if number < lesion_free else [(6, 5 + number % 12), (17, 17 - number % 12)][: 1 + number % 2]
+        spots = sum(8 * np.exp(-((x - at_x) ** 2 + (y - at_y) ** 2) / 4.5) for at_x, at_y in places)
+        np.save(folder / f"{number}.npy", rng.normal(size=(24, 24)) + spots)
+        rows += [(f"{number}.npy", *place) for place in places or [(None, None)]]
+    return {
+        "images": {"manifest": write_manifest(folder / "m.csv", rows, ["file", "x", "y"])},
+        "signal": {"sigma": 1.5, "amplitude": 8},
+        "task": {"kind": "free-response"},
+        "observers": {"npw": {"kind": "npw"}},
+        "simulation": {"lapse": 0, "pointing": 0, "observer": "npw"},
+    }
+
+
+def test_a_set_of_mostly_lesion_images_is_read_and_scored_whole(tmp_path):
+    study = api.stimuli(mostly_lesions(tmp_path), tmp_path / "s")
+    assert np.bincount(study.signal_counts().ravel()).tolist() == [12, 14, 14]
+    assert np.array_equal(study.images().max(axis=(2, 3)) > 5.5, study.signal_counts() > 0)
+    (reader,) = api.simulate(study, 1)
+    api.observe(study)
+    assert api.response_table(study).truth.value_counts().to_dict() == {1: 28, 0: 12}
+    results = api.score(study, measure="wafroc")
+    assert results.get("wafroc", reader="npw").estimate == 1
+    assert results.get("wafroc", reader=reader).estimate > 0.9
+    # A model's rows beside the readers' must not hide their marks from the export.
+    exported = api.score(api.export(study, "jafroc", tmp_path / "marks.xlsx"), measure="wafroc")
+    assert exported.get("wafroc").estimate == pytest.approx(results.get("wafroc").estimate)
+
+
+def test_a_set_with_no_lesion_free_image_is_for_people_only(tmp_path):
+    study = api.stimuli(mostly_lesions(tmp_path, 20, 0) | {"observers": {}, "simulation": {}}, tmp_path / "s")
+    assert study.signal_counts().all()
+    with pytest.raises(InputError, match="0 images with no lesion"):
+        api.simulate(study, 1)
+
+
+@pytest.mark.parametrize(("format", "out", "manifest"), [("npz", "a.npz", "a.npz"), ("tiff", "a", "a/manifest.csv")])
+def test_lesions_in_both_images_of_a_case_come_back_from_an_export(tmp_path, format, out, manifest):
+    protocol = mostly_lesions(tmp_path)
+    study = api.stimuli(protocol, tmp_path / "s")
+    api.export(study, format, tmp_path / out)
+    again = api.stimuli(protocol | {"images": {"manifest": str(tmp_path / manifest)}}, tmp_path / "again")
+    np.testing.assert_array_equal(again.images(), study.images())
+    np.testing.assert_equal(again.lesions(), study.lesions())
