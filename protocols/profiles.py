@@ -54,4 +54,7 @@ def ellipsoid_coverage(offsets: Offsets, half_axes: Sequence[float], spacing: fl
     # The radius is 1 on the rim, and its gradient there is slope / radius.
     slope = norm([offset / half_axis**2 for offset, half_axis in pairs]) + tiny / max(half_axes)
     distance_to_rim = (1 - radius) * radius / slope
+    if len(pairs) == 3:
+        # A soft rim adds more outside a curved surface than it takes from inside, which would swell a small solid.
+        distance_to_rim -= spacing**2 / 12 * slope / radius
     return np.clip(0.5 + distance_to_rim / spacing, 0, 1)

@@ -20,10 +20,10 @@ from readerlab.protocols.protocol import Protocol
 from readerlab.protocols.tables import merged
 from readerlab.stimuli.file_conditions import with_conditions_from_files
 from readerlab.stimuli.io.cutting import is_cut
-from readerlab.stimuli.io.findings import Findings, same_size
+from readerlab.stimuli.io.findings import Findings
 from readerlab.stimuli.io.frames import Frame, Frames, manifest_of, settings_key, written_name
 from readerlab.stimuli.io.orientation import Orientation
-from readerlab.stimuli.io.scan import SetOfVolumes
+from readerlab.stimuli.io.scan import SetOfVolumes, same_size
 from readerlab.stimuli.io.signal_position import (
     Positions,
     awaits_turning,

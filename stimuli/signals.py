@@ -75,8 +75,9 @@ class SignalModel:
             )
 
     def _read_pictures(self) -> None:
-        pictures = read_stack(self.shape.picture_files, self.geometry.squeezed.ndim).astype(float)
-        peaks = np.abs(pictures).max(axis=self.geometry.squeezed.array_axes, keepdims=True)
+        grid = self.geometry.squeezed
+        pictures = read_stack(self.shape.picture_files, grid.ndim, grid.spacing_mm).astype(float)
+        peaks = np.abs(pictures).max(axis=grid.array_axes, keepdims=True)
         if not peaks.all():
             raise InputError("signal: a picture is blank, so it can't be scaled to its amplitude. Remove it.")
         self.pictures = pictures / peaks

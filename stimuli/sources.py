@@ -61,6 +61,8 @@ class Source:
         if self.condition.uses_files:
             self.pool, self.lineups = arrange_files(protocol, self.name, self.counts, earlier or EarlierConditions())
             self.counts["main"] = len(self.lineups["main"])
+            if stated_mm := self.condition.geometry.spacing_mm:
+                self.pool.findings.refuse_other_order(stated_mm)
             spacing_mm = None if self.condition.image.pixel_mm else self.pool.findings.spacing_mm()
             self.condition = self.condition.with_size(self.pool.images.shape[1:], spacing_mm)
             protocol = protocol.with_conditions({self.name: self.condition})

@@ -1,5 +1,7 @@
 """Gaussian fields with a given noise power spectrum, and a spectrum's radial average."""
 
+from functools import partial
+
 import numpy as np
 from scipy import fft
 
@@ -30,7 +32,8 @@ def field_power(spectrum: Spectrum, geometry: Geometry, wrap: bool) -> Array:
     """A spectrum on the grid of a periodic field, which is twice the image's size unless the image wraps."""
     grid = geometry if wrap else geometry.doubled()
     _check_size(grid)
-    return spectrum.power(grid.squeezed, read_stack).reshape(grid.shape)
+    read_examples = partial(read_stack, spacing_mm=grid.squeezed.spacing_mm)
+    return spectrum.power(grid.squeezed, read_examples).reshape(grid.shape)
 
 
 def sliced_power(spectrum: Spectrum | None, correlation: float, geometry: Geometry, wrap: bool) -> Array:

@@ -97,7 +97,7 @@ def frame(place: Rectangle, colour: Colour, gap: int, line: int) -> list[Sprite]
 
 @dataclass(frozen=True)
 class Marker:
-    """An open cross with arms of `arm` pixels, within an upright ellipse. Either is left out if its size is 0."""
+    """An open cross with arms of `arm` pixels, within an ellipse. Either is left out if its size is 0."""
 
     radius: float
     radius_y: float

@@ -11,6 +11,7 @@ import numpy as np
 
 from readerlab.core.errors import InputError
 from readerlab.core.geometry import PLANE_AXES, Geometry, Position
+from readerlab.core.text import listed
 from readerlab.protocols.imports import ImportedImages
 from readerlab.stimuli.io.frames import FileSettings, Frame
 from readerlab.stimuli.io.orientation import Orientation
@@ -163,8 +164,7 @@ def _region(
     whole = frame.scan.geometry
     offsets = dict(zip(geometry.axes, corner, strict=True))
     if min(corner) < 0 or (np.add(corner, geometry.shape) > whole.shape).any():
-        where = ", ".join(f"{axis} = {offsets[axis]}" for axis in sorted(offsets))
-        raise InputError(f"{frame.scan.path}: a {geometry} region at {where} runs off the image, which is {whole}.")
+        raise InputError(f"{_file_and_row(frame)}: {_why_outside(corner, geometry, whole)}")
     box = tuple(slice(start, start + length) for start, length in zip(corner, geometry.shape, strict=True))
     if frame.lesions is None:
         truth = _moved(truth, offsets)
@@ -180,6 +180,27 @@ def _region(
     return Region(box, place, bool(lesions), {}, lesions, centre, shift)
 
 
+def _why_outside(corner: tuple[int, ...], geometry: Geometry, whole: Geometry) -> str:
+    if any(np.greater(geometry.shape, whole.shape)):
+        return too_small(whole, geometry)
+    excess = np.maximum(np.negative(corner), np.add(corner, geometry.shape) - whole.shape)
+    overruns = [f"{count} along {axis}" for axis, count in zip(geometry.axes, excess, strict=True) if count > 0]
+    return (
+        f"a {geometry} region around its position runs off the image, which is {whole}, by {listed(overruns)}. "
+        "Check that the position counts pixels from 0, or lower image.size or any jitter."
+    )
+
+
+def too_small(whole: Geometry, geometry: Geometry) -> str:
+    """Says that a file's images can't hold one of the study's."""
+    order = "slices, rows, columns" if geometry.is_volume else "rows, columns"
+    return f"its images are {whole}, too small for an image.size of {geometry}. Both are {order}."
+
+
+def _file_and_row(frame: Frame) -> str:
+    return f"{frame.scan.path}, in row {frame.row.number} of the manifest" if frame.row else str(frame.scan.path)
+
+
 def _moved(truth: dict[str, float], offsets: Mapping[str, int]) -> dict[str, float]:
     return {name: value - offsets.get(name, 0) for name, value in truth.items()}
 
@@ -191,9 +212,8 @@ def _is_inside(truth: dict[str, float], geometry: Geometry) -> bool:
 def _require_inside(frame: Frame, truth: dict[str, float], geometry: Geometry) -> None:
     if _is_inside(truth, geometry):
         return
-    row = f", in row {frame.row.number} of the manifest" if frame.row else ""
     if frame.scan.geometry.shape == geometry.shape:
         remedy = "Give its position in pixels, counted from 0."
     else:
         remedy = "Lower `jitter`, or raise image.size."
-    raise InputError(f"{frame.scan.path}{row}: the signal lies outside the {geometry} image. {remedy}")
+    raise InputError(f"{_file_and_row(frame)}: the signal lies outside the {geometry} image. {remedy}")

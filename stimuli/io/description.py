@@ -11,9 +11,12 @@ import numpy as np
 from readerlab.core.geometry import Geometry
 from readerlab.core.text import counted, listed
 from readerlab.core.types import Array, Range
-from readerlab.stimuli.io.findings import Findings, same_size
+from readerlab.stimuli.io.findings import Findings
 from readerlab.stimuli.io.patients import Grouping
 from readerlab.stimuli.io.pool import Pool
+from readerlab.stimuli.io.scan import same_size
+
+_NOTABLE_TILT_DEGREES = 1
 
 
 @dataclass(frozen=True)
@@ -218,6 +221,12 @@ def _series(findings: list[Findings]) -> list[str]:
         )
     if any(found.turned for found in findings):
         sentences.append("Volumes were turned to the radiological view. Positions given in their voxels moved along.")
+    tilt = max(found.tilt_degrees for found in findings)
+    if tilt >= _NOTABLE_TILT_DEGREES:
+        sentences.append(
+            f"Some slices are stacked at a slant of up to {tilt:.0f} degrees, as from a tilted gantry. They are shown "
+            "as they were taken, so shapes and distances across slices are sheared. Resample them to undo that."
+        )
     return sentences
 
 
@@ -237,9 +246,14 @@ def _pixel_sizes(conditions: list[ImportedCondition]) -> list[str]:
         if all(all(map(same_size, sides, spacing)) for sides in in_files):
             sentences.append(f"{noun} are {size}.")
         else:
-            span = " to ".join(_distinct(f"{side:.4g}" for side in (np.min(in_files), np.max(in_files))))
-            sentences.append(f"{noun} count as {size}, as stated, though the files say {span} mm.")
+            spans = [_span(sides) for sides in np.transpose(in_files)]
+            said = spans[0] if len(set(spans)) == 1 else ", by ".join(spans)
+            sentences.append(f"{noun} count as {size}, as stated, though the files say {said} mm.")
     return _distinct(sentences)
+
+
+def _span(sides: Array) -> str:
+    return " to ".join(_distinct(f"{side:.4g}" for side in (sides.min(), sides.max())))
 
 
 def _own_window(findings: list[Findings]) -> list[str]:

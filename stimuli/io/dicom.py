@@ -104,11 +104,15 @@ def _slicing(data: Dataset, count: int) -> Slicing:
     has_positions = all(corners) and (count == 1 or "PerFrameFunctionalGroupsSequence" in data)
     measures = _frame_tags(data, 0, "PixelMeasuresSequence")
     gap = measures.get("SpacingBetweenSlices") or measures.get("SliceThickness")
+    corners_mm = np.array(corners, float) if has_positions else None
+    instance = data.get("InstanceNumber") if count == 1 else None
     return Slicing(
         # Breast images are stored in the way that they are hung.
         directions=None if data.get("Modality") == "MG" else directions,
-        depths_mm=np.array(corners, float) @ directions[:, 2] if has_positions else None,
+        depths_mm=None if corners_mm is None else corners_mm @ directions[:, 2],
         stated_gap_mm=abs(float(gap)) if gap else None,
+        corners_mm=corners_mm,
+        instances=None if instance is None else np.array([instance], float),
     )
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,14 +11,7 @@ from readerlab.core.types import Range
 from readerlab.protocols.factors import Level
 from readerlab.stimuli.io.orientation import Orientation
 from readerlab.stimuli.io.reading import SkippedFiles
-from readerlab.stimuli.io.scan import Scan
-
-_SIZE_TOLERANCE = 0.01
-
-
-def same_size(first_mm: float, second_mm: float) -> bool:
-    """Whether two pixel sizes differ by no more than rounding."""
-    return math.isclose(first_mm, second_mm, rel_tol=_SIZE_TOLERANCE)
+from readerlab.stimuli.io.scan import Scan, same_size, sides_in_words
 
 
 @dataclass
@@ -42,6 +34,8 @@ class Findings:
     series: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     """Each DICOM patient's series."""
     orientations: set[Orientation] = field(default_factory=set)
+    tilt_degrees: float = 0.0
+    """The most by which any volume's slices are stacked at a slant."""
     was_cut: bool = False
     numbered_alike: bool = False
     """Whether the two classes have stacks or folders that differ in name but have the same numbers."""
@@ -52,6 +46,8 @@ class Findings:
         """Take note of one file."""
         self.units.add(scan.units)
         self.orientations.add(scan.orientation)
+        if scan.slicing:
+            self.tilt_degrees = max(self.tilt_degrees, scan.slicing.tilt_degrees)
         if scan.spacing_mm:
             self.spacings.setdefault(scan.spacing_mm, scan.path)
         if scan.window:
@@ -82,15 +78,29 @@ class Findings:
         first, *others = self.spacings
         for other in others:
             if not all(map(same_size, first, other)):
-                raise InputError(
-                    f"{self.spacings[first]} has pixels of {_size(first)} mm, but {self.spacings[other]} has "
-                    f"{_size(other)} mm, so readers would see them at different scales. Resample them to one size, "
-                    "or make a condition of each. To treat them all as one size, state it as image.pixel_mm."
-                )
+                raise InputError(self._why_unlike(first, other))
         # A file's 32-bit 0.7 would otherwise be kept as 0.699999988.
         *slices, row_mm, column_mm = (round(side, 7) for side in first)
         return (*slices, column_mm if same_size(row_mm, column_mm) else row_mm, column_mm)
 
+    def _why_unlike(self, first: tuple[float, ...], other: tuple[float, ...]) -> str:
+        path, size, other_size = self.spacings[first], sides_in_words(first), sides_in_words(other)
+        if path == self.spacings[other] and path.is_dir():
+            return (
+                f"{path} holds one series with voxels of {size} mm, and another with {other_size} mm. "
+                "Put each series in a folder of its own, and name those that you want."
+            )
+        return (
+            f"{path} has pixels of {size} mm, but {self.spacings[other]} has {other_size} mm, so readers would see "
+            "them at different scales. Resample them to one size, or make a condition of each. To treat them all as "
+            "one size, state it as image.pixel_mm."
+        )
 
-def _size(spacing: tuple[float, ...]) -> str:
-    return " by ".join(f"{size:.4g}" for size in (spacing if len(set(spacing)) > 1 else spacing[:1]))
+    def refuse_other_order(self, stated_mm: tuple[float, ...]) -> None:
+        """Stop if the protocol states the files' own sides, but along the wrong axes."""
+        for sides, path in self.spacings.items():
+            if all(map(same_size, sorted(sides), sorted(stated_mm))) and not all(map(same_size, sides, stated_mm)):
+                raise InputError(
+                    f"image.pixel_mm is {sides_in_words(stated_mm)}, but {path} has {sides_in_words(sides)} mm. The "
+                    "sides go in the order of image.size, with x last. Leave pixel_mm out to take them from the files."
+                )

@@ -12,6 +12,7 @@ from typing import cast
 import numpy as np
 
 from readerlab.core.errors import InputError
+from readerlab.core.geometry import PLANE_AXES
 from readerlab.core.text import name_key
 from readerlab.core.types import Array
 from readerlab.protocols.backgrounds import RealBackground
@@ -24,6 +25,7 @@ from readerlab.stimuli.io.patterns import factors_in, filled
 from readerlab.stimuli.io.reading import SkippedFiles, read_scans
 from readerlab.stimuli.io.rows import Lesion, Row, rows_with_levels, with_lesions_gathered
 from readerlab.stimuli.io.scan import Scan
+from readerlab.stimuli.io.volumes import with_z_counted
 
 FileSettings = ImportedImages | RealBackground
 
@@ -108,6 +110,7 @@ class Frames:
         # Backgrounds are always paired by readerlab.
         self.pairing = condition.images.pairing if condition.images else "random"
         self.ndim = condition.geometry.ndim
+        self._protocol_gives_z = _gives_z(condition, settings)
         self.skipped = SkippedFiles()
         self.manifest = manifest_of(condition)
         self.rows: list[Row] = []
@@ -158,8 +161,9 @@ class Frames:
             for scan in read_scans(found.path, self.skipped, self.ndim):
                 if found.patient:
                     scan.patients = [name_key(found.patient)] * len(scan.frames)
+                counted = self._with_z_counted(scan, ())
                 for number in range(len(scan.frames)):
-                    yield Frame(scan, number, present)
+                    yield Frame(counted, number, present)
 
     def _from_manifest(self, manifest: Manifest) -> Iterator[Frame]:
         last_row = {row.file: row.number for row in self.rows}
@@ -172,7 +176,22 @@ class Frames:
             scans = kept.pop(row.file) if row.number == last_row[row.file] else kept[row.file]
             pair = row.pair if self.pairing is None else None
             for scan, number in _chosen_frames(manifest, row, scans):
-                yield Frame(_as_the_row_says(scan, row), number, bool(row.present), pair, row.truth, row)
+                counted = self._with_z_counted(_as_the_row_says(scan, row), (row.truth, *(row.lesions or ())))
+                yield Frame(counted, number, bool(row.present), pair, row.truth, row)
+
+    def _with_z_counted(self, scan: Scan, places: tuple[Lesion, ...]) -> Scan:
+        """How its slices are counted matters only if the protocol, or one of a row's `places`, has a z."""
+        if self._protocol_gives_z or any("z" in place for place in places):
+            return with_z_counted(scan, self.settings.z_order)
+        return scan
+
+
+def _gives_z(condition: Condition, settings: FileSettings) -> bool:
+    """Whether the protocol names slices of the files. A signal that is inserted is right wherever it goes."""
+    signals = [condition.signal, condition.absent_signal] if settings.ready_made else []
+    if not settings.signal_as_shown and any(getattr(signal, "z", None) for signal in signals):
+        return True
+    return any("z" in region for region in settings.regions) or len(settings.within or ()) > len(PLANE_AXES)
 
 
 def _rows_of(manifest: Manifest, stated: str | None, condition: str) -> list[Row]:

@@ -16,7 +16,7 @@ from readerlab.core.errors import InputError
 from readerlab.core.geometry import PLANE_AXES, Geometry
 from readerlab.core.types import Array, Values
 from readerlab.protocols.condition import Condition
-from readerlab.stimuli.io.cutting import Region, find_regions, is_cut, jitter_of
+from readerlab.stimuli.io.cutting import Region, find_regions, is_cut, jitter_of, too_small
 from readerlab.stimuli.io.findings import Findings
 from readerlab.stimuli.io.frames import Frame, Frames
 from readerlab.stimuli.io.patients import (
@@ -63,7 +63,7 @@ def load_pool(
     for frame, processed in processing(frames):
         cutter.add(frame, processed, rng, shifts)
     if not cutter.cuts or not cutter.geometry:
-        raise InputError("The files gave no images of the size asked for.")
+        raise InputError(cutter.why_no_cuts)
 
     findings, cuts, shape = cutter.findings, cutter.cuts, cutter.geometry.shape
     _check_manifest(frames, cutter.origins)
@@ -135,6 +135,7 @@ class _Cutter:
         self.store = PixelStore()
         self.origins: list[Origin] = []
         self.cuts: list[_Cut] = []
+        self.why_no_cuts = "The files gave no regions, or only ones that are blank or reach into padding."
         self._full_name = cache(Path.resolve)
 
     def add(self, frame: Frame, processed: Array, rng: np.random.Generator, shifts: Shifts) -> None:
@@ -148,6 +149,10 @@ class _Cutter:
         self.findings.add(scan)
         self.findings.was_cut |= is_cut(self.settings, scan.geometry, geometry)
         regions = list(find_regions(frame, self.settings, geometry, rng, shifts.get(len(self.origins), {})))
+        if any(np.greater(geometry.shape, scan.geometry.shape)):
+            self.why_no_cuts = f"{scan.path}: {too_small(scan.geometry, geometry)}"
+        elif not regions:
+            self.why_no_cuts = f"`within` leaves no room for a {geometry} tile."
         if self.settings.group == "region" and not self.settings.tile:
             _refuse_overlaps(regions, frame)
         for region in regions:

@@ -20,7 +20,7 @@ from readerlab.core.errors import InputError
 from readerlab.core.geometry import Geometry
 from readerlab.core.names import natural_key
 from readerlab.core.types import Array
-from readerlab.stimuli.io.scan import Scan, VolumesInFile, as_float32
+from readerlab.stimuli.io.scan import Scan, VolumesInFile, as_float32, same_size, sides_in_words
 from readerlab.stimuli.io.volumes import in_slice_order, joined_slices
 
 if TYPE_CHECKING:  # pydicom is slow to import.
@@ -191,11 +191,19 @@ def _by_volume(files: ImageFiles) -> list[list[Path]]:
     return list(groups.values())
 
 
-def read_stack(patterns: Sequence[Path], ndim: int = 2) -> Array:
-    """Images of one size from files, folders or patterns, as (image, row, column) or (image, slice, row, column)."""
+def read_stack(patterns: Sequence[Path], ndim: int = 2, spacing_mm: tuple[float, ...] | None = None) -> Array:
+    """Images of one size from files, folders or patterns, as (image, row, column) or (image, slice, row, column).
+
+    Volumes whose files give a voxel other sides than `spacing_mm` are refused.
+    """
     scans = [scan for pattern in patterns for scan in read_scans(pattern, SkippedFiles(), ndim)]
     for scan in scans:
         require_size(scan, scans[0].geometry, f"those of {scans[0].path}")
+        if ndim == 3 and spacing_mm and scan.spacing_mm and not all(map(same_size, scan.spacing_mm, spacing_mm)):
+            raise InputError(
+                f"{scan.path} has voxels of {sides_in_words(scan.spacing_mm)} mm, but the study's are "
+                f"{sides_in_words(spacing_mm)} mm, so it would be stretched. Resample it to those."
+            )
     return np.stack([scan.frames[number] for scan in scans for number in range(len(scan.frames))])
 
 

@@ -15,6 +15,7 @@ from readerlab.core.geometry import Geometry, Shape
 from readerlab.core.types import Array, Range
 from readerlab.stimuli.io.orientation import Orientation
 
+_SIZE_TOLERANCE = 0.01
 _FEWEST_STEPS = 100
 """The range of an image must span this many 32-bit values, or rounding would change how it looks."""
 
@@ -47,6 +48,18 @@ class Slicing:
     """Each slice's distance along the slice axis."""
     stated_gap_mm: float | None
     """The distance between slices, for files that give no positions."""
+    corners_mm: Array | None = None
+    """(slice, coordinate): where each slice's first pixel is."""
+    instances: Array | None = None
+    """Each slice's instance number, where each has a file of its own that gives one."""
+
+    @property
+    def tilt_degrees(self) -> float:
+        """The angle between the slices' normal and the line along which they are stacked, as from a tilted gantry."""
+        if self.corners_mm is None or self.depths_mm is None or not np.ptp(self.depths_mm):
+            return 0.0
+        length = math.dist(self.corners_mm[self.depths_mm.argmin()], self.corners_mm[self.depths_mm.argmax()])
+        return math.degrees(math.acos(min(np.ptp(self.depths_mm) / length, 1)))
 
 
 @dataclass
@@ -93,6 +106,16 @@ class Scan:
         if self.geometry.is_volume:
             return stored_number
         return self.orientation.frame_number(stored_number, len(self.frames))
+
+
+def same_size(first_mm: float, second_mm: float) -> bool:
+    """Whether two pixel sizes differ by no more than rounding."""
+    return math.isclose(first_mm, second_mm, rel_tol=_SIZE_TOLERANCE)
+
+
+def sides_in_words(spacing: tuple[float, ...]) -> str:
+    """A pixel's sides in array order, or one number if they are equal."""
+    return " by ".join(f"{size:.4g}" for size in (spacing if len(set(spacing)) > 1 else spacing[:1]))
 
 
 def check_pixel_count(shape: Sequence[int]) -> None:

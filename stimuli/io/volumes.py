@@ -13,7 +13,7 @@ from readerlab.stimuli.io.orientation import Orientation
 from readerlab.stimuli.io.scan import Scan, Slicing, check_pixel_count
 
 _GAP_TOLERANCE = 0.2
-"""How far the distance between two slices may be from the usual one, as a fraction. Positions are often rounded."""
+"""How far a slice may be from where it belongs, as a fraction of the distance between two. Positions are rounded."""
 
 
 def joined_slices(slices: Iterable[Scan]) -> Scan:
@@ -38,9 +38,20 @@ def joined_slices(slices: Iterable[Scan]) -> Scan:
     if first.slicing is None:
         # Other formats' slices don't say how far apart they are.
         return replace(volume, patients=None, spacing_mm=None)
-    depths = [scan.slicing.depths_mm for scan in scans if scan.slicing and scan.slicing.depths_mm is not None]
-    depths_mm = np.concatenate(depths) if len(depths) == len(scans) else None
-    return replace(volume, slicing=replace(first.slicing, depths_mm=depths_mm))
+    slicings = [scan.slicing or Slicing(None, None, None) for scan in scans]
+    slicing = replace(
+        first.slicing,
+        depths_mm=_joined([one.depths_mm for one in slicings]),
+        corners_mm=_joined([one.corners_mm for one in slicings]),
+        instances=_joined([one.instances for one in slicings]),
+    )
+    return replace(volume, slicing=slicing)
+
+
+def _joined(parts: list[Array | None]) -> Array | None:
+    """Something of each slice, if they all give it."""
+    given = [part for part in parts if part is not None]
+    return np.concatenate(given) if len(given) == len(parts) else None
 
 
 def _require_alike(scan: Scan, first: Scan) -> None:
@@ -100,4 +111,34 @@ def _gap_mm(slicing: Slicing) -> float | None:
             f"its slices are {usual:.4g} mm apart, but after the one at {depths[odd]:g} mm comes a gap of "
             f"{gaps[odd]:.4g} mm. Add any that is missing, or resample the volume evenly."
         )
+    off_grid = np.abs(depths - np.linspace(depths[0], depths[-1], len(depths))).max()
+    if off_grid > _GAP_TOLERANCE * usual:
+        raise InputError(
+            f"its slices are from {gaps.min():.4g} to {gaps.max():.4g} mm apart, so one distance for all would "
+            f"misplace some by {off_grid:.2g} mm. Resample the volume evenly."
+        )
     return float(gaps.mean())
+
+
+def with_z_counted(scan: Scan, order: str | None) -> Scan:
+    """A volume whose `orientation` takes a z that counts its slices in this `order` to the slice that is shown."""
+    instances = scan.slicing.instances if scan.slicing else None
+    if instances is None or order == "position":
+        return scan
+    steps = np.diff(instances)
+    if (steps > 0).all():
+        return scan
+    if not (steps < 0).all():
+        if order == "instance":
+            raise InputError(
+                f"{scan.path}: its instance numbers don't follow its slices' positions, so they can't give z. "
+                'Count the slices in order of position, and set z_order = "position".'
+            )
+        return scan
+    if order is None:
+        raise InputError(
+            f"{scan.path}: its instance numbers run against its slices' positions, so z could count from either end. "
+            'Beside the files, set z_order = "instance" if z = 0 is the first image, as most viewers show it, or '
+            'z_order = "position" if it counts as ITK does, which in an ordinary axial scan is from the feet.'
+        )
+    return replace(scan, orientation=replace(scan.orientation, reverse_slices=not scan.orientation.reverse_slices))

@@ -132,12 +132,12 @@ def test_a_cut_holds_the_voxel_that_the_manifest_names(tmp_path, affine):
 
 def test_the_position_in_signal_is_turned_with_whole_volumes(tmp_path):
     for name, volume in zip("pa", VOLUMES.astype(float), strict=False):
-        volume[1, 2, 3] = 5000
+        volume[1, 2, 3] = 4090
         nibabel.save(nibabel.Nifti1Image(volume.T, np.diag([1, 1, -2, 1])), tmp_path / f"{name}.nii")
     images = {"present": tmp_path / "p.nii", "absent": tmp_path / "a.nii"}
     signal = {"sigma": "2 mm", "x": 3, "y": 2, "z": 1}
     study = api.stimuli({"image": {"size": [5, 8, 10]}, "images": images, "signal": signal}, tmp_path / "s")
-    assert study.images()[0, 0][tuple(int(study.truth()[axis][0]) for axis in "zyx")] == 5000
+    assert study.images()[0, 0][tuple(int(study.truth()[axis][0]) for axis in "zyx")] == 4090
     assert study.protocol.conditions["default"].geometry.spacing_mm == (2, 1, 1)
 
 
@@ -174,3 +174,100 @@ def test_a_blank_distance_between_slices_does_not_make_voxels_cubes(tmp_path):
     manifest = write_manifest(tmp_path / "m.csv", rows, ["file", "truth", "pixel_mm", "slice_mm"])
     with pytest.raises(InputError, match="row 2: it gives pixel_mm, so it needs slice_mm"):
         api.generate({"image": {"size": [5, 8, 10]}, "images": {"manifest": manifest}})
+
+
+def lesion_protocol(folder, order, **settings):
+    """Four series, each with a bright voxel in its second file, to which the manifest gives a z of 1."""
+    rows = []
+    for number, volume in enumerate(VOLUMES.copy()):
+        volume[order[1], 2, 7] = 4090
+        rows.append((write_series(folder / f"p{number}", volume, order=order).name, number % 2, 7, 2, 1))
+    manifest = write_manifest(folder / "cases.csv", rows, ["file", "truth", "x", "y", "z"])
+    return {"image": {"size": [5, 8, 10]}, "images": {"manifest": manifest, **settings}}
+
+
+@pytest.mark.parametrize(
+    ("order", "settings", "z"),
+    [
+        ([0, 1, 2, 3, 4], {}, 1),
+        ([0, 1, 2, 3, 4], {"z_order": "instance"}, 1),
+        ([4, 3, 2, 1, 0], {"z_order": "instance"}, 3),
+        ([4, 3, 2, 1, 0], {"z_order": "position"}, 1),
+    ],
+)
+def test_z_counts_slices_in_the_stated_order(tmp_path, order, settings, z):
+    trials = api.generate(lesion_protocol(tmp_path, order, **settings))
+    assert trials.truth["z"].tolist() == [z, z]
+    assert (trials.present[:, order[1], 2, 7] == 4090).all()
+
+
+@pytest.mark.parametrize(
+    ("order", "settings", "message"),
+    [([4, 3, 2, 1, 0], {}, "from either end"), ([0, 2, 4, 1, 3], {"z_order": "instance"}, "can't give z")],
+)
+def test_a_z_that_could_mean_two_slices_is_refused(tmp_path, order, settings, message):
+    with pytest.raises(InputError, match=message):
+        api.generate(lesion_protocol(tmp_path, order, **settings))
+
+
+def tiles_protocol(files, image=(), **settings):
+    background = {"kind": "images", "files": files, "tile": True, "group": "region", **settings}
+    return {"image": {"size": [2, 4, 5], **dict(image)}, "background": background, "signal": {"sigma": 3}}
+
+
+def test_the_order_of_slices_is_asked_for_only_where_a_z_is_given(tmp_path):
+    folder = write_series(tmp_path / "a", VOLUME, order=[4, 3, 2, 1, 0])
+    assert len(api.generate(tiles_protocol(folder)).absent) == 4
+    within = [[0, 9], [0, 7], [0, 1]]
+    with pytest.raises(InputError, match="from either end"):
+        api.generate(tiles_protocol(folder, within=within))
+    tiles = api.generate(tiles_protocol(folder, within=within, z_order="instance")).absent
+    assert np.isin(tiles, VOLUME[3:]).all()
+
+
+def series_at(folder, corners):
+    write_series(folder, np.resize(VOLUMES, (len(corners), 8, 10)))
+    for number, corner in enumerate(corners):
+        data = pydicom.dcmread(folder / f"{number}.dcm")
+        data.ImagePositionPatient = list(map(float, corner))
+        data.save_as(folder / f"{number}.dcm")
+    return folder
+
+
+def test_slices_whose_distance_changes_are_refused_but_rounded_positions_are_not(tmp_path):
+    with pytest.raises(InputError, match=r"from 2\.5 to 3 mm apart"):
+        only_volume(series_at(tmp_path / "a", [(0, 0, z) for z in np.cumsum([2.5] * 6 + [3] * 5)]))
+    rounded = series_at(tmp_path / "b", [(0, 0, round(0.625 * number, 1)) for number in range(17)])
+    assert only_volume(rounded).spacing_mm[0] == pytest.approx(0.625)
+
+
+@pytest.mark.parametrize(("slide", "is_noted"), [(0, False), (2, True)])
+def test_a_tilted_gantry_is_noted(tmp_path, slide, is_noted):
+    folder = series_at(tmp_path / "a", [(0, slide * number, 2 * number) for number in range(4)])
+    notes = " ".join(api.stimuli(tiles_protocol(folder), tmp_path / "study").notes)
+    assert ("a slant of up to 45 degrees" in notes) == is_noted
+
+
+@pytest.mark.parametrize(
+    ("image", "settings", "message"),
+    [
+        ({"pixel_mm": [0.5, 0.5, 2]}, {}, "with x last"),
+        ({"size": [10, 8, 5]}, {}, "are 5x8x10, too small for an image.size of 10x8x5"),
+        ({}, {"within": [[0, 2], [0, 7]]}, "leaves no room"),
+        ({"size": [3, 3, 3]}, {"tile": False, "regions": [{"x": 4, "y": 4, "z": 0}]}, "by 1 along z"),
+    ],
+)
+def test_sizes_that_do_not_suit_the_files_are_explained(tmp_path, image, settings, message):
+    with pytest.raises(InputError, match=message):
+        api.generate(tiles_protocol(write_series(tmp_path / "a", VOLUME), image, **settings))
+
+
+@pytest.mark.parametrize("table", ["signal", "noise"])
+def test_a_lesion_or_an_example_with_other_voxels_is_refused(tmp_path, table):
+    files = write_series(tmp_path / "a", VOLUME)
+    tables = {"signal": {"shape": "image", "files": files}}
+    tables["noise"] = {"sigma": 1, "spectrum": {"kind": "images", "files": files}}
+    protocol = {"signal": {"sigma": 3}, "noise": {"sigma": 1}, "task": {"trials": 2}, table: tables[table]}
+    api.stimuli(protocol | {"image": {"size": [5, 8, 10], "pixel_mm": [2, 0.5, 0.5]}}, tmp_path / "right")
+    with pytest.raises(InputError, match="would be stretched"):
+        api.stimuli(protocol | {"image": {"size": [5, 8, 10], "pixel_mm": [1, 0.5, 0.5]}}, tmp_path / "wrong")

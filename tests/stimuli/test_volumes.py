@@ -58,6 +58,14 @@ def test_a_solid_has_its_volume_and_its_spread_in_millimetres(signal, half_axes_
         assert np.average(offset**2, weights=picture) == pytest.approx(variance, rel=0.015)
 
 
+@pytest.mark.parametrize("radius_mm", [0.15, 0.25, 0.4])
+def test_a_sphere_smaller_than_a_voxel_has_its_volume(radius_mm):
+    signal = model_of(pixel_mm=(2, 0.8, 0.5), signal={"shape": "sphere", "radius": f"{radius_mm} mm"}).signal
+    places = stream(1).uniform(1, 2, (30, 3))
+    volumes = [signal.render(dict(zip("zyx", place, strict=True))).sum() * 2 * 0.8 * 0.5 for place in places]
+    assert np.mean(volumes) == pytest.approx(4 / 3 * np.pi * radius_mm**3, rel=0.01)
+
+
 def test_a_nodule_is_round_in_millimetres():
     picture = model_of((7, 17, 15), signal={"shape": "nodule", "radius": "3 mm"}).signal.render()
     squared = sum(offset**2 for offset in offsets_mm(picture.shape, (3, 8, 7)))
