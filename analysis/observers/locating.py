@@ -8,7 +8,7 @@ import numpy as np
 from scipy import fft, special
 
 from readerlab.analysis.observers.base import LabelledImages
-from readerlab.analysis.observers.statistics import project
+from readerlab.analysis.observers.statistics import box_around
 from readerlab.analysis.observers.validation import finite
 from readerlab.core.geometry import Geometry, Position
 from readerlab.core.types import Array
@@ -17,6 +17,7 @@ _FALSE_ALARM_RATE = 0.01
 """Of finding a signal in images that have none."""
 _CLEARLY_BETTER = 14.0
 """A rise in z² that chance gives once in a thousand, when a signal is allowed to move in two directions."""
+_FAINT_TAIL = 1e-4
 _PIXELS_OF_A_CLASS = 2**21
 _FEWEST_IMAGES_OF_A_CLASS = 128
 """Averaging every image would add a third to the time of a large fit. This many find a signal whose SNR is 1."""
@@ -32,7 +33,9 @@ def locate_signal(sample: LabelledImages) -> Position | None:
     sigmas = [sigma for sigma in 2.0 ** np.arange(7) if 8 * sigma <= min(geometry.plane.shape)]
     if not sigmas:
         return None
-    z_maps = _in_units_of_spread(_blob_filtered(_mean_difference(sample), sigmas))
+    responses = _blob_filtered(_mean_difference(sample), sigmas)
+    _even_out_edges(responses, sigmas)
+    z_maps = _in_units_of_spread(responses)
     best_size, *place = np.unravel_index(z_maps.argmax(), z_maps.shape)
     middle = [slice((length - 1) // 2, length // 2 + 1) for length in geometry.shape]
     at_middle = float(z_maps[:, *middle].max())
@@ -45,7 +48,9 @@ def locate_signal(sample: LabelledImages) -> Position | None:
     # Those z scores take the noise to be the same everywhere, which the t test doesn't.
     point = np.zeros(geometry.shape)
     point[tuple(place)] = 1
-    outputs = project(sample.images, _blob_filtered(point, [sigmas[best_size]]))[:, 0]
+    (blob,) = _blob_filtered(point, [sigmas[best_size]])
+    box = box_around(np.abs(blob) > _FAINT_TAIL * blob.max())
+    outputs = np.vecdot(sample.images[:, *box], blob[box]).sum(axis=tuple(range(1, blob.ndim)), dtype=float)
     if _p_value(outputs[sample.has_signal], outputs[~sample.has_signal]) > significance:
         return None
     return tuple(float(index) for index in place)
@@ -79,6 +84,14 @@ def _blob_filtered(image: Array, sigmas: list[float]) -> Array:
     narrow, wide = gaussians
     axes = Geometry(image.shape).array_axes
     return fft.idctn(fft.dctn(image.astype(np.float32)) * (narrow - wide), axes=axes, overwrite_x=True)
+
+
+def _even_out_edges(responses: Array, sigmas: list[float]) -> None:
+    """Near an edge a blob overlaps its mirror image, which raises its noise. A corner would then pass for a signal."""
+    for response, sigma in zip(responses, sigmas, strict=True):
+        for from_edge in np.ix_(*(np.arange(side, dtype=np.float32) + 0.5 for side in response.shape)):
+            overlap = np.exp(-((from_edge / sigma) ** 2))
+            response /= np.sqrt(1 + overlap + np.flip(overlap), dtype=np.float32)
 
 
 def _in_units_of_spread(responses: Array) -> Array:

@@ -30,6 +30,11 @@ def project(images: Array, channels: Channels) -> Array:
         return finite(inner_products(images, channels).astype(float))
 
 
+def box_around(is_covered: Array) -> tuple[slice, ...]:
+    """The part of an image that holds some pixels. Channels that cover only those need read no more of it."""
+    return tuple(slice(places.min(), places.max() + 1) for places in np.nonzero(is_covered))
+
+
 def as_covariance(given: Any, geometry: Geometry) -> Covariance:
     """An observer's `covariance` parameter, which may be a pixel variance or a power spectrum."""
     if isinstance(given, Covariance):

@@ -279,6 +279,14 @@ def test_channels_find_a_signal_that_is_off_centre(background, pairs):
     assert found.score(*test) > ChannelizedHotelling(width=6, centre=(21, 8)).fit(*training).score(*test) - 0.03
 
 
+def test_the_noise_in_a_volumes_corners_does_not_hide_a_faint_signal():
+    rng, place, y = np.random.default_rng(0), (4, 6, 6), np.arange(40) % 2
+    signal = 0.9 * np.exp(-sum((grid - at) ** 2 for grid, at in zip(np.indices((8, 24, 24)), place, strict=True)) / 2)
+    samples = (rng.standard_normal((40, 8, 24, 24), np.float32) + np.multiply.outer(y, signal) for _ in range(100))
+    centres = [ChannelizedHotelling(width=3).fit(X, y).centre_ for X in samples]
+    assert sum(centre == pytest.approx(place, abs=1) for centre in centres) > 70  # 61 if corners count in full.
+
+
 @pytest.mark.parametrize("amplitude", [0, 3, 30])
 def test_channels_stay_in_the_middle_unless_the_images_show_otherwise(amplitude):
     X, y = labelled(TEXTURED | {"signal": {"shape": "disk", "radius": 4, "amplitude": amplitude}}, 0, 400)
