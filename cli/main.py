@@ -1,5 +1,6 @@
 """The `readerlab` program."""
 
+import gc
 import logging
 import sys
 from concurrent.futures import BrokenExecutor
@@ -84,6 +85,7 @@ def about(
 
 def main() -> None:
     """Run a command. Whatever the user can put right ends it with one line, and no traceback."""
+    gc.set_threshold(100_000)  # At the usual 700, a tenth of a command's time goes on looking for garbage.
     bars = ProgressBars()
     log = logging.getLogger("readerlab.progress")
     log.setLevel(logging.INFO)

@@ -25,7 +25,7 @@ class ResponseArrays:
     """
 
     def __init__(self, rows: StoredRows) -> None:
-        self._columns = dict(zip(RESPONSE_COLUMNS, zip(*rows.responses, strict=True), strict=True))
+        self._columns = dict(zip(RESPONSE_COLUMNS, np.array(rows.responses, object).T, strict=True))
         self._numbers = self.column("number", int)
         self._shown = np.array(list(map(decode_shown, self._columns["shown"])))
         self.mark_counts = np.zeros(len(self._numbers), int)
@@ -44,7 +44,7 @@ class ResponseArrays:
 
     def column(self, name: str, dtype: type) -> Array:
         """A column of the table `responses`. As floats, its blanks are NaN."""
-        return np.array(self._columns[name], dtype)
+        return self._columns[name].astype(dtype)
 
     def detail(self, name: str) -> Array:
         """1 where a response's details say yes to something, and otherwise 0."""

@@ -77,6 +77,10 @@ class Choices:
 
     def fit(self, free: dict[str, FreeParameter], start: Parameters | None = None) -> LikelihoodFit:
         """Parameters that are not free keep their value in `start`, or else their neutral one."""
+        start = {name: value for name, value in NEUTRAL.items() if name not in free} | (start or {})
+        pairs = self._pair_scores()
+        if pairs:
+            return LikelihoodFit(pairs.log_likelihood, free, start, pairs)
 
         # The costly part is the same for every lapse rate, so the search's steps in that direction can reuse it.
         @lru_cache(maxsize=2)
@@ -97,8 +101,7 @@ class Choices:
             per_unit_chance = (self.correct - chance) / (chance * (1 - chance))
             return total + gain_from_errors(slopes * ((1 - parameters["lapse"]) * per_unit_chance))
 
-        fixed = {name: value for name, value in NEUTRAL.items() if name not in free}
-        return LikelihoodFit(log_likelihood, free, fixed | (start or {}), self._pair_scores())
+        return LikelihoodFit(log_likelihood, free, start)
 
     def beat_noiseless_observer(self, parameters: Parameters) -> bool:
         """McNemar's test at the 1% level. Internal noise can only lower an observer's accuracy."""
@@ -109,12 +112,12 @@ class Choices:
     def _pair_scores(self) -> PairScores | None:
         """None unless the trials are many, are pairs, and have one decision variable for every level of noise."""
         is_plain = self.features.outputs.shape[1:] == (2, 1, 1) and np.isin(self.correct, (0, 1)).all()
-        if len(self.correct) < _MANY_TRIALS or not is_plain:
+        if len(self.correct) < _MANY_TRIALS or not is_plain or self.features.template_errors:
             return None
         ratings = self.features.decision_variables(NEUTRAL | {"internal_noise": 1.0})
         chose_present = 2.0 * self.correct - 1
         leads = (ratings[:, 0] - ratings[:, 1]) / np.sqrt(2)
-        return PairScores(chose_present * leads, chose_present * self.sides, LEAST_CHANCE)
+        return PairScores.of_trials(chose_present * leads, chose_present * self.sides, LEAST_CHANCE)
 
     def _likeliest_scale(self) -> float:
         """The likelihood can have several peaks over scale, so a fit starts at the best of those computed."""

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import minimize
 
 from readerlab.analysis.fitting.choices import LEAST_CHANCE, Choices, bernoulli_log_likelihood
@@ -55,7 +56,13 @@ class RingOutputs:
 
     def weights(self, trials: ChoiceTrials, rows: Array, options: Fitting) -> Array:
         """The rings' weights, fitted to some trials of the condition."""
-        return fit_weights(self.outputs[trials.cases[rows]], trials.correct[rows], trials.sides[rows], options)
+        # Readers who make the same choice on a case, on the same side, are worked out together.
+        choices = pd.DataFrame(
+            {"case": trials.cases[rows], "correct": trials.correct[rows], "side": trials.sides[rows]}
+        )
+        counted = choices.value_counts(sort=False).reset_index()
+        cases, correct, sides, counts = (counted[name].to_numpy() for name in counted)
+        return fit_weights(self.outputs[cases], correct, sides, options, counts)
 
     def image(self, weights: Array) -> Array:
         """The template that has these weights."""
@@ -99,30 +106,33 @@ class FreeTemplate:
         return Choices(Features.from_ratings([ratings], np.ones(1)), self.trials.correct, self.trials.sides)
 
 
-def fit_weights(outputs: Array, correct: Array, sides: Array, options: Fitting) -> Array:
+def fit_weights(outputs: Array, correct: Array, sides: Array, options: Fitting, counts: Array | None = None) -> Array:
     """The weights on (trial, alternative, ring) outputs that best explain some choices, for internal noise of SD 1.
 
     A standard normal prior on each whitened weight keeps them finite when some template explains every choice. It
-    counts for about as much as a few trials.
+    counts for about as much as a few trials. A row stands for one trial, or for as many as `counts` says.
     """
-    trial_count, alternatives, rings = outputs.shape
+    row_count, alternatives, rings = outputs.shape
+    counts = np.ones(row_count) if counts is None else counts
+    trial_count = counts.sum()
     differences = (outputs[:, :1] - outputs[:, 1:]).reshape(-1, rings)
     if not differences.any():
         return np.zeros(rings)
-    variances, directions = np.linalg.eigh(differences.T @ differences / len(differences))
+    shares = np.repeat(counts, alternatives - 1) / (trial_count * (alternatives - 1))
+    variances, directions = np.linalg.eigh(differences.T * shares @ differences)
     kept = variances > 1e-12 * variances.max()
     whiten = directions[:, kept] / np.sqrt(variances[kept] / 2)
     whitened = differences @ whiten
 
     def cost_and_gradient(values: Array) -> tuple[float, Array]:
         weights, side_bias, lapse = values[:-2], values[-2], values[-1]
-        leads = (whitened @ weights).reshape(trial_count, -1) + np.sqrt(2) * side_bias * sides[:, None]
+        leads = (whitened @ weights).reshape(row_count, -1) + np.sqrt(2) * side_bias * sides[:, None]
         attentive = chance_first_is_largest(leads)
         chance = np.clip(with_lapses(attentive, lapse, alternatives), LEAST_CHANCE, 1 - LEAST_CHANCE)
-        cost = weights @ weights / 2 - bernoulli_log_likelihood(correct, chance).sum()
+        cost = weights @ weights / 2 - counts @ bernoulli_log_likelihood(correct, chance)
 
         # The chain rule, from the cost back through the chance and the leads.
-        by_chance = (chance - correct) / (chance * (1 - chance))
+        by_chance = counts * (chance - correct) / (chance * (1 - chance))
         slopes = [
             (chance_first_is_largest(leads + step) - attentive) / _STEP for step in _STEP * np.eye(leads.shape[1])
         ]

@@ -20,8 +20,8 @@ _MOST_SCORING_STEPS = 12
 _NEGLIGIBLE_GAIN = 1e-6
 """In log likelihood. The peak is then within about a thousandth of a standard error."""
 
-Scores = Callable[[Parameters, Sequence[str]], tuple[float, Array]]
-"""Gives the log likelihood, and each trial's derivatives on some parameters' search scales, as (name, trial)."""
+Scores = Callable[[Parameters, Sequence[str]], tuple[float, Array, Array]]
+"""Gives the log likelihood, its gradient on some parameters' search scales, and the scatter of the trials' own."""
 
 
 @dataclass(frozen=True)
@@ -182,10 +182,9 @@ class LikelihoodFit:
         names, position, last_height = list(self.free), self.position, -np.inf
         low, high = np.array([parameter.search_bounds for parameter in self.free.values()]).T
         for _ in range(_MOST_SCORING_STEPS):
-            height, by_trial = scores(self._parameters_at(position), names)
+            height, gradient, curvature = scores(self._parameters_at(position), names)
             if height <= last_height:
                 break
-            gradient, curvature = by_trial.sum(axis=1), by_trial @ by_trial.T
             moves = ~((position <= low) & (gradient < 0) | (position >= high) & (gradient > 0))
             step = np.zeros(len(names))
             step[moves] = np.linalg.pinv(curvature[np.ix_(moves, moves)], hermitian=True) @ gradient[moves]

@@ -116,14 +116,27 @@ def fit(
                 "Observers are fitted to a study's images, and this is a table: use readerlab fit STUDY --trials TABLE."
             )
         return fit_table(read_table(source, **table_options)).only(measure)
+    options = fit_options(study, observers, noise, tune)
+    return fit_study(study, options, trials, table_options, save=save).only(measure)
+
+
+def fit_study(
+    study: Study,
+    options: Fitting,
+    trials: TableLike | None,
+    table_options: TableOptions,
+    *,
+    save: bool,
+    own_dataset: Dataset | None = None,
+) -> FitResults:
+    """Fit observers to `trials`, or else to the study's readers. Giving its `own_dataset` saves reading that again."""
     if not study.protocol.task.asks_choice:
         raise InputError("Observers are fitted to forced choices, and the readers of this study made none.")
 
-    options = _options(study, observers, noise, tune)
     settings = observers_to_fit(study.protocol, options.observers)
     own = [name for name in settings if settings[name][study.conditions[0]].is_users_own]
     run_observers(study, Workers(), own)
-    table, dataset = _responses_to_fit(study, trials, **table_options)
+    table, dataset = _responses_to_fit(study, trials, own_dataset, **table_options)
     notes = [] if trials is None else list(table.notes)
     images = ImagePass(study)
     plans = _plan_candidates(images, settings, options, notes)
@@ -146,7 +159,7 @@ def fit(
     results.results = pd.concat([results.results, observed], ignore_index=True)
     if save:
         _save(study, results, settings, data_id(study, table.frame))
-    return results.only(measure)
+    return results
 
 
 def fit_table(table: Table) -> FitResults:
@@ -164,15 +177,15 @@ def fit_table(table: Table) -> FitResults:
 
 
 def _responses_to_fit(
-    study: Study, trials: TableLike | None, **table_options: Unpack[TableOptions]
+    study: Study, trials: TableLike | None, own_dataset: Dataset | None, **table_options: Unpack[TableOptions]
 ) -> tuple[Table, Dataset | None]:
     """A table on the study, by default of its own responses, and the same trials for scoring. Totals have no trials."""
     if trials is not None:
         table = table_on_study(study, trials, **table_options)
         return table, None if table.holds_totals else study_dataset(study, responses=with_truth(study, table))
     refuse_table_options(table_options, "no --trials table is given")
-    if any(file.totals()[0] for file in counted_readers(study).values()):
-        dataset = study_dataset(study)
+    if own_dataset or any(file.totals()[0] for file in counted_readers(study).values()):
+        dataset = own_dataset or study_dataset(study)
         responses = dataset.table.frame.query("reader_kind != 'observer'")
         if len(responses):
             return table_on_study(study, responses), dataset
@@ -181,7 +194,7 @@ def _responses_to_fit(
     )
 
 
-def _options(study: Study, observers: Sequence[str], noise: str | None, tune: bool | None) -> Fitting:
+def fit_options(study: Study, observers: Sequence[str], noise: str | None = None, tune: bool | None = None) -> Fitting:
     """The protocol's `[fit]` table, overridden by whatever was given."""
     options = dict(study.protocol.common.fit)
     if observers:
@@ -239,7 +252,10 @@ def _fit_choices(
         if POOLED in data.pictures:
             readers = {reader: picture for reader, picture in data.pictures.items() if reader != POOLED}
             rings = data.ring_outputs
-            radial = rings.image(rings.weights(trials, trials.condition_rows[condition], options))
+            if free_template:
+                radial = rings.image(free_template.weights[condition])
+            else:
+                radial = rings.image(rings.weights(trials, trials.condition_rows[condition], options))
             results.templates[condition] = ConditionTemplates(data.centre, data.pictures[POOLED], readers, radial)
     return results
 

@@ -15,7 +15,7 @@ from readerlab.analysis.options import Fractions, ScoringOptions
 from readerlab.analysis.results import ALL_MEASURES, Results, measure_names
 from readerlab.analysis.scoring import score_dataset
 from readerlab.analysis.table import Table
-from readerlab.api.commands.fit import fit, fit_table
+from readerlab.api.commands.fit import fit_options, fit_study, fit_table
 from readerlab.api.commands.score import score_thresholds
 from readerlab.api.fitting.tables import has_random_pairs, is_from_study, table_on_study, with_truth
 from readerlab.api.observer_runs import run_observers
@@ -190,7 +190,8 @@ def _study_contents(
     # A faulty table is refused before the observers' slow work.
     table = None if trials is None else table_on_study(study, trials, **table_options)
     run_observers(study, workers)
-    dataset = _dataset(study, table).with_options(scoring.options)
+    as_read = _dataset(study, table)
+    dataset = as_read.with_options(scoring.options)
     scores = scoring.scores(dataset)
 
     common = study.protocol.common
@@ -206,8 +207,9 @@ def _study_contents(
         contents.scores_with_nothing_excluded = scoring.scores(whole_dataset)
     if table is not None or _has_enough_choices(dataset):
         try:
-            observers = _fittable(study, contents.missing_observers)
-            contents.fits = fit(study, trials=trials, observers=observers, save=False, **table_options)
+            options = fit_options(study, _fittable(study, contents.missing_observers))
+            own_dataset = as_read if table is None else None
+            contents.fits = fit_study(study, options, trials, table_options, save=False, own_dataset=own_dataset)
         except DamagedStudy:
             raise
         except (ValueError, ArithmeticError) as reason:  # A refusal, or data too odd for the arithmetic.

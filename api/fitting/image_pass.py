@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 from readerlab.api.observing.conditions import image_batches
 from readerlab.core.types import Array
@@ -30,7 +31,16 @@ class ImagePass:
         if not readers:
             return
         start = 0
-        for images in image_batches(self.study, condition):
+        for images in _one_ahead(image_batches(self.study, condition)):
             for reader in readers:
                 reader(images, start)
             start += len(images)
+
+
+def _one_ahead(batches: Iterator[Array]) -> Iterator[Array]:
+    """The next batch is read and checked on another thread while this one is used."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, batches, None)
+        while (images := coming.result()) is not None:
+            coming = thread.submit(next, batches, None)
+            yield images

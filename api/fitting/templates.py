@@ -18,7 +18,7 @@ from readerlab.analysis.fitting.templates import (
 from readerlab.analysis.fitting.trials import POOLED, ChoiceTrials, signal_levels
 from readerlab.analysis.observers.channels import make_channels, matched_width
 from readerlab.analysis.observers.slice_channels import Channels, SliceChannels, weighted_sum
-from readerlab.analysis.observers.statistics import project
+from readerlab.analysis.observers.statistics import box_around, project
 from readerlab.api.fitting.image_pass import ImagePass
 from readerlab.api.observing.context import TaskContext
 from readerlab.core.geometry import Geometry, Position
@@ -72,6 +72,7 @@ class TemplateReader:
         geometry, rows = context.geometry, trials.condition_rows[context.name]
         count = ring_count(trials.correct[rows], trials.cases[rows])
         self.rings = make_rings(geometry, place.centre, place.radius, count)
+        self.ring_box = box_around(self.rings.any(axis=0))
         self.channels = _regression_channels(geometry, place)
         self.groups = _groups_to_picture(context, trials, rows)
         self.case_weights = _case_weights(study, context.name, trials, self.groups)
@@ -81,7 +82,7 @@ class TemplateReader:
 
     def read(self, images: Array, start: int) -> None:
         """Take in the next batch, whose first trial is `start`."""
-        self.on_rings.append(project_trials(images, self.rings))
+        self.on_rings.append(project_trials(images[..., *self.ring_box], self.rings[..., *self.ring_box]))
         if self.groups:
             differences = images[:, 0] - images[:, 1]
             self.on_channels.append(project(differences, self.channels))

@@ -113,6 +113,16 @@ def test_ring_weights_match_a_plain_probit_fit_with_lapses_and_bias():
     assert fit_weights(outputs, correct.astype(float), sides, Fitting()) == pytest.approx(plain.x[:3], abs=0.01)
 
 
+@pytest.mark.parametrize("alternatives", [2, 4])
+def test_counting_like_choices_gives_the_weights_of_listing_them(alternatives):
+    rng = np.random.default_rng(0)
+    outputs = rng.normal(size=(200, alternatives, 3))
+    trials = as_trials(outputs[:, 0, 0] - outputs[:, 1, 0] + rng.normal(size=(5, 200)) > 0)
+    counted = RingOutputs(np.eye(3), outputs).weights(trials, trials.all_rows, Fitting())
+    listed = fit_weights(outputs[trials.cases], trials.correct, trials.sides, Fitting())
+    assert counted == pytest.approx(listed, abs=1e-5)
+
+
 @pytest.mark.parametrize("cases", [10, 60, 400])
 def test_the_free_template_finds_nothing_in_guesses(cases):
     rng = np.random.default_rng(cases)

@@ -15,7 +15,8 @@ from readerlab.analysis.fitting.parameters import NEUTRAL
 )
 def test_it_finds_the_same_peak_and_interval(dprime, noise, lapse, side_bias):
     rng = np.random.default_rng(1)
-    features = Features.from_ratings([rng.normal([dprime, 0], size=(2000, 2))], np.ones(1))
+    cases = rng.normal([dprime, 0], size=(500, 2))
+    features = Features.from_ratings([np.tile(cases, (4, 1))], np.ones(1))
     sides = rng.choice([-1.0, 1.0], 2000)
     truth = NEUTRAL | {"internal_noise": noise, "lapse": lapse, "side_bias": side_bias}
     choices = Choices(features, 1.0 * (rng.random(2000) < features.chance_correct(truth, sides)), sides)

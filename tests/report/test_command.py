@@ -64,7 +64,7 @@ def test_an_observer_that_cannot_run_is_named_and_stops_nothing(study, text_of):
 
 
 def test_a_fit_that_fails_is_named_and_stops_nothing(study, text_of, monkeypatch):
-    monkeypatch.setattr(report_command, "fit", lambda *_, **__: np.linalg.inv(np.zeros((2, 2))))
+    monkeypatch.setattr(report_command, "fit_study", lambda *_, **__: np.linalg.inv(np.zeros((2, 2))))
     assert "No observer was fitted to the readers. Singular matrix" in text_of(study, "Scores", trials=CHOICES)
 
 
