@@ -1,19 +1,22 @@
 """Each heavy computation through Python on one core, beside plain NumPy and the machine's limit where one is known."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from clinical_coverage import Design, marked_cases
 from scipy import fft, optimize, special, stats
+from threadpoolctl import threadpool_limits
+from timing import Bench, Work, print_table, shown
 
 from readerlab import api
 from readerlab.analysis.measures.psychometric import psychometric
 from readerlab.analysis.observers import ChannelizedHotelling, Hotelling, Ideal, make_channels
 from readerlab.analysis.observers.mcmc import LumpSampler
+from readerlab.study.tables.reading import read_table
 
-Work = Callable[[], object]
 RNG = np.random.default_rng(0)
 
 
@@ -68,39 +71,21 @@ def clustered(side: int, edges: str) -> Job:
     )
 
 
-def cho(count: int) -> Job:
+def cho(count: int, shape: tuple[int, ...], family: str, slices: str = "volume") -> Job:
     """Half of the images train. Baseline: projections, np.cov and a solve. Limit: one pass over the images."""
-    images, labels, half = RNG.standard_normal((2 * count, 128, 128)), np.arange(2 * count) % 2, count
+    images, labels, half = RNG.standard_normal((2 * count, *shape)), np.arange(2 * count) % 2, count
+    observer = ChannelizedHotelling(family, slices=slices)
     flat = images.reshape(len(images), -1)
 
     def plain() -> None:
-        outputs = flat @ make_channels("dense-dog", (128, 128)).reshape(10, -1).T
+        outputs = flat @ make_channels(family, shape).reshape(-1, flat.shape[1]).T
         present, absent = outputs[1:half:2], outputs[:half:2]
         outputs[half:] @ np.linalg.solve(np.cov(present.T) + np.cov(absent.T), present.mean(0) - absent.mean(0))
 
+    form = f", {slices}" if len(shape) == 3 else ""
     return Job(
-        f"CHO, 10 channels, {count:,} + {count:,} images of 128²",
-        lambda: ChannelizedHotelling("dense-dog").fit(images[:half], labels[:half]).decision_function(images[half:]),
-        plain,
-        lambda: flat @ flat[0],
-    )
-
-
-def volume_cho(count: int, form: str) -> Job:
-    """Half of the volumes train. Baseline: projections on whole volumes, np.cov and a solve. Limit: one pass."""
-    volumes, labels = RNG.standard_normal((2 * count, 16, 64, 64)), np.arange(2 * count) % 2
-    flat = volumes.reshape(len(volumes), -1)
-
-    def plain() -> None:
-        outputs = flat @ make_channels("laguerre-gauss", (16, 64, 64)).reshape(5, -1).T
-        present, absent = outputs[1:count:2], outputs[:count:2]
-        outputs[count:] @ np.linalg.solve(np.cov(present.T) + np.cov(absent.T), present.mean(0) - absent.mean(0))
-
-    return Job(
-        f"CHO, {form}, 5 channels, {count:,} + {count:,} volumes of 16x64x64",
-        lambda: (
-            ChannelizedHotelling(slices=form).fit(volumes[:count], labels[:count]).decision_function(volumes[count:])
-        ),
+        f"CHO, {family}{form}, {count:,} + {count:,} of {'x'.join(map(str, shape))}",
+        lambda: observer.fit(images[:half], labels[:half]).decision_function(images[half:]),
         plain,
         lambda: flat @ flat[0],
     )
@@ -232,18 +217,59 @@ def threshold(trials: int) -> Job:
     )
 
 
-def jobs() -> Iterator[Job]:
-    """Each at a small size, the usual one, and about ten times that."""
-    yield from (lumpy(*case) for case in ((64, "open"), (128, "open"), (128, "extend"), (400, "open")))
-    yield from (clustered(*case) for case in ((64, "open"), (128, "open"), (128, "extend"), (228, "open")))
-    yield from map(cho, (200, 2000, 20_000))
-    yield from (volume_cho(*case) for case in ((40, "volume"), (400, "volume"), (400, "summed"), (2000, "volume")))
-    yield from map(hotelling, (64, 160, 512))
-    yield from map(search, (200, 2000, 20_000))
-    yield from map(mcmc, (2, 5, 50))
-    yield from map(eroc, (500, 5000, 50_000))
-    yield from (mrmc(cases, "jackknife") for cases in (400, 4000, 40_000))
-    yield from (mrmc(4000, method) for method in ("delong", "ustat"))
-    yield from map(wafroc, (50, 500, 5000))
-    yield from map(binormal, (114, 1140, 11_400))
-    yield from map(threshold, (9, 90, 900))
+def clinical(cases: int) -> Job:
+    table = rating_table(10, cases, 2)
+    name = f"Measures at a cut-off and at a specificity, 10 readers x {cases:,} cases x 2"
+    return Job(name, lambda: api.score(table, cutoff=0.5, specificity=0.8))
+
+
+def reading(ratings: int) -> Job:
+    """Limit: pandas.read_csv."""
+    rating_table(20, ratings // 40, 2).to_csv("ratings.csv", index=False)
+    name = f"Reading and checking {ratings:,} ratings"
+    return Job(name, lambda: read_table("ratings.csv"), None, lambda: pd.read_csv("ratings.csv"))
+
+
+def time_jobs(bench: Bench, sizes_by_job: dict[Callable[[int], Job], tuple[int, int, int]]) -> None:
+    def row(job: Job) -> list[str]:
+        ours = bench.typical(job.ours)
+        speed_up = f"{bench.typical(job.baseline) / job.baseline_share / ours:,.1f}x" if job.baseline else ""
+        return [job.name, shown(ours), speed_up, f"{ours / bench.typical(job.limit):.2f}" if job.limit else ""]
+
+    rows = (row(job(size)) for job, sizes in sizes_by_job.items() for size in bench.chosen(*sizes))
+    with threadpool_limits(1):
+        print_table(["Work", "Time", "Faster than plain NumPy", "Time over the limit's"], rows)
+
+
+def backgrounds(bench: Bench) -> None:
+    """Drawing one background."""
+    edges = ("open", "extend")
+    jobs = {partial(lumpy, edges=kind): (64, 128, 400) for kind in edges}
+    time_jobs(bench, jobs | {partial(clustered, edges=kind): (64, 128, 228) for kind in edges})
+
+
+def observers(bench: Bench) -> None:
+    """Model observers on arrays."""
+    jobs = {
+        partial(cho, shape=(128, 128), family="dense-dog"): (200, 2000, 20_000),
+        partial(cho, shape=(16, 64, 64), family="laguerre-gauss"): (40, 400, 2000),
+        partial(cho, shape=(16, 64, 64), family="laguerre-gauss", slices="summed"): (40, 400, 2000),
+        hotelling: (64, 160, 512),
+        search: (200, 2000, 20_000),
+        mcmc: (2, 5, 50),
+    }
+    time_jobs(bench, jobs)
+
+
+def measures(bench: Bench) -> None:
+    """Figures of merit, with their intervals."""
+    jobs = {
+        eroc: (500, 5000, 50_000),
+        **{partial(mrmc, method=method): (400, 4000, 40_000) for method in ("jackknife", "delong", "ustat")},
+        clinical: (100, 1000, 10_000),
+        wafroc: (50, 500, 5000),
+        binormal: (114, 1140, 11_400),
+        threshold: (9, 90, 900),
+        reading: (10_000, 100_000, 1_000_000),
+    }
+    time_jobs(bench, jobs)

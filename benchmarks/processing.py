@@ -1,14 +1,12 @@
-"""What a processing step adds to the time of the user's own function, on 200 pairs of 128x128 images.
+"""The cost of running a user's function as a processing step."""
 
-The step's time includes its copies and its checks. Each figure is the least CPU time of several runs.
-"""
-
-import time
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy import ndimage
 from skimage.restoration import denoise_tv_chambolle
+from timing import Bench, print_table, shown
 
 from readerlab import api
 from readerlab.core.types import Array
@@ -27,20 +25,17 @@ def new_step() -> Callable[[Array], Array]:
     return api.ImageModel.of(PROTOCOL | {"process": [{"kind": "plugin", "name": "mine"}]}).process
 
 
-def cpu_seconds(work: Callable[[Array], Array], images: Array) -> float:
-    start = time.process_time()
-    work(images)
-    return time.process_time() - start
+def steps(bench: Bench) -> None:
+    """What a processing step, with its copies and checks, adds to the time of the user's function on images of 128²."""
 
-
-def main() -> None:
-    images = api.generate(PROTOCOL).images.reshape(-1, 128, 128)
-    for name, function in FUNCTIONS.items():
+    def row(name: str, count: int) -> list[str]:
+        function = FUNCTIONS[name]
+        images = api.generate(PROTOCOL | {"task": {"trials": count // 2}}).images.reshape(-1, 128, 128)
         with api.load_plugins({"mine": function}):
-            times = [(cpu_seconds(function, images), cpu_seconds(new_step(), images)) for _ in range(RUNS)]
+            # The difference is small, so the two take turns, and the least of each counts.
+            times = [[bench.once(partial(work, images)) for work in (function, new_step())] for _ in range(RUNS)]
         alone, step = np.min(times, axis=0)
-        print(f"{name}: {alone:.3f} s alone, {step:.3f} s as a step, {step / alone - 1:+.1%}")
+        return [name, f"{count:,}", shown(alone), f"{step / alone - 1:+.0%}"]
 
-
-if __name__ == "__main__":
-    main()
+    rows = (row(name, count) for name in FUNCTIONS for count in bench.chosen(40, 400, 4000))
+    print_table(["Function", "Images", "Alone", "As a step"], rows)

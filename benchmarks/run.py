@@ -1,51 +1,46 @@
-"""Times every feature, and prints the tables of docs/performance.md.
+"""Times every feature at three sizes, and prints the tables of docs/performance.md. It needs Linux."""
 
-python benchmarks/run.py [kernels] [study] [commands] [station]
-"""
+import argparse
+import pkgutil
 
-import statistics
-import sys
-import tempfile
-import timeit
-from collections.abc import Iterator
-from pathlib import Path
+from timing import SIZES, Bench, in_empty_folder
 
-from commands import other_rows, study_rows
-from kernels import Work, jobs
-from station import station_rows
-from threadpoolctl import threadpool_limits
-
-
-def seconds(work: Work) -> float:
-    """The median of three runs, after one to warm up."""
-    once = timeit.timeit(work, number=1)
-    number = max(1, int(0.1 / once))
-    return statistics.median(timeit.repeat(work, number=number, repeat=3)) / number if once < 5 else once
-
-
-def shown(value: float) -> str:
-    return f"{value * 1000:.3g} ms" if value < 0.9995 else f"{value:.3g} s"
-
-
-def kernel_rows(_: Path) -> Iterator[list[str]]:
-    with threadpool_limits(1):
-        for job in jobs():
-            ours = seconds(job.ours)
-            speed_up = f"{seconds(job.baseline) / job.baseline_share / ours:,.1f}x" if job.baseline else ""
-            yield [job.name, shown(ours), speed_up, f"{ours / seconds(job.limit):.2f}" if job.limit else ""]
-
-
-TABLES = {
-    "kernels": (["Work", "Time", "Faster than plain NumPy", "Time over the limit's"], kernel_rows),
-    "study": (["Command", "200 trials", "2,000 trials", "20,000 trials"], study_rows),
-    "commands": (["Work", "Measured", "Beside", "Ratio"], other_rows),
-    "station": (["Work", "Measured", "Beside", "Ratio"], station_rows),
+# A part is imported only when it runs, since some need a screen or a browser.
+PARTS = {
+    "backgrounds": "kernels:backgrounds",
+    "observers": "kernels:observers",
+    "measures": "kernels:measures",
+    "processing": "processing:steps",
+    "start": "commands:start",
+    "study": "commands:study",
+    "processed": "commands:processed",
+    "volumes": "commands:volumes",
+    "free-response": "commands:free_response",
+    "managing": "commands:managing",
+    "tables": "commands:tables",
+    "workers": "sharing:workers",
+    "busy": "sharing:busy",
+    "window": "station:window",
+    "viewing": "viewing:tools",
+    "browser": "serving:browser",
 }
 
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; by default all")
+    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=SIZES)
+    parser.add_argument("--quick", action="store_const", const=["small"], dest="sizes", help="only the small size")
+    parser.add_argument("--cpu", action="store_true", help="processor time with one worker, for a busy machine")
+    options = parser.parse_args()
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"there is no part named {min(unknown)}. The parts are {', '.join(PARTS)}.")
+    for name in options.parts or PARTS:
+        part = pkgutil.resolve_name(PARTS[name])
+        print(f"\n## {name}\n\n{part.__doc__}\n", flush=True)
+        with in_empty_folder():
+            part(Bench(options.sizes, options.cpu))
+
+
 if __name__ == "__main__":
-    for name in sys.argv[1:] or TABLES:
-        header, rows = TABLES[name]
-        print(f"\n| {' | '.join(header)} |\n{'|---' * len(header)}|")
-        with tempfile.TemporaryDirectory() as folder:
-            for row in rows(Path(folder)):
-                print(f"| {' | '.join(row)} |", flush=True)
+    main()

@@ -3,11 +3,11 @@
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import psutil
+from timing import Bench, print_table
 
 from readerlab import api
 from readerlab.experiment.sitting import open_sitting
@@ -19,7 +19,6 @@ from readerlab.experiment.window.view import View
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from desk import Desk
 
-TRIALS = 2000
 BARE = (
     "import time; from psychopy import visual; visual.Window((1366, 768), fullscr=True, "
     "checkTiming=False).flip(); print(time.time())"
@@ -65,16 +64,15 @@ def _python(desk: Desk, *arguments: object) -> list[str]:
     return subprocess.check_output(command, env=desk.environment, stderr=subprocess.DEVNULL, text=True).split()
 
 
-def station_rows(folder: Path) -> Iterator[list[str]]:
-    """The rows of the benchmark's table: what was timed, its result, what it is compared with, and the ratio."""
+def _sitting_row(trials: int) -> list[str]:
     protocol = {
         "image": {"size": 512},
         "noise": {"sigma": 20},
         "signal": {"sigma": 5},
-        "task": {"trials": TRIALS},
-        "procedure": {"block": TRIALS},
+        "task": {"trials": trials},
+        "procedure": {"block": trials},
     }
-    study = api.stimuli(protocol, folder / "station")
+    study = api.stimuli(protocol, Path(f"study-{trials}").absolute())
     bare_times, our_times = [], []
     with Desk() as desk:
         for _ in range(3):
@@ -86,10 +84,13 @@ def station_rows(folder: Path) -> Iterator[list[str]]:
             desk.send("key", "Escape")
             desk.finish()
         wait, growth = map(float, _python(desk, __file__, study.path)[-2:])
-    bare, ours = min(bare_times), min(our_times)
-    yield ["`run`, first screen", f"{ours:.1f} s", f"a bare PsychoPy window, {bare:.1f} s", f"{ours / bare:.2f}"]
-    yield ["`run`, Return to the next 512² pair, 95th percentile", f"{wait:.0f} ms", "", ""]
-    yield [f"`run`, memory gained over {TRIALS:,} trials", f"{growth:.0f} MB", "", ""]
+    return [f"{trials:,}", f"{min(our_times):.1f} s", f"{min(bare_times):.1f} s", f"{wait:.0f} ms", f"{growth:.0f} MB"]
+
+
+def window(bench: Bench) -> None:
+    """A sitting of 512² pairs under Xvfb, answered by real key presses. These are wall times."""
+    header = ["Trials", "First screen", "A bare PsychoPy window", "Return to next, 95th percentile", "Memory gained"]
+    print_table(header, map(_sitting_row, bench.chosen(20, 200, 2000)))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,5 @@
 """How quickly the reading window redraws at 1920x1080 under Xvfb, with large images and with volumes.
 
-python benchmarks/viewing.py [pair] [mammograms] [volumes]
-
 Each time runs from an event to the frame that shows its effect. The processor time beside it is that of all the
 window's threads, and changes less on a busy machine.
 """
@@ -9,7 +7,6 @@ window's threads, and changes less on a busy machine.
 import json
 import subprocess
 import sys
-import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -17,6 +14,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from timing import Bench, in_empty_folder, print_table
 
 from readerlab import api
 from readerlab.experiment.sitting import open_sitting
@@ -143,21 +141,20 @@ def read_through(name: str, study: str) -> None:
     print(json.dumps(view.times))
 
 
-def main(names: list[str]) -> None:
-    print("| Work | Median | 95th percentile | Processor time, median |\n|---|---|---|---|")
-    for name in names or STUDIES:
-        with tempfile.TemporaryDirectory() as folder, Desk(1920, 1080) as desk:
-            study = api.stimuli(STUDIES[name][0](Path(folder)), Path(folder) / "study")
-            command = [sys.executable, __file__, "--read", name, str(study.path)]
-            printed = subprocess.check_output(command, env=desk.environment, text=True)
-        for work, times in json.loads(printed.splitlines()[-1]).items():
-            wall, processor = 1000 * np.array(times).T
-            figures = np.median(wall), np.percentile(wall, 95), np.median(processor)
-            print(f"| {work} |", *(f"{figure:.0f} ms |" for figure in figures))
+def _rows(name: str) -> Iterator[list[str]]:
+    with in_empty_folder(), Desk(1920, 1080) as desk:
+        api.stimuli(STUDIES[name][0](Path.cwd()), "study")
+        printed = subprocess.check_output([sys.executable, __file__, name, "study"], env=desk.environment, text=True)
+    for work, times in json.loads(printed.splitlines()[-1]).items():
+        wall, processor = 1000 * np.array(times).T
+        yield [work, *(f"{time:.0f} ms" for time in (np.median(wall), np.percentile(wall, 95), np.median(processor)))]
+
+
+def tools(bench: Bench) -> None:
+    """From an event to its frame at 1920x1080 under Xvfb. The three sizes are pairs, mammograms and volumes."""
+    rows = (row for name in bench.chosen(*STUDIES) for row in _rows(name))
+    print_table(["Work", "Median", "95th percentile", "Processor time, median"], rows)
 
 
 if __name__ == "__main__":
-    if sys.argv[1:2] == ["--read"]:
-        read_through(*sys.argv[2:])
-    else:
-        main(sys.argv[1:])
+    read_through(*sys.argv[1:])
