@@ -79,6 +79,15 @@ def test_readers_who_gain_unequally_widen_the_interval():
     assert fixed.se < random.se / 3
 
 
+def test_readers_who_agree_by_chance_give_no_surer_ratio_than_their_cases_allow():
+    table = choices(lambda recon, dose, _, reader: saving(0.64 + (reader == "B") / 200)(recon, dose), readers="AB")
+    second = table["reader"] == "B"
+    # The second reader is right about as often, but on other cases.
+    table.loc[second, "correct"] = np.roll(table.loc[second, "correct"].to_numpy().reshape(6, -1), 20, axis=1).ravel()
+    random, fixed = ratios(table)[0].iloc[0], ratios(table, fixed_readers=True)[0].iloc[0]
+    assert random.high / random.low >= 0.999 * fixed.high / fixed.low
+
+
 def test_different_readers_at_each_level_vary_as_two_samples_do():
     skills = dict(zip("ABCDEF", [0.9, 1.0, 1.1] * 2, strict=True))
     table = choices(lambda recon, dose, _, reader: skills[reader] * saving(0.64)(recon, dose), 4000, readers=skills)
