@@ -43,11 +43,18 @@ def shared_keys(first: pd.DataFrame, second: pd.DataFrame, names: Sequence[str])
             numbers = {"0": 0, "nan": 0}
         parts = []
         for table in (first, second):
-            codes, values = pd.factorize(table[name], use_na_sentinel=False)
-            of_values = [numbers.setdefault(_as_text(value), len(numbers)) for value in np.asarray(values).tolist()]
-            parts.append(np.array(of_values, np.int64)[codes])
+            codes, texts = _codes_and_texts(table[name])
+            parts.append(np.array([numbers.setdefault(text, len(numbers)) for text in texts], np.int64)[codes])
         keys, _ = pd.factorize(keys * len(numbers) + np.concatenate(parts))
     return keys[: len(first)], keys[len(first) :]
+
+
+def _codes_and_texts(column: pd.Series) -> tuple[Array, list[str]]:
+    """Each row's place among some texts. A blank's code of -1 takes the last."""
+    cells = column.array
+    codes, values = (cells.codes, cells.categories) if isinstance(cells, pd.Categorical) else pd.factorize(cells)
+    distinct = np.asarray(values).tolist()
+    return codes, [*(name if isinstance(name, str) else _as_text(name) for name in distinct), "nan"]
 
 
 def _as_text(name: object) -> str:

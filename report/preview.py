@@ -90,6 +90,7 @@ def _draw_condition(band: SubFigure, source: Source, images: Array, window: Wind
     geometry = source.condition.geometry
     cases = Cases(source.truth("main"), counted_lesions=source.counted_lesions("main"))
     lesions = lesions_by_trial(cases.lesions, list(range(min(len(images), _COLUMNS))))
+    in_second_image = lesions_by_trial(cases.lesions, list(lesions), image=1)
     columns = [(trial, point) for trial in lesions for point in points_to_cut_through(lesions[trial], geometry)]
     columns = columns[:_COLUMNS]
     labels = _row_labels(source)
@@ -106,7 +107,13 @@ def _draw_condition(band: SubFigure, source: Source, images: Array, window: Wind
                 views.axes.set_title(f"case {trial + 1}", fontsize=8)
                 for lesion in lesions[trial]:
                     views.ring(lesion)
-    _draw_spectrum(band.add_subplot(grid[:, -1]), source.synthesiser.model, images[:, 1])
+            elif row == 1 and cases.counted_lesions is not None and not geometry.has_depth:
+                for lesion in in_second_image[trial]:
+                    views.ring(lesion)
+    counts = cases.signal_counts
+    absent = images[:, 1] if counts is None else images[counts[: len(images), 1] == 0, 1]
+    if len(absent):
+        _draw_spectrum(band.add_subplot(grid[:, -1]), source.synthesiser.model, absent)
 
 
 def _row_labels(source: Source) -> list[str]:

@@ -102,12 +102,12 @@ class ImageViews:
             self.axes.plot(*self._place(view, mark), "+", color=colour, markersize=6, scalex=False, scaley=False)
 
 
-def lesions_by_trial(lesions: Values, trials: list[int]) -> dict[int, list[Point]]:
-    """The lesions that have a position, in the first image of each of some trials, from a study's long table."""
+def lesions_by_trial(lesions: Values, trials: list[int], image: int = 0) -> dict[int, list[Point]]:
+    """The lesions that have a position, in one image of each of some trials, from a study's long table."""
     by_trial: dict[int, list[Point]] = {trial: [] for trial in trials}
     table = pd.DataFrame(lesions)
     if {"x", "y"} <= set(table):
-        for _, lesion in table[table["trial"].isin(trials) & (table["image"] == 0)].iterrows():
+        for _, lesion in table[table["trial"].isin(trials) & (table["image"] == image)].iterrows():
             by_trial[int(lesion["trial"])].append(lesion.dropna().to_dict())
     return by_trial
 

@@ -27,13 +27,7 @@ def ranking_without_each(area: Kernel, weights: Array) -> LeftOut:
     by_absent_unit = partial(np.bincount, absent, minlength=len(units))
 
     # Pairs within one unit are in both of its margins, and must be taken out only once.
-    ranks = readings.ranks
-    absent_keys = np.sort(absent * ranks.levels + ranks.absent)
-    present_keys = present * ranks.levels + ranks.present
-    beaten = (
-        np.searchsorted(absent_keys, present_keys, "left") + np.searchsorted(absent_keys, present_keys, "right")
-    ) / 2
-    beaten_within = beaten - np.searchsorted(absent_keys, present * ranks.levels)
+    beaten_within = _beaten_within(readings, present, absent) if by_absent_unit()[present].any() else 0.0
 
     right = np.full(len(units), area.value * len(present) * len(absent))
     right -= by_present_unit(area.margins.present * len(absent) - weights * beaten_within)
@@ -41,6 +35,15 @@ def ranking_without_each(area: Kernel, weights: Array) -> LeftOut:
     of_units = by_present_unit(weights)
     pairs = (of_units.sum() - of_units) * (len(absent) - by_absent_unit())
     return LeftOut(units, np.divide(right, pairs, out=np.full(len(units), area.value), where=pairs > 0))
+
+
+def _beaten_within(readings: Readings, present: Array, absent: Array) -> Array:
+    """How many absent rows of its own unit each present row is ranked above, given each row's unit."""
+    ranks = readings.ranks
+    absent_keys = np.sort(absent * ranks.levels + ranks.absent)
+    present_keys = present * ranks.levels + ranks.present
+    below, up_to = (np.searchsorted(absent_keys, present_keys, side) for side in ("left", "right"))
+    return (below + up_to) / 2 - np.searchsorted(absent_keys, present * ranks.levels)
 
 
 class RatingCounts(NamedTuple):

@@ -150,8 +150,8 @@ def _cases_and_lesions(truth: LongTable, zero_is_none: bool) -> tuple[pd.DataFra
         sheet.refuse(is_lesion & has_weights & rows["weight"].isna(), "weight is blank, unlike the case's others.")
     sheet.refuse(is_lesion & rows.duplicated([*keys, "lesion"]), "this lesion of this case is listed earlier.")
     rows["truth"] = is_lesion.astype(float)
-    is_mixed = rows.groupby(keys)["truth"].transform("nunique") > 1
-    sheet.refuse(is_mixed.to_numpy() & ~is_lesion, "this row says that the case has no lesion, but another lists one.")
+    has_any = rows.groupby(keys, sort=False)["truth"].transform("max").to_numpy() > 0
+    sheet.refuse(has_any & ~is_lesion, "this row says that the case has no lesion, but another lists one.")
 
     cases = rows[[*keys, "truth"]]
     unused = [header for header in truth.original.headers if header not in truth.headers.values()]

@@ -5,6 +5,7 @@ import pytest
 from image_files import write_manifest
 from readerlab import api
 from readerlab.core.errors import InputError
+from support import read
 
 COLUMNS = ["file", "x", "y", "radius", "weight", "lesion_type"]
 LESIONS = [
@@ -94,6 +95,13 @@ def test_a_set_of_mostly_lesion_images_is_read_and_scored_whole(tmp_path):
     # A model's rows beside the readers' must not hide their marks from the export.
     exported = api.score(api.export(study, "jafroc", tmp_path / "marks.xlsx"), measure="wafroc")
     assert exported.get("wafroc").estimate == pytest.approx(results.get("wafroc").estimate)
+
+
+def test_a_reader_who_marks_what_feedback_would_show_finds_the_lesions_of_both_images(tmp_path):
+    study = api.stimuli(mostly_lesions(tmp_path, 10, 2) | {"observers": {}, "simulation": {}}, tmp_path / "s")
+    read(study, "R1")
+    results = api.score(study, measure="llf,nlf_all")
+    assert (results.get("llf").estimate, results.get("nlf_all").estimate) == (1, 0)
 
 
 def test_a_set_with_no_lesion_free_image_is_for_people_only(tmp_path):
