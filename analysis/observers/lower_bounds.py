@@ -126,7 +126,7 @@ def _learned(images: TrainingImages) -> Solution:
 
     options, examples, start = images.options, images.examples(), images.trial_start
     network = train(examples, options.training_steps, options.seed, options.network_folder)
-    remainder = ScoreRemainder(network, examples.features, examples.score_unit, examples.band, examples.level)
+    remainder = ScoreRemainder(network, examples.features, examples.score_unit, examples.level)
     # A search takes too many passes through the network already.
     if examples.is_symmetric and has_one_hypothesis(images.model):
         remainder = replace(remainder, symmetries=symmetries(examples.shape))

@@ -11,7 +11,6 @@ from readerlab.analysis.grid import Grid
 from readerlab.analysis.observers import Ideal, lower_bounds
 from readerlab.analysis.observers.learning.posterior import LearnedPosterior
 from readerlab.analysis.observers.learning.symmetry import symmetries
-from readerlab.analysis.observers.learning.texture_band import TextureBand
 from readerlab.analysis.observers.likelihoods import GaussianLikelihood
 from readerlab.analysis.observers.posteriors import ClosedFormPosterior
 from readerlab.stimuli.covariance import Covariance
@@ -96,13 +95,6 @@ def test_it_gives_up_on_gaussian_images_and_leaves_their_closed_form(tmp_path):
         ideal = Ideal(model, method="learned", network_folder=tmp_path).fit()
         assert ideal.method_.training_steps == 500
         assert ideal.decision_function(X) == pytest.approx(Ideal(model).fit().decision_function(X), abs=1e-3)
-
-
-def test_twins_of_white_noise_are_white_and_cancel_only_where_texture_hides_them():
-    band = TextureBand(np.array([[50.0, 1.0, 1.0], [1.0, 1.0, 1.0]]))  # Only the mean level is hidden.
-    pixels = np.eye(6).reshape(6, 2, 3)
-    assert band.twins(pixels).reshape(6, 6) == pytest.approx(np.eye(6) - 2 / 6, abs=1e-6)
-    assert band.restored(band.emphasised(pixels)) == pytest.approx(pixels, abs=1e-6)
 
 
 @pytest.mark.parametrize(("shape", "count"), [((3, 3), 8), ((2, 3), 4)])

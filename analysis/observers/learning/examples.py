@@ -14,7 +14,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
-from readerlab.analysis.observers.learning.texture_band import TextureBand
 from readerlab.core.types import Array
 from readerlab.stimuli.covariance import Covariance
 from readerlab.stimuli.model import ImageModel
@@ -70,14 +69,10 @@ class Examples(ABC):
     is_symmetric = False
     """Whether an image is as likely as its reflections, which then serve as more examples."""
 
-    def __init__(
-        self, mean: Array, covariance: Covariance, noise_variance: float, multiplies: bool, counts_photons: bool = False
-    ) -> None:
+    def __init__(self, mean: Array, covariance: Covariance, noise_variance: float, multiplies: bool) -> None:
         self.shape = mean.shape
         self.features = Features(mean, covariance, noise_variance)
         self.score_unit = noise_variance**-0.5
-        # Photon noise has no twin that is just as likely.
-        self.band = None if counts_photons else TextureBand(covariance.cosine_variances / noise_variance)
         self.level = float(mean.mean()) if multiplies else None
         self._mean = mean
         self._covariance = covariance
@@ -89,27 +84,18 @@ class Examples(ABC):
         """Some of the noisy images."""
         return self._noisy_images(count, rng).noisy
 
-    def draw(self, pairs: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        """The network's inputs for some pairs of images, and its targets: what the Gaussian score leaves over.
-
-        The two of a pair are side by side, and are twins if they can be.
-        """
-        clean, noisy, variance = self._twins(self.band, pairs, rng) if self.band else self._noisy_images(2 * pairs, rng)
+    def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        """The network's inputs for some images, and its targets: what the Gaussian score leaves over."""
+        clean, noisy, variance = self._noisy_images(count, rng)
         scores = (noisy - clean) / variance
         if self.level:
             scores *= clean / self.level
-        remainders = (scores - self._covariance.solve(noisy - self._mean, _SOLVER_RESIDUAL)) / self.score_unit
-        targets = remainders.astype(np.float32)
-        return self.features(noisy), self.band.emphasised(targets) if self.band else targets
-
-    def _twins(self, band: TextureBand, pairs: int, rng: np.random.Generator) -> _NoisyImages:
-        clean, noisy, variance = self._noisy_images(pairs, rng)
-        both = np.stack([noisy, clean + band.twins(noisy - clean)], axis=1).reshape(-1, *self.shape)
-        return _NoisyImages(clean.repeat(2, axis=0), both, variance)
+        remainders = scores - self._covariance.solve(noisy - self._mean, _SOLVER_RESIDUAL)
+        return self.features(noisy), (remainders / self.score_unit).astype(np.float32)
 
     def content_hash(self) -> str:
         """The same for any two conditions that have the same images without their signals."""
-        inputs, targets = self.draw(4, np.random.default_rng(0))
+        inputs, targets = self.draw(8, np.random.default_rng(0))
         return hashlib.sha256(inputs.tobytes() + targets.tobytes()).hexdigest()
 
 
@@ -120,16 +106,15 @@ class OwnNoise(Examples):
         self._model = model
         self._typical_variance = float(np.mean(self._variance(mean)))
         self.is_symmetric = not model.has_gaussian_background  # Lumps and clusters have no favourite direction.
-        super().__init__(mean, covariance, self._typical_variance, multiplies, bool(model.poisson_gain))
+        super().__init__(mean, covariance, self._typical_variance, multiplies)
 
     def _noisy_images(self, count: int, rng: np.random.Generator) -> _NoisyImages:
         backgrounds = training_backgrounds(self._model, count, rng)
         variance = np.maximum(self._variance(backgrounds), _LEAST_VARIANCE * self._typical_variance)
         return _NoisyImages(backgrounds, with_noise(self._model, backgrounds, rng), variance)
 
-    def _variance(self, backgrounds: Array) -> Array | float:
-        gain = self._model.poisson_gain
-        return self._model.gaussian_variance + (gain * backgrounds if gain else 0.0)
+    def _variance(self, backgrounds: Array) -> Array:
+        return self._model.gaussian_variance + (self._model.poisson_gain or 0.0) * backgrounds
 
 
 class AddedNoise(Examples):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -20,21 +19,13 @@ _PIXELS_AT_ONCE = 2**16
 
 
 class _Residual(nn.Module):
-    """Half of its hidden channels gate the rest, which suits a texture whose strength varies from place to place."""
-
     def __init__(self, width: int) -> None:
         super().__init__()
-        gates = 8 * math.ceil(width / 12)  # About two thirds of the width, in a multiple that is quick to work on.
-        self.gating = nn.Conv2d(width, 2 * gates, 3, padding=1)
-        self.mixing = nn.Conv2d(gates, width, 3, padding=1)
+        self.first = nn.Conv2d(width, width, 3, padding=1)
+        self.second = nn.Conv2d(width, width, 3, padding=1)
 
     def forward(self, values: Tensor) -> Tensor:
-        return values + self.mixing(_gated(self.gating(values)))
-
-
-def _gated(hidden: Tensor) -> Tensor:
-    values, gates = hidden.chunk(2, dim=1)
-    return values * torch.sigmoid(gates)
+        return values + self.second(functional.silu(self.first(functional.silu(values))))
 
 
 class ScoreNetwork(nn.Module):

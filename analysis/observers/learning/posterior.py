@@ -15,7 +15,6 @@ import numpy as np
 from readerlab.analysis.observers.departure import signal_radius
 from readerlab.analysis.observers.learning.examples import Features
 from readerlab.analysis.observers.learning.symmetry import Symmetry
-from readerlab.analysis.observers.learning.texture_band import TextureBand
 from readerlab.analysis.observers.likelihoods import LinearLikelihood, batches
 from readerlab.analysis.observers.posteriors import Posterior, PosteriorMethod
 from readerlab.core.types import Array
@@ -34,14 +33,13 @@ class ScoreRemainder:
     network: Callable[[Array], Array]
     features: Features
     unit: float
-    band: TextureBand | None
     level: float | None
     """The mean pixel value, if the signal multiplies the background."""
     symmetries: Sequence[Symmetry] = ()
     """Any to average over along a path, which cancels some of the network's error. They are shared among its points."""
 
     def __call__(self, images: Array) -> Array:
-        return self._as_scores(self.network(self.features(images)))
+        return self.unit * self.network(self.features(images))
 
     def along_path(self, images: Array, pictures: Array) -> Array:
         """Its mean as each image's picture of a signal is gradually taken out of it."""
@@ -54,10 +52,7 @@ class ScoreRemainder:
         outputs = []
         for symmetry, features in zip(self.symmetries, cycle(map(self.features, steps))):
             outputs.append(symmetry.undo(self.network(symmetry.apply(features))))
-        return self._as_scores(np.mean(outputs, axis=0))
-
-    def _as_scores(self, outputs: Array) -> Array:
-        return self.unit * (self.band.restored(outputs) if self.band else outputs)
+        return self.unit * np.mean(outputs, axis=0)
 
 
 class LearnedPosterior(PosteriorMethod):

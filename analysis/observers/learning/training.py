@@ -30,7 +30,7 @@ _FEWEST_STEPS_TO_TRY = 500
 _SHARE_TO_TRY = 1 / 8
 """Of the steps, after which it gives up if it has learned nothing."""
 _PIXELS_TO_TRY = 2**19
-_FEWEST_PAIRS_TO_TRY = 16
+_FEWEST_IMAGES_TO_TRY = 16
 
 
 def train(examples: Examples, steps: int, seed: int, folder: Path | None) -> TrainedNetwork:
@@ -70,17 +70,15 @@ class _Training:
 
     def key(self) -> str:
         """A hash of all that the trained network depends on."""
-        description = f"{__version__} {self.network} {self._examples.content_hash()} {self._steps} {self._seed}"
+        description = f"{__version__} {self._examples.content_hash()} {self._steps} {self._seed}"
         return hashlib.sha256(description.encode()).hexdigest()[:20]
 
     def run_round(self, start: int, stop: int) -> None:
         """Take steps `start` to `stop`."""
         rng = stream(self._seed, "learning", start)
         batch_size = max(1, _PIXELS_PER_STEP // math.prod(self._examples.shape))
-        pairs = math.ceil(batch_size * (stop - start) / _SHOWINGS / 2)
-        inputs, targets = self._examples.draw(pairs, rng)
-        order_of_pairs = np.concatenate([rng.permutation(pairs) for _ in range(_SHOWINGS)])
-        order = np.add.outer(2 * order_of_pairs, [0, 1]).ravel()
+        inputs, targets = self._examples.draw(math.ceil(batch_size * (stop - start) / _SHOWINGS), rng)
+        order = np.concatenate([rng.permutation(len(inputs)) for _ in range(_SHOWINGS)])
         for step, first in zip(range(start, stop), range(0, len(order), batch_size), strict=False):
             chosen = order[first : first + batch_size]
             batch = inputs[chosen], targets[chosen]
@@ -90,11 +88,11 @@ class _Training:
 
     def has_learned(self) -> bool:
         """Whether its output on fresh examples goes with their targets, by three standard errors."""
-        pairs = max(_FEWEST_PAIRS_TO_TRY, _PIXELS_TO_TRY // (2 * math.prod(self._examples.shape)))
-        inputs, targets = self._examples.draw(pairs, stream(self._seed, "learned anything"))
+        count = max(_FEWEST_IMAGES_TO_TRY, _PIXELS_TO_TRY // math.prod(self._examples.shape))
+        inputs, targets = self._examples.draw(count, stream(self._seed, "learned anything"))
         outputs = TrainedNetwork(self.weights(), self._steps)(inputs)
-        agreements = (outputs * targets).reshape(pairs, -1).mean(axis=1)
-        return bool(agreements.mean() > 3 * agreements.std(ddof=1) / math.sqrt(pairs))
+        agreements = (outputs * targets).mean(axis=(1, 2))
+        return bool(agreements.mean() > 3 * agreements.std(ddof=1) / math.sqrt(count))
 
     def _step(self, inputs: Array, targets: Array, progress: float) -> None:
         self._optimiser.param_groups[0]["lr"] = _PEAK_LEARNING_RATE * min(progress / _WARM_UP, 1 - progress)
