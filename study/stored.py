@@ -363,17 +363,6 @@ def parameter_spans(protocol: Protocol, cases: Mapping[str, Cases]) -> dict[str,
     return spans
 
 
-def true_spans(protocol: Protocol, truths: Mapping[str, Values]) -> dict[str, Range]:
-    """The span of each true parameter over all conditions, given each one's truth."""
-    spans = protocol.supports()
-    for name, condition in protocol.conditions.items():
-        for parameter, values in truths[name].items():
-            if condition.images or parameter not in spans:
-                ends = (float(values.min()), float(values.max()), *spans.get(parameter, ()))
-                spans[parameter] = min(ends), max(ends)
-    return spans
-
-
 def settled(protocol: Protocol, stored: dict[str, StoredCondition]) -> Protocol:
     """A protocol with the sizes, spacings and amplitudes that were settled when the study was made.
 

@@ -14,7 +14,7 @@ from readerlab.analysis.measures.curves import curve_table
 from readerlab.analysis.measures.measure import ScoringRules
 from readerlab.analysis.options import Fractions, ScoringOptions
 from readerlab.analysis.psychometrics import psychometric_fits, threshold_results, with_thresholds
-from readerlab.analysis.results import Results
+from readerlab.analysis.results import Results, measure_names
 from readerlab.analysis.scoring import score_dataset
 from readerlab.api.sources import Source, input_paths, load_dataset, named_study
 from readerlab.core.disk import write_whole
@@ -121,8 +121,7 @@ def score(
     >>> print(f"{row.estimate:.2f} ({row.low:.2f} to {row.high:.2f})")
     0.75 (0.33 to 0.95)
     """
-    listed = measure if isinstance(measure, str) else ",".join(measure)
-    names = [name.strip().lower() for name in listed.split(",") if name.strip()]
+    names = measure_names(measure)
     proportions = np.ravel(threshold_at).tolist()
     if proportions:
         names.append(THRESHOLD)
