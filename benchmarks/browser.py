@@ -79,8 +79,8 @@ def start_relay(port: int) -> int:
         await asyncio.gather(pass_on_late(from_client, to_server), pass_on_late(from_server, to_client))
 
     loop = asyncio.new_event_loop()
-    listener = loop.run_until_complete(asyncio.start_server(relay, "127.0.0.1", 0))
     threading.Thread(target=loop.run_forever, daemon=True).start()
+    listener = asyncio.run_coroutine_threadsafe(asyncio.start_server(relay, "127.0.0.1", 0), loop).result()
     return listener.sockets[0].getsockname()[1]
 
 
@@ -140,12 +140,18 @@ def frames_offline(browser: Browser, title: str, shape: list[int], keys: list[st
     with served_slowly(shape, 1, 1, display=display) as (_, (link,)), browser.new_page(viewport=SCREEN) as page:
         Tab(page).visit(link).begin()
         page.context.set_offline(True)
-        print(f"{title}, offline, each frame: {summary(page.evaluate(PRESS_IN_EVERY_FRAME, keys))}")
+        tools = page.context.new_cdp_session(page)
+        tools.send("Performance.enable", {"timeDomain": "threadTicks"})
+        lengths = page.evaluate(PRESS_IN_EVERY_FRAME, keys)
+        metrics = {metric["name"]: metric["value"] for metric in tools.send("Performance.getMetrics")["metrics"]}
+        print(f"{title}, offline, each frame: {summary(lengths)}")
+        print(f"  with {1000 * metrics['TaskDuration'] / len(keys):.1f} ms of the page's processor time")
 
 
-def main(readers: int = 30, pages: int = 30) -> None:
+def main(readers: int = 30, pages: int = 3) -> None:
     with chromium() as browser:
-        many_readers(browser, readers, min(pages, readers))
+        if readers:
+            many_readers(browser, readers, min(pages, readers))
         scroll = ["ArrowUp"] * 49 + ["ArrowDown"] * 99
         frames_offline(browser, "Scrolling a fitted pair of 100 x 512 x 512 volumes", [100, 512, 512], scroll)
         frames_offline(browser, "Windowing a fitted pair of 4,096 x 3,328 images", [4096, 3328], ["p"] * 100)

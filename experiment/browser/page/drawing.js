@@ -28,15 +28,15 @@ export function drawFrame(context, box, colour, gap, line) {
 }
 
 /**
- * A circle, and a cross that is open in the middle so that it hides nothing that was marked.
+ * A ring, and a cross that is open in the middle so that it hides nothing that was marked.
  * @param {CanvasRenderingContext2D} context @param {Point} centre
- * @param {{radius: number, arm: number, colour: string, dashed?: boolean}} marker
+ * @param {{radius: number, radiusY: number, arm: number, colour: string, dashed?: boolean}} marker
  */
-export function drawMarker(context, { x, y }, { radius, arm, colour, dashed = false }) {
+export function drawMarker(context, { x, y }, { radius, radiusY, arm, colour, dashed = false }) {
   context.save();
   context.setLineDash(dashed ? [scaled(4), scaled(4)] : []);
   context.beginPath();
-  if (radius) context.arc(x, y, radius, 0, 2 * Math.PI);
+  if (radius) context.ellipse(x, y, radius, radiusY, 0, 0, 2 * Math.PI);
   for (const [right, down] of arm
     ? [
         [1, 0],

@@ -18,7 +18,12 @@ export function drawExample(context, { picture, greys, outline }, place, zoom) {
   const pixels = new Resampler(levels, picture.shape).pixels(whole, visible, 0, { low: 0, high: 255 });
   context.putImageData(pixels, visible.left, visible.top);
   if (outline) {
-    const marker = { radius: outline.radius * zoom, arm: scaled(10), colour: COLOURS.mark };
+    const marker = {
+      radius: outline.radius * zoom,
+      radiusY: outline.radius_y * zoom,
+      arm: scaled(10),
+      colour: COLOURS.mark,
+    };
     drawMarker(context, toCanvas(outline.position, whole, picture.shape), marker);
   }
   return visible;

@@ -6,16 +6,19 @@
 import { clamp } from "./dom.js";
 
 /** @typedef {Uint8Array | Float32Array} Values Bytes are grey levels already, and no window applies to them. */
+/** @typedef {{values: Values, columns: number, rows: number}} Plane */
 
-const OPAQUE = 0xff000000;
+const OPAQUE = 0xff << 24;
 const GREY = 0x010101;
+const WEIGHT_BITS = 16;
 
 export class Resampler {
   #values;
   #plane;
   #shrunk = { key: "", values: new Float32Array(0) };
-  /** @type {{key: string, pixels: ImageData} | null} */
-  #drawn = null;
+  /** Drawn over again for each view, since fresh memory for every frame is slow. */
+  #pixels = new ImageData(1, 1);
+  #drawnView = "";
 
   /** @param {Values} values @param {number[]} shape */
   constructor(values, shape) {
@@ -24,74 +27,103 @@ export class Resampler {
   }
 
   /**
-   * The screen's pixels for the `visible` part of an image that takes up `whole`.
+   * The screen's pixels for the `visible` part of an image that takes up `whole`. They last until the next call.
    * @param {Box} whole @param {Box} visible @param {number} slice @param {GreyWindow} window
    */
   pixels(whole, visible, slice, window) {
     const part = { ...visible, left: visible.left - whole.left, top: visible.top - whole.top };
-    const key = JSON.stringify([whole.width, whole.height, part, slice, window]);
-    if (this.#drawn?.key !== key) this.#drawn = { key, pixels: this.#resampled(whole, part, slice, window) };
-    return this.#drawn.pixels;
+    const view = JSON.stringify([whole.width, whole.height, part, slice, window]);
+    if (this.#pixels.width !== part.width || this.#pixels.height !== part.height) {
+      this.#pixels = new ImageData(part.width, part.height);
+    }
+    if (view !== this.#drawnView) {
+      const greyWindow = this.#values instanceof Uint8Array ? { low: 0, high: 255 } : window;
+      enlarge(this.#planeNoLargerThan(whole, slice), whole, part, greyWindow, this.#pixels);
+      this.#drawnView = view;
+    }
+    return this.#pixels;
   }
 
-  /** @param {Box} whole @param {Box} part @param {number} slice @param {GreyWindow} window */
-  #resampled(whole, part, slice, window) {
+  /** @param {Box} whole @param {number} slice @returns {Plane} */
+  #planeNoLargerThan(whole, slice) {
     const [rows, columns] = this.#plane;
-    const plane = this.#values.subarray(slice * rows * columns, (slice + 1) * rows * columns);
-    const greyWindow = plane instanceof Uint8Array ? { low: 0, high: 255 } : window;
-    if (whole.width >= columns && whole.height >= rows) return enlarged(plane, columns, rows, whole, part, greyWindow);
+    const values = this.#values.subarray(slice * rows * columns, (slice + 1) * rows * columns);
+    if (whole.width >= columns && whole.height >= rows) return { values, columns, rows };
     const key = `${slice} ${whole.width} ${whole.height}`;
-    if (this.#shrunk.key !== key) this.#shrunk = { key, values: shrunk(plane, columns, rows, whole) };
-    return enlarged(this.#shrunk.values, whole.width, whole.height, whole, part, greyWindow);
+    if (this.#shrunk.key !== key) this.#shrunk = { key, values: shrunk(values, columns, rows, whole) };
+    return { values: this.#shrunk.values, columns: whole.width, rows: whole.height };
   }
 }
 
 /**
- * For each screen pixel along one axis: the image pixel at or before it, and how far it is towards the next.
+ * For each screen pixel along one axis: the image pixel at or before it, and the weight of the next.
  * @param {number} start @param {number} count @param {number} length @param {number} shownLength
  * @param {boolean} isWholeZoom
  */
 function neighbours(start, count, length, shownLength, isWholeZoom) {
   const before = new Int32Array(count);
-  const fraction = new Float32Array(count);
+  const weights = new Int32Array(count);
   for (let index = 0; index < count; index++) {
     const centre = ((start + index + 0.5) * length) / shownLength;
     const place = isWholeZoom ? Math.floor(centre) : clamp(centre - 0.5, 0, length - 1);
     before[index] = Math.floor(place);
-    fraction[index] = place - before[index];
+    weights[index] = Math.round((place - before[index]) * 2 ** WEIGHT_BITS);
   }
-  return { before, fraction };
+  return { before, weights };
+}
+
+/** In whole numbers, which is far quicker. @param {number} grey @param {number} next @param {number} weight */
+function between(grey, next, weight) {
+  return grey + (((next - grey) * weight + (1 << (WEIGHT_BITS - 1))) >> WEIGHT_BITS);
 }
 
 /**
- * @param {Values} plane @param {number} columns @param {number} rows
- * @param {Box} whole @param {Box} part @param {GreyWindow} window
+ * Only the image pixels that are in view are windowed. They are stretched across, and then down.
+ * @param {Plane} plane @param {Box} whole @param {Box} part @param {GreyWindow} window @param {ImageData} pixels
  */
-function enlarged(plane, columns, rows, whole, part, window) {
+function enlarge({ values, columns, rows }, whole, part, window, pixels) {
   const isWholeZoom = whole.width % columns === 0 && whole.height % rows === 0;
   const across = neighbours(part.left, part.width, columns, whole.width, isWholeZoom);
   const down = neighbours(part.top, part.height, rows, whole.height, isWholeZoom);
-  const left = across.before[0];
-  const top = down.before[0];
+  const [left, top] = [across.before[0], down.before[0]];
   const width = across.before[part.width - 1] - left + 2;
-  const greys = windowed(plane, columns, { left, top, width, height: down.before[part.height - 1] - top + 2 }, window);
+  const region = { left, top, width, height: down.before[part.height - 1] - top + 2 };
+  const greys = new Uint8Array(windowed(values, columns, region, window).buffer);
+  if (whole.width === columns) stretchDown(greys, width, down, pixels);
+  else stretchDown(stretchedAcross(greys, region, across), part.width, down, pixels);
+}
 
-  const pixels = new ImageData(part.width, part.height);
-  const colours = new Uint32Array(pixels.data.buffer);
-  for (let y = 0, out = 0; y < part.height; y++) {
-    const row = (down.before[y] - top) * width - left;
-    for (let x = 0; x < part.width; x++) {
-      const at = row + across.before[x];
-      let grey = greys[at];
-      if (!isWholeZoom) {
-        const upper = grey + (greys[at + 1] - grey) * across.fraction[x];
-        const lower = greys[at + width] + (greys[at + width + 1] - greys[at + width]) * across.fraction[x];
-        grey = (upper + (lower - upper) * down.fraction[y] + 0.5) | 0;
-      }
-      colours[out++] = OPAQUE | (grey * GREY);
+/** @param {Uint8Array} greys @param {Box} region @param {ReturnType<typeof neighbours>} across */
+function stretchedAcross(greys, region, { before, weights }) {
+  const width = before.length;
+  const stretched = new Uint8Array(width * region.height);
+  for (let y = 0; y < region.height; y++) {
+    const from = y * region.width - region.left;
+    const to = y * width;
+    for (let x = 0; x < width; x++) {
+      const at = from + before[x];
+      stretched[to + x] = between(greys[at], greys[at + 1], weights[x]);
     }
   }
-  return pixels;
+  return stretched;
+}
+
+/**
+ * @param {Uint8Array} greys @param {number} rowLength
+ * @param {ReturnType<typeof neighbours>} down @param {ImageData} pixels
+ */
+function stretchDown(greys, rowLength, { before, weights }, { data, width, height }) {
+  const colours = new Int32Array(data.buffer);
+  for (let y = 0; y < height; y++) {
+    const from = (before[y] - before[0]) * rowLength;
+    const [upper, lower] = [greys.subarray(from), greys.subarray(from + rowLength)];
+    blendRows(upper, lower, weights[y], colours.subarray(y * width, (y + 1) * width));
+  }
+}
+
+/** @param {Uint8Array} upper @param {Uint8Array} lower @param {number} weight @param {Int32Array} colours */
+function blendRows(upper, lower, weight, colours) {
+  for (let x = 0; x < colours.length; x++) colours[x] = OPAQUE | (GREY * between(upper[x], lower[x], weight));
 }
 
 /**

@@ -5,7 +5,7 @@
 /** @typedef {{low: number, high: number}} GreyWindow The values shown as black and as white. */
 /** @typedef {[key: string, meaning: string]} Hint */
 /** @typedef {{id: string, shape: number[], zoom: number, window: [number, number]}} Picture */
-/** @typedef {{position: Point & {z?: number}, radius: number, depth: number}} Outline */
+/** @typedef {{position: Point & {z?: number}, radius: number, radius_y: number, depth: number}} Outline */
 /** @typedef {{picture: Picture, label: string, outline: Outline | null, greys: string}} Example */
 /** @typedef {{amount: number, unit: "ms" | "frames"}} Length */
 /** @typedef {{gap: Length, exposure: Length}} Timing */

@@ -9,7 +9,7 @@ import pytest
 from browsing import Tab
 from desk import coloured, has_choice, images_in, middle
 from readerlab import api
-from readerlab.experiment.window.sprites import TRUTH
+from readerlab.experiment.window.sprites import MARK, TRUTH
 from readerlab.study.responses import readers_of
 
 PLACED = {"amplitude": 30, "sigma": {"uniform": [1, 4]}, "x": {"uniform": [4, 27]}, "y": {"uniform": [4, 19]}}
@@ -134,6 +134,16 @@ def test_free_marks_can_be_placed_rated_moved_deleted_and_gone_back_to(served, t
     moved, last = {"x": 48.5 / 8 - 0.5, "y": 100.5 / 8 - 0.5, "rating": 1}, {"x": 200.5 / 8 - 0.5, "y": 60.5 / 8 - 0.5}
     assert first.marks == [moved, last | {"rating": 2}]
     assert (revised.revision, revised.marks, empty.marks) == (1, [moved, last | {"rating": 1}], [])
+
+
+def test_a_ring_passes_through_the_pointer_where_pixels_are_not_square(served, tab):
+    image = {"size": [24, 32], "pixel_mm": [1.0, 0.5]}
+    _, server = served(image=image, signal=PLACED, task={"trials": 1, "estimate": ["x", "y", "sigma"]})
+    place = images_in(tab.visit(server.links.readers["R1"]).begin().shot())[0]
+    x, y = middle(place)
+    tab.drag(x, y, x, y + 30)
+    rows, columns = np.nonzero(coloured(tab.shot()[place], MARK))
+    assert (np.ptp(rows), np.ptp(columns)) == pytest.approx((60, 120), abs=2)
 
 
 def test_a_double_click_or_a_held_key_answers_one_trial_of_four_images(served, tab):
