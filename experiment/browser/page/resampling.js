@@ -10,7 +10,9 @@ import { clamp } from "./dom.js";
 
 const OPAQUE = 0xff << 24;
 const GREY = 0x010101;
-const WEIGHT_BITS = 16;
+// Interpolation is in whole numbers, which is far quicker. Between its two passes, a grey level has finer steps.
+const WEIGHT_BITS = 14;
+const FINE_BITS = 8;
 
 export class Resampler {
   #values;
@@ -72,9 +74,9 @@ function neighbours(start, count, length, shownLength, isWholeZoom) {
   return { before, weights };
 }
 
-/** In whole numbers, which is far quicker. @param {number} grey @param {number} next @param {number} weight */
+/** @param {number} grey @param {number} next @param {number} weight */
 function between(grey, next, weight) {
-  return grey + (((next - grey) * weight + (1 << (WEIGHT_BITS - 1))) >> WEIGHT_BITS);
+  return grey + (((next - grey) * weight) >> WEIGHT_BITS);
 }
 
 /**
@@ -88,42 +90,40 @@ function enlarge({ values, columns, rows }, whole, part, window, pixels) {
   const [left, top] = [across.before[0], down.before[0]];
   const width = across.before[part.width - 1] - left + 2;
   const region = { left, top, width, height: down.before[part.height - 1] - top + 2 };
-  const greys = new Uint8Array(windowed(values, columns, region, window).buffer);
-  if (whole.width === columns) stretchDown(greys, width, down, pixels);
-  else stretchDown(stretchedAcross(greys, region, across), part.width, down, pixels);
+  stretchDown(stretchedAcross(windowed(values, columns, region, window), region, across), down, pixels);
 }
 
-/** @param {Uint8Array} greys @param {Box} region @param {ReturnType<typeof neighbours>} across */
+/** @param {Uint8ClampedArray} greys @param {Box} region @param {ReturnType<typeof neighbours>} across */
 function stretchedAcross(greys, region, { before, weights }) {
   const width = before.length;
-  const stretched = new Uint8Array(width * region.height);
+  const stretched = new Uint16Array(width * region.height);
   for (let y = 0; y < region.height; y++) {
     const from = y * region.width - region.left;
     const to = y * width;
     for (let x = 0; x < width; x++) {
       const at = from + before[x];
-      stretched[to + x] = between(greys[at], greys[at + 1], weights[x]);
+      stretched[to + x] = between(greys[at] << FINE_BITS, greys[at + 1] << FINE_BITS, weights[x]);
     }
   }
   return stretched;
 }
 
-/**
- * @param {Uint8Array} greys @param {number} rowLength
- * @param {ReturnType<typeof neighbours>} down @param {ImageData} pixels
- */
-function stretchDown(greys, rowLength, { before, weights }, { data, width, height }) {
+/** @param {Uint16Array} greys @param {ReturnType<typeof neighbours>} down @param {ImageData} pixels */
+function stretchDown(greys, { before, weights }, { data, width, height }) {
   const colours = new Int32Array(data.buffer);
   for (let y = 0; y < height; y++) {
-    const from = (before[y] - before[0]) * rowLength;
-    const [upper, lower] = [greys.subarray(from), greys.subarray(from + rowLength)];
+    const from = (before[y] - before[0]) * width;
+    const [upper, lower] = [greys.subarray(from), greys.subarray(from + width)];
     blendRows(upper, lower, weights[y], colours.subarray(y * width, (y + 1) * width));
   }
 }
 
-/** @param {Uint8Array} upper @param {Uint8Array} lower @param {number} weight @param {Int32Array} colours */
+/** @param {Uint16Array} upper @param {Uint16Array} lower @param {number} weight @param {Int32Array} colours */
 function blendRows(upper, lower, weight, colours) {
-  for (let x = 0; x < colours.length; x++) colours[x] = OPAQUE | (GREY * between(upper[x], lower[x], weight));
+  for (let x = 0; x < colours.length; x++) {
+    const grey = (between(upper[x], lower[x], weight) + (1 << (FINE_BITS - 1))) >> FINE_BITS;
+    colours[x] = OPAQUE | (GREY * grey);
+  }
 }
 
 /**
