@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import fft, special
@@ -84,6 +85,17 @@ class ChannelFamily:
 FAMILIES: dict[str, ChannelFamily] = {}
 
 
+class DogShape(NamedTuple):
+    """Abbey and Barrett's σ₀, α and Q, for a family of differences of Gaussians."""
+
+    first_sigma: float
+    ratio: float
+    q: float
+
+
+DOG_SHAPES = {"dense-dog": DogShape(0.005, 1.4, 1.67), "sparse-dog": DogShape(0.015, 2.0, 2.0)}
+
+
 def _family(
     name: str, title: str, default_count: int, group_size: int = 1, has_width: bool = False, is_round: bool = True
 ) -> Callable[[Formula], Formula]:
@@ -107,12 +119,12 @@ def _laguerre_gauss(options: ChannelOptions) -> Iterator[Array]:
 
 @_family("dense-dog", "dense difference-of-Gaussians", default_count=10)
 def _dense_dog(options: ChannelOptions) -> Iterator[Array]:
-    return _differences_of_gaussians(options, first_sigma=0.005, ratio=1.4, q=1.67)
+    return _differences_of_gaussians(options, *DOG_SHAPES["dense-dog"])
 
 
 @_family("sparse-dog", "sparse difference-of-Gaussians", default_count=3)
 def _sparse_dog(options: ChannelOptions) -> Iterator[Array]:
-    return _differences_of_gaussians(options, first_sigma=0.015, ratio=2.0, q=2.0)
+    return _differences_of_gaussians(options, *DOG_SHAPES["sparse-dog"])
 
 
 @_family("square", "square", default_count=4)
@@ -125,7 +137,7 @@ def _square(options: ChannelOptions) -> Iterator[Array]:
             return frequency**2 * special.spherical_jn(1, 2 * np.pi * frequency * radius)
         return frequency * special.j1(2 * np.pi * frequency * radius)
 
-    for low, high in _octaves(options.count):
+    for low, high in octaves(options.count):
         yield (passing_up_to(high) - passing_up_to(low)) / radius
 
 
@@ -134,7 +146,7 @@ def _gabor(options: ChannelOptions) -> Iterator[Array]:
     """Gratings under a Gaussian, at five angles and two phases for each octave."""
     dy, dx = options.offsets
     for phase in (0, np.pi / 2):
-        for low, high in _octaves(options.count // 10):
+        for low, high in octaves(options.count // 10):
             envelope = np.exp(-((np.pi * (high - low) * options.radius) ** 2) / (4 * np.log(2)))
             for angle in np.arange(5) * np.pi / 5:
                 along = dy * np.cos(angle) + dx * np.sin(angle)
@@ -173,6 +185,6 @@ def _gaussian_in_space(s: float, options: ChannelOptions) -> Array:
     return s**options.geometry.ndim * np.exp(-2 * (np.pi * s * options.radius) ** 2)
 
 
-def _octaves(count: int) -> list[tuple[float, float]]:
+def octaves(count: int) -> list[tuple[float, float]]:
     """The edges of rising bands of frequency, which end at a quarter of a cycle per pixel."""
     return [(0.25 / 2**band, 0.5 / 2**band) for band in range(count, 0, -1)]

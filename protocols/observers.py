@@ -24,6 +24,14 @@ ChannelNoise = Literal["uniform", "variance", "covariance"]
 VolumeForm = Literal["volume", "central", "each", "shared", "joint", "summed"]
 ChannelName = Literal[*FAMILIES, PLS, FROM_FILE]  # type: ignore[valid-type]
 
+NOISE_PLACES = {
+    "decision": "on the decision variable",
+    "uniform": "equally on all channels",
+    "variance": "on the channels in proportion to their variances",
+    "covariance": "on the channels in proportion to their covariance",
+}
+"""Where each kind of internal noise is added, in words."""
+
 _FORMS = {
     "volume": "",
     "central": " on the signal's central slice",
@@ -164,7 +172,7 @@ class TrainedSettings(ObserverSettings):
         return {
             "saw the windowed 8-bit images": self.sees == "display",
             "took each image's mean from it": self.remove_mean,
-            "had internal noise of {} times the SD that the images cause": self.internal_noise,
+            "had internal noise of {} times the SD that the images cause in its decision variable": self.internal_noise,
         }
 
 
@@ -256,7 +264,8 @@ class ChannelizedSettings(LinearSettings, ChannelChoice):
         return super().is_noisy or self.channel_noise > 0
 
     def handicaps(self) -> dict[str, float]:
-        return super().handicaps() | {"had channel noise of {} times the channels' SD": self.channel_noise}
+        phrase = f"had noise {NOISE_PLACES[self.channel_noise_kind]}, at {{}} times their external SD"
+        return super().handicaps() | {phrase: self.channel_noise}
 
     @property
     def noise_kind(self) -> str:

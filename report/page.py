@@ -17,9 +17,9 @@ from readerlab.core.signature import signed
 from readerlab.core.types import PathLike
 from readerlab.core.workers import report_progress
 from readerlab.report.contents import ReportContents
-from readerlab.report.parts import Banner, Part
+from readerlab.report.parts import Banner, Part, References
 from readerlab.report.plotting import report_style
-from readerlab.report.section import ReportSection, all_sections
+from readerlab.report.section import METHODS, ReportSection, all_sections
 
 _TEMPLATE = Path(__file__).with_name("page.html")
 _USUAL_FILES = ("summary.svg", "summary.pdf", "scores.csv")
@@ -57,14 +57,16 @@ def write_report(contents: ReportContents, destination: ReportDestination) -> No
     """Draw every section that applies, and save the page with its files."""
     sections = all_sections()
     parts_by_heading: dict[str, list[Part]] = {}
-    files = {}
     with report_style():
         for done, section in enumerate(sections):
             report_progress("Drawing the report", done, len(sections))
             for part in _parts_of(section, contents):
                 parts_by_heading.setdefault(section.heading, []).append(part)
-                files.update({attachment.name: attachment.content for attachment in part.attachments})
     report_progress("Drawing the report", len(sections), len(sections))
+    if METHODS in parts_by_heading:
+        parts_by_heading[METHODS].append(References(parts_by_heading[METHODS]))
+    parts = [part for own in parts_by_heading.values() for part in own]
+    files = {attachment.name: attachment.content for part in parts for attachment in part.attachments}
 
     template = jinja2.Template(_TEMPLATE.read_text("utf-8"), autoescape=True, trim_blocks=True)
     html = template.render(

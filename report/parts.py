@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import io
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -11,6 +12,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from readerlab.core.sheets import csv_text
+from readerlab.report.methods.references import references_in
 from readerlab.report.table_parts import blocks_of, with_plain_numbers
 
 
@@ -56,6 +58,12 @@ class Paragraph(Part):
     words: str
 
 
+class Subheading(Paragraph):
+    """A title within a section."""
+
+    macro = "subheading"
+
+
 class Lead(Paragraph):
     """The report's answer, which comes first."""
 
@@ -87,6 +95,18 @@ class Definition(Part):
     macro = "definition"
     term: str
     meaning: str
+
+
+class References(Part):
+    """The works that some paragraphs cite. Both are attached as plain text, to be pasted into a paper."""
+
+    macro = "references"
+
+    def __init__(self, parts: Sequence[Part]) -> None:
+        paragraphs = [part.words for part in parts if isinstance(part, Subheading) or type(part) is Paragraph]
+        self.works = references_in(" ".join(paragraphs))
+        text = "\n\n".join([*paragraphs, "References", *self.works] if self.works else paragraphs)
+        self.attachments = (Attachment("methods", "txt", "text/plain", f"{text}\n".encode(), "methods (text)"),)
 
 
 @dataclass

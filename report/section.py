@@ -15,6 +15,9 @@ SectionWriter = Callable[[ReportContents], Iterator[Part]]
 OPENING = ""
 """The heading of the parts that come first, under the page's title."""
 
+METHODS = "Methods"
+"""The heading of the text for a paper. The works that it cites are listed at its end."""
+
 _PACKAGE = "readerlab.report.sections"
 
 

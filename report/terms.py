@@ -89,6 +89,12 @@ def measure_title(measure: str) -> str:
     return _term(measure).title
 
 
+def titled(measure: str) -> str:
+    """A measure's name in a sentence. A symbol takes no article."""
+    title = measure_title(measure)
+    return title if measure == "dprime" else f"the {title}"
+
+
 def measure_definition(measure: str) -> str:
     """What a measure means. It is empty where the title says it all."""
     return _term(measure).definition

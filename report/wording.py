@@ -132,8 +132,15 @@ def reader_label(row: ResultRow) -> str:
 
 
 def condition_label(name: str) -> str:
-    """A condition's name in a sentence, where a bare number would read as a result."""
-    return name if any(character.isalpha() for character in name) else f"condition {name}"
+    """A condition's name in a sentence, where a number would read as a result, and a long name as part of the prose."""
+    if not any(character.isalpha() for character in name):
+        return f"condition {name}"
+    return f"'{name}'" if "," in name or len(name.split()) > 2 else name
+
+
+def conditions_listed(names: Iterable[str]) -> str:
+    """Some conditions in a sentence."""
+    return listing(map(condition_label, names))
 
 
 def ratio_heading(ratios: pd.DataFrame) -> str:
@@ -166,6 +173,12 @@ def listing(items: Iterable[str], conjunction: str = "and") -> str:
     if len(items) < 2:
         return "".join(items)
     return f"{', '.join(items[:-1])} {conjunction} {items[-1]}"
+
+
+def clauses(items: Sequence[str]) -> str:
+    """A list of phrases that may hold lists of their own."""
+    separator = "; " if any("," in item for item in items) else ", "
+    return separator.join([*items[:-1], f"and {items[-1]}"]) if len(items) > 1 else "".join(items)
 
 
 def span(values: Iterable[float], spec: str = "g") -> str:

@@ -24,33 +24,34 @@ METHODS = {
 """What a user may ask for."""
 
 _OBUCHOWSKI_ROCKETTE = (
-    "Obuchowski and Rockette's method for random readers and cases (Commun Stat Simul Comput 24:285, 1995), "
-    "with {covariances} and Hillis's degrees of freedom (Stat Med 26:596, 2007)"
+    "a multi-reader multi-case analysis that takes both readers and cases as random (Obuchowski and Rockette 1995), "
+    "with {covariances} and Hillis's degrees of freedom (Hillis 2007)"
 )
+_READERS_FIXED = "with the readers fixed, so that the results are about them alone"
 
 VARIANCE_METHODS = {
     "or-jackknife": _OBUCHOWSKI_ROCKETTE.format(covariances="jackknife covariances"),
-    "or-delong": _OBUCHOWSKI_ROCKETTE.format(covariances="DeLong's covariances (Biometrics 44:837, 1988)"),
-    "jackknife": "the jackknife over cases, with the reader or model fixed",
-    "delong": "DeLong's method over cases, with the reader or model fixed",
-    "fixed-jackknife": "the jackknife over cases, with the readers fixed, so that the results are about them alone",
-    "fixed-delong": "DeLong's method over cases, with the readers fixed, so that the results are about them alone",
-    "fixed-ustat": "Gallas's U-statistics, with the readers fixed, so that the results are about them alone",
-    "ustat": "Gallas's U-statistics, as in iMRMC (Commun Stat Theory Methods 38:2586, 2009)",
-    "ustat-centred": "Gallas's U-statistics, on scores less their means",
+    "or-delong": _OBUCHOWSKI_ROCKETTE.format(covariances="covariances from structural components (DeLong et al. 1988)"),
+    "jackknife": "the jackknife over cases",
+    "delong": "the cases' structural components (DeLong et al. 1988)",
+    "fixed-jackknife": f"the jackknife over cases, {_READERS_FIXED}",
+    "fixed-delong": f"the cases' structural components (DeLong et al. 1988), {_READERS_FIXED}",
+    "fixed-ustat": f"U-statistics (Gallas et al. 2009), {_READERS_FIXED}",
+    "ustat": "U-statistics, as in iMRMC (Gallas et al. 2009)",
+    "ustat-centred": "U-statistics of the scores less their means",
     "perfect-score": "Wilson's interval for the side whose cases all scored alike",
 }
 """Each completes "Standard errors came from ...", for a row's `variance`."""
 
 INTERVAL_METHODS = {
     "t": "Student's t intervals",
-    "wilson": "Wilson's score intervals (from the effective number of cases)",
-    "skew": "score intervals that allow for the skew and the heavy tails of the cases' scores",
-    "transformed-wilson": "Wilson's score intervals carried over from the underlying proportion or mean square",
-    "unanimous": "Wilson's limits on the share of cases that could differ, since none did",
-    "squared-t": "Student's t intervals for the ratio of d′, squared",
+    "wilson": "score intervals (Wilson 1927) from the effective number of cases",
+    "skew": "score intervals that allow for skew and heavy tails",
+    "transformed-wilson": "intervals transformed from the score interval of the underlying proportion or mean square",
+    "unanimous": "score limits (Wilson 1927) on the share of cases that could have differed",
+    "squared-t": "the square of Student's t interval for the ratio of d′",
 }
-"""Each completes "Intervals were ...", for a row's `interval`."""
+"""Each completes "The intervals were ...", for a row's `interval`."""
 
 
 def checked_method(method: str) -> str:

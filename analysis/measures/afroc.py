@@ -182,7 +182,7 @@ MEASURES = (
             "The chance that a lesion is rated above every false mark on a lesion-free case, "
             "where each case with lesions weighs the same."
         ),
-        source="Chakraborty and Zhai, Med Phys 43:2548, 2016",
+        source="Chakraborty and Zhai 2016",
         define=partial(afroc_area, weighted=True, all_cases=False),
         default=lambda design: Default.EXPECTED if design.has_absent else Default.ON_REQUEST,
     ),

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from readerlab.analysis.factors.design import FactorDesign, level_text
+from readerlab.analysis.factors.design import FactorDesign
 from readerlab.core.geometry import Geometry
 from readerlab.core.text import counted
 from readerlab.protocols.backgrounds import Flat, RealBackground
@@ -17,7 +17,7 @@ from readerlab.protocols.factors import NAMED_CONDITIONS
 from readerlab.protocols.imports import ImportedImages
 from readerlab.report.methods.phrases import extent, length, phrase, processing_phrase
 from readerlab.report.methods.signal_phrases import count_phrase, signal_phrase
-from readerlab.report.wording import grouped_by_value, listing, sentence, span
+from readerlab.report.wording import clauses, conditions_listed, grouped_by_value, listing, sentence, span
 from readerlab.study.folder import Study
 
 _MOST_WINDOWS = 4
@@ -47,9 +47,9 @@ def _conditions(study: Study) -> Iterator[str]:
             factors.append(f"{len(described)} kinds of image")
         varied = "were all combinations of" if len(factors) > 1 else "differed in"
         yield f"The {counted(len(swept), 'condition')} {varied} {listing(factors)}."
-        yield "What follows describes the first level of each swept factor."
+        yield "The values given here are those at the first level of each factor."
     elif len(described) > 1:
-        yield f"The {len(described)} conditions were {listing(described)}."
+        yield f"The {len(described)} conditions were {conditions_listed(described)}."
 
     aspects = {name: _aspects(study.protocol.conditions[name]) for name in described}
     subjects = dict.fromkeys(subject for phrases in aspects.values() for subject in phrases)
@@ -57,9 +57,29 @@ def _conditions(study: Study) -> Iterator[str]:
         groups = grouped_by_value({name: aspects[name][subject] for name in described if subject in aspects[name]})
         if list(groups.values()) == [described]:
             yield f"{subject} {next(iter(groups))}."
+        elif merged := _merged(groups):
+            yield f"{subject} {merged}."
         else:
-            each = [f"in {listing(names)}, {words}" for words, names in groups.items()]
-            yield f"{subject}, {'; '.join(each)}."
+            for words, names in groups.items():
+                yield f"In {conditions_listed(names)}, {subject[0].lower()}{subject[1:]} {words}."
+
+
+def _merged(groups: dict[str, list[str]]) -> str:
+    """Phrases that differ in one number, as one phrase that gives it for each condition. Others give nothing."""
+    phrases = [words.split(" ") for words in groups]
+    if len({len(words) for words in phrases}) > 1:
+        return ""
+    differing = [place for place, words in enumerate(zip(*phrases, strict=True)) if len(set(words)) > 1]
+    if len(differing) != 1 or not all(words[differing[0]][-1].isdigit() for words in phrases):
+        return ""
+    place = differing[0]
+    numbers = {words[place]: conditions_listed(names) for words, names in zip(phrases, groups.values(), strict=True)}
+    start, end = phrases[0][:place], phrases[0][place + 1 :]
+    if end:
+        middle = listing((f"{number} (in {names})" for number, names in numbers.items()), "or")
+    else:
+        middle = clauses([f"{number} in {names}" for number, names in numbers.items()])
+    return " ".join([*start, middle, *end])
 
 
 def _crossed_factors(study: Study) -> list[str]:
@@ -147,15 +167,13 @@ def _processing(study: Study) -> Iterator[str]:
 
 
 def _some(study: Study, names: list[str]) -> str:
-    """Conditions by a level that only they have, or by name. The names that a sweep makes have commas of their own."""
+    """Conditions by a level that only they have, or by name."""
     factors = study.protocol.factors
     for factor, level in factors.get(names[0], {}).items():
         if len(names) > 1 and names == [name for name in factors if factors[name][factor] == level]:
             kind = "kind" if factor == NAMED_CONDITIONS else factor
             return f"the conditions whose {kind} was {level_text(level)}"
-    if any("," in name for name in names):
-        return listing(f"'{name}'" for name in names)
-    return listing(names)
+    return conditions_listed(names)
 
 
 def _patients(study: Study) -> Iterator[str]:
@@ -167,7 +185,7 @@ def _patients(study: Study) -> Iterator[str]:
         elif names == study.conditions:
             yield f"In each condition, {words}."
         else:
-            yield f"In {'each of ' if len(names) > 1 else ''}{listing(names)}, {words}."
+            yield f"In {'each of ' if len(names) > 1 else ''}{conditions_listed(names)}, {words}."
 
 
 def _provenance(study: Study, condition: str) -> str:
@@ -202,7 +220,7 @@ def _shared_draws(study: Study) -> Iterator[str]:
     drawing = {draw: [name for name in conditions if draw in _draws(conditions[name])] for draw in common.share}
     shared: dict[str, tuple[str, ...]] = {draw: tuple(names) for draw, names in drawing.items() if len(names) > 1}
     for names, draws in grouped_by_value(shared).items():
-        where = "every condition" if len(names) == len(conditions) else listing(names)
+        where = "every condition" if len(names) == len(conditions) else conditions_listed(names)
         yield f"Each case had the same random draws for its {listing(draws)} in {where}."
     paired = _paired_conditions(study)
     for group in paired:
@@ -210,7 +228,7 @@ def _shared_draws(study: Study) -> Iterator[str]:
     if any(_draws(condition) for condition in conditions.values()):
         if len(conditions) > 1:
             yield f"{'All other' if shared or paired else 'All'} random draws were independent between conditions."
-        yield f"The seed was {common.seed}."
+        yield f"The random seed was {common.seed}."
 
 
 def _paired_conditions(study: Study) -> list[list[str]]:
@@ -244,7 +262,7 @@ def _windows(study: Study) -> str:
         where = " in every condition" if len(windows) > 1 else ""
         return f"The display window ran {next(iter(groups))}{where}."
     if len(groups) <= _MOST_WINDOWS:
-        each = "; ".join(f"{limits} in {listing(names)}" for limits, names in groups.items())
-        return f"The display window ran {each}."
+        each = [f"{limits} in {conditions_listed(names)}" for limits, names in groups.items()]
+        return f"The display window ran {clauses(each)}."
     widths = span((window.high - window.low for window in windows.values()), ".4g")
     return f"The conditions had {len(groups)} different display windows, {widths} wide."

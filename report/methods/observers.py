@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -9,16 +10,24 @@ from typing import Any
 from readerlab.analysis.fitting.results import FitMethod
 from readerlab.analysis.observations import Method, Observation, PosteriorName
 from readerlab.core.text import counted
-from readerlab.protocols.observers import ObserverSettings
+from readerlab.protocols.condition import Condition
+from readerlab.protocols.observers import (
+    NOISE_PLACES,
+    ChannelizedSettings,
+    ClassifierSettings,
+    NonPrewhiteningSettings,
+    ObserverSettings,
+)
 from readerlab.report.contents import ReportContents
-from readerlab.report.wording import grouped_by_value, listing, span
+from readerlab.report.methods.channels import channel_sentences, eye_filter_sentences
+from readerlab.report.wording import conditions_listed, grouped_by_value, listing, span
 from readerlab.study.folder import Study
 
-_NOISE_PLACES = {
-    "decision": "on the decision variable",
-    "uniform": "equally on all channels",
-    "variance": "on each channel in proportion to its variance",
-    "covariance": "on the channels in proportion to their covariance",
+_SOURCES = {
+    "ideal": "Barrett and Myers 2004",
+    "hotelling": "Barrett et al. 1993",
+    "npw": "Barrett et al. 1993",
+    "cho": "Myers and Barrett 1987",
 }
 _LOWER_BOUNDS: dict[PosteriorName | None, str] = {
     "MCMC": "Markov-chain Monte Carlo that did not converge",
@@ -40,12 +49,12 @@ def observer_sentences(contents: ReportContents) -> Iterator[str]:
     for (condition, name), observation in contents.dataset.observations.items():
         by_name.setdefault(name, {})[condition] = observation
     if by_name:
-        yield "Model observers read every case of the study, and are not counted as readers."
+        yield "Model observers read every case of the study, and were not counted as readers."
     for name, observations in by_name.items():
         yield from _observer(study, name, observations)
     for name, conditions in contents.missing_observers.items():
-        where = "" if conditions == study.conditions else f" in {listing(conditions)}"
-        yield f"The observer '{name}' could not be run{where}; a note under Scores says why."
+        where = "" if conditions == study.conditions else f" in {conditions_listed(conditions)}"
+        yield f"The observer '{name}' could not be run{where}."
 
 
 def _observer(study: Study, name: str, observations: dict[str, Observation]) -> Iterator[str]:
@@ -58,20 +67,40 @@ def _observer(study: Study, name: str, observations: dict[str, Observation]) -> 
         {condition: _kind(settings[condition], observations[condition].method) for condition in settings}
     )
     for kind, conditions in groups.items():
-        where = f" in {listing(conditions)}" if len(groups) > 1 else ""
+        where = f" in {conditions_listed(conditions)}" if len(groups) > 1 else ""
         yield f"The observer '{name}' was {kind}{where}."
         methods = [observations[condition].method for condition in conditions]
-        trained = [settings[condition] for condition in conditions]
-        facts = [*_channels(methods), *_training(methods), *_learning(methods), *_search(methods), *_handicaps(trained)]
+        if methods[0].fixed_estimator:
+            continue
+        yield from _filter_sentences(study, {condition: settings[condition] for condition in conditions}, observations)
+        facts = [*_likelihood(methods), *_training(methods), *_learning(methods), *_search(methods)]
+        facts += _handicaps([settings[condition] for condition in conditions])
         if study.protocol.task.has_free_marks and methods[0].scanning:
             facts.append("marked the highest separate peaks of its search in each image")
-        if facts and not methods[0].fixed_estimator:
+        if facts:
             yield f"It {listing(facts)}."
+
+
+def _filter_sentences(
+    study: Study, settings: dict[str, ObserverSettings], observations: dict[str, Observation]
+) -> Iterator[str]:
+    """An observer's channels or eye filter, which a condition may set for itself."""
+    groups = grouped_by_value({name: repr(each) for name, each in settings.items()}).values()
+    accounts = {}
+    for names in groups:
+        methods = [observations[name].method for name in names]
+        words = " ".join(_filters(settings[names[0]], methods, [study.protocol.conditions[name] for name in names]))
+        accounts |= dict.fromkeys(names, words)
+    for words, names in grouped_by_value(accounts).items():
+        if words and len(names) < len(settings):
+            yield f"In {conditions_listed(names)}, {words[0].lower()}{words[1:]}"
+        elif words:
+            yield words
 
 
 def _kind(settings: ObserverSettings, method: Method) -> str:
     if method.fixed_estimator:
-        return "the ideal observer's companion, whose estimates do not change with its threshold"
+        return "the ideal observer restricted to one estimate for each image, whatever its threshold, as a reader is"
     if method.unprocessed:
         return f"{_kind(settings, replace(method, unprocessed=None))}, and read the images before their processing"
     if method.background_known:
@@ -81,15 +110,24 @@ def _kind(settings: ObserverSettings, method: Method) -> str:
         return f"a lower bound on the ideal observer, by {_LOWER_BOUNDS[method.posterior]}{correction}"
     if method.fitted_to:
         return f"a model fitted to {method.fitted_to}"
-    return settings.description()
+    source = _SOURCES.get(getattr(settings, settings.tag))
+    return f"{settings.description()} ({source})" if source else settings.description()
 
 
-def _channels(methods: list[Method]) -> Iterator[str]:
-    counts = [method.channel_count for method in methods if method.channel_count]
-    widths = [method.channel_width for method in methods if method.channel_width]
-    if counts:
-        width = f" of width {span(widths, '.3g')} pixels" if widths else ""
-        yield f"had {span(counts)} channels{width}"
+def _filters(settings: ObserverSettings, methods: list[Method], conditions: list[Condition]) -> Iterator[str]:
+    if isinstance(settings, ChannelizedSettings | ClassifierSettings) and settings.channels:
+        yield from channel_sentences(settings, settings.channels, methods)
+    elif isinstance(settings, NonPrewhiteningSettings):
+        yield from eye_filter_sentences(settings, conditions)
+
+
+def _likelihood(methods: list[Method]) -> Iterator[str]:
+    exact = [method for method in methods if method.posterior == "closed form"]
+    if exact:
+        yield "computed the likelihood ratio in closed form"
+    grids = [math.prod(method.hypotheses) for method in methods if method.hypotheses]
+    if max(grids, default=1) > 1:
+        yield f"weighed {span(grids, ',')} possible signals by their prior probabilities"
 
 
 def _training(methods: list[Method]) -> Iterator[str]:
@@ -118,7 +156,10 @@ def _search(methods: list[Method]) -> Iterator[str]:
         yield "added three broad channels to its templates, to allow for higher false peaks in bright regions"
     if steps := [method.steps for method in methods if method.steps]:
         chains = [method.chains or 0 for method in methods if method.steps]
-        yield f"averaged over backgrounds with {span(chains)} Markov chains of {span(steps, ',')} steps for each image"
+        yield (
+            f"averaged over backgrounds with {span(chains)} Markov chains of {span(steps, ',')} steps for each image "
+            "(Kupinski et al. 2003)"
+        )
 
 
 def _handicaps(settings: list[ObserverSettings]) -> Iterator[str]:
@@ -146,9 +187,11 @@ def fit_sentences(method: FitMethod) -> Iterator[str]:
     data = f"the {method.trials:,} choices of {counted(method.readers, noun)}"
     if method.data == "scores":
         data = "a score for each condition"
-    yield f"Maximum likelihood was used to fit {listing(method.observers)} to {data}."
+    names = listing(f"'{name}'" for name in method.observers)
+    subject = f"observers {names} were each" if len(method.observers) > 1 else f"observer {names} was"
+    yield f"The {subject} fitted by maximum likelihood to {data}."
 
-    places = dict.fromkeys(_NOISE_PLACES[place] for place in method.noise.values())
+    places = dict.fromkeys(NOISE_PLACES[place] for place in method.noise.values())
     parameters = [f"internal noise {listing(places, 'or')}"]
     if method.lapse:
         parameters.append("a lapse rate")
@@ -162,4 +205,4 @@ def fit_sentences(method: FitMethod) -> Iterator[str]:
     if method.rings:
         yield f"A free radial template, with weights on {method.rings} rings about the signal, was fitted too."
     if method.folds:
-        yield f"Each model was tested on held-out cases, in {method.folds} folds."
+        yield f"Each model was judged by its log likelihood in {method.folds}-fold cross-validation over cases."

@@ -46,7 +46,7 @@ def _(flat: backgrounds.Flat, geometry: Geometry) -> str:
 @phrase.register
 def _(lumpy: backgrounds.Lumpy, geometry: Geometry) -> str:
     return (
-        f"lumpy, with on average {lumpy.count:g} Gaussian lumps of peak {lumpy.amplitude:g} "
+        f"lumpy (Rolland and Barrett 1992), with on average {lumpy.count:g} Gaussian lumps of peak {lumpy.amplitude:g} "
         f"and SD {length(lumpy.sigma, geometry)}{_EDGES[lumpy.edges]}{_on_level(lumpy)}"
     )
 
@@ -55,7 +55,8 @@ def _(lumpy: backgrounds.Lumpy, geometry: Geometry) -> str:
 def _(lumpy: backgrounds.ClusteredLumpy, geometry: Geometry) -> str:
     long, short = lumpy.half_axes
     return (
-        f"clustered lumpy, with on average {lumpy.clusters:g} clusters of SD {length(lumpy.cluster_sigma, geometry)}, "
+        "clustered lumpy (Bochud et al. 1999), "
+        f"with on average {lumpy.clusters:g} clusters of SD {length(lumpy.cluster_sigma, geometry)}, "
         f"each of {lumpy.blobs:g} blobs of peak {lumpy.amplitude:g}, "
         f"half-axes {length(long, geometry)} and {length(short, geometry)}, "
         f"α = {lumpy.alpha:g} and β = {lumpy.beta:g}{_EDGES[lumpy.edges]}{_on_level(lumpy)}"
@@ -151,7 +152,7 @@ def _(step: processing.TotalVariation, geometry: Geometry) -> str:
 @phrase.register
 def _(step: processing.NonLocalMeans, geometry: Geometry) -> str:
     return (
-        f"non-local means (Buades, Coll and Morel 2005) with h = {step.h:g} and patches {step.patch_size} pixels wide, "
+        f"non-local means (Buades et al. 2005) with h = {step.h:g} and patches {step.patch_size} pixels wide, "
         f"sought within {step.distance(geometry)} pixels"
     )
 

@@ -14,7 +14,7 @@ from readerlab.report.contents import ReportContents
 from readerlab.report.methods.observers import simulated_observer_phrase
 from readerlab.report.methods.procedure import procedure_sentences
 from readerlab.report.methods.viewing import display_sentences
-from readerlab.report.wording import grouped_by_value, listing, sentence, span
+from readerlab.report.wording import conditions_listed, grouped_by_value, listing, sentence, span
 from readerlab.study.folder import Study
 from readerlab.study.responses import ReaderFile
 
@@ -63,7 +63,7 @@ def _trials_read(contents: ReportContents) -> Iterator[str]:
     read = {cell.condition for cell in contents.reader_cells}
     unread = [condition for condition in contents.conditions if condition not in read]
     if unread:
-        yield f"No reader's responses in {listing(unread)} were analysed."
+        yield f"No reader's responses in {conditions_listed(unread)} were analysed."
     yield from _division_of_cases(contents, first_readings)
     if len(frame) > len(first_readings):
         repeats = frame.groupby("reader", observed=True).size() - first_readings.groupby("reader", observed=True).size()
@@ -87,7 +87,7 @@ def _readers_by_condition(contents: ReportContents) -> Iterator[str]:
     else:
         yield "Not every reader read every condition."
     groups = grouped_by_value({condition: len(readers) for condition, readers in readers_in.items()})
-    sizes = [f"{counted(size, contents.reader_noun)} in {listing(names)}" for size, names in groups.items()]
+    sizes = [f"{counted(size, contents.reader_noun)} in {conditions_listed(names)}" for size, names in groups.items()]
     yield f"The means are those of {'; and of '.join(sizes)}."
 
 
@@ -122,7 +122,8 @@ def _other_answers(study: Study) -> Iterator[str]:
         unmarked = [step for step in range(1, task.rating_steps + 1) if not task.needs_estimates(step)]
         if unmarked:
             images += f" that they rated above {max(unmarked)}"
-        yield f"They estimated the signal's {listing(task.asked)} on {images}."
+        asked = dict.fromkeys("position" if is_position(name) else name for name in task.asked)
+        yield f"They estimated the signal's {listing(asked)} on {images}."
 
 
 def _division_of_cases(contents: ReportContents, first_readings: pd.DataFrame) -> Iterator[str]:
@@ -153,7 +154,7 @@ def _unfinished(contents: ReportContents) -> Iterator[str]:
         if reader not in contents.readers:
             words += ", and was left out of every mean and comparison, and of the counts above"
         elif reader in left_out:
-            words += f", and was left out in {listing(left_out[reader])}"
+            words += f", and was left out in {conditions_listed(left_out[reader])}"
         yield f"{words}."
 
 
@@ -186,7 +187,7 @@ def _simulation(record: SimulationRecord | None, estimated: tuple[str, ...]) -> 
     if not all(is_position(parameter) for parameter in estimated):
         habits.append(f"scattered other estimates with an SD of {100 * simulation.scatter:g}% of their range")
     return (
-        f"imitated {listing(observers, 'or')}. Their internal noise had a median of {simulation.internal_noise:g} "
-        f"times the SD that the images cause, and its logarithm an SD of {simulation.spread:g} between readers. "
-        f"They {listing(habits)}"
+        f"imitated {listing(observers, 'or')}. Their internal noise, as a multiple of the SD that the images cause, "
+        f"was log-normal over readers, with a median of {simulation.internal_noise:g} and a log SD of "
+        f"{simulation.spread:g}. They {listing(habits)}"
     )

@@ -26,7 +26,7 @@ _UNITS = {"angle": " degrees", "phase": " degrees", "frequency": " cycles per pi
 
 
 def signal_phrase(signal: Signal, geometry: Geometry, imported: bool = False) -> str:
-    """Such as "a disk with peak amplitude 3 and radius 2 pixels, at the image's centre".
+    """Such as "a disk with a peak amplitude of 3 and a radius of 2 pixels, at the image's centre".
 
     Defaults say nothing about a signal that came with `imported` images, so only what was stated is given.
     """
@@ -64,7 +64,12 @@ def count_phrase(signal: Signal, geometry: Geometry) -> str:
 
 
 def _parameter(name: str, prior: Prior, geometry: Geometry) -> str:
-    words = f"{_PARAMETERS.get(name, name)} {_prior(prior)}"
+    title = _PARAMETERS.get(name, name)
+    article = "an" if title.startswith(("SD", *"aeiou")) else "a"
+    if prior.is_random:
+        words = f"{article} {title} {_prior(prior)}"
+    else:
+        words = f"{title} {_prior(prior)}" if is_position(name) else f"{article} {title} of {_prior(prior)}"
     if is_size(name):
         unit, axis = "pixel", -1
     elif name in DEPTH_PARAMETERS and not is_position(name):
@@ -82,16 +87,16 @@ def _prior(prior: Prior) -> str:
     low, high = prior.support
     match prior.as_toml():
         case {"uniform": _}:
-            return f"uniform from {low:.4g} to {high:.4g}"
+            return f"drawn uniformly from {low:.4g} to {high:.4g}"
         case {"log_uniform": _}:
-            return f"log-uniform from {low:.4g} to {high:.4g}"
+            return f"drawn log-uniformly from {low:.4g} to {high:.4g}"
         case {"normal": [mean, sd], "limits": _}:
-            return f"normal with mean {mean:.4g} and SD {sd:.4g}, cut to between {low:.4g} and {high:.4g}"
+            return f"drawn from a normal distribution (mean {mean:.4g}, SD {sd:.4g}) cut to {low:.4g} to {high:.4g}"
         case {"normal": [mean, sd]}:
-            return f"normal with mean {mean:.4g} and SD {sd:.4g}"
+            return f"drawn from a normal distribution with mean {mean:.4g} and SD {sd:.4g}"
         case {"choice": values, "weights": weights} if len(set(weights)) > 1:
             odds = ":".join(f"{weight:g}" for weight in weights)
             return f"drawn at odds of {odds} from {listing(f'{value:.4g}' for value in values)}"
         case {"choice": values}:
             return f"drawn from {listing(f'{value:.4g}' for value in values)}"
-    return f"random between {low:.4g} and {high:.4g}" if prior.is_random else f"{low:.4g}"
+    return f"drawn at random between {low:.4g} and {high:.4g}" if prior.is_random else f"{low:.4g}"

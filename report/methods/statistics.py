@@ -1,31 +1,36 @@
-"""The methods paragraph on measures, costs, intervals and software. Each row says how its interval was made."""
+"""The methods paragraphs on measures and costs, and on the statistical analysis and its software."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
 
-from readerlab.analysis.fitting.trials import POOLED
-from readerlab.analysis.inference.methods import INTERVAL_METHODS, VARIANCE_METHODS
 from readerlab.analysis.measures.catalogue import describe
 from readerlab.analysis.remarks import cutoff_rule, matching_rule
 from readerlab.report.contents import ReportContents
-from readerlab.report.terms import COST_AREAS, measure_title
-from readerlab.report.wording import grouped_by_value, listing
+from readerlab.report.methods.intervals import interval_sentences
+from readerlab.report.terms import COST_AREAS, titled
+from readerlab.report.wording import listing, sentence
 from readerlab.study.record import package_versions
 
 
-def statistics_sentences(contents: ReportContents) -> Iterator[str]:
-    """The measures and costs, what the analysis took as paired, and the method of every interval."""
+def measure_sentences(contents: ReportContents) -> Iterator[str]:
+    """What was measured, and what each outcome cost."""
     if contents.cells:
         yield from matching_rule(contents.dataset)
         yield from _measures(contents)
         yield from cutoff_rule(contents.dataset, contents.scores.results.dropna(axis=1, how="all").to_dict("records"))
     yield from _costs(contents)
+
+
+def statistics_sentences(contents: ReportContents) -> Iterator[str]:
+    """What the analysis took as paired, the method of every interval, and the software."""
     yield from _pairing_of_conditions(contents)
-    yield from _intervals(contents)
+    units = [side.units for cell in contents.cells for side in (cell.present, cell.absent)]
+    if any(len(np.unique(each)) < len(each) for each in units):
+        yield "Observations of the same case or patient were analysed as one cluster."
+    yield from interval_sentences(contents)
     if contents.psychometric_fits:
         yield "Psychometric functions were cumulative normals with a lapse rate, with central posterior intervals."
         if len({key.reader for key in contents.psychometric_fits if key.reader_kind != "observer"}) > 1:
@@ -35,16 +40,16 @@ def statistics_sentences(contents: ReportContents) -> Iterator[str]:
 
 
 def _measures(contents: ReportContents) -> Iterator[str]:
-    """The main measures are defined, with any that rest on a model or on a choice of the user's."""
+    """Each measure in the table of scores is defined, with whatever choice of the user's it rests on."""
     rules = contents.dataset.rules()
     for name in contents.tabulated:
         description = describe(name)
         if description is None or name in COST_AREAS:
             continue
-        if name in contents.headline or description.source:
-            cited = f" ({description.source})" if description.source else ""
-            definition = description.definition
-            yield f"The {description.title}{cited} is {definition[0].lower()}{definition[1:]}"
+        subject = "the detectability d′" if name == "dprime" else titled(name)
+        cited = f" ({description.source})" if description.source else ""
+        definition = description.definition.removesuffix(".")
+        yield sentence(f"{subject}{cited} is {definition[0].lower()}{definition[1:]}")
         if name in contents.dataset.measures and (note := contents.dataset.measures[name].note(rules)):
             yield note
     if contents.dataset.options.rating:
@@ -64,12 +69,16 @@ def _costs(contents: ReportContents) -> Iterator[str]:
             f"A lesion-free case with no mark cost {words.true_negative}."
         )
         return
-    yield f"The outcomes were scored as follows. {costs.explanation()}"
-    edges = listing(f"{edge} = {rows[edge].iloc[0]:g}" for edge in ("x_max", "y_max") if edge in rows)
+    yield f"Each outcome had a cost. {costs.explanation()}"
     yield (
-        f"The {measure_title('penalty')} and the {measure_title('area')} follow Clarkson (J Med Imaging 6:015502, "
-        f"2019), and the {measure_title('common_area')} was taken to {edges}."
+        "The risk-based estimation ROC (RB-EROC) curve, or cost curve, is the mean cost of signal-present images "
+        "against that of signal-absent ones, as the threshold moves (Clarkson 2019). The area under it and the "
+        "weighted two-alternative forced-choice (2AFC) RB-EROC area are Eqs. 27 and 28 of that paper."
     )
+    edges = f"a mean cost of {rows['x_max'].iloc[0]:g} on signal-absent images"
+    if "y_max" in rows:
+        edges += f", and from one of {rows['y_max'].iloc[0]:g} on signal-present images"
+    yield f"Observers were ranked by the common area, for which every curve was continued to {edges}. Less is better."
 
 
 def _pairing_of_conditions(contents: ReportContents) -> Iterator[str]:
@@ -85,72 +94,3 @@ def _pairing_of_conditions(contents: ReportContents) -> Iterator[str]:
         yield "Comparisons took each condition's cases as independent of the others'."
     else:
         yield "Comparisons between conditions were paired on the cases that they had in common."
-
-
-def _intervals(contents: ReportContents) -> Iterator[str]:
-    estimates = {subject: rows for subject, rows in _shown_estimates(contents).items() if len(rows)}
-    if not estimates:
-        return
-    yield "All intervals are 95%" + (", and tests are two-sided." if "differences" in estimates else ".")
-    rows = pd.concat([each.assign(subject=subject) for subject, each in estimates.items()], ignore_index=True)
-    for method in rows["variance"].dropna().unique():
-        subjects = _users_of(rows, "variance", method, "subject", "some")
-        yield f"For {subjects}, standard errors came from {VARIANCE_METHODS[method]}."
-    yield from _interval_methods(contents, rows)
-    differences = contents.scores.differences
-    if "p_adjusted" in differences and (differences["p_adjusted"] > differences["p"]).any():
-        yield "Within each measure, the p-values of a family of comparisons were adjusted by Holm's method."
-
-
-def _interval_methods(contents: ReportContents, rows: pd.DataFrame) -> Iterator[str]:
-    """Each subject's usual method, and then the measures that had another."""
-    usual = rows.groupby("subject", sort=False)["interval"].agg(lambda methods: methods.value_counts().index[0])
-    uses = []
-    for method, subjects in grouped_by_value(usual.to_dict()).items():
-        uses.append(f"{_interval_words(method)} for {listing(subjects)}")
-    is_usual = rows["interval"] == rows["subject"].map(usual)
-    yield f"Intervals were {', and '.join(uses)}{'' if is_usual.all() else ', with these exceptions'}."
-
-    titles = pd.Series([f"the {_collective_title(contents, measure)}" for measure in rows["measure"]])
-    rows = rows.assign(title=titles.mask(rows["subject"] == "differences", "differences in " + titles))
-    for method in rows.loc[~is_usual, "interval"].unique():
-        excepted = rows.loc[~is_usual & (rows["interval"] == method), "title"]
-        measures = _users_of(rows[rows["title"].isin(excepted)], "interval", method, "title", "some values of")
-        yield f"For {measures}, they were {_interval_words(method)}."
-
-
-def _users_of(rows: pd.DataFrame, column: str, method: str, by: str, some: str) -> str:
-    """The groups of rows that always used a method, and after the word `some` those that used it in part."""
-    shares = (rows[column] == method).groupby(rows[by], sort=False).mean()
-    wholly, partly = list(shares.index[shares == 1]), list(shares.index[(shares > 0) & (shares < 1)])
-    return listing([*wholly, f"{some} {listing(partly)}"] if partly else wholly)
-
-
-def _interval_words(method: str) -> str:
-    """A score's row has a key for its method, and a fit's has the words themselves."""
-    return INTERVAL_METHODS.get(method, method)
-
-
-def _collective_title(contents: ReportContents, measure: str) -> str:
-    """Every estimated parameter has a bias and an error, which are not worth listing one by one."""
-    if measure not in contents.estimation_errors:
-        return measure_title(measure)
-    return "biases" if measure.removeprefix("hit_").startswith("bias_") else "RMS errors"
-
-
-def _shown_estimates(contents: ReportContents) -> dict[str, pd.DataFrame]:
-    """The rows that the page shows with an interval, by whose they are."""
-    results = contents.rows(*contents.tabulated, *contents.estimation_errors)
-    differences = contents.scores.differences
-    is_mean = results["reader"].isna() & (len(contents.readers) > 1)
-    tables = {
-        "differences": differences[differences["measure"].isin(contents.headline)],
-        f"means over {contents.panel.label}": results[is_mean],
-        "single readers' and models' scores": results[~is_mean],
-    }
-    if contents.fits:
-        fitted = pd.concat([contents.fits.results, contents.fits.differences])
-        # Each reader's own parameters are in the CSV only.
-        tables["fitted values"] = fitted[fitted["low"].notna() & ~fitted["reader"].isin([*contents.readers, POOLED])]
-    columns = ["measure", "interval", "variance"]
-    return {subject: rows.reindex(columns=columns).dropna(subset="interval") for subject, rows in tables.items()}

@@ -9,7 +9,7 @@ from typing import Any
 from readerlab.core.text import counted
 from readerlab.experiment.aids import Aids, aids_of
 from readerlab.protocols.display import TOOLS
-from readerlab.report.wording import grouped_by_value, listing, sentence, span
+from readerlab.report.wording import conditions_listed, grouped_by_value, listing, sentence, span
 from readerlab.study.folder import Study
 from readerlab.study.response_tables import Response
 from readerlab.study.responses import ReaderFile
@@ -34,6 +34,8 @@ def display_sentences(study: Study, files: list[ReaderFile]) -> Iterator[str]:
     screens = dict.fromkeys(_screen(details) for details in sittings if "window" in details)
     if screens:
         yield f"The reading took {counted(len(sittings), 'sitting')}, in {listing(screens, 'or')}."
+    if versions := dict.fromkeys(filter(None, (details.get("versions", {}).get("psychopy") for details in sittings))):
+        yield f"Images were presented with PsychoPy {listing(versions)} (Peirce et al. 2019)."
 
 
 def _size(study: Study, aids: dict[str, Aids], sittings: list[dict[str, Any]]) -> str:
@@ -42,19 +44,30 @@ def _size(study: Study, aids: dict[str, Aids], sittings: list[dict[str, Any]]) -
         return (
             f"An image pixel took {span(condition.zoom for condition in conditions)} screen pixels each way, "
             f"which gives {span((condition.pixels_per_degree for condition in conditions), '.3g')} pixels per degree "
-            f"at the stated distance of {span(condition.display.viewing_distance_mm for condition in conditions)} mm."
+            f"at {_distance(study)}."
         )
     # The size then depends on each screen, so only the sittings know it.
     zooms = [zoom for details in sittings for zoom in details.get("zoom", {}).values()]
     if not zooms:
-        return "The size of the images depended on the screen."
-    return f"Each trial started with an image pixel taking {span(zooms, '.2g')} screen pixels each way."
+        return f"The size of the images depended on the screen, which was at {_distance(study)}."
+    return (
+        f"Each trial started with an image pixel taking {span(zooms, '.2g')} screen pixels each way, "
+        f"at {_distance(study)}."
+    )
+
+
+def _distance(study: Study) -> str:
+    """Nothing measures it, and a default is not even the experimenter's word."""
+    displays = [condition.display for condition in study.protocol.conditions.values()]
+    is_stated = all("viewing_distance_mm" in display.model_fields_set for display in displays)
+    distances = span(display.viewing_distance_mm for display in displays)
+    return f"{'a nominal' if is_stated else 'an assumed'} viewing distance of {distances} mm"
 
 
 def _tools(aids: dict[str, Aids], responses: list[Response]) -> Iterator[str]:
     groups = grouped_by_value({name: _allowed(each) for name, each in aids.items()})
     for words, names in groups.items():
-        yield sentence(words if len(groups) == 1 else f"in {listing(names)}, {words}")
+        yield sentence(words if len(groups) == 1 else f"in {conditions_listed(names)}, {words}")
     used = [set(response.details["viewing"]["tool"]) for response in responses if "viewing" in response.details]
     counts = {words: sum(bool(tools & logged) for tools in used) for words, logged in _LOGGED_AS.items()}
     uses = [f"{words} in {count:,}" for words, count in counts.items() if count]
@@ -81,7 +94,7 @@ def _volumes(study: Study, responses: list[Response]) -> Iterator[str]:
         phrases.append("could be scrolled by hand" if display.scroll else "could not be scrolled by hand")
         ways[name] = f"volumes {listing(phrases)}"
     for words, names in grouped_by_value(ways).items():
-        yield sentence(words if len(names) == len(study.conditions) else f"in {listing(names)}, {words}")
+        yield sentence(words if len(names) == len(study.conditions) else f"in {conditions_listed(names)}, {words}")
 
     with_slices = [response.details for response in responses if "slice_seconds" in response.details]
     if with_slices:

@@ -12,56 +12,61 @@ from readerlab.report.contents import ReportContents
 from readerlab.report.methods.images import image_sentences
 from readerlab.report.methods.observers import fit_sentences, observer_sentences
 from readerlab.report.methods.readers import reader_sentences
-from readerlab.report.methods.statistics import statistics_sentences
-from readerlab.report.parts import Paragraph, Part, ReportTable, Verbatim
-from readerlab.report.section import section
+from readerlab.report.methods.statistics import measure_sentences, statistics_sentences
+from readerlab.report.parts import Note, Paragraph, Part, ReportTable, Subheading, Verbatim
+from readerlab.report.section import METHODS, section
 from readerlab.report.wording import BLANK
 from readerlab.study.changes import change_sentences
 from readerlab.study.folder import Study
 
-_HEADING = "Methods"
+
+def _paragraphs(title: str, *paragraphs: Iterable[str]) -> Iterator[Part]:
+    """Those that have any sentences, under a title."""
+    texts = [words for sentences in paragraphs if (words := " ".join(sentences))]
+    if texts:
+        yield Subheading(title)
+        yield from map(Paragraph, texts)
 
 
-def _paragraph(sentences: Iterable[str]) -> Iterator[Part]:
-    if words := " ".join(sentences):
-        yield Paragraph(words)
-
-
-@section(_HEADING, position=110)
+@section(METHODS, position=110)
 def on_images(contents: ReportContents) -> Iterator[Part]:
     """The paragraph on conditions and images."""
     if contents.study:
-        yield from _paragraph(image_sentences(contents.study))
+        yield from _paragraphs("Images", image_sentences(contents.study))
 
 
-@section(_HEADING, position=111)
+@section(METHODS, position=111)
 def on_readers(contents: ReportContents) -> Iterator[Part]:
-    """The paragraph on readers."""
-    yield from _paragraph(reader_sentences(contents))
+    """The paragraphs on readers, and on what was added, withdrawn and excluded while the study ran."""
+    changes = change_sentences(contents.study) if contents.study else []
+    yield from _paragraphs("Reading", reader_sentences(contents), changes)
+    if contents.readers and contents.panel.averaged == "human":
+        yield Note(
+            "Add what only you know: who the readers were and their experience, how any real images and their truth "
+            "were obtained, the display and the room's light, and any ethical approval."
+        )
 
 
-@section(_HEADING, position=111)
-def on_changes(contents: ReportContents) -> Iterator[Part]:
-    """The paragraph on what was added, withdrawn and excluded while the study ran."""
-    if contents.study:
-        yield from _paragraph(change_sentences(contents.study))
-
-
-@section(_HEADING, position=112)
+@section(METHODS, position=112)
 def on_observers(contents: ReportContents) -> Iterator[Part]:
     """The paragraphs on model observers and fits."""
-    yield from _paragraph(observer_sentences(contents))
-    if contents.fits and contents.fits.method:
-        yield from _paragraph(fit_sentences(contents.fits.method))
+    fits = fit_sentences(contents.fits.method) if contents.fits and contents.fits.method else ()
+    yield from _paragraphs("Model observers", observer_sentences(contents), fits)
 
 
-@section(_HEADING, position=113)
+@section(METHODS, position=112)
+def on_measures(contents: ReportContents) -> Iterator[Part]:
+    """The paragraph on measures and costs."""
+    yield from _paragraphs("Figures of merit", measure_sentences(contents))
+
+
+@section(METHODS, position=114)
 def on_statistics(contents: ReportContents) -> Iterator[Part]:
-    """The paragraph on costs, intervals and software."""
-    yield from _paragraph(statistics_sentences(contents))
+    """The paragraph on intervals, tests and software."""
+    yield from _paragraphs("Statistical analysis", statistics_sentences(contents))
 
 
-@section(_HEADING, position=114)
+@section("Settings", position=120)
 def records(contents: ReportContents) -> Iterator[Part]:
     """Folded away: the settings, the sittings and the protocol."""
     study = contents.study

@@ -66,7 +66,7 @@ def test_the_methods_describe_volumes_and_counted_signals(tmp_path):
     protocol |= {"noise": {"sigma": 1, "slice_correlation": 0.3}, "task": {"kind": "free-response", "trials": 4}}
     text = methods_of(protocol, tmp_path / "study")
     assert "volumes of 4 slices 2 mm apart, each 8 by 32 pixels of 0.5 mm" in text
-    assert "a sphere with peak amplitude 1 and radius 2 pixels (1 mm)" in text
+    assert "a sphere with a peak amplitude of 1 and a radius of 2 pixels (1 mm)" in text
     assert "was 2, each with its own parameters, and with centres at least 6 pixels (3 mm) apart" in text
     assert "a correlation of 0.3 between neighbouring slices" in text
 

@@ -32,7 +32,7 @@ def test_free_response_has_afroc_froc_and_cost_curves(text_of, figures):
 
 def test_the_methods_define_and_cite_the_free_response_measure(text_of):
     text = text_of([MARKS, TRUTH], "Methods", protocol=SIZED)
-    assert "The weighted AFROC area (Chakraborty and Zhai, Med Phys 43:2548, 2016) is the chance" in text
+    assert "The weighted AFROC area (Chakraborty and Zhai 2016) is the chance" in text
     assert "The cost of a case was the sum" in text
 
 

@@ -58,7 +58,8 @@ def test_every_named_condition_is_described(tmp_path, text_of):
     conditions = {f"dose-{number}": {"noise": {"sigma": 100 + number}} for number in range(15)}
     study = api.stimuli(small(task={"trials": 4}, conditions=conditions, observers={"npw": "npw"}), tmp_path / "s")
     text = text_of(study, "Methods")
-    assert all(f"in dose-{number}, white and Gaussian with an SD of {100 + number}" in text for number in range(15))
+    assert "The added noise was white and Gaussian with an SD of 100 in dose-0, 101 in dose-1, " in text
+    assert all(f"{100 + number} in dose-{number}" in text for number in range(15))
     assert text.count("The signal was") == 1
 
 
@@ -120,7 +121,7 @@ def test_simulated_readers_keep_the_settings_that_made_them(tmp_path, text_of):
     study = api.stimuli(small(simulation={"internal_noise": 0.75}), tmp_path / "s")
     api.simulate(study, 2)
     study = api.stimuli(small(simulation={"internal_noise": 3.5}), study.path)
-    assert "internal noise had a median of 0.75 times" in text_of(study, "Methods")
+    assert "was log-normal over readers, with a median of 0.75 and" in text_of(study, "Methods")
 
 
 def test_observers_come_with_their_channels_and_training_in_prose(tmp_path, text_of):
@@ -128,9 +129,10 @@ def test_observers_come_with_their_channels_and_training_in_prose(tmp_path, text
     study = api.stimuli(small(observers={"mine": cho, "npw": "npw"}), tmp_path / "s")
     text = text_of(study, "Methods")
     assert "'mine' was a channelized Hotelling observer with Laguerre-Gauss channels" in text
-    assert "had 4 channels of width 6 pixels, was trained on 60 separate images and had internal noise of 0.5" in text
+    assert "It had 4 channels of width 6 pixels (Gallas and Barrett 2003)." in text
+    assert "It was trained on 60 separate images and had internal noise of 0.5" in text
     assert "used the images' exact statistics" in text
-    assert not re.search(r"[\[\]{}_]", text.replace("x_max", ""))
+    assert not re.search(r"[\[\]{}_]", text)
 
 
 def test_each_interval_is_credited_to_its_own_method(text_of):
@@ -169,3 +171,41 @@ def test_a_phantom_study_is_given_by_its_factors(tmp_path, text_of):
     text = text_of(api.stimuli(protocol, tmp_path / "s"), "Methods")
     assert "combinations of recon (plain and smooth), dose (10 and 50) and insert (left and right)." in text
     assert "In the conditions whose recon was smooth, the images were then processed" in text
+
+
+def test_channels_and_eye_filters_can_be_rebuilt_from_the_text(tmp_path, text_of):
+    observers = {
+        "dog": {"kind": "cho", "channels": "sparse-dog", "first_index": 0, "scale": 0.5},
+        "gabor": {"kind": "cho", "channels": "gabor", "count": 20},
+        "eye": {"kind": "npw", "eye_peak": 4},
+    }
+    display = {"zoom": 2, "pixel_pitch_mm": 0.2, "viewing_distance_mm": 600}
+    text = text_of(api.stimuli(small(observers=observers, display=display), tmp_path / "s"), "Methods")
+    assert "3 channels, with σ₀ = 0.015 cycles per pixel, α = 2, Q = 2 and j = 0 to 2" in text
+    assert "stretched in space by a factor of 0.5" in text
+    assert "20 channels, in octave bands from 1/16 to 1/4 cycle per pixel" in text
+    assert f"(Burgess 1994), with {600 * np.pi / 180 / 0.4:.3g} image pixels to a degree" in text
+
+
+def test_conditions_that_differ_in_one_number_share_a_sentence(tmp_path, text_of):
+    conditions = {"faint, as in life": {"signal": {"amplitude": 3}}, "b": {"signal": {"amplitude": 4.5}}}
+    study = api.stimuli(small(conditions=conditions, observers={"npw": "npw"}), tmp_path / "s")
+    assert "a peak amplitude of 3 (in 'faint, as in life') or 4.5 (in b) and an SD" in text_of(study, "Methods")
+
+
+@pytest.mark.parametrize(("display", "words"), [({}, "an assumed"), ({"viewing_distance_mm": 500}, "a nominal")])
+def test_a_default_viewing_distance_is_not_passed_off_as_known(tmp_path, text_of, display, words):
+    study = api.stimuli(small(display=display), tmp_path / "s")
+    read(study, "R1")
+    assert f"at {words} viewing distance of 500 mm" in text_of(study, "Methods")
+
+
+def test_the_references_are_exactly_the_works_that_the_text_cites(tmp_path, text_of):
+    background = {"kind": "lumpy", "count": 5}
+    study = api.stimuli(small(background=background, observers={"cho": "cho"}), tmp_path / "s")
+    api.simulate(study, 3)
+    text_of(study, "Methods")
+    text, references = (tmp_path / "part" / "methods.txt").read_text("utf-8").split("\n\nReferences\n\n")
+    cited = set(re.findall(r"\(([A-Z]\w+)[^()]* (\d{4})\)", text))
+    listed = {(work.split()[0], re.search(r" (\d{4})[;.]", work)[1]) for work in references.split("\n\n")}
+    assert {("Rolland", "1992"), ("Myers", "1987"), ("Hillis", "2007")} <= cited == listed
