@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from readerlab.analysis.factors.design import FactorDesign
+from readerlab.analysis.factors.design import FactorDesign, level_text
 from readerlab.core.geometry import Geometry
 from readerlab.core.text import counted
 from readerlab.protocols.backgrounds import Flat, RealBackground
