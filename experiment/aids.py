@@ -117,7 +117,8 @@ def _presets(study: Study, name: str, tools: list[Tool]) -> dict[str, Range]:
         presets = CT_PRESETS if study.units(name) == "HU" else ()
     for preset in presets or ():
         windows[preset.name] = astuple(Window.centred(preset.level, preset.window))
-    return {"start": astuple(study.window(name)), **windows} if windows else {}
+    start = astuple(study.window(name))
+    return windows if not windows or start in windows.values() else {"start": start, **windows}
 
 
 def _typical(study: Study, name: str, settings: Signal) -> TypicalSignal:

@@ -174,6 +174,8 @@ class Course:
         if trial.position % length:
             return None
         body = f"The next {length} trials don't count, and each shows you the answer."
+        if length == 1:
+            body = "The next trial doesn't count, and shows you the answer."
         if trial.position:
             body = f"You got {self._count_right(self.responses['practice'][-length:])} of {length} right. {body}"
         return Message("Practice", body)

@@ -96,7 +96,7 @@ def choose_windows(sources: Mapping[str, Source]) -> dict[str, Window]:
     Where their backgrounds lie at quite different levels they share only its width, and each is centred on its own.
     A stated `display.window` or `display.level` stands.
     """
-    windows = _clinical_windows(sources)
+    windows = clinical_windows(sources)
     spans = {}
     for name, source in sources.items():
         display = source.condition.display
@@ -129,7 +129,7 @@ def describe_windows(sources: Mapping[str, Source], windows: Mapping[str, Window
     return []
 
 
-def _clinical_windows(sources: Mapping[str, Source]) -> dict[str, Window]:
+def clinical_windows(sources: Mapping[str, Source]) -> dict[str, Window]:
     """Where whole images start if readers may window them. A window over all of a CT's values would show no tissue."""
     groups: dict[tuple[str | None, str], dict[str, Findings]] = defaultdict(dict)
     for name, source in sources.items():

@@ -72,7 +72,7 @@ def change_sentences(study: Study) -> list[str]:
     withdrawn = len(read_withdrawals(study.store))
     if withdrawn:
         sentences.append(f"{counted(withdrawn, 'participant')} withdrew, and their data were erased.")
-    sentences += _exclusion_sentences(study.exclusions)
+    sentences += _exclusion_sentences(study.exclusions, study.protocol.task.images_shown == 1)
     undone = {Exclusion.model_validate(entry).subject for entry in log if entry["action"] == "exclusion undone"}
     undone -= {exclusion.subject for exclusion in study.exclusions}
     if undone:
@@ -89,14 +89,17 @@ def change_sentences(study: Study) -> list[str]:
     return sentences
 
 
-def _exclusion_sentences(exclusions: list[Exclusion]) -> list[str]:
+def _exclusion_sentences(exclusions: list[Exclusion], is_read_singly: bool) -> list[str]:
     sentences = []
     readers = [exclusion for exclusion in exclusions if exclusion.reader]
     cases = [exclusion for exclusion in exclusions if exclusion.case]
-    for noun, group in (("reader", readers), ("case", cases)):
+    if is_read_singly:
+        of_cases = _were(len({image for exclusion in cases for image in exclusion.images}), "image")
+    else:
+        of_cases = _were(len({exclusion.case for exclusion in cases}), "case")
+    for these_were, group in ((_were(len(readers), "reader"), readers), (of_cases, cases)):
         if group:
-            count = len({exclusion.reader or exclusion.case for exclusion in group})
-            sentences.append(f"{_were(count, noun)} excluded from the analysis: {'; '.join(_with_reasons(group))}.")
+            sentences.append(f"{these_were} excluded from the analysis: {'; '.join(_with_reasons(group))}.")
     return sentences
 
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from readerlab.core.errors import InputError
 from readerlab.core.types import Array
 from readerlab.study.record import load_list, save_list
-from readerlab.study.responses import ReaderFile, readers_of
+from readerlab.study.responses import SIMULATED, ReaderFile, readers_of
 from readerlab.study.stored import StoredStudy
 from readerlab.study.withdrawals import is_withdrawn
 
@@ -58,6 +58,13 @@ class Exclusion(BaseModel):
             return f"reader {self.reader}"
         return f"case {self.case} in {self.condition}" if self.condition else f"case {self.case}"
 
+    @property
+    def images(self) -> set[str]:
+        """The images of its case that it names, as they are called where they are read one at a time."""
+        if self.case is None:
+            return set()
+        return {letter + self.case for letter in IMAGE_LETTERS} if self.case.isdecimal() else {self.case}
+
 
 def read_exclusions(folder: Path) -> list[Exclusion]:
     """A study's exclusions, oldest first."""
@@ -67,6 +74,14 @@ def read_exclusions(folder: Path) -> list[Exclusion]:
 def save_exclusions(folder: Path, exclusions: list[Exclusion]) -> None:
     """Replace a study's exclusions in one step."""
     save_list(folder / _FILE, exclusions)
+
+
+def forget_simulated(folder: Path) -> None:
+    """Drop the exclusions of simulated readers who were discarded, since new ones take the same IDs."""
+    exclusions = read_exclusions(folder)
+    kept = [exclusion for exclusion in exclusions if not (exclusion.reader or "").startswith(f"{SIMULATED}-")]
+    if kept != exclusions:
+        save_exclusions(folder, kept)
 
 
 def exclusions_in_force(study: StoredStudy) -> list[Exclusion]:

@@ -11,7 +11,7 @@ import numpy as np
 from readerlab.core.types import Range
 from readerlab.core.workers import Workers
 from readerlab.protocols.protocol import Protocol
-from readerlab.stimuli.display import Window
+from readerlab.stimuli.display import Window, clinical_windows
 from readerlab.stimuli.sources import Source
 from readerlab.study.batch_making import BatchRequest, MadeBatch, make_batches, requests_for, scratch_folder
 from readerlab.study.building import Draft, adopt_protocol, remove_report, require_same_places
@@ -24,7 +24,7 @@ from readerlab.study.sharing import sharing_cases
 from readerlab.study.stored import parameter_spans
 
 _MOST_CLIPPED = 0.02
-"""The fraction of a new condition's pixels that may lie outside the study's window, if it is to share that."""
+"""The fraction of a new condition's pixels that the study's window may clip beyond those that its own would."""
 
 
 def new_batches(sources: Mapping[str, Source], record: Record) -> list[BatchRequest]:
@@ -98,6 +98,8 @@ def _new_windows(draft: Draft, record: Record) -> tuple[dict[str, Window], list[
     """Each new condition's window, which is the study's where that suits it, and a note on each that has its own."""
     windows = {}
     notes = []
+    # A window for one tissue is meant to clip the rest.
+    for_one_tissue = clinical_windows(draft.sources)
     for name, source in draft.sources.items():
         if name in record.conditions:
             continue
@@ -105,11 +107,12 @@ def _new_windows(draft: Draft, record: Record) -> tuple[dict[str, Window], list[
         shared = _shared_window(name, draft, record)
         if shared is None:
             continue
-        if shared.clipped(source.sample()) <= _MOST_CLIPPED:
+        sample = source.sample()
+        if name in for_one_tissue or shared.clipped(sample) - windows[name].clipped(sample) <= _MOST_CLIPPED:
             windows[name] = shared
         else:
             notes.append(
-                f"The study's display window would clip {shared.clipped(source.sample()):.0%} of the pixels of "
+                f"The study's display window would clip {shared.clipped(sample):.0%} of the pixels of "
                 f"'{name}', so that has a wider one of its own, in which its contrast is lower."
             )
     return windows, notes

@@ -149,7 +149,11 @@ def _case_name(study: Study, typed: str, condition: str | None) -> str:
 
 
 def _require_excluded(named: dict[str, Exclusion], earlier: dict[str, Exclusion]) -> None:
-    for subject in named:
-        if subject not in earlier:
-            in_force = f"These are: {listed(earlier)}." if earlier else "Nothing is."
-            raise InputError(f"There is nothing to undo, since {subject} is not excluded. {in_force}")
+    for subject, exclusion in named.items():
+        if subject in earlier:
+            continue
+        related = [other for other in earlier if earlier[other].images & exclusion.images]
+        if related:
+            raise InputError(f"Name {subject} as it was excluded, which was as {listed(related)}. Nothing was undone.")
+        in_force = f"These are: {listed(earlier)}." if earlier else "Nothing is."
+        raise InputError(f"There is nothing to undo, since {subject} is not excluded. {in_force}")

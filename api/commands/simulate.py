@@ -17,6 +17,7 @@ from readerlab.core.seeds import stream
 from readerlab.core.workers import on_one_thread, report_progress
 from readerlab.experiment.schedule import current_plan, main_plan
 from readerlab.protocols.simulated import SimulationRecord, observer_to_simulate
+from readerlab.study.exclusions import forget_simulated
 from readerlab.study.folder import Study, StudyLike, open_study
 from readerlab.study.record import now
 from readerlab.study.response_tables import Planned, Response
@@ -77,6 +78,7 @@ def simulate(
     respond = _marked_responses if study.protocol.task.has_free_marks else _responses
     if replace:  # Only now, so that an observer that can't run costs nothing.
         discard_simulated(study)
+        forget_simulated(study.store)
 
     def responses_of(reader: str, plan: list[Planned]) -> list[Response]:
         return respond(study, features, plan, stream(study.record.seed, "simulated", reader))

@@ -23,6 +23,6 @@ def run(
 
     progress = api.run(study, reader, pilot=pilot, photometer=photometer, windowed=window_size(windowed), screen=screen)
     rest = "All are saved." if progress.done == progress.planned else "Run the same command to go on."
-    print(f"{reader} has read {progress.done} of {progress.planned} trials. {progress.washout or rest}")
+    print(progress.washout or f"{reader} has read {progress.done} of {progress.planned} trials. {rest}")
     for concern in progress.concerns:
         print(f"Note: {concern}")

@@ -7,6 +7,7 @@ import typer
 
 from readerlab import api
 from readerlab.cli.options import ProtocolPath, Scheduler, WorkerCount, command_line
+from readerlab.core.text import counted
 
 _MOST_LISTED = 24
 
@@ -27,7 +28,7 @@ def stimuli(
     study = api.stimuli(protocol, out, replace=replace, workers=workers, scheduler=scheduler)
     for name in study.conditions[:_MOST_LISTED]:
         condition = study.protocol.conditions[name]
-        line = f"{name}: {study.trials(name):,} trials of {condition.geometry}"
+        line = f"{name}: {counted(study.trials(name), 'trial')} of {condition.geometry}"
         if condition.signal and name in study.record.contrasts:
             line += f", amplitude solved as {condition.signal.amplitude.median:.4g}"
         print(line)

@@ -109,7 +109,7 @@ class Marker:
         """The part that falls within a rectangle, when it is centred on a screen pixel."""
         column, row = round(x), round(y)
         part = (
-            Rectangle(column, row, 1, 1).grown(math.ceil(max(self.radius, self.radius_y, self.arm)) + 2).overlap(within)
+            Rectangle(column, row, 1, 1).grown(math.ceil(max(self.radius, self.radius_y, self.arm)) + 3).overlap(within)
         )
         from_centre = replace(part, left=part.left - column, top=part.top - row)
         return Sprite(_marker_pixels(self, from_centre), part.left, part.top)
@@ -133,7 +133,18 @@ def _marker_pixels(marker: Marker, part: Rectangle) -> Array:
     if marker.arm:
         on_an_arm = np.minimum(np.abs(across), np.abs(down)) <= (0 if marker.dashed else 1)
         opacity[on_an_arm & (distance >= 0.4 * marker.arm) & (distance <= marker.arm + 0.5)] = 1
-    return _painted(marker.colour, opacity)
+    return _edged(_painted(marker.colour, opacity))
+
+
+def _edged(pixels: Array) -> Array:
+    """Over a thin black edge, so that a light colour shows on white too."""
+    opacity = pixels[..., 3]
+    padded = np.pad(opacity, 1)
+    edge = np.maximum.reduce([opacity, padded[:-2, 1:-1], padded[2:, 1:-1], padded[1:-1, :-2], padded[1:-1, 2:]])
+    drawn = edge > 0
+    pixels[drawn, :3] = np.rint(pixels[drawn, :3] * (opacity[drawn] / edge[drawn])[:, None])
+    pixels[..., 3] = edge
+    return pixels
 
 
 def compose(sprites: list[Sprite], size: Size, background: Colour = (SURROUND,) * 3) -> Image.Image:

@@ -19,6 +19,7 @@ _ORDERS = {
     "counterbalanced": "Conditions were read one at a time, in orders taken from a balanced Latin square.",
     "interleaved": "Conditions were interleaved at random.",
 }
+_UNITS = {"day": timedelta(days=1), "hour": timedelta(hours=1), "minute": timedelta(minutes=1)}
 
 
 def procedure_sentences(study: Study, files: list[ReaderFile]) -> Iterator[str]:
@@ -64,7 +65,8 @@ def _washout(study: Study, readings: list[list[Response]]) -> Iterator[str]:
     washout = study.protocol.common.procedure.washout
     pauses = [pause for responses in readings for pause in _pauses(study, responses)]
     if pauses:
-        unit, name = (timedelta(days=1), "day") if washout >= timedelta(days=1) else (timedelta(hours=1), "hour")
+        name = next((name for name, unit in _UNITS.items() if washout >= unit), "minute")
+        unit = _UNITS[name]
         asked = f"{washout / unit:g} {name}" if washout == unit else f"{washout / unit:g} {name}s"
         yield (
             f"The protocol set a washout of {asked} between conditions that shared cases, "

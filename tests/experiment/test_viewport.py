@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from readerlab.experiment.window.places import Rectangle
 from readerlab.experiment.window.resampling import Resampler
+from readerlab.experiment.window.sprites import MARK, Marker, compose
 from readerlab.experiment.window.viewport import Viewport, fitted_zoom
 from readerlab.stimuli.display import Window
 
@@ -107,3 +108,11 @@ def test_a_drag_is_logged_once_and_only_slices_that_were_drawn_are_logged():
         (4, "pan", pytest.approx(log[0][2] - 3), 0),
         (5, "scroll", log[1][2], 5),
     ]
+
+
+@pytest.mark.parametrize("grey", [0, 255])
+def test_a_mark_shows_on_black_and_on_white(grey):
+    mark = Marker(20, 20, 10, MARK).at(30, 30, Rectangle(0, 0, 60, 60))
+    greys = np.asarray(compose([mark], (60, 60), (grey,) * 3).convert("L"), int)
+    assert (np.abs(greys - grey) > 200).sum() > 50
+    assert greys[30, 30] == grey

@@ -198,3 +198,21 @@ def test_a_kill_leaves_no_exclusion_that_the_log_lacks(study, monkeypatch):
         assert [exclusion.case for exclusion in copy.exclusions] in ([], logged)
         api.exclude(copy, case=[3, 4], reason="motion")
         assert change_sentences(copy) == change_sentences(study)
+
+
+def test_a_case_and_its_image_are_counted_once_and_undone_by_their_own_names(tmp_path):
+    study = study_of("rating", tmp_path)
+    api.exclude(study, case=["p4", "4", "5"], reason="motion")
+    assert any(sentence.startswith("4 images were excluded") for sentence in change_sentences(study))
+    with pytest.raises(api.InputError, match="Name case a5 as it was excluded, which was as case 5"):
+        api.exclude(study, case="a5", undo=True)
+
+
+def test_new_simulated_readers_do_not_inherit_an_exclusion(tmp_path):
+    study = study_of("choice", tmp_path)
+    read_by_eye(study, "R1", trials=1)
+    api.simulate(study, readers=2)
+    api.exclude(study, reader=["simulated-1", "R1"], reason="odd")
+    api.simulate(study, readers=2, replace=True)
+    assert [exclusion.subject for exclusion in study.exclusions] == ["reader R1"]
+    assert set(answers(study)["reader"]) == {"simulated-1", "simulated-2"}

@@ -1,5 +1,6 @@
 """A study gains trials, conditions and readers after reading has begun, and keeps all that it had."""
 
+import itertools
 import shutil
 
 import numpy as np
@@ -18,6 +19,7 @@ from managed import (
     study_of,
 )
 
+from image_files import write_dicom
 from readerlab import api
 from readerlab.api.sources import study_dataset
 from readerlab.experiment.sitting import open_sitting
@@ -181,3 +183,22 @@ def test_the_same_command_finishes_what_a_kill_leaves(kind, tmp_path, monkeypatc
         assert again.record == grown.record
         assert change_sentences(again) == change_sentences(grown)
         again.check_images()
+
+
+def test_a_new_condition_of_whole_ct_slices_gets_the_window_that_clips_their_air(tmp_path):
+    def protocol(windows):
+        for (name, window), number in itertools.product(windows.items(), range(4)):
+            pixels = np.random.default_rng([window, number]).integers(1040, 1100, (200, 200)).astype(np.uint16)
+            pixels[:100] = 0
+            tags = {"Modality": "CT", "RescaleSlope": 1, "RescaleIntercept": -1024, "RescaleType": "HU"}
+            path = tmp_path / name / f"{'pa'[number % 2]}{number}.dcm"
+            write_dicom(path, pixels, WindowCenter=40, WindowWidth=window, **tags)
+        files = {name: {"present": f"{tmp_path}/{name}/p*", "absent": f"{tmp_path}/{name}/a*"} for name in windows}
+        return {"conditions": {name: {"images": files[name] | {"group": "image"}} for name in windows}}
+
+    study = api.stimuli(protocol({"old": 300}), tmp_path / "study", workers=1)
+    read_by_eye(study, "R1", trials=1)
+    # The new files' window is now the commonest.
+    grown = api.stimuli(protocol({"old": 300, "new": 400, "newer": 400}), study, workers=1)
+    assert {(grown.window(name).level, grown.window(name).width) for name in grown.conditions} == {(40, 300)}
+    assert not any("clip" in note for note in grown.notes)
