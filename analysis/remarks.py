@@ -66,7 +66,7 @@ def _misplaced_marks(dataset: Dataset) -> list[str]:
     if astray < _STRAY_MARKS_PER_HIT * max(found, 1):
         return []
     return [
-        f"On cases with lesions, {astray:,} marks missed them and only {found:,} found one. Check that marks and "
+        f"On cases with lesions, {astray:,} marks missed them and {found:,} found one. Check that marks and "
         "lesions have x and y in the same order, from the same corner and in the same units."
     ]
 

@@ -100,11 +100,6 @@ def _lesions(conditions: list[ImportedCondition]) -> list[str]:
         sentences.append(
             f"The manifest lists {lesions} in {counted(with_lesions, 'image')}, and {without:,} with none."
         )
-        if with_lesions > without:
-            sentences.append(
-                f"At least half of the images read must be free of lesions, so {with_lesions - without:,} of those "
-                "with lesions are left out. Add lesion-free images to use them all."
-            )
     return _distinct(sentences)
 
 
