@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from readerlab.analysis.results import Results
+from readerlab.analysis.results import Results, measure_names
 from readerlab.analysis.scoring import score_dataset
 from readerlab.api.observer_runs import run_observers
 from readerlab.api.sources import study_dataset, under_protocol
@@ -71,5 +71,4 @@ def observe(
     users_errors = run_observers(study, Workers(workers, scheduler))
     if users_errors:
         raise InputError("\n".join([*users_errors, "Every other result is kept, and `readerlab score` shows them."]))
-    listed = measure if isinstance(measure, str) else ",".join(measure)
-    return score_dataset(study_dataset(study, readers=False), listed.replace(",", " ").lower().split())
+    return score_dataset(study_dataset(study, readers=False), measure_names(measure))
