@@ -4,7 +4,6 @@ import math
 from functools import lru_cache
 
 import numpy as np
-from scipy import ndimage
 
 from readerlab.core.errors import InputError
 from readerlab.core.geometry import Geometry, Position
@@ -38,6 +37,8 @@ def sampled(profile: Profile, position: Position, geometry: Geometry, blur: floa
         offsets.append((_sample_places(half_width, count) - (centre - round(centre))) * side)
     samples = profile.values(np.ix_(*offsets), 1 / per_width)
     if blur:
+        from scipy import ndimage  # Slow to import, and opening a study doesn't need it.
+
         samples = ndimage.gaussian_filter(samples, np.multiply(geometry.spread(blur), per_pixel), mode="constant")
 
     if profile.hard_edged:

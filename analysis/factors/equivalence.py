@@ -11,7 +11,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.optimize import brentq
 from scipy.special import stdtr, stdtrit
 
 from readerlab.analysis.factors.design import FactorDesign, Setting
@@ -138,6 +137,8 @@ class DoseCurves:
 
         The search is over its arctangent, at whose ends the dose has no effect at all.
         """
+        from scipy.optimize import brentq  # Slow to import, and most scores don't need it.
+
         if abs(step) < _ANGLE_TOLERANCE:
             return self.log_ratio
         inner = np.arctan(self.log_ratio)
