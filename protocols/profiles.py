@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from readerlab.core.geometry import norm
 from readerlab.core.types import Array
 
 Offsets = Sequence[Array]
@@ -50,9 +49,9 @@ def ellipsoid_coverage(offsets: Offsets, half_axes: Sequence[float], spacing: fl
     """How much of each sample lies inside an ellipse or an ellipsoid, judged by its distance to the rim."""
     tiny = 1e-12  # Avoids 0 / 0 at the centre.
     pairs = list(zip(offsets, half_axes, strict=True))
-    radius = norm([offset / half_axis for offset, half_axis in pairs]) + tiny
+    radius = np.sqrt(sum((offset / half_axis) ** 2 for offset, half_axis in pairs)) + tiny
     # The radius is 1 on the rim, and its gradient there is slope / radius.
-    slope = norm([offset / half_axis**2 for offset, half_axis in pairs]) + tiny / max(half_axes)
+    slope = np.sqrt(sum((offset / half_axis**2) ** 2 for offset, half_axis in pairs)) + tiny / max(half_axes)
     distance_to_rim = (1 - radius) * radius / slope
     if len(pairs) == 3:
         # A soft rim adds more outside a curved surface than it takes from inside, which would swell a small solid.

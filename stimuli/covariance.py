@@ -69,11 +69,17 @@ class Stationary:
 
     def apply(self, images: Array) -> Array:
         """K g, for one image or a stack."""
-        grid = Geometry(self.power.shape)
-        spectra = fft.rfftn(images, grid.shape, grid.array_axes)
-        filtered = fft.irfftn(spectra * self.power[..., : spectra.shape[-1]], grid.shape, grid.array_axes)
-        corner = [slice(images.shape[axis]) for axis in grid.array_axes]
-        return filtered[..., *corner]
+        # An axis is padded only as it is transformed, and cut as soon as it is back, which saves work on the others.
+        *leading, columns = self.power.shape
+        axes = range(-self.power.ndim, -1)
+        spectra = fft.rfft(images, columns)
+        for axis, length in zip(reversed(axes), reversed(leading), strict=True):
+            spectra = fft.fft(spectra, length, axis, overwrite_x=True)
+        spectra = spectra * self.power[..., : spectra.shape[-1]]
+        for axis in axes:
+            kept = [slice(images.shape[axis]), *[slice(None)] * (-1 - axis)]
+            spectra = fft.ifft(spectra, axis=axis, overwrite_x=True)[..., *kept]
+        return fft.irfft(spectra, columns)[..., : images.shape[-1]]
 
     def in_cosine_basis(self, geometry: Geometry) -> Array:
         """The variance of each coefficient of an image's discrete cosine transform.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 
@@ -21,6 +22,8 @@ from readerlab.stimuli.covariance import Covariance
 from readerlab.stimuli.signals import SignalModel, placed
 
 _FEW_HYPOTHESES = 32
+_KEPT_KERNELS = 512
+"""The energies need the correlator's kernels again, and a hard-edged solid is slow to draw."""
 _ENERGY_TOLERANCE = 0.01
 """In the log likelihood ratio."""
 _VALUES_AT_ONCE = 2**20
@@ -109,8 +112,12 @@ class GaussianLikelihood(LinearLikelihood):
         geometry, variants = signal.geometry, grid.variants(unit_amplitude=True)
         self._gain = strength * effective_gain(signal, mean)
 
+        @lru_cache(_KEPT_KERNELS)
+        def patch(variant: tuple[tuple[str, float], ...], within_pixel: Position) -> Array:
+            return self._gain * signal.patch(dict(variant), within_pixel)
+
         def kernel(variant: Point, position: Position) -> KernelPatch:
-            return KernelPatch(self._gain * signal.patch(variant, position))
+            return KernelPatch(patch(tuple(variant.items()), tuple(place - round(place) for place in position)))
 
         def squared_kernel(variant: Point, position: Position) -> KernelPatch:
             return KernelPatch(kernel(variant, position).patch ** 2)
