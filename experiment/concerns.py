@@ -178,6 +178,8 @@ def _flagged_cases(study: Study, people: dict[str, ReaderFile]) -> Iterator[str]
     elif flags:
         cases = [f"{case} ({'; '.join(flags[case])})" for case in sorted(flags, key=natural_key)]
         yield f"Readers flagged {listed(cases)}. `readerlab exclude --case` leaves one out, and `export` lists all."
+        if any(condition.uses_files for condition in study.protocol.conditions.values()):
+            yield "`readerlab export --format files` says which file a flagged case is."
 
 
 def _revealed_answers(study: Study, file: ReaderFile, main: list[Response]) -> Iterator[str]:

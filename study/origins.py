@@ -16,6 +16,9 @@ from readerlab.stimuli.io.pool import Pool
 from readerlab.study.image_store import ImageFile
 from readerlab.study.record import Batch, StoredCondition
 
+MISSING = -1
+"""The place of an image that a pool doesn't have."""
+
 
 def origins_of(pool: Pool) -> Array:
     """A number for each image of a pool, which stays the same whatever other files are added."""
@@ -55,6 +58,11 @@ def load_origins(folder: Path, batches: Sequence[Batch]) -> Array | None:
 
 def places_by_origin(pool: Pool, origins: Array) -> Array | None:
     """(trial, alternative): where the images of these origins are in a pool. None if one is missing."""
+    return _if_all_found(find_by_origin(pool, origins))
+
+
+def find_by_origin(pool: Pool, origins: Array) -> Array:
+    """The same, with `MISSING` for each image that is."""
     return _places(origins_of(pool).tolist(), origins)
 
 
@@ -64,14 +72,17 @@ def places_by_pixels(pool: Pool, folder: Path, stored: StoredCondition, part: st
     in_study = []
     for start, stop in spans(stored.trials_of(part), file.trials_at_once):
         in_study += [[_of_pixels(image) for image in trial] for trial in file.images(part, start, stop)]
-    return _places([_of_pixels(image) for image in pool.images], np.array(in_study, "<u8"))
+    return _if_all_found(_places([_of_pixels(image) for image in pool.images], np.array(in_study, "<u8")))
 
 
 def _of_pixels(image: Array) -> int:
     return _number(np.asarray(image, "<f4").tobytes())
 
 
-def _places(in_pool: list[int], wanted: Array) -> Array | None:
+def _places(in_pool: list[int], wanted: Array) -> Array:
     place_of = {number: place for place, number in enumerate(in_pool)}
-    places = np.array([[place_of.get(number, -1) for number in trial] for trial in wanted.tolist()])
-    return None if (places < 0).any() else places
+    return np.array([[place_of.get(number, MISSING) for number in trial] for trial in wanted.tolist()])
+
+
+def _if_all_found(places: Array) -> Array | None:
+    return None if (places == MISSING).any() else places

@@ -15,6 +15,9 @@ from readerlab.core.outputs import claim_file, claim_folder
 from readerlab.core.plugins import Plugins, takes_plugins
 from readerlab.core.sheets import csv_text
 from readerlab.core.types import PathLike
+from readerlab.protocols.loading import ProtocolLike
+from readerlab.stimuli.completion import complete_protocol
+from readerlab.study.case_files import file_table
 from readerlab.study.export import PICTURE_FORMATS, write_mat, write_npz, write_pictures
 from readerlab.study.folder import Study
 from readerlab.study.jafroc_export import write_jafroc
@@ -34,6 +37,7 @@ def export(
     out: PathLike,
     *,
     match_radius: float | str | None = None,
+    protocol: ProtocolLike | None = None,
     overwrite: bool = False,
     plugins: Plugins | None = None,
     **table_options: Unpack[TableOptions],
@@ -44,13 +48,16 @@ def export(
     ----------
     source : path, list of paths, Study or DataFrame
         A study, or tables of responses.
-    format : {"csv", "imrmc", "jafroc", "npz", "mat", "png", "tiff", "dicom", "nifti"}
-        The first three hold responses, and the rest a study's images. The last four are a folder with a manifest.
+    format : {"csv", "imrmc", "jafroc", "npz", "mat", "png", "tiff", "dicom", "nifti", "files"}
+        The first three hold responses, and the next six a study's images, of which four are a folder with a manifest.
+        "files" is a CSV table of the file and the patient that each case was made from.
     out : path
         The file, or a new or empty folder. Beside `NAME.csv` go those of these that have any rows: `NAME-marks.csv`,
         `NAME-lesions.csv`, `NAME-questions.csv`, `NAME-viewing.csv`, `NAME-slices.csv` and `NAME-revisions.csv`.
     match_radius : float or str, optional
         For "jafroc", how near to a lesion a free-response mark must be, as in `score`.
+    protocol : path or dict, optional
+        For "files", the protocol that the study was made from, since a study keeps no file's name.
     overwrite : bool, default False
         Replace the files if they exist. An input or a study's own file is never replaced.
     plugins : dict, path or list of paths, optional
@@ -71,7 +78,7 @@ def export(
     >>> api.generate({"images": {"manifest": path}}).images.shape
     (5, 2, 16, 16)
     """
-    return write_export(source, format, out, match_radius, overwrite, table_options)[0]
+    return write_export(source, format, out, match_radius, protocol, overwrite, table_options)[0]
 
 
 def write_export(
@@ -79,17 +86,20 @@ def write_export(
     format: str,
     out: PathLike,
     match_radius: float | str | None,
+    protocol: ProtocolLike | None,
     overwrite: bool,
     table_options: TableOptions,
 ) -> list[Path]:
     """Do the work of `export`, and list all that was written."""
     format = format.lower()
-    formats = [*_TABLE_FORMATS, *_ARCHIVE_FORMATS, *PICTURE_FORMATS]
+    formats = [*_TABLE_FORMATS, *_ARCHIVE_FORMATS, *PICTURE_FORMATS, "files"]
     if format not in formats:
         raise unknown("format", format, formats)
     if match_radius is not None and format != "jafroc":
         raise InputError("--match-radius is for --format jafroc, which alone holds marks matched to lesions.")
-    inputs = input_paths(source, None)
+    if protocol is not None and format != "files":
+        raise InputError("--protocol is for --format files.")
+    inputs = input_paths(source, protocol)
     path = claim_folder(out) if format in PICTURE_FORMATS else claim_file(out, inputs=inputs, overwrite=overwrite)
     study = named_study(source)
     if study:
@@ -113,11 +123,21 @@ def write_export(
         dataset = load_dataset(source, **table_options).with_options(ScoringOptions(match_radius=match_radius))
         with replacing(path) as scratch:
             write_jafroc(dataset, scratch)
+    elif format == "files":
+        _write_files(study, protocol, path)
     elif study:
         _write_images(study, format, path)
     else:
         raise InputError(f"A table has no images to write as {format}. Give a study.")
     return [path]
+
+
+def _write_files(study: Study | None, protocol: ProtocolLike | None, path: Path) -> None:
+    if study is None or protocol is None:
+        raise InputError("--format files needs a study and the --protocol that it was made from, which names them.")
+    if path.resolve().is_relative_to(study.path.resolve()):
+        raise InputError("This table names files and patients, so write it outside the study's folder.")
+    write_whole(path, csv_text(file_table(study, complete_protocol(protocol))))
 
 
 def _write_images(study: Study, format: str, path: Path) -> None:

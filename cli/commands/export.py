@@ -10,7 +10,10 @@ from readerlab.cli.options import Sources, reads_tables
 from readerlab.core.text import listed
 from readerlab.study.tables.options import TableOptions
 
-_FORMAT_HELP = "csv, imrmc or jafroc for responses; npz, mat, png, tiff, dicom or nifti for images."
+_FORMAT_HELP = (
+    "csv, imrmc or jafroc for responses; npz, mat, png, tiff, dicom or nifti for images; "
+    "files for the file and patient of each case."
+)
 
 
 @reads_tables
@@ -21,13 +24,16 @@ def export(
     match_radius: Annotated[
         str | None, typer.Option(help="For jafroc: how near to a lesion a mark must be, in pixels or as 2.5mm.")
     ] = None,
+    protocol: Annotated[Path | None, typer.Option(help="For files: the protocol that the study was made from.")] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the files if they exist.")] = False,
     **table_options: Any,
 ) -> None:
     """Write a study's responses or images in another format."""
     from readerlab.api.commands.export import write_export  # Only this command should pay for its imports.
 
-    for path in write_export(sources, format, out, match_radius, overwrite, cast(TableOptions, table_options)):
+    for path in write_export(
+        sources, format, out, match_radius, protocol, overwrite, cast(TableOptions, table_options)
+    ):
         print(f"Wrote {path}")
     if format.lower() == "dicom":
         conditions = api.Study(sources[0]).protocol.conditions

@@ -92,6 +92,7 @@ def load_pool(
         named_pairs=frames.named_pairs,
         numbers_slices=bool(frames.manifest and frames.manifest.numbers_slices),
         frame_counts=Counter(zip(frame_patients, (origin.present for origin in cutter.origins), strict=True)),
+        frame_origins=cutter.origins,
         findings=findings,
     )
 

@@ -106,6 +106,7 @@ def read_manifest(path: Path, settings: Cutting, factors: Sequence[str], task: T
                 present=present[index],
                 condition=conditions[index],
                 patient=name_key(patient) if patient else None,
+                patient_as_written=patient or None,
                 pair=pairs[index],
                 frame=frames[index],
                 scaling=scalings[index],

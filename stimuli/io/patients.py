@@ -35,6 +35,7 @@ class Origin:
 
     description: str
     file: str
+    frame: int
     folder: str
     array_name: str
     in_stack: bool
@@ -62,6 +63,7 @@ class Origin:
         return cls(
             description=str(frame),
             file=file,
+            frame=scan.frame_number(frame.number),
             folder=folder,
             array_name=scan.array_name,
             in_stack=len(scan.frames) > 1,

@@ -11,7 +11,7 @@ import numpy as np
 from readerlab.core.types import Array, Values
 from readerlab.stimuli.io.cutting import Shift
 from readerlab.stimuli.io.findings import Findings
-from readerlab.stimuli.io.patients import Grouping, Patient
+from readerlab.stimuli.io.patients import Grouping, Origin, Patient
 from readerlab.stimuli.io.pixel_store import StoredImages
 
 Shifts = Mapping[int, Mapping[int, Shift]]
@@ -48,6 +48,8 @@ class Pool:
     """Whether the slices in `locations` are places in a patient's scan."""
     frame_counts: Counter[tuple[Patient, bool]]
     """How many frames each patient has, with and without a signal."""
+    frame_origins: list[Origin]
+    """The file of each frame in `frame_indices`. Nothing of it may be stored in a study."""
     findings: Findings
 
     @property

@@ -35,6 +35,8 @@ class Row:
     """Its level of each factor."""
     lesions: tuple[Lesion, ...] | None = None
     """For free response, those of all the rows of its image."""
+    patient_as_written: str | None = None
+    """`patient` is the form in which two spellings of one name are equal."""
 
 
 def rows_with_levels(rows: list[Row], select: Mapping[str, Level], manifest: Path) -> list[Row]:
