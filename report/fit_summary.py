@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import pandas as pd
 
 from readerlab.analysis.fitting.results import MERIT_MEASURES, FitResults
@@ -15,16 +17,28 @@ def fit_verdict(fits: FitResults) -> list[str]:
     sentences = []
     if fits.verdict and (fits.verdict.close or fits.verdict.beaten or not fits.verdict.beats_chance):
         sentences.append(str(fits.verdict))
-    noise = fits.results[(fits.results["measure"] == "internal_noise") & fits.results["reader"].isna()]
-    if fits.best and len(noise) and pd.notna(noise["estimate"].iloc[0]):
-        readers = "simulated readers" if fits.method and fits.method.simulated else "readers"
-        sentences.append(
-            f"With {fits.best} as the model, the {readers}' internal noise was {ShownEstimate.of(noise.iloc[0])} "
-            "times the noise that the images cause."
-        )
+    sentences += _on_internal_noise(fits)
     if fits.free_template and fits.free_template.sentence in fits.notes:
         sentences.append(fits.free_template.sentence)
     return sentences
+
+
+def _on_internal_noise(fits: FitResults) -> Iterator[str]:
+    """The readers' mean or, where it would leave out those with the least or the most noise, one fit to them all."""
+    rows = fits.results.reindex(columns=fits.results.columns.union(["readers"]))
+    noise = rows[(rows["measure"] == "internal_noise") & rows["reader"].isna()]
+    if not fits.best or noise.empty:
+        return
+    title = "internal noise"
+    if fits.method and noise["readers"].iloc[0] < fits.method.readers:
+        noise = rows[(rows["measure"] == "internal_noise_by_model") & (rows["reader"] == fits.best)]
+        title = "pooled internal noise"
+    if len(noise) and pd.notna(noise["estimate"].iloc[0]):
+        readers = "simulated readers" if fits.method and fits.method.simulated else "readers"
+        yield (
+            f"With {fits.best} as the model, the {readers}' {title} was {ShownEstimate.of(noise.iloc[0])} "
+            "times the noise that the images cause."
+        )
 
 
 def merit_rows(fits: FitResults) -> pd.DataFrame:

@@ -99,6 +99,9 @@ def _comparison(row: ResultRow, name_condition: bool) -> str:
         details = [str(row[key]) for key in ("at", "reader") if pd.notna(row.get(key))]
         levels = f"{row['factor']} {row['level_a']} − {row['level_b']}"
         return f"{levels} ({'; '.join(details)})" if details else levels
+    if row.get("comparison") == "observer":
+        first, second = (row[side].removesuffix(f" ({row['reader']})") for side in "ab")
+        return f"{first} − {second}, for {row['reader']}"
     comparison = f"{row['a']} − {row['b']}"
     if name_condition and pd.notna(row["condition"]):
         comparison += f" in {row['condition']}"

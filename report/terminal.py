@@ -13,8 +13,8 @@ from readerlab.analysis.headline import with_companions
 from readerlab.analysis.results import Results
 from readerlab.report import fit_summary
 from readerlab.report.tables import differences_table, ratios_table, results_table
-from readerlab.report.terms import measure_definition, measure_title, more_is_better
-from readerlab.report.text_table import table_lines, without_repeated_labels
+from readerlab.report.terms import COST_AREAS, measure_definition, measure_title, more_is_better
+from readerlab.report.text_table import grouped_lines, table_lines
 from readerlab.report.verdict import verdict
 from readerlab.report.wording import listing, ratio_heading
 
@@ -82,7 +82,7 @@ def _table(rows: pd.DataFrame) -> Block:
         table = results_table(rows, "reader")
     else:
         table = results_table(rows, "measure")
-    return table_lines(without_repeated_labels(table), _INDENT)
+    return grouped_lines(table, _INDENT, _LINE_WIDTH)
 
 
 def _main_scores(results: Results) -> Iterator[Block]:
@@ -124,12 +124,14 @@ def _compared_levels(differences: pd.DataFrame) -> Block:
     if not has_margin:
         of_readers = of_readers[of_readers["comparison"] == "conditions"]
     shown = of_readers if len(of_readers) else differences[differences["comparison"] == "observer"]
-    return table_lines(without_repeated_labels(differences_table(shown)), _INDENT) if len(shown) else []
+    return grouped_lines(differences_table(shown), _INDENT, _LINE_WIDTH) if len(shown) else []
 
 
 def _how_to_see_more(results: Results, what: str) -> str:
     """Names the measures, with one name for each family such as bias_x and bias_y."""
-    names = dict.fromkeys(_family(name) for name in results.results["measure"].unique())
+    # Without costs of the task's own, the cost measures only restate its accuracy.
+    idle = (*COST_AREAS, "risk") if results.headline and "common_area" not in results.headline else ()
+    names = dict.fromkeys(_family(name) for name in results.results["measure"].unique() if name not in idle)
     return f"For {what}, add --measure NAME, where NAME is all, {listing(names, 'or')}."
 
 
@@ -153,7 +155,7 @@ def _every_result(results: Results) -> Iterator[Block]:
         yield _heading(str(measure)) + _table(rows)
     differences = results.differences[results.differences["measure"] != EQUIVALENT_RATIO]
     if len(differences):
-        yield ["Differences", *table_lines(without_repeated_labels(differences_table(differences)), _INDENT)]
+        yield ["Differences", *grouped_lines(differences_table(differences), _INDENT, _LINE_WIDTH)]
     yield [_INTERVALS]
 
 

@@ -28,14 +28,19 @@ def table_lines(table: pd.DataFrame, indent: str = "") -> list[str]:
     return [(indent + _GAP.join(map(str.ljust, row, widths))).rstrip() for row in zip(*columns, strict=True)]
 
 
-def without_repeated_labels(table: pd.DataFrame) -> pd.DataFrame:
-    """Each run of one label in the first column is named once."""
-    labels = []
-    for label, run in itertools.groupby(table.iloc[:, 0]):
-        labels += [label, *[""] * (len(list(run)) - 1)]
-    table = table.copy()
-    table.iloc[:, 0] = labels
-    return table
+def grouped_lines(table: pd.DataFrame, indent: str, width: int) -> list[str]:
+    """Each run of one label in the first column is named once: on a line of its own, if that saves a wide table."""
+    runs = [(label, len(list(run))) for label, run in itertools.groupby(table.iloc[:, 0])]
+    named_once = table.copy()
+    named_once.iloc[:, 0] = [text for label, length in runs for text in [label, *[""] * (length - 1)]]
+    lines = table_lines(named_once, indent)
+    if max(map(len, lines)) <= width or len(runs) == len(table):
+        return lines
+    lines = table_lines(table.iloc[:, 1:], indent * 2)
+    grouped, rows = lines[: -len(table)], iter(lines[-len(table) :])
+    for label, length in runs:
+        grouped += [f"{indent}{label}", *itertools.islice(rows, length)]
+    return grouped
 
 
 def _column_texts(cells: Sequence[object]) -> list[str]:

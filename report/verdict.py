@@ -98,15 +98,18 @@ def _on_models(rows: pd.DataFrame) -> str:
 
 def _other_models(rows: pd.DataFrame, pairs: pd.DataFrame) -> Iterator[str]:
     """Whether they put the same condition first as the first model does."""
-    best = {model: _best(own)["condition"] for model, own in rows.groupby("reader", sort=False)}
+    by_model = dict(list(rows.groupby("reader", sort=False)))
+    compared = set(next(iter(by_model.values()))["condition"])
+    # One that read other conditions had another choice to make.
+    best = {model: _best(own)["condition"] for model, own in by_model.items() if set(own["condition"]) == compared}
     first, *others = best
     if not others or "factor" in pairs or not _has_direction(rows["measure"].iloc[0]):
         return
     differing = [str(model) for model in others if best[model] != best[first]]
     if differing:
-        yield f"Another condition was best for {listed(differing, _MOST_LISTED)}."
+        yield f"Another condition came first for {listed(differing, _MOST_LISTED)}."
     else:
-        yield f"The same condition was best for {others[0] if len(others) == 1 else 'the other models'}."
+        yield f"The same condition came first for {others[0] if len(others) == 1 else 'the other models'}."
 
 
 def _on_conditions(rows: pd.DataFrame, pairs: pd.DataFrame) -> Iterator[str]:
@@ -125,7 +128,8 @@ def _on_conditions(rows: pd.DataFrame, pairs: pd.DataFrame) -> Iterator[str]:
         yield f"{opening} {'; '.join(map(_two_levels, level_pairs))}."
     else:
         best = _best(rows)
-        yield f"{opening} the best of {len(rows)} conditions was {best['condition']}, at {ShownEstimate.of(best)}."
+        name = condition_label(best["condition"])
+        yield f"{opening} the best of {len(rows)} conditions was {name}, at {ShownEstimate.of(best)}."
         yield from _lead_of(best["condition"], pairs, len(rows) - 1)
 
 
@@ -149,13 +153,15 @@ def _two_conditions(pair: ResultRow) -> str:
     first, second = condition_label(pair["a"]), condition_label(pair["b"])
     if pd.isna(pair["p"]):
         return f"{first} less {second} was {ShownEstimate.of(pair)}, but the data are too few to test that"
-    if pair["p"] >= _SIGNIFICANT:
-        evidence = f"the first less the second was {ShownEstimate.of(pair)}, {p_clause(pair['p'])}"
-        return f"{first} and {second} did not clearly differ: {evidence}"
+    if pair["estimate"] == 0:
+        return f"{first} and {second} did not clearly differ: the difference was {ShownEstimate.of(pair)}"
     better, worse = (first, second) if _first_is_better(pair, pair["measure"]) else (second, first)
     if pair["estimate"] < 0:
         pair = {"estimate": -pair["estimate"], "low": -pair["high"], "high": -pair["low"], "p": pair["p"]}
-    return f"{better} was better than {worse}, by {ShownEstimate.of(pair)}, {p_clause(pair['p'])}"
+    margin = f"by {ShownEstimate.of(pair)}, {p_clause(pair['p'])}"
+    if pair["p"] >= _SIGNIFICANT:
+        return f"{first} and {second} did not clearly differ: {better} was ahead {margin}"
+    return f"{better} was better than {worse}, {margin}"
 
 
 def _two_levels(pairs: pd.DataFrame) -> str:

@@ -27,6 +27,9 @@ from readerlab.study.observer_key import result_key
 
 Record = TypeVar("Record")
 
+NOT_OBSERVED = "Not shown, as they have no results for these settings"
+"""Starts the note on observers that have yet to be run."""
+
 
 def result_path(study: Study, condition: str, observer: str, is_bound: bool = False) -> Path:
     """Where an observer's result belongs. It raises `InputError` if a file that the observer names can't be read."""
@@ -127,5 +130,5 @@ def current_observations(study: Study) -> tuple[dict[tuple[str, str], Observatio
         notes.append(note if everywhere else f"In {', '.join(conditions)}: {note}")
     if missing:
         names = ", ".join(dict.fromkeys(missing))
-        notes.append(f"Not shown, as they have no results for these settings: {names}. Run `readerlab observe`.")
+        notes.append(f"{NOT_OBSERVED}: {names}. Run `readerlab observe`.")
     return observations, notes

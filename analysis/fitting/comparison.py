@@ -109,7 +109,7 @@ def judge_free_template(
         if merit.name in singled_out:
             sentences.append(
                 f"{merit.name} ({merit.description}) explains the choices {how} {free.merit.description}: "
-                f"log likelihood {merit.log_likelihood:z,.0f} against {free.merit.log_likelihood:z,.0f}, "
-                f"and on held-out trials {observer.held_out.sum():z,.0f} against {free.held_out.sum():z,.0f}."
+                f"on held-out trials, its log likelihood is {observer.held_out.sum():z,.0f} "
+                f"against {free.held_out.sum():z,.0f}."
             )
     return FreeTemplateVerdict(tuple(better_than), tuple(close_to), tuple(worse_than), " ".join(sentences))

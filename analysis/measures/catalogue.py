@@ -114,7 +114,7 @@ DPRIME = register(
     Measure(
         name="dprime",
         title="d′",
-        definition="The separation of two unit normal distributions that would give the same proportion correct.",
+        definition="The separation of two unit normal distributions that would give the same accuracy or ROC area.",
         define=detection.chance_of_right_choice,
         better=HIGHER,
         all_pairs=_is_rating_model,
@@ -157,7 +157,8 @@ PENALTY = register(
         name="penalty",
         title="weighted 2AFC RB-EROC area",
         definition=(
-            "The mean over all trials of wrong·α·β, where wrong is 1 for a wrong choice and 0 for a right one, "
+            "Wrong choices, each weighted by what was at stake: "
+            "the mean over all trials of wrong·α·β, where wrong is 1 for a wrong choice and 0 for a right one, "
             "α is what the false alarm would cost and β what the hit would have saved (Clarkson's Eq. 28)."
         ),
         define=rb_eroc.penalty,

@@ -21,6 +21,7 @@ from readerlab.core.types import PathLike
 from readerlab.core.workers import on_one_thread
 from readerlab.protocols.loading import ProtocolLike
 from readerlab.protocols.protocol import Protocol
+from readerlab.study.observer_cache import NOT_OBSERVED
 from readerlab.study.tables.options import TableOptions, refuse_table_options
 
 USUAL_READERS = (3, 4, 5, 6, 8, 10, 15, 20)
@@ -149,4 +150,7 @@ def _simulated_pilot(source: ProtocolLike, compare: Sequence[str], protocol: Pro
         simulate(study, max(study.protocol.common.simulation.readers, _SIMULATED_READERS))
         if set(compare) - set(study.conditions):
             observe(study, protocol=protocol)
-        return load_dataset(study, protocol)
+        dataset = load_dataset(study, protocol)
+    # The pilot is gone, so nobody could run its observers.
+    dataset.table.notes[:] = [note for note in dataset.table.notes if not note.startswith(NOT_OBSERVED)]
+    return dataset

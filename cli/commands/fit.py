@@ -43,6 +43,7 @@ def fit(
 ) -> None:
     """Fit model observers to readers."""
     from readerlab.cli.printing import print_notes, print_results  # It loads pandas, which start-up must not.
+    from readerlab.report.wording import listing
 
     results = api.fit(
         source,
@@ -55,4 +56,5 @@ def fit(
         **table_options,
     )
     print_results(results, as_json, as_csv, everything=bool(measure))
-    print_notes(f"Saved {path}" for path in results.files)
+    if results.files:
+        print_notes([f"Saved {listing(map(str, results.files))}"])

@@ -49,7 +49,8 @@ def observer_sentences(contents: ReportContents) -> Iterator[str]:
     for (condition, name), observation in contents.dataset.observations.items():
         by_name.setdefault(name, {})[condition] = observation
     if by_name:
-        yield "Model observers read every case of the study, and were not counted as readers."
+        which = "that was not excluded" if any(exclusion.case for exclusion in study.exclusions) else "of the study"
+        yield f"Model observers read every case {which}, and were not counted as readers."
     for name, observations in by_name.items():
         yield from _observer(study, name, observations)
     for name, conditions in contents.missing_observers.items():

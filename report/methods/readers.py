@@ -161,7 +161,8 @@ def _unfinished(contents: ReportContents) -> Iterator[str]:
 def _warm_up(files: list[ReaderFile]) -> Iterator[str]:
     practice = [len(file.responses("practice")) for file in files]
     if any(practice):
-        yield f"Each first had {span(practice)} practice trials with feedback, on other images, which were not scored."
+        trials = "trial" if set(practice) == {1} else "trials"
+        yield f"Each first had {span(practice)} practice {trials} with feedback, on images that were not scored."
     adaptive = [len(file.responses("adaptive")) for file in files]
     if any(adaptive):
         yield f"Each had {span(adaptive)} trials of an adaptive search for their threshold, which were scored apart."

@@ -14,6 +14,13 @@ from readerlab.report.terms import COST_AREAS, titled
 from readerlab.report.wording import listing, sentence
 from readerlab.study.record import package_versions
 
+_SPELLED_OUT = {
+    "dprime": "the detectability d′",
+    "auc": "the area under the empirical receiver operating characteristic (ROC) curve",
+    "lroc": "the localisation ROC (LROC) area",
+    "eroc": "the estimation ROC (EROC) area",
+}
+
 
 def measure_sentences(contents: ReportContents) -> Iterator[str]:
     """What was measured, and what each outcome cost."""
@@ -46,7 +53,7 @@ def _measures(contents: ReportContents) -> Iterator[str]:
         description = describe(name)
         if description is None or name in COST_AREAS:
             continue
-        subject = "the detectability d′" if name == "dprime" else titled(name)
+        subject = _SPELLED_OUT.get(name, titled(name))
         cited = f" ({description.source})" if description.source else ""
         definition = description.definition.removesuffix(".")
         yield sentence(f"{subject}{cited} is {definition[0].lower()}{definition[1:]}")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from readerlab.analysis.fitting.results import FitResults
+from readerlab.analysis.fitting.results import FREE_TEMPLATE, FitResults
 from readerlab.report import fit_summary
 from readerlab.report.contents import ReportContents
 from readerlab.report.parts import Definition, Finding, Note, Part, ReportTable
@@ -16,6 +16,10 @@ from readerlab.report.terms import measure_definition, measure_title
 
 _HEADING = "Fitted observers"
 _MOST_UNFOLDED_CONDITIONS = 6
+_FREE_TEMPLATE_MEANING = (
+    "A weight for each ring around the signal, fitted to the readers' choices. It shows what a model leaves "
+    "unexplained. Held-out trials were kept out of the fit, and a higher log likelihood is better."
+)
 _IN_ESTIMATES = "The reader's mean difference from the model's estimate."
 """A fit's bias is not that of `score`, which is from the truth."""
 
@@ -25,6 +29,8 @@ def fit_findings(contents: ReportContents) -> Iterator[Part]:
     """Which model explains the readers, and their internal noise."""
     if contents.fits:
         yield from (Finding(words) for words in fit_summary.fit_verdict(contents.fits))
+        if contents.fits.free_template and contents.fits.free_template.sentence in contents.fits.notes:
+            yield Definition(FREE_TEMPLATE, _FREE_TEMPLATE_MEANING)
 
 
 @section(_HEADING, position=90)
@@ -45,6 +51,8 @@ def fit_tables(contents: ReportContents) -> Iterator[Part]:
             "Each model, with the observers best first. Held-out trials are those that a model was not fitted to. A "
             "higher log likelihood is better, as are a lower error and a lower AIC (Akaike's information criterion)."
         )
+        if fits.method and fits.method.estimates:
+            caption += " The AIC also covers the readers' estimates, and the log likelihoods only their choices."
         yield ReportTable("fit-comparison", results_table(merits, "measure"), merits, caption)
     if len(fits.differences):
         caption = "The best observer's lead over each other model."

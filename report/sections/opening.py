@@ -10,7 +10,7 @@ from readerlab.analysis.measures.catalogue import WHY_COMMON_AREA
 from readerlab.report.contents import ReportContents
 from readerlab.report.parts import Banner, Definition, Finding, Lead, Part
 from readerlab.report.section import OPENING, section
-from readerlab.report.terms import COST_AREAS, COST_CURVE, measure_definition, measure_title
+from readerlab.report.terms import COST_AREAS, COST_CURVE, FIXED_ESTIMATOR, measure_definition, measure_title
 from readerlab.report.verdict import ratio_verdict, verdict
 from readerlab.report.wording import ShownEstimate, condition_label, listing
 
@@ -46,6 +46,8 @@ def findings(contents: ReportContents) -> Iterator[Part]:
             yield Definition(measure_title(measure), _meaning(measure))
     if contents.readers:
         yield from _against_the_ideal(contents)
+    if any(observation.method.fixed_estimator for observation in contents.dataset.observations.values()):
+        yield Definition("fixed estimator", FIXED_ESTIMATOR)  # The opening's figure shows it.
 
 
 def _lead(contents: ReportContents) -> list[str]:

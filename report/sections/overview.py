@@ -68,6 +68,8 @@ def _conditions_across(contents: ReportContents, measures: list[str]) -> Figure:
         _draw_scores(axes, contents, measure, places, _DODGE)
         axes.set_xticks(range(len(conditions)), labels if len(conditions) > 1 else [""])
         axes.set(ylabel=measure_axis_label(measure), xlim=(-0.5, len(conditions) - 0.5))
+        if len(conditions) > 1 and all(name.isdigit() for name in conditions):
+            axes.set_xlabel("condition")
         axes.tick_params(axis="x", length=0)
         axes.grid(axis="y", color=GRID_COLOUR)
     return figure
@@ -148,7 +150,10 @@ def _draw_scores(
         if model is None and len(contents.readers) > 1:
             each = contents.rows(measure)
             each = each[each["reader"].isin(contents.readers) & each["condition"].isin(places)]
-            points = [each["condition"].map(places) + shift - 0.4 * step, each["estimate"]]
+            # Readers with the same score stand side by side.
+            ties = each.groupby(["condition", "estimate"])["estimate"]
+            aside = 0.35 + 0.3 * ties.cumcount() / ties.transform("size").clip(lower=3)
+            points = [each["condition"].map(places) + shift - aside * step, each["estimate"]]
             if sideways:
                 points.reverse()
             axes.plot(*points, ".", color=FAINT, markersize=4, label=f"each {contents.reader_noun}")

@@ -11,7 +11,7 @@ from readerlab.report.contents import ReportContents
 from readerlab.report.parts import Definition, Note, Part, ReportTable
 from readerlab.report.section import section
 from readerlab.report.tables import differences_table, results_table
-from readerlab.report.terms import FIXED_ESTIMATOR, measure_definition, measure_title
+from readerlab.report.terms import measure_definition, measure_title
 
 _MOST_UNFOLDED_CONDITIONS = 6
 _MOST_UNFOLDED_DIFFERENCES = 12
@@ -54,8 +54,6 @@ def terms_of_the_table(contents: ReportContents) -> Iterator[Part]:
         if measure not in explained and measure_definition(measure):
             yield Definition(measure_title(measure), measure_definition(measure))
     observations = contents.dataset.observations.values()
-    if any(observation.method.fixed_estimator for observation in observations):
-        yield Definition("fixed estimator", FIXED_ESTIMATOR)
     if any(observation.method.unprocessed for observation in observations):
         yield Definition("unprocessed", _UNPROCESSED)
 

@@ -62,7 +62,8 @@ def test_a_persons_noise_and_template(tmp_path):
     assert merits["signal"].internal_noise == pytest.approx(signal["internal_noise"], rel=0.02)
     assert merits["signal"].log_likelihood == pytest.approx(signal["log_likelihood"], abs=0.5)
     assert merits["free radial template"].log_likelihood == pytest.approx(rings["log_likelihood"], abs=0.1)
-    assert "much less well than a free radial template: log likelihood -1,340 against -1,217" in " ".join(results.notes)
+    assert "much less well than a free radial template: on held-out trials" in " ".join(results.notes)
+    assert "its log likelihood is -1,345 against -1,234" in " ".join(results.notes)
 
     templates = results.templates["default"]
     ring_of_pixel = np.rint(np.hypot(*OFFSETS))

@@ -37,6 +37,7 @@ def test_no_effect_has_no_winner():
     said = answer(api.score(choices({"old": 150, "new": 151})))
     assert "did not clearly differ" in said
     assert "better" not in said
+    assert "new was ahead by 0.0" in said
 
 
 def test_the_best_of_several_is_told_from_those_that_it_did_not_beat():
@@ -78,7 +79,7 @@ def test_plain_detection_fits_a_screen_and_has_no_costs(tmp_path):
 
     fits = api.fit(study, save=False)
     printed = api.summary(fits)
-    assert answer(fits).startswith("With cho as the model, the simulated readers' internal noise was")
+    assert answer(fits).startswith("With cho as the model, the simulated readers' pooled internal noise was")
     assert printed.index("observed") < printed.index("predicted") < printed.index("Brackets")
     assert len(printed.splitlines()) < 24
 
@@ -91,3 +92,35 @@ def test_decimal_points_line_up():
     lines = table_lines(pd.DataFrame({"bias": ShownEstimate.of_each(rows)}))[1:]
     assert [line.split()[0] for line in lines] == ["-12.35", "0.50", "3.14", "0.0123"]
     assert len({line.index(".") for line in lines}) == 1
+
+
+def test_long_names_keep_to_the_line_and_a_model_of_one_condition_names_no_winner(tmp_path):
+    smoothed = {"noise": {"sigma": 30}, "process": [{"kind": "gaussian", "sigma": 1}]}
+    conditions = {
+        "Filtered back-projection, sharp kernel, full dose": {},
+        "Iterative, at quarter dose": smoothed,
+    }
+    study = api.stimuli(small(conditions=conditions, observers={"ideal": "ideal", "npw": "npw"}), tmp_path / "s")
+    results = api.observe(study)
+    lines = api.summary(results).splitlines()
+    assert max(map(len, lines)) <= 100
+    assert all(f"  {name}" in lines for name in conditions)
+    assert "ideal (unprocessed)" in set(results.results["reader"])
+    assert "unprocessed" not in answer(results)
+    assert "penalty" not in api.summary(results)
+
+
+def test_the_noise_of_a_few_readers_is_not_given_as_everyones(tmp_path):
+    protocol = small(task={"trials": 40}, observers={"cho": "cho"}, simulation={"internal_noise": 0.5})
+    study = api.stimuli(protocol, tmp_path / "s")
+    api.simulate(study, 8)
+    fits = api.fit(study, save=False)
+    assert fits.get("internal_noise").readers < 8
+    pooled = fits.results[(fits.results.measure == "internal_noise_by_model") & (fits.results.reader == "cho")]
+    assert f"pooled internal noise was {ShownEstimate.of(pooled.iloc[0])} times" in answer(fits)
+
+
+def test_a_plan_from_a_protocol_asks_for_no_observers():
+    plan = api.plan(small(conditions={"a": {}, "b": {"noise": {"sigma": 30}}}, observers={"npw": "npw"}))
+    assert any("simulated" in note for note in plan.notes)
+    assert not any("readerlab observe" in note for note in plan.notes)
