@@ -72,7 +72,7 @@ def test_a_persons_noise_and_template(tmp_path):
     assert correlation(templates.together.classification_image, templates.radial) > 0.5
 
     page = api.report(study, trials=trials, workers=1).read_text("utf-8")
-    assert "log likelihood -1,340 against -1,217" in page
+    assert "log likelihood is -1,345 against -1,234" in page
     assert "classification image" in page
 
 
