@@ -35,6 +35,8 @@ def verdict(results: Results) -> list[str]:
     if not results.headline:
         return []
     measure = results.headline[-1]
+    if f"{measure}_mm" in set(results.results["measure"]):  # The tables then show only that.
+        measure = f"{measure}_mm"
     rows = results.results[results.results["measure"] == measure].dropna(subset="estimate")
     if rows.empty:
         return []

@@ -160,6 +160,10 @@ def ratio_sentence(row: ResultRow) -> str:
     if ratio.value == BLANK:
         return f"For {whose}, the data don't show how much {row['along']} {first} needs to match {second}."
     needs = f"For {whose}, {first} needs {ratio} times the {row['along']} of {second} for the same d′"
+    if row.get("p_parallel", 1) < 0.05:
+        needs += " on average, though the curves are not parallel"
+    elif row.get("p_same_ratio", 1) < 0.05:
+        needs += " on average, though the ratio differs between settings"
     return f"{needs}, which is not clearly a difference." if ratio.low <= 1 <= ratio.high else f"{needs}."
 
 

@@ -16,7 +16,7 @@ from readerlab.report.wording import clauses, grouped_by_value, listing, sentenc
 _STAND_INS = ("wilson", "transformed-wilson", "unanimous")
 """The score intervals, which take the place of a measure's usual interval where that would fail."""
 _MEANS = "means over readers"
-_DIFFERENCES = "all differences"
+_DIFFERENCES = "differences"
 _SINGLE = "single observers' scores"
 _FITTED = "fitted values"
 
@@ -57,7 +57,8 @@ def _intervals(rows: pd.DataFrame) -> Iterator[str]:
 
     for method, own in rows[rows["usual"] != rows["subject"].map(rules)].groupby("usual", sort=False):
         measures = listing(own["title"].unique())
-        is_everywhere = (rows.loc[rows["title"].isin(own["title"]), "usual"] == method).all()
+        alike = rows[rows["title"].isin(own["title"]) & (rows["subject"] != _DIFFERENCES)]
+        is_everywhere = (alike["usual"] == method).all() and _DIFFERENCES not in set(own["subject"])
         where = "" if is_everywhere else f"among {listing(own['subject'].unique())}, "
         yield sentence(f"{where}{measures} had {_words(method)}")
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from readerlab.core.text import counted
 from readerlab.experiment.concerns import viewing_sentences
-from readerlab.protocols.signals import is_position
+from readerlab.protocols.signals import is_position, is_size
 from readerlab.protocols.simulated import SimulationRecord
 from readerlab.report.contents import ReportContents
 from readerlab.report.methods.observers import simulated_observer_phrase
@@ -122,8 +122,14 @@ def _other_answers(study: Study) -> Iterator[str]:
         unmarked = [step for step in range(1, task.rating_steps + 1) if not task.needs_estimates(step)]
         if unmarked:
             images += f" that they rated above {max(unmarked)}"
-        asked = dict.fromkeys("position" if is_position(name) else name for name in task.asked)
+        asked = dict.fromkeys(map(_quantity, task.asked))
         yield f"They estimated the signal's {listing(asked)} on {images}."
+
+
+def _quantity(parameter: str) -> str:
+    if is_position(parameter):
+        return "position"
+    return "size" if is_size(parameter) else parameter
 
 
 def _division_of_cases(contents: ReportContents, first_readings: pd.DataFrame) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,6 +15,7 @@ from readerlab.report.terms import COST_AREAS, titled
 from readerlab.report.wording import listing, sentence
 from readerlab.study.record import package_versions
 
+_SYMBOLS = "uvwqrsmn"
 _SPELLED_OUT = {
     "dprime": "the detectability d′",
     "auc": "the area under the empirical receiver operating characteristic (ROC) curve",
@@ -69,14 +71,14 @@ def _costs(contents: ReportContents) -> Iterator[str]:
         return
     if rows.empty:
         words = costs.settings.in_words(costs.estimate)
-        yield (
+        yield _with_symbols(
             "The cost of a case was the sum over its lesions and its marks. "
             f"A missed lesion cost {words.false_negative}. A false mark cost {words.false_positive}. "
             f"A lesion that was found cost {words.true_positive}. "
             f"A lesion-free case with no mark cost {words.true_negative}."
         )
         return
-    yield f"Each outcome had a cost. {costs.explanation()}"
+    yield f"Each outcome had a cost. {_with_symbols(costs.explanation())}"
     yield (
         "The risk-based estimation ROC (RB-EROC) curve, or cost curve, is the mean cost of signal-present images "
         "against that of signal-absent ones, as the threshold moves (Clarkson 2019). The area under it and the "
@@ -85,7 +87,17 @@ def _costs(contents: ReportContents) -> Iterator[str]:
     edges = f"a mean cost of {rows['x_max'].iloc[0]:g} on signal-absent images"
     if "y_max" in rows:
         edges += f", and from one of {rows['y_max'].iloc[0]:g} on signal-present images"
-    yield f"Observers were ranked by the common area, for which every curve was continued to {edges}. Less is better."
+    yield f"For the common area, every curve was continued to {edges}. Less is better on all three."
+
+
+def _with_symbols(explanation: str) -> str:
+    """Formulas name their quantities in brackets. A paper gives them letters, and then says what each is."""
+    symbols = dict(zip(dict.fromkeys(re.findall(r"\[([^\[\]]+)\]", explanation)), _SYMBOLS, strict=False))
+    if not symbols:
+        return explanation
+    for quantity, symbol in symbols.items():
+        explanation = explanation.replace(f"[{quantity}]", symbol)
+    return f"{explanation} Here {listing(f'{symbol} is {quantity}' for quantity, symbol in symbols.items())}."
 
 
 def _pairing_of_conditions(contents: ReportContents) -> Iterator[str]:

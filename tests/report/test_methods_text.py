@@ -209,3 +209,13 @@ def test_the_references_are_exactly_the_works_that_the_text_cites(tmp_path, text
     cited = set(re.findall(r"\(([A-Z]\w+)[^()]* (\d{4})\)", text))
     listed = {(work.split()[0], re.search(r" (\d{4})[;.]", work)[1]) for work in references.split("\n\n")}
     assert {("Rolland", "1992"), ("Myers", "1987"), ("Hillis", "2007")} <= cited == listed
+
+
+def test_cost_formulas_have_symbols(tmp_path, text_of):
+    costs = {"kind": "expression", "false_negative": "true_sigma", "false_positive": "estimate_sigma / 4"}
+    costs["true_positive"] = "abs(estimate_sigma - true_sigma)"
+    signal = {"sigma": {"uniform": [1, 2]}, "amplitude": 10}
+    protocol = small(signal=signal, task={"trials": 6, "estimate": ["sigma"]}, costs=costs, observers={"npw": "npw"})
+    text = text_of(api.stimuli(protocol, tmp_path / "s"), "Methods")
+    assert "costs v / 4" in text
+    assert "Here u is the true size and v is the estimated size." in text

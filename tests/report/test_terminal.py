@@ -6,7 +6,7 @@ import pytest
 
 from readerlab import api
 from readerlab.report.text_table import table_lines
-from readerlab.report.wording import ShownEstimate
+from readerlab.report.wording import ShownEstimate, ratio_sentence
 from support import small
 
 
@@ -124,3 +124,25 @@ def test_a_plan_from_a_protocol_asks_for_no_observers():
     plan = api.plan(small(conditions={"a": {}, "b": {"noise": {"sigma": 30}}}, observers={"npw": "npw"}))
     assert any("simulated" in note for note in plan.notes)
     assert not any("readerlab observe" in note for note in plan.notes)
+
+
+@pytest.mark.parametrize(
+    ("tests", "ending"),
+    [
+        ({"p_parallel": 0.3, "p_same_ratio": np.nan}, "for the same d′."),
+        ({"p_parallel": 0.01}, "on average, though the curves are not parallel."),
+        ({"p_parallel": 0.3, "p_same_ratio": 0.01}, "on average, though the ratio differs between settings."),
+    ],
+)
+def test_a_ratio_that_does_not_hold_throughout_says_so(tests, ending):
+    row = {"factor": "recon", "a": "dl", "b": "fbp", "along": "dose", "reader": "cho"}
+    assert ratio_sentence(row | {"estimate": 1.5, "low": 1.3, "high": 2.0} | tests).endswith(ending)
+
+
+def test_an_error_opens_in_the_units_of_its_table():
+    table = pd.DataFrame({"reader": "A", "case": range(40), "correct": 1, "true_sigma": 4.0})
+    table["present_sigma"] = 4 + np.resize([1.5, -2.5], 40)
+    protocol = small(image={"size": 32, "pixel_mm": 0.1}, signal={"sigma": {"uniform": [1, 4]}})
+    said = answer(api.score(table, protocol=protocol | {"task": {"estimate": ["sigma"]}}, measure="rmse"))
+    assert "mm" in said
+    assert f"was {0.1 * np.sqrt((1.5**2 + 2.5**2) / 2):.3f}" in said
