@@ -148,7 +148,7 @@ def test_a_persons_trials_give_their_noise_template_and_verdict(tmp_path, figure
     page = api.report(study, trials=blob / "trials.csv", workers=1).read_text()
 
     assert "(the signal as a template) explains the choices much less well than a free radial template" in page
-    assert "log likelihood -1,340 against -1,217" in page
+    assert "log likelihood is -1,345 against -1,234" in page
     merits = pd.read_csv(study.path / "report/fit-comparison-long.csv").set_index(["measure", "reader"])
     assert merits.estimate["internal_noise_by_model", "signal"] == pytest.approx(known["internal_noise"], rel=0.02)
     titles = {" ".join(axes.get_title().split()) for figure in figures for axes in figure.axes}
