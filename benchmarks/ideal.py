@@ -32,6 +32,7 @@ def uniform(low: float, high: float) -> Table:
 
 CT_SCANS = Path(__file__).resolve().parents[2] / "shared/data/ct/dose_100/signal_absent"
 LEARNED = {"kind": "ideal", "method": "learned"}
+GAUSSIAN = {"kind": "ideal", "method": "gaussian"}
 ANYWHERE = {"x": uniform(24, 104), "y": uniform(24, 104), "sigma": uniform(2, 6)}
 DEFAULT_SEARCH = {
     "image": {"size": 128},
@@ -112,7 +113,7 @@ def lumpy_search(noise: int) -> Iterator[Row]:
 
 
 def texture() -> Iterator[Row]:
-    comparison = Comparison(TEXTURE, "ideal", {"hotelling": "hotelling"})
+    comparison = Comparison(TEXTURE, "ideal", {"gaussian": GAUSSIAN, "hotelling": "hotelling"})
     yield "Texture", comparison.scores("auc"), comparison.time
 
 
