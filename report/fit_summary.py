@@ -11,6 +11,14 @@ from readerlab.report.tables import READER_COLUMN, results_table
 from readerlab.report.terms import OBSERVED, PREDICTED
 from readerlab.report.wording import BLANK, ShownEstimate, p_text
 
+# The same readers get very different figures for each kind of noise, so a figure must say which it is.
+_NOISE_UNITS = {
+    "decision": "the noise that the images cause",
+    "uniform": "the channels' root-mean-square SD over images, added equally to every channel",
+    "variance": "each channel's own SD over images, added to each channel independently",
+    "covariance": "each channel's own SD over images, added to the channels with their own correlations",
+}
+
 
 def fit_verdict(fits: FitResults) -> list[str]:
     """Which model explains the readers, and how much internal noise they have."""
@@ -35,9 +43,10 @@ def _on_internal_noise(fits: FitResults) -> Iterator[str]:
         title = "pooled internal noise"
     if len(noise) and pd.notna(noise["estimate"].iloc[0]):
         readers = "simulated readers" if fits.method and fits.method.simulated else "readers"
+        place = fits.method.noise.get(fits.best, "decision") if fits.method else "decision"
         yield (
             f"With {fits.best} as the model, the {readers}' {title} was {ShownEstimate.of(noise.iloc[0])} "
-            "times the noise that the images cause."
+            f"times {_NOISE_UNITS[place]}."
         )
 
 

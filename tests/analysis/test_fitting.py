@@ -14,6 +14,7 @@ from readerlab.analysis.fitting.features import Features, SearchPeaks
 from readerlab.analysis.fitting.model import FittedModel
 from readerlab.analysis.fitting.prediction import PredictionTask, predict_scores
 from readerlab.analysis.observers import NonPrewhitening, Scanning, make_channels
+from readerlab.report.fit_summary import fit_verdict
 from support import shared, small
 
 OBSERVERS = {
@@ -114,6 +115,7 @@ def test_channel_noise_and_its_family_are_recovered(study):
     results = api.fit(study, trials=reader(study, "a", DOG, 1, channel_noise=0.5), noise="variance", save=False)
     assert results.best == "dog"
     assert covers(results.get("internal_noise"), 0.5)
+    assert any("added to each channel independently" in sentence for sentence in fit_verdict(results))
 
 
 def test_a_reader_who_has_barely_begun_is_not_in_the_mean(study):
