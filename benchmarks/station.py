@@ -28,8 +28,9 @@ BARE = (
 class MeasuredView(View):
     """Answers each screen by real key events, and notes the time from each Return to the next screen."""
 
-    def __init__(self) -> None:
+    def __init__(self, trials: int) -> None:
         super().__init__(SURROUND)
+        self.trials = trials
         self.keyboard = subprocess.Popen(["xdotool", "-"], stdin=subprocess.PIPE, text=True, bufsize=1)
         self.waits: list[float] = []
         self.megabytes: list[float] = []
@@ -39,7 +40,8 @@ class MeasuredView(View):
         onset = super().show_afresh(sprites)
         if self.confirmed:
             self.waits.append(onset - self.confirmed)
-        self.keyboard.stdin.write("key Left Return\n" if self.megabytes else "key space\n")
+        is_trial = 1 <= len(self.megabytes) <= self.trials  # The first and the last screens are messages.
+        self.keyboard.stdin.write("key Left Return\n" if is_trial else "key space\n")
         self.megabytes.append(psutil.Process().memory_info().rss / 1e6)
         return onset
 
@@ -51,9 +53,9 @@ class MeasuredView(View):
         return events
 
 
-def read_through(study: str) -> None:
+def read_through(study: str, trials: int) -> None:
     """Read a whole study, and print what was measured. This runs in a process of its own."""
-    with open_sitting(api.Study(study), "R1") as sitting, MeasuredView() as view:
+    with open_sitting(api.Study(study), "R1") as sitting, MeasuredView(trials) as view:
         WindowReading(sitting, view, np.arange(256, dtype=np.uint8)).run()
     print(np.percentile(view.waits, 95) * 1000, view.megabytes[-1] - view.megabytes[10])
 
@@ -83,7 +85,7 @@ def _sitting_row(trials: int) -> list[str]:
             our_times.append(desk.appeared - start)
             desk.send("key", "Escape")
             desk.finish()
-        wait, growth = map(float, _python(desk, __file__, study.path)[-2:])
+        wait, growth = map(float, _python(desk, __file__, study.path, trials)[-2:])
     return [f"{trials:,}", f"{min(our_times):.1f} s", f"{min(bare_times):.1f} s", f"{wait:.0f} ms", f"{growth:.0f} MB"]
 
 
@@ -94,4 +96,4 @@ def window(bench: Bench) -> None:
 
 
 if __name__ == "__main__":
-    read_through(sys.argv[1])
+    read_through(sys.argv[1], int(sys.argv[2]))

@@ -42,11 +42,12 @@ class Bench:
         return self._timer(work).timeit(1)
 
     def typical(self, work: Work) -> float:
-        """The median of three runs, after one to warm up. Work that takes over five seconds is run just once."""
-        first = self.once(work)
-        if first > 5:
-            return first
-        number = max(1, int(0.1 / max(self.once(work), 1e-6)))
+        """The median of three runs, after one to warm up, which may compile. Work over five seconds is timed once."""
+        work()
+        trial = self.once(work)
+        if trial > 5:
+            return trial
+        number = max(1, int(0.1 / max(trial, 1e-6)))
         return statistics.median(self._timer(work).repeat(3, number)) / number
 
     def launched(self, *words: object) -> tuple[float, float]:
