@@ -106,7 +106,7 @@ def test_a_control_condition_without_a_signal_is_at_chance(tmp_path, task):
     protocol = small(signal={"sigma": 2} | search, task={"trials": 200} | task, costs=costs, observers=observers)
     study = api.stimuli(protocol | {"sweep": {"signal.amplitude": [0, 8]}}, tmp_path / "s")
     api.simulate(study, 2)
-    assert "Sweep</h2>" in api.report(study).read_text()
+    assert "Factors</h2>" in api.report(study).read_text()
     rows = api.score(study).results.query("measure == 'dprime' and condition == 'signal.amplitude=0'")
     assert len(rows) == 5 + bool(task)
     assert rows.estimate.abs().max() < 0.35
