@@ -199,8 +199,10 @@ def parse_sheet(
 
 def csv_text(frame: pd.DataFrame, header: bool = True) -> str:
     """CSV in which no name can become a spreadsheet formula. `Sheet.text` takes the guard off again."""
-    guarded = frame.copy()
+    guarded = frame.copy(deep=False)
     for name in frame.select_dtypes(exclude=["number", "bool"]):
-        cells = frame[name].astype("string")
-        guarded[name] = cells.str.replace(f"^({_FORMULA_START})", r"'\1", regex=True)
+        cells = frame[name]
+        # Looking first is far quicker than replacing, and a reader waits for this after every answer.
+        if any(re.match(_FORMULA_START, cell) for cell in set(map(str, cells.tolist()))):
+            guarded[name] = cells.astype("string").str.replace(f"^({_FORMULA_START})", r"'\1", regex=True)
     return guarded.to_csv(index=False, header=header, lineterminator="\n")

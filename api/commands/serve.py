@@ -203,7 +203,7 @@ def revoke_links(
     if not names and not manager:
         raise InputError("Name the readers whose links to revoke, or ask for the manager's.")
     if strangers := [name for name in names if name not in linked]:
-        raise InputError(f"No link was revoked: {unknown('reader with a link', strangers[0], linked)}")
+        raise InputError(f"No link was revoked: {unknown('linked reader', strangers[0], linked)}")
     for name in names:
         revoke_link(study, name, pilot)
     if manager:
@@ -255,7 +255,7 @@ def _progress(folder: Path) -> dict[str, Any]:
     study = Study(folder)
     table = status(study)
     return {
-        "title": study.protocol.common.name,
+        "title": study.protocol.common.name if "name" in study.protocol.table else folder.name,
         "rows": json.loads(table[table["kind"] != "simulated"].to_json(orient="records")),
         "linked": [[reader, pilot] for pilot in (False, True) for reader in linked_readers(study, pilot)],
         "notes": table.attrs["notes"],

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import hmac
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
 from readerlab.core.types import Array
+from readerlab.experiment.browser.compression import SMALLEST_COMPRESSED, gzipped_planes
 from readerlab.experiment.pictures import PendingImages
 from readerlab.experiment.screens import Screen
 from readerlab.experiment.sitting import Sitting
@@ -20,7 +22,7 @@ class Download:
     """One image or volume.
 
     Where the view is `fixed` at a window, it is sent as that window's grey levels, and otherwise as its own values.
-    Neither its form nor its length depends on what is in it.
+    Its form doesn't depend on what is in it, and nor does its length unless it is large enough to be compressed.
     """
 
     name: str
@@ -28,14 +30,20 @@ class Download:
     fixed: Window | None
     load: Callable[[], Array]
 
+    @property
+    def is_compressed(self) -> bool:
+        """Whether it is sent as `gzipped_planes`."""
+        return math.prod(self.shape) >= SMALLEST_COMPRESSED
+
     def description(self) -> dict[str, object]:
         """What the page is told."""
-        return {"name": self.name, "shape": self.shape, "greys": self.fixed is not None}
+        return {"name": self.name, "shape": self.shape, "greys": self.fixed is not None, "planes": self.is_compressed}
 
     def content(self) -> bytes:
         """A byte for each pixel, or a little-endian float32, which is how a study stores it."""
         values = self.load()
-        return (self.fixed.grey(values) if self.fixed else values.astype("<f4", copy=False)).tobytes()
+        sent = self.fixed.grey(values) if self.fixed else values.astype("<f4", copy=False)
+        return gzipped_planes(sent) if self.is_compressed else sent.tobytes()
 
 
 def trial_key(planned: Planned, salt: str) -> str:

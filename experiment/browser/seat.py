@@ -63,12 +63,12 @@ class Seat:
         """Act on a tab's inputs. Any answer that they confirm is on disk when this returns."""
         return await self._in_turn(self._take, batch)
 
-    async def image(self, name: str) -> bytes:
-        """An image's pixels. They are read in another thread, so that answering need not wait for them."""
+    async def image(self, name: str) -> tuple[bytes, bool]:
+        """An image's content, and whether it is compressed. Another thread makes it, so answering need not wait."""
         download = self._visit.download(name) if self._visit else None
         if download is None:
             raise refusals.NoSuchPage
-        return await asyncio.to_thread(self._content, download)
+        return await asyncio.to_thread(self._content, download), download.is_compressed
 
     async def leave(self, leaving: messages.Leaving) -> None:
         """Close a tab's sitting, or if the tab may only be reloading, do so soon."""

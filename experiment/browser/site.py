@@ -143,8 +143,9 @@ class Site:
         return JSONResponse({})
 
     async def _image(self, request: Request, link: Link) -> Response:
-        content = await self._seat(link).image(request.path_params["name"])
-        return Response(content, media_type="application/octet-stream")
+        content, is_compressed = await self._seat(link).image(request.path_params["name"])
+        headers = {"Content-Encoding": "gzip"} if is_compressed else None
+        return Response(content, headers=headers, media_type="application/octet-stream")
 
     async def _progress(self, request: Request, link: Link) -> Response:
         try:

@@ -5,6 +5,7 @@ import { sleep } from "./dom.js";
 import { Resampler } from "./resampling.js";
 
 const RETRY_MS = 500;
+const VALUES_AT_ONCE = 2 ** 20;
 
 export class Downloads {
   /** @type {Map<string, {image: Promise<Resampler | null>, control: AbortController}>} */
@@ -44,14 +45,15 @@ export class Downloads {
 }
 
 /** @param {Download} download @param {AbortSignal} signal */
-async function fetchImage({ name, shape, greys }, signal) {
+async function fetchImage({ name, shape, greys, planes }, signal) {
   const bytes = shape.reduce((product, length) => product * length, greys ? 1 : 4);
   while (!signal.aborted) {
     try {
       const response = await fetch(`images/${name}`, { signal });
       const buffer = await response.arrayBuffer();
       if (response.ok && buffer.byteLength === bytes) {
-        return new Resampler(greys ? new Uint8Array(buffer) : new Float32Array(buffer), shape);
+        if (greys) return new Resampler(new Uint8Array(buffer), shape);
+        return new Resampler(new Float32Array(planes ? await joinPlanes(buffer) : buffer), shape);
       }
     } catch {
       // The connection tells the reader that they are offline.
@@ -59,4 +61,22 @@ async function fetchImage({ name, shape, greys }, signal) {
     await sleep(RETRY_MS);
   }
   return null;
+}
+
+/**
+ * Put together four-byte values that were sent a byte of each at a time. It pauses, since a trial is being read.
+ * @param {ArrayBuffer} buffer
+ */
+async function joinPlanes(buffer) {
+  const count = buffer.byteLength / 4;
+  const [first, second, third, fourth] = [0, 1, 2, 3].map((plane) => new Uint8Array(buffer, plane * count, count));
+  const values = new Uint32Array(count);
+  for (let start = 0; start < count; start += VALUES_AT_ONCE) {
+    const end = Math.min(start + VALUES_AT_ONCE, count);
+    for (let at = start; at < end; at++) {
+      values[at] = first[at] | (second[at] << 8) | (third[at] << 16) | (fourth[at] << 24);
+    }
+    await sleep(0);
+  }
+  return values.buffer;
 }

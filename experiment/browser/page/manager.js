@@ -75,19 +75,26 @@ function personRow([reader, isPilot], progress) {
   return element("tr", "", ...cells.map((cell) => element("td", "", cell)));
 }
 
+/** A note, with its commands set as code. @param {string} note */
+function noteItem(note) {
+  const parts = note.split(/`([^`]+)`/).map((part, index) => (index % 2 ? element("code", "", part) : part));
+  return element("li", "", ...parts);
+}
+
 /** @param {Progress} progress */
 function show(progress) {
   /** @type {Person[]} */
   const known = progress.rows.map((row) => [row.reader, row.kind === "pilot"]);
   const people = new Map([...known, ...progress.linked].map((person) => [JSON.stringify(person), person]));
   const counted = progress.rows.filter((row) => row.kind === "human" && row.state !== "excluded");
+  const [done, planned] = [total(counted, "done").toLocaleString(), total(counted, "planned").toLocaleString()];
   byId("title").textContent = progress.title;
   byId("total").textContent = counted.length
-    ? `${total(counted, "done").toLocaleString()} of ${total(counted, "planned").toLocaleString()} trials are read.`
+    ? `Those who have begun have read ${done} of their ${planned} trials.`
     : "Nobody has read this study yet.";
   byId("readers").replaceChildren(...[...people.values()].map((person) => personRow(person, progress)));
   byId("attention").hidden = !progress.notes.length;
-  byId("notes").replaceChildren(...progress.notes.map((note) => element("li", "", note)));
+  byId("notes").replaceChildren(...progress.notes.map(noteItem));
 }
 
 /** Bring the page up to date, and return any trouble. */

@@ -23,7 +23,8 @@ if (keepsPixels()) {
   setInterval(() => {
     if (performance.now() - lastUsed < DESERTED_MS || reading.isPlaying) reading.beat();
   }, BEAT_MS);
-  addEventListener("offline", () => connection.ping());
+  // Another tab may have taken over while this one was behind it.
+  for (const kind of ["offline", "focus"]) addEventListener(kind, () => connection.ping());
   addEventListener("beforeunload", (event) => {
     if (connection.isOffline && !connection.isSettled) event.preventDefault();
   });

@@ -6,26 +6,43 @@ import { nextFrame } from "./dom.js";
 import { imagePixels, paintImages } from "./painting.js";
 
 const FRAMES_MEASURED = 20;
+const MOST_LATE_FRAMES = 2;
+const LONGEST_LIKELY_FRAME_MS = 21; // Few screens run below 50 Hz, but every frame of a busy computer may be late.
+const LONGEST_MEASURING_MS = 2000;
 
-/** The milliseconds between some frames in a row. */
+/** The milliseconds between some frames in a row. A computer that is busy, as when a browser starts, gets more time. */
 export async function measureFrames() {
   const lengths = [];
   let before = await nextFrame();
-  while (lengths.length < FRAMES_MEASURED) {
+  const deadline = before + LONGEST_MEASURING_MS;
+  while (lengths.length < FRAMES_MEASURED || (before < deadline && !endsSteadily(lengths))) {
     const now = await nextFrame();
     if (now > before) lengths.push(now - before);
     before = now;
   }
-  return lengths;
+  return lengths.slice(-FRAMES_MEASURED);
+}
+
+/** @param {number[]} lengths */
+function endsSteadily(lengths) {
+  const usual = usualFrame(lengths);
+  const late = lengths.slice(-FRAMES_MEASURED).filter((length) => !isNear(length, usual));
+  return usual <= LONGEST_LIKELY_FRAME_MS && late.length <= MOST_LATE_FRAMES;
+}
+
+/** @param {number} length @param {number} frame */
+function isNear(length, frame) {
+  return Math.abs(length - frame) < frame / 4;
 }
 
 /**
- * The length of a frame. Browsers round their clocks, so it is the mean of those that were not late.
+ * The length of a frame. Browsers round their clocks, so it is the mean of those that were not late. On a busy computer
+ * most are late, so these are the shortest, but for a stray one or two.
  * @param {number[]} lengths
  */
 export function usualFrame(lengths) {
-  const median = lengths.toSorted((a, b) => a - b)[Math.floor(lengths.length / 2)];
-  const usual = lengths.filter((length) => Math.abs(length - median) < median / 4);
+  const short = lengths.toSorted((a, b) => a - b)[Math.floor(lengths.length / 10)];
+  const usual = lengths.filter((length) => isNear(length, short));
   return usual.reduce((sum, length) => sum + length) / usual.length;
 }
 

@@ -99,7 +99,7 @@
 
 /** @typedef {TrialScreen | FeedbackScreen} ImageScreen */
 /** @typedef {MessageScreen | ImageScreen} AnyScreen */
-/** @typedef {{name: string, shape: number[], greys: boolean}} Download */
+/** @typedef {{name: string, shape: number[], greys: boolean, planes: boolean}} Download */
 
 /**
  * @typedef {object} State

@@ -1,10 +1,13 @@
-"""What reaches the screen, at the device pixel ratios of real monitors."""
+"""What reaches the screen and when, at the device pixel ratios of real monitors."""
+
+import gzip
 
 import numpy as np
 import pytest
 
 from browsing import Tab, chromium
 from desk import images_in
+from readerlab.experiment.browser.compression import gzipped_planes
 from readerlab.study.responses import readers_of
 
 SPOT = {"amplitude": 200, "sigma": 1.5, "x": {"uniform": [4, 26]}, "y": {"uniform": [4, 20]}}
@@ -45,3 +48,58 @@ def test_screenshots_equal_the_stimuli_and_a_reader_can_decide_from_them(served,
     )
     assert sitting["browser"].startswith("Chrome ")
     assert sitting["frame_ms"]["longest"] >= sitting["frame_ms"]["median"] > 0
+
+
+@pytest.mark.parametrize("tools", [[], ["window"]])
+def test_a_compressed_volume_reaches_the_screen_whole(served, tab, tools):
+    display = {"zoom": 1, "tools": tools}
+    study, server = served(image={"size": [9, 471, 481]}, task={"kind": "rating", "trials": 1}, display=display)
+    with tab.page.expect_response("**/images/*") as download:
+        tab.visit(server.links.readers["R1"]).begin()
+    assert download.value.headers["content-encoding"] == "gzip"
+    volume = study.window("default").grey(study.images()[0, readers_of(study)["R1"].plan()[0].shown[0]])
+    (place,) = images_in(tab.shot())
+    for key, end in (("PageUp", 0), ("PageDown", -1)):
+        tab.press(key)
+        np.testing.assert_array_equal(tab.shot()[place][..., 0], volume[end])
+
+
+def test_a_scan_shrinks_without_loss_and_its_length_hides_a_signal():
+    scan = np.random.default_rng(0).normal(40, 12, (10, 128, 128)).round().astype("<f4")
+    with_signal = scan.copy()
+    with_signal[4:7, 60:70, 60:70] += 7.3
+    plain, marked = gzipped_planes(scan), gzipped_planes(with_signal)
+    assert np.frombuffer(gzip.decompress(marked), np.uint8).reshape(4, -1).T.tobytes() == with_signal.tobytes()
+    assert len(plain) < scan.nbytes / 3
+    assert abs(len(plain) - len(marked)) < 5
+
+
+@pytest.mark.parametrize("vsyncs", ["count < 25 ? 3 : 1", "count % 3 ? 3 : 1"], ids=["at first", "throughout"])
+def test_late_frames_on_a_busy_computer_are_not_taken_for_a_slow_screen(served, tab, vsyncs):
+    """At a third of the true rate, images that are timed in frames would stay three times too long."""
+    study, server = served()
+    tab.page.add_init_script(f"""{{
+        let [count, time] = [0, 0];
+        window.requestAnimationFrame = (draw) => setTimeout(() => draw((count++, time += ({vsyncs}) * 1000 / 60)));
+    }}""")
+    tab.visit(server.links.readers["R1"]).begin()
+    assert readers_of(study)["R1"].sittings()[0]["refresh_hz"] == 60
+
+
+def test_the_next_trial_appears_after_one_request(served, tab):
+    _, server = served(task={"trials": 3})
+    tab.visit(server.links.readers["R1"]).begin().press("ArrowLeft")
+    tab.page.wait_for_function(
+        "() => performance.getEntriesByType('resource').filter(({name}) => name.includes('/images/')).length == 4"
+    )
+    requests = []
+
+    def answer_only_the_confirmation(route):
+        requests.append(route)
+        if not any('"return"' in (earlier.request.post_data or "") for earlier in requests[:-1]):
+            route.continue_()
+
+    tab.page.route("**/*", answer_only_the_confirmation)
+    tab.leave_by("Enter")
+    assert "2 / 3" in tab.text("body")
+    tab.page.unroute_all(behavior="ignoreErrors")

@@ -104,7 +104,7 @@ def test_scales_options_comments_and_feedback_and_users_text_stays_text(served, 
 
     manager = Tab(tab.page.context.new_page())
     manager.page.goto(server.links.manager)
-    manager.wait_for_text("1 of 2 trials are read")
+    manager.wait_for_text("have read 1 of their 2 trials")
     assert manager.text("h1") == markup
     assert manager.text("#readers").split()[:6] == ["R1", "reading", "now", "1", "/", "2"]
     tab.leave_by("Space")
