@@ -48,6 +48,12 @@ def test_reloading_going_back_and_a_second_tab(served, tab):
 
 def test_a_lost_request_and_a_lost_reply_each_save_once(served, tab):
     study, server = served()
+    losing = []
+    # The route is there from the start, since a request can slip past one that has only just been set.
+    tab.page.route(
+        "**/inputs",
+        lambda route: losing[0](route) if losing and "return" in route.request.post_data else route.continue_(),
+    )
     tab.visit(server.links.readers["R1"]).begin()
 
     def lose_reply(route):
@@ -57,14 +63,11 @@ def test_a_lost_request_and_a_lost_reply_each_save_once(served, tab):
     for lose, saved_meanwhile in [(lambda route: route.abort(), []), (lose_reply, [1, 1])]:
         before = tab.showing
         tab.press("ArrowRight")
-        tab.page.route(
-            "**/inputs",
-            lambda route, _, lose=lose: lose(route) if "return" in route.request.post_data else route.continue_(),
-        )
+        losing.append(lose)
         tab.page.keyboard.press("Enter")
         tab.wait_for_text("You are offline")
         assert (tab.showing, choices(study)) == (before, saved_meanwhile)
-        tab.page.unroute_all(behavior="wait")
+        losing.clear()
         tab.wait_for_screen(other_than=before)
     assert choices(study) == [1, 1]
     assert tab.text("#status") == "3 / 12"

@@ -88,18 +88,18 @@ def test_late_frames_on_a_busy_computer_are_not_taken_for_a_slow_screen(served, 
 
 def test_the_next_trial_appears_after_one_request(served, tab):
     _, server = served(task={"trials": 3})
-    tab.visit(server.links.readers["R1"]).begin().press("ArrowLeft")
-    tab.page.wait_for_function(
-        "() => performance.getEntriesByType('resource').filter(({name}) => name.includes('/images/')).length == 4"
-    )
     requests = []
 
-    def answer_only_the_confirmation(route):
+    def answer_up_to_the_confirmation(route):
         requests.append(route)
         if not any('"return"' in (earlier.request.post_data or "") for earlier in requests[:-1]):
             route.continue_()
 
-    tab.page.route("**/*", answer_only_the_confirmation)
+    tab.page.route("**/*", answer_up_to_the_confirmation)
+    tab.visit(server.links.readers["R1"]).begin().press("ArrowLeft")
+    tab.page.wait_for_function(
+        "() => performance.getEntriesByType('resource').filter(({name}) => name.includes('/images/')).length == 4"
+    )
     tab.leave_by("Enter")
     assert "2 / 3" in tab.text("body")
     tab.page.unroute_all(behavior="ignoreErrors")
