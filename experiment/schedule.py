@@ -125,7 +125,9 @@ def _runs(study: Study, cases: dict[str, list[int]], rng: np.random.Generator) -
     task, procedure = study.protocol.task, study.protocol.common.procedure
     first_passes, second_passes = [], []
     for condition, numbers in cases.items():
-        trials = _shuffled(task.trials_of(numbers, rng), rng)
+        vacant = study.vacant(condition)
+        shown = [(case, lineup) for case, lineup in task.trials_of(numbers, rng) if not vacant[case, lineup[0]]]
+        trials = _shuffled(shown, rng)
         # Repeats are taken from the start of the pass, where they are furthest from their second showing.
         repeats = _shuffled(trials[: round(procedure.repeats * len(trials))], rng)
         first_passes.append([Planned("main", 0, condition, case, 0, lineup) for case, lineup in trials])

@@ -19,6 +19,7 @@ from readerlab.stimuli.completion import complete_protocol
 from readerlab.stimuli.imported_truth import check_imported_truth, imported_lesions, imported_truth
 from readerlab.stimuli.io.arranging import EarlierConditions, Lineups, arrange_files
 from readerlab.stimuli.io.description import ImportedCondition, describe_imports
+from readerlab.stimuli.io.lone_images import may_have_lone_images, vacant_places
 from readerlab.stimuli.io.pool import Pool
 from readerlab.stimuli.lesions import lesions_of_trials
 from readerlab.stimuli.precision import check_precision
@@ -94,6 +95,12 @@ class Source:
             return None
         # Numbered by where it is first shown, an image has one number in all conditions with the same pairs.
         return first_places[which].reshape(shown.shape)
+
+    def vacant(self, part: Part) -> Array:
+        """(trial, alternative): True for the place beside each image that has no partner."""
+        if self.pool and may_have_lone_images(self.condition, self.pool):
+            return vacant_places(self.lineups[part])
+        return np.zeros((self.counts[part], self.condition.task.alternatives), bool)
 
     def truth(self, part: Part) -> Values:
         """The signal's true parameters on each trial."""
@@ -171,7 +178,13 @@ def _one_source(protocol: Protocol, name: str) -> Source:
 def describe_sources(sources: Mapping[str, Source]) -> list[str]:
     """Sentences on what was understood of the user's files, with no file name or patient identifier."""
     imports = [
-        ImportedCondition(source.pool, source.lineups["main"], sum(source.counts.values()), source.condition.geometry)
+        ImportedCondition(
+            source.pool,
+            source.lineups["main"],
+            source.vacant("main"),
+            sum(source.counts.values()),
+            source.condition.geometry,
+        )
         for source in sources.values()
         if source.pool
     ]
@@ -212,7 +225,7 @@ def generate(
     Returns
     -------
     Trials
-        The images, and the signal's true parameters on each trial.
+        The images, and the signal's true parameters on each trial. Imported images that have no partner are left out.
 
     Examples
     --------
@@ -222,7 +235,8 @@ def generate(
     protocol = complete_protocol(protocol)
     name, _ = protocol.condition(condition)
     source = _one_source(protocol, name)
-    trials = source.counts["main"]
+    # Lone images come last, and `Trials` has no way to mark the places beside them.
+    trials = int((~source.vacant("main").any(axis=1)).sum())
     stop = trials if stop is None else stop
     if not 0 <= start <= stop or (source.pool and stop > trials):
         raise InputError(f"Trials {start} to {stop} are outside the condition's {trials}.")

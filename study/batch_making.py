@@ -65,7 +65,11 @@ class BatchRequest:
         """Its lesions and patients."""
         source, part = self.source, self.part
         whole = Cases(
-            source.truth(part), source.patients(part), source.image_numbers(part), source.counted_lesions(part)
+            source.truth(part),
+            source.patients(part),
+            source.image_numbers(part),
+            source.counted_lesions(part),
+            source.vacant(part),
         )
         return whole.trials(self.start, self.stop)
 

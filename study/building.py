@@ -108,6 +108,7 @@ def create_study(
             protocols=[],
             readers=protocol.common.procedure.readers,
             understood=draft.understood,
+            takes_lone_images=True,
             design=common_design(protocol),
             amendable=amendable_settings(protocol),
             conditions={name: draft.stored_condition(name, made) for name in draft.sources},

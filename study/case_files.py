@@ -44,7 +44,7 @@ def file_table(study: Study, protocol: Protocol) -> pd.DataFrame:
 def _rows(study: Study, condition: str, part: str, pool: Pool) -> Iterator[dict[str, Any]]:
     places = _places(study, condition, part, pool)
     kept = kept_images(study, condition) if part == "main" else np.ones(places.shape, bool)
-    trials, alternatives = np.indices(places.shape).reshape(2, -1)
+    trials, alternatives = np.nonzero(~study.vacant(condition) if part == "main" else kept)
     cases = study.protocol.task.case_names(trials, alternatives[:, None])
     for trial, alternative, case in zip(trials, alternatives, cases.tolist(), strict=True):
         row = {

@@ -42,12 +42,15 @@ class Cases:
         (trial, alternative): a number for each image, where some are shown in several trials.
     counted_lesions : dict of ndarray or None
         The long table, where an image may have any number of signals. Read it through `lesions`.
+    vacant : ndarray or None
+        (trial, alternative): True for the place beside each image that has no partner. None is as if all were False.
     """
 
     truth: Values
     patients: Array | None = None
     image_numbers: Array | None = None
     counted_lesions: Values | None = None
+    vacant: Array | None = None
 
     @property
     def lesions(self) -> Values:
@@ -82,6 +85,7 @@ class Cases:
             None if self.patients is None else self.patients[start:stop],
             None if self.image_numbers is None else self.image_numbers[start:stop],
             lesions_of_trials(self.counted_lesions, start, stop),
+            None if self.vacant is None else self.vacant[start:stop],
         )
 
     def save(self, path: Path) -> None:
@@ -104,10 +108,10 @@ class Cases:
             )
         lesions = {name: columns[name] for name in _PLACE}
         lesions |= {name.removeprefix(_PARAMETER): columns[name] for name in columns if name.startswith(_PARAMETER)}
-        patients, image_numbers = columns.get("patients"), columns.get("image_numbers")
+        patients, image_numbers, vacant = columns.get("patients"), columns.get("image_numbers"), columns.get("vacant")
         if "count" in columns:
-            return cls({"count": columns["count"]}, patients, image_numbers, lesions)
-        return cls(_truth_by_trial(lesions), patients, image_numbers)
+            return cls({"count": columns["count"]}, patients, image_numbers, lesions, vacant)
+        return cls(_truth_by_trial(lesions), patients, image_numbers, vacant=vacant)
 
     def _columns(self) -> Values:
         lesions = self.lesions
@@ -120,6 +124,8 @@ class Cases:
             columns["patients"] = np.asarray(self.patients, "<i8")
         if self.image_numbers is not None:
             columns["image_numbers"] = np.asarray(self.image_numbers, "<i8")
+        if self.vacant is not None and self.vacant.any():
+            columns["vacant"] = self.vacant
         return columns
 
 
@@ -128,7 +134,19 @@ def load_cases(folder: Path, batches: Sequence[Batch]) -> Cases:
     loaded = [Cases.load(folder / batch.cases, batch.cases_hash) for batch in batches]
     truth = {name: np.concatenate([cases.truth[name] for cases in loaded]) for name in loaded[0].truth}
     patients = _joined([cases.patients for cases in loaded])
-    return Cases(truth, patients, _joined([cases.image_numbers for cases in loaded]), _joined_lesions(loaded))
+    image_numbers = _joined([cases.image_numbers for cases in loaded])
+    return Cases(truth, patients, image_numbers, _joined_lesions(loaded), _joined_vacancies(loaded, batches))
+
+
+def _joined_vacancies(loaded: Sequence[Cases], batches: Sequence[Batch]) -> Array | None:
+    if all(cases.vacant is None for cases in loaded):
+        return None
+    return np.concatenate(
+        [
+            np.zeros((batch.trials, 2), bool) if cases.vacant is None else cases.vacant
+            for cases, batch in zip(loaded, batches, strict=True)
+        ]
+    )
 
 
 def _joined_lesions(batches: Sequence[Cases]) -> Values | None:

@@ -21,7 +21,9 @@ from readerlab.core.types import Array
 from readerlab.protocols.signals import is_position
 from readerlab.stimuli.io.arranging import Lineups
 from readerlab.stimuli.io.feedback import ImageUses
+from readerlab.stimuli.io.lone_images import takes_every_image, whole_pairs, with_lone_images
 from readerlab.stimuli.io.pairing import named_lineups, random_lineups
+from readerlab.stimuli.io.pool import Pool
 from readerlab.stimuli.sources import Source
 from readerlab.study.batch_making import BatchRequest, requests_for
 from readerlab.study.cases import Cases, load_cases
@@ -35,6 +37,8 @@ def continued_sources(sources: Mapping[str, Source], folder: Path, record: Recor
     None if the files no longer give the study's images, truth and patients.
     """
     from_files = {name: source for name, source in sources.items() if source.pool}
+    if not record.takes_lone_images:
+        from_files = {name: _without_lone_images(source) for name, source in from_files.items()}
     lineups = {}
     for name in from_files:
         if name in record.conditions:
@@ -47,7 +51,7 @@ def continued_sources(sources: Mapping[str, Source], folder: Path, record: Recor
         return None
 
     continued = dict(sources)
-    for name, grown in _grown_lineups(from_files, lineups, record.seed).items():
+    for name, grown in _grown_lineups(from_files, lineups, record).items():
         continued[name] = _arranged(sources[name], grown, numbers)
     return continued
 
@@ -60,6 +64,13 @@ def _arranged(source: Source, lineups: Lineups, patient_numbers: Array | None = 
     if patient_numbers is not None:
         arranged.pool = replace(source.pool, patients=patient_numbers[source.pool.patients])
     return arranged
+
+
+def _without_lone_images(source: Source) -> Source:
+    assert source.pool
+    if not takes_every_image(source.condition, source.pool):
+        return source
+    return _arranged(source, source.lineups | {"main": whole_pairs(source.lineups["main"])})
 
 
 def _stored_lineups(source: Source, folder: Path, stored: StoredCondition) -> Lineups | None:
@@ -139,7 +150,7 @@ def _patient_numbers(
     return np.array([numbers[patient] if patient in numbers else next(unused) for patient in range(count)], int)
 
 
-def _grown_lineups(sources: Mapping[str, Source], stored: Mapping[str, Lineups], seed: int) -> dict[str, Lineups]:
+def _grown_lineups(sources: Mapping[str, Source], stored: Mapping[str, Lineups], record: Record) -> dict[str, Lineups]:
     """Every condition's line-ups: the stored ones, and then as many more as the protocol and the files allow."""
     uses = ImageUses()
     for name, lineups in stored.items():
@@ -156,8 +167,11 @@ def _grown_lineups(sources: Mapping[str, Source], stored: Mapping[str, Lineups],
             if len(partner["main"]) > len(main) and np.array_equal(partner["main"][: len(main)], main):
                 main = partner["main"]
         wanted = source.condition.task.trials or max(source.counts["main"], len(own["main"]))
-        if len(main) < wanted:
-            main = np.concatenate([main, _more_trials(source, main, own, uses, seed)])
+        if record.takes_lone_images and takes_every_image(source.condition, source.pool):
+            main = _with_every_image(source, main, own, uses, record.seed)
+            wanted = len(main)
+        elif len(main) < wanted:
+            main = np.concatenate([main, _more_trials(source, main, own, uses, record.seed)])
         if len(main) < wanted and source.condition.task.trials:
             raise InputError(
                 f"Condition '{name}' needs {wanted:,} trials, but with those that the study has, its files make only "
@@ -181,12 +195,26 @@ def _dealt_alike(first: Source, second: Source) -> bool:
     return same_size and np.array_equal(first.lineups["main"][:count], second.lineups["main"][:count])
 
 
+def _with_every_image(source: Source, main: Array, own: Lineups, uses: ImageUses, seed: int) -> Array:
+    """`main`, followed by as many more pairs as there are, and then by the images that have no partner."""
+    assert source.pool
+    paired = np.concatenate([main, _more_trials(source, main, own, uses, seed)])
+    rng = stream(seed, "files", "lone", len(paired))
+    return with_lone_images(source.pool, paired, _without_feedback(source.pool, own, uses), rng)
+
+
+def _without_feedback(pool: Pool, own: Lineups, uses: ImageUses) -> Array:
+    """True for each image that no practice has shown."""
+    allowed = ~np.isin(pool.identities, list(uses.with_feedback))
+    allowed[_preliminary(own)] = False
+    return allowed
+
+
 def _more_trials(source: Source, main: Array, own: Lineups, uses: ImageUses, seed: int) -> Array:
     """Trials to follow `main`, of images that no practice has shown."""
     pool = source.pool
     assert pool
-    allowed = ~np.isin(pool.identities, list(uses.with_feedback))
-    allowed[_preliminary(own)] = False
+    allowed = _without_feedback(pool, own, uses)
     # If the study's trials are still the first that the files give, it becomes what it would have been from the start.
     as_dealt = source.lineups["main"]
     if np.array_equal(as_dealt[: len(main)], main) and allowed[as_dealt].all():

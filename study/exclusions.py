@@ -112,7 +112,7 @@ def require_some_kept(study: StoredStudy, exclusions: list[Exclusion]) -> None:
 
 
 def _kept_under(exclusions: list[Exclusion], study: StoredStudy, condition: str) -> Array:
-    kept = np.ones((study.trials(condition), study.protocol.task.alternatives), bool)
+    kept = ~study.vacant(condition)
     for exclusion in exclusions:
         if exclusion.case is None or exclusion.condition not in (None, condition):
             continue
@@ -127,9 +127,9 @@ def _kept_under(exclusions: list[Exclusion], study: StoredStudy, condition: str)
 
 
 def kept_rows(study: StoredStudy, table: pd.DataFrame) -> pd.DataFrame:
-    """A table with `condition`, `case` and perhaps `reader`, without the rows of excluded cases and readers."""
+    """A table with `condition`, `case` and perhaps `reader`, without what is excluded or vacant."""
     exclusions = exclusions_in_force(study)
-    if table.empty or not exclusions:
+    if table.empty or not (exclusions or any(study.vacant(name).any() for name in study.conditions)):
         return table
     dropped = np.zeros(len(table), bool)
     for condition in study.conditions:

@@ -19,7 +19,7 @@ from readerlab.core.types import Array
 from readerlab.core.workers import report_progress, spans
 from readerlab.protocols.condition import pixel_mm_of
 from readerlab.protocols.signals import is_absent
-from readerlab.stimuli.io.archives import CLASSES
+from readerlab.stimuli.io.archives import CLASSES, NO_PATIENT
 from readerlab.stimuli.io.exported import ExportedImage, Scaling
 from readerlab.stimuli.io.manifest import FACTOR_PREFIX, SIDE_COLUMNS
 from readerlab.stimuli.io.reading import format_module
@@ -56,9 +56,12 @@ def _chunks(study: Study, condition: str, kept: Array) -> Iterator[Array]:
         report_progress(f"Exporting {condition}", stop, study.trials(condition))
 
 
-def _whole_cases(study: Study, condition: str) -> Array:
-    """Whether each trial has none of its images excluded."""
-    return np.asarray(study.kept(condition).all(axis=1))
+def _archived(study: Study, condition: str) -> dict[str, Array]:
+    """For each class, the trials whose image an archive holds. Unless some have no partner, it holds whole pairs."""
+    kept = study.kept(condition)
+    if study.vacant(condition).any():
+        return dict(zip(CLASSES, kept.T, strict=True))
+    return dict.fromkeys(CLASSES, np.asarray(kept.all(axis=1)))
 
 
 def _counts_lesions(study: Study, condition: str) -> bool:
@@ -74,19 +77,24 @@ def _of_class(images: Array, name: str) -> Array:
 
 def _beside_images(study: Study, condition: str) -> dict[str, Array]:
     """The arrays that go with a condition's images in an archive."""
-    kept = _whole_cases(study, condition)
+    archived = _archived(study, condition)
+    held = np.column_stack(list(archived.values()))
+    kept = held.any(axis=1)
     window = study.window(condition)
     arrays = {"name": np.array(condition), "case": np.flatnonzero(kept) + 1}
-    arrays |= {f"true_{name}": values[kept] for name, values in study.truth(condition).items()}
+    if not held[kept].all():
+        arrays |= {f"{name}_case": np.flatnonzero(trials) + 1 for name, trials in archived.items()}
+    for name, values in study.truth(condition).items():
+        arrays[f"true_{name}"] = values[archived["absent" if is_absent(name) else "present"]]
     if _counts_lesions(study, condition):
         lesions = pd.DataFrame(study.lesions(condition))
-        lesions = lesions[kept[lesions["trial"]]]
+        lesions = lesions[held[lesions["trial"], lesions["image"]]]
         lesions = lesions.assign(case=lesions["trial"] + 1).drop(columns="trial")
         arrays |= {f"lesion_{name}": values.to_numpy() for name, values in lesions.items()}
     arrays["window"] = np.array([window.low, window.high])
     patients = study.patients(condition)
     if patients is not None:
-        arrays["patient"] = patients[kept]
+        arrays["patient"] = np.where(study.kept(condition), patients, NO_PATIENT)[kept]
     spacing_mm = study.protocol.conditions[condition].geometry.spacing_mm
     if spacing_mm:
         arrays["pixel_mm"] = np.array(pixel_mm_of(spacing_mm))
@@ -109,7 +117,7 @@ def write_npz(study: Study, path: Path) -> None:
 
 def _stream_class(study: Study, condition: str, name: str, member: IO[bytes]) -> None:
     """Write a .npy file in pieces, since a set of images can be larger than memory."""
-    kept = _whole_cases(study, condition)
+    kept = _archived(study, condition)[name]
     for number, images in enumerate(_chunks(study, condition, kept)):
         stack = _of_class(images, name)
         if number == 0:
@@ -135,9 +143,12 @@ def write_mat(study: Study, path: Path) -> None:
             if not variable[0].isalpha() or variable in variables:
                 variable = f"condition{number}_{variable}"[:63]
             variables.add(variable)
-            images = study.images(condition)[_whole_cases(study, condition)]
+            images = study.images(condition)
             image_axes = (-2, -1, -3)[: geometry.ndim]
-            stacks = {name: np.moveaxis(_of_class(images, name), image_axes, range(geometry.ndim)) for name in CLASSES}
+            stacks = {
+                name: np.moveaxis(_of_class(images, name)[trials], image_axes, range(geometry.ndim))
+                for name, trials in _archived(study, condition).items()
+            }
             savemat(file, {variable: stacks | _beside_images(study, condition)}, long_field_names=True)
 
 
@@ -151,7 +162,10 @@ def write_pictures(study: Study, format: PictureFormat, folder: Path) -> None:
         images = images[study.kept(condition).ravel()]
         _write_condition(study, condition, format, scaling, images["file"].map(folder.joinpath))
         manifests.append(_with_truth(images, study, condition).assign(**_constant_columns(study, condition, scaling)))
-    (folder / "manifest.csv").write_text(csv_text(pd.concat(manifests)), "utf-8")
+    manifest = pd.concat(manifests)
+    if any(study.vacant(condition).any() for condition in study.conditions):
+        manifest["pair"] = ""  # Named pairs must be whole.
+    (folder / "manifest.csv").write_text(csv_text(manifest), "utf-8")
 
 
 def _scaling(study: Study, condition: str) -> Scaling:

@@ -135,7 +135,7 @@ class Study(StoredStudy):
         Returns
         -------
         ndarray of bool
-            (trial, alternative): whether each image of the main trials enters results.
+            (trial, alternative): whether each image of the main trials enters results. A `vacant` place never does.
         """
         name, _ = self.protocol.condition(condition)
         return kept_images(self, name)

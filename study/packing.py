@@ -147,7 +147,8 @@ def _pack_exclusions(study: Study, key: StationKey, folder: Path) -> None:
     """A station skips excluded images and readers as the study does. It is told no reason, which may hold an answer."""
     exclusions = [Exclusion(reader=each.reader, reason="", time="") for each in study.exclusions if each.reader]
     for name, alias in key.aliases.items():
-        kept = study.kept(name).ravel()[key.sources[name]]
+        # A vacant place is in no reader's plan, so it needs no exclusion.
+        kept = (study.kept(name) | study.vacant(name)).ravel()[key.sources[name]]
         if study.protocol.task.images_shown == 1:
             cases = [f"{IMAGE_LETTERS[alternative]}{trial + 1}" for trial, alternative in np.argwhere(~kept)]
         else:

@@ -132,6 +132,8 @@ class Record(BaseModel):
     """Limits of estimates that stand, whatever the protocol would now give, since readers have answered within them."""
     fixed_view: bool = False
     """Whether it was made before readers had viewing tools, and so has only those that its protocol asks for."""
+    takes_lone_images: bool = False
+    """Whether imported images that have no partner join its trials. A study made without them keeps to whole pairs."""
     station: StationRecord | None = None
     """None unless this is a station's packed copy."""
 

@@ -262,6 +262,26 @@ class StoredStudy:
         """
         return self._cases(condition, "main").image_numbers
 
+    def vacant(self, condition: str | None = None) -> Array:
+        """Find the places beside imported images that have no partner, as where the classes differ in size.
+
+        `images` and `truth` fill each with a copy of an earlier image, which is never shown or scored.
+
+        Parameters
+        ----------
+        condition : str, optional
+            By default the first.
+
+        Returns
+        -------
+        ndarray of bool
+            (trial, alternative): whether each place in the main trials is vacant.
+        """
+        name, settings = self.protocol.condition(condition)
+        task = self.protocol.task
+        vacant = self._cases(name, "main").vacant if settings.images and task.images_shown == 1 else None
+        return np.zeros((self.trials(name), task.alternatives), bool) if vacant is None else vacant
+
     def has_named_pairs(self, condition: str | None = None) -> bool:
         """How a condition's imported images were paired.
 

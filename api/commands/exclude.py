@@ -9,7 +9,7 @@ from readerlab.core.errors import InputError, unknown
 from readerlab.core.plugins import Plugins, takes_plugins
 from readerlab.core.text import clean_name, listed
 from readerlab.study.building import remove_report
-from readerlab.study.exclusions import Exclusion, read_exclusions, require_some_kept, save_exclusions
+from readerlab.study.exclusions import IMAGE_LETTERS, Exclusion, read_exclusions, require_some_kept, save_exclusions
 from readerlab.study.folder import Study, StudyLike, open_study
 from readerlab.study.log import add_to_log
 from readerlab.study.owed_results import owe_earlier_results
@@ -139,13 +139,19 @@ def _reader_id(study: Study, typed: str) -> str:
 
 def _case_name(study: Study, typed: str, condition: str | None) -> str:
     """A case as the table of responses names it."""
-    most = max(study.trials(name) for name in ([condition] if condition else study.conditions))
+    conditions = [condition] if condition else study.conditions
+    most = max(study.trials(name) for name in conditions)
     is_read_singly = study.protocol.task.images_shown == 1
     parts = re.fullmatch(r"([pa]?)0*(\d{1,9})", typed.strip().lower())
     if not parts or not 1 <= int(parts[2]) <= most or (parts[1] and not is_read_singly):
         single_images = ", with p or a in front for one of its two images" if is_read_singly else ""
         raise InputError(f"'{typed}' is not one of the study's cases. Give a number from 1 to {most:,}{single_images}.")
-    return f"{parts[1]}{int(parts[2])}"
+    number = int(parts[2])
+    if parts[1]:
+        places = [study.vacant(name)[number - 1 : number, IMAGE_LETTERS.index(parts[1])] for name in conditions]
+        if all(vacant.all() for vacant in places):
+            raise InputError(f"The study has no image '{typed}'. Case {number} has only one, of the other letter.")
+    return f"{parts[1]}{number}"
 
 
 def _require_excluded(named: dict[str, Exclusion], earlier: dict[str, Exclusion]) -> None:

@@ -55,12 +55,12 @@ def cross_fitted_result(
 
 
 def _auc(ratings: Array, trials: ImportedTrials) -> float:
-    return area_under_curve(ratings[trials.whole_trials], trials.has_signal[trials.whole_trials])
+    return area_under_curve(ratings[trials.scored], trials.has_signal[trials.scored])
 
 
 def below_chance_notes(name: str, ratings: Array, trials: ImportedTrials) -> list[str]:
     """For a described signal that seems to have the wrong sign, on too few patients for `fit` to refuse it."""
-    has_signal = trials.has_signal[trials.whole_trials]
+    has_signal = trials.has_signal[trials.scored]
     if has_signal.all() or not has_signal.any():
         return []
     auc = _auc(ratings, trials)
@@ -98,9 +98,9 @@ def _cross_fit(
         answers.noise_sd *= factor
     if not training_separations:
         return answers, None
-    ratings, has_signal = answers.ratings[trials.whole_trials], trials.has_signal[trials.whole_trials]
+    ratings, has_signal = answers.ratings[trials.scored], trials.has_signal[trials.scored]
     separation = ratings[has_signal].mean() - ratings[~has_signal].mean()
-    return answers, variance_factor(separation, float(np.mean(training_separations)), len(ratings))
+    return answers, variance_factor(separation, float(np.mean(training_separations)), len(trials.whole_trials))
 
 
 def contrast_factor(task: TaskContext, trials: ImportedTrials, ratings: Array) -> float:

@@ -27,7 +27,7 @@ class ImportedTrials:
     folds: Array | None = None
     """By default they are made from these patients alone."""
     kept: Array | None = None
-    """False for an image that is excluded, which is read but never learned from."""
+    """False for a vacant place and for an image that is excluded, which is read but never learned from."""
     signal_counts: Array | None = None
     """By default, the first image of each trial has the signal."""
 
@@ -66,6 +66,11 @@ class ImportedTrials:
     def whole_trials(self) -> Array:
         """The numbers of the trials in which nothing is excluded."""
         return np.arange(len(self.images)) if self.kept is None else np.flatnonzero(self.kept.all(axis=1))
+
+    @property
+    def scored(self) -> Array:
+        """True for each image that enters results."""
+        return np.ones(self.patients.shape, bool) if self.kept is None else self.kept
 
     @property
     def has_signal(self) -> Array:

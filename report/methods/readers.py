@@ -96,17 +96,23 @@ def _what_was_done(contents: ReportContents, first_readings: pd.DataFrame, per_r
         task = contents.study.protocol.task
         if task.has_free_marks:
             per_reader = first_readings.groupby(["reader", "condition"], observed=True).size()
+        elif any(contents.study.vacant(name).any() for name in contents.study.conditions):
+            return f"rated {_of_each_class(per_reader)} images, one at a time, on {task.rating_scale}"
         return task.describe(span(per_reader, ","))
     if "truth" not in first_readings:
         count = span(per_reader, ",")
         return f"rated {count} cases" if "score" in first_readings else f"made {count} forced choices"
+    return f"rated {_of_each_class(per_reader)} cases"
+
+
+def _of_each_class(per_reader: pd.Series) -> str:
     truth = per_reader.index.get_level_values("truth")
     classes = [
         f"{span(per_reader[truth == value], ',')} signal-{word}"
         for value, word in ((1, "present"), (0, "absent"))
         if value in truth
     ]
-    return f"rated {listing(classes)} cases"
+    return listing(classes)
 
 
 def _other_answers(study: Study) -> Iterator[str]:

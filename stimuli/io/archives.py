@@ -15,6 +15,8 @@ from readerlab.core.types import Array
 from readerlab.stimuli.io.scan import Scan, VolumesInFile
 
 CLASSES = ("present", "absent")
+NO_PATIENT = -1
+"""In an exported array of patients, stands for an image that its case lacks."""
 SAVE_CELLS = "A cell array is not read: save each cell in a file of its own, which counts as one patient."
 
 
@@ -98,7 +100,7 @@ def exported_scan(
     scan = Scan(path, frames, name)
     if patients is not None:
         numbers = patients[:, 0] if name.endswith("/present") else patients[:, 1:].ravel()
-        scan.patients = [f"{path.resolve()} {number}" for number in numbers]
+        scan.patients = [f"{path.resolve()} {number}" for number in numbers if number != NO_PATIENT]
     if pixel_mm is not None:
         scan.spacing_mm = tuple(np.broadcast_to(pixel_mm.ravel(), scan.geometry.ndim).tolist())
     return scan

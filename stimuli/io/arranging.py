@@ -18,6 +18,7 @@ from readerlab.stimuli.io.cutting import jitter_of
 from readerlab.stimuli.io.feedback import ImageUses
 from readerlab.stimuli.io.frames import Frames
 from readerlab.stimuli.io.gathering import load_pool
+from readerlab.stimuli.io.lone_images import takes_every_image, with_lone_images
 from readerlab.stimuli.io.pairing import match_conditions, named_lineups, random_lineups
 from readerlab.stimuli.io.pool import Pool
 from readerlab.stimuli.io.processing import FrameProcessing
@@ -70,6 +71,9 @@ def arrange_files(
                 "lower task.trials to leave some spare, or drop the practice."
             )
         lineups = _share_out(pool, np.concatenate([main, preliminary]), name, condition.task.trials, counts)
+    if takes_every_image(condition, pool):
+        had_feedback = np.isin(pool.identities, [*uses.with_feedback, *pool.identities[_preliminary(lineups)].flat])
+        lineups["main"] = with_lone_images(pool, lineups["main"], ~had_feedback, rng)
     uses.add(pool, lineups["main"], _preliminary(lineups))
     return pool, lineups
 

@@ -25,6 +25,8 @@ class ImportedCondition:
 
     pool: Pool
     main_lineups: Array
+    vacant: Array
+    """True for the place in those beside each image that has no partner."""
     all_trials: int
     """The number of trials, practice included."""
     geometry: Geometry
@@ -42,12 +44,13 @@ class ImportedCondition:
     @property
     def reuses_images(self) -> bool:
         """Whether an image is in several main trials."""
-        return len(np.unique(self.pool.image_numbers[self.main_lineups])) < self.main_lineups.size
+        shown = self.main_lineups[~self.vacant]
+        return len(np.unique(self.pool.image_numbers[shown])) < shown.size
 
     @property
     def spare_images(self) -> int:
         """The number of images that are in no trial."""
-        return len(self.pool.images) - self.all_trials * self.main_lineups.shape[1]
+        return len(self.pool.images) - self.all_trials * self.main_lineups.shape[1] + int(self.vacant.sum())
 
 
 def describe_imports(conditions: list[ImportedCondition]) -> list[str]:
@@ -80,7 +83,11 @@ def _counts(conditions: list[ImportedCondition]) -> list[str]:
     spare = sum(condition.spare_images for condition in conditions)
     if spare:
         sentences.append(f"The trials leave {counted(spare, 'image')} unused.")
-    return sentences
+    for condition in conditions:
+        if condition.vacant.any() and not condition.pool.counts_lesions:
+            present, absent = (~condition.vacant).sum(axis=0)
+            sentences.append(f"Readers rate {counted(present, 'image')} with a signal and {absent:,} without.")
+    return _distinct(sentences)
 
 
 def _factors(findings: list[Findings]) -> list[str]:

@@ -11,6 +11,7 @@ from pathlib import Path
 from readerlab.core.errors import InputError
 from readerlab.core.geometry import Shape
 from readerlab.core.types import Values
+from readerlab.protocols.signals import is_absent
 from readerlab.stimuli.io.archives import CLASSES, exported_groups
 from readerlab.stimuli.io.reading import format_module, naming_file
 from readerlab.stimuli.io.rows import Row
@@ -39,9 +40,9 @@ def _rows_of_group(path: Path, shapes: dict[str, Shape], group: str, parameters:
         stored = [name for name in names if f"{group}/{prefix}{name}" in shapes]
         return {name: archive.load_array(path, f"{group}/{prefix}{name}").ravel() for name in stored}
 
-    described = columns("", ["name", "case"])
+    described = columns("", ["name", "case", "present_case", "absent_case"])
     condition = described["name"].item() if "name" in described else group
-    cases = described["case"].astype(int).tolist()
+    in_whole_pairs = "present_case" not in described
     truth, lesions = columns("true_", parameters), columns("lesion_", [*parameters, "case", "image"])
     lesions_of_image = defaultdict(list)
     for index, case in enumerate(lesions.get("case", [])):
@@ -49,12 +50,18 @@ def _rows_of_group(path: Path, shapes: dict[str, Shape], group: str, parameters:
         lesions_of_image[case, key].append(_values_at(lesions, index, parameters))
 
     for key in CLASSES:
-        images_per_case = math.prod(shapes[f"{group}/{key}"]) // math.prod(shapes[f"{group}/present"])
+        cases = described.get(f"{key}_case", described["case"]).astype(int).tolist()
+        images_per_case, own_truth = 1, truth
+        if in_whole_pairs:
+            images_per_case = math.prod(shapes[f"{group}/{key}"]) // math.prod(shapes[f"{group}/present"])
+        else:
+            own_truth = {name: values for name, values in truth.items() if is_absent(name) == (key == "absent")}
         for frame in range(len(cases) * images_per_case):
             index = frame // images_per_case
-            row = Row(0, f"{path.name}#{group}/{key}", key == "present", condition, pair=str(cases[index]), frame=frame)
+            pair = str(cases[index]) if in_whole_pairs else None
+            row = Row(0, f"{path.name}#{group}/{key}", key == "present", condition, pair=pair, frame=frame)
             if not lesions:
-                yield replace(row, truth=_values_at(truth, index, parameters))
+                yield replace(row, truth=_values_at(own_truth, index, parameters))
             elif own := lesions_of_image[cases[index], key]:
                 yield from (replace(row, present=True, truth=lesion) for lesion in own)
             else:

@@ -193,6 +193,8 @@ def _sort_columns(
     unused = [header for header in sheet.headers if header not in (*headers.values(), *factor_headers)]
     if is_export:
         unused = [header for header in unused if header not in _EXPORTED]
+        if sheet.text(headers["pair"]).isna().all():  # Some of the study's images had no partner.
+            del headers["pair"]
     named = sheet.with_columns(headers)
     in_use = named.frame.rename(columns={"z": "slice"})
     if factor_headers:
