@@ -10,7 +10,7 @@ import pandas as pd
 
 from readerlab.analysis.observations import ObserverMarks
 from readerlab.protocols.questions import RATING
-from readerlab.protocols.tasks import image_names
+from readerlab.protocols.tasks import Task, image_names
 from readerlab.study.exclusions import counted_readers, kept_rows
 from readerlab.study.folder import Study
 from readerlab.study.response_tables import Response
@@ -18,6 +18,13 @@ from readerlab.study.rows import response_rows
 
 Row = dict[str, Any]
 _TRIAL_COLUMNS = ["reader", "condition", "case", "repeat"]
+_LABEL_COLUMNS = {
+    "score": "rating_label",
+    RATING: "rating_label",
+    # A column that began with `present_` would be read back as an estimate.
+    "present_rating": "rating_label_present",
+    "absent_rating": "rating_label_absent",
+}
 
 
 def reading_tables(study: Study) -> dict[str, pd.DataFrame]:
@@ -31,6 +38,18 @@ def reading_tables(study: Study) -> dict[str, pd.DataFrame]:
         "revisions": revision_table(study),
     }
     return {name: table for name, table in tables.items() if len(table)}
+
+
+def with_rating_labels(table: pd.DataFrame, task: Task) -> pd.DataFrame:
+    """A table with the label that the reader saw beside each rating's step, if the task has labels."""
+    if not task.rating_labels:
+        return table
+    labels = dict(enumerate(task.rating_labels, 1))
+    labelled = table.copy()
+    for steps, header in _LABEL_COLUMNS.items():
+        if steps in table:
+            labelled.insert(list(labelled).index(steps) + 1, header, table[steps].map(labels))
+    return labelled
 
 
 def _long_table(study: Study, columns: list[str], rows_of: Callable[[Response], Iterable[Row]]) -> pd.DataFrame:

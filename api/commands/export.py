@@ -21,16 +21,17 @@ from readerlab.study.case_files import file_table
 from readerlab.study.export import PICTURE_FORMATS, write_mat, write_npz, write_pictures
 from readerlab.study.folder import Study
 from readerlab.study.jafroc_export import write_jafroc
-from readerlab.study.reading_tables import reading_tables
+from readerlab.study.reading_tables import reading_tables, with_rating_labels
 from readerlab.study.rows import response_table
 from readerlab.study.tables.imrmc import imrmc_text
-from readerlab.study.tables.options import TableOptions, refuse_table_options
+from readerlab.study.tables.options import TableOptions, refuse_table_options, takes_table_options
 
 _TABLE_FORMATS = ("csv", "imrmc", "jafroc")
 _ARCHIVE_FORMATS = {"npz": write_npz, "mat": write_mat}
 
 
 @takes_plugins
+@takes_table_options
 def export(
     source: Source,
     format: str,
@@ -159,4 +160,6 @@ def _tables(
     responses = response_table(study)
     if responses.empty:
         raise InputError(f"{study.path} has no responses yet. Use `readerlab run` or `readerlab simulate`.")
-    return responses, reading_tables(study)
+    task = study.protocol.task
+    others = {name: with_rating_labels(table, task) for name, table in reading_tables(study).items()}
+    return with_rating_labels(responses, task), others

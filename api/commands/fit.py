@@ -38,7 +38,7 @@ from readerlab.protocols.section import validate
 from readerlab.protocols.simulated import ByCondition, observers_to_fit
 from readerlab.study.exclusions import counted_readers
 from readerlab.study.folder import Study
-from readerlab.study.tables.options import TableOptions, refuse_table_options
+from readerlab.study.tables.options import TableOptions, refuse_table_options, takes_table_options
 from readerlab.study.tables.reading import TableLike, read_table
 
 _PAIRING_REMEDY = (
@@ -49,6 +49,7 @@ _PAIRING_REMEDY = (
 
 @on_one_thread
 @takes_plugins
+@takes_table_options
 def fit(
     source: Source,
     *,

@@ -22,7 +22,7 @@ from readerlab.core.workers import on_one_thread
 from readerlab.protocols.loading import ProtocolLike
 from readerlab.protocols.protocol import Protocol
 from readerlab.study.observer_cache import NOT_OBSERVED
-from readerlab.study.tables.options import TableOptions, refuse_table_options
+from readerlab.study.tables.options import TableOptions, refuse_table_options, takes_table_options
 
 USUAL_READERS = (3, 4, 5, 6, 8, 10, 15, 20)
 _SIMULATED_READERS = 20
@@ -30,6 +30,7 @@ _SIMULATED_READERS = 20
 
 @on_one_thread
 @takes_plugins
+@takes_table_options
 def plan(
     source: Source | ProtocolLike,
     *,

@@ -31,7 +31,7 @@ from readerlab.report.contents import ReportContents
 from readerlab.report.page import ReportDestination, write_report
 from readerlab.study.exclusions import counted_readers
 from readerlab.study.folder import Study
-from readerlab.study.tables.options import TableOptions, refuse_table_options
+from readerlab.study.tables.options import TableOptions, refuse_table_options, takes_table_options
 from readerlab.study.tables.reading import TableLike
 
 _PAGE = "report.html"
@@ -41,6 +41,7 @@ _FEWEST_TO_FIT = 50
 
 @on_one_thread
 @takes_plugins
+@takes_table_options
 def report(
     source: Source,
     out: PathLike | None = None,

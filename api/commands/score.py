@@ -28,7 +28,7 @@ from readerlab.core.workers import on_one_thread
 from readerlab.protocols.loading import ProtocolLike
 from readerlab.study.folder import Study
 from readerlab.study.levels import study_levels
-from readerlab.study.tables.options import TableOptions
+from readerlab.study.tables.options import TableOptions, takes_table_options
 
 THRESHOLD = "threshold"
 """Asks for psychometric functions, which are fitted across signal levels and so are scored apart."""
@@ -36,6 +36,7 @@ THRESHOLD = "threshold"
 
 @on_one_thread
 @takes_plugins
+@takes_table_options
 def score(
     source: Source,
     *,
@@ -163,6 +164,7 @@ def score_thresholds(dataset: Dataset, study: Study | None, proportions: Sequenc
 
 @on_one_thread
 @takes_plugins
+@takes_table_options
 def curves(
     source: Source,
     *,

@@ -1,9 +1,14 @@
 """What a user can say about how their tables are to be read. Every command that reads tables takes all of it."""
 
-from collections.abc import Mapping, Sequence
-from typing import TypedDict
+import functools
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import ParamSpec, TypedDict, TypeVar
 
-from readerlab.core.errors import InputError
+from readerlab.core.errors import InputError, unknown
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
 class TableOptions(TypedDict, total=False):
@@ -52,11 +57,24 @@ class TableOptions(TypedDict, total=False):
     yes_no: bool
 
 
+def takes_table_options(command: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Refuse a misspelt keyword, which a command's `**table_options` would otherwise take in."""
+    own = [name for name in inspect.signature(command).parameters if name != "table_options"]
+    keywords = [*own, *TableOptions.__annotations__]
+
+    @functools.wraps(command)
+    def checked(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
+        for name in options:
+            if name not in keywords:
+                raise unknown(f"{command.__name__}() keyword", name, keywords)
+        return command(*arguments, **options)
+
+    return checked
+
+
 def refuse_table_options(options: TableOptions, reason: str = "this is a study") -> None:
     """Raise if any option was given where there is no table to read. `reason` ends the message."""
     for name, value in options.items():
-        if name not in TableOptions.__annotations__:
-            raise TypeError(f"unexpected keyword argument '{name}'")
         if value:
             option = name.replace("_", "-") if "_" in name else name.removesuffix("s")
             raise InputError(f"--{option} says how to read a table, but {reason}.")

@@ -26,7 +26,7 @@ _HARMLESS_HEADER = re.compile(
     | .*trial_?(n|no|nr|num|number|index|id)? | (.*_)?order | row
     | (.*_)?(side|interval) | (target|signal)_?(side|pos|position|loc|location)
     | (.*_)?(rating|score|confidence|recall|response|choice|decision|call|result|key_?press) | keys?
-    | (true|estimate|question)_.*
+    | (true|estimate|question)_.* | rating_label(_present|_absent)?
     | (.*_)?(mean|average|avg|median|sum|total|consensus|majority|votes)(_.*)?
     """,
     re.VERBOSE,

@@ -67,3 +67,30 @@ def test_ratings_make_a_workbook_only_if_everyone_read_every_independent_case(tm
     with pytest.raises(InputError, match="several here have one patient"):
         api.export(table.assign(patient=table["case"] // 2), "jafroc", tmp_path / "b.xlsx")
     assert not (tmp_path / "b.xlsx").exists()
+
+
+BI_RADS = ["1", "2", "3", "4a", "4b", "5"]
+
+
+@pytest.mark.parametrize(
+    ("task", "file", "columns"),
+    [
+        ({"kind": "rating"}, "a.csv", {"score": "rating_label"}),
+        ({"ratings": True}, "a.csv", {f"{side}_rating": f"rating_label_{side}" for side in ("present", "absent")}),
+        ({"kind": "free-response"}, "a-marks.csv", {"rating": "rating_label"}),
+    ],
+)
+def test_a_rating_is_exported_with_its_label_and_scores_the_same(tmp_path, task, file, columns):
+    signal = SIGNAL if file == "a-marks.csv" else {"amplitude": 5, "sigma": 2}
+    study = api.stimuli(small(signal=signal, task=task | {"trials": 30, "rating_labels": BI_RADS}), tmp_path / "s")
+    api.simulate(study, 2)
+    api.export(study, "csv", tmp_path / "a.csv")
+    table = pd.read_csv(tmp_path / file, dtype=dict.fromkeys(columns.values(), str))
+    for steps, labels in columns.items():
+        assert table[labels].tolist() == [BI_RADS[int(step) - 1] for step in table[steps]]
+    assert table[list(columns)].max(axis=None) > 3
+
+    measure = "wafroc" if file == "a-marks.csv" else "auc"
+    own = api.score(study, measure=measure).get(measure)
+    back = api.score(sorted(tmp_path.glob("a*.csv")), measure=measure).get(measure)
+    assert (back.estimate, back.se) == pytest.approx((own.estimate, own.se))
