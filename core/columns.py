@@ -162,6 +162,8 @@ class Columns:
         Any name that begins with one of these is a role too.
     factors : collection of str
         The headers of the columns that make the conditions.
+    synonyms : mapping of str to str
+        More headers that surely name a role in this kind of table, each with its role.
     mapped : dict of str to str
         The header that the user chose for each role.
     ignored : set of str
@@ -173,11 +175,13 @@ class Columns:
     option: str = "--column {}={}"
     prefixes: tuple[str, ...] = ()
     factors: Collection[str] = ()
+    synonyms: Mapping[str, str] = field(default_factory=dict)
     mapped: dict[str, str] = field(init=False, default_factory=dict)
     ignored: set[str] = field(init=False, default_factory=set)
 
     def __post_init__(self) -> None:
         self._by_letters = {_letters(role): role for role in self.roles}
+        self._by_letters |= {_letters(header): role for header, role in self.synonyms.items()}
         self._by_stem: dict[str, str] = {}
         for role in self.roles:
             self._by_letters |= dict.fromkeys(_SYNONYMS.get(role, ()), role)

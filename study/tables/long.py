@@ -5,7 +5,7 @@ import re
 from readerlab.core.columns import is_descriptive, names_a_person
 from readerlab.core.errors import InputError
 from readerlab.core.sheets import Sheet
-from readerlab.core.text import listed
+from readerlab.core.text import column_key, listed
 from readerlab.study.tables import roles
 from readerlab.study.tables.source import LongTable, TableSource
 from readerlab.study.tables.spare_columns import names_a_trait
@@ -15,6 +15,10 @@ CASE_STAND_IN = re.compile(
 )
 """Headers that name the case in a table with no column `case`."""
 
+_NUMBERED_CASE = re.compile(r"(case|image|img|patient|pt|exam|scan|slide)_?\d+")
+_FEWEST_NUMBERED_CASES = 3
+_FEWEST_NAMED_CASES = 8
+"""Fewer columns beside a row for each reader could as well be conditions."""
 _STATED_ABOVE = re.compile(r"^[#%\s]*([^\W\d][\w ]*?)\s*[:=][ \t,;]*([^\t,;\r\n]+)[\t,; \r]*$", re.MULTILINE)
 
 
@@ -69,6 +73,21 @@ def _add_names_stated_above(source: TableSource, table: LongTable) -> None:
             table.fill(role, value.strip())
 
 
+def _columns_of_cases(source: TableSource, table: LongTable) -> list[str]:
+    """The headers that seem to be cases, in a table that lies on its side."""
+    sheet = table.original
+    others = [header for header in sheet.headers if header not in table.headers.values()]
+    # A row that begins with `truth` passes for the header, so the real one may be the first line.
+    titles = [*others, *re.split(r"[,;\t]", source.text[:10_000].partition("\n")[0])]
+    numbered = [key for key in dict.fromkeys(map(column_key, titles)) if _NUMBERED_CASE.fullmatch(key)]
+    if len(numbered) >= _FEWEST_NUMBERED_CASES:
+        return numbered
+    keys = [table.headers[role] for role in ("reader", "condition") if role in table.headers]
+    names_cases = "case" in table.headers or any(map(CASE_STAND_IN.fullmatch, others))
+    is_by_reader = "reader" in table.headers and not names_a_person(keys[0]) and not sheet.frame.duplicated(keys).any()
+    return others if is_by_reader and not names_cases and len(others) >= _FEWEST_NAMED_CASES else []
+
+
 def _unknown_layout(source: TableSource, table: LongTable) -> InputError:
     """What was found, what is needed, and the options that may bridge the two."""
     sheet, spell = table.original, source.columns.spell
@@ -76,6 +95,12 @@ def _unknown_layout(source: TableSource, table: LongTable) -> InputError:
         "readerlab needs one row for each reading, with the columns reader, case, truth and score for ratings, "
         "or reader, case and correct for forced choices."
     )
+    if of_cases := _columns_of_cases(source, table):
+        return InputError(
+            f"{source.name} seems to have a column for each case ({listed(of_cases, 3)}) and a row for each reader. "
+            "Transpose it, as with Paste Special in a spreadsheet or `.T` in pandas, so that each row is a case. "
+            "It then needs the columns case and truth, and one for each reader, with headers such as R1 and R2."
+        )
     if not table.headers and not any(CASE_STAND_IN.fullmatch(header) for header in sheet.headers):
         return InputError(
             f"{source.name} has no header that readerlab knows. Its fullest row reads: "

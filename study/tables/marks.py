@@ -8,18 +8,20 @@ import pandas as pd
 from readerlab.analysis.free_response import FreeResponse, shared_keys
 from readerlab.analysis.grouping import matching_rows
 from readerlab.analysis.table import combined_codes
-from readerlab.core.columns import Columns, surely_names_patients
+from readerlab.core.columns import IGNORE, Columns, surely_names_patients
 from readerlab.core.errors import InputError
 from readerlab.core.sheets import BLANKS, TRUTH_WORDS, Sheet
 from readerlab.core.text import clean_name, counted
 from readerlab.core.types import Array
 from readerlab.study.tables.checks import JoinedTable, refuse_rows
-from readerlab.study.tables.roles import OF_MARKS
+from readerlab.study.tables.roles import OF_MARKS, PIXEL_UNITS
 from readerlab.study.tables.source import LongTable
 from readerlab.study.tables.truth_files import LESION_HEADERS
 
 _PLACE = ("x", "y", "z")
 _PARAMETERS = ("radius", "diameter", "sigma", "amplitude")
+_LENGTHS = ("z", "radius", "diameter", "sigma")
+"""Beside x and y, what decides whether a mark has found a lesion."""
 _READING = ("reader", "reader_kind", "condition", "repeat")
 _FEWEST_BLANK_ROWS = 3
 _MOST_READINGS = 20_000_000
@@ -39,7 +41,10 @@ def are_marks(tables: Sequence[LongTable], truth: LongTable | None, columns: Col
             _find_lesions(table, columns)
         for needed in ({"lesion"}, {"x", "y"}):
             if all(needed <= set(table.sheet.frame) for table in (*tables, truth)):
+                _refuse_millimetres([*tables, truth], columns, _LENGTHS if "x" in needed else ())
                 return True
+        if all("x" in table.sheet or "x_mm" in table.original for table in (*tables, truth)):
+            _refuse_millimetres([*tables, truth], columns, ("x", "y"))
     if truth is not None and "truth" not in truth.sheet and "answer" not in truth.sheet:
         raise InputError(
             f"{truth.sheet.source} has no column 'truth'. If it lists lesions, then it and the marks both need a "
@@ -52,6 +57,29 @@ def are_marks(tables: Sequence[LongTable], truth: LongTable | None, columns: Col
                 "for each lesion, and one with x and y blank for each case that has none."
             )
     return False
+
+
+def _refuse_millimetres(tables: Sequence[LongTable], columns: Columns, lengths: Sequence[str]) -> None:
+    """Refuse a length that is given only in mm. Without it, marks would be matched otherwise than the user meant."""
+    for table in tables:
+        for name in lengths:
+            header = f"{name}_mm"
+            in_pixels = name in table.sheet or _size_header(table, name)
+            if header in table.original and header not in columns.ignored and not in_pixels:
+                raise InputError(
+                    f"{table.sheet.source}: '{header}' is in mm, but marks and lesions are matched in pixels, and a "
+                    f"table doesn't give their size. Convert it to pixels and name it '{name}', or leave it out with "
+                    f"{columns.spell(header, IGNORE)}."
+                )
+
+
+def _size_header(table: LongTable, name: str) -> str | None:
+    """The header of a parameter such as `radius`, which may state pixels as its unit."""
+    return next((header for header in _spellings(name) if header in table.original), None)
+
+
+def _spellings(name: str) -> list[str]:
+    return [name, *(f"{name}_{unit}" for unit in PIXEL_UNITS)]
 
 
 def free_response(
@@ -105,7 +133,8 @@ def _with_ratings(tables: Sequence[LongTable]) -> list[LongTable]:
 
 def used_headers(tables: Sequence[LongTable]) -> set[str]:
     """The headers of the columns that only marks use."""
-    return {header for table in tables for role, header in table.headers.items() if role in OF_MARKS} | {*_PARAMETERS}
+    sizes = {header for name in _PARAMETERS for header in _spellings(name)}
+    return {header for table in tables for role, header in table.headers.items() if role in OF_MARKS} | sizes
 
 
 def _names(sheet: Sheet, role: str) -> Array:
@@ -117,8 +146,8 @@ def _details(table: LongTable, zero_is_none: bool) -> pd.DataFrame:
     sheet = table.sheet
     details = pd.DataFrame({name: sheet.numbers(name) for name in _PLACE if name in sheet}, sheet.frame.index)
     for name in _PARAMETERS:
-        if name in table.original:
-            details[name] = table.original.numbers(name)
+        if header := _size_header(table, name):
+            details[name] = table.original.numbers(header)
     if "lesion" in sheet:
         cells = sheet.text("lesion")
         none = (*BLANKS, "0") if zero_is_none else BLANKS

@@ -48,7 +48,7 @@ def read_table(
     if chosen.get("alternatives", "").strip().isdecimal():
         alternatives = int(chosen.pop("alternatives"))
     named_factors = _factor_headers(as_list(factors), [*as_list(score_columns), *as_list(file_names)])
-    vocabulary = Columns(roles.ROLES, chosen, prefixes=roles.PREFIXES, factors=named_factors)
+    vocabulary = Columns(roles.ROLES, chosen, prefixes=roles.PREFIXES, factors=named_factors, synonyms=roles.WITH_UNITS)
     blank = TableSource("", Origin(), vocabulary, score_columns=as_list(score_columns), algorithms=as_list(algorithms))
 
     notes: list[str] = []

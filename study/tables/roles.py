@@ -14,6 +14,9 @@ ANSWERS = ("correct", "response", "score", "chosen_side", *TOTALS)
 """What a reader did. A table with none of these holds no readings."""
 OF_MARKS = ("lesion", "weight", "x", "y", "z")
 """Used only in free response."""
+PIXEL_UNITS = ("px", "pix", "pixel", "pixels", "vox", "voxel", "voxels")
+WITH_UNITS = {f"{axis}_{unit}": axis for axis in "xyz" for unit in PIXEL_UNITS} | {"z_slice": "z", "z_slices": "z"}
+"""Headers such as `X (px)`, whose unit is the one that their role has anyway."""
 PREFIXES = ("true_", "present_", "absent_", "estimate_", "feature_", "question_")
 
 

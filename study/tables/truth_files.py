@@ -23,7 +23,8 @@ LESION_HEADERS = ("lesion", "lesion_id", "lesionid", "lesion_no", "lesion_number
 def holds_truth(source: TableSource) -> bool:
     """Whether a table says what is in the cases, and has no readers or answers."""
     names = source.header.names
-    has_truth = bool(source.roles & {"truth", "answer", "lesion", "x"}) or any(name in LESION_HEADERS for name in names)
+    lists_lesions = any(name in (*LESION_HEADERS, "x_mm") for name in names)
+    has_truth = bool(source.roles & {"truth", "answer", "lesion", "x"}) or lists_lesions
     has_readers = "reader" in source.roles and not any(map(names_a_person, names))
     return has_truth and not has_readers and not holds_readings(source)
 
