@@ -132,6 +132,10 @@ class Method:
     """Whether it is not proven ideal, so that the true ideal observer may do better."""
     skew_corrected: bool | None = None
     """Whether the Gaussian posterior of a search was corrected for the skewness of its templates' outputs."""
+    splits_by_name: dict[str, int] | None = None
+    """Where the splits of the patients chose different methods: how many chose each, by its `name`."""
+    learning_forced: bool | None = None
+    """Whether the protocol asked for the learned posterior, so that held-out images had no say."""
     training_steps: int | None = None
     why_not_learned: WhyNotLearned | None = None
     held_out_aucs: dict[str, float] | None = None
@@ -167,17 +171,29 @@ class Method:
         return "upper" if self.background_known or self.unprocessed else None
 
     @property
+    def name(self) -> str | None:
+        """An ideal observer's method as tables give it, or each of those that its splits chose."""
+        if self.splits_by_name:
+            return " or ".join(self.splits_by_name)
+        return f"skew-corrected {self.posterior}" if self.skew_corrected else self.posterior
+
+    @property
     def title(self) -> str | None:
         """An ideal observer's method, as a noun phrase."""
         if self.convergence and not self.convergence.converged:
             return "unconverged MCMC"
-        if self.posterior in (None, "MCMC", "Hotelling's search", "Hotelling's template"):
-            return self.posterior
-        return f"the {self.posterior}"
+        if self.splits_by_name:
+            shares = (f"{_with_article(name)} in {count}" for name, count in self.splits_by_name.items())
+            return f"{' and '.join(shares)} of its {sum(self.splits_by_name.values())} splits of the patients"
+        return _with_article(self.name) if self.name else None
 
     def as_dict(self) -> dict[str, Any]:
         """Whatever applies, by name."""
         return {name: value for name, value in asdict(self).items() if value is not None}
+
+
+def _with_article(method_name: str) -> str:
+    return method_name if method_name.startswith(("MCMC", "Hotelling")) else f"the {method_name}"
 
 
 @dataclass

@@ -147,7 +147,7 @@ class _Scoring:
             observation = self.dataset.observations.get((row["condition"], row["reader"]))
             if observation is None or observation.method.posterior is None:
                 continue
-            row["posterior"] = observation.method.posterior
+            row["posterior"] = observation.method.name
             if row["measure"] != catalogue.EFFICIENCY.name and observation.method.bound:
                 row["bound"] = observation.method.bound
 

@@ -74,7 +74,13 @@ def best_lower_bound(images: TrainingImages) -> Solution:
             best = learned
         else:
             reason = "no better"
-    method = replace(best.method, why_not_learned=reason, held_out_aucs=aucs, held_out_images=len(held_out.images))
+    method = replace(
+        best.method,
+        why_not_learned=reason,
+        learning_forced=is_forced or None,
+        held_out_aucs=aucs,
+        held_out_images=len(held_out.images),
+    )
     return replace(best, method=method)
 
 

@@ -52,6 +52,8 @@ class BuiltIdeal(BuiltObserver):
             companion.method = Method(
                 fixed_estimator=True,
                 posterior=method.posterior,
+                skew_corrected=method.skew_corrected,
+                splits_by_name=method.splits_by_name,
                 lower_bound=method.lower_bound,
                 background_known=method.background_known,
             )

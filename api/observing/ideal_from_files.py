@@ -57,10 +57,6 @@ def cross_fitted_ideal(
     result = built.result(task, name, answers, trials.truth)
     if task.condition.images and task.model.signal:
         result.notes.extend(below_chance_notes(name, answers.ratings, trials))
-    counts = Counter(method.title for method in methods)
-    if len(counts) > 1:
-        choices = " and ".join(f"{count} chose {title}" for title, count in counts.items())
-        result.notes.append(f"{name}: of its {len(splits)} splits of the patients, {choices}.")
     return result
 
 
@@ -81,8 +77,11 @@ def _with_ratings(built: BuiltIdeal, answers: TrialAnswers, ratings: Array) -> T
 
 
 def _overall(methods: list[Method]) -> Method:
-    """That of a split which learned, or else of one that would have, with the mean of the splits' held-out AUCs."""
+    """That of a split which learned, or else of one that would have, with all the splits' choices and mean AUCs."""
     method = max(methods, key=lambda each: (each.why_not_learned is None, each.awaits_learning))
+    counts = Counter(str(each.name) for each in methods)
+    if len(counts) > 1:
+        method = replace(method, splits_by_name=dict(counts.most_common()))
     if not method.held_out_aucs:
         return method
     compared = [each.held_out_aucs or {} for each in methods]

@@ -33,12 +33,21 @@ def method_notes(method: Method, upper_bound: str | None) -> list[str]:
             sentences.append(_WHY_NOT_LEARNED[method.why_not_learned])
         notes.append(" ".join(sentences))
     if method.held_out_aucs and "learned posterior" in method.held_out_aucs:
-        aucs = ", ".join(f"{name} {auc:.3f}" for name, auc in method.held_out_aucs.items())
-        notes.append(
-            f"AUCs on {method.held_out_images:,} images that it was not trained on: {aucs}. "
-            "They chose the method, so the best is likely to be too high."
-        )
+        notes.append(_held_out(method, method.held_out_aucs))
     return notes
+
+
+def _held_out(method: Method, aucs: dict[str, float]) -> str:
+    listed = ", ".join(f"{name} {auc:.3f}" for name, auc in aucs.items())
+    if method.statistics == "cross-fitted":
+        note = f"mean AUCs of its splits, each on about {method.held_out_images:,} images that it was not trained on"
+    else:
+        note = f"AUCs on {method.held_out_images:,} images that it was not trained on"
+    if not method.learning_forced:
+        return f"{note}: {listed}. They chose the method, so the best is likely to be too high."
+    if aucs["learned posterior"] < max(aucs.values()):
+        return f'{note}: {listed}. Learning did worse, and was kept only because of method = "learned".'
+    return f"{note}: {listed}."
 
 
 def _convergence(convergence: Convergence) -> str:

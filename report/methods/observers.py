@@ -106,6 +106,8 @@ def _kind(settings: ObserverSettings, method: Method) -> str:
         return f"{_kind(settings, replace(method, unprocessed=None))}, and read the images before their processing"
     if method.background_known:
         return "a Bayesian observer that was told each image's background, and so bounds the ideal one"
+    if method.splits_by_name:
+        return f"a lower bound on the ideal observer, by {method.title}"
     if method.lower_bound:
         correction = ", corrected for skewness by Edgeworth's series" if method.skew_corrected else ""
         return f"a lower bound on the ideal observer, by {_LOWER_BOUNDS[method.posterior]}{correction}"

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,10 +10,13 @@ from scipy import special, stats
 from sklearn.metrics import roc_auc_score
 
 from readerlab import api
+from readerlab.analysis.observations import Method
 from readerlab.analysis.observers import Ideal, NoIdealObserver, lower_bounds
 from readerlab.analysis.observers.base import LabelledImages
 from readerlab.analysis.observers.departure import nonlinear_gain
 from readerlab.analysis.observers.samples import HeldOutScore, split_by_patient
+from readerlab.api.observing import ideal_from_files
+from readerlab.api.observing.ideal_notes import method_notes
 from readerlab.core.errors import InputError
 from readerlab.study.observer_cache import current_observations
 from support import small
@@ -62,7 +66,8 @@ def test_it_searches_any_generated_images_and_says_that_it_is_a_bound(tmp_path, 
     results, observations = observed(small(signal=SEARCH) | LOCATE | tables, tmp_path)
     ideal, hotelling = (results.get("common_area", reader=name) for name in NO_LEARNING)
     assert ideal.estimate < min(0.35, hotelling.estimate + hotelling.se + 0.01)
-    assert (ideal.posterior, ideal.bound) == ("Gaussian posterior", "lower")
+    name = "skew-corrected Gaussian posterior" if observations["ideal"].method.skew_corrected else "Gaussian posterior"
+    assert (ideal.posterior, ideal.bound) == (name, "lower")
     assert any("Gaussian posterior, so it is a lower bound" in note for note in results.notes)
     assert ("ideal (background known)" in observations) == has_upper_bound
     if has_upper_bound:
@@ -169,6 +174,42 @@ def saved_classes(protocol, folder):
     np.save(folder / "present.npy", trials.present)
     np.save(folder / "absent.npy", trials.absent)
     return {"present": folder / "present.npy", "absent": folder / "absent.npy", "group": "image", "pairing": "order"}
+
+
+def test_splits_that_choose_differently_are_all_named(tmp_path, monkeypatch):
+    build, splits = ideal_from_files.build_ideal, []
+
+    def first_split_learns(*arguments):
+        built = build(*arguments)
+        if not splits:
+            built.method = replace(built.method, posterior="learned posterior", why_not_learned=None, training_steps=9)
+        splits.append(built)
+        return built
+
+    monkeypatch.setattr(ideal_from_files, "build_ideal", first_split_learns)
+    images = saved_classes(small(image={"size": 12}, task={"trials": 20}), tmp_path)
+    protocol = {"images": images, "observers": {"ideal": {"kind": "ideal", "method": "gaussian"}}}
+    study = api.stimuli(protocol, tmp_path / "study")
+    results = api.observe(study, workers=1)
+    assert results.get("auc", reader="ideal").posterior == "Gaussian posterior or learned posterior"
+    words = "the Gaussian posterior in 9 and the learned posterior in 1 of its 10 splits"
+    assert any(words in note for note in results.notes)
+    assert f"a lower bound on the ideal observer, by {words}" in api.report(study).read_text()
+
+
+@pytest.mark.parametrize(
+    ("forced", "learned_auc", "ending"),
+    [(None, 0.9, "likely to be too high."), (True, 0.9, "0.900."), (True, 0.7, 'only because of method = "learned".')],
+)
+def test_held_out_aucs_are_said_to_choose_the_method_only_if_they_did(forced, learned_auc, ending):
+    aucs = {"Gaussian posterior": 0.8, "learned posterior": learned_auc}
+    method = Method(posterior="learned posterior", learning_forced=forced, held_out_aucs=aucs, held_out_images=100)
+    assert method_notes(method, None)[-1].endswith(ending)
+
+
+def test_a_correction_for_skewness_is_named():
+    method = Method(posterior="Gaussian posterior", lower_bound=True, skew_corrected=True)
+    assert method_notes(method, None)[0].startswith("its method is the skew-corrected Gaussian posterior,")
 
 
 @pytest.mark.parametrize("description", [{}, {"signal": {"sigma": 2}}])
