@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -72,7 +73,7 @@ class TemplateReader:
         geometry, rows = context.geometry, trials.condition_rows[context.name]
         count = ring_count(trials.correct[rows], trials.cases[rows])
         self.rings = make_rings(geometry, place.centre, place.radius, count)
-        self.ring_box = box_around(self.rings.any(axis=0))
+        self.ring_box: tuple[Any, ...] = (..., *box_around(np.count_nonzero(self.rings, axis=0)))
         self.channels = _regression_channels(geometry, place)
         self.groups = _groups_to_picture(context, trials, rows)
         self.case_weights = _case_weights(study, context.name, trials, self.groups)
@@ -82,7 +83,7 @@ class TemplateReader:
 
     def read(self, images: Array, start: int) -> None:
         """Take in the next batch, whose first trial is `start`."""
-        self.on_rings.append(project_trials(images[..., *self.ring_box], self.rings[..., *self.ring_box]))
+        self.on_rings.append(project_trials(images[self.ring_box], self.rings[self.ring_box]))
         if self.groups:
             differences = images[:, 0] - images[:, 1]
             self.on_channels.append(project(differences, self.channels))

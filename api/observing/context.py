@@ -228,6 +228,7 @@ def imported_truth(truth: Values, lesions: Values) -> Values:
     known = {name: values for name, values in lesions.items() if len(values) and not np.isnan(values).any()}
     parameters = {name: values for name, values in known.items() if name not in ("trial", "image")}
     counts = Cases(truth, counted_lesions=lesions).signal_counts
+    assert counts is not None
     return truth | parameters | {"count": np.max(counts, axis=1)}
 
 

@@ -87,7 +87,7 @@ def _filter_sentences(
 ) -> Iterator[str]:
     """An observer's channels or eye filter, which a condition may set for itself."""
     groups = grouped_by_value({name: repr(each) for name, each in settings.items()}).values()
-    accounts = {}
+    accounts: dict[str, str] = {}
     for names in groups:
         methods = [observations[name].method for name in names]
         words = " ".join(_filters(settings[names[0]], methods, [study.protocol.conditions[name] for name in names]))

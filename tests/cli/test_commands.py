@@ -27,6 +27,7 @@ def test_the_demo_ends_with_a_command_that_opens_the_study(tmp_path):
     )
     with Desk() as desk:
         desk.start(*shlex.split(done.stdout.splitlines()[-3])[1:], cwd=tmp_path)
+        desk.key("space")  # Past the instructions, to the screen that announces the practice.
         assert len(images_in(desk.key("space"), 200)) == 2
     assert shlex.split(done.stdout.splitlines()[-1])[1:] == ["serve", "my démo", "--reader", "me"]
 
@@ -47,7 +48,7 @@ def test_json_is_alone_on_standard_output_and_has_the_promised_shape(tmp_path):
         keys = [(row["measure"], row["condition"], row["reader"]) for row in output["results"]]
         assert len(set(keys)) == len(keys)
         assert (measure, "1", "cho" if name == "observe" else None) in keys
-        assert measure in command(name, "s", cwd=tmp_path).stdout
+        assert measure in command(name, "s", "--measure", measure, cwd=tmp_path).stdout
     assert "simulated-2" in command("status", "s", cwd=tmp_path).stdout
     plans = json.loads(
         command("plan", "p.toml", "--readers", 5, "--measure", "common_area", "--json", cwd=tmp_path).stdout
