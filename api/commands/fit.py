@@ -28,7 +28,8 @@ from readerlab.api.fitting.simulated import describe_simulated
 from readerlab.api.fitting.tables import has_random_pairs, is_from_study, readers_to_fit, table_on_study, with_truth
 from readerlab.api.fitting.templates import TemplateData, read_template_data
 from readerlab.api.observer_runs import run_observers
-from readerlab.api.sources import Source, named_study, study_dataset
+from readerlab.api.sources import Source, named_study
+from readerlab.api.study_dataset import study_dataset
 from readerlab.core.errors import DamagedStudy, InputError
 from readerlab.core.plugins import Plugins, takes_plugins
 from readerlab.core.workers import Workers, on_one_thread, report_progress

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from readerlab.analysis.results import Results, measure_names
 from readerlab.analysis.scoring import score_dataset
 from readerlab.api.observer_runs import run_observers
-from readerlab.api.sources import study_dataset, under_protocol
+from readerlab.api.other_protocol import under_protocol
+from readerlab.api.study_dataset import study_dataset
 from readerlab.core.errors import InputError
 from readerlab.core.plugins import Plugins, takes_plugins
 from readerlab.core.workers import Workers, on_one_thread

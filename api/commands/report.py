@@ -19,7 +19,8 @@ from readerlab.api.commands.fit import fit_options, fit_study, fit_table
 from readerlab.api.commands.score import score_thresholds
 from readerlab.api.fitting.tables import has_random_pairs, is_from_study, table_on_study, with_truth
 from readerlab.api.observer_runs import run_observers
-from readerlab.api.sources import Source, input_paths, load_dataset, named_study, single, study_dataset
+from readerlab.api.sources import Source, input_paths, load_dataset, named_study, single
+from readerlab.api.study_dataset import study_dataset
 from readerlab.core.errors import DamagedStudy, InputError
 from readerlab.core.outputs import is_study_folder
 from readerlab.core.plugins import Plugins, takes_plugins

@@ -9,7 +9,7 @@ import pytest
 from scored_tables import QUADRATIC, has_note, ratings, trials
 
 from readerlab import api
-from readerlab.api.sources import under_protocol
+from readerlab.api.other_protocol import under_protocol
 from support import read, small
 
 OBSERVERS = {"ideal": {"kind": "ideal"}, "hotelling": {"kind": "hotelling"}}

@@ -20,7 +20,7 @@ from managed import (
 )
 
 from readerlab import api
-from readerlab.api.sources import study_dataset
+from readerlab.api.study_dataset import study_dataset
 from readerlab.study.changes import change_sentences
 from readerlab.study.observer_cache import stored_result
 from readerlab.study.responses import readers_of

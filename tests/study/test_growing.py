@@ -21,7 +21,7 @@ from managed import (
 
 from image_files import write_dicom
 from readerlab import api
-from readerlab.api.sources import study_dataset
+from readerlab.api.study_dataset import study_dataset
 from readerlab.experiment.sitting import open_sitting
 from readerlab.study.changes import change_sentences
 from readerlab.study.responses import readers_of
