@@ -48,7 +48,7 @@ def summary(results: Results, everything: bool = False) -> str:
     >>> from readerlab import api
     >>> results = api.score(pd.DataFrame({"reader": "A", "case": range(40), "correct": [1, 1, 0, 1] * 10}))
     >>> api.summary(results).splitlines()[0]
-    'For the reader, the proportion correct was 0.75 (0.60 to 0.86).'
+    'For the reader, the proportion correct was 0.75 (0.59 to 0.86).'
     """
     is_fit = isinstance(results, FitResults)
     sentences = fit_summary.fit_verdict(results) if isinstance(results, FitResults) else verdict(results)

@@ -202,6 +202,7 @@ def test_mcmc_equals_averaging_over_the_prior(edges, x):
 
 def test_the_standard_lumpy_task(tmp_path):
     protocol = api.load_protocol(ready_path("lumpy-detection")).table
+    protocol["signal"]["amplitude"] = 7.7838  # The standard one. The ready-made study's is stronger, for people.
     protocol |= {
         "task": {"trials": 600},
         "observers": {"ideal": "ideal", "hotelling": "hotelling", "bound": {"kind": "ideal", "background": "known"}},
