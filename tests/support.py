@@ -4,12 +4,14 @@ import json
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing, contextmanager
+from contextlib import chdir, closing, contextmanager
 from datetime import datetime, timedelta
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
+from readerlab.cli.main import app
 from readerlab.experiment.sitting import open_sitting
 from readerlab.study.responses import readers_of
 
@@ -46,6 +48,14 @@ def command(*arguments, check=True, **options):
     assert "Traceback" not in done.stderr, done.stderr
     assert not check or done.returncode == 0, done.stderr
     return done
+
+
+def in_process(*arguments, cwd="."):
+    """What a command prints, without the seconds that starting Python takes. Its errors are raised."""
+    with chdir(cwd):
+        done = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+    return done.stdout
 
 
 @contextmanager

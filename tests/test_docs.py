@@ -11,7 +11,7 @@ import pytest
 
 from desk import Desk
 from readerlab import api
-from support import ROOT, command, shared, small
+from support import ROOT, in_process, shared, small
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 PUBLIC_DATA = {"algorithms": {"ct": "data/ct"}}
@@ -22,7 +22,7 @@ def run_line(line, folder):
     program, *arguments = shlex.split(line, comments=True)
     assert program == "readerlab"
     if arguments[0] != "run":
-        command(*arguments, cwd=folder)
+        in_process(*arguments, cwd=folder)
         return
     with Desk() as desk:
         desk.start(*arguments, cwd=folder)

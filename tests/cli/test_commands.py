@@ -11,7 +11,7 @@ import tomli_w
 
 from desk import Desk, images_in
 from readerlab import api
-from support import command, shared, small
+from support import command, in_process, shared, small
 
 
 def test_the_demo_ends_with_a_command_that_opens_the_study(tmp_path):
@@ -37,8 +37,8 @@ def test_json_is_alone_on_standard_output_and_has_the_promised_shape(tmp_path):
         task={"trials": 150}, conditions={"1": {}, "2": {"noise": {"sigma": 14}}}, observers={"cho": "cho"}
     )
     (tmp_path / "p.toml").write_text(tomli_w.dumps(protocol))
-    command("stimuli", "p.toml", "--out", "s", cwd=tmp_path)
-    command("simulate", "s", "--readers", 2, cwd=tmp_path)
+    in_process("stimuli", "p.toml", "--out", "s", cwd=tmp_path)
+    in_process("simulate", "s", "--readers", 2, cwd=tmp_path)
     numbers = {"estimate", "se", "df", "low", "high"}
     for name, measure in (("observe", "pc"), ("score", "common_area"), ("fit", "internal_noise")):
         output = json.loads(command(name, "s", "--json", cwd=tmp_path).stdout)
@@ -48,8 +48,8 @@ def test_json_is_alone_on_standard_output_and_has_the_promised_shape(tmp_path):
         keys = [(row["measure"], row["condition"], row["reader"]) for row in output["results"]]
         assert len(set(keys)) == len(keys)
         assert (measure, "1", "cho" if name == "observe" else None) in keys
-        assert measure in command(name, "s", "--measure", measure, cwd=tmp_path).stdout
-    assert "simulated-2" in command("status", "s", cwd=tmp_path).stdout
+        assert measure in in_process(name, "s", "--measure", measure, cwd=tmp_path)
+    assert "simulated-2" in in_process("status", "s", cwd=tmp_path)
     plans = json.loads(
         command("plan", "p.toml", "--readers", 5, "--measure", "common_area", "--json", cwd=tmp_path).stdout
     )

@@ -7,7 +7,7 @@ import tomli_w
 from PIL import Image
 
 from readerlab import api
-from support import command, read, small
+from support import in_process, read, small
 
 RATINGS = pd.DataFrame({"reader": "A", "case": range(8), "truth": [0, 1] * 4, "score": [1, 3, 2, 2, 1, 4, 3, 5]})
 PHOTOMETER = "level,luminance\n0,0.6\n30,3.8\n60,15.1\n120,67.3\n255,350.6\n"
@@ -72,7 +72,8 @@ def test_no_command_replaces_a_file_of_the_users(study, tmp_path, arguments):
     (tmp_path / "mine.png").write_text("a photograph")
     (tmp_path / "mine.html").write_text("a home page")
     before = contents(tmp_path)
-    assert command(*arguments.split(), cwd=tmp_path, check=False).returncode == 1
+    with pytest.raises(api.InputError):
+        in_process(*arguments.split(), cwd=tmp_path)
     assert contents(tmp_path) == before
 
 

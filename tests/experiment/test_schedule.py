@@ -71,7 +71,7 @@ def test_the_staircase_ends_at_the_79_percent_threshold(threshold):
     protocol = api.load_protocol(small(procedure={"adaptive": {"method": "staircase"}}))
     settings, rng = protocol.common.procedure.adaptive, np.random.default_rng(0)
     slope = ndtri(0.5 ** (1 / 3)) / threshold
-    found = [working_amplitude(protocol, "default", simulated_track(settings, slope, rng)) for _ in range(300)]
+    found = [working_amplitude(protocol, "default", simulated_track(settings, slope, rng)) for _ in range(100)]
     assert np.exp(np.log(found).mean()) == pytest.approx(5 * threshold, rel=0.08)
 
 

@@ -22,7 +22,7 @@ from desk import Desk, coloured, has_choice, images_in, middle, patches_in
 from readerlab import api
 from readerlab.experiment.window.sprites import BAR, TRACK
 from readerlab.study.responses import readers_of
-from support import READERLAB, command, shared, small, stored
+from support import READERLAB, command, in_process, shared, small, stored
 
 SEARCH = {"amplitude": 60, "sigma": {"uniform": [1.5, 3]}, "x": {"uniform": [6, 26]}, "y": {"uniform": [6, 18]}}
 
@@ -320,10 +320,10 @@ def test_an_unprivileged_user_can_read(desk):
 
 def test_ct_images_from_protocol_to_report(desk, tmp_path):
     (tmp_path / "ct").symlink_to(shared("data/ct"))
-    command("new", "ct-files", cwd=tmp_path)
+    in_process("new", "ct-files", cwd=tmp_path)
     protocol = tmp_path / "ct-files.toml"
     protocol.write_text(re.sub(r"(?m)^practice.*", "", protocol.read_text()))
-    command("stimuli", "ct-files.toml", "--out", "study", cwd=tmp_path)
+    in_process("stimuli", "ct-files.toml", "--out", "study", cwd=tmp_path)
     study = api.Study(tmp_path / "study")
     raw = [
         np.fromfile(path, "<i2").reshape(256, 256)[79:111, 145:177]
@@ -338,8 +338,8 @@ def test_ct_images_from_protocol_to_report(desk, tmp_path):
         centres = [shot[place][112:144, 104:136].mean() for place in images_in(shot, 200)]
         desk.key(["Left", "Right"][int(np.argmax(centres))])
         shot = desk.key("Return")
-    command("report", study.path)
-    results = json.loads(command("score", study.path, "--json").stdout)["results"]
+    in_process("report", study.path)
+    results = json.loads(in_process("score", study.path, "--json"))["results"]
     assert {(row["reader"], row["condition"]) for row in results if row["measure"] == "pc"} == {
         (reader, condition) for reader in (None, "R1", "cho", "npw") for condition in study.conditions
     }

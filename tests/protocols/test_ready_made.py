@@ -11,6 +11,7 @@ CT = "ct-files"
 
 
 @pytest.mark.parametrize("name", sorted(set(api.ready_made()) - {CT}))
+@pytest.mark.renders("svg")
 def test_each_is_read_simulated_and_reported(tmp_path, name):
     table = api.load_protocol(ready_path(name)).table
     if name == "texture":  # Learning has tests of its own, and is slow.

@@ -115,6 +115,7 @@ def test_a_tables_csv_is_the_table_shown(wide_report):
     assert (saved["common area, low"] < saved["common area"]).all()
 
 
+@pytest.mark.renders("svg", "pdf")
 def test_twenty_readers_in_twelve_conditions(tmp_path):
     sweep = {"signal.amplitude": [1, 3, 5, 8], "signal.sigma": [1, 2, 3]}
     study = api.stimuli(
@@ -137,6 +138,7 @@ def test_twenty_readers_in_twelve_conditions(tmp_path):
     )
 
 
+@pytest.mark.renders("svg", "pdf")
 def test_one_reader_and_names_that_stay_text(tmp_path):
     nasty = "<script>alert(1)</script>"
     observers = {"$\\frac{": {"kind": "hotelling", "detectability_map": True}}
@@ -173,5 +175,6 @@ def test_reader_checks_flag_a_biased_hasty_and_tiring_reader(tmp_path):
         ("psychometric/psignifit_demo.csv", "Psychometric functions"),
     ],
 )
+@pytest.mark.renders("svg")
 def test_a_bare_table(tmp_path, table, section):
     assert f"{section}</h2>" in api.report(shared(f"reference/{table}"), tmp_path / "out.html").read_text()
