@@ -93,7 +93,7 @@ def without_excluded(study: Study, plan: Sequence[Planned]) -> list[Planned]:
 
 def still_to_read(study: Study, file: ReaderFile) -> list[Planned]:
     """The main trials that a reader has yet to be shown, in order."""
-    answered = {response.position for response in file.responses("main")}
+    answered = file.answered_positions()
     return [trial for trial in without_excluded(study, current_plan(study, file)) if trial.position not in answered]
 
 

@@ -121,6 +121,11 @@ class ReaderFile:
         with self._transaction() as database:
             return select_responses(database, part)
 
+    def answered_positions(self) -> set[int]:
+        """The places in the plan that have a response."""
+        with self._transaction() as database:
+            return {position for (position,) in database.execute("SELECT position FROM responses WHERE part = 'main'")}
+
     def scored_rows(self) -> StoredRows:
         """The same as `responses("main")`, as they are stored, which is much quicker to read."""
         with self._transaction() as database:
