@@ -15,7 +15,7 @@ from readerlab.analysis.measures.catalogue import select
 from readerlab.analysis.measures.coefficients import coefficient_named
 from readerlab.analysis.measures.measure import Default, Measure
 from readerlab.analysis.measures.readings import Readings
-from readerlab.analysis.power import Plan
+from readerlab.analysis.power import RECURRING_CASES, SIMULATED_PILOT, Plan, require_effect
 from readerlab.analysis.scoring import why_unavailable
 from readerlab.core.errors import InputError, unknown
 
@@ -53,8 +53,7 @@ def plan_from_pilot(
 
     scores = list(differences.scores.values())
     between_readers, error, covariance, overlap = variance_components(differences)
-    if not abs(effect) > 0:
-        raise InputError("A difference of 0 can't be detected. Give the one that matters with --effect.")
+    require_effect(effect)
     measure.require_possible("An effect", effect)
 
     compared = [cell for cell in first if cell.reader in differences.scores]
@@ -63,11 +62,11 @@ def plan_from_pilot(
 
     notes = [*dataset.table.notes, *dataset.panel.left_out_notes()]
     if dataset.panel.averaged == "simulated":
-        notes.append("The pilot's readers are simulated, so this plan is only as good as [simulation].")
+        notes.append(SIMULATED_PILOT)
     if not overlap:
         notes.append("The pilot shows nothing of how readers differ or agree, so several will need more cases.")
     if differences.reused or max(len(score.cases) for score in scores) < scored_cases:
-        notes.append("Patients or images are taken to recur as often as in the pilot.")
+        notes.append(RECURRING_CASES)
     if scored_cases < pilot_cases:
         share = scored_cases / pilot_cases
         notes.append(f"Cases count both classes, of which {share:.0%} enter {measure.name}, as in the pilot.")

@@ -15,9 +15,19 @@ from scipy import special
 
 from readerlab.analysis.results import html_notes, html_table
 from readerlab.core import limits
+from readerlab.core.errors import InputError
 
 _FEWEST_CASES = 5
 _MOST_DF = 1e6
+
+SIMULATED_PILOT = "The pilot's readers are simulated, so this plan is only as good as [simulation]."
+RECURRING_CASES = "Patients or images are taken to recur as often as in the pilot."
+
+
+def require_effect(effect: float) -> None:
+    """Refuse to size a study for no difference at all."""
+    if not abs(effect) > 0:
+        raise InputError("A difference of 0 can't be detected. Give the one that matters with --effect.")
 
 
 @dataclass(repr=False)

@@ -13,7 +13,7 @@ from readerlab.analysis.dataset import Dataset
 from readerlab.analysis.inference.components import score_difference, variance_components
 from readerlab.analysis.inference.obuchowski_rockette import ReaderGroup
 from readerlab.analysis.measures.coefficients import Coefficient
-from readerlab.analysis.power import Plan
+from readerlab.analysis.power import RECURRING_CASES, SIMULATED_PILOT, Plan, require_effect
 from readerlab.core.errors import InputError, unknown
 
 
@@ -42,17 +42,16 @@ def plan_agreement(
         against = "chance" if effect is None else "a fixed value"
     components = variance_components(differences)
     effect = differences.mean if effect is None else effect
-    if not abs(effect) > 0:
-        raise InputError("A difference of 0 can't be detected. Give the one that matters with --effect.")
+    require_effect(effect)
     require_possible(coefficient, "An effect", effect)
 
     pilot = panels[names[0]]
     pilot_readers = int(pilot["reader"].nunique())
     notes = [*dataset.table.notes, *dataset.panel.left_out_notes()]
     if dataset.panel.averaged == "simulated":
-        notes.append("The pilot's readers are simulated, so this plan is only as good as [simulation].")
+        notes.append(SIMULATED_PILOT)
     if pilot["unit"].nunique() < pilot["case"].nunique():
-        notes.append("Patients or images are taken to recur as often as in the pilot.")
+        notes.append(RECURRING_CASES)
     is_fixed = differences.size == 1
     if is_fixed:
         readers = [pilot_readers]
