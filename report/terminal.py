@@ -50,16 +50,17 @@ def summary(results: Results, everything: bool = False) -> str:
     >>> api.summary(results).splitlines()[0]
     'For the reader, the proportion correct was 0.75 (0.59 to 0.86).'
     """
-    is_fit = isinstance(results, FitResults)
     sentences = fit_summary.fit_verdict(results) if isinstance(results, FitResults) else verdict(results)
     blocks = [_wrapped(" ".join(sentences))]
     ratios = results.differences[results.differences["measure"] == EQUIVALENT_RATIO]
     if len(ratios):
         blocks += [_wrapped(f"{ratio_heading(ratios)}:"), table_lines(ratios_table(ratios), _INDENT)]
-    if everything or not (results.headline or is_fit):
+    if everything:
         blocks += _every_result(results)
     elif isinstance(results, FitResults):
         blocks += _main_fit(results)
+    elif not results.headline:
+        blocks += _every_result(results)
     elif len(ratios):
         blocks.append(_wrapped(f"{_INTERVALS} For the scores behind these ratios, add --measure dprime."))
     else:
