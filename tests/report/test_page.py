@@ -15,6 +15,7 @@ import pytest
 from bs4 import BeautifulSoup
 from pypdf import PdfReader
 
+from browsing import FLAGS
 from readerlab import api
 from support import read, shared, small
 
@@ -30,15 +31,7 @@ PROBE = """<script>onload = () => document.title = JSON.stringify({
 def chromium(page, *arguments):
     if not (browser := shutil.which("chromium")):
         pytest.skip("chromium is not installed")
-    quiet = [
-        "--disable-gpu",
-        "--disable-quic",
-        "--no-first-run",
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--disable-sync",
-    ]
-    options = [*quiet, f"--user-data-dir={page.parent / 'profile'}"]
+    options = [*FLAGS, f"--user-data-dir={page.parent / 'profile'}"]
     if os.geteuid() == 0:
         options.append("--no-sandbox")
     command = [browser, "--headless", *options, *arguments, page.as_uri()]
