@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+import numpy as np
+
 from readerlab.analysis.inference import intervals
 from readerlab.analysis.inference.comparisons import number_columns
 from readerlab.analysis.inference.intervals import Interval
@@ -15,7 +17,8 @@ from readerlab.analysis.measures.readings import Readings
 from readerlab.analysis.results import Row
 
 _MEAN = "the readers' mean"
-_NO_IDEAL = "the ideal observer is perfect on the same images, or at chance"
+_AT_CHANCE = "it is undetermined, since the ideal observer is not clearly above chance on the same images"
+_PERFECT_IDEAL = "the ideal observer is perfect on the same images"
 _AT_CEILING = "a perfect score gives only a lower limit on d'"
 
 
@@ -34,38 +37,38 @@ def efficiency_rows(
     lacking: dict[str, list[str]] = {}
     for cells in groups:
         kernels, ideal_kernels = dprime.like_for_like(cells, [ideal])
+        # A ratio whose denominator may be 0 could be anything.
+        is_determined = dprime.mean(ideal_kernels).interval.low > 0
         best = _ideal_dprime(dprime, ideal_kernels, ideal, exact_snr)
         scored: dict[str | None, Kernels] = {None: kernels} if cells is averaged else {}
         scored |= {kernel.readings.reader: (kernel,) for kernel in kernels}
         for reader, members in scored.items():
-            if any(dprime.is_at_ceiling(kernel) for kernel in members):
+            if not is_determined:
+                lacking.setdefault(_AT_CHANCE, []).append(reader or _MEAN)
+            elif any(dprime.is_at_ceiling(kernel) for kernel in members):
                 lacking.setdefault(_AT_CEILING, []).append(reader or _MEAN)
             elif best is None:
-                lacking.setdefault(_NO_IDEAL, []).append(reader or _MEAN)
+                lacking.setdefault(_PERFECT_IDEAL, []).append(reader or _MEAN)
             else:
                 row: Row = {"measure": EFFICIENCY.name, "condition": ideal.condition, "reader": reader}
                 row |= {"kind": cells[0].kind, "readers": len(members)}
-                rows.append(row | number_columns(_efficiency(dprime, members, best)))
+                rows.append(row | number_columns(_efficiency(dprime, members, best, ideal)))
     return rows, lacking
 
 
 def _ideal_dprime(
     dprime: MeasureAnalysis, on_same_pairs: Kernels, ideal: Readings, exact_snr: float | None
 ) -> ReaderGroup | None:
-    """Its d' on the same pairs, which cancels their luck. Failing that, its exact SNR, or its d' on all pairs."""
-    if _is_usable(dprime, on_same_pairs):
+    """Its d' on the same pairs, which cancels their luck. If perfect, its exact SNR, or its d' on all pairs."""
+    if not dprime.is_capped(on_same_pairs[0]):
         return dprime.group(on_same_pairs)
     if exact_snr:
         return ReaderGroup([score.transformed(exact_snr, 0.0) for score in dprime.group(on_same_pairs).scores.values()])
-    on_all_pairs = (dprime.kernels[ideal],)
-    return dprime.group(on_all_pairs) if _is_usable(dprime, on_all_pairs) else None
+    on_all_pairs = dprime.kernels[ideal]
+    return None if dprime.is_capped(on_all_pairs) else dprime.group((on_all_pairs,))
 
 
-def _is_usable(dprime: MeasureAnalysis, ideal: Kernels) -> bool:
-    return dprime.group(ideal).mean > 0 and not dprime.is_capped(ideal[0])
-
-
-def _efficiency(dprime: MeasureAnalysis, kernels: Kernels, best: ReaderGroup) -> Inference:
+def _efficiency(dprime: MeasureAnalysis, kernels: Kernels, best: ReaderGroup, ideal: Readings) -> Inference:
     readers = dprime.group(kernels)
     # By the delta method, a ratio r = a / b varies as (a - r b) / b does.
     ratio = readers.mean / best.mean
@@ -73,7 +76,8 @@ def _efficiency(dprime: MeasureAnalysis, kernels: Kernels, best: ReaderGroup) ->
     residual = contrast(readers, scaled_ideal, dprime.rules.fixed_readers)
     root = replace(residual, value=ratio, variance=residual.variance / best.mean**2)
     numerator = dprime.mean(kernels)
-    if root.se == 0:
+    if root.se == 0 and not _ranks_like(kernels[0].readings, ideal):
+        # Being right on the same trials as the ideal observer may be luck, so the doubt in one's own d' stands.
         low, high = numerator.interval.low / best.mean, numerator.interval.high / best.mean
         method = numerator.interval.method
     else:
@@ -82,3 +86,11 @@ def _efficiency(dprime: MeasureAnalysis, kernels: Kernels, best: ReaderGroup) ->
     square = replace(root, value=max(ratio, 0) ** 2, variance=4 * ratio**2 * root.variance)
     interval = Interval(max(low, 0) ** 2, max(high, 0) ** 2, method)
     return replace(numerator, estimate=square, interval=interval, test_df=root.df)
+
+
+def _ranks_like(readings: Readings, ideal: Readings) -> bool:
+    """Whether a model puts every image in the ideal observer's order, and so is that observer."""
+    if not (readings.is_model and readings.rated and ideal.rated):
+        return False
+    ranks, ideal_ranks = readings.ranks, ideal.ranks
+    return np.array_equal(ranks.present, ideal_ranks.present) and np.array_equal(ranks.absent, ideal_ranks.absent)

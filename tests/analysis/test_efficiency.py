@@ -102,3 +102,28 @@ def test_the_mean_of_a_split_plot_is_of_the_readers_own_rows():
     roots = stats.norm.ppf([14 / 20, 18 / 20]) / stats.norm.ppf(37 / 40)
     found = [results.get("efficiency", reader=name).estimate for name in ("A", "B", None)]
     assert found == pytest.approx([*roots**2, roots.mean() ** 2])
+
+
+def test_a_model_that_is_the_ideal_observer_has_an_efficiency_of_exactly_1():
+    ideal = rated_trials(0, CASES, "ideal", dprime=1.5)
+    twin = ideal.assign(reader="twin", present_rating=3 * ideal.present_rating, absent_rating=3 * ideal.absent_rating)
+    row = scored(ideal, twin).get("efficiency", reader="twin")
+    assert [row.estimate, row.low, row.high] == pytest.approx([1, 1, 1])
+
+
+def test_a_reader_who_happens_to_match_the_ideals_choices_is_not_proven_ideal():
+    ideal = rated_trials(0, CASES, "ideal", dprime=1.5)
+    results = scored(ideal, ideal.assign(reader="A", reader_kind="human"))
+    dprime, row = results.get("dprime", reader="A"), results.get("efficiency", reader="A")
+    assert [row.low, row.high] == pytest.approx(np.square([dprime.low, dprime.high]) / dprime.estimate**2)
+
+
+@pytest.mark.parametrize("snr", [None, 0.01])
+@pytest.mark.parametrize("right", [18, 21, 25])
+def test_efficiency_is_undetermined_where_the_ideal_may_be_guessing(right, snr):
+    assert stats.binomtest(right, CASES).pvalue > 0.05
+    ideal = rated_trials(0, CASES, "ideal", dprime=0.0).assign(correct=lambda rows: rows.case < right)
+    reader = ideal.assign(reader="A", reader_kind="human", correct=ideal.case >= 15)
+    results = scored(ideal, reader, snr, names=())
+    assert "efficiency" not in set(results.results.measure)
+    assert has_note(results, "No efficiency for the readers' mean, A", "undetermined")
