@@ -6,7 +6,6 @@ from collections.abc import Collection, Sequence
 
 from readerlab.analysis.dataset import Dataset
 from readerlab.analysis.results import Results
-from readerlab.protocols.costs import ErrorCosts
 
 _FREE_RESPONSE = ("wafroc", "wafroc1")
 _AT_A_THRESHOLD = ("sensitivity", "specificity", "sensitivity_at_specificity", "specificity_at_sensitivity")
@@ -25,11 +24,6 @@ _COMPANIONS = (
 )
 
 
-def has_own_costs(dataset: Dataset) -> bool:
-    """The default costs only restate the accuracy."""
-    return dataset.costs is not None and dataset.costs.settings != ErrorCosts()
-
-
 def headline_measures(dataset: Dataset, results: Results, named: Sequence[str] = ()) -> list[str]:
     """An accuracy first, and last the measure to rank by. Of measures that the user `named`, the first ranks."""
     scored = list(results.results["measure"].unique())
@@ -41,7 +35,7 @@ def headline_measures(dataset: Dataset, results: Results, named: Sequence[str] =
     detection = ("auc", "pc") if only_models else ("pc", "auc")
     grades = results.measures_named("grade")
     accuracy = _among(scored, *_FREE_RESPONSE, *detection, *_AT_A_THRESHOLD, *grades)[:1]
-    cost_areas = _among(scored, "penalty", "common_area") if has_own_costs(dataset) else []
+    cost_areas = _among(scored, "penalty", "common_area") if results.has_own_costs else []
     return accuracy + (cost_areas or _among(scored, "lroc", "eroc"))
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -166,9 +167,9 @@ def with_thresholds(scores: Results, dataset: Dataset) -> Results:
         return scores
     thresholds = threshold_results(dataset, fits)
     note = "A staircase keeps the proportion correct near its target, so judge by the threshold."
-    return Results(
-        pd.concat([thresholds.results, scores.results], ignore_index=True),
-        scores.differences,
-        list(dict.fromkeys([*thresholds.notes, *scores.notes, note])),
+    return replace(
+        scores,
+        results=pd.concat([thresholds.results, scores.results], ignore_index=True),
+        notes=list(dict.fromkeys([*thresholds.notes, *scores.notes, note])),
         headline=[*scores.headline, "threshold"],
     )

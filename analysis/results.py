@@ -45,6 +45,8 @@ class Results:
         What was understood, who was left out, and whatever else a user should know before quoting the numbers.
     headline : list of str
         The measures that suit the task best. The last is the one to rank by.
+    has_own_costs : bool
+        Whether the task has costs of its own. Without them, the measures of cost only restate the accuracy.
 
     Examples
     --------
@@ -58,6 +60,7 @@ class Results:
     differences: pd.DataFrame
     notes: list[str] = field(default_factory=list)
     headline: list[str] = field(default_factory=list)
+    has_own_costs: bool = field(default=False, kw_only=True)
 
     @classmethod
     def of(cls, results: Sequence[Row], differences: Sequence[Row], notes: Sequence[str]) -> Results:

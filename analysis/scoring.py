@@ -18,6 +18,8 @@ from readerlab.analysis.measures import catalogue
 from readerlab.analysis.measures.coefficients import Coefficient, coefficient_named
 from readerlab.analysis.measures.grading import vgc_area
 from readerlab.analysis.measures.measure import Default, Measure, ScoringRules
+from readerlab.analysis.measures.readings import Readings
+from readerlab.analysis.observations import Observation
 from readerlab.analysis.remarks import general_remarks
 from readerlab.analysis.results import ALL_MEASURES, Results, Row
 from readerlab.core.errors import InputError, unknown
@@ -48,23 +50,29 @@ def score_dataset(
         if along is None:
             raise InputError(f"{_RATIO} needs --compare and --along.")
         names = [name for name in names if name != _RATIO] or [catalogue.DPRIME.name]
-    names = ["cohen_kappa" if name == "kappa" else name for name in names]
     by_factor = compare_factors(dataset, compare, along, reference, method)
     reference = _checked_condition(dataset, reference) if compare is None else None
 
-    scoring = _Scoring(dataset, dataset.rules(prevalence), method, reference, margin, by_factor.pairs)
-    if names and ALL_MEASURES not in names:
-        scoring.add_named(names)
-    else:
+    rules = dataset.rules(prevalence)
+    named = [_full_name(name, rules) for name in names if name != ALL_MEASURES]
+    scoring = _Scoring(dataset, rules, method, reference, margin, by_factor.pairs)
+    if not names or ALL_MEASURES in names:
         scoring.add_defaults()
-        scoring.add_named([name for name in names if name != ALL_MEASURES and not scoring.has(name)])
+    for name in named:
+        scoring.add_named(name)
     scoring.mark_bounds()
     notes = [*dataset.table.notes, *dataset.panel.notes(), *scoring.notes, *by_factor.notes]
     notes += general_remarks(dataset, scoring.results, scoring.differences, method)
     results = Results.of(scoring.results, [*by_factor.ratios, *scoring.differences], notes)
-    named = [scoring.rules.meant_by(name) for name in names if name != ALL_MEASURES]
+    results.has_own_costs = rules.has_own_costs
     results.headline = headline_measures(dataset, results, named)
     return results
+
+
+def _full_name(name: str, rules: ScoringRules) -> str:
+    """The name under which a measure's rows are given, where a user may write a shorter one."""
+    coefficient = coefficient_named(name)
+    return coefficient.name if coefficient else rules.meant_by(name.replace("-", "_"))
 
 
 def _checked_condition(dataset: Dataset, name: str | None) -> str | None:
@@ -93,15 +101,23 @@ class _Scoring:
     def has(self, name: str) -> bool:
         return any(row["measure"] == name for row in self.results)
 
-    def add_named(self, names: Sequence[str]) -> None:
-        by_formula = [row for row in self._formula_rows() if row["measure"] in names]
-        names = [name for name in names if not any(row["measure"] == name for row in by_formula)]
-        for coefficient in filter(None, map(coefficient_named, names)):
+    def add_named(self, name: str) -> None:
+        """Add a measure, or a family of them, by the kind of analysis that gives it. Raises if it can't be had."""
+        if self.has(name):
+            return
+        if by_formula := [row for row in self._formula_rows() if row["measure"] == name]:
+            self.results += by_formula
+        elif coefficient := coefficient_named(name):
             self._add_agreement(coefficient)
-        names = [name for name in names if not coefficient_named(name)]
-        between_conditions = [name for name in names if name.partition("_")[0] == _VGC]
-        of_cells = [name for name in names if name not in (catalogue.EFFICIENCY.name, *between_conditions)]
-        for measure in catalogue.select(map(self.rules.meant_by, of_cells), self.dataset.measures):
+        elif name == catalogue.EFFICIENCY.name:
+            self._add_efficiencies(required=True)
+        elif name.partition("_")[0] == _VGC:
+            self._add_vgc_areas(name)
+        else:
+            self._add_kernel_means(name)
+
+    def _add_kernel_means(self, name: str) -> None:
+        for measure in catalogue.select([name], self.dataset.measures):
             if self.has(measure.name):
                 continue
             analysis = self._analysis(measure)
@@ -109,12 +125,6 @@ class _Scoring:
                 raise InputError(" ".join(why_unavailable(analysis)))
             self.notes += why_unavailable(analysis)
             self._add(analysis)
-        self._add_vgc_areas(between_conditions)
-        earlier_notes = len(self.notes)
-        if catalogue.EFFICIENCY.name in names and not self._add_efficiencies():
-            reasons = " ".join(self.notes[earlier_notes:])
-            raise InputError(reasons or "No efficiency: it needs a study with results from an ideal observer.")
-        self.results += by_formula
 
     def add_defaults(self) -> None:
         for measure in self.dataset.measures.values():
@@ -126,11 +136,12 @@ class _Scoring:
                 self.notes += why_unavailable(analysis)
             if analysis.kernels:
                 self._add(analysis)
-        for coefficient in default_coefficients(self.dataset) if self.method == "jackknife" else ():
-            self._add_agreement(coefficient)
+        if self.method == "jackknife":
+            for coefficient in default_coefficients(self.dataset):
+                self._add_agreement(coefficient)
         if not self.results:
             raise InputError(" ".join(["There is nothing to score.", *self.notes]))
-        self._add_efficiencies()
+        self._add_efficiencies(required=False)
         self.results += self._formula_rows()
 
     def _formula_rows(self) -> list[Row]:
@@ -185,16 +196,16 @@ class _Scoring:
     def _add_agreement(self, coefficient: Coefficient) -> None:
         if self.method != "jackknife":
             raise InputError(f"No {coefficient.name}: {self.method} doesn't apply to it, so use --method jackknife.")
-        if self.has(coefficient.name):
-            return
         analysis = AgreementAnalysis(coefficient, self.dataset)
         self.results += analysis.results()
         self.differences += analysis.differences(self.reference, self.margin, self.pairs)
         self.notes += analysis.notes()
 
-    def _add_vgc_areas(self, names: Sequence[str]) -> None:
+    def _add_vgc_areas(self, name: str) -> None:
         questions = {vgc_area(question).name: question for question in self.dataset.questions}
-        for measure in catalogue.select(names, {name: vgc_area(question) for name, question in questions.items()}):
+        for measure in catalogue.select([name], {key: vgc_area(question) for key, question in questions.items()}):
+            if self.has(measure.name):
+                continue
             readers = self.dataset.panel.groups(self.dataset.cells)
             pairs = pairs_to_compare(list(readers), self.reference, self.pairs)
             results, differences = vgc_rows(questions[measure.name], readers, pairs, self.rules, self.method)
@@ -202,34 +213,45 @@ class _Scoring:
             self.differences += differences
             self.notes.append(measure.note(self.rules))
 
-    def _add_efficiencies(self) -> bool:
-        """Against the first ideal observer of each condition. Returns whether there were any."""
-        dataset = self.dataset
-        ideals = {}
-        cells = []
-        for cell in dataset.cells:
-            observation = dataset.observations.get((cell.condition, cell.reader))
-            if observation and observation.ideal and cell.condition not in ideals:
-                ideals[cell.condition] = cell, observation
-            elif observation and observation.method.bound == "upper":
-                continue  # It was told more than the image holds, so it has no efficiency.
-            cells.append(cell)
-        if not ideals or dataset.table.free_response:
-            return False
-        dprime = MeasureAnalysis(catalogue.DPRIME, cells, self.rules, "jackknife")
-        before = len(self.results)
-        for condition, (ideal, observation) in ideals.items():
-            snr = observation.formula_value("snr")
-            rows, lacking = efficiency_rows(dprime, ideal, snr.estimate if snr else None, dataset.panel)
-            if rows and observation.method.lower_bound:
-                rows = [row | {"bound": "upper"} for row in rows]
-                self.notes.append(
-                    f"Efficiency is an upper bound where '{observation.name}' is a lower bound on the ideal observer."
-                )
-            self.results += rows
-            for reason, readers in lacking.items():
-                self.notes.append(f"No efficiency for {_listed(readers)} in {condition}: {reason}.")
-        return len(self.results) > before
+    def _add_efficiencies(self, required: bool) -> None:
+        rows, notes = _efficiencies(self.dataset, self.rules)
+        if required and not rows:
+            raise InputError(" ".join(notes) or "No efficiency: it needs a study with results from an ideal observer.")
+        self.results += rows
+        self.notes += notes
+
+
+def _efficiencies(dataset: Dataset, rules: ScoringRules) -> tuple[list[Row], list[str]]:
+    """The rows and the notes of efficiency, against the first ideal observer of each condition."""
+    ideals: dict[str, tuple[Readings, Observation]] = {}
+    cells = []
+    for cell in dataset.cells:
+        observation = dataset.observations.get((cell.condition, cell.reader))
+        if observation and observation.ideal and cell.condition not in ideals:
+            ideals[cell.condition] = cell, observation
+        elif observation and observation.method.bound == "upper":
+            continue  # It was told more than the image holds, so it has no efficiency.
+        cells.append(cell)
+    if not ideals or dataset.table.free_response:
+        return [], []
+
+    dprime = MeasureAnalysis(catalogue.DPRIME, cells, rules, "jackknife")
+    results, notes = [], []
+    conditions_lacking: dict[tuple[str, str], list[str]] = {}
+    for condition, (ideal, observation) in ideals.items():
+        snr = observation.formula_value("snr")
+        rows, lacking = efficiency_rows(dprime, ideal, snr.estimate if snr else None, dataset.panel)
+        if rows and observation.method.lower_bound:
+            rows = [row | {"bound": "upper"} for row in rows]
+            notes.append(
+                f"Efficiency is an upper bound where '{observation.name}' is a lower bound on the ideal observer."
+            )
+        results += rows
+        for reason, readers in lacking.items():
+            conditions_lacking.setdefault((_listed(readers), reason), []).append(condition)
+    for (names, reason), conditions in conditions_lacking.items():
+        notes.append(f"No efficiency for {names} in {_listed(conditions)}: {reason}.")
+    return results, notes
 
 
 def why_unavailable(analysis: MeasureAnalysis) -> list[str]:

@@ -13,7 +13,7 @@ from readerlab.analysis.factors.design import FactorDesign
 from readerlab.analysis.factors.dose_saved import DoseSaved
 from readerlab.analysis.factors.request import factor_design
 from readerlab.analysis.fitting.results import FitResults
-from readerlab.analysis.headline import has_own_costs, with_companions
+from readerlab.analysis.headline import with_companions
 from readerlab.analysis.inference.panel import ReaderPanel
 from readerlab.analysis.measures.readings import Readings
 from readerlab.analysis.psychometrics import Fits, psychometric_fits
@@ -147,7 +147,7 @@ class ReportContents:
     @property
     def has_costs(self) -> bool:
         """Whether the task has costs of its own."""
-        return has_own_costs(self.dataset)
+        return self.scores.has_own_costs
 
     @property
     def headline(self) -> list[str]:

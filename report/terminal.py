@@ -13,7 +13,7 @@ from readerlab.analysis.headline import with_companions
 from readerlab.analysis.results import Results
 from readerlab.report import fit_summary
 from readerlab.report.tables import differences_table, ratios_table, results_table
-from readerlab.report.terms import COST_AREAS, measure_definition, measure_title, more_is_better
+from readerlab.report.terms import COST_AREAS, measure_definition, measure_family, measure_title, more_is_better
 from readerlab.report.text_table import grouped_lines, table_lines
 from readerlab.report.verdict import verdict
 from readerlab.report.wording import listing, ratio_heading
@@ -130,15 +130,9 @@ def _compared_levels(differences: pd.DataFrame) -> Block:
 
 def _how_to_see_more(results: Results, what: str) -> str:
     """Names the measures, with one name for each family such as bias_x and bias_y."""
-    # Without costs of the task's own, the cost measures only restate its accuracy.
-    idle = (*COST_AREAS, "risk") if results.headline and "common_area" not in results.headline else ()
-    names = dict.fromkeys(_family(name) for name in results.results["measure"].unique() if name not in idle)
+    restating = () if results.has_own_costs else (*COST_AREAS, "risk")
+    names = dict.fromkeys(measure_family(name) for name in results.results["measure"].unique() if name not in restating)
     return f"For {what}, add --measure NAME, where NAME is all, {listing(names, 'or')}."
-
-
-def _family(measure: str) -> str:
-    families = ("hit_bias", "hit_rmse", "bias", "rmse", "scatter", "weight", "heldout", "predicted", "observed")
-    return next((family for family in families if measure.startswith(f"{family}_")), measure)
 
 
 def _main_fit(fits: FitResults) -> Iterator[Block]:

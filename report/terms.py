@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from readerlab.analysis.measures.catalogue import describe
+from readerlab.analysis.measures.catalogue import FAMILIES, describe
 
 PREDICTED = "predicted_"
 """Starts the name of a measure that a fitted observer predicts."""
 OBSERVED = "observed_"
 """Starts the name of the readers' own score, beside such a prediction."""
 COST_AREAS = ("penalty", "area", "common_area")
+_FITTED_FAMILIES = ("scatter", "weight", "heldout", "predicted", "observed")
+"""Those of `fit`. The families of `score` are in the catalogue."""
 
 COST_CURVE = (
     "Each answer has a cost: for a miss, for a false alarm, or for an error in describing the signal. As an observer "
@@ -98,6 +100,14 @@ def titled(measure: str) -> str:
 def measure_definition(measure: str) -> str:
     """What a measure means. It is empty where the title says it all."""
     return _term(measure).definition
+
+
+def measure_family(measure: str) -> str:
+    """The name that stands for a measure and its like, as "bias" does for bias_x. Most measures stand alone."""
+    for family in (*FAMILIES, *_FITTED_FAMILIES):
+        if measure.startswith(f"{family}_"):
+            return family
+    return measure
 
 
 def more_is_better(measure: str) -> bool:

@@ -20,7 +20,6 @@ from readerlab.analysis.measures.operating_point import cutoff_settings, positiv
 from readerlab.analysis.measures.outcomes import Unavailable, costs_in_condition
 from readerlab.analysis.measures.readings import Answers, ClassReadings, MatchedMarks, Readings
 from readerlab.core.types import Array
-from readerlab.protocols.costs import ErrorCosts
 
 
 def _marks(readings: Readings) -> MatchedMarks:
@@ -164,7 +163,7 @@ def _wafroc1_default(design: StudyDesign) -> Default:
 
 
 def _cost_default(design: StudyDesign) -> Default:
-    has_costs = design.costs is not None and design.costs.settings != ErrorCosts()
+    has_costs = design.costs is not None and design.rules.has_own_costs
     return Default.IF_POSSIBLE if has_costs else Default.ON_REQUEST
 
 

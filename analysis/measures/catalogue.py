@@ -30,7 +30,6 @@ from readerlab.analysis.measures.measure import (
 from readerlab.analysis.measures.readings import Answers, Readings
 from readerlab.analysis.measures.scales import DetectabilityScale
 from readerlab.core.errors import unknown
-from readerlab.protocols.costs import ErrorCosts
 
 WHY_COMMON_AREA = (
     "Rank by the common area, where less is better: it gives every curve the same width, "
@@ -68,7 +67,7 @@ def _area_default(design: StudyDesign) -> Default:
 
 
 def _box_note(rules: ScoringRules) -> str:
-    if rules.costs is not None and rules.costs.settings == ErrorCosts():
+    if not rules.has_own_costs:
         return ""  # The three areas are then all the chance of an error.
     edges = " and ".join(f"{name} = {value:g}" for name, value in _box_settings(rules).items())
     return f"common_area is taken to {edges}. {WHY_COMMON_AREA}"

@@ -14,7 +14,7 @@ from readerlab.analysis.measures.readings import Answers, Readings
 from readerlab.analysis.measures.scales import Scale
 from readerlab.core.errors import InputError
 from readerlab.core.types import Range
-from readerlab.protocols.costs import CostMatrix
+from readerlab.protocols.costs import CostMatrix, ErrorCosts
 
 HIGHER = 1
 LOWER = -1
@@ -35,6 +35,11 @@ class ScoringRules:
     sensitivity: tuple[float, ...] = ()
     fixed_readers: bool = False
     """Whether results are about these readers alone, so that only the cases are a sample."""
+
+    @property
+    def has_own_costs(self) -> bool:
+        """Whether the task has costs of its own. Under the default ones, every cost measure restates the accuracy."""
+        return self.costs is not None and self.costs.settings != ErrorCosts()
 
     def meant_by(self, name: str) -> str:
         """A measure's full name. With a specificity and no cut-off, sensitivity is read at that specificity."""
