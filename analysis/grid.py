@@ -122,11 +122,8 @@ class Grid:
         indices = np.unravel_index(flat_indices, self.shape)
         return {name: np.broadcast_to(values, self.shape)[indices] for name, values in self.values.items()}
 
-    def moments(self, mass: Array, name: str) -> tuple[Array, Array]:
-        """A parameter's mean and variance under each image's posterior, which is (image, variant, row, column)."""
+    def marginal(self, mass: Array, name: str) -> tuple[Array, Array]:
+        """A parameter's values, and each image's probability of each, from posteriors (image, variant, row, column)."""
         kept_axis = 2 + list(self.position_nodes).index(name) if name in self.position_nodes else 1
         summed_axes = tuple(axis for axis in range(1, mass.ndim) if axis != kept_axis)
-        marginal = mass.sum(axis=summed_axes, dtype=float)
-        values = self.values[name].ravel()
-        mean = marginal @ values / marginal.sum(axis=1)
-        return mean, np.sum(marginal * (values - mean[:, None]) ** 2, axis=1)
+        return self.values[name].ravel(), mass.sum(axis=summed_axes, dtype=float)

@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, SerializeAsAny
 
 from readerlab.core.errors import InputError, unknown
 from readerlab.core.geometry import PLANE_AXES, Geometry
+from readerlab.protocols.angles import period_of
 from readerlab.protocols.expression import Expression
 from readerlab.protocols.outcome_cost import ESTIMATE, SQUARE_PIXELS, TRUE, Cost, Sides
 from readerlab.protocols.questions import plain_word
@@ -181,7 +182,7 @@ class LocalisationCosts(Costs):
 
 
 class QuadraticCosts(Costs):
-    """Eq. 31 on the estimated parameters, or Eq. 72 where the absent class's are estimated too."""
+    """Eq. 31 on the estimated parameters, or Eq. 72 where the absent class's are estimated too. Angles wrap."""
 
     kind: Literal["quadratic"] = "quadratic"
     c00: NonNegative = about("Weight of a true negative's squared error (Eq. 72 only).", 1.0)
@@ -197,7 +198,7 @@ class QuadraticCosts(Costs):
             raise InputError("costs: quadratic costs need at least one parameter in task.estimate.")
 
         def terms(pattern: str, names: list[str]) -> list[str]:
-            return [_in_pixel_widths(pattern.format(name), name, sides) for name in names]
+            return [_in_pixel_widths(_wrapped(pattern.format(name), name), name, sides) for name in names]
 
         error = "(estimate_{0} - true_{0})"
         return PerOutcome(
@@ -210,13 +211,17 @@ class QuadraticCosts(Costs):
     def in_words(self, estimate: Sequence[str]) -> PerOutcome:
         theta = [name for name in estimate if not is_absent(name)]
         phi = [name for name in estimate if is_absent(name)]
-        missed = [_spoken_name(TRUE + name) for name in theta] + [_spoken_name(ESTIMATE + name) for name in phi]
-        imagined = [_spoken_name(ESTIMATE + name) for name in theta] + [_spoken_name(TRUE + name) for name in phi]
+
+        def terms(start: str, names: list[str]) -> list[str]:
+            return [f"{start} {_spoken_parameter(name)}{_spoken_wrap(name)}" for name in names]
+
+        missed = terms("the true", theta) + terms("the estimated", phi)
+        imagined = terms("the estimated", theta) + terms("the true", phi)
         return PerOutcome(
-            true_negative=_spoken_squares(self.c00, [f"the error in {_spoken_parameter(name)}" for name in phi]),
+            true_negative=_spoken_squares(self.c00, terms("the error in", phi)),
             false_negative=_spoken_squares(self.c01, missed),
             false_positive=_spoken_squares(self.c10, imagined),
-            true_positive=_spoken_squares(self.c11, [f"the error in {_spoken_parameter(name)}" for name in theta]),
+            true_positive=_spoken_squares(self.c11, terms("the error in", theta)),
         )
 
 
@@ -241,6 +246,12 @@ def _in_pixel_widths(term: str, parameter: str, sides: Sides) -> str:
     axis = parameter.rpartition("_")[2]
     side = sides.get(axis, 1)
     return term if side == 1 else f"({side} * {term})"
+
+
+def _wrapped(term: str, parameter: str) -> str:
+    """An angle, or an error in one, taken the shorter way round."""
+    period = period_of(parameter)
+    return f"wrap({term}, {period})" if period else term
 
 
 def _squares(weight: float, terms: list[str]) -> str:
@@ -268,6 +279,11 @@ def _spoken_parameter(name: str) -> str:
     if is_position(name):
         return f"{bare_name(name)} {plain_word(name)}"
     return plain_word(name)
+
+
+def _spoken_wrap(name: str) -> str:
+    period = period_of(name)
+    return f" (taken within ±{period // 2}°)" if period else ""
 
 
 def _spoken_name(variable: str) -> str:

@@ -15,6 +15,7 @@ from simpleeval import SimpleEval
 from readerlab.core import limits
 from readerlab.core.errors import InputError, unknown
 from readerlab.core.types import Array
+from readerlab.protocols.angles import wrap
 
 
 class _Function(NamedTuple):
@@ -55,6 +56,7 @@ _FUNCTIONS = {
     "min": _Function(np.minimum, 2),
     "max": _Function(np.maximum, 2),
     "hypot": _Function(np.hypot, 2),
+    "wrap": _Function(wrap, 2),
     "where": _Function(np.where, 3),
 }
 _STRUCTURE = (ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Call, ast.Name, ast.Load, ast.Constant)

@@ -83,9 +83,9 @@ median.process = [{ kind = "median", size = 3 }]
 ## Cost expressions
 
 They hold numbers, `+ - * / ^`, comparisons (worth 1 or 0), `and`, `or`, `not`, `a if test else b`, `pi`, and the
-functions `abs sqrt exp log sin cos min max hypot where`. They can't run code. A cost may use the estimates that go
-with its decision and the truth of its class: `estimate_phi_P` for an "absent" decision, and `true_phi_P` for a
-signal-absent image.
+functions `abs sqrt exp log sin cos min max hypot where wrap`. `wrap(a, 180)` is the angle `a` taken within ±90°. They
+can't run code. A cost may use the estimates that go with its decision and the truth of its class: `estimate_phi_P` for
+an "absent" decision, and `true_phi_P` for a signal-absent image.
 """
 TABLES: dict[str, type[Section]] = {
     "Top-level keys": protocol.Common,

@@ -16,6 +16,7 @@ from readerlab.analysis.fitting.features import SearchPeaks
 from readerlab.analysis.fitting.likelihood import LikelihoodFit
 from readerlab.analysis.fitting.parameters import FreeParameter, Parameters
 from readerlab.core.types import Array, Range, Values
+from readerlab.protocols.angles import nearest_turn
 from readerlab.protocols.signals import bare_name, is_position
 
 _LEAST_SEARCH_NOISE = 0.003
@@ -35,7 +36,8 @@ class Pointing:
         for name, (low, high) in self.ranges.items():
             means, sd = self.distribution(name, parameters)
             asked = ~np.isnan(given[name])
-            log_density = -(((given[name][..., None] - means) / sd) ** 2 + np.log(2 * np.pi * sd**2)) / 2
+            errors = nearest_turn(given[name][..., None] - means, name)
+            log_density = -((errors / sd) ** 2 + np.log(2 * np.pi * sd**2)) / 2
             near_each_peak += np.where(asked[..., None], log_density, 0)
             anywhere[asked] -= np.log(high - low)
         near_a_peak = logsumexp(near_each_peak, axis=-1)
@@ -70,6 +72,7 @@ class Pointing:
         for name, (low, high) in self.ranges.items():
             means, sd = self.distribution(name, parameters)
             near = np.take_along_axis(means, picked[..., None], -1)[..., 0] + sd * rng.standard_normal(picked.shape)
+            near = nearest_turn(near, name, (low + high) / 2)
             anywhere = rng.uniform(low, high, picked.shape)
             estimates[name] = np.clip(np.where(is_stray, anywhere, near), low, high)
         return estimates

@@ -12,6 +12,7 @@ from readerlab.analysis.fitting.features import Features, SearchPeaks
 from readerlab.analysis.fitting.parameters import NEUTRAL, Parameters
 from readerlab.analysis.fitting.pointing import Pointing, draw_estimates
 from readerlab.core.types import Array, Range, Values
+from readerlab.protocols.angles import nearest_turn
 from readerlab.protocols.fitting import Simulation
 
 
@@ -65,7 +66,8 @@ def simulate_marks(
     pointing = Pointing(peaks, ranges)
     for name, (low, high) in pointing.ranges.items():
         means, sd = pointing.distribution(name, reader)
-        columns[name] = np.clip(means[is_marked] + sd * rng.standard_normal(len(ranks)), low, high)
+        near = means[is_marked] + sd * rng.standard_normal(len(ranks))
+        columns[name] = np.clip(nearest_turn(near, name, (low + high) / 2), low, high)
     for image, values in zip(np.nonzero(is_marked)[0], np.column_stack(list(columns.values())).tolist(), strict=True):
         marks[image].append(dict(zip(columns, values, strict=True)))
     return marks

@@ -21,12 +21,11 @@ from readerlab.analysis.measures.readings import Answers, ClassReadings, Reading
 from readerlab.analysis.measures.scales import RootScale
 from readerlab.core.geometry import AXES, Geometry
 from readerlab.core.types import Array
+from readerlab.protocols.angles import nearest_turn
 from readerlab.protocols.signals import bare_name, is_absent, is_position, is_size
 
 IN_MM = "_mm"
 """Goes after a length's name, for its errors in millimetres."""
-
-_PERIODS = {"angle": 180, "phase": 360}
 
 
 def error_moment(readings: Readings, rules: ScoringRules, parameter: str, power: int) -> Kernel:
@@ -59,8 +58,7 @@ def _errors(images: ClassReadings, parameter: str, geometry: Geometry | None) ->
     errors = unit * np.asarray(images.estimate.get(parameter, np.nan) - images.truth.get(parameter, np.nan))
     if np.isnan(errors).all():
         raise Unavailable(f"it needs estimates and true values of {parameter}")
-    period = _PERIODS.get(bare_name(parameter))
-    return (errors + period / 2) % period - period / 2 if period else errors
+    return nearest_turn(errors, parameter)
 
 
 def millimetres_per_pixel(parameter: str, geometry: Geometry | None) -> float | None:

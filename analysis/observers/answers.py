@@ -36,8 +36,8 @@ class PosteriorMoments:
     """All that quadratic costs need of a posterior."""
 
     means: Values
-    variance: Array
-    """Summed over the estimated parameters."""
+    variances: Values
+    """Both as `SignalClass.moments` gives them, for each estimated parameter."""
     other_mean_square: Array
     """Summed over the other class's parameters."""
 

@@ -100,7 +100,7 @@ class BayesRule:
 
 
 def _posterior_means(signal_class: SignalClass, mass: Array) -> Values:
-    return {name: signal_class.moments(mass, name)[0] for name in signal_class.values}
+    return {name: signal_class.mean(mass, name) for name in signal_class.values}
 
 
 def _best_if_right(estimator: LeastCostEstimator, summary: object, signal_class: SignalClass, mass: Array) -> Values:

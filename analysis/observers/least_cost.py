@@ -98,23 +98,26 @@ class _QuadraticEstimator:
         return self.sides.get(name.rpartition("_")[2], 1.0)
 
     def summarise(self, decided_mass: Array, other_mass: Array) -> PosteriorMoments:
-        summary = PosteriorMoments({}, np.zeros(len(decided_mass)), np.zeros(len(decided_mass)))
+        summary = PosteriorMoments({}, {}, np.zeros(len(decided_mass)))
         for name in self.names:
-            summary.means[name], variance = self.decided.moments(decided_mass, name)
-            summary.variance += self._unit(name) ** 2 * variance
+            summary.means[name], summary.variances[name] = self.decided.moments(decided_mass, name)
         for name in self.other_names:
-            mean, variance = self.other.moments(other_mass, name)
-            summary.other_mean_square += self._unit(name) ** 2 * (mean**2 + variance)
+            summary.other_mean_square += self._unit(name) ** 2 * self.other.mean_square(other_mass, name)
         return summary
 
     def best(self, summary: PosteriorMoments, q: Array) -> BestEstimate:
-        squared_mean = sum((self._unit(name) * mean) ** 2 for name, mean in summary.means.items())
         shrinkage = self.right_weight * q / np.maximum(self.right_weight * q + self.wrong_weight * (1 - q), 1e-300)
-        return BestEstimate(
-            {name: shrinkage * mean for name, mean in summary.means.items()},
-            self.right_weight * ((1 - shrinkage) ** 2 * squared_mean + summary.variance),
-            self.wrong_weight * (shrinkage**2 * squared_mean + summary.other_mean_square),
-        )
+        estimates, if_right, if_wrong = {}, np.zeros(len(q)), summary.other_mean_square
+        for name in self.names:
+            # The least cost is in proportion to this, which picks the best place to cut an angle's circle.
+            costs = (1 - shrinkage[:, None]) * summary.means[name] ** 2 + summary.variances[name]
+            best_cut = np.arange(len(q)), costs.argmin(axis=1)
+            mean, variance = summary.means[name][best_cut], summary.variances[name][best_cut]
+            estimate = shrinkage * mean
+            estimates[name] = self.decided.near_prior(estimate, name)
+            if_right = if_right + self._unit(name) ** 2 * ((estimate - mean) ** 2 + variance)
+            if_wrong = if_wrong + self._unit(name) ** 2 * estimate**2
+        return BestEstimate(estimates, self.right_weight * if_right, self.wrong_weight * if_wrong)
 
 
 class _SearchingEstimator:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import re
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -134,7 +135,8 @@ def read_parts(folder: Path, record: OldRecord) -> list[OldPart] | None:
 def observed(folder: Path, record: OldRecord, protocol: Protocol) -> list[tuple[str, str]]:
     """The conditions and observers that have a current result."""
     found = []
-    costs = [cost.formula.text for cost in protocol.costs]
+    # Format 1's quadratic costs didn't wrap angles.
+    costs = [re.sub(r"wrap\((.+?), \d+\)", r"\1", cost.formula.text) for cost in protocol.costs]
     for condition_name, condition in record.settled(protocol).conditions.items():
         for name, observer in condition.observers.items():
             settings = observer.model_dump(exclude_defaults=True)

@@ -76,6 +76,29 @@ def test_the_scalar_task_in_closed_form():
     )
 
 
+def test_no_orientation_costs_less_than_the_ideal_observers_estimate():
+    signal = {"shape": "ellipse", "radius": 5, "amplitude": 6, "angle": uniform(0, 180)}
+    protocol = small(signal=signal, task={"trials": 20, "estimate": ["angle"]}, costs={"kind": "quadratic"})
+    ideal, X = ideal_of(protocol, nodes=12), api.generate(protocol).present
+    (posterior,), truths = ideal.posteriors(X), ideal.present_class_.values["angle"].ravel()
+
+    def squared_turn(degrees):
+        return (np.angle(np.exp(2j * np.radians(degrees)), deg=True) / 2) ** 2
+
+    def expected_costs(angles, q):
+        errors = squared_turn(angles[..., None] - truths)
+        return q * np.sum(errors * posterior.present_mass.reshape(20, -1), axis=-1) + (1 - q) * squared_turn(angles)
+
+    tried = np.linspace(0, 180, 721)[:, None]
+    for tau in (1e-9, 1, 30):
+        q, estimate = special.expit(posterior.log_ratio - np.log(tau)), ideal.decide(X, tau)[1]["angle"]
+        assert (np.abs(estimate - 90) <= 90).all()
+        assert (expected_costs(estimate, q) <= expected_costs(tried, q).min(axis=0) + 1e-3).all()
+    # Without costs, it gives the posterior mean, which is 0° and not 90° for a posterior split between 1° and 179°.
+    mean = Ideal(api.ImageModel.of(protocol), nodes=12).fit().estimate(X)["angle"]
+    assert (expected_costs(mean, 1) <= expected_costs(tried, 1).min(axis=0) + 1e-3).all()
+
+
 SEARCH = small(
     image={"size": 20}, signal={"amplitude": 14, "sigma": uniform(1.2, 2.4), "x": uniform(0, 19), "y": uniform(4, 15)}
 )

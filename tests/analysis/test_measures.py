@@ -227,6 +227,10 @@ def test_angles_wrap_and_areas_stay_above_zero():
     results = api.score(table, protocol=protocol)
     assert results.get("rmse_angle").estimate == pytest.approx(2)
     assert results.get("common_area").low >= 0
+    costs = api.load_protocol(protocol | {"signal": {"shape": "ellipse", "radius": 4}}).costs
+    assert costs.true_positive({"angle": [179, 1, 92]}, {"angle": [1, 179, 90]}).tolist() == [4, 4, 4]
+    assert costs.false_positive({"angle": [0, 180, 170, 80]}, {}).tolist() == [0, 0, 100, 6400]
+    assert "the error in angle (taken within ±90°)" in costs.explanation()
 
 
 def test_an_x_max_that_cuts_a_curve_short_stops_only_the_common_area():
