@@ -22,6 +22,7 @@ from readerlab.analysis.observers.statistics import project
 from readerlab.analysis.observers.validation import as_images, encode_labels, require_choice
 from readerlab.core.errors import InputError
 from readerlab.core.geometry import Shape
+from readerlab.core.threads import with_own_threads
 from readerlab.core.types import Array
 
 _MOST_PLAIN_FEATURES = 500
@@ -103,6 +104,7 @@ class FittedObserver(ClassifierMixin, BaseEstimator):
         tags.input_tags.three_d_array = True
         return tags
 
+    @with_own_threads
     def fit(self, X: ArrayLike, y: ArrayLike, present_side: ArrayLike | None = None) -> Self:
         """Train the observer, and fit its parameters to a reader's choices.
 

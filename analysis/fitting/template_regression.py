@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from readerlab.analysis.observers.validation import encode_labels, require_number
 from readerlab.core.errors import InputError
+from readerlab.core.threads import with_own_threads
 from readerlab.core.types import Array
 
 _ALPHAS = np.geomspace(0.1, 1e4, 11)
@@ -65,6 +66,7 @@ class TemplateRegression(ClassifierMixin, BaseEstimator):
         tags.classifier_tags.multi_class = False
         return tags
 
+    @with_own_threads
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit the weights to a reader's choices.
 

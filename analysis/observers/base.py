@@ -21,6 +21,7 @@ from readerlab.analysis.observers.validation import (
 )
 from readerlab.core.errors import InputError
 from readerlab.core.geometry import Geometry, Shape
+from readerlab.core.threads import with_own_threads
 from readerlab.core.types import Array, Values
 
 _IMAGES_TO_CHECK_LABELS = 200
@@ -103,6 +104,7 @@ class Observer(ClassifierMixin, BaseEstimator):
         """
         raise NotImplementedError
 
+    @with_own_threads
     def decision_function(self, X: ArrayLike) -> Array:
         """Rate each image.
 
@@ -121,6 +123,7 @@ class Observer(ClassifierMixin, BaseEstimator):
             ratings = ratings + self.noise_sd_ * self.rng_.standard_normal(len(ratings))
         return ratings
 
+    @with_own_threads
     def estimate(self, X: ArrayLike) -> Values:
         """Estimate the signal's parameters on each image.
 

@@ -31,6 +31,7 @@ from readerlab.analysis.observers.validation import (
 )
 from readerlab.analysis.processed import as_observed
 from readerlab.core.errors import InputError
+from readerlab.core.threads import with_own_threads
 from readerlab.core.types import Array, Range, Values
 from readerlab.protocols.costs import CostMatrix, ErrorCosts
 from readerlab.protocols.observers import (
@@ -146,6 +147,7 @@ class Ideal(Observer):
         self.training_steps = training_steps
         self.network_folder = network_folder
 
+    @with_own_threads
     def fit(self, X: ArrayLike | None = None, y: ArrayLike | None = None, patients: ArrayLike | None = None) -> Self:
         """Choose the method and the grid, and learn if that helps.
 
@@ -250,6 +252,7 @@ class Ideal(Observer):
         images = self._checked_images(X)
         return self.posterior_method_(images)
 
+    @with_own_threads
     def decision_function(self, X: ArrayLike) -> Array:
         """Give each image's log likelihood ratio.
 
@@ -273,6 +276,7 @@ class Ideal(Observer):
             self.convergence_ = assess_convergence(log_ratios, concatenate(diagnostics))
         return log_ratios
 
+    @with_own_threads
     def decide(self, X: ArrayLike, tau: float) -> tuple[Array, Values]:
         """Make the decisions and the estimates that minimise the risk.
 

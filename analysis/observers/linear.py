@@ -27,6 +27,7 @@ from readerlab.analysis.observers.statistics import (
 from readerlab.analysis.observers.validation import as_finite_array, finite, require_number
 from readerlab.core.errors import InputError
 from readerlab.core.geometry import Geometry, Position, Shape
+from readerlab.core.threads import with_own_threads
 from readerlab.core.types import Array
 
 
@@ -92,6 +93,7 @@ class LinearObserver(TemplateObserver):
         """
         raise NotImplementedError
 
+    @with_own_threads
     def fit(self, X: ArrayLike | None = None, y: ArrayLike | None = None, patients: ArrayLike | None = None) -> Self:
         """Work out the template, learning from images whatever was not given.
 

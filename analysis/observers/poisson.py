@@ -12,6 +12,7 @@ from readerlab.analysis.observers.linear import TemplateObserver
 from readerlab.analysis.observers.validation import as_finite_array
 from readerlab.core.errors import InputError
 from readerlab.core.geometry import Geometry
+from readerlab.core.threads import with_own_threads
 
 
 class PoissonMatchedFilter(TemplateObserver):
@@ -46,6 +47,7 @@ class PoissonMatchedFilter(TemplateObserver):
         self.signal = signal
         self.background = background
 
+    @with_own_threads
     def fit(self, X: ArrayLike | None = None, y: ArrayLike | None = None) -> Self:
         """Work out the template, for which no images are needed.
 

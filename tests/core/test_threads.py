@@ -1,0 +1,50 @@
+import threading
+
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from readerlab.analysis.observers import ChannelizedHotelling, make_channels
+from readerlab.analysis.observers.inner_products import inner_products
+from readerlab.core.errors import InputError
+from readerlab.core.threads import share_out, with_own_threads
+
+
+def blas_threads():
+    return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
+
+
+def test_work_takes_the_threads_of_linear_algebra_and_gives_them_back():
+    meeting = threading.Barrier(2, timeout=30)
+
+    def meet(piece):
+        meeting.wait()
+        return piece, blas_threads()
+
+    with threadpool_limits(2):
+        assert with_own_threads(share_out)(meet, "ab") == [("a", {1}), ("b", {1})]
+        assert blas_threads() == {2}
+
+
+def test_a_limit_of_one_thread_is_kept():
+    with threadpool_limits(1):
+        threads = with_own_threads(share_out)(lambda _: threading.get_ident(), range(4))
+    assert set(threads) == {threading.get_ident()}
+
+
+@pytest.mark.parametrize("family", ["dense-dog", "gabor"])
+def test_shared_products_are_the_plain_ones_with_the_same_bits_on_any_threads(family):
+    images, channels = np.random.default_rng(0).normal(size=(301, 65, 65)), make_channels(family, (65, 65))
+    with threadpool_limits(1):
+        alone = inner_products(images, channels)
+    with threadpool_limits(2):
+        shared = with_own_threads(inner_products)(images, channels)
+    np.testing.assert_array_equal(shared, alone)
+    np.testing.assert_allclose(shared, np.einsum("irc,krc->ik", images, channels), atol=1e-12)
+
+
+def test_an_infinite_pixel_on_another_thread_is_refused_without_a_warning():
+    images = np.random.default_rng(0).normal(size=(300, 65, 65))
+    images[-1, 0, 0], images[-1, -1, -1] = np.inf, -np.inf
+    with threadpool_limits(2), pytest.raises(InputError, match="NaN"):
+        ChannelizedHotelling("dense-dog").fit(images, np.arange(300) % 2)
