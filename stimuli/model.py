@@ -154,6 +154,11 @@ class ImageModel:
         return [signal for signal in (self.signal, self.absent_signal) if signal]
 
     @property
+    def has_multiplicative_signal(self) -> bool:
+        """Whether either class's signal scales the background, rather than adding to it."""
+        return any(signal.is_multiplicative for signal in self.signals)
+
+    @property
     def has_flat_background(self) -> bool:
         """Whether the background is one known constant."""
         return self.background is not None and self.background.is_flat

@@ -101,6 +101,12 @@ class SignalModel:
         """Whether the signal scales the background, rather than adding to it."""
         return self.shape.insertion == "multiplicative"
 
+    @property
+    def changes_sign(self) -> bool:
+        """Whether it is bright on more than a twentieth of images, and dark on more than a twentieth."""
+        low, high = self.priors["amplitude"].quantile(np.array([0.05, 0.95]))
+        return bool(low < 0 < high)
+
     def is_random(self, ignoring: Collection[str] = ()) -> bool:
         """Whether any parameter but those named in `ignoring` varies from image to image."""
         return any(prior.is_random for name, prior in self.priors.items() if name not in ignoring)

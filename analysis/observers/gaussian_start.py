@@ -14,6 +14,7 @@ from readerlab.analysis.observers.gaussian import GaussianModel, learn_gaussian
 from readerlab.analysis.observers.hotelling import Hotelling
 from readerlab.analysis.observers.imaging import Imaging
 from readerlab.analysis.observers.likelihoods import GaussianLikelihood, LinearLikelihood, batches, normalise
+from readerlab.analysis.observers.signal_means import mean_difference, without_signal
 from readerlab.core.types import Array
 from readerlab.stimuli.model import ImageModel
 
@@ -43,7 +44,7 @@ class GaussianStart:
         absent = sample.subset(~sample.has_signal)
         statistics = learn_gaussian(absent.images, absent.patients)
         if model.absent_signal:
-            statistics = replace(statistics, mean=statistics.mean - model.absent_signal.mean_picture())
+            statistics = replace(statistics, mean=without_signal(statistics.mean, model.absent_signal))
         if has_one_hypothesis(model):
             return cls(statistics, [_HotellingLikelihood(model, sample, statistics.mean)])
 
@@ -77,14 +78,7 @@ def has_one_template(model: ImageModel) -> bool:
     """Whether the signals vary in nothing but strength, and the present one keeps its sign."""
     if model.signal is None or any(signal.is_random(ignoring=("amplitude",)) for signal in model.signals):
         return False
-    low, high = model.signal.priors["amplitude"].quantile(np.array([0.05, 0.95]))
-    return not low < 0 < high
-
-
-def mean_difference(model: ImageModel, background: Array) -> Array:
-    """Between the classes' mean images, given the mean background."""
-    added = [signal.mean_picture() * (background if signal.is_multiplicative else 1) for signal in model.signals]
-    return added[0] - sum(added[1:])
+    return not model.signal.changes_sign
 
 
 def trained_hotelling(model: ImageModel, sample: LabelledImages, background: Array) -> Hotelling:

@@ -51,14 +51,14 @@ def has_closed_form(model: ImageModel) -> bool:
     """Whether the likelihood ratio of a known signal has a formula."""
     if model.has_flat_background and not model.condition.process:
         return not (model.poisson_gain and model.has_gaussian_noise)
-    return model.is_gaussian and (model.has_flat_background or not _multiplies(model))
+    return model.is_gaussian and (model.has_flat_background or not model.has_multiplicative_signal)
 
 
 def has_known_background_bound(model: ImageModel) -> bool:
     """Whether an image less its background is the signal in Gaussian noise, which gives an upper bound."""
     if model.condition.images or model.has_flat_background or model.condition.process:
         return False
-    return model.has_gaussian_noise and not model.poisson_gain and not _multiplies(model)
+    return model.has_gaussian_noise and not model.poisson_gain and not model.has_multiplicative_signal
 
 
 def allows_mcmc(model: ImageModel) -> bool:
@@ -76,10 +76,6 @@ def require_mcmc_applies(model: ImageModel) -> None:
         raise NoIdealObserver(
             "MCMC needs a lumpy background, white Gaussian noise and an additive signal. Leave out 'method'."
         )
-
-
-def _multiplies(model: ImageModel) -> bool:
-    return any(signal.is_multiplicative for signal in model.signals)
 
 
 @dataclass(frozen=True)

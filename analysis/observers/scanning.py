@@ -16,6 +16,7 @@ from readerlab.analysis.observers.likelihoods import GaussianLikelihood, Likelih
 from readerlab.analysis.observers.linear import LinearObserver
 from readerlab.analysis.observers.local_level import level_tuned
 from readerlab.analysis.observers.marking import SAME_PLACE, Marker
+from readerlab.analysis.observers.signal_means import without_signal
 from readerlab.analysis.observers.signal_sign import require_sign_of_search
 from readerlab.analysis.observers.statistics import Statistics, require_level_near_zero
 from readerlab.analysis.observers.validation import finite, require_instance, require_integer
@@ -114,8 +115,7 @@ class Scanning(Observer):
         statistics = linear._statistics(geometry, sample.subset(~sample.has_signal) if sample else None)
         mean = statistics.mean
         if self.absent_signal and sample and linear.mean is None:
-            # What was learned from the absent class includes that class's signal.
-            mean = mean - np.mean(_random_pictures(self.absent_signal, 256), axis=0)
+            mean = without_signal(mean, self.absent_signal)
         signals = filter(None, (self.signal, self.absent_signal))
         self.likelihoods_ = [self._likelihood(signal, statistics, mean) for signal in signals]
         is_learned = linear.prewhitens_fully and statistics.operator is not None and statistics.exact_covariance is None
@@ -178,9 +178,10 @@ class Scanning(Observer):
 
     def _largest_signal_level(self) -> float:
         """About the most that a signal adds to an image's mean pixel value."""
+        rng = np.random.default_rng(0)
         levels = []
         for signal in filter(None, (self.signal, self.absent_signal)):
-            levels += [abs(picture.mean()) for picture in _random_pictures(signal, 16)]
+            levels += [abs(signal.render(signal.draw(rng)).mean()) for _ in range(16)]
         return max(levels)
 
 
@@ -210,11 +211,6 @@ class TemplateLikelihood(Likelihood):
         if self.channel_sd.any():
             outputs += self.channel_sd * rng.standard_normal(outputs.shape, np.float32)
         return self.log_joints(outputs)
-
-
-def _random_pictures(signal: SignalModel, count: int) -> list[Array]:
-    rng = np.random.default_rng(0)
-    return [signal.render(signal.draw(rng)) for _ in range(count)]
 
 
 def _highest_peaks(log_joints: Array, grid: Grid, count: int, geometry: Geometry) -> Peaks:

@@ -15,7 +15,6 @@ from readerlab.analysis.observers.gaussian_start import (
     GaussianStart,
     has_one_hypothesis,
     has_one_template,
-    mean_difference,
     trained_hotelling,
 )
 from readerlab.analysis.observers.hotelling import Hotelling
@@ -29,6 +28,7 @@ from readerlab.analysis.observers.learning.examples import (
 from readerlab.analysis.observers.likelihoods import Likelihood
 from readerlab.analysis.observers.local_level import level_tuned
 from readerlab.analysis.observers.samples import generated_sample, split_by_patient, training_sample
+from readerlab.analysis.observers.signal_means import mean_difference
 from readerlab.analysis.observers.solution import Options
 from readerlab.core.types import Array
 from readerlab.stimuli.covariance import Covariance
@@ -49,7 +49,7 @@ class TrainingImages(ABC):
     def __init__(self, model: ImageModel, options: Options) -> None:
         self.model = model
         self.options = options
-        self.multiplies = any(signal.is_multiplicative for signal in model.signals)
+        self.multiplies = model.has_multiplicative_signal
 
     @property
     @abstractmethod

@@ -172,17 +172,14 @@ class TaskContext:
             if self.gives_marks or any(np.ptp(self.imported_truth.get(axis, [0])) > 1 for axis in self.geometry.axes):
                 raise InputError("to search imported images, it needs the signal's shape. Describe it in [signal].")
             return False
-        low, high = self.model.signal.priors["amplitude"].quantile(np.array([0.05, 0.95]))
-        changes_sign = low < 0 < high
-        return bool(changes_sign or self.is_random(ignoring=("amplitude",)) or self.protocol.task.estimate)
+        return self.model.signal.changes_sign or self.is_random(ignoring=("amplitude",)) or bool(self.estimated)
 
     def knows_statistics(self, settings: LinearSettings) -> bool:
         """Whether it can be given the images' exact mean and covariance, and so needs no training."""
         if settings.training or settings.sees == "display" or settings.remove_mean:
             return False
         # With one template for all, a random signal or one that scales the background adds to the covariance.
-        multiplies = self.model.signal and self.model.signal.is_multiplicative
-        if not self.scans(settings) and (self.is_random() or multiplies):
+        if not self.scans(settings) and (self.is_random() or self.model.has_multiplicative_signal):
             return False
         return self.model.covariance is not None
 

@@ -14,12 +14,12 @@ from readerlab.analysis.observers.gaussian import learn_mean
 from readerlab.analysis.observers.hotelling import Hotelling
 from readerlab.analysis.observers.local_level import LevelTuned
 from readerlab.analysis.observers.scanning import Scanning
+from readerlab.analysis.observers.signal_means import mean_difference
 from readerlab.api.observing.context import TaskContext, TrainingSet
 from readerlab.api.observing.linear import build_linear, expected_centre, training_for
 from readerlab.api.observing.trained import BuiltTrained
 from readerlab.core.types import Array
 from readerlab.protocols.observers import HotellingSettings
-from readerlab.stimuli.signals import SignalModel
 
 _CHEAP_PIXELS = 2**22
 _MOST_PAIRS = 1000
@@ -56,18 +56,12 @@ def _usual_pairs(task: TaskContext) -> int:
 def _mean_signal(task: TaskContext, training: TrainingSet, removes_mean: bool) -> Array | None:
     """The difference between the classes' mean images, if the protocol describes one. The signal may be random."""
     model = task.model
-
-    def added_by(signal: SignalModel) -> Array:
-        if not signal.is_multiplicative:
-            return signal.mean_picture()
-        background = learn_mean(training.images[training.labels == 0]) if model.mean is None else model.mean
-        return signal.mean_picture() * background
-
     if model.signal is None:
         return None
-    difference = added_by(model.signal)
-    if model.absent_signal:
-        difference = difference - added_by(model.absent_signal)
+    background = model.mean
+    if background is None and model.has_multiplicative_signal:
+        background = learn_mean(training.images[training.labels == 0])
+    difference = mean_difference(model, 0.0 if background is None else background)
     if removes_mean:
         difference = difference - np.mean(difference)
     return difference if difference.any() else None

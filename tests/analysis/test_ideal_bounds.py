@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 
 from readerlab import api
 from readerlab.analysis.observations import Method
-from readerlab.analysis.observers import Ideal, NoIdealObserver, lower_bounds
+from readerlab.analysis.observers import Hotelling, Ideal, NoIdealObserver, Scanning, lower_bounds
 from readerlab.analysis.observers.base import LabelledImages
 from readerlab.analysis.observers.departure import nonlinear_gain
 from readerlab.analysis.observers.samples import HeldOutScore, split_by_patient
@@ -88,6 +88,28 @@ def test_both_classes_are_estimated_in_the_second_application(tmp_path):
     truth = api.generate(protocol).truth
     assert np.corrcoef(estimates["amplitude"][:, 0], truth["amplitude"])[0, 1] > 0.8
     assert np.corrcoef(estimates["phi_amplitude"][:, 1], truth["phi_amplitude"])[0, 1] > 0.8
+
+
+def test_a_multiplicative_signal_of_the_absent_class_is_kept_out_of_a_learned_mean():
+    signal = {"sigma": 2, "amplitude": {"uniform": [0.1, 0.3]}, "insertion": "multiplicative"}
+    signals = {"signal": signal | {"x": 8}, "absent_signal": signal | {"x": 24}}
+    protocol = small(background={"level": 100}, noise={"sigma": 5}, task={"trials": 60}, **signals)
+    trials = api.generate(protocol)
+    X, y = trials.images.reshape(-1, 24, 32), np.tile([1, 0], 60)
+    model = api.ImageModel.of({"images": {"present": "a", "absent": "b"}, "image": protocol["image"]} | signals)
+    for observer in (Scanning(Hotelling(), model.signal, model.absent_signal), Ideal(model, method="gaussian")):
+        errors = observer.fit(X, y).estimate(trials.absent)["phi_amplitude"] - trials.truth["phi_amplitude"]
+        assert np.abs(errors).mean() < 0.025
+
+
+def test_no_snr_is_called_exact_where_the_absent_class_scales_a_texture(tmp_path):
+    protocol = small(
+        background={"kind": "power-law", "level": 100, "sigma": 30},
+        absent_signal={"sigma": 3, "amplitude": 0.5, "insertion": "multiplicative"},
+    )
+    results, observations = observed(protocol, tmp_path, {"npw": "npw"})
+    assert observations["npw"].method.statistics == "trained"
+    assert "snr" not in set(results.results.measure)
 
 
 def test_the_upper_bound_is_the_matched_filter_on_the_same_noise(tmp_path):
