@@ -8,11 +8,11 @@ from functools import singledispatch
 from readerlab.analysis.observations import FormulaValue, Method
 from readerlab.analysis.observers import Classifier, NonPrewhitening
 from readerlab.api.observing.built import BuiltObserver
-from readerlab.api.observing.checks import channel_count, sklearn_classifier
 from readerlab.api.observing.context import TaskContext, TrainingSet
 from readerlab.api.observing.hotelling import build_hotelling
 from readerlab.api.observing.ideal import build_ideal
 from readerlab.api.observing.linear import build_linear, channelized_observer, known_signal
+from readerlab.api.observing.named import channel_count, sklearn_classifier
 from readerlab.api.observing.own import build_plugin
 from readerlab.api.observing.trained import BuiltTrained, Viewing
 from readerlab.core.errors import InputError

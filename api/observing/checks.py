@@ -12,12 +12,10 @@ import numpy as np
 from readerlab.analysis.grid import Grid
 from readerlab.analysis.held_out import held_out_sets
 from readerlab.api.observing.context import TaskContext, imported_truth
-from readerlab.core.errors import InputError, unknown
-from readerlab.core.geometry import Geometry
-from readerlab.core.types import Array
-from readerlab.protocols.channels import DEFAULT_PLS_COUNT, FAMILIES, FROM_FILE, PLS
+from readerlab.api.observing.named import channel_count, sklearn_classifier
+from readerlab.core.errors import InputError
+from readerlab.protocols.channels import PLS
 from readerlab.protocols.observers import (
-    ChannelChoice,
     ChannelizedSettings,
     ClassifierSettings,
     FittedSettings,
@@ -52,36 +50,6 @@ def check_observers(protocol: Protocol, cases: Mapping[str, Cases]) -> None:
                 _check(settings, task, cases[name])
             except InputError as error:
                 raise InputError(f"Observer '{observer}' in condition '{name}': {error}") from None
-
-
-def channels_from_files(settings: ChannelChoice, geometry: Geometry) -> Array:
-    """The user's own channels."""
-    from readerlab.stimuli.io.reading import read_stack  # Slow to import, and seldom needed.
-
-    if not settings.files:
-        raise InputError("channels = \"file\" needs 'files'.")
-    channels = read_stack(settings.files, geometry.ndim)
-    if channels.shape[1:] != geometry.shape:
-        raise InputError(f"its channel files are {Geometry(channels.shape[1:])}, but the images are {geometry}.")
-    if not np.isfinite(channels).all() or not channels.any():
-        raise InputError("its channel files must hold finite numbers, and not only zeros.")
-    return channels
-
-
-def sklearn_classifier(settings: ClassifierSettings, seed: int) -> Any:
-    """The untrained classifier that the settings name."""
-    from sklearn.utils import all_estimators  # Slow to import.
-
-    known = dict(all_estimators(type_filter="classifier"))
-    if settings.classifier not in known:
-        raise unknown("classifier", settings.classifier, known)
-    try:
-        classifier = known[settings.classifier](**settings.parameters)
-    except TypeError as error:
-        raise InputError(f"{settings.classifier} can't be trained with these parameters: {error}") from None
-    if "random_state" in classifier.get_params() and "random_state" not in settings.parameters:
-        classifier.set_params(random_state=seed % 2**32)
-    return classifier
 
 
 def _check_names(protocol: Protocol) -> None:
@@ -215,13 +183,3 @@ def _class_sizes(settings: TrainedSettings, task: TaskContext, cases: Cases) -> 
     from readerlab.api.observing.folds import cross_fitting_splits  # scipy.sparse is slow to import.
 
     return [split.class_sizes for split in cross_fitting_splits(cases.patients, cases.image_numbers)]
-
-
-def channel_count(name: str, settings: ChannelChoice, geometry: Geometry) -> int:
-    """The number of channels that a family's name and its keys ask for."""
-    if name == FROM_FILE:
-        return len(channels_from_files(settings, settings.channel_grid(geometry)))
-    if name == PLS:
-        return settings.count or DEFAULT_PLS_COUNT
-    FAMILIES[name].require_form_for(settings.channel_grid(geometry))
-    return FAMILIES[name].count(settings.count)

@@ -13,8 +13,8 @@ from readerlab.analysis.observers.likelihoods import effective_gain
 from readerlab.analysis.observers.linear import LinearObserver
 from readerlab.analysis.observers.scanning import Scanning
 from readerlab.api.observing.built import snr_values
-from readerlab.api.observing.checks import channels_from_files
 from readerlab.api.observing.context import TaskContext, TrainingSet
+from readerlab.api.observing.named import channels_from_files
 from readerlab.api.observing.trained import BuiltTrained, Viewing
 from readerlab.core.geometry import Position
 from readerlab.core.seeds import stream
