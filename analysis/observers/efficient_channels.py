@@ -44,8 +44,8 @@ def refined_design(signal: Array, mean: Array, covariance: Covariance, sample: L
         outputs[:, 0] = difference[0] * held_out_amplitudes(signal, covariance, sample.has_signal, folds)
 
     moments = KnownStatistics(mean, stationary).moments(channels)
-    template = int(has_sample_term)
-    prior = moments.covariance * np.mean(outputs[:, template] ** 2) / moments.covariance[template, template]
+    first = 1 if has_sample_term else 0  # Of `_channels`, which is the stationary template.
+    prior = moments.covariance * np.mean(outputs[:, first] ** 2) / moments.covariance[first, first]
 
     def blended(residuals: Array, weight: float) -> Array:
         return (1 - weight) * prior + weight * residuals.T @ residuals / len(residuals)
@@ -55,16 +55,15 @@ def refined_design(signal: Array, mean: Array, covariance: Covariance, sample: L
         errors = np.empty(len(outputs))
         for fold in range(folds.max() + 1):
             held = folds == fold
-            whiten = whitener(
-                blended(class_residuals(outputs[~held], sample.has_signal[~held]), weight)[:count, :count]
-            )
+            training = class_residuals(outputs[~held], sample.has_signal[~held])
+            whiten = whitener(blended(training, weight)[:count, :count])
             weights = whiten.T @ (whiten @ difference[:count])
             errors[held] = (outputs[held, :count] @ weights / (difference[:count] @ weights)) ** 2
         return errors
 
     kept, sample_weight = 1, 1.0
     if folds.any() and len(outputs) > 2 * len(channels):
-        counts = (template + 4, template + 7, len(channels))
+        counts = (first + 4, first + 7, len(channels))
         errors = {choice: held_out_errors(*choice) for choice in itertools.product(counts, _SAMPLE_WEIGHTS)}
         best = min(errors, key=lambda choice: errors[choice].sum())
         standard_errors = 1 if len(outputs) >= _MANY_IMAGES else 2

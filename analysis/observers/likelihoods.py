@@ -126,9 +126,8 @@ class GaussianLikelihood(LinearLikelihood):
             return through_processing(signal, placed(kernel(variant, position).patch, position, geometry))
 
         correlator = make_correlator(geometry, variants, grid.positions, kernel)
-        if not covariance.terms and not isinstance(
-            signal, ProcessedSignal
-        ):  # With independent pixels, E = Σ s² / variance.
+        if not covariance.terms and not isinstance(signal, ProcessedSignal):
+            # With independent pixels, E = Σ s² / variance.
             inverse_variances = covariance.solve(np.ones((1, *geometry.shape)))
             energy = make_correlator(geometry, variants, grid.positions, squared_kernel)(inverse_variances)[0]
         elif correlator.templates is not None:

@@ -1,4 +1,4 @@
-"""A search's marks in a free-response task: the separate summits of its map of each image."""
+"""The separate summits of a search's map of each image: its marks in free response, or else its best few places."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from readerlab.core.geometry import Geometry
 from readerlab.core.types import Array
 from readerlab.stimuli.signals import SignalModel
 
-SAME_PLACE = 5.0
+_SAME_PLACE = 5.0
 """Two maxima within this many pixel widths count as one place, however small the signal is."""
 
 
@@ -59,4 +59,25 @@ def _reach(patch: Array, geometry: Geometry) -> float:
     plane = geometry.plane.resized(patch.shape[-2:])
     weights = np.abs(patch).reshape(-1, *plane.shape).sum(axis=0)
     mean_square = np.sum(weights * plane.distances(plane.centre) ** 2) / (weights.sum() or 1)
-    return max(2 * float(np.sqrt(mean_square)), SAME_PLACE)
+    return max(2 * float(np.sqrt(mean_square)), _SAME_PLACE)
+
+
+def highest_peaks(log_joints: Array, grid: Grid, count: int, geometry: Geometry) -> Peaks:
+    """Each image's highest separate maxima. It overwrites `log_joints`."""
+    flat = log_joints.reshape(len(log_joints), -1)
+    places: list[Array] = []
+    heights = []
+    for _ in range(count):
+        if places:
+            _suppress_around(log_joints, grid, places[-1], geometry)
+        places.append(flat.argmax(axis=1))
+        heights.append(flat[np.arange(len(flat)), places[-1]].astype(float))
+    return Peaks(np.stack(heights, axis=1), grid.parameters(np.stack(places, axis=1)))
+
+
+def _suppress_around(log_joints: Array, grid: Grid, places: Array, geometry: Geometry) -> None:
+    """Rule out every hypothesis near one place in each image."""
+    peak = grid.parameters(places.reshape(-1, *(1 for _ in grid.shape)))
+    sides = zip(geometry.axes, geometry.pixel_sides, strict=True)
+    squared_distance = sum((side * (grid.values[axis] - peak[axis])) ** 2 for axis, side in sides)
+    log_joints += np.where(squared_distance <= _SAME_PLACE**2, np.float32(-1e9), np.float32(0))

@@ -15,13 +15,13 @@ from readerlab.analysis.observers.correlation import KernelPatch, as_patch, make
 from readerlab.analysis.observers.likelihoods import GaussianLikelihood, Likelihood, batches, effective_gain
 from readerlab.analysis.observers.linear import LinearObserver
 from readerlab.analysis.observers.local_level import level_tuned
-from readerlab.analysis.observers.marking import SAME_PLACE, Marker
+from readerlab.analysis.observers.marking import Marker, highest_peaks
 from readerlab.analysis.observers.signal_means import without_signal
 from readerlab.analysis.observers.signal_sign import require_sign_of_search
 from readerlab.analysis.observers.statistics import Statistics, require_level_near_zero
 from readerlab.analysis.observers.validation import finite, require_instance, require_integer
 from readerlab.core.errors import InputError
-from readerlab.core.geometry import Geometry, Position
+from readerlab.core.geometry import Position
 from readerlab.core.types import Array
 from readerlab.protocols.observers import MOST_NODES
 from readerlab.protocols.signals import ABSENT_PREFIX, Point
@@ -154,7 +154,7 @@ class Scanning(Observer):
             if self._marker:
                 found.append(self._marker(log_joints))
             else:
-                found.append(_highest_peaks(log_joints, likelihood.grid, count, self.geometry_))
+                found.append(highest_peaks(log_joints, likelihood.grid, count, self.geometry_))
         return concatenate(found)
 
     def _check_parameters(self) -> None:
@@ -211,24 +211,3 @@ class TemplateLikelihood(Likelihood):
         if self.channel_sd.any():
             outputs += self.channel_sd * rng.standard_normal(outputs.shape, np.float32)
         return self.log_joints(outputs)
-
-
-def _highest_peaks(log_joints: Array, grid: Grid, count: int, geometry: Geometry) -> Peaks:
-    """Each image's highest separate maxima. It overwrites `log_joints`."""
-    flat = log_joints.reshape(len(log_joints), -1)
-    places: list[Array] = []
-    heights = []
-    for _ in range(count):
-        if places:
-            _suppress_around(log_joints, grid, places[-1], geometry)
-        places.append(flat.argmax(axis=1))
-        heights.append(flat[np.arange(len(flat)), places[-1]].astype(float))
-    return Peaks(np.stack(heights, axis=1), grid.parameters(np.stack(places, axis=1)))
-
-
-def _suppress_around(log_joints: Array, grid: Grid, places: Array, geometry: Geometry) -> None:
-    """Rule out every hypothesis near one place in each image."""
-    peak = grid.parameters(places.reshape(-1, *(1 for _ in grid.shape)))
-    sides = zip(geometry.axes, geometry.pixel_sides, strict=True)
-    squared_distance = sum((side * (grid.values[axis] - peak[axis])) ** 2 for axis, side in sides)
-    log_joints += np.where(squared_distance <= SAME_PLACE**2, np.float32(-1e9), np.float32(0))

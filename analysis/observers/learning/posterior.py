@@ -63,7 +63,7 @@ class LearnedPosterior(PosteriorMethod):
     def __init__(
         self, likelihoods: Sequence[LinearLikelihood], remainder: ScoreRemainder, absent_images: Array
     ) -> None:
-        self._likelihoods = [_CorrectedLikelihood(each, remainder, absent_images) for each in likelihoods]
+        self._likelihoods = [_LearnedLikelihood(each, remainder, absent_images) for each in likelihoods]
         self._hypotheses = sum(likelihood.grid.size for likelihood in likelihoods)
 
     def __call__(self, images: Array) -> Iterator[Posterior]:
@@ -71,7 +71,7 @@ class LearnedPosterior(PosteriorMethod):
             yield Posterior.from_log_joints(*(likelihood(batch) for likelihood in self._likelihoods))
 
 
-class _CorrectedLikelihood:
+class _LearnedLikelihood:
     """Called on images, it gives their log joints as (image, variant, row, column)."""
 
     def __init__(self, gaussian: LinearLikelihood, remainder: ScoreRemainder, absent_images: Array) -> None:
