@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from readerlab import api
-from readerlab.analysis.observers.bracket import area_under_curve
+from readerlab.analysis.observers.areas import area_under_curve
 from readerlab.api.observing.building import build_observer
 from readerlab.api.observing.context import TaskContext, TrainingSet
 from readerlab.api.observing.cross_fitting import cross_fit

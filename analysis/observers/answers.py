@@ -104,6 +104,11 @@ def select(record: Record, index: Any) -> Record:
     return map_arrays(lambda array: array[index], record)
 
 
+def by_trial(answers: Answers, trials: int) -> Answers:
+    """From answers on a stack of images, in which each trial's alternatives lie together."""
+    return map_arrays(lambda array: array.reshape(trials, len(array) // trials, *array.shape[1:]), answers)
+
+
 def map_arrays(function: Callable[..., Array], *records: Any) -> Any:
     """A record like the given ones, in which each array is `function` of theirs."""
     first = records[0]

@@ -12,6 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from readerlab.analysis.observers.answers import Answers
+from readerlab.analysis.observers.areas import area_under_curve, se_by_chance
 from readerlab.analysis.observers.validation import (
     as_finite_array,
     as_images,
@@ -49,6 +50,11 @@ class LabelledImages:
         patients = None if self.patients is None else self.patients[members]
         return LabelledImages(self.images[members], self.has_signal[members], self.classes, patients)
 
+    def first_of_each_class(self, count: int) -> LabelledImages:
+        """At most so many images with the signal, and as many without."""
+        place_in_class = np.where(self.has_signal, np.cumsum(self.has_signal), np.cumsum(~self.has_signal))
+        return self.subset(place_in_class <= count)
+
 
 def external_sd(ratings: Array, has_signal: Array) -> float:
     """The root of the two classes' mean variance."""
@@ -56,16 +62,6 @@ def external_sd(ratings: Array, has_signal: Array) -> float:
     if min(len(present), len(absent)) < 2:
         raise InputError("Internal noise needs at least two training images of each class.")
     return float(np.sqrt((present.var(ddof=1) + absent.var(ddof=1)) / 2))
-
-
-def area_under_curve(ratings: Array, has_signal: Array, weights: Array | None = None) -> float:
-    """The Mann-Whitney statistic. scikit-learn's spends longer on checking its input than a small fit takes."""
-    weights = np.ones(ratings.shape) if weights is None else weights
-    present, absent = ratings[has_signal], ratings[~has_signal]
-    order = np.argsort(absent)
-    weight_below = np.append(0, np.cumsum(weights[~has_signal][order]))
-    beaten = sum(weight_below[np.searchsorted(absent[order], present, side)] for side in ("left", "right")) / 2
-    return float(weights[has_signal] @ beaten / (weights[has_signal].sum() * weight_below[-1]))
 
 
 class Observer(ClassifierMixin, BaseEstimator):
@@ -195,14 +191,9 @@ class Observer(ClassifierMixin, BaseEstimator):
         """For an observer that is told the signal. With labels such as "lesion" and "normal", it would be inverted."""
         if sample is None or sample.classes.tolist() in ([0, 1], [-1, 1]):
             return
-        rng = np.random.default_rng(0)
-        present, absent = (
-            self.answer(sample.images[np.flatnonzero(members)[:_IMAGES_TO_CHECK_LABELS]], rng).ratings
-            for members in (sample.has_signal, ~sample.has_signal)
-        )
-        area = np.mean(np.sign(present[:, None] - absent)) / 2 + 0.5
-        se_by_chance = np.sqrt((len(present) + len(absent) + 1) / (12 * len(present) * len(absent)))
-        if area < 0.5 - 2.5 * se_by_chance:
+        checked = sample.first_of_each_class(_IMAGES_TO_CHECK_LABELS)
+        ratings = self.answer(checked.images, np.random.default_rng(0)).ratings
+        if area_under_curve(ratings, checked.has_signal) < 0.5 - 2.5 * se_by_chance(checked.has_signal):
             lesser, greater = sample.classes.tolist()
             raise InputError(
                 f"The greater label, {greater!r}, is taken to be the signal's, but the signal shows in the images "

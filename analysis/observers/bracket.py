@@ -8,9 +8,10 @@ import numpy as np
 from sklearn.base import clone
 
 from readerlab.analysis.held_out import patient_folds
+from readerlab.analysis.observers.areas import area_under_curve
 from readerlab.analysis.observers.base import LabelledImages, Observer
 from readerlab.core.errors import InputError
-from readerlab.core.types import Array, Range
+from readerlab.core.types import Range
 
 _FOLDS = 5
 _ENOUGH_HELD_OUT = 400
@@ -38,12 +39,3 @@ def auc_bracket(observer: Observer, sample: LabelledImages) -> Range:
     if not held_out:
         raise InputError("Holding images out needs at least three images of each class, from different patients.")
     return float(np.mean(held_out)), float(np.mean(training))
-
-
-def area_under_curve(ratings: Array, has_signal: Array) -> float:
-    """The Mann-Whitney statistic. Importing scikit-learn's would take longer than most fits."""
-    absent = np.sort(ratings[~has_signal])
-    beaten = np.searchsorted(absent, ratings[has_signal], "left") + np.searchsorted(
-        absent, ratings[has_signal], "right"
-    )
-    return float(beaten.mean() / (2 * len(absent)))

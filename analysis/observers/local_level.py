@@ -12,11 +12,11 @@ import numpy as np
 from scipy import ndimage, optimize, special
 
 from readerlab.analysis.held_out import patient_folds
+from readerlab.analysis.observers.areas import HeldOutScore
 from readerlab.analysis.observers.base import LabelledImages
 from readerlab.analysis.observers.corrected import CorrectedLikelihood
 from readerlab.analysis.observers.departure import signal_radius
 from readerlab.analysis.observers.likelihoods import Likelihood, batches
-from readerlab.analysis.observers.samples import HeldOutScore
 from readerlab.core.types import Array
 from readerlab.stimuli.signals import SignalModel
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from readerlab.analysis.observations import Method, PosteriorName, WhyNotLearned
+from readerlab.analysis.observers.areas import HeldOutScore
 from readerlab.analysis.observers.gaussian_start import GaussianStart, has_one_hypothesis
 from readerlab.analysis.observers.imaging import NoIdealObserver
 from readerlab.analysis.observers.learning import can_learn, torch_imports
@@ -18,7 +19,6 @@ from readerlab.analysis.observers.posteriors import (
     PosteriorMethod,
     RatedPosterior,
 )
-from readerlab.analysis.observers.samples import HeldOutScore
 from readerlab.analysis.observers.skewness import skew_corrected
 from readerlab.analysis.observers.solution import Solution
 from readerlab.analysis.observers.training_images import TrainingImages

@@ -55,13 +55,11 @@ def require_sign_of_search(search: Observer, sample: LabelledImages) -> None:
 
 
 def _p_of_better_in_negatives(search: Observer, sample: LabelledImages, class_size: int) -> float:
-    place_in_class = np.where(sample.has_signal, np.cumsum(sample.has_signal), np.cumsum(~sample.has_signal))
-    chosen = sample.subset(place_in_class <= class_size)
+    chosen = sample.first_of_each_class(class_size)
     negatives = 2 * sample.images[~sample.has_signal].mean(axis=0) - chosen.images
     rng = np.random.default_rng(0)
-    return _p_of_lower_with_signal(
-        search.answer(chosen.images, rng).ratings - search.answer(negatives, rng).ratings, chosen
-    )
+    lead_over_negatives = search.answer(chosen.images, rng).ratings - search.answer(negatives, rng).ratings
+    return _p_of_lower_with_signal(lead_over_negatives, chosen)
 
 
 def _p_of_lower_with_signal(values: Array, sample: LabelledImages) -> float:

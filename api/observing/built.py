@@ -9,7 +9,7 @@ import numpy as np
 
 from readerlab.analysis.measures.detectability import chance_first_is_largest, pc_from_dprime
 from readerlab.analysis.observations import FormulaValue, Method, ObserverResult
-from readerlab.analysis.observers.answers import TrialAnswers, map_arrays
+from readerlab.analysis.observers.answers import TrialAnswers, by_trial
 from readerlab.analysis.observers.base import Observer
 from readerlab.api.observing.batches import TrialBatch
 from readerlab.api.observing.context import TaskContext
@@ -41,11 +41,10 @@ class BuiltObserver(ABC):
 
     def read(self, images: Array, rng: np.random.Generator) -> TrialAnswers:
         """Its answers on trials given as (trial, alternative, ...)."""
-        trials, alternatives, *shape = images.shape
+        trials, _, *shape = images.shape
         flat = self.estimator.answer(self.seen(images).reshape(-1, *shape), rng)
-        by_trial = map_arrays(lambda values: values.reshape(trials, alternatives, *values.shape[1:]), flat)
         return TrialAnswers(
-            **vars(by_trial),
+            **vars(by_trial(flat, trials)),
             noise_sd=np.full(trials, self.estimator.noise_sd_),
             external_sd=np.full(trials, self.estimator.external_sd_),
         )

@@ -9,7 +9,7 @@ import numpy as np
 from readerlab.analysis.held_out import variance_factor
 from readerlab.analysis.observations import ObserverResult
 from readerlab.analysis.observers.answers import TrialAnswers, concatenate, select
-from readerlab.analysis.observers.base import area_under_curve
+from readerlab.analysis.observers.areas import area_under_curve, se_by_chance
 from readerlab.analysis.observers.contrast import fixed_contrast_factor
 from readerlab.api.observing.building import build_observer
 from readerlab.api.observing.built import BuiltObserver
@@ -54,6 +54,11 @@ def cross_fitted_result(
     return result
 
 
+def in_order_of_trials(parts: list[TrialAnswers], splits: list[Split]) -> TrialAnswers:
+    """Join the answers on each split's trials."""
+    return select(concatenate(parts), np.argsort(np.concatenate([split.trials for split in splits])))
+
+
 def _auc(ratings: Array, trials: ImportedTrials) -> float:
     return area_under_curve(ratings[trials.scored], trials.has_signal[trials.scored])
 
@@ -64,8 +69,7 @@ def below_chance_notes(name: str, ratings: Array, trials: ImportedTrials) -> lis
     if has_signal.all() or not has_signal.any():
         return []
     auc = _auc(ratings, trials)
-    se_by_chance = np.sqrt((has_signal.size + 1) / (12 * has_signal.sum() * (~has_signal).sum()))
-    if auc > 0.5 - 2 * se_by_chance:
+    if auc > 0.5 - 2 * se_by_chance(has_signal):
         return []
     return [
         f"{name}: its AUC of {auc:.2f} is below chance. With few patients that can be luck, but check the sign of "
@@ -82,15 +86,14 @@ def _cross_fit(
         built = build_observer(settings, task, trials.training_set(split.training))
         rng = stream(task.seed, "channel noise", task.name, name, number)
         folds.append(_Fold(split, built, built.read(trials.images[split.trials], rng), rng))
-    has_one_template = built.method.scanning is False
+    has_one_template = folds[0].observer.method.scanning is False
 
     training_separations = []
     if any(fold.observer.learns_signal for fold in folds):
         training_separations = [_scale_by_spread(fold, trials) for fold in folds]
     elif has_one_template:
         _scale_by_signal(folds, trials)
-    order = np.argsort(np.concatenate([fold.split.trials for fold in folds]))
-    answers = select(concatenate([fold.answers for fold in folds]), order)
+    answers = in_order_of_trials([fold.answers for fold in folds], [fold.split for fold in folds])
 
     if has_one_template and answers.external_sd.all():
         factor = contrast_factor(task, trials, answers.ratings / answers.external_sd[:, None])

@@ -94,14 +94,12 @@ def shared_folds(conditions: Iterable[tuple[Array, Array | None]]) -> Iterator[A
 
 def first_showings(shape: tuple[int, ...], image_numbers: Array | None, kept: Array | None = None) -> Array:
     """True for each `kept` image unless it came earlier in the same class, so that it is learned from once."""
-    if kept is not None:
-        return first_showings(shape, image_numbers) & kept
-    if image_numbers is None:
-        return np.ones(shape, bool)
-    has_signal = np.arange(shape[1]) == 0
-    first = np.zeros(shape, bool)
-    first.flat[np.unique(2 * image_numbers + has_signal, return_index=True)[1]] = True
-    return first
+    first = np.full(shape, image_numbers is None)
+    if image_numbers is not None:
+        has_signal = np.arange(shape[1]) == 0
+        _, places = np.unique(2 * image_numbers + has_signal, return_index=True)
+        first.flat[places] = True
+    return first if kept is None else first & kept
 
 
 def _sharing_images(patients: Array, image_numbers: Array | None) -> Array:

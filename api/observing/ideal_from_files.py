@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from readerlab.analysis.observations import Method, ObserverResult
-from readerlab.analysis.observers.answers import TrialAnswers, concatenate, map_arrays, select
+from readerlab.analysis.observers.answers import TrialAnswers, by_trial, concatenate
 from readerlab.analysis.observers.gaussian_start import has_one_hypothesis
 from readerlab.analysis.observers.posteriors import Posterior
 from readerlab.api.observing.batches import TrialBatch
 from readerlab.api.observing.context import TaskContext
-from readerlab.api.observing.cross_fitting import below_chance_notes, cross_fitted_result
+from readerlab.api.observing.cross_fitting import below_chance_notes, cross_fitted_result, in_order_of_trials
 from readerlab.api.observing.ideal import BuiltIdeal, build_ideal
 from readerlab.api.observing.imported import ImportedTrials
 from readerlab.core.types import Array
@@ -41,7 +41,7 @@ def cross_fitted_ideal(
         parts.append(built.read(trials.images[split.trials], built.estimator.rng_))
         methods.append(built.method)
     report_progress("Ideal observer's splits", len(splits), len(splits))
-    answers = select(concatenate(parts), np.argsort(np.concatenate([split.trials for split in splits])))
+    answers = in_order_of_trials(parts, splits)
 
     built.method = trials.cross_fitted(_overall(methods))
     if has_one_hypothesis(task.model):
@@ -72,8 +72,7 @@ def _with_ratings(built: BuiltIdeal, answers: TrialAnswers, ratings: Array) -> T
     log_ratios = answers.ratings.mean() + scale * (ratings - ratings.mean())
     log_joints = log_ratios.reshape(-1, 1, *(1 for _ in built.estimator.geometry_.shape))
     flat = built.estimator.rule_.answers(Posterior.from_log_joints(log_joints), least_cost=True)
-    by_trial = map_arrays(lambda values: values.reshape(*ratings.shape, *values.shape[1:]), flat)
-    return replace(answers, **vars(by_trial))
+    return replace(answers, **vars(by_trial(flat, len(ratings))))
 
 
 def _overall(methods: list[Method]) -> Method:

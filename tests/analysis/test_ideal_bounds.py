@@ -12,9 +12,10 @@ from sklearn.metrics import roc_auc_score
 from readerlab import api
 from readerlab.analysis.observations import Method
 from readerlab.analysis.observers import Hotelling, Ideal, NoIdealObserver, Scanning, lower_bounds
+from readerlab.analysis.observers.areas import HeldOutScore
 from readerlab.analysis.observers.base import LabelledImages
 from readerlab.analysis.observers.departure import nonlinear_gain
-from readerlab.analysis.observers.samples import HeldOutScore, split_by_patient
+from readerlab.analysis.observers.samples import split_by_patient
 from readerlab.api.observing import ideal_from_files
 from readerlab.api.observing.ideal_notes import method_notes
 from readerlab.core.errors import InputError
