@@ -158,8 +158,9 @@ class ReportContents:
     def tabulated(self) -> list[str]:
         """The measures in the table of scores."""
         areas = self.scored(*COST_AREAS) if self.has_costs else []
-        accuracy = self.headline[:1] + self.scored("pc", "auc", "afroc", "lroc", "eroc")
-        return list(dict.fromkeys(accuracy + areas + with_companions(self.scores) + self.scored("channel_snr")))
+        accuracies = self.scored("pc", "auc", "afroc", "lroc", "eroc")
+        others = with_companions(self.scores) + self.scored("channel_snr")
+        return list(dict.fromkeys(self.headline[:1] + areas + accuracies + others))
 
     @cached_property
     def estimation_errors(self) -> list[str]:

@@ -17,7 +17,7 @@ from readerlab.core.signature import signed
 from readerlab.core.types import PathLike
 from readerlab.core.workers import report_progress
 from readerlab.report.contents import ReportContents
-from readerlab.report.parts import Banner, Part, References
+from readerlab.report.parts import Banner, Definition, Part, References
 from readerlab.report.plotting import report_style
 from readerlab.report.section import METHODS, ReportSection, all_sections
 
@@ -57,10 +57,15 @@ def write_report(contents: ReportContents, destination: ReportDestination) -> No
     """Draw every section that applies, and save the page with its files."""
     sections = all_sections()
     parts_by_heading: dict[str, list[Part]] = {}
+    defined: set[Definition] = set()
     with report_style():
         for done, section in enumerate(sections):
             report_progress("Drawing the report", done, len(sections))
             for part in _parts_of(section, contents):
+                if isinstance(part, Definition):
+                    if part in defined:
+                        continue
+                    defined.add(part)
                 parts_by_heading.setdefault(section.heading, []).append(part)
     report_progress("Drawing the report", len(sections), len(sections))
     if METHODS in parts_by_heading:

@@ -14,6 +14,10 @@ from matplotlib.figure import Figure
 from readerlab.core.sheets import csv_text
 from readerlab.report.methods.references import references_in
 from readerlab.report.table_parts import blocks_of, with_plain_numbers
+from readerlab.report.terms import ADVICE, measure_definition, measure_title
+
+_TELEPHONE_INCHES = 4.5
+"""The widest figure whose text can be read on a telephone without enlarging it."""
 
 
 @dataclass(frozen=True)
@@ -88,13 +92,19 @@ class Banner(Paragraph):
     macro = "banner"
 
 
-@dataclass
+@dataclass(frozen=True)
 class Definition(Part):
-    """A term, and what it means."""
+    """A term, and what it means. The page keeps only the first of several that are the same."""
 
     macro = "definition"
     term: str
     meaning: str
+
+    @classmethod
+    def of_measure(cls, measure: str) -> Definition:
+        """A measure's, with any advice on reading it."""
+        meaning = measure_definition(measure)
+        return cls(measure_title(measure), f"{meaning} {ADVICE[measure]}" if measure in ADVICE else meaning)
 
 
 class References(Part):
@@ -137,6 +147,7 @@ class ReportFigure(Part):
 
     def __init__(self, name: str, figure: Figure, *caption: str, points: pd.DataFrame | None = None) -> None:
         self.caption = " ".join(filter(None, caption))
+        self.is_wide = figure.get_figwidth() > _TELEPHONE_INCHES
         # Without dates, the same figure gives the same bytes.
         svg = _rendered(figure, "svg", {"Date": None})
         figure.set_layout_engine("none")  # The layout is the slow part, and is the same for both.

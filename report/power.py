@@ -25,7 +25,7 @@ def save_power_plot(plan: Plan, path: Path) -> None:
         for readers, colour in zip(plan.readers, colours, strict=True):
             axes.semilogx(cases, plan.power(readers, cases), color=colour, label=str(readers))
         title = f"{plan.comparison}: a difference of {plan.effect:.3g} in {measure_title(plan.measure)}"
-        axes.set(xlabel="cases", ylabel=f"power at the {plan.alpha:.0%} level", ylim=(0, 1), title=title)
+        axes.set(xlabel="cases", ylabel=f"power at the {100 * plan.alpha:g}% level", ylim=(0, 1), title=title)
         plain_log_axis(axes.xaxis)
         figure.legend(title="readers", loc="outside right center")
         save_plot(figure, path, dpi=150)

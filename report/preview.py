@@ -18,6 +18,7 @@ from matplotlib.ticker import LogLocator
 from readerlab.core.geometry import Geometry
 from readerlab.core.text import counted
 from readerlab.core.types import Array
+from readerlab.report.plotting import PALETTE, even_sample
 from readerlab.report.views import ImageViews, lesions_by_trial, points_to_cut_through
 from readerlab.stimuli.display import Window
 from readerlab.stimuli.model import ImageModel
@@ -25,11 +26,9 @@ from readerlab.stimuli.sources import Source
 from readerlab.stimuli.spectra import radial_average
 from readerlab.study.cases import Cases
 
-_MOST_CONDITIONS = 12
 _COLUMNS = 5
 _SPECTRUM_SHAPE = (32, 512, 512)
-_BLUE = "#0072B2"
-_ORANGE = "#D55E00"
+_BLUE, _ORANGE = PALETTE[:2]
 
 
 @dataclass(frozen=True)
@@ -66,9 +65,7 @@ class Preview:
 
 def draw_preview(sources: Mapping[str, Source], windows: Mapping[str, Window]) -> tuple[Figure, dict[str, float]]:
     """A few images of each condition beside its spectrum, and the fraction of pixels that its window clips."""
-    # Every nth condition could all be at one level of a factor, so the steps between them are uneven.
-    places = np.linspace(0, len(sources) - 1, min(len(sources), _MOST_CONDITIONS)).round().astype(int)
-    names = [list(sources)[place] for place in places]
+    names = even_sample(list(sources))
     clipped = {}
     # A condition's name is plain text, even if it holds dollar signs.
     with rc_context({"text.parse_math": False, "font.size": 9, "axes.formatter.use_mathtext": False}):

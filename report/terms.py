@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from readerlab.analysis.measures.catalogue import FAMILIES, describe
+from readerlab.analysis.measures.catalogue import FAMILIES, WHY_COMMON_AREA, describe
 
 PREDICTED = "predicted_"
 """Starts the name of a measure that a fitted observer predicts."""
@@ -23,6 +23,8 @@ FIXED_ESTIMATOR = (
     "The ideal observer changes its estimates as it grows more willing to call an image positive. This companion "
     "gives one estimate for each image, as a reader must, and then decides as well as can be."
 )
+ADVICE = {"common_area": WHY_COMMON_AREA, "efficiency": "At 1, no information is wasted."}
+"""What the report adds to a measure's definition."""
 
 
 class _Term(NamedTuple):

@@ -11,7 +11,7 @@ from readerlab.analysis.measures.catalogue import describe
 from readerlab.analysis.measures.coefficients import COEFFICIENTS
 from readerlab.analysis.results import Results
 from readerlab.core.text import counted, listed
-from readerlab.report.terms import measure_title, more_is_better
+from readerlab.report.terms import measure_family, measure_title, more_is_better
 from readerlab.report.wording import (
     ResultRow,
     ShownEstimate,
@@ -119,7 +119,8 @@ def _on_conditions(rows: pd.DataFrame, pairs: pd.DataFrame) -> Iterator[str]:
     measure, whose = rows["measure"].iloc[0], _whose(rows)
     if len(rows) == 1:
         mean = "mean " if rows.iloc[0].get("readers", 1) > 1 and measure not in COEFFICIENTS else ""
-        yield f"For {whose}, the {mean}{measure_title(measure)} was {ShownEstimate.of(rows.iloc[0])}."
+        compared = f" of {rows.iloc[0]['condition']}" if measure_family(measure) == "vgc" else ""
+        yield f"For {whose}, the {mean}{measure_title(measure)}{compared} was {ShownEstimate.of(rows.iloc[0])}."
         return
     if not _has_direction(measure):
         return
@@ -188,6 +189,7 @@ def _lead_of(best: str, pairs: pd.DataFrame, others: int) -> Iterator[str]:
     """Which conditions the best one clearly beat, after Holm's adjustment."""
     own = pairs[(pairs["a"] == best) | (pairs["b"] == best)]
     if own.empty:
+        yield "Its lead was not tested."
         return
     beaten = (own["p_adjusted"] < _SIGNIFICANT) & (_first_is_better(own, own["measure"].iloc[0]) == (own["a"] == best))
     close = [condition_label(b if a == best else a) for a, b in own.loc[~beaten, ["a", "b"]].to_numpy()]

@@ -53,8 +53,9 @@ def reader_checks(contents: ReportContents) -> Iterator[Part]:
         return
     table = pd.DataFrame(rows)
     caption = (
-        f"Changes are in proportion correct, within conditions. A reader is flagged at the {_SIGNIFICANT:.0%} level, "
-        f"or for over {_MOST_TOO_FAST:.0%} of answers too fast."
+        "Signs of a favourite side, learning, fatigue and haste. A change is in the proportion correct, within "
+        f"conditions. A reader is flagged at the {_SIGNIFICANT:.0%} level, or if over {_MOST_TOO_FAST:.0%} of their "
+        f"answers took under {_TOO_FAST} s."
     )
     yield ReportTable("reader-checks", table.map(_cell_text), table, caption)
 
@@ -87,11 +88,13 @@ def _order_checks(trials: pd.DataFrame) -> Iterator[_ReaderCheck]:
 
     change, p = _change(surplus, late=by_condition["position"].rank(pct=True) > 0.5)
     direction = "learning" if change > 0 else "getting worse"
-    yield _ReaderCheck("later half less earlier", change, direction if p < _SIGNIFICANT else None)
+    yield _ReaderCheck("change in the second half", change, direction if p < _SIGNIFICANT else None)
 
     by_sitting = trials.groupby("sitting" if _has(trials, "sitting") else "reader", observed=True)
     change, p = _change(surplus, late=by_sitting["position"].rank(pct=True) > 0.75)
-    yield _ReaderCheck("end of sitting less rest", change, "fatigue" if change < 0 and p < _SIGNIFICANT else None)
+    yield _ReaderCheck(
+        "change in a sitting's last quarter", change, "fatigue" if change < 0 and p < _SIGNIFICANT else None
+    )
 
 
 def _change(surplus: pd.Series, late: pd.Series) -> tuple[float, float]:

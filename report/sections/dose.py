@@ -24,7 +24,7 @@ from readerlab.report.plotting import (
     sample_caption,
     set_title,
 )
-from readerlab.report.section import section
+from readerlab.report.section import METHODS, section
 from readerlab.report.tables import ratios_table
 from readerlab.report.wording import ShownEstimate, ratio_heading, reader_label
 
@@ -48,7 +48,7 @@ def dose_saved(contents: ReportContents) -> Iterator[Part]:
         yield from (Note(note) for note in saved.notes)
 
 
-@section("Methods", position=113)
+@section(METHODS, position=113)
 def dose_method(contents: ReportContents) -> Iterator[Part]:
     """How the ratios were found, for a paper."""
     along = next((saved.along for saved in contents.dose_saved if saved.ratios), None)

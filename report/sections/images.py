@@ -19,12 +19,13 @@ from readerlab.report.contents import ReportContents
 from readerlab.report.parts import Part, ReportFigure
 from readerlab.report.plotting import WIDTH, even_sample, sample_caption
 from readerlab.report.section import section
-from readerlab.report.terms import more_is_better
+from readerlab.report.terms import COST_AREAS, more_is_better
 from readerlab.report.views import VOLUME_LAYOUT, ImageViews, lesions_by_trial, points_to_cut_through
 from readerlab.study.folder import Study
 
 _COLUMNS = 6
 _MARK_COLOUR = "#E69F00"
+_SCORED_BY_TRIAL = ("pc", "lroc", "eroc", *COST_AREAS)
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,8 @@ def costliest_trials(contents: ReportContents) -> Iterator[Part]:
         trials.append(_PicturedTrial(rows["condition"].iloc[0], int(rows["case"].iloc[0]) - 1, remark))
     figure, pairs = _draw_pairs(study, trials)
     caption = ["The cases that cost readers most, in any condition.", _how_to_read(study, pairs)]
-    tied = int((costs == worst.iloc[len(answers) - 1]).sum() - (worst == worst.iloc[len(answers) - 1]).sum())
+    least_shown = worst.iloc[len(answers) - 1]
+    tied = int((costs == least_shown).sum() - (worst == least_shown).sum())
     if tied:
         caption.insert(1, f"Not shown: {counted(tied, 'other case')} that cost as much as the last of these.")
     if {"x", "y"} <= set(study.protocol.task.estimate):
@@ -109,8 +111,12 @@ def costliest_trials(contents: ReportContents) -> Iterator[Part]:
 
 
 def _trial_costs(contents: ReportContents) -> pd.Series:
-    """What each of `reader_rows` adds to the ranking measure, turned so that more is worse."""
-    measure, rules = contents.headline[-1], contents.dataset.rules()
+    """What each of `reader_rows` adds to the ranking measure, turned so that more is worse.
+
+    Where that measure is no mean over trials, a wrong choice costs 1.
+    """
+    measure = contents.headline[-1] if contents.headline[-1] in _SCORED_BY_TRIAL else "pc"
+    rules = contents.dataset.rules()
     rows = contents.reader_rows
     places = rows.groupby(["condition", "reader"], observed=True).indices
     costs = np.full(len(rows), np.nan)

@@ -73,10 +73,10 @@ def records(contents: ReportContents) -> Iterator[Part]:
     if not study:
         return
     settings = _settings(contents, study)
-    caption = (
-        f"Every setting, defaults included. Other conditions list only where they differ from {study.conditions[0]}."
-    )
-    yield ReportTable("settings", settings, settings, caption, folded=True)
+    caption = "Every setting, defaults included."
+    if len(study.conditions) > 1:
+        caption += f" Other conditions list only where they differ from {study.conditions[0]}."
+    yield ReportTable("settings", _by_table(settings), settings, f"{caption} The CSV has a row for each.", folded=True)
 
     rows = []
     for reader, file in contents.reader_files.items():
@@ -85,7 +85,7 @@ def records(contents: ReportContents) -> Iterator[Part]:
                 rows.append({"reader": reader} | {key: _text(details[key]) for key in details if key != "lookup"})
     if rows:
         sittings = pd.DataFrame(rows).fillna(BLANK)
-        yield ReportTable("sittings", sittings, sittings, "Each sitting's display and software.", folded=True)
+        yield ReportTable("sitting-details", sittings, sittings, "Each sitting's display and software.", folded=True)
     log = _log(study)
     yield ReportTable("log", log, log, "What was done to the study, with times in UTC.", folded=True)
     yield Verbatim("The protocol, as the study keeps it.", tomli_w.dumps(study.protocol.table))
@@ -110,6 +110,19 @@ def _settings(contents: ReportContents, study: Study) -> pd.DataFrame:
             if name == first or value != by_condition[first].get(key):
                 rows.append((name, key, value))
     return pd.DataFrame(rows, columns=["applies to", "setting", "value"])
+
+
+def _by_table(settings: pd.DataFrame) -> pd.DataFrame:
+    """A row for each of the protocol's tables, since a row for each setting would fill pages."""
+    grouped: dict[tuple[str, str], list[str]] = {}
+    for owner, setting, value in settings.itertuples(index=False):
+        table, _, key = setting.rpartition(".")
+        grouped.setdefault((owner, table), []).append(f"{key} = {value}")
+    rows = []
+    for (owner, table), pairs in grouped.items():
+        heading = f"[{table}] " if table else ""
+        rows.append((owner, heading + "; ".join(pairs)))
+    return pd.DataFrame(rows, columns=["applies to", "settings"])
 
 
 def _condition_settings(contents: ReportContents, study: Study, name: str) -> dict[str, str]:

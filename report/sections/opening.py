@@ -6,11 +6,10 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from readerlab.analysis.measures.catalogue import WHY_COMMON_AREA
 from readerlab.report.contents import ReportContents
-from readerlab.report.parts import Banner, Definition, Finding, Lead, Part
+from readerlab.report.parts import Banner, Definition, Finding, Lead, Note, Part
 from readerlab.report.section import OPENING, section
-from readerlab.report.terms import COST_AREAS, COST_CURVE, FIXED_ESTIMATOR, measure_definition, measure_title
+from readerlab.report.terms import COST_AREAS, COST_CURVE, FIXED_ESTIMATOR, measure_title
 from readerlab.report.verdict import ratio_verdict, verdict
 from readerlab.report.wording import ShownEstimate, condition_label, listing
 
@@ -31,19 +30,20 @@ def findings(contents: ReportContents) -> Iterator[Part]:
     """What did best, the readers' scores, and the models' where they set the scale."""
     if not contents.headline:
         return
-    yield Lead(" ".join(_lead(contents)))
+    if lead := _lead(contents):
+        yield Lead(" ".join(lead))
+    yield Note("Brackets hold 95% intervals.")
     ranking = contents.headline[-1]
     if any(saved.ratios for saved in contents.dose_saved):
-        yield Definition(measure_title("dprime"), measure_definition("dprime"))
+        yield Definition.of_measure("dprime")
     if ranking in COST_AREAS:
         yield Definition("cost curve", COST_CURVE)
-    yield Definition(measure_title(ranking), _meaning(ranking))
+    yield Definition.of_measure(ranking)
     for measure in contents.headline:
         # With one condition, the lead has already given the readers' score on the ranking measure.
         if measure != ranking or len(contents.conditions) > 1:
             yield from (Finding(words) for words in _scores(contents, measure))
-        if measure != ranking:
-            yield Definition(measure_title(measure), _meaning(measure))
+        yield Definition.of_measure(measure)
     if contents.readers:
         yield from _against_the_ideal(contents)
     if any(observation.method.fixed_estimator for observation in contents.dataset.observations.values()):
@@ -56,12 +56,7 @@ def _lead(contents: ReportContents) -> list[str]:
     for saved in contents.dose_saved:
         if saved.ratios:
             sentences += ratio_verdict(pd.DataFrame([ratio.row for ratio in saved.ratios]))
-    return [*(sentences or verdict(contents.scores)), "Brackets hold 95% intervals."]
-
-
-def _meaning(measure: str) -> str:
-    definition = measure_definition(measure)
-    return f"{definition} {WHY_COMMON_AREA}" if measure == "common_area" else definition
+    return sentences or verdict(contents.scores)
 
 
 def _across_conditions(contents: ReportContents, rows: pd.DataFrame) -> str:
@@ -101,9 +96,10 @@ def _against_the_ideal(contents: ReportContents) -> Iterator[Part]:
         yield Definition("ideal observer", _IDEAL)
     means = contents.rows_of(None, "efficiency")
     if len(means):
-        yield Finding(f"The {contents.panel.label}' efficiency was {_across_conditions(contents, means)}.")
-        yield Definition("efficiency", f"{measure_definition('efficiency')} At 1, no information is wasted.")
-        yield Definition(measure_title("dprime"), measure_definition("dprime"))
+        if "efficiency" not in contents.headline:
+            yield Finding(f"The {contents.panel.label}' efficiency was {_across_conditions(contents, means)}.")
+        yield Definition.of_measure("efficiency")
+        yield Definition.of_measure("dprime")
     bounds = [ideal.method for ideal in ideals if ideal.name == ideals[0].name and ideal.method.lower_bound]
     if bounds:
         where = "" if len(bounds) == len(ideal_rows) else " in some conditions"

@@ -148,15 +148,30 @@ def _draw_scores(
         rows = rows.assign(place=rows["condition"].map(places)).dropna(subset="place").sort_values("place")
         shift = step * (index - (len(series) - 1) / 2)
         if model is None and len(contents.readers) > 1:
-            each = contents.rows(measure)
-            each = each[each["reader"].isin(contents.readers) & each["condition"].isin(places)]
-            # Readers with the same score stand side by side.
-            ties = each.groupby(["condition", "estimate"])["estimate"]
-            aside = 0.35 + 0.3 * ties.cumcount() / ties.transform("size").clip(lower=3)
-            points = [each["condition"].map(places) + shift - aside * step, each["estimate"]]
-            if sideways:
-                points.reverse()
-            axes.plot(*points, ".", color=FAINT, markersize=4, label=f"each {contents.reader_noun}")
+            _draw_each_reader(axes, contents, measure, places, shift, step, sideways)
         if len(rows):
             shifted = rows["place"].to_numpy(float) + shift
             draw_estimates(axes, shifted, rows, contents.style(model), sideways=sideways, joined=joined, within=within)
+
+
+def _draw_each_reader(
+    axes: Axes,
+    contents: ReportContents,
+    measure: str,
+    places: Mapping[str, float],
+    shift: float,
+    step: float,
+    sideways: bool,
+) -> None:
+    """Faint dots just before the readers' mean, which lies `shift` from its place and `step` from the next series."""
+    rows = contents.rows(measure)
+    rows = rows[rows["reader"].isin(contents.readers) & rows["condition"].isin(places)]
+    if rows.empty:  # Agreement, for one, belongs to the readers together.
+        return
+    # Readers with the same score stand side by side.
+    ties = rows.groupby(["condition", "estimate"])["estimate"]
+    aside = 0.35 + 0.3 * ties.cumcount() / ties.transform("size").clip(lower=3)
+    points = [rows["condition"].map(places) + shift - aside * step, rows["estimate"]]
+    if sideways:
+        points.reverse()
+    axes.plot(*points, ".", color=FAINT, markersize=4, label=f"each {contents.reader_noun}")

@@ -29,7 +29,6 @@ from readerlab.report.tables import results_table
 _FEWEST_FOR_POINTS = 10
 """Trials at a level, below which its point would only be noise."""
 _MOST_UNFOLDED = 8
-_MOST_TICKS = 8
 _DODGE = 1.02
 """The ratio of sizes at which neighbouring series are drawn, so that their intervals don't hide each other."""
 
@@ -115,9 +114,7 @@ def _contrast_detail(contents: ReportContents, results: pd.DataFrame) -> Iterato
         places = rows["size"].to_numpy() * _DODGE ** (number - (series.ngroups - 1) / 2)
         draw_estimates(axes, places, rows, style, joined=rows["size"].is_unique)
     plain_log_axis(axes.yaxis)
-    plain_log_axis(axes.xaxis)
-    if shown["size"].nunique() <= _MOST_TICKS:
-        axes.set_xticks(shown["size"].unique())
+    plain_log_axis(axes.xaxis, ticks=shown["size"].to_numpy())
     add_legend(figure)
     missing = len(thresholds) - len(shown)
     yield ReportFigure(

@@ -11,7 +11,7 @@ from readerlab.report.contents import ReportContents
 from readerlab.report.parts import Definition, Note, Part, ReportTable
 from readerlab.report.section import section
 from readerlab.report.tables import differences_table, results_table
-from readerlab.report.terms import measure_definition, measure_title
+from readerlab.report.terms import measure_definition
 
 _MOST_UNFOLDED_CONDITIONS = 6
 _MOST_UNFOLDED_DIFFERENCES = 12
@@ -46,13 +46,10 @@ def score_tables(contents: ReportContents) -> Iterator[Part]:
 
 @section("Scores", position=21)
 def terms_of_the_table(contents: ReportContents) -> Iterator[Part]:
-    """The table's measures and observers that the opening has not explained."""
-    explained = set(contents.headline)
-    if contents.readers and contents.scored("efficiency"):
-        explained |= {"efficiency", "dprime"}
+    """The table's measures and observers. The page drops those that the opening has explained."""
     for measure in contents.tabulated:
-        if measure not in explained and measure_definition(measure):
-            yield Definition(measure_title(measure), measure_definition(measure))
+        if measure_definition(measure):
+            yield Definition.of_measure(measure)
     observations = contents.dataset.observations.values()
     if any(observation.method.unprocessed for observation in observations):
         yield Definition("unprocessed", _UNPROCESSED)

@@ -98,6 +98,18 @@ def test_a_telephone_hides_no_cell(wide_report):
     assert 200 < float(re.search("<title>([0-9.]+)</title>", chromium(framed, "--dump-dom"))[1]) <= 390
 
 
+def test_a_telephone_keeps_figures_legible_and_the_page_within_its_width(wide_report):
+    page = re.sub(r'<meta http-equiv="Content-Security-Policy".*', "", wide_report.read_text())
+    framed = wide_report.with_name("framed-figure.html")
+    framed.write_text(
+        f'<iframe width="390" srcdoc="{html.escape(page)}" onload="const page = this.contentDocument;'
+        'top.document.title = [page.images[0].width, page.documentElement.scrollWidth].join()"></iframe>'
+    )
+    figure, whole = re.search("<title>([0-9]+),([0-9]+)</title>", chromium(framed, "--dump-dom")).groups()
+    assert int(figure) >= 650  # Its 9-point text is then 9 pixels high.
+    assert int(whole) <= 390
+
+
 def test_a_tables_csv_is_the_table_shown(wide_report):
     soup = BeautifulSoup(wide_report.read_text(), "html.parser")
     table = soup.find("a", download="scores.csv").find_next("th", string="common area").find_parent("table")
@@ -143,6 +155,8 @@ def test_one_reader_and_names_that_stay_text(tmp_path):
     headings = in_browser(api.report(study))
     assert headings[0] == nasty
     assert "Detectability" in headings
+    names = re.findall('download="(.*?)"', (study.path / "report.html").read_text())
+    assert len(names) == len(set(names))
     assert not {"Factors", "Estimates", "Psychometric functions", "Fitted observers"} & set(headings)
     assert {path.parent.name for path in tmp_path.rglob("*.sqlite")} == {"responses"}
     for table in [*(study.path / "report").glob("*.csv"), *(study.path / "sittings").glob("*.csv")]:

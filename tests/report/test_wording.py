@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from readerlab import api
+from readerlab.api.commands import report as report_command
 from readerlab.cli.printing import print_results
 from readerlab.report.tables import READER_COLUMN, results_table
 from readerlab.report.wording import ShownEstimate
@@ -67,3 +68,37 @@ def test_a_mean_is_hidden_only_where_it_repeats_the_one_reader():
     assert labels(trials.assign(reader="A"), model) == ["A", "model"]
     assert labels(trials.assign(reader="A"), model, without=["A"]) == ["readers' mean", "model"]
     assert labels(trials.assign(reader="A"), trials.assign(reader="B")) == ["readers' mean", "A", "B"]
+
+
+@pytest.fixture(scope="module")
+def rated_study(tmp_path_factory):
+    protocol = small(
+        signal={"amplitude": {"uniform": [4, 7]}, "sigma": 2},
+        task={"trials": 40, "estimate": ["amplitude"], "ratings": True},
+        conditions={"a": {}, "b": {"noise": {"sigma": 12}}},
+        observers={"ideal": "ideal"},
+    )
+    study = api.stimuli(protocol, tmp_path_factory.mktemp("rated") / "s", workers=1)
+    api.simulate(study, 2)
+    return study
+
+
+@pytest.mark.parametrize(
+    ("measure", "said"),
+    [
+        ("efficiency", "Its lead was not tested."),
+        ("dprime", "by d′,"),
+        ("bias", "mean bias of amplitude was"),
+        ("icc", "by intraclass correlation"),
+        ("vgc", "VGC area of a against b was"),
+    ],
+)
+def test_any_measure_can_open_a_report_and_no_term_is_defined_twice(
+    rated_study, text_of, figures, monkeypatch, measure, said
+):
+    monkeypatch.setattr(report_command, "_has_enough_choices", lambda dataset: False)  # Fitting is slow.
+    text = text_of(rated_study, "", "Scores", "Reader checks", measure=measure)
+    assert said in text
+    assert "The cases that cost readers most" in text
+    assert "could not be drawn" not in text
+    assert text.count("d′: The separation") == text.count("efficiency: The square") == 1
