@@ -21,8 +21,8 @@ _MOST_SLIPS = 0.05
 def choices_in(sheet: Sheet, role: str) -> pd.Categorical:
     """A column of keys or clicked names, spelled so that they compare. A trial with no response is missing."""
     text = sheet.text(role)
-    # PsychoPy writes a list of one key as ['left'].
-    keys = [name_key(cell.strip("[]'\" ")) for cell in text.categories]
+    # PsychoPy writes a list of one key as ['left'], but a lone bracket or quotation mark is a key.
+    keys = [name_key(cell if len(cell) == 1 else cell.strip("[]'\" ")) for cell in text.categories]
     codes, distinct = pd.factorize(np.array([None if key in _NO_RESPONSE else key for key in keys], object))
     return pd.Categorical.from_codes(np.append(codes, -1)[text.codes], pd.Index(distinct, dtype=str))
 

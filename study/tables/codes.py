@@ -88,6 +88,7 @@ def decode_scores(tables: Sequence[LongTable], order: Sequence[str]) -> tuple[di
         _refuse(tables, "score", [key for key in filled if key not in steps], "which --order doesn't list.")
         spellings = dict(zip(steps, order, strict=True)) | spellings
     elif flags := _flags(spellings):
+        _refuse_doubtful_blanks(tables, spellings, sorted(flags, key=flags.__getitem__))
         _replace(tables, "score", flags)
         yes, no = (_with_value(value, flags, spellings) for value in (1, 0))
         return {}, [f"Scores are read as a positive call for {yes}, and as a negative call for {no}."]
@@ -97,8 +98,9 @@ def decode_scores(tables: Sequence[LongTable], order: Sequence[str]) -> tuple[di
         return {}, [f"Scores such as '{spellings[example]}' are read as their numbers, here {numbers[example]:g}."]
     else:
         steps = _grades(filled) or _known_scale(spellings)
-    if not steps:
-        _ask_for_order(tables, {key: spellings[key] for key in filled})
+        if not steps:
+            _ask_for_order(tables, spellings, filled)
+        _refuse_doubtful_blanks(tables, spellings, steps)
     ranks = {key: float(rank) for rank, key in enumerate(steps, 1)}
     _replace(tables, "score", ranks)
     note = f"Scores are read in the order {' < '.join(spellings[key] for key in steps)}, as steps 1 to {len(steps)}."
@@ -224,11 +226,37 @@ def _known_scale(spellings: Mapping[str, str]) -> list[str]:
     return []
 
 
-def _ask_for_order(tables: Sequence[LongTable], spellings: Mapping[str, str]) -> None:
+def _doubtful_blanks(spellings: Mapping[str, str]) -> list[str]:
+    """The words for no answer that may be the lowest of these scores: `none` beside `low`, and `-` beside `++`."""
+    answers_yes_and_no = {TRUTH_WORDS.get(key) for key in spellings if key not in BLANKS} == {0, 1}
+    doubtful = []
+    if "none" in spellings and not answers_yes_and_no:
+        doubtful.append("none")
+    if "-" in spellings and any(key.startswith("+") for key in spellings):
+        doubtful.append("-")
+    return doubtful
+
+
+def _refuse_doubtful_blanks(tables: Sequence[LongTable], spellings: Mapping[str, str], steps: list[str]) -> None:
+    """To leave a scale's lowest scores out as unanswered would change every figure."""
+    doubtful = [key for key in _doubtful_blanks(spellings) if key not in steps]
+    cause = (
+        f"which may be the lowest score or no answer. If it is a score, add {_order(spellings, doubtful + steps)}. "
+        f"If not, leave it blank, or add {_order(spellings, steps)}."
+    )
+    _refuse(tables, "score", doubtful, cause)
+
+
+def _ask_for_order(tables: Sequence[LongTable], spellings: Mapping[str, str], filled: list[str]) -> None:
     cause = "which is not a number. Write it as one, or leave it blank if there was no answer"
-    if len(spellings) <= _MOST_STEPS:
-        example = shlex.quote(",".join(sorted(spellings.values(), key=lambda text: natural_key(text.lstrip("<>≤≥ ")))))
-        cause += f". Or list all the scores from the least suspicious to the most, in place of these: --order {example}"
-    words = [key for key in spellings if not re.fullmatch(r"-?\d*[.,]?\d+", key)]
+    if len(filled) <= _MOST_STEPS:
+        guess = sorted(filled, key=lambda key: natural_key(spellings[key].lstrip("<>≤≥ ")))
+        example = _order(spellings, _doubtful_blanks(spellings) + guess)
+        cause += f". Or list all the scores from the least suspicious to the most, in place of these: {example}"
+    words = [key for key in filled if not re.fullmatch(r"-?\d*[.,]?\d+", key)]
     unnumbered = [key for key in words if not _LABELLED_NUMBER.fullmatch(key)]
-    _refuse(tables, "score", unnumbered or words or list(spellings), f"{cause}.")
+    _refuse(tables, "score", unnumbered or words or filled, f"{cause}.")
+
+
+def _order(spellings: Mapping[str, str], steps: list[str]) -> str:
+    return f"--order {shlex.quote(','.join(spellings[key] for key in steps))}"

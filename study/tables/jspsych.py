@@ -1,6 +1,7 @@
 """jsPsych's data, as CSV or JSON. It has a row for every screen, and only some of those are trials."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,8 @@ _USUAL_HEADERS = {
     "answer": ("correct_response", "correct_key", "correct_answer"),
     "reader": ("prolific_pid", "worker_id", "workerid"),
 }
+_NO_VALUE = {*BLANKS, "undefined"} - {"-", "."}
+"""jsPsych names a key by its character, so a hyphen or a full stop is a response."""
 
 
 def is_jspsych_file(source: TableSource) -> bool:
@@ -35,6 +38,9 @@ def read_jspsych_file(source: TableSource) -> LongTable:
         found = [header for header in usual if header in sheet and header not in columns.ignored]
         if found and role not in headers:
             headers[role] = found[0]
+    # Cells are trimmed, which would leave nothing of the space bar.
+    space_bar = {headers[role]: {" ": "space"} for role in ("response", "answer") if role in headers}
+    sheet = replace(sheet, frame=sheet.frame.replace(space_bar))
     if "truth" in headers and "response" in headers and not headers.keys() & {"score", "correct", "answer"}:
         headers["score"] = headers.pop("response")
     marker = next((headers[role] for role in ("correct", "answer", "truth", "score") if role in headers), None)
@@ -87,7 +93,7 @@ def _rows_of_json(source: TableSource) -> pd.DataFrame:
 
 
 def _is_blank(cells: pd.Series) -> pd.Series:
-    return cells.isna() | cells.astype(str).str.strip().str.lower().isin([*BLANKS, "undefined"])
+    return cells.isna() | cells.astype(str).str.strip().str.lower().isin(_NO_VALUE)
 
 
 def _without_practice(trials: Sheet, used: set[str], source: TableSource) -> tuple[Sheet, list[str]]:

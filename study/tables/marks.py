@@ -89,7 +89,7 @@ def free_response(
     by_name = "lesion" in truth.sheet and all("lesion" in table.sheet for table in _with_ratings(tables))
     # JAFROC numbers a case's lesions from 1, and writes 0 for none.
     zero_is_none = "lesion" not in truth.sheet or not truth.sheet.text("lesion").isna().any()
-    cases, lesions = _cases_and_lesions(truth, zero_is_none)
+    cases, lesions = _cases_and_lesions(truth, zero_is_none, by_name)
     rows = joined.frame
     marks = rows[[name for name in ("reader", "condition", "case", "repeat") if name in rows]].assign(
         rating=rows["score"]
@@ -157,21 +157,21 @@ def _details(table: LongTable, zero_is_none: bool) -> pd.DataFrame:
     return details
 
 
-def _cases_and_lesions(truth: LongTable, zero_is_none: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Each case with its truth and any patient, and each lesion."""
+def _cases_and_lesions(truth: LongTable, zero_is_none: bool, by_name: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Each case with its truth and any patient, and each lesion. Unless marks name them, lesions need places."""
     sheet = truth.sheet
     keys = [name for name in ("condition", "case") if name in sheet]
     rows = _details(truth, zero_is_none).assign(**{name: _names(sheet, name) for name in keys}).reset_index(drop=True)
-    is_lesion = rows["lesion" if "lesion" in rows else "x"].notna().to_numpy()
+    is_lesion = rows[["lesion"] if "lesion" in rows else ["x", "y"]].notna().any(axis=1).to_numpy()
     if "truth" in sheet:
         has_lesions = sheet.filled("truth", TRUTH_WORDS) == 1
         sheet.refuse(has_lesions & ~is_lesion, "this case has a signal, but the row names no lesion.")
         is_lesion = is_lesion & has_lesions
     if "lesion" not in rows:
         rows["lesion"] = (rows.groupby(keys).cumcount() + 1).astype(str)
-        sheet.refuse(
-            is_lesion & rows[[name for name in _PLACE if name in rows]].isna().any(axis=1), "a place is blank."
-        )
+    if not by_name:
+        places = rows[[name for name in _PLACE if name in rows]]
+        sheet.refuse(is_lesion & places.isna().any(axis=1), "this lesion's place is blank.")
     if "weight" in sheet:
         rows["weight"] = sheet.numbers("weight")
         sheet.refuse(is_lesion & (rows["weight"] < 0), "but can't be negative.", "weight")

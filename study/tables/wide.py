@@ -1,5 +1,7 @@
 """Tables with a row for each case, and a column of scores for each reader, each condition, or each pair of the two."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -15,6 +17,7 @@ from readerlab.study.tables.source import LongTable, TableSource
 from readerlab.study.tables.spare_columns import is_harmless
 
 _SCORE_WORDS = {"score", "scores", "rating", "ratings", "correct"}
+_SAYS_CORRECT = re.compile(r"(?<!in)(?<!not[ _])correct(?!ed|ion)", re.IGNORECASE)
 _NOT_READ = ("", "na", "n/a", "#n/a", "nan")
 
 
@@ -34,7 +37,7 @@ def read_wide(source: TableSource) -> LongTable:
     if titles is not choices[0][0] and source.header.is_continued:
         sheet = sheet.with_rows(np.arange(len(sheet.frame)) > 0)
     headers = [sheet.frame.columns[place] for place in found]
-    role = "correct" if all("correct" in titles[place].lower() for place in found) else "score"
+    role = "correct" if all(_SAYS_CORRECT.search(titles[place]) for place in found) else "score"
 
     rows = np.tile(np.arange(len(sheet.frame)), len(headers))
     frame = sheet.frame.drop(columns=headers).iloc[rows]
@@ -170,7 +173,8 @@ def _check_columns(source: TableSource, titles: list[str], found: dict[int, Fiel
             f"{source.name}: headers such as {first['reader']} seem to give a reader and something else. Say which is "
             "which, with --score-columns '{reader}_{condition}' or --score-columns '{condition}_{reader}'."
         )
-    for role in first.keys() & source.roles - {"reader"}:
+    role = next((role for role in first if role != "reader" and role in source.roles), None)
+    if role:
         raise InputError(
             f"{source.name} has a column for the {role}, and its headers name one too ({first[role]}). "
             "Give those another name, as in --score-columns '{reader}_{setting}'."

@@ -1,10 +1,14 @@
-"""Headers with units, tables that lie on their side, and misspelt keywords."""
+"""Headers with units, cells that only look blank, tables that lie on their side, and misspelt keywords."""
+
+import csv
+import re
 
 import pandas as pd
 import pytest
 
 from readerlab import api
 from readerlab.core.errors import InputError
+from readerlab.study.tables.reading import read_table
 
 
 def marks_and_lesions(of_marks=("x", "y"), of_lesions=("x", "y", "radius")):
@@ -63,3 +67,53 @@ def test_a_misspelt_keyword_is_named_with_the_right_one(call, typed, meant):
     table = pd.DataFrame({"case": [1, 2], "correct": [1, 0]})
     with pytest.raises(InputError, match=rf"{call.__name__}\(\) keyword '{typed}'. Did you mean '{meant}'"):
         call(table, **{typed: "x"})
+
+
+def rated(scores):
+    return pd.DataFrame({"case": range(4), "truth": [0, 0, 1, 1], "score": scores})
+
+
+@pytest.mark.parametrize(
+    ("scores", "order"),
+    [
+        (["none", "high", "low", "high"], "none,low,high"),
+        (["none", "malignant", "benign", "malignant"], "none,benign,malignant"),
+        (["none", "strong", "faint", "strong"], "none,faint,strong"),
+        (["-", "++", "+", "++"], "-,+,++"),
+    ],
+)
+def test_the_lowest_score_is_not_taken_for_no_answer(scores, order):
+    with pytest.raises(InputError, match=re.escape(f"--order {order}.")):
+        api.score(rated(scores))
+    # Of the four pairs, two are won, one is lost and one is tied.
+    assert api.score(rated(scores), order=order.split(","), measure="auc").get("auc").estimate == 2.5 / 4
+
+
+def test_none_is_no_answer_beside_yes_and_no():
+    assert read_table(rated(["None", "no", "yes", "no"])).frame["score"].tolist() == [0, 1, 0]
+
+
+@pytest.mark.parametrize("key", [".", "-", "[", " "])
+@pytest.mark.parametrize("is_scored", [True, False])
+def test_any_character_can_be_a_jspsych_key(tmp_path, key, is_scored):
+    table = pd.DataFrame({"trial_type": "image", "trial_index": range(4), "stimulus": list("abcd")})
+    table = table.assign(response=["z", key, key, key], correct_response=["z", "z", key, key])
+    if is_scored:
+        table["correct"] = [True, False, True, True]
+    table.to_csv(tmp_path / "t.csv", index=False, quoting=csv.QUOTE_ALL)
+    assert read_table(tmp_path / "t.csv").frame["correct"].tolist() == [1, 0, 1, 1]
+
+
+@pytest.mark.parametrize(("word", "role"), [("correct", "correct"), ("incorrect", "score"), ("corrected", "score")])
+def test_a_readers_column_is_right_or_wrong_only_if_it_says_correct(word, role):
+    table = pd.DataFrame({"case": [1, 2], f"R1 {word}": [0, 1], f"R2 {word}": [0, 0]})
+    assert read_table(table).frame[role].tolist() == [0, 1, 0, 0]
+
+
+@pytest.mark.parametrize("names", [{}, {"lesion": [1, 1, None, None]}])
+@pytest.mark.parametrize("axis", ["x", "y"])
+def test_a_lesion_with_half_a_place_is_refused(axis, names):
+    marks, lesions = marks_and_lesions()
+    lesions.loc[1, axis] = None
+    with pytest.raises(InputError, match="row 2: this lesion's place is blank"):
+        api.score([marks, lesions.assign(**names)])
