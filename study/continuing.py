@@ -19,7 +19,7 @@ from readerlab.core.errors import DamagedStudy, InputError
 from readerlab.core.seeds import stream
 from readerlab.core.types import Array
 from readerlab.protocols.signals import is_position
-from readerlab.stimuli.io.arranging import Lineups
+from readerlab.stimuli.io.arranging import Lineups, preliminary_lineups
 from readerlab.stimuli.io.feedback import ImageUses
 from readerlab.stimuli.io.lone_images import takes_every_image, whole_pairs, with_lone_images
 from readerlab.stimuli.io.pairing import named_lineups, random_lineups
@@ -92,6 +92,8 @@ def _places(request: BatchRequest, folder: Path, stored: StoredCondition) -> Arr
     assert source.pool
     as_dealt = request.lineups
     origins = load_origins(folder, stored.batches_of(part))
+    if origins is None and part in stored.deals:
+        origins = np.array(stored.deals[part].origins, np.uint64)
     if origins is not None:
         if np.array_equal(origins, origins_of(source.pool)[as_dealt]):
             return as_dealt
@@ -128,10 +130,7 @@ def _patient_numbers(
         pool = sources[name].pool
         assert pool
         for part in sources[name].parts:
-            try:
-                stored = load_cases(folder, record.conditions[name].batches_of(part)).patients
-            except DamagedStudy:
-                continue
+            stored = _stored_patients(folder, record.conditions[name], part)
             if stored is not None:
                 pairs[part].update(zip(pool.patients[parts[part]].flat, stored.flat, strict=True))
     numbers = dict(pairs["main"])
@@ -148,6 +147,13 @@ def _patient_numbers(
             taken.add(number)
     unused = (number for number in itertools.count() if number not in taken)
     return np.array([numbers[patient] if patient in numbers else next(unused) for patient in range(count)], int)
+
+
+def _stored_patients(folder: Path, stored: StoredCondition, part: str) -> Array | None:
+    try:
+        return load_cases(folder, stored.batches_of(part)).patients
+    except DamagedStudy:
+        return np.array(stored.deals[part].patients) if part in stored.deals else None
 
 
 def _grown_lineups(sources: Mapping[str, Source], stored: Mapping[str, Lineups], record: Record) -> dict[str, Lineups]:
@@ -178,7 +184,7 @@ def _grown_lineups(sources: Mapping[str, Source], stored: Mapping[str, Lineups],
                 f"{len(main):,}. Add files, cut more regions or lower task.trials."
             )
         grown[name] = own | {"main": main[:wanted]}
-        if name not in stored and uses.clash_with(source.pool, grown[name]["main"], _preliminary(own)):
+        if name not in stored and uses.clash_with(source.pool, grown[name]["main"], preliminary_lineups(own)):
             raise InputError(
                 f"'{name}' shares images with the study's other conditions, and one would be shown with its answer "
                 "in practice and also in a main trial. Give it the same cases as one of them, or other images."
@@ -206,7 +212,7 @@ def _with_every_image(source: Source, main: Array, own: Lineups, uses: ImageUses
 def _without_feedback(pool: Pool, own: Lineups, uses: ImageUses) -> Array:
     """True for each image that no practice has shown."""
     allowed = ~np.isin(pool.identities, list(uses.with_feedback))
-    allowed[_preliminary(own)] = False
+    allowed[preliminary_lineups(own)] = False
     return allowed
 
 
@@ -234,10 +240,6 @@ def _more_trials(source: Source, main: Array, own: Lineups, uses: ImageUses, see
     return dealt[is_new]
 
 
-def _preliminary(lineups: Lineups) -> Array:
-    return np.concatenate([lineups["practice"], lineups["adaptive"]])
-
-
 def _note_uses(uses: ImageUses, source: Source, lineups: Lineups) -> None:
     assert source.pool
-    uses.add(source.pool, lineups["main"], _preliminary(lineups))
+    uses.add(source.pool, lineups["main"], preliminary_lineups(lineups))

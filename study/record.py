@@ -55,6 +55,13 @@ class Batch(BaseModel):
     """For images from the user's files, the file that says which they were."""
 
 
+class Deal(BaseModel):
+    """Which of the user's images some trials show, and whose they are. Both are (trial, alternative)."""
+
+    origins: list[list[int]]
+    patients: list[list[int]]
+
+
 class StoredCondition(BaseModel):
     """What was settled about a condition when its images were made."""
 
@@ -73,6 +80,8 @@ class StoredCondition(BaseModel):
     """The fingerprint of each plug-in that processed its images."""
     design: Design
     batches: list[Batch]
+    deals: dict[str, Deal] = {}
+    """Each part's, once the study has grown. Added files are dealt otherwise, so nothing else could replace a loss."""
 
     def batches_of(self, part: str) -> list[Batch]:
         """One part's batches, in the order of their trials."""

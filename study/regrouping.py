@@ -68,6 +68,8 @@ def store_regrouped(regrouped: Mapping[str, Cases], understood: list[str], folde
     """Give a study's main trials their corrected patients, and say whether any changed. Pixels and responses stay."""
     updated = record.model_copy(update={"understood": understood, "cautions": []}, deep=True)
     for name, cases in regrouped.items():
+        if deal := updated.conditions[name].deals.get("main"):
+            deal.patients = np.asarray(cases.patients).tolist()
         first = 0
         for batch in updated.conditions[name].batches_of("main"):
             own_cases = cases.trials(first, first + batch.trials)

@@ -46,6 +46,12 @@ def restore_batches(sources: Mapping[str, Source], folder: Path, record: Record,
         made = make_batches([request for request, _ in wanted], scratch, record.id, workers)
         for (_, batch), result in zip(wanted, made, strict=True):
             if (result.batch.images_hash, result.batch.cases_hash) != (batch.images_hash, batch.cases_hash):
+                pool = sources[result.condition].pool
+                if record.earlier_stages and pool and pool.shifts.any():
+                    raise InputError(
+                        f"The lost images of {folder} come out differently, so nothing was changed. It has grown, and "
+                        "added files change the jitter of the earlier ones. Restore them from a copy."
+                    )
                 raise not_reproduced(folder, record.versions)
         _install_again([batch for _, batch in wanted], made, folder, record)
     add_to_log(folder, "images made again", conditions=names)

@@ -61,7 +61,7 @@ def arrange_files(
     lineups = _share_out(pool, in_order, name, condition.task.trials, counts)
 
     uses = earlier.image_uses
-    if uses.clash_with(pool, lineups["main"], _preliminary(lineups)):
+    if uses.clash_with(pool, lineups["main"], preliminary_lineups(lineups)):
         count = counts["practice"] + counts["adaptive"]
         main, preliminary = uses.lineups_apart(pool, alternatives, has_both_classes, count, rng)
         if pool.named_pairs or len(preliminary) < count:
@@ -72,9 +72,10 @@ def arrange_files(
             )
         lineups = _share_out(pool, np.concatenate([main, preliminary]), name, condition.task.trials, counts)
     if takes_every_image(condition, pool):
-        had_feedback = np.isin(pool.identities, [*uses.with_feedback, *pool.identities[_preliminary(lineups)].flat])
+        in_own_practice = pool.identities[preliminary_lineups(lineups)]
+        had_feedback = np.isin(pool.identities, [*uses.with_feedback, *in_own_practice.flat])
         lineups["main"] = with_lone_images(pool, lineups["main"], ~had_feedback, rng)
-    uses.add(pool, lineups["main"], _preliminary(lineups))
+    uses.add(pool, lineups["main"], preliminary_lineups(lineups))
     return pool, lineups
 
 
@@ -133,7 +134,8 @@ def _with_patients_of_the_same_scans(
     return pool
 
 
-def _preliminary(lineups: Lineups) -> Array:
+def preliminary_lineups(lineups: Lineups) -> Array:
+    """Those of practice and adaptive trials, which show their answers."""
     return np.concatenate([lineups["practice"], lineups["adaptive"]])
 
 

@@ -102,6 +102,23 @@ def test_imported_cases_stay_the_same_case_in_every_condition(tmp_path):
         api.stimuli(imported(tmp_path / "files", count=0), study, workers=1)
 
 
+@pytest.mark.parametrize("lost", [["cases/*.npz"], ["cases/*", "images/*"]])
+def test_a_study_that_gained_files_is_made_again_as_it_was(tmp_path, lost):
+    procedure = {"practice": {"trials": 1}}
+    study = study_of("imported", tmp_path, procedure=procedure)
+    read_by_eye(study, "R1", trials=1)
+    protocol = larger("imported", tmp_path, procedure=procedure)
+    grown = api.stimuli(protocol, study, workers=1)
+    before = {name: (grown.images(name), grown.patients(name)) for name in grown.conditions}
+    for path in [path for pattern in lost for path in study.path.glob(pattern)]:
+        path.unlink()
+    restored = api.stimuli(protocol, study, workers=1)
+    assert restored.record == grown.record
+    for name, (images, patients) in before.items():
+        np.testing.assert_array_equal(restored.images(name), images)
+        np.testing.assert_array_equal(restored.patients(name), patients)
+
+
 def test_a_reader_who_had_finished_counts_as_finished_until_they_answer_a_new_trial(tmp_path):
     study = study_of("choice", tmp_path, trials=2)
     read_by_eye(study, "R1")
