@@ -21,8 +21,8 @@ _RATINGS = (".response", ".rating")
 _RIGHT_ANSWER = r"corr(ect)?_?(ans|answer|key|resp|response|target)"
 _DATES = ("date", "datestr")
 _COUNTERS = ("thisn", "thistrialn", "thisrepn")
-BOOKKEEPING = {*_COUNTERS, "notes", "piloting", "framerate", "psychopyversion", *_DATES}
-BOOKKEEPING |= {"expname", "expversion", "expstart"}
+_BOOKKEEPING = {*_COUNTERS, "notes", "piloting", "framerate", "psychopyversion", *_DATES}
+_BOOKKEEPING |= {"expname", "expversion", "expstart"}
 """The columns that Builder adds of its own accord."""
 _READERS_OWN = ("score", "present_rating", "absent_rating", "chosen_side", "localized", "utility", "seconds")
 """Roles for what a reader did, which a conditions file can't know."""
@@ -45,7 +45,7 @@ def read_builder_file(source: TableSource) -> LongTable:
     if not in_a_loop.any():
         raise InputError(f"{source.name} has no trials. If the run was abandoned, leave the file out.")
     sheet = whole.with_rows(in_a_loop.to_numpy())
-    users = [header for header in sheet.headers if "." not in header and header not in BOOKKEEPING]
+    users = users_columns(sheet)
     kept = {header: header for header in (*users, *columns.mapped.values(), *columns.factors)}
 
     headers = _assign_roles(sheet, kept, loops, columns)
@@ -60,6 +60,11 @@ def read_builder_file(source: TableSource) -> LongTable:
         table.harmless |= {header for header in users if sheet.frame[header].nunique() > 1}
     table.sheet.frame = table.sheet.frame.assign(**_implied_columns(sheet, table.sheet, loops))
     return table
+
+
+def users_columns(sheet: Sheet) -> list[str]:
+    """The headers that came from a conditions file, a dialog or code, and not from Builder or its components."""
+    return [header for header in sheet.headers if "." not in header and header not in _BOOKKEEPING]
 
 
 def _assign_roles(sheet: Sheet, kept: dict[str, str], loops: list[str], columns: Columns) -> dict[str, str]:

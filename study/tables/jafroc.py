@@ -45,12 +45,17 @@ class JafrocStudy:
 
 def is_jafroc_workbook(sheets: dict[str, TableSource]) -> bool:
     """By the names of its sheets."""
-    return len({_SHEETS[name.strip().lower()] for name in sheets if name.strip().lower() in _SHEETS}) == 3
+    return _sheet_names(sheets).keys() == set(_SHEETS.values())
+
+
+def _sheet_names(sheets: dict[str, TableSource]) -> dict[str, str]:
+    """The name of the sheet of each kind."""
+    return {_SHEETS[name.strip().lower()]: name for name in sheets if name.strip().lower() in _SHEETS}
 
 
 def workbook_sources(sheets: dict[str, TableSource], notes: list[str]) -> list[TableSource]:
     """A workbook's readings and truth as plain tables. Adds to `notes`."""
-    named = {_SHEETS[name.strip().lower()]: name for name in sheets if name.strip().lower() in _SHEETS}
+    named = _sheet_names(sheets)
     tables = {kind: _cells(sheets[name], name) for kind, name in named.items()}
     truth = tables["truth"]
     case, lesion = _header(truth, "case", 0), _header(truth, "lesion", 1)

@@ -53,8 +53,9 @@ def read_table(
 
     notes: list[str] = []
     sources = _open(source, blank, as_list(sheets), notes)
+    # A list of the cases that were read is a third table, beside those of marks and of lesions.
     lists = [source for source in sources if len(sources) > 2 and cases_read.lists_cases_read(source)]
-    others = [source for source in sources if not any(source is listed for listed in lists)]
+    others = [source for source in sources if source not in lists]
     tables, truth = _long_tables(others or sources, file_names, notes)
     are_marks = marks.are_marks(tables, truth, vocabulary)
     for source_of_cases in lists:
@@ -117,7 +118,7 @@ def _long_tables(
     of_truth = [source for source in sources if len(sources) > 1 and truth_files.holds_truth(source)]
     if len(of_truth) == len(sources):
         of_truth = []  # Their errors will say that they have no scores.
-    of_readings = [source for source in sources if not any(source is other for other in of_truth)]
+    of_readings = [source for source in sources if source not in of_truth]
     origins = [source.origin for source in of_readings]
     if files_name_readers(origins, file_names):
         of_readings = [replace(source, is_one_readers=True) for source in of_readings]

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from readerlab.analysis import table
 from readerlab.analysis.table import NAMES, TOTALS
 
 FLAGS = ("correct", "truth", "localized")
@@ -24,7 +25,7 @@ PREFIXES = ("true_", "present_", "absent_", "estimate_", "feature_", "question_"
 class TableShape:
     """What a row is, and so which columns a table must have and which names and numbers it may have."""
 
-    name: str
+    name: table.Shape
     needed: tuple[str, ...]
     names: tuple[str, ...]
     numbers: tuple[str, ...]
@@ -54,9 +55,6 @@ ROLES = tuple(dict.fromkeys([*NAMES, *TRIALS.numbers, *RATINGS.numbers, *COUNTS.
 
 
 def shape_of(columns: Collection[str]) -> TableShape:
-    """What the rows of a table with these columns are."""
-    if "correct" in columns or "chosen_side" in columns:
-        return TRIALS
-    if "truth" in columns or "score" in columns:
-        return RATINGS
-    return COUNTS if any(name in columns for name in TOTALS) else TRIALS
+    """What the rows of a table with these columns are, as the analyses will take them."""
+    by_name = {shape.name: shape for shape in (TRIALS, RATINGS, COUNTS)}
+    return by_name[table.shape_of(columns)]

@@ -29,7 +29,7 @@ class Origin:
     """Only where several sheets of the file are read."""
 
 
-@dataclass
+@dataclass(eq=False)
 class TableSource:
     """One text file, worksheet or data frame, with what the user has said about its columns.
 

@@ -11,30 +11,35 @@ import pandas as pd
 from readerlab.core.errors import InputError
 from readerlab.core.sheets import Sheet
 from readerlab.core.text import listed
-from readerlab.study.tables.builder import BOOKKEEPING
+from readerlab.study.tables.builder import users_columns
 from readerlab.study.tables.source import LongTable, TableSource, numbered
 
 _SAVED_HEADERS = {"level": "all_intensities", "correct": "all_responses"}
 _SAVED_LINE = re.compile(r"^(intensities|responses)=(.*)$", re.MULTILINE)
 
 
-def _loops(source: TableSource) -> list[str]:
+def _staircase_loops(source: TableSource) -> list[str]:
     names = source.header.names
     loops = [name.removesuffix(".intensity") for name in names if name.endswith(".intensity")]
     return [loop for loop in loops if f"{loop}.response" in names]
 
 
+def _other_loops(source: TableSource) -> list[str]:
+    """The loops that are no staircases."""
+    loops = [name.removesuffix(".thisindex") for name in source.header.names if name.endswith(".thisindex")]
+    return [loop for loop in loops if loop not in _staircase_loops(source)]
+
+
 def is_builder_staircase(source: TableSource) -> bool:
     """Whether a Builder file has a staircase, unless the user has picked another loop's trials."""
     picked = [source.columns.mapped.get(role, "") for role in ("case", "correct", "response", "score")]
-    loops = _loops(source)
-    others = [name.removesuffix(".thisindex") for name in source.header.names if name.endswith(".thisindex")]
-    return bool(loops) and not any(header.partition(".")[0] in set(others) - set(loops) for header in picked)
+    picks_another = any(header.partition(".")[0] in _other_loops(source) for header in picked)
+    return bool(_staircase_loops(source)) and not picks_another
 
 
 def read_builder_staircase(source: TableSource) -> LongTable:
     """One staircase loop's trials. Interleaved staircases are conditions, by their labels."""
-    columns, loops = source.columns, _loops(source)
+    columns, loops = source.columns, _staircase_loops(source)
     picked = [loop for loop in loops if columns.mapped.get("level") == f"{loop}.intensity"]
     if len(picked or loops) > 1:
         raise InputError(
@@ -46,7 +51,7 @@ def read_builder_staircase(source: TableSource) -> LongTable:
     sheet = source.sheet.with_rows(source.sheet.frame[own["correct"]].notna())
     if sheet.frame.empty:
         raise InputError(f"{source.name} has no trials. If the run was abandoned, leave the file out.")
-    users = [header for header in sheet.headers if "." not in header and header not in BOOKKEEPING]
+    users = users_columns(sheet)
     kept = {header: header for header in (*users, *columns.mapped.values(), *columns.factors)}
     named = columns.assign(sheet.with_columns(kept))
     headers = own | {role: header for role, header in named.items() if role in ("reader", "condition", *columns.mapped)}
@@ -58,9 +63,8 @@ def read_builder_staircase(source: TableSource) -> LongTable:
     table = _staircase(source, sheet.with_columns(kept | {header: header for header in headers.values()}), headers)
     table.notes += notes
     table.harmless = set(users)
-    other_loops = [name for name in source.header.names if name.endswith(".thisindex") and not name.startswith(loop)]
-    if other_loops:
-        option = columns.spell("case", other_loops[-1])
+    if other_loops := _other_loops(source):
+        option = columns.spell("case", f"{other_loops[-1]}.thisindex")
         table.notes.append(f"Only the staircase '{loop}' is scored. For another loop's trials, add {option}.")
     return table
 
@@ -95,8 +99,9 @@ def _rows_of_text(source: TableSource) -> pd.DataFrame:
 def _staircase(source: TableSource, sheet: Sheet, headers: dict[str, str]) -> LongTable:
     table = LongTable.of(sheet, headers)
     table.staircase = True
+    places = [f"{source.name}, row {row}" for row in sheet.frame.index]
     if "case" not in headers:
-        table.fill("case", [f"{source.name}, row {row}" for row in sheet.frame.index])
+        table.fill("case", places)
     elif "repeat" not in headers:
-        table.fill("repeat", [f"{source.name}, row {row}" for row in sheet.frame.index])
+        table.fill("repeat", places)
     return table

@@ -31,15 +31,13 @@ def holds_truth(source: TableSource) -> bool:
 
 def own_columns(source: TableSource, elsewhere: Sequence[str]) -> TableSource:
     """The source without the user's choices of columns that it lacks and that another file has."""
+    columns = source.columns
     lacking = set(elsewhere) - set(source.header.names)
-    chosen = {
-        ours: theirs for ours, theirs in source.columns.chosen.items() if _key(source.columns, ours) not in lacking
-    }
-    return replace(source, columns=replace(source.columns, chosen=chosen)) if lacking else source
-
-
-def _key(columns: Columns, ours: str) -> str | None:
-    return columns.mapped.get(columns.role_of(ours) or "")
+    if not lacking:
+        return source
+    roles_elsewhere = {role for role, header in columns.mapped.items() if header in lacking}
+    chosen = {ours: theirs for ours, theirs in columns.chosen.items() if columns.role_of(ours) not in roles_elsewhere}
+    return replace(source, columns=replace(columns, chosen=chosen))
 
 
 def read_truth(sources: Sequence[TableSource]) -> LongTable:
@@ -73,7 +71,7 @@ def add_truth(tables: Sequence[LongTable], truth: LongTable, columns: Columns, p
     for table in tables:
         if "case" not in table.sheet:
             return []  # The table's own error says more.
-        rows, header = rows_of_cases(table.sheet, truth)
+        rows, header = _rows_of_cases(table.sheet, truth)
         is_read[rows] = True
         for role in truth.sheet.frame:
             cells = truth.sheet.frame[role].to_numpy()[rows]
@@ -96,10 +94,10 @@ def add_truth(tables: Sequence[LongTable], truth: LongTable, columns: Columns, p
     _check_truth(replace(truth, sheet=truth.sheet.with_rows(is_read)), positive)
     cases = _text(truth.sheet, "case")
     unread = len(set(cases) - set(cases[is_read]))
-    return [
-        f"The truth is from {truth.sheet.source}."
-        + (f" No one read {counted(unread, 'case')} in it." if unread else "")
-    ]
+    note = f"The truth is from {truth.sheet.source}."
+    if unread:
+        note += f" No one read {counted(unread, 'case')} in it."
+    return [note]
 
 
 def _check_truth(truth: LongTable, positive: Sequence[str]) -> None:
@@ -115,7 +113,7 @@ def _text(sheet: Sheet, name: str) -> Array:
     return np.array([*map(clean_name, cells.categories.tolist()), ""], object)[cells.codes]
 
 
-def rows_of_cases(readings: Sheet, truth: LongTable) -> tuple[Array, str]:
+def _rows_of_cases(readings: Sheet, truth: LongTable) -> tuple[Array, str]:
     """The row of `truth` for each reading, and the header under which it lists the readings' cases."""
     cases = readings.names("case")
     header, names, listed_names = _matching_column(cases.categories, truth)

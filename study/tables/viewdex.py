@@ -37,7 +37,10 @@ def read_viewdex_log(source: TableSource) -> LongTable:
     if not cases:
         raise InputError(f"{source.name} is a ViewDEX log in which no case was answered. Leave it out.")
     frame = pd.DataFrame(cases.values())
-    notes = [f"{source.name}: the last answer stands for {counted(answered_again, 'case')} that were answered again."]
+    notes = []
+    if answered_again:
+        again = counted(answered_again, "case")
+        notes.append(f"{source.name}: the last answer stands for {again} that were answered again.")
     frame["case"] = _short_names(frame["case"].tolist())
     patients = frame.pop("patient")
     # Anonymised images often have one ID for all, or none.
@@ -53,7 +56,6 @@ def read_viewdex_log(source: TableSource) -> LongTable:
             for mark in marks[key] or [{}]
         ]
         frame = pd.DataFrame(rows)
-    notes = notes if answered_again else []
     if any(marks.values()) and not uses_marks:
         notes.append(
             f"The marks in the ViewDEX logs are not used. To score them, add --column score=mark_{_first(marks)}."
