@@ -24,9 +24,8 @@ def general_remarks(dataset: Dataset, results: Sequence[Row], differences: Seque
     if any(row["reader"] is None and row["readers"] == 1 for row in results):
         notes.append("With one reader, intervals cover cases only, and say nothing about other readers.")
     if any(pd.isna(row["se"]) and pd.isna(row["low"]) for row in [*results, *differences]):
-        notes.append(
-            "An interval is blank where there are too few cases for one, or where ustat's variance is negative."
-        )
+        or_negative = ", or where ustat's variance is negative" if method == "ustat" else ""
+        notes.append(f"An interval is blank where there are too few cases for one{or_negative}.")
     if dataset.costs is None and any(name.startswith("true_") for name in dataset.table.frame):
         notes.append("For penalty, area and common_area, give the costs with --protocol.")
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 
 from readerlab.analysis.agreement.scoring import AgreementAnalysis, default_coefficients
@@ -123,7 +123,7 @@ class _Scoring:
             analysis = self._analysis(measure)
             if not analysis.kernels:
                 raise InputError(" ".join(why_unavailable(analysis)))
-            self.notes += why_unavailable(analysis)
+            self.notes += why_unavailable(analysis, self.dataset.panel.left_out)
             self._add(analysis)
 
     def add_defaults(self) -> None:
@@ -133,7 +133,7 @@ class _Scoring:
                 continue
             analysis = self._analysis(measure)
             if default is Default.EXPECTED:
-                self.notes += why_unavailable(analysis)
+                self.notes += why_unavailable(analysis, self.dataset.panel.left_out)
             if analysis.kernels:
                 self._add(analysis)
         if self.method == "jackknife":
@@ -254,17 +254,20 @@ def _efficiencies(dataset: Dataset, rules: ScoringRules) -> tuple[list[Row], lis
     return results, notes
 
 
-def why_unavailable(analysis: MeasureAnalysis) -> list[str]:
-    """Sentences on those who have no value of a measure."""
+def why_unavailable(analysis: MeasureAnalysis, left_out: Collection[tuple[str, str]] = ()) -> list[str]:
+    """Sentences on those who have no value of a measure. `left_out` has the unfinished conditions and readers."""
     name = analysis.measure.name
+    lacking = list(analysis.unavailable)
+    if analysis.kernels:
+        # Two are no news beside others who have a value: the ideal observer, which never has a measure that needs a
+        # fixed estimate, and an unfinished reader, who has a note of their own.
+        lacking = [cell for cell in lacking if not cell.traced and (cell.condition, cell.reader) not in left_out]
     readers_by_reason: dict[str, list[str]] = {}
-    for cell, reason in analysis.unavailable.items():
-        # The ideal observer never has a measure that needs a fixed estimate, which is no news beside others who do.
-        if not cell.traced or not analysis.kernels:
-            readers_by_reason.setdefault(reason, []).append(cell.reader)
+    for cell in lacking:
+        readers_by_reason.setdefault(analysis.unavailable[cell], []).append(cell.reader)
     notes = [f"No {name} for {_listed(readers)}: {reason}." for reason, readers in readers_by_reason.items()]
     scored_kinds = {cell.kind for cell in analysis.kernels if not cell.is_model}
-    if any(cell.kind in scored_kinds for cell in analysis.unavailable):
+    if any(cell.kind in scored_kinds for cell in lacking):
         notes.append(f"The mean of {name} is over the readers who have one.")
     return notes
 
@@ -274,14 +277,14 @@ def _listed(names: Iterable[str]) -> str:
 
 
 def _below_chance(analysis: MeasureAnalysis, rows: list[Row]) -> list[str]:
-    """A note where every mean is below chance, or else on the people whose whole interval is."""
+    """A note where every mean is over a standard error below chance, or else on people whose whole interval is."""
     measure = analysis.measure
     if not measure.chance or not measure.below_chance:
         return []
     chance = {cell.condition: measure.chance(cell) for cell in analysis.kernels}
     people = [row for row in rows if row["kind"] == "human"]
     means = [row for row in people if row["reader"] is None]
-    if means and all(row["estimate"] < chance[row["condition"]] for row in means):
+    if means and all(row["estimate"] + row["se"] < chance[row["condition"]] for row in means):
         level = chance[means[0]["condition"]]
         return [f"Every mean of {measure.name} is below chance ({level:.3g}). {measure.below_chance}"]
     below = [row["reader"] or "the readers' mean" for row in people if row["high"] < chance[row["condition"]]]

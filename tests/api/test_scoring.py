@@ -108,6 +108,22 @@ def test_a_reversed_scale_is_pointed_out():
     assert not has_note(api.score(trials(pc=0.4).assign(alternatives=4)), "below chance")
 
 
+def test_guessing_is_not_taken_for_a_reversed_scale():
+    table = ratings(0, cases=30)
+    # Of the 30 cases with a signal, one is rated above all those without, and two below.
+    guessed = api.score(table.assign(score=table.case.map({1: 1, 3: -1, 5: -1}).fillna(0)))
+    assert guessed.get("auc").estimate == pytest.approx(0.5 - 0.5 / 30)
+    assert not has_note(guessed, "below chance")
+
+
+def test_a_reader_who_has_barely_begun_gets_one_note():
+    table = ratings(0, cases=30)
+    results = api.score(table[(table.reader > 0) | (table.case == 0)])
+    assert has_note(results, "0 is left out")
+    assert not has_note(results, "No auc")
+    assert not has_note(results, "over the readers who have one")
+
+
 def test_a_table_that_gives_no_measure_is_an_error():
     with pytest.raises(api.InputError, match="both signal-present and signal-absent"):
         api.score(ratings(0).query("truth == 1"), measure="auc")
