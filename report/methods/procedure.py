@@ -31,7 +31,7 @@ def procedure_sentences(study: Study, files: list[ReaderFile]) -> Iterator[str]:
         yield _going_back([response for responses in readings for response in responses])
     if len(study.conditions) > 1:
         yield _ORDERS[procedure.order]
-    if procedure.washout:
+    if procedure.order == "counterbalanced":
         yield from _washout(study, readings)
     if procedure.min_gap:
         shortest = min(shortest_gap(study, responses) for responses in readings)
@@ -64,14 +64,16 @@ def _washout(study: Study, readings: list[list[Response]]) -> Iterator[str]:
     """The setting can be changed while a study is read, so the pauses come from the times of the answers."""
     washout = study.protocol.common.procedure.washout
     pauses = [pause for responses in readings for pause in _pauses(study, responses)]
-    if pauses:
-        name = next((name for name, unit in _UNITS.items() if washout >= unit), "minute")
-        unit = _UNITS[name]
+    if not pauses:
+        return
+    name = next((name for name, unit in _UNITS.items() if (washout or min(pauses)) >= unit), "minute")
+    unit = _UNITS[name]
+    left = f"readers left {span((pause / unit for pause in pauses), ',.1f')} {name}s"
+    if washout:
         asked = f"{washout / unit:g} {name}" if washout == unit else f"{washout / unit:g} {name}s"
-        yield (
-            f"The protocol set a washout of {asked} between conditions that shared cases, "
-            f"and readers left {span((pause / unit for pause in pauses), ',.1f')} {name}s."
-        )
+        yield f"The protocol set a washout of {asked} between conditions that shared cases, and {left}."
+    else:
+        yield f"Between conditions that shared cases, {left}."
 
 
 def _pauses(study: Study, responses: list[Response]) -> Iterator[timedelta]:

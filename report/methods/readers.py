@@ -8,6 +8,7 @@ import pandas as pd
 
 from readerlab.core.text import counted
 from readerlab.experiment.concerns import viewing_sentences
+from readerlab.experiment.schedule import still_to_read
 from readerlab.protocols.signals import is_position, is_size
 from readerlab.protocols.simulated import SimulationRecord
 from readerlab.report.contents import ReportContents
@@ -159,8 +160,10 @@ def _unfinished(contents: ReportContents) -> Iterator[str]:
     progress = {}
     for name, file in contents.reader_files.items():
         done, planned = file.totals()
-        if done < planned and file.kind == contents.panel.averaged:
-            progress[name] = f"had read {done:,} of {planned:,} planned trials"
+        if contents.study and done < planned and file.kind == contents.panel.averaged:
+            left = len(still_to_read(contents.study, file))  # Excluded cases are no longer planned.
+            if left:
+                progress[name] = f"had read {done:,} of {done + left:,} planned trials"
     for reader in dict.fromkeys([*progress, *left_out]):
         words = f"{reader} {progress.get(reader, 'read only some of the cases')}"
         if reader not in contents.readers:

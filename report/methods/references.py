@@ -30,6 +30,14 @@ _REFERENCES = {
         "Clarkson E. Risk analysis, ideal observers, and receiver operating characteristic curves for tasks that "
         "combine detection and estimation. J Med Imaging 2019;6:015502."
     ),
+    "Cohen 1960": "Cohen J. A coefficient of agreement for nominal scales. Educ Psychol Meas 1960;20:37-46.",
+    "Cohen 1968": (
+        "Cohen J. Weighted kappa: nominal scale agreement with provision for scaled disagreement or partial credit. "
+        "Psychol Bull 1968;70:213-220."
+    ),
+    "Conger 1980": (
+        "Conger AJ. Integration and generalization of kappas for multiple raters. Psychol Bull 1980;88:322-328."
+    ),
     "DeLong et al. 1988": (
         "DeLong ER, DeLong DM, Clarke-Pearson DL. Comparing the areas under two or more correlated receiver operating "
         "characteristic curves: a nonparametric approach. Biometrics 1988;44:837-845."
@@ -38,6 +46,7 @@ _REFERENCES = {
         "Dorfman DD, Alf E. Maximum-likelihood estimation of parameters of signal-detection theory and determination "
         "of confidence intervals: rating-method data. J Math Psychol 1969;6:487-496."
     ),
+    "Fleiss 1971": "Fleiss JL. Measuring nominal scale agreement among many raters. Psychol Bull 1971;76:378-382.",
     "Gallas and Barrett 2003": (
         "Gallas BD, Barrett HH. Validating the use of channels to estimate the ideal linear observer. "
         "J Opt Soc Am A 2003;20:1725-1738."
@@ -70,6 +79,10 @@ _REFERENCES = {
     "Rolland and Barrett 1992": (
         "Rolland JP, Barrett HH. Effect of random background inhomogeneity on observer detection performance. "
         "J Opt Soc Am A 1992;9:649-658."
+    ),
+    "Shrout and Fleiss 1979": (
+        "Shrout PE, Fleiss JL. Intraclass correlations: uses in assessing rater reliability. "
+        "Psychol Bull 1979;86:420-428."
     ),
     "Wilson 1927": (
         "Wilson EB. Probable inference, the law of succession, and statistical inference. "

@@ -61,6 +61,18 @@ def test_the_washout_and_the_gap_are_those_that_readers_really_had(tmp_path, tex
     assert "The window, level and zoom were fixed." in text
 
 
+def test_a_pause_is_given_without_a_washout_and_excluded_cases_are_not_left_to_read(tmp_path, text_of):
+    protocol = small(task={"trials": 4}, conditions={"full": {}, "half": {"noise.sigma": 14}}, share=["noise"])
+    study = api.stimuli(protocol, tmp_path / "study", workers=1)
+    read(study, "R1", trials=4)
+    let_time_pass(study, hours=36)
+    api.exclude(study, case=2, reason="motion")
+    read(api.Study(study.path), "R1")
+    text = text_of(study.path, "Methods")
+    assert "Between conditions that shared cases, readers left 1.5 days." in text
+    assert "had read" not in text
+
+
 def test_free_response_counts_every_image_and_claims_no_estimate_that_was_not_asked_for(tmp_path, text_of):
     signal = {"shape": "disk", "radius": 2, "count": {"choice": [0, 1, 2]}, "x": {"uniform": [4, 27]}}
     protocol = small(signal=signal, task={"kind": "free-response", "trials": 6})
