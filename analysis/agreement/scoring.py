@@ -68,6 +68,7 @@ class AgreementAnalysis:
             row["p"] = intervals.p_value(estimate, estimate.df)
             if margin is not None:
                 se = estimate.se or (interval.high - interval.low) / (2 * intervals.Z)
+                row["margin"] = margin
                 row["p_a_noninferior"] = intervals.p_not_worse(estimate.value, margin, se, estimate.df)
                 row["p_b_noninferior"] = intervals.p_not_worse(-estimate.value, margin, se, estimate.df)
             rows.append(row | {"comparison": "conditions"} | columns)

@@ -139,6 +139,7 @@ class Comparisons:
             # Where every case agrees, the interval's width stands in for the standard error.
             se = estimate.se or (difference.interval.high - difference.interval.low) / (2 * intervals.Z)
             advantage_of_a = measure.better * estimate.value
+            row["margin"] = self.margin
             row["p_a_noninferior"] = intervals.p_not_worse(advantage_of_a, self.margin, se, df)
             row["p_b_noninferior"] = intervals.p_not_worse(-advantage_of_a, self.margin, se, df)
             a_may_be_worse, b_may_be_worse = may_be_lower, may_be_higher

@@ -60,6 +60,7 @@ def report(
     compare: str | None = None,
     along: str | None = None,
     reference: str | None = None,
+    margin: float | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     plugins: Plugins | None = None,
@@ -90,6 +91,8 @@ def report(
         What is scored, as in `score`.
     compare, along, reference : str, optional
         As in `score`. Without them, where a factor is named "dose", the dose saved by each other factor is shown.
+    margin : float, optional
+        Also test non-inferiority with this margin, as in `score`.
     workers : int, optional
         The number of local processes that run observers. The default is one for each core.
     scheduler : str, optional
@@ -120,7 +123,7 @@ def report(
     ['scores-long.csv', 'scores.csv', 'summary-points.csv']
     """
     options = ScoringOptions(cutoff, specificity, sensitivity, match_radius, rating, fixed_readers)
-    scoring = _Scoring(options, measure_names(measure), checked_method(method), compare, along, reference)
+    scoring = _Scoring(options, measure_names(measure), checked_method(method), compare, along, reference, margin)
     study = named_study(source, protocol)
     if out:
         _refuse_page_of_another_study(Path(out), study)
@@ -152,10 +155,11 @@ class _Scoring:
     compare: str | None
     along: str | None
     reference: str | None
+    margin: float | None
 
     def scores(self, dataset: Dataset) -> Results:
         names = [ALL_MEASURES, *self.measures]
-        return score_dataset(dataset, names, method=self.method, compare=self.compare, reference=self.reference)
+        return score_dataset(dataset, names, self.method, self.reference, self.margin, compare=self.compare)
 
     def dose_saved(self, contents: ReportContents) -> list[DoseSaved]:
         """Apart from the scores, so that a ratio which can't be found stops nothing."""

@@ -7,7 +7,7 @@ import typer
 
 from readerlab import api
 from readerlab.cli.options import Method, OtherProtocol, Scheduler, Sources, WorkerCount, reads_tables
-from readerlab.cli.scoring_options import Cutoff, FixedReaders, MatchRadius, Rating, Sensitivity, Specificity
+from readerlab.cli.scoring_options import Cutoff, FixedReaders, Margin, MatchRadius, Rating, Sensitivity, Specificity
 
 
 @reads_tables
@@ -36,6 +36,7 @@ def report(
     reference: Annotated[
         str | None, typer.Option(metavar="NAME", help="Compare with this condition or, with --compare, this level.")
     ] = None,
+    margin: Margin = None,
     workers: WorkerCount = None,
     scheduler: Scheduler = None,
     **table_options: Any,
@@ -57,6 +58,7 @@ def report(
         compare=compare,
         along=along,
         reference=reference,
+        margin=margin,
         workers=workers,
         scheduler=scheduler,
         **table_options,

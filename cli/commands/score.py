@@ -14,7 +14,7 @@ from readerlab.cli.options import (
     Sources,
     reads_tables,
 )
-from readerlab.cli.scoring_options import Cutoff, FixedReaders, MatchRadius, Rating, Sensitivity, Specificity
+from readerlab.cli.scoring_options import Cutoff, FixedReaders, Margin, MatchRadius, Rating, Sensitivity, Specificity
 
 
 @reads_tables
@@ -24,13 +24,14 @@ def score(
     measure: Annotated[
         list[str] | None,
         typer.Option(
+            metavar="NAME",
             help=(
                 "pc, auc, dprime, sensitivity, specificity, sensitivity_at_specificity, specificity_at_sensitivity, "
                 "partial_auc, binormal_auc, binormal_partial_auc, lroc, eroc, penalty, area, common_area, risk, bias, "
                 "rmse, hit_bias, hit_rmse, grade, vgc, efficiency, cohen_kappa, linear_kappa, quadratic_kappa, "
                 "fleiss_kappa, icc, icc_consistency or threshold. For free response: wafroc, afroc, "
                 "wafroc1, afroc1, llf, nlf, nlf_all, mean_cost or roi_auc. Default: the usual ones that apply."
-            )
+            ),
         ),
     ] = None,
     method: Method = "jackknife",
@@ -56,7 +57,7 @@ def score(
             help="With --compare, give the ratio of this factor, such as dose, at which the levels score alike.",
         ),
     ] = None,
-    margin: Annotated[float | None, typer.Option(help="Also test non-inferiority, with this margin.")] = None,
+    margin: Margin = None,
     prevalence: Annotated[float, typer.Option(help="For the risk.")] = 0.5,
     threshold_at: Annotated[
         list[float] | None,

@@ -15,12 +15,12 @@ def status(study: StudyPath) -> None:
     if table.empty:
         print("Nobody has read this study yet.")
     else:
-        shown = table.round(3).assign(minutes_left=table["minutes_left"].map(_whole_minutes, na_action="ignore"))
-        print_table(shown.dropna(axis=1, how="all"))
         people = table[(table["kind"] == "human") & (table["state"] != "excluded")]
         if len(people):
-            line = f"\nPeople have read {people['done'].sum():,} of {people['planned'].sum():,} trials."
-            print(line + _time_left(people["minutes_left"].sum()))
+            line = f"People have read {people['done'].sum():,} of {people['planned'].sum():,} trials."
+            print(line + _time_left(people["minutes_left"].sum()), end="\n\n")
+        shown = table.round(3).assign(minutes_left=table["minutes_left"].map(_whole_minutes, na_action="ignore"))
+        print_table(shown.dropna(axis=1, how="all"))
     print_notes(table.attrs["notes"])
 
 

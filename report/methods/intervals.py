@@ -96,8 +96,9 @@ def _tests(differences: pd.DataFrame) -> Iterator[str]:
     if "p" not in differences:
         return
     yield "Tests of a difference were two-sided, at the 5% level."
-    if "p_a_noninferior" in differences:
-        yield "Tests of non-inferiority were one-sided."
+    if "margin" in differences:
+        margin = differences["margin"].max()
+        yield f"Tests of non-inferiority had a margin of {margin:g}, and were one-sided, at the 2.5% level."
     if "p_overall" in differences:
         yield "The hypothesis that all conditions were equal was also tested, from the same variances."
     if "p_adjusted" in differences and (differences["p_adjusted"] > differences["p"]).any():

@@ -63,7 +63,7 @@ function leavingButtons(screen) {
   if (screen.kind === "message" && screen.last) return [];
   if (screen.kind !== "trial") return [{ label: "Continue", key: "space", shown: "Space", lit: true }];
   const buttons = [];
-  if (screen.can_go_back) buttons.push({ label: "Last trial", key: "b", shown: "B" });
+  if (screen.can_go_back) buttons.push({ label: "Previous trial", key: "b", shown: "B" });
   if (screen.needs_confirming) buttons.push({ label: "Confirm", key: "return", shown: "Return", lit: screen.complete });
   return buttons;
 }
