@@ -6,7 +6,6 @@ from collections.abc import Mapping
 
 from readerlab.api.observing.checks import check_observers
 from readerlab.core.errors import InputError
-from readerlab.core.text import name_key
 from readerlab.core.types import Array, Range
 from readerlab.experiment.checks import check_readable
 from readerlab.protocols.condition import Condition
@@ -18,15 +17,6 @@ from readerlab.study.folder import Study
 from readerlab.study.record import RECORD, read_header
 from readerlab.study.responses import SIMULATED, reader_paths
 from readerlab.study.stored import parameter_spans
-
-
-def check_names(protocol: Protocol) -> None:
-    """Refuse conditions that a table of responses could not tell apart."""
-    seen: dict[str, str] = {}
-    for name in protocol.conditions:
-        first = seen.setdefault(name_key(name), name)
-        if first != name:
-            raise InputError(f"Conditions '{first}' and '{name}' would pass for one in a table. Rename one of them.")
 
 
 def check_study(protocol: Protocol, trials: Mapping[str, int], cases: Mapping[str, Cases]) -> None:

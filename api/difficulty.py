@@ -73,7 +73,11 @@ def solve_difficulty(protocol: ProtocolLike, *, plugins: Plugins | None = None) 
     >>> solve_difficulty(protocol)
     {'default': 1.1284}
     """
-    protocol = complete_protocol(protocol)
+    return amplitude_factors(complete_protocol(protocol))
+
+
+def amplitude_factors(protocol: Protocol) -> dict[str, float]:
+    """As `solve_difficulty`, for a protocol that has been completed from its files already."""
     names = [name for name, condition in protocol.conditions.items() if condition.difficulty]
     factors = {}
     for done, name in enumerate(names):

@@ -146,6 +146,11 @@ def determines(first: pd.Series, second: pd.Series) -> bool:
     return len(pd.unique(first_codes * len(second_values) + second_codes)) == len(first_values)
 
 
+def has_fractions(column: pd.Series) -> bool:
+    """Whether some of a column's numbers are not whole, which those that name patients always are."""
+    return bool(pd.api.types.is_float_dtype(column) and (column % 1 > 0).any())
+
+
 @dataclass
 class Columns:
     """The roles that one kind of table can use, and what the user has said about its columns.

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
+from readerlab.core.errors import InputError
 from readerlab.core.limits import require_file
 
 # A file that is not text gets our own refusal, and the library's remark would only come before it.
@@ -73,6 +74,12 @@ def two_spellings(names: list[str]) -> tuple[str, str] | None:
         if first != name:
             return first, name
     return None
+
+
+def refuse_two_spellings(kind: str, names: Iterable[str]) -> None:
+    """Refuse names of one `kind`, such as "conditions", that a table of responses could not tell apart."""
+    if clash := two_spellings(list(dict.fromkeys(names))):
+        raise InputError(f"The {kind} '{clash[0]}' and '{clash[1]}' would pass for one in a table. Rename one of them.")
 
 
 def column_key(header: str) -> str:

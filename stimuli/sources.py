@@ -149,12 +149,6 @@ class Source:
         return min(trials, self.counts["main"]) if self.pool else trials
 
 
-def open_sources(protocol: ProtocolLike) -> tuple[Protocol, dict[str, Source]]:
-    """The completed protocol, which a study freezes, and each of its conditions with one numbering of patients."""
-    protocol = complete_protocol(protocol)
-    return protocol, sources_of(protocol)
-
-
 def sources_of(protocol: Protocol, workers: Workers | None = None) -> dict[str, Source]:
     """Each condition of a completed protocol, with one numbering of patients. `workers` process imported images."""
     return {source.name: source for source in _each_source(protocol, list(protocol.conditions), workers)}

@@ -81,11 +81,10 @@ def change_sentences(study: Study) -> list[str]:
         sentences.append("The grouping of images by patient was corrected after reading had begun.")
     blind = {entry["reader"] for entry in log if entry["action"] == "merged" and entry.get("packed")}
     if blind:
-        without = "the names of the conditions" if any(entry.get("with_truth") for entry in log) else None
-        sentences.append(
-            f"{counted(len(blind), 'reader')} read at a station that did not hold "
-            f"{without or 'the answers or the names of the conditions'}."
-        )
+        withheld = "the names of the conditions"
+        if not any(entry.get("with_truth") for entry in log):
+            withheld = f"the answers or {withheld}"
+        sentences.append(f"{counted(len(blind), 'reader')} read at a station that did not hold {withheld}.")
     return sentences
 
 

@@ -18,7 +18,7 @@ from readerlab.study.withdrawals import is_withdrawn
 if TYPE_CHECKING:  # Opening a study doesn't need pandas, which is slow to import.
     import pandas as pd
 
-_FILE = "exclusions.json"
+EXCLUSIONS = "exclusions.json"
 IMAGE_LETTERS = "pa"
 """Where images are read one at a time, case 17 is the two images p17 and a17: with the signal present, and absent."""
 
@@ -68,12 +68,12 @@ class Exclusion(BaseModel):
 
 def read_exclusions(folder: Path) -> list[Exclusion]:
     """A study's exclusions, oldest first."""
-    return load_list(folder / _FILE, Exclusion)
+    return load_list(folder / EXCLUSIONS, Exclusion)
 
 
 def save_exclusions(folder: Path, exclusions: list[Exclusion]) -> None:
     """Replace a study's exclusions in one step."""
-    save_list(folder / _FILE, exclusions)
+    save_list(folder / EXCLUSIONS, exclusions)
 
 
 def forget_simulated(folder: Path) -> None:

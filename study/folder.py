@@ -14,19 +14,20 @@ from filelock import Timeout
 
 from readerlab.core.errors import InputError
 from readerlab.core.types import Array, PathLike
-from readerlab.study.exclusions import Exclusion, exclusions_in_force, kept_images
+from readerlab.study.exclusions import EXCLUSIONS, Exclusion, exclusions_in_force, kept_images
 from readerlab.study.log import LOG, read_log
 from readerlab.study.plugin_edits import stale_image_notes
 from readerlab.study.record import ASSETS, FORMAT, PROTOCOL, RECORD, read_header, read_record
 from readerlab.study.stored import StoredStudy
+from readerlab.study.withdrawals import WITHDRAWALS
 
 _SMALL_FILES = (
     RECORD,
     PROTOCOL,
     LOG,
     ASSETS,
-    "exclusions.json",
-    "withdrawals.json",
+    EXCLUSIONS,
+    WITHDRAWALS,
     "cases",
     "responses",
     "pilot",

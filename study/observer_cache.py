@@ -5,27 +5,17 @@ The exception is a plug-in, without which a result must still be found. A result
 
 from __future__ import annotations
 
-import json
-import zipfile
-from dataclasses import asdict, replace
-from functools import cache
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
-
-import numpy as np
-from pydantic import ConfigDict, TypeAdapter
 
 from readerlab.analysis.observations import Observation, ObserverResult
-from readerlab.core.disk import replacing
 from readerlab.core.errors import DamagedStudy, InputError
 from readerlab.core.plugins import find, is_loaded
-from readerlab.core.types import Array
 from readerlab.protocols.condition import Condition
 from readerlab.protocols.observers import IdealSettings
+from readerlab.study.dataclass_files import load_dataclass
 from readerlab.study.folder import Study
 from readerlab.study.observer_key import result_key
-
-Record = TypeVar("Record")
 
 NOT_OBSERVED = "Not shown, as they have no results for these settings"
 """Starts the note on observers that have yet to be run."""
@@ -47,41 +37,6 @@ def results_of(condition: Condition) -> list[tuple[str, bool]]:
     return results
 
 
-def save_record(path: Path, record: Any) -> None:
-    """Store a dataclass, such as an `ObserverResult`, as JSON with its arrays beside it. Nothing is pickled."""
-    arrays: dict[str, Any] = {}
-
-    def set_aside(array: Array) -> dict[str, str]:
-        name = str(len(arrays))
-        arrays[name] = array
-        return {"$array": name}
-
-    text = json.dumps(asdict(record), default=set_aside)
-    with replacing(path) as scratch, scratch.open("wb") as file:
-        np.savez(file, record=text, **arrays)
-
-
-def load_record(path: Path, kind: type[Record]) -> Record | None:
-    """What `save_record` stored. None for a file that is missing or damaged, which can be worked out again."""
-    try:
-        with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
-
-            def put_back(fields: dict[str, Any]) -> Any:
-                return stored[fields["$array"]][()] if "$array" in fields else fields
-
-            fields = json.loads(stored["record"].item(), object_hook=put_back)
-        optional: Any = kind | None
-        return _validator(optional).validate_python(fields)
-    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
-        return None
-
-
-@cache
-def _validator(kind: Any) -> TypeAdapter[Any]:
-    """`kind` is a union, since Pydantic takes no configuration for a bare dataclass."""
-    return TypeAdapter(kind, config=ConfigDict(arbitrary_types_allowed=True))
-
-
 def stored_result(study: Study, condition: str, observer: str, is_bound: bool = False) -> ObserverResult | None:
     """An observer's result for the study's present settings, if it has one."""
     try:
@@ -95,7 +50,7 @@ def stored_result(study: Study, condition: str, observer: str, is_bound: bool = 
 
 def current_result(path: Path) -> ObserverResult | None:
     """The result at a `result_path`, unless a plug-in that is loaded has been edited since it gave that."""
-    result = load_record(path, ObserverResult)
+    result = load_dataclass(path, ObserverResult)
     if result is None:
         return None
     edited = [name for name, then in result.fingerprints.items() if is_loaded(name) and find(name).fingerprint != then]

@@ -11,7 +11,7 @@ import numpy as np
 
 from readerlab.core.errors import InputError
 from readerlab.core.types import Array
-from readerlab.study.observer_cache import load_record, save_record
+from readerlab.study.dataclass_files import load_dataclass, save_dataclass
 from readerlab.study.record import damaged
 from readerlab.study.response_tables import Planned
 from readerlab.study.stored import StoredStudy
@@ -37,7 +37,7 @@ def save_plan(station: Path, number: int, plan: Sequence[Planned]) -> None:
         repeats=np.array([trial.repeat for trial in plan]),
         shown=np.array([trial.shown for trial in plan]),
     )
-    save_record(_plan_path(station, number), columns)
+    save_dataclass(_plan_path(station, number), columns)
 
 
 def issued_plan(station: StoredStudy, number: int) -> list[Planned]:
@@ -57,7 +57,7 @@ def issued_plan(station: StoredStudy, number: int) -> list[Planned]:
 
 def save_aids(station: Path, condition: str, aids: object) -> None:
     """Give a station a dataclass of what readers are shown of a condition's signal."""
-    save_record(_aids_path(station, condition), aids)
+    save_dataclass(_aids_path(station, condition), aids)
 
 
 def packed_aids(station: StoredStudy, condition: str, kind: type[Stored]) -> Stored:
@@ -74,7 +74,7 @@ def _aids_path(station: Path, condition: str) -> Path:
 
 
 def _load(path: Path, kind: type[Stored]) -> Stored:
-    stored = load_record(path, kind)
+    stored = load_dataclass(path, kind)
     if stored is None:
         raise damaged(path)
     return stored

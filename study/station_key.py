@@ -15,7 +15,7 @@ import numpy as np
 
 from readerlab.core.errors import InputError
 from readerlab.core.types import Array
-from readerlab.study.observer_cache import load_record, save_record
+from readerlab.study.dataclass_files import load_dataclass, save_dataclass
 from readerlab.study.record import PACKS, damaged
 from readerlab.study.response_tables import Planned, decode_shown, transaction
 from readerlab.study.stored import StoredStudy
@@ -68,14 +68,14 @@ class StationKey:
 
     def save(self, study: StoredStudy) -> None:
         """Keep it in the study."""
-        save_record(study.store / PACKS / f"{self.id}.npz", self)
+        save_dataclass(study.store / PACKS / f"{self.id}.npz", self)
 
     @classmethod
     def find(cls, study: StoredStudy, station_id: str) -> StationKey | None:
         """The key to a station, if it was packed from this study."""
         for path in (study.store / PACKS).glob("*.npz"):
             if path.stem == station_id:
-                key = load_record(path, cls)
+                key = load_dataclass(path, cls)
                 if key is None:
                     raise damaged(path)
                 return key

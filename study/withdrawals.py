@@ -16,7 +16,7 @@ from readerlab.study.record import load_list, now, save_list
 from readerlab.study.responses import readers_of
 from readerlab.study.stored import StoredStudy
 
-_FILE = "withdrawals.json"
+WITHDRAWALS = "withdrawals.json"
 
 
 class Withdrawal(BaseModel):
@@ -39,7 +39,7 @@ def _id_hash(reader: str, salt: str) -> str:
 
 def read_withdrawals(folder: Path) -> list[Withdrawal]:
     """A study's withdrawals, oldest first."""
-    return load_list(folder / _FILE, Withdrawal)
+    return load_list(folder / WITHDRAWALS, Withdrawal)
 
 
 def withdrawal_of(folder: Path, reader: str) -> Withdrawal | None:
@@ -70,7 +70,7 @@ def _append(folder: Path, withdrawal: Withdrawal) -> Withdrawal:
     """Store a withdrawal under the next stand-in."""
     earlier = read_withdrawals(folder)
     withdrawal = withdrawal.model_copy(update={"stand_in": f"withdrawn-{len(earlier) + 1}"})
-    save_list(folder / _FILE, [*earlier, withdrawal])
+    save_list(folder / WITHDRAWALS, [*earlier, withdrawal])
     return withdrawal
 
 
@@ -113,4 +113,4 @@ def without_withdrawn(protocol: Protocol, folder: Path) -> Protocol:
 def copy_withdrawals(study: Path, station: Path) -> None:
     """Keep those who have withdrawn from a study from reading at its station."""
     if read_withdrawals(study):
-        save_list(station / _FILE, read_withdrawals(study))
+        save_list(station / WITHDRAWALS, read_withdrawals(study))

@@ -5,7 +5,14 @@ import pandas as pd
 import pydicom
 from pydicom import uid
 
+from readerlab.stimuli.completion import complete_protocol
+from readerlab.stimuli.sources import sources_of
+
 STACK = np.random.default_rng(0).integers(0, 4000, (4, 32, 40)).astype(np.uint16)
+
+
+def open_sources(protocol):
+    return sources_of(complete_protocol(protocol))
 
 
 def dicom_data(pixels, photometric="MONOCHROME2", bits=12, **tags):

@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 from filelock import Timeout
 
-from readerlab.api.checks import check_names, check_study, check_variation, seed_in_use_nearby, why_not_simulated
+from readerlab.api.checks import check_study, check_variation, seed_in_use_nearby, why_not_simulated
 from readerlab.core.errors import InputError
 from readerlab.core.outputs import claim_study
 from readerlab.core.plugins import Plugins, takes_plugins
-from readerlab.core.text import counted
+from readerlab.core.text import counted, refuse_two_spellings
 from readerlab.core.types import PathLike
 from readerlab.core.workers import Workers, on_one_thread
 from readerlab.protocols.loading import ProtocolLike
@@ -189,7 +189,7 @@ def _grow(protocol: Protocol, draft: Draft, folder: Path, record: Record, worker
 
 
 def _check_draft(protocol: Protocol, draft: Draft) -> None:
-    check_names(protocol)
+    refuse_two_spellings("conditions", protocol.conditions)
     check_study(protocol, {name: source.counts["main"] for name, source in draft.sources.items()}, draft.main_cases)
 
 
@@ -197,9 +197,9 @@ def solved_contrasts(protocol: Protocol) -> dict[str, float]:
     """The factor on the signal's amplitude in each condition that has [difficulty]."""
     if not any(condition.difficulty for condition in protocol.conditions.values()):
         return {}
-    from readerlab.api.difficulty import solve_difficulty  # It imports scikit-learn, which is slow.
+    from readerlab.api.difficulty import amplitude_factors  # It imports scikit-learn, which is slow.
 
-    return solve_difficulty(protocol)
+    return amplitude_factors(protocol)
 
 
 def _existing_record(folder: Path, protocol: Protocol, workers: Workers) -> Record:

@@ -14,6 +14,7 @@ from readerlab.analysis.held_out import held_out_sets
 from readerlab.api.observing.context import TaskContext, imported_truth
 from readerlab.api.observing.named import channel_count, sklearn_classifier
 from readerlab.core.errors import InputError
+from readerlab.core.text import refuse_two_spellings
 from readerlab.protocols.channels import PLS
 from readerlab.protocols.observers import (
     ChannelizedSettings,
@@ -39,7 +40,7 @@ def check_observers(protocol: Protocol, cases: Mapping[str, Cases]) -> None:
 
     `cases` has the main trials of each condition.
     """
-    _check_names(protocol)
+    refuse_two_spellings("observers", [name for each in protocol.conditions.values() for name in each.observers])
     for name, condition in protocol.conditions.items():
         truth = imported_truth(cases[name].truth, cases[name].lesions) if condition.images else {}
         task = TaskContext(protocol, name, imported_truth=truth)
@@ -50,15 +51,6 @@ def check_observers(protocol: Protocol, cases: Mapping[str, Cases]) -> None:
                 _check(settings, task, cases[name])
             except InputError as error:
                 raise InputError(f"Observer '{observer}' in condition '{name}': {error}") from None
-
-
-def _check_names(protocol: Protocol) -> None:
-    spellings: dict[str, str] = {}
-    for condition in protocol.conditions.values():
-        for name in condition.observers:
-            earlier = spellings.setdefault(name.casefold(), name)
-            if earlier != name:
-                raise InputError(f"The observers '{earlier}' and '{name}' differ only by case. Rename one of them.")
 
 
 @singledispatch

@@ -24,8 +24,9 @@ from readerlab.core.plugins import find, is_loaded
 from readerlab.core.workers import Workers, spans
 from readerlab.protocols.observers import IdealSettings, ObserverSettings
 from readerlab.study.batch_making import trials_per_job
+from readerlab.study.dataclass_files import load_dataclass, save_dataclass
 from readerlab.study.folder import Study
-from readerlab.study.observer_cache import current_result, load_record, result_path, save_record
+from readerlab.study.observer_cache import current_result, result_path
 
 
 @dataclass
@@ -69,7 +70,7 @@ class Run:
             result = as_bound_on_processing(result, self.name)
         if isinstance(outcome, Failure) and (outcome.in_plugin or self.settings.is_users_own):
             self.users_error = result.notes[0]
-        save_record(self.path, replace(result, fingerprints=self.fingerprints))
+        save_dataclass(self.path, replace(result, fingerprints=self.fingerprints))
         if not result.failed:
             shutil.rmtree(self.batch_folder, ignore_errors=True)
 
@@ -174,7 +175,7 @@ class _Reading:
         return self.run.batch_folder / f"{span[0]}-{span[1]}{suffix}.npz"
 
     def stored_answers(self, span: tuple[int, int]) -> TrialAnswers | None:
-        return load_record(self.batch_path(span), TrialAnswers)
+        return load_dataclass(self.batch_path(span), TrialAnswers)
 
     def result(self) -> ObserverResult:
         run = self.run
@@ -202,4 +203,4 @@ def _read_batches(readings: list[_Reading], workers: Workers) -> None:
         if isinstance(outcome, Failure):
             reading.failure = outcome
         else:
-            save_record(reading.batch_path(span), outcome)
+            save_dataclass(reading.batch_path(span), outcome)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from readerlab.core.columns import determines, is_descriptive, without_dots
+from readerlab.core.columns import determines, has_fractions, is_descriptive, without_dots
 from readerlab.core.errors import InputError
 
 
@@ -48,8 +48,7 @@ def _forms_groups(column: pd.Series) -> bool:
     filled = column.dropna()
     if filled.is_unique or len(filled) < len(column) / 2:
         return False
-    has_fractions = pd.api.types.is_float_dtype(filled) and (filled % 1 > 0).any()
-    return not (has_fractions and filled.nunique() > len(filled) / 2)
+    return not (has_fractions(filled) and filled.nunique() > len(filled) / 2)
 
 
 def _question(header: str) -> str:

@@ -53,13 +53,11 @@ class Processor:
             processed[start:stop] = batch
         return processed.reshape(np.shape(images))
 
-    def fingerprints(self) -> dict[str, str]:
-        """A hash of each plug-in's code, by its name."""
-        return {step.name: find(step.name).fingerprint for step in self.settings if isinstance(step, PluginStep)}
-
     def require_plugins(self) -> None:
         """Refuse now, rather than part of the way through, if a plug-in is not loaded."""
-        self.fingerprints()
+        for step in self.settings:
+            if isinstance(step, PluginStep):
+                find(step.name)
 
     @property
     def is_linear(self) -> bool:

@@ -12,7 +12,7 @@ import pandas as pd
 from scipy.special import fdtrc, stdtr
 
 from readerlab.analysis.table import NAMES, combined_codes
-from readerlab.core.columns import Columns, determines, is_descriptive
+from readerlab.core.columns import Columns, determines, has_fractions, is_descriptive
 from readerlab.core.text import column_key
 from readerlab.core.types import Array
 from readerlab.study.tables import roles
@@ -87,11 +87,6 @@ def groups_cases(column: pd.Series, used: pd.DataFrame) -> bool:
 def _is_measurement(column: pd.Series, used: pd.DataFrame) -> bool:
     """Whether these are fractions that tie only now and then."""
     return has_fractions(column) and column.nunique() > used["case"].nunique() / 2
-
-
-def has_fractions(column: pd.Series) -> bool:
-    """Whether some of a column's numbers are not whole, which those that name patients always are."""
-    return bool(pd.api.types.is_float_dtype(column) and (column % 1 > 0).any())
 
 
 def _is_accounted_for(column: pd.Series, used: pd.DataFrame) -> bool:

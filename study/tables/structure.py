@@ -16,6 +16,7 @@ from readerlab.core.columns import (
     IGNORE,
     Columns,
     determines,
+    has_fractions,
     possible_role,
     surely_names_conditions,
     surely_names_patients,
@@ -145,7 +146,7 @@ class _Sample:
     def _measures_cases(self, column: pd.Series) -> bool:
         """Cases with the same score from an algorithm are read alike too, though they share no patient."""
         has_trend = spare_columns.p_of_no_trend(column, self._merits, self.used) < _P_OF_PATIENTS
-        return has_trend or spare_columns.has_fractions(column)
+        return has_trend or has_fractions(column)
 
     def why_a_condition(self, header: str, groups_cases: bool) -> str | None:
         """Why a column is taken to divide the conditions, if it is."""

@@ -131,7 +131,7 @@ def test_too_few_patients_and_names_that_differ_only_by_case_are_refused():
         check(imported | {"observers": {"o": "npw"}}, np.tile([0, 1], (20, 1)))
     with pytest.raises(api.InputError, match="36 training images are too few for 40 channels"):
         check(imported | {"observers": {"o": {"kind": "cho", "channels": "gabor"}}}, np.arange(40).reshape(20, 2))
-    with pytest.raises(api.InputError, match="differ only by case"):
+    with pytest.raises(api.InputError, match="would pass for one"):
         check(small(observers={"cho": "cho", "CHO": "cho"}))
 
 

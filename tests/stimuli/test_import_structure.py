@@ -11,10 +11,11 @@ import tifffile
 from PIL import Image
 from scipy.io import savemat
 
-from image_files import STACK, numbered_images, numbers_of, write_dicom, write_manifest
+from image_files import STACK, numbered_images, numbers_of, open_sources, write_dicom, write_manifest
 from readerlab import api
+from readerlab.stimuli.completion import complete_protocol
 from readerlab.stimuli.display import choose_windows
-from readerlab.stimuli.sources import describe_sources, open_sources
+from readerlab.stimuli.sources import describe_sources
 from support import command
 
 
@@ -24,7 +25,7 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 
 
 def understood(protocol):
-    return " ".join(describe_sources(open_sources(protocol)[1]))
+    return " ".join(describe_sources(open_sources(protocol)))
 
 
 def save_all(folder, names, frames=1):
@@ -253,7 +254,7 @@ def test_the_signals_position_is_turned_with_the_volume(tmp_path, affine, condit
 def test_a_prior_is_turned_too():
     protocol = volumes([SWAPPED] * 2)
     protocol["signal"] |= {"x": {"uniform": [1, 4]}, "y": {"choice": [2, 3]}}
-    signal = open_sources(protocol)[0].conditions["default"].signal
+    signal = complete_protocol(protocol).conditions["default"].signal
     assert (signal.x.support, signal.y.support) == ((6, 7), (7, 10))
 
 
@@ -296,7 +297,7 @@ def test_a_strong_denoiser_shares_its_window_and_other_units_do_not():
     for name, images in {"plain": 40 + 40 * noise, "denoised": 40 + 2 * noise, "unit": 0.5 + noise / 10}.items():
         np.savez(f"{name}.npz", present=images[:4], absent=images[4:])
         conditions[name] = {"images": {key: f"{name}.npz#{key}" for key in ("present", "absent")}}
-    windows = choose_windows(open_sources({"conditions": conditions})[1])
+    windows = choose_windows(open_sources({"conditions": conditions}))
     assert windows["plain"] == windows["denoised"] != windows["unit"]
 
 
@@ -308,7 +309,7 @@ def test_no_image_with_feedback_is_a_main_image_of_another_condition(share, tria
     conditions = {name: {"images.present": f"{file}.npy"} for name, file in zip("abc", "aba", strict=True)}
     protocol = {"share": share, "images.absent": "absent.npy", "procedure.practice.trials": 4, "conditions": conditions}
     shown = {"main": set(), "practice": set()}
-    for source in open_sources(protocol | trials)[1].values():
+    for source in open_sources(protocol | trials).values():
         assert (source.counts["main"], source.counts["practice"]) == (5 if trials else 8, 4)
         for part, numbers in shown.items():
             numbers.update(np.ravel(numbers_of(source.images(part, 0, source.counts[part]))))
@@ -332,7 +333,7 @@ def test_the_tiles_of_one_volume_can_be_independent_and_still_pair_across_condit
         "conditions": {"a": {}, "b": {"process": ["median"]}},
     }
     assert "from 1 patient," in understood(protocol | {"background": background | {"group": "image"}})
-    sources = open_sources(protocol | {"background": background | {"group": "region"}})[1]
+    sources = open_sources(protocol | {"background": background | {"group": "region"}})
     assert sorted(sources["a"].patients("main").ravel()) == list(range(8))
     assert np.array_equal(sources["a"].patients("main"), sources["b"].patients("main"))
 

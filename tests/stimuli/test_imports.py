@@ -7,17 +7,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from image_files import STACK, numbered_images, numbers_of, write_dicom, write_manifest
+from image_files import STACK, numbered_images, numbers_of, open_sources, write_dicom, write_manifest
 from readerlab import api
-from readerlab.stimuli.sources import describe_sources, open_sources, private_notes
-
-
-def sources_of(protocol):
-    return open_sources(protocol)[1]
+from readerlab.stimuli.sources import describe_sources, private_notes
 
 
 def understood(protocol):
-    return " ".join(describe_sources(sources_of(protocol)))
+    return " ".join(describe_sources(open_sources(protocol)))
 
 
 @pytest.fixture
@@ -59,7 +55,7 @@ def test_regions_keep_their_truth_and_nothing_of_the_patient(clinic, tmp_path):
         assert not re.search(rb"Lovelace|MRN77|99887766", path.read_bytes() + bytes(path.relative_to(out))), path
     assert api.response_table(study).present_case.nunique() == 6
     assert understood(clinic) == "24 images from 12 patients, in 1 condition."
-    assert private_notes(sources_of(clinic)) == ["Columns not used: record."]
+    assert private_notes(open_sources(clinic)) == ["Columns not used: record."]
 
 
 def test_too_few_images_are_never_reused(clinic):
@@ -128,7 +124,7 @@ def test_a_column_that_may_be_the_patient_is_asked_about(tmp_path):
     rows = [(n, n % 2, n // 4) for n in range(12)]
     columns = ["frame", "truth", "accession"]
     with pytest.raises(api.InputError, match=r'columns\.patient = "accession"'):
-        sources_of(listed(tmp_path, rows, columns))
+        open_sources(listed(tmp_path, rows, columns))
     assert "from 3 patients" in understood(listed(tmp_path, rows, columns, columns={"patient": "accession"}))
     assert "from 12 patients" in understood(listed(tmp_path, rows, columns, columns={"accession": "ignore"}))
 
@@ -185,13 +181,13 @@ def test_a_protocols_conditions_take_the_rows_of_their_name(tmp_path):
     assert api.generate(named, "low").images.min() >= 100 > api.generate(named, "reference").images.max()
     assert "1 other condition, not used" in understood(protocol | {"conditions": {"low": {}}})
     with pytest.raises(api.InputError, match=r"no rows for the condition 'half'.*full, low"):
-        sources_of(protocol | {"conditions": {"half": {}}})
+        open_sources(protocol | {"conditions": {"half": {}}})
 
 
 def test_a_row_missing_in_one_condition_stops_the_import(tmp_path):
     protocol = listed(tmp_path, two_doses()[:-1], DOSE_HEADERS)
     with pytest.raises(api.InputError, match="Patient 0 has 1 signal-absent image in 'full' but 0 in 'low'"):
-        sources_of(protocol)
+        open_sources(protocol)
     assert "don't match one for one" in understood(protocol | {"share": []})
 
 
@@ -203,15 +199,15 @@ def test_pairs_in_order_may_reuse_images(tmp_path):
     assert numbers_of(study.images()) == [[1, 7], [2, 7], [3, 8], [1, 9]]
     for numbers in (study.image_numbers(), study.patients()):
         assert pd.factorize(numbers.ravel())[0].tolist() == [0, 1, 2, 1, 3, 4, 0, 5]
-    assert sources_of({"images": images, "task": {"trials": 1}})["default"].image_numbers("main") is None
+    assert open_sources({"images": images, "task": {"trials": 1}})["default"].image_numbers("main") is None
     with pytest.raises(api.InputError, match="reuse images of the main trials"):
-        sources_of({"images": images, "procedure": {"practice": {"trials": 1}}})
+        open_sources({"images": images, "procedure": {"practice": {"trials": 1}}})
     np.save(tmp_path / "absent.npy", numbered_images([7, 8, 9]))
     with pytest.raises(api.InputError, match=r"needs 4 signal-absent images.*there are 3"):
-        sources_of({"images": images})
+        open_sources({"images": images})
     np.save(tmp_path / "absent.npy", numbered_images([7, 8, 9, 2]))
     with pytest.raises(api.InputError, match="only one of them is said to have a signal"):
-        sources_of({"images": images})
+        open_sources({"images": images})
 
 
 @pytest.mark.parametrize(
@@ -226,9 +222,9 @@ def test_an_incomplete_or_missing_pair_stops_the_import(tmp_path):
     rows = [(n, n % 2, n // 2 % 5, "ab"[n // 10]) for n in range(20)]
     headers = ["frame", "truth", "pair", "condition"]
     with pytest.raises(api.InputError, match="In 'b', pair 1 has 1 signal-present and 0 signal-absent"):
-        sources_of(listed(tmp_path, rows[:12] + rows[13:], headers))
+        open_sources(listed(tmp_path, rows[:12] + rows[13:], headers))
     with pytest.raises(api.InputError, match="Pair 1 is in 'a' but not in 'b'"):
-        sources_of(listed(tmp_path, rows[:12] + rows[14:], headers))
+        open_sources(listed(tmp_path, rows[:12] + rows[14:], headers))
 
 
 def scans(folder, sizes):
@@ -247,7 +243,7 @@ def test_a_mixture_of_pixel_sizes_is_refused(tmp_path):
     background = scans(tmp_path, [0.5, 0.98])
     for sigma in (2, "1 mm"):
         with pytest.raises(api.InputError, match=r"0\.dcm has pixels of 0\.5 mm, but .*1\.dcm has 0\.98 mm"):
-            sources_of({"background": background, "signal": {"sigma": sigma}})
+            open_sources({"background": background, "signal": {"sigma": sigma}})
 
 
 def test_lengths_in_mm_use_each_conditions_files_and_the_study_opens_without_them(tmp_path):
@@ -263,14 +259,14 @@ def test_lengths_in_mm_use_each_conditions_files_and_the_study_opens_without_the
     assert [condition.priors()["sigma"].median for condition in conditions.values()] == [6, 2]
     np.save(tmp_path / "a.npy", STACK)
     with pytest.raises(api.InputError, match=r"need image\.pixel_mm"):
-        sources_of({"background": {"kind": "images", "files": tmp_path / "a.npy"}, "signal": {"sigma": "3 mm"}})
+        open_sources({"background": {"kind": "images", "files": tmp_path / "a.npy"}, "signal": {"sigma": "3 mm"}})
 
 
 @pytest.mark.parametrize(("position", "cause"), [((None, 4), "only one of x and y"), ((None, None), "are blank")])
 def test_a_signal_without_its_position_is_not_cut_from_the_middle(tmp_path, position, cause):
     rows = [(0, 1, 4, 4), (1, 1, *position), (2, 0, None, None), (3, 0, None, None)]
     with pytest.raises(api.InputError, match=f"row 3.*{cause}"):
-        sources_of(listed(tmp_path, rows, ["frame", "truth", "x", "y"], jitter=1) | {"image": {"size": 3}})
+        open_sources(listed(tmp_path, rows, ["frame", "truth", "x", "y"], jitter=1) | {"image": {"size": 3}})
 
 
 def test_columns_in_another_language_are_mapped(tmp_path):

@@ -3,16 +3,16 @@
 import numpy as np
 import pytest
 
-from image_files import write_dicom
+from image_files import open_sources, write_dicom
 from readerlab.stimuli.display import Window, choose_window, choose_windows, describe_windows
-from readerlab.stimuli.sources import describe_sources, open_sources
+from readerlab.stimuli.sources import describe_sources
 
 NOISE = np.random.default_rng(0).normal(size=(16, 16, 16))
 
 
 def generated(conditions, **changes):
     base = {"image": {"size": 16}, "noise": {"sigma": 10}, "signal": {"sigma": 2, "amplitude": 5}}
-    return open_sources(base | {"conditions": conditions} | changes)[1]
+    return open_sources(base | {"conditions": conditions} | changes)
 
 
 def alone(source):
@@ -62,7 +62,7 @@ def test_files_share_a_window_only_with_files_in_their_units(tmp_path):
     for name, images in {"full": 10 * NOISE, "low": 30 * NOISE, "unit": NOISE / 10, "raw": 3e4 + 80 * NOISE}.items():
         np.savez(tmp_path / f"{name}.npz", present=images[:8], absent=images[8:])
         conditions[name] = {"images": {key: f"{tmp_path}/{name}.npz#{key}" for key in ("present", "absent")}}
-    sources = open_sources({"conditions": conditions})[1]
+    sources = open_sources({"conditions": conditions})
     windows = choose_windows(sources)
     assert windows["full"] == windows["low"] == alone(sources["low"])
     for name in ("generated", "unit", "raw"):
@@ -79,7 +79,7 @@ def test_padding_is_not_tiled_and_sets_no_window(tmp_path, tags, tile):
         display = {"RescaleSlope": 1, "RescaleIntercept": -1024, "WindowCenter": [40, 300], "WindowWidth": [100, 2000]}
         write_dicom(tmp_path / f"{number}.dcm", pixels, bits=16, **display, **tags)
     protocol = {"background": {"kind": "images", "files": tmp_path, "tile": tile}, "signal": {"sigma": 1}}
-    sources = open_sources(protocol | {"image": {"size": 8 if tile else 16}})[1]
+    sources = open_sources(protocol | {"image": {"size": 8 if tile else 16}})
     assert len(sources["default"].pool.images) == (12 if tile else 4)
     window = choose_windows(sources)["default"]
     assert -10 < window.low < window.high < 90
