@@ -75,6 +75,11 @@ class Aids:
     presets: dict[str, Range]
     """The values shown as black and as white, by the preset's name."""
 
+    @property
+    def is_resizable(self) -> bool:
+        """Whether the images' size depends on the screen or on the reader. If not, their pixels are exact."""
+        return self.fit or "zoom" in self.tools
+
 
 def aids_of(study: Study, name: str) -> Aids:
     """A condition's aids, with the defaults of its `[display]` settled."""
@@ -124,19 +129,24 @@ def _presets(study: Study, name: str, tools: list[Tool]) -> dict[str, Range]:
 def _typical(study: Study, name: str, settings: Signal) -> TypicalSignal:
     condition = study.protocol.conditions[name]
     signal = SignalModel(settings, condition.geometry, condition.image.blur)
-    shape = _cropped(signal, _REFERENCE_PIXELS // 2 // condition.zoom)
+    shape = _cropped(signal, _REFERENCE_PIXELS // 2 // condition.zoom, condition.row_height)
     if signal.is_multiplicative:
         shape = shape * float(study.images(name, 0, 1).mean())
     is_known = not condition.images or "amplitude" in settings.model_fields_set
     return TypicalSignal(shape, signal.typical, is_known)
 
 
-def _cropped(signal: SignalModel, most_half_width: int) -> Array:
-    """The median signal at unit amplitude, in a square with a margin around its outline."""
+def _cropped(signal: SignalModel, most_half_width: int, row_height: float) -> Array:
+    """The median signal at unit amplitude, in a square on screen, with a margin around its outline."""
     patch, size = signal.patch(signal.typical), signal.shape.size_parameter
     if signal.geometry.is_volume:
         patch = patch[len(patch) // 2]
-    half = math.ceil(1.6 * signal.typical[size] * outline_factor(size)) + 2 if size else max(patch.shape) // 2
-    half = min(half, most_half_width)
-    padded = np.pad(patch, half)
-    return padded[tuple(slice(length // 2 - half, length // 2 + half + 1) for length in padded.shape)]
+    if size:
+        half_width = math.ceil(1.6 * signal.typical[size] * outline_factor(size)) + 2
+    else:
+        half_width = max(round(patch.shape[0] * row_height), patch.shape[1]) // 2
+    half_width = min(half_width, most_half_width)
+    half_height = round(half_width / row_height)
+    padded = np.pad(patch, ((half_height, half_height), (half_width, half_width)))
+    row, column = (length // 2 for length in padded.shape)
+    return padded[row - half_height : row + half_height + 1, column - half_width : column + half_width + 1]

@@ -5,18 +5,20 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from readerlab.experiment.answer import Answer
+from readerlab.experiment.checks import check_exact_pixels
 from readerlab.experiment.fields import SAMPLE_LABEL, field_of, sampled_signal
 from readerlab.experiment.pictures import ConditionPictures
-from readerlab.experiment.screens import Arrangement, Example, Field, Picture, Preset
+from readerlab.experiment.screens import Arrangement, Example, Field, Preset
 from readerlab.protocols.protocol import Protocol
 from readerlab.protocols.signals import bare_name
+from readerlab.stimuli.display import Window
 
 
 def arrange(protocol: Protocol, sources: Mapping[str, ConditionPictures]) -> dict[str, Arrangement]:
     """Each condition's arrangement."""
     task, procedure = protocol.task, protocol.common.procedure
     signal_widths = [
-        len(signal.shape) * source.condition.zoom
+        signal.shape.shape[1] * source.condition.zoom
         for source in sources.values()
         for signal in source.aids.signals.values()
     ]
@@ -25,10 +27,11 @@ def arrange(protocol: Protocol, sources: Mapping[str, ConditionPictures]) -> dic
     arrangements = {}
     for name, source in sources.items():
         display, geometry, aids = source.condition.display, source.condition.geometry, source.aids
+        check_exact_pixels(source.condition, aids.is_resizable)
         arrangements[name] = Arrangement(
             images=task.images_shown,
             shape=list(geometry.shape),
-            row_height=geometry.pixel_sides[-2],
+            row_height=source.condition.row_height,
             zoom=source.condition.zoom,
             fit=aids.fit,
             tools=aids.tools,
@@ -64,7 +67,7 @@ def _all_questions(source: ConditionPictures) -> list[Field]:
             continue
         field, signal = field_of(answer, item, source), sampled_signal(item, source)
         if signal:
-            picture = Picture(id="", shape=list(signal.shape.shape), zoom=source.condition.zoom, window=[0, 255])
+            picture = source.picture("", signal.shape, Window(0, 255))
             field["sample"] = Example(picture=picture, label=SAMPLE_LABEL, outline=None)
         fields.append(field)
     return fields

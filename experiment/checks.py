@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 import re
 from collections.abc import Collection, Mapping
 
@@ -12,6 +13,7 @@ from readerlab.core.errors import InputError, unknown
 from readerlab.core.text import clean_name, name_key
 from readerlab.core.types import Values
 from readerlab.experiment.calibration import check_calibration
+from readerlab.experiment.screens import UNEVEN_ROWS_FROM
 from readerlab.protocols.condition import Condition
 from readerlab.protocols.priors import Choice
 from readerlab.protocols.procedure import Procedure
@@ -96,6 +98,18 @@ def check_aids(procedure: Procedure, condition: Condition, truth: Values) -> Non
             "procedure.cues needs a signal that is in the same place in every image. "
             "Give its x and y, or leave out `cues`."
         )
+
+
+def check_exact_pixels(condition: Condition, is_resizable: bool) -> None:
+    """Refuse a fixed zoom at which oblong pixels could keep their proportions only by being interpolated."""
+    row = condition.zoom * condition.row_height
+    if is_resizable or row >= UNEVEN_ROWS_FROM or math.isclose(row, round(row)):
+        return
+    raise InputError(
+        f"These pixels aren't square, and at zoom {condition.zoom} a row would take {row:.3g} screen pixels, so "
+        "they can't be shown both exactly and in proportion. For exact pixels, set display.zoom to "
+        f"{math.ceil(UNEVEN_ROWS_FROM / condition.row_height)} or more. For interpolated ones, set display.fit = true."
+    )
 
 
 def possible_places(condition: Condition, truth: Values, prefix: str = "") -> list[dict[str, float]]:

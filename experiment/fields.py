@@ -29,9 +29,9 @@ def outline_of(values: Mapping[str, float], source: ConditionPictures) -> Outlin
             position[bare_name(name)] = value
         elif is_size(name):
             radius = value * outline_factor(name)
-    radii = source.condition.geometry.spread(radius)
-    depth = max(source.condition.display.mark_slices, radii[0]) if "z" in position else 0.0
-    return Outline(position=position, radius=radius, radius_y=radii[-2], depth=depth)
+    radius_in_slices = source.condition.geometry.spread(radius)[0]
+    depth = max(source.condition.display.mark_slices, radius_in_slices) if "z" in position else 0.0
+    return Outline(position=position, radius=radius, depth=depth)
 
 
 def mark_names(question: Question) -> NewMark:

@@ -14,7 +14,9 @@ from readerlab.core.plugins import is_loaded
 from readerlab.core.seeds import stream
 from readerlab.core.types import Array, Values
 from readerlab.experiment.aids import aids_of
+from readerlab.experiment.screens import Picture
 from readerlab.protocols.procedure import Part
+from readerlab.stimuli.display import Window
 from readerlab.stimuli.processing.processor import Processor
 from readerlab.stimuli.synthesis import Synthesiser
 from readerlab.study.folder import Study
@@ -54,6 +56,16 @@ class ConditionPictures:
         """Where the signal is if that never changes, and otherwise the image's centre."""
         geometry, places = self.condition.geometry, self.aids.places
         return places[0] if len(places) == 1 else dict(zip(geometry.axes, geometry.centre, strict=True))
+
+    def picture(self, picture_id: str, pixels: Array, window: Window) -> Picture:
+        """What a screen says of some pixels that are drawn as this condition's are."""
+        return Picture(
+            id=picture_id,
+            shape=list(pixels.shape),
+            row_height=self.condition.row_height,
+            zoom=self.condition.zoom,
+            window=[window.low, window.high],
+        )
 
     @cached_property
     def _synthesiser(self) -> Synthesiser:

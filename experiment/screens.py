@@ -9,30 +9,38 @@ from typing import Literal, TypedDict
 from readerlab.protocols.display import Tool
 from readerlab.protocols.questions import QuestionKind
 
+UNEVEN_ROWS_FROM = 3
+"""Rows of this many screen pixels or more are drawn as solid blocks, even if some must be one taller than others."""
 
-class Picture(TypedDict):
+
+class Raster(TypedDict):
+    """What gives an image its proportions on screen, which are those that it has in the patient."""
+
+    shape: list[int]
+    """(rows, columns), or (slices, rows, columns)."""
+    row_height: float
+    """A pixel's height over its width. A zoom is the number of screen pixels across that width."""
+
+
+class Picture(Raster):
     """Pixel values, which `Sitting.pixels` gives at their full depth for as long as the screen is current.
 
     A front end turns them into grey levels with `Window.grey`, and only then applies its display's calibration.
     """
 
     id: str
-    shape: list[int]
-    """(rows, columns), or (slices, rows, columns)."""
     zoom: int
     window: list[float]
     """The values that start as black and as white."""
 
 
 class Outline(TypedDict):
-    """A place on an image, and a ring around it unless the radius is 0. The ring is round in the patient."""
+    """A place on an image, and a ring around it unless the radius is 0."""
 
     position: dict[str, float]
     """In a volume, an outline without a `z` is on every slice."""
     radius: float
-    """In columns."""
-    radius_y: float
-    """The same length in rows, which differs where pixels aren't square."""
+    """In pixel widths."""
     depth: float
     """How many slices either side of its own also show it, drawn so that they can be told from its own."""
 
@@ -56,16 +64,13 @@ class Preset(TypedDict):
     high: float
 
 
-class Arrangement(TypedDict):
+class Arrangement(Raster):
     """What a trial needs room for, and how its images may be viewed. It stays the same through a condition.
 
     A trial's images share one view, which starts afresh with each screen. Feedback keeps only the window.
     """
 
     images: int
-    shape: list[int]
-    row_height: float
-    """A pixel's height in the patient, over its width. On screen, pixels are square."""
     zoom: int
     """The starting zoom, unless `fit` is set. With the zoom tool, images that don't fit at it start fitted."""
     fit: bool

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from secrets import token_hex
 
+from readerlab.core.geometry import Geometry
 from readerlab.core.types import Array
 from readerlab.experiment import screens
 from readerlab.experiment.aids import SHAPE_ONLY
@@ -52,9 +53,7 @@ class Step:
         """Put a picture on the screen that is being made."""
         picture_id = f"{self.id}-{name}"
         self._pixels[picture_id] = pixels
-        return screens.Picture(
-            id=picture_id, shape=list(pixels.shape), zoom=source.condition.zoom, window=[window.low, window.high]
-        )
+        return source.picture(picture_id, pixels, window)
 
     def _images(self, images: TrialImages, source: ConditionPictures) -> list[screens.Picture]:
         return [self._picture(str(place), pixels, source.window, source) for place, pixels in enumerate(images.pixels)]
@@ -95,10 +94,8 @@ class MessageStep(Step):
         examples, typical = [reference], source.aids.signals[""]
         for question in source.task.estimate_questions:
             if question.size and question.size in typical.parameters:
-                middle = (len(typical.shape) - 1) / 2
-                outline = outline_of(
-                    {"x": middle, "y": middle, question.size: typical.parameters[question.size]}, source
-                )
+                y, x = Geometry(typical.shape.shape).centre
+                outline = outline_of({"x": x, "y": y, question.size: typical.parameters[question.size]}, source)
                 examples.append(
                     screens.Example(picture=reference["picture"], label="outlined\ncorrectly", outline=outline)
                 )

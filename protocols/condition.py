@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from fractions import Fraction
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, ValidatorFunctionWrapHandler, WrapValidator, model_validator
@@ -191,11 +192,19 @@ class Condition(Section):
 
     @property
     def zoom(self) -> int:
-        """Screen pixels for each image pixel."""
+        """Screen pixels across each image pixel."""
         if self.display.zoom:
             return self.display.zoom
         room = 384 if self.task.alternatives == 2 else 256
-        return max(1, min(_MOST_DEFAULT_ZOOM, room // max(self.geometry.plane.shape)))
+        rows, columns = self.geometry.plane.shape
+        return max(1, min(_MOST_DEFAULT_ZOOM, room // max(round(rows * self.row_height), columns)))
+
+    @property
+    def row_height(self) -> float:
+        """A pixel's height on screen, over its width. Sides within 1% of a simple ratio are drawn in that ratio."""
+        in_patient = self.geometry.pixel_sides[-2]
+        simple = float(Fraction(in_patient).limit_denominator(_MOST_DEFAULT_ZOOM))
+        return simple if math.isclose(simple, in_patient, rel_tol=0.01) else in_patient
 
     @property
     def pixels_per_degree(self) -> float:

@@ -60,7 +60,7 @@ class Display(Section):
     )
     level: float | None = about("Value shown as mid-grey. Default: likewise.", None)
     zoom: int | None = about(
-        "Screen pixels per image pixel. Default: the most within 384 pixels, up to 8.", None, ge=1, le=64
+        "Screen pixels across an image pixel. Default: the most within 384 pixels, up to 8.", None, ge=1, le=64
     )
     fit: bool | None = about(
         "Start with images as large as the screen allows, in place of `zoom`. "

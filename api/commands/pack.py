@@ -13,6 +13,7 @@ from readerlab.core.outputs import claim_folder
 from readerlab.core.plugins import Plugins, takes_plugins
 from readerlab.core.types import PathLike
 from readerlab.experiment.aids import aids_of
+from readerlab.experiment.checks import check_exact_pixels
 from readerlab.experiment.schedule import current_plan, main_plan
 from readerlab.study.folder import Study, StudyLike, open_study
 from readerlab.study.log import add_to_log
@@ -71,6 +72,8 @@ def pack(study: StudyLike, out: PathLike, *, places: int | None = None, plugins:
     has_feedback = procedure.feedback != "none" and not any(map(study.sharing_cases, study.conditions))
     with sole_manager(study.store), replacing(folder) as scratch:
         aids = {name: aids_of(study, name) for name in study.conditions}
+        for name, condition in study.protocol.conditions.items():
+            check_exact_pixels(condition, aids[name].is_resizable)
         key = write_station(study, scratch, _places(study, places), aids, with_truth=has_feedback)
         # The key is safe before the station can be read.
         key.save(study)

@@ -75,13 +75,13 @@ class Painter:
     def _example(self, example: Example, place: Rectangle, zoom: float) -> list[Sprite]:
         """In the middle of a place, and cut to it."""
         picture = example["picture"]
-        width, height = size_at(picture["shape"], zoom)
+        width, height = size_at(picture, zoom)
         whole = Rectangle(place.centre_x - width // 2, place.centre_y - height // 2, width, height)
         placement = Placement(whole, place, *picture["shape"][-2:])
         sprites = [self._picture(Resampler(self._pixels(picture["id"])), placement, 0, Window(*picture["window"]))]
         outline: Outline | None = example["outline"]
         if outline:
-            marker = Marker(outline["radius"] * zoom, outline["radius_y"] * zoom, 10, MARK)
+            marker = Marker(outline["radius"] * zoom, 10, MARK)
             sprites.append(marker.at(*placement.to_screen(outline["position"]), place))
         return sprites
 
@@ -96,7 +96,7 @@ class Painter:
         examples = []
         for index, example in enumerate(screen["examples"]):
             picture = example["picture"]
-            side = size_at(picture["shape"], picture["zoom"])[1]
+            side = size_at(picture, picture["zoom"])[1]
             middle = centre + scale(110) * (2 * index + 1 - len(screen["examples"]))
             place = Rectangle(middle - scale(90), 0, scale(180), side)
             examples += self._labelled_example(example, place, picture["zoom"], scale)

@@ -159,17 +159,17 @@ class Layout:
     def _place_panes(self, room: Rectangle, wanted_under: int) -> None:
         arrangement, count = self.arrangement, self.arrangement["images"]
         columns, cell = self._grid(room)
-        fitted = fitted_zoom(arrangement["shape"], cell)
+        fitted = fitted_zoom(arrangement, cell)
         self.largest_zoom = fitted
         if arrangement["fit"]:
             self.zoom = fitted
         else:
             self.zoom = min(arrangement["zoom"], fitted) if self._is_resizable else arrangement["zoom"]
-        width, height = size_at(arrangement["shape"], self.zoom)
+        width, height = size_at(arrangement, self.zoom)
         self.fits = min(cell) >= _SMALLEST_PANE if self._is_resizable else width <= cell[0] and height <= cell[1]
         if "zoom" in arrangement["tools"]:
             # A pane much longer than its image would only push the prompt and the questions away from it.
-            width, height = size_at(arrangement["shape"], fitted)
+            width, height = size_at(arrangement, fitted)
             width, height = min(cell[0], 2 * width), min(cell[1], round(1.5 * height))
 
         pitch = width + _GAP + (self._reference_room if count == 2 else 0)
@@ -188,7 +188,7 @@ class Layout:
 
     def _grid(self, room: Rectangle) -> tuple[int, Size]:
         """How many images go across, and the room for each. A pair is always side by side."""
-        count, shape = self.arrangement["images"], self.arrangement["shape"]
+        count = self.arrangement["images"]
         grids = []
         for rows in range(1, count + 1 if count > 2 else 2):
             columns = math.ceil(count / rows)
@@ -197,7 +197,7 @@ class Layout:
             grids.append((columns, (max(width, 1), max(height, 1))))
         # Images of a fixed size take as few rows as will do.
         enough = math.inf if self._is_resizable else self.arrangement["zoom"]
-        return max(grids, key=lambda grid: min(fitted_zoom(shape, grid[1]), enough))
+        return max(grids, key=lambda grid: min(fitted_zoom(self.arrangement, grid[1]), enough))
 
 
 def choose_layout(size: Size, arrangement: Arrangement, table_rows: int = 0) -> Layout:
@@ -238,7 +238,7 @@ def _too_small(size: Size, arrangement: Arrangement) -> str:
     screen = f"this {size[0]}x{size[1]} screen"
     if _is_resizable(arrangement):
         return f"A trial's images and questions don't fit on {screen}. Use a larger screen, or ask fewer questions."
-    width, height = size_at(arrangement["shape"], arrangement["zoom"])
+    width, height = size_at(arrangement, arrangement["zoom"])
     return (
         f"At zoom {arrangement['zoom']}, each image takes {width}x{height} pixels, and a trial doesn't fit on "
         f"{screen}. Images are never shrunk or cropped unless the protocol allows it. Use a larger screen or a "

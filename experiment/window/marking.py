@@ -22,11 +22,6 @@ def distance(start: Mouse, end: Mouse) -> float:
     return math.hypot(end.x - start.x, end.y - start.y)
 
 
-def _distance_in_patient(centre: tuple[float, float], mouse: Mouse, screen: TrialScreen) -> float:
-    """In screen pixels along x, so that a drag in any direction gives a round signal the same size."""
-    return math.hypot(mouse.x - centre[0], (mouse.y - centre[1]) * screen["arrangement"]["row_height"])
-
-
 def slices_away(outline: Outline, slice_index: int) -> int | None:
     """How far an outline's own slice is from this one, or None if it isn't shown here."""
     away = abs(round(outline["position"].get("z", slice_index)) - slice_index)
@@ -97,7 +92,7 @@ class Marking:
             x, y = self._centre[0] + mouse.x - self.press.x, self._centre[1] + mouse.y - self.press.y
             values = position_values(mark, placement.to_image(x, y) | {"z": slice_index})
         elif mark["size_name"]:
-            radius = _distance_in_patient(self._centre, mouse, screen) / placement.zoom
+            radius = math.dist(self._centre, (mouse.x, mouse.y)) / placement.zoom
             values = {mark["size_name"]: radius / mark["radius_per_size"]}
         else:
             return actions
@@ -113,7 +108,7 @@ class Marking:
             if field["kind"] != "mark" or not outline or slices_away(outline, slice_index) is None:
                 continue
             centre, radius = placement.to_screen(outline["position"]), outline["radius"] * placement.zoom
-            away = _distance_in_patient(centre, self.press, screen)
+            away = math.dist(centre, (self.press.x, self.press.y))
             if away <= max(radius + _REACH_PIXELS / 2, _REACH_PIXELS) and away < nearest:
                 held, nearest, self._centre = index, away, centre
                 self._drag = "size" if away > max(radius - _REACH_PIXELS / 2, _REACH_PIXELS / 2) and radius else "move"

@@ -79,13 +79,13 @@ def _outline(
     if away is None or stage.marks_hidden:
         return []
     x, y = placement.to_screen(outline["position"])
-    across, down = round(outline["radius"] * placement.zoom, 1), round(outline["radius_y"] * placement.zoom, 1)
-    marker = Marker(across, down, scale(10) if cross else 0, colour, dashed=away > 0)
+    radius = round(outline["radius"] * placement.zoom, 1)
+    marker = Marker(radius, scale(10) if cross else 0, colour, dashed=away > 0)
     sprites = [marker.at(x, y, placement.pane)]
     if caption and placement.pane.holds(round(x), round(y)):
         words, pane = text(caption, scale(14), colour), placement.pane
         width = words.width + scale(8)
-        middle = y + side * (max(marker.radius_y, marker.arm) + scale(4) + words.height / 2)
+        middle = y + side * (max(marker.radius, marker.arm) + scale(4) + words.height / 2)
         left = min(max(round(x) - width // 2, pane.left), pane.right - width)
         top = min(max(round(middle - words.height / 2), pane.top), pane.bottom - words.height)
         label = Rectangle(left, top, width, words.height)

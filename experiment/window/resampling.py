@@ -1,6 +1,6 @@
 """From an image's values to the grey levels of the screen pixels that show it.
 
-At a whole zoom each image pixel is an exact square. Other enlargements are interpolated linearly. An image is shrunk
+At a whole zoom each image pixel is a solid block. Other enlargements are interpolated linearly. An image is shrunk
 by a cubic filter that widens as it shrinks, so that every pixel counts and fine detail makes no false patterns.
 """
 
@@ -12,6 +12,7 @@ import numpy as np
 from PIL import Image
 
 from readerlab.core.types import Array
+from readerlab.experiment.screens import UNEVEN_ROWS_FROM
 from readerlab.experiment.window.places import Placement, Size
 from readerlab.stimuli.display import Window
 
@@ -48,7 +49,8 @@ def _enlarged(values: Array, placement: Placement, window: Window) -> Array:
     top, bottom = (edge * placement.rows / whole.height for edge in (rows.start, rows.stop))
     first_row, first_column = max(int(top) - 1, 0), max(int(left) - 1, 0)
     greys = window.grey(values[first_row : math.ceil(bottom) + 1, first_column : math.ceil(right) + 1])
-    is_whole_zoom = whole.width % placement.columns == 0 and whole.height % placement.rows == 0
+    has_solid_rows = whole.height % placement.rows == 0 or whole.height >= UNEVEN_ROWS_FROM * placement.rows
+    is_whole_zoom = whole.width % placement.columns == 0 and has_solid_rows
     picture = Image.fromarray(greys).resize(
         (visible.width, visible.height),
         Image.Resampling.NEAREST if is_whole_zoom else Image.Resampling.BILINEAR,

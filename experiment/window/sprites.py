@@ -97,10 +97,9 @@ def frame(place: Rectangle, colour: Colour, gap: int, line: int) -> list[Sprite]
 
 @dataclass(frozen=True)
 class Marker:
-    """An open cross with arms of `arm` pixels, within an ellipse. Either is left out if its size is 0."""
+    """An open cross with arms of `arm` pixels, within a ring. Either is left out if its size is 0."""
 
     radius: float
-    radius_y: float
     arm: int
     colour: Colour
     dashed: bool = False
@@ -108,9 +107,8 @@ class Marker:
     def at(self, x: float, y: float, within: Rectangle) -> Sprite:
         """The part that falls within a rectangle, when it is centred on a screen pixel."""
         column, row = round(x), round(y)
-        part = (
-            Rectangle(column, row, 1, 1).grown(math.ceil(max(self.radius, self.radius_y, self.arm)) + 3).overlap(within)
-        )
+        reach = math.ceil(max(self.radius, self.arm)) + 3
+        part = Rectangle(column, row, 1, 1).grown(reach).overlap(within)
         from_centre = replace(part, left=part.left - column, top=part.top - row)
         return Sprite(_marker_pixels(self, from_centre), part.left, part.top)
 
@@ -121,13 +119,8 @@ def _marker_pixels(marker: Marker, part: Rectangle) -> Array:
     down, across = np.ogrid[part.top : part.bottom, part.left : part.right]
     distance = np.hypot(across, down, dtype=np.float32)
     opacity = np.zeros_like(distance)
-    if marker.radius and marker.radius_y:
-        squeeze = marker.radius / marker.radius_y
-        radial = np.hypot(across, down * squeeze, dtype=np.float32)
-        # Dividing by how fast that grows keeps the line equally thick all round.
-        slope = np.hypot(across, down * squeeze**2, dtype=np.float32)
-        slope = np.divide(slope, radial, out=np.ones_like(radial), where=radial > 0)
-        opacity = 1.5 - np.abs(radial - marker.radius) / slope
+    if marker.radius:
+        opacity = 1.5 - np.abs(distance - marker.radius)
         if marker.dashed:
             opacity[np.sin(12 * np.arctan2(down, across, dtype=np.float32)) < 0] = 0
     if marker.arm:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from readerlab.experiment.screens import Arrangement
+from readerlab.experiment.screens import Arrangement, Raster
 from readerlab.experiment.window.places import Placement, Rectangle, Size
 from readerlab.stimuli.display import Window
 
@@ -15,27 +15,29 @@ _WHOLE_FROM = 3
 _DRAGGED_TOOLS = ("window", "pan")
 
 
-def fitted_zoom(shape: list[int], room: Size) -> float:
+def fitted_zoom(image: Raster, room: Size) -> float:
     """The zoom at which an image just fits."""
-    zoom = min(room[0] / shape[-1], room[1] / shape[-2])
+    rows, columns = image["shape"][-2:]
+    zoom = min(room[0] / columns, room[1] / (rows * image["row_height"]))
     return math.floor(zoom) if zoom >= _WHOLE_FROM else zoom
 
 
-def size_at(shape: list[int], zoom: float) -> Size:
+def size_at(image: Raster, zoom: float) -> Size:
     """The screen pixels that an image takes."""
-    return max(round(shape[-1] * zoom), 1), max(round(shape[-2] * zoom), 1)
+    rows, columns = image["shape"][-2:]
+    return max(round(columns * zoom), 1), max(round(rows * image["row_height"] * zoom), 1)
 
 
 class Viewport:
     """Starts as the arrangement asks, in panes of size `pane`. It doesn't check which tools the reader may use."""
 
     def __init__(self, arrangement: Arrangement, pane: Size, zoom: float, window: Window) -> None:
-        self._shape, self._pane = arrangement["shape"], Rectangle(0, 0, *pane)
+        self._arrangement, self._pane = arrangement, Rectangle(0, 0, *pane)
         self._start_zoom, self._start_window = zoom, window
         self.window, self.zoom = window, zoom
         self._whole = self._centred()
         """The image, from its pane's top left."""
-        self.slices = math.prod(self._shape[:-2])
+        self.slices = math.prod(arrangement["shape"][:-2])
         self.slice = arrangement["start_slice"]
         self._cine_hz = arrangement["cine_hz"] if self.slices > 1 else None
         self.playing = self._cine_hz is not None
@@ -50,7 +52,7 @@ class Viewport:
         """Where the image of one pane is on screen."""
         whole = self._whole
         on_screen = Rectangle(pane.left + whole.left, pane.top + whole.top, whole.width, whole.height)
-        return Placement(on_screen, pane, *self._shape[-2:])
+        return Placement(on_screen, pane, *self._arrangement["shape"][-2:])
 
     @property
     def middle(self) -> dict[str, float]:
@@ -155,10 +157,10 @@ class Viewport:
             self._unlogged.append(tool)
 
     def _fitted(self) -> float:
-        return fitted_zoom(self._shape, (self._pane.width, self._pane.height))
+        return fitted_zoom(self._arrangement, (self._pane.width, self._pane.height))
 
     def _centred(self) -> Rectangle:
-        width, height = size_at(self._shape, self.zoom)
+        width, height = size_at(self._arrangement, self.zoom)
         return Rectangle((self._pane.width - width) // 2, (self._pane.height - height) // 2, width, height)
 
     def _place(self, left: int, top: int) -> None:

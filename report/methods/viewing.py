@@ -29,6 +29,9 @@ def display_sentences(study: Study, files: list[ReaderFile]) -> Iterator[str]:
     responses = [response for file in files for response in file.responses("main")]
     sittings = [details for file in files for details in file.sittings()]
     yield _size(study, aids, sittings)
+    heights = [condition.row_height for condition in study.protocol.conditions.values()]
+    if set(heights) != {1}:
+        yield f"Pixels were drawn {span(heights, '.3g')} times as tall as wide, to keep the images' true proportions."
     yield from _tools(aids, responses)
     yield from _volumes(study, responses)
     screens = dict.fromkeys(_screen(details) for details in sittings if "window" in details)
@@ -40,9 +43,11 @@ def display_sentences(study: Study, files: list[ReaderFile]) -> Iterator[str]:
 
 def _size(study: Study, aids: dict[str, Aids], sittings: list[dict[str, Any]]) -> str:
     conditions = study.protocol.conditions.values()
-    if not any(each.fit or "zoom" in each.tools for each in aids.values()):
+    is_square = all(condition.row_height == 1 for condition in conditions)
+    way = "each way" if is_square else "across"
+    if not any(each.is_resizable for each in aids.values()):
         return (
-            f"An image pixel took {span(condition.zoom for condition in conditions)} screen pixels each way, "
+            f"An image pixel took {span(condition.zoom for condition in conditions)} screen pixels {way}, "
             f"which gives {span((condition.pixels_per_degree for condition in conditions), '.3g')} pixels per degree "
             f"at {_distance(study)}."
         )
@@ -51,7 +56,7 @@ def _size(study: Study, aids: dict[str, Aids], sittings: list[dict[str, Any]]) -
     if not zooms:
         return f"The size of the images depended on the screen, which was at {_distance(study)}."
     return (
-        f"Each trial started with an image pixel taking {span(zooms, '.2g')} screen pixels each way, "
+        f"Each trial started with an image pixel taking {span(zooms, '.2g')} screen pixels {way}, "
         f"at {_distance(study)}."
     )
 

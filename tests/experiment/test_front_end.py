@@ -194,14 +194,41 @@ def test_a_size_is_physical_where_pixels_are_not_square(hands_on, edge):
     screen = hands.drag(hands.at(16, 12), hands.at(*edge))
     (outline,) = [field["outline"] for field in screen["fields"] if field["outline"]]
     # Either edge is 3 mm from the centre.
-    assert (outline["radius"], outline["radius_y"]) == pytest.approx((6, 3), abs=0.15)
+    assert outline["radius"] == pytest.approx(6, abs=0.15)
 
 
-def test_an_outline_is_an_ellipse_with_an_even_line():
-    ring = Marker(40, 10, 0, (255, 255, 0)).at(50, 50, Rectangle(0, 0, 100, 100))
+@pytest.mark.parametrize(("sides", "heights"), [([1.0, 0.5], {16}), ([0.5, 2.0], {2}), ([1.3, 0.7], {14, 15})])
+def test_oblong_pixels_keep_their_proportions_and_their_values(hands_on, sides, heights):
+    hands = hands_on(small(image={"size": [24, 32], "pixel_mm": sides}, procedure={"reference": True}))
+    screen, pane = hands.look(), hands.images[0]
+    assert pane.height / pane.width == pytest.approx(24 * sides[0] / (32 * sides[1]), rel=0.01)
+    shot = np.asarray(compose(hands.painter.sprites(screen, hands.stage), SIZE).convert("L"))
+    seen = shot[pane.top : pane.bottom, pane.left : pane.right : 8]
+    firsts = [0, *(1 + np.flatnonzero((seen[1:] != seen[:-1]).any(axis=1)))]
+    stimulus = hands.stage.viewport.window.grey(hands.stage.images[0].values)
+    np.testing.assert_array_equal(seen[firsts], stimulus)
+    assert set(np.diff(firsts)) == heights
+    rows, columns = screen["reference"]["picture"]["shape"]
+    assert rows * sides[0] == pytest.approx(columns * sides[1], rel=0.2)
+
+
+def test_oblong_pixels_are_interpolated_only_where_the_size_is_free(hands_on, tmp_path):
+    image = {"size": [24, 32], "pixel_mm": [0.8, 0.7]}
+    with pytest.raises(api.InputError, match=r"a row would take 2\.29 .* display\.zoom to 3 or more"):
+        hands_on(small(image=image, display={"zoom": 2}))
+    with pytest.raises(api.InputError, match="aren't square"):
+        api.pack(tmp_path / "0", tmp_path / "station")
+    pane = hands_on(small(image=image, display={"fit": True})).images[0]
+    assert pane.height / pane.width == pytest.approx(24 * 0.8 / (32 * 0.7), rel=0.01)
+    nearly_square = hands_on(small(image=image | {"pixel_mm": [0.703, 0.7]}, display={"zoom": 2})).images[0]
+    assert (nearly_square.height, nearly_square.width) == (48, 64)
+
+
+def test_an_outline_is_a_ring_with_an_even_line():
+    ring = Marker(40, 0, (255, 255, 0)).at(50, 50, Rectangle(0, 0, 100, 100))
     opacity = np.asarray(compose([ring], (100, 100), (0, 0, 0)))[..., 0] / 255
     assert np.flatnonzero(opacity[50] > 0.9).tolist() == [10, 90]
-    assert np.flatnonzero(opacity[:, 50] > 0.9).tolist() == [40, 60]
+    assert np.flatnonzero(opacity[:, 50] > 0.9).tolist() == [10, 90]
     assert opacity[50].sum() == pytest.approx(opacity[:, 50].sum(), abs=0.02)
 
 

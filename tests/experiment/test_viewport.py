@@ -16,9 +16,9 @@ GREYS = Window(0, 255)
 
 
 def viewport_of(shape, zoom=None, cine_hz=None):
-    arrangement = {"shape": list(shape), "start_slice": 0, "cine_hz": cine_hz}
+    arrangement = {"shape": list(shape), "row_height": 1, "start_slice": 0, "cine_hz": cine_hz}
     size = PANE.width, PANE.height
-    return Viewport(arrangement, size, zoom or fitted_zoom(shape, size), GREYS)
+    return Viewport(arrangement, size, zoom or fitted_zoom(arrangement, size), GREYS)
 
 
 @pytest.mark.parametrize("zoom", [1, 2, 3, 7, 32])
@@ -112,7 +112,7 @@ def test_a_drag_is_logged_once_and_only_slices_that_were_drawn_are_logged():
 
 @pytest.mark.parametrize("grey", [0, 255])
 def test_a_mark_shows_on_black_and_on_white(grey):
-    mark = Marker(20, 20, 10, MARK).at(30, 30, Rectangle(0, 0, 60, 60))
+    mark = Marker(20, 10, MARK).at(30, 30, Rectangle(0, 0, 60, 60))
     greys = np.asarray(compose([mark], (60, 60), (grey,) * 3).convert("L"), int)
     assert (np.abs(greys - grey) > 200).sum() > 50
     assert greys[30, 30] == grey

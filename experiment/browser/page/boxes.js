@@ -1,6 +1,6 @@
 // Rectangles of the screen, and the conversion between screen and image pixels.
 
-/** @import { Box, Point } from "./types.js" */
+/** @import { Box, Point, Raster } from "./types.js" */
 
 /** @param {Box} box @param {Point} point */
 export function holds(box, { x, y }) {
@@ -21,10 +21,10 @@ export function grown({ left, top, width, height }, margin) {
   return { left: left - margin, top: top - margin, width: width + 2 * margin, height: height + 2 * margin };
 }
 
-/** @param {number[]} shape @param {number} zoom */
-export function sizeAt(shape, zoom) {
+/** @param {Raster} image @param {number} zoom */
+export function sizeAt({ shape, row_height }, zoom) {
   const [rows, columns] = shape.slice(-2);
-  return { width: Math.max(Math.round(columns * zoom), 1), height: Math.max(Math.round(rows * zoom), 1) };
+  return { width: Math.max(Math.round(columns * zoom), 1), height: Math.max(Math.round(rows * row_height * zoom), 1) };
 }
 
 /** @param {{width: number, height: number}} size @param {Box} within @returns {Box} */

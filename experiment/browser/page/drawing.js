@@ -14,6 +14,12 @@ export const COLOURS = {
   otherMark: "rgb(230 159 0)",
   truth: "rgb(0 200 150)",
 };
+const ARMS = [
+  { right: 1, down: 0 },
+  { right: -1, down: 0 },
+  { right: 0, down: 1 },
+  { right: 0, down: -1 },
+];
 
 /**
  * A line around a box, which touches none of its pixels.
@@ -30,21 +36,14 @@ export function drawFrame(context, box, colour, gap, line) {
 /**
  * A ring, and a cross that is open in the middle so that it hides nothing that was marked.
  * @param {CanvasRenderingContext2D} context @param {Point} centre
- * @param {{radius: number, radiusY: number, arm: number, colour: string, dashed?: boolean}} marker
+ * @param {{radius: number, arm: number, colour: string, dashed?: boolean}} marker
  */
-export function drawMarker(context, { x, y }, { radius, radiusY, arm, colour, dashed = false }) {
+export function drawMarker(context, { x, y }, { radius, arm, colour, dashed = false }) {
   context.save();
   context.setLineDash(dashed ? [scaled(4), scaled(4)] : []);
   context.beginPath();
-  if (radius) context.ellipse(x, y, radius, radiusY, 0, 0, 2 * Math.PI);
-  for (const [right, down] of arm
-    ? [
-        [1, 0],
-        [-1, 0],
-        [0, 1],
-        [0, -1],
-      ]
-    : []) {
+  if (radius) context.arc(x, y, radius, 0, 2 * Math.PI);
+  for (const { right, down } of arm ? ARMS : []) {
     context.moveTo(x + 0.4 * arm * right, y + 0.4 * arm * down);
     context.lineTo(x + arm * right, y + arm * down);
   }

@@ -12,18 +12,13 @@ import { scaled } from "./surface.js";
  * @param {CanvasRenderingContext2D} context @param {Example} example @param {Box} place @param {number} zoom
  */
 export function drawExample(context, { picture, greys, outline }, place, zoom) {
-  const whole = centred(sizeAt(picture.shape, zoom), place);
+  const whole = centred(sizeAt(picture, zoom), place);
   const visible = overlap(whole, place);
   const levels = Uint8Array.from(atob(greys), (letter) => letter.charCodeAt(0));
   const pixels = new Resampler(levels, picture.shape).pixels(whole, visible, 0, { low: 0, high: 255 });
   context.putImageData(pixels, visible.left, visible.top);
   if (outline) {
-    const marker = {
-      radius: outline.radius * zoom,
-      radiusY: outline.radius_y * zoom,
-      arm: scaled(10),
-      colour: COLOURS.mark,
-    };
+    const marker = { radius: outline.radius * zoom, arm: scaled(10), colour: COLOURS.mark };
     drawMarker(context, toCanvas(outline.position, whole, picture.shape), marker);
   }
   return visible;
@@ -32,7 +27,7 @@ export function drawExample(context, { picture, greys, outline }, place, zoom) {
 /** An example on a canvas of its own, at the size that it first has in a trial. @param {Example} example */
 export function exampleCanvas(example, zoom = example.picture.zoom) {
   const canvas = element("canvas", "example");
-  const { width, height } = Object.assign(canvas, sizeAt(example.picture.shape, example.picture.zoom));
+  const { width, height } = Object.assign(canvas, sizeAt(example.picture, example.picture.zoom));
   canvas.style.width = `${width / devicePixelRatio}px`;
   canvas.style.height = `${height / devicePixelRatio}px`;
   const context = canvas.getContext("2d");

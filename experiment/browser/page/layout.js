@@ -98,22 +98,22 @@ function layOut(arrangement, rows, isBeside) {
 
 /** @param {Arrangement} arrangement @param {Box} room */
 function placePanes(arrangement, room) {
-  const { images: count, shape } = arrangement;
+  const count = arrangement.images;
   // A pair has its reference between the two, so that it favours neither. Others have it on the left.
   const reference = arrangement.reference_width && Math.max(arrangement.reference_width, rem(NARROWEST_REFERENCE));
   const referenceRoom = reference && (count === 2 ? 1 : 2) * (reference + GAP);
   const { columns, cell } = chooseGrid(arrangement, { ...room, width: room.width - referenceRoom });
-  const largestZoom = fittedZoom(shape, cell);
+  const largestZoom = fittedZoom(arrangement, cell);
   let zoom = arrangement.zoom;
   if (isResizable(arrangement)) {
     if (Math.min(cell.width, cell.height) < SMALLEST_PANE) return null;
     zoom = arrangement.fit ? largestZoom : Math.min(zoom, largestZoom);
   }
-  let { width, height } = sizeAt(shape, zoom);
+  let { width, height } = sizeAt(arrangement, zoom);
   if (width > cell.width || height > cell.height) return null;
   if (arrangement.tools.includes("zoom")) {
     // A pane much longer than its image would only push the prompt and the questions away from it.
-    const fitted = sizeAt(shape, largestZoom);
+    const fitted = sizeAt(arrangement, largestZoom);
     width = Math.min(cell.width, 2 * fitted.width);
     height = Math.min(cell.height, Math.round(1.5 * fitted.height));
   }
@@ -157,7 +157,7 @@ function chooseGrid(arrangement, room) {
     const width = Math.floor((room.width + GAP) / columns) - GAP;
     const height = Math.floor((room.height + GAP) / Math.ceil(count / columns)) - GAP;
     const cell = { width: Math.max(width, 1), height: Math.max(height, 1) };
-    return { columns, cell, zoom: Math.min(fittedZoom(arrangement.shape, cell), enough) };
+    return { columns, cell, zoom: Math.min(fittedZoom(arrangement, cell), enough) };
   });
   return grids.reduce((best, grid) => (grid.zoom > best.zoom ? grid : best));
 }

@@ -112,13 +112,7 @@ function paintOutline(stage, image, outline, { colour, cross, label, side }) {
   if (away > outline.depth || stage.marksHidden) return;
   const pane = stage.layout.panes[image];
   const centre = toCanvas(outline.position, stage.whole(image), stage.arrangement.shape);
-  const marker = {
-    radius: outline.radius * zoom,
-    radiusY: outline.radius_y * zoom,
-    arm: cross ? rem(0.7) : 0,
-    colour,
-    dashed: away > 0,
-  };
+  const marker = { radius: outline.radius * zoom, arm: cross ? rem(0.7) : 0, colour, dashed: away > 0 };
   context.save();
   context.beginPath();
   context.rect(pane.left, pane.top, pane.width, pane.height);
@@ -127,7 +121,7 @@ function paintOutline(stage, image, outline, { colour, cross, label, side }) {
   if (label && holds(pane, centre)) {
     useType(context, rem(0.85));
     const [width, height] = [context.measureText(label).width + rem(0.7), rem(1.3)];
-    const below = side * (Math.max(marker.radiusY, marker.arm) + scaled(4) + height / 2);
+    const below = side * (Math.max(marker.radius, marker.arm) + scaled(4) + height / 2);
     const x = clamp(centre.x, pane.left + width / 2, pane.left + pane.width - width / 2);
     const y = clamp(centre.y + below, pane.top + height / 2, pane.top + pane.height - height / 2);
     context.fillStyle = COLOURS.bar;

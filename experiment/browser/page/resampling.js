@@ -1,5 +1,5 @@
 // From an image's values to the grey levels of the screen pixels that show it, by the same rules as in the window.
-// At a whole zoom each image pixel is an exact square. Other enlargements are linear, and shrinking is cubic.
+// At a whole zoom each image pixel is a solid block. Other enlargements are linear, and shrinking is cubic.
 // The browser's own scaling is never used, since it differs from one browser to the next.
 
 /** @import { Box, GreyWindow } from "./types.js" */
@@ -13,6 +13,7 @@ const GREY = 0x010101;
 // Interpolation is in whole numbers, which is far quicker. Between its two passes, a grey level has finer steps.
 const WEIGHT_BITS = 14;
 const FINE_BITS = 8;
+const UNEVEN_ROWS_FROM = 3; // As in screens.py.
 
 export class Resampler {
   #values;
@@ -84,7 +85,8 @@ function between(grey, next, weight) {
  * @param {Plane} plane @param {Box} whole @param {Box} part @param {GreyWindow} window @param {ImageData} pixels
  */
 function enlarge({ values, columns, rows }, whole, part, window, pixels) {
-  const isWholeZoom = whole.width % columns === 0 && whole.height % rows === 0;
+  const hasSolidRows = whole.height % rows === 0 || whole.height >= UNEVEN_ROWS_FROM * rows;
+  const isWholeZoom = whole.width % columns === 0 && hasSolidRows;
   const across = neighbours(part.left, part.width, columns, whole.width, isWholeZoom);
   const down = neighbours(part.top, part.height, rows, whole.height, isWholeZoom);
   const [left, top] = [across.before[0], down.before[0]];

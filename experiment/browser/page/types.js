@@ -4,8 +4,9 @@
 /** @typedef {{x: number, y: number}} Point */
 /** @typedef {{low: number, high: number}} GreyWindow The values shown as black and as white. */
 /** @typedef {[key: string, meaning: string]} Hint */
-/** @typedef {{id: string, shape: number[], zoom: number, window: [number, number]}} Picture */
-/** @typedef {{position: Point & {z?: number}, radius: number, radius_y: number, depth: number}} Outline */
+/** @typedef {{shape: number[], row_height: number}} Raster */
+/** @typedef {Raster & {id: string, zoom: number, window: [number, number]}} Picture */
+/** @typedef {{position: Point & {z?: number}, radius: number, depth: number}} Outline */
 /** @typedef {{picture: Picture, label: string, outline: Outline | null, greys: string}} Example */
 /** @typedef {{amount: number, unit: "ms" | "frames"}} Length */
 /** @typedef {{gap: Length, exposure: Length}} Timing */
@@ -37,6 +38,7 @@
  * @typedef {object} Arrangement
  * @property {number} images
  * @property {number[]} shape
+ * @property {number} row_height
  * @property {number} zoom
  * @property {boolean} fit
  * @property {("window" | "zoom" | "pan")[]} tools

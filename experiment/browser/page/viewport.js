@@ -1,7 +1,7 @@
 // The view that a trial's images share: window, zoom, pan and slice, with a log of how the reader changed it.
 // It follows window/viewport.py, and is here so that no change of view waits for the network.
 
-/** @import { Arrangement, Box, GreyWindow, Point, ViewChange } from "./types.js" */
+/** @import { Arrangement, Box, GreyWindow, Point, Raster, ViewChange } from "./types.js" */
 import { centred, sizeAt } from "./boxes.js";
 import { clamp } from "./dom.js";
 
@@ -9,10 +9,10 @@ const ZOOM_STEPS = [1 / 16, 1 / 8, 1 / 6, 1 / 4, 1 / 3, 1 / 2, 2 / 3, 1, 1.5, 2,
 const WHOLE_FROM = 3; // A fitted zoom of this or more is rounded down, since exact pixels then cost little room.
 const DRAGGED_TOOLS = ["window", "pan"];
 
-/** @param {number[]} shape @param {{width: number, height: number}} room */
-export function fittedZoom(shape, room) {
+/** @param {Raster} image @param {{width: number, height: number}} room */
+export function fittedZoom({ shape, row_height }, room) {
   const [rows, columns] = shape.slice(-2);
-  const zoom = Math.min(room.width / columns, room.height / rows);
+  const zoom = Math.min(room.width / columns, room.height / (rows * row_height));
   return zoom >= WHOLE_FROM ? Math.floor(zoom) : zoom;
 }
 
@@ -22,7 +22,7 @@ export function sliceCount({ shape }) {
 }
 
 export class Viewport {
-  #shape;
+  #arrangement;
   #pane;
   #startZoom;
   #startWindow;
@@ -40,7 +40,7 @@ export class Viewport {
 
   /** @param {Arrangement} arrangement @param {Box} pane @param {number} zoom @param {GreyWindow} window */
   constructor(arrangement, pane, zoom, window) {
-    this.#shape = arrangement.shape;
+    this.#arrangement = arrangement;
     this.#pane = { ...pane, left: 0, top: 0 };
     this.zoom = this.#startZoom = zoom;
     this.window = this.#startWindow = this.#reportedWindow = window;
@@ -58,7 +58,7 @@ export class Viewport {
 
   /** The place in the image that is in the middle of the view. */
   get middle() {
-    const [rows, columns] = this.#shape.slice(-2);
+    const [rows, columns] = this.#arrangement.shape.slice(-2);
     const x = ((this.#pane.width / 2 - this.#whole.left) * columns) / this.#whole.width - 0.5;
     const y = ((this.#pane.height / 2 - this.#whole.top) * rows) / this.#whole.height - 0.5;
     return { x, y, z: this.slice };
@@ -95,7 +95,7 @@ export class Viewport {
    * @param {Point} about What is here, from a pane's top left, stays here.
    */
   stepZoom(steps, about = this.#paneCentre) {
-    const fitted = fittedZoom(this.#shape, this.#pane);
+    const fitted = fittedZoom(this.#arrangement, this.#pane);
     const usual = ZOOM_STEPS.filter((zoom) => zoom > 1.1 * Math.min(fitted, this.#startZoom));
     const zooms = [...new Set([fitted, this.#startZoom, ...usual])].sort((a, b) => a - b);
     const zoom = zooms[clamp(zooms.indexOf(this.zoom) + steps, 0, zooms.length - 1)];
@@ -110,7 +110,7 @@ export class Viewport {
   }
 
   fit() {
-    this.#centreAt(fittedZoom(this.#shape, this.#pane), "fit");
+    this.#centreAt(fittedZoom(this.#arrangement, this.#pane), "fit");
   }
 
   /** Go back to the window, zoom and place that the trial started with. The slice stays. */
@@ -185,7 +185,7 @@ export class Viewport {
   }
 
   #centred() {
-    return centred(sizeAt(this.#shape, this.zoom), this.#pane);
+    return centred(sizeAt(this.#arrangement, this.zoom), this.#pane);
   }
 
   /** @param {number} zoom @param {string} tool */

@@ -50,6 +50,15 @@ def test_screenshots_equal_the_stimuli_and_a_reader_can_decide_from_them(served,
     assert sitting["frame_ms"]["longest"] >= sitting["frame_ms"]["median"] > 0
 
 
+def test_oblong_pixels_keep_their_proportions_and_their_values(served, tab):
+    study, server = served(image={"size": [24, 32], "pixel_mm": [1.3, 0.7]}, task={"kind": "rating", "trials": 1})
+    shot = tab.visit(server.links.readers["R1"]).begin().shot()
+    (place,) = images_in(shot)
+    stimulus = study.window("default").grey(study.images()[0, readers_of(study)["R1"].plan()[0].shown[0]])
+    rows = (np.arange(357) + 0.5) * 24 // 357  # 24 rows of 8 × 1.3 / 0.7 screen pixels.
+    np.testing.assert_array_equal(shot[place][..., 0], stimulus[rows.astype(int)].repeat(8, axis=1))
+
+
 @pytest.mark.parametrize("tools", [[], ["window"]])
 def test_a_compressed_volume_reaches_the_screen_whole(served, tab, tools):
     display = {"zoom": 1, "tools": tools}

@@ -30,8 +30,9 @@ def test_windowing_zooming_and_panning_show_and_store_what_the_window_would(serv
     )
     pane = pane_in(tab.visit(server.links.readers["R1"]).begin().shot())
     image = Resampler(study.images()[0, readers_of(study)["R1"].plan()[0].shown[0]])
-    size, arrangement = (pane.width, pane.height), {"shape": shape, "start_slice": 0, "cine_hz": None}
-    view = Viewport(arrangement, size, fitted_zoom(shape, size), Window(-30, 30))
+    size = pane.width, pane.height
+    arrangement = {"shape": shape, "row_height": 1, "start_slice": 0, "cine_hz": None}
+    view = Viewport(arrangement, size, fitted_zoom(arrangement, size), Window(-30, 30))
     x, y = pane.left + 200, pane.top + 150
 
     def check(tolerance):
