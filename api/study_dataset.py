@@ -123,9 +123,9 @@ def _unfinished_readers(study: Study) -> tuple[list[str], list[str]]:
     stopped = []
     notes = []
     for name, file in counted_readers(study).items():
-        done, planned = file.totals()
-        to_read = still_to_read(as_read, file) if done < planned or _has_grown(study) else []
+        to_read = still_to_read(as_read, file)
         if to_read:
+            done, planned = file.totals()
             notes.append(f"{name} has read {done} of {done + len(to_read)} trials so far.")
             if to_read[0].position < planned and not _begins_addition(study, file, to_read[0]):
                 stopped.append(name)
@@ -136,10 +136,6 @@ def _begins_addition(study: Study, file: ReaderFile, trial: Planned) -> bool:
     """Whether a trial joined the study later than all that a reader has answered."""
     before = [stage for stage in study.stages if trial.trial >= stage.get(trial.condition, 0)]
     return bool(before) and all(each.trial < before[-1].get(each.condition, 0) for each in file.responses("main"))
-
-
-def _has_grown(study: Study) -> bool:
-    return bool(study.record.earlier_stages or study.record.earlier_ids)
 
 
 def _what_is_scored(study: Study, table: Table) -> str:

@@ -63,7 +63,7 @@ def main_plan(study: Study, reader: str, number: int) -> list[Planned]:
 def current_plan(study: Study, file: ReaderFile) -> list[Planned]:
     """A reader's stored plan, and after it the trials that the study has gained since. Nothing is written."""
     stored = file.plan()
-    if study.packed:
+    if not _may_gain_trials(study):
         return stored
     # They are found by their cases, since a merged file may have been planned for an earlier form of the study.
     planned = {(trial.condition, trial.trial) for trial in stored}
@@ -71,6 +71,11 @@ def current_plan(study: Study, file: ReaderFile) -> list[Planned]:
         trial for trial in main_plan(study, file.reader, file.number) if (trial.condition, trial.trial) not in planned
     ]
     return stored + _numbered(gained, len(stored))
+
+
+def _may_gain_trials(study: Study) -> bool:
+    """Whether a stored plan can lack some of the study's trials. A station's plans are as they were issued."""
+    return not study.packed and bool(study.record.earlier_stages or study.record.earlier_ids)
 
 
 def _numbered(trials: list[Planned], first: int) -> list[Planned]:
@@ -94,6 +99,8 @@ def without_excluded(study: Study, plan: Sequence[Planned]) -> list[Planned]:
 def still_to_read(study: Study, file: ReaderFile) -> list[Planned]:
     """The main trials that a reader has yet to be shown, in order."""
     answered = file.answered_positions()
+    if len(answered) == file.planned() and not _may_gain_trials(study):
+        return []
     return [trial for trial in without_excluded(study, current_plan(study, file)) if trial.position not in answered]
 
 

@@ -30,5 +30,4 @@ def may_go_on_at(study: Study, file: ReaderFile) -> datetime | None:
     remaining = still_to_read(study, file)
     if not remaining:
         return None
-    last_saved = {response.condition: response.saved for response in file.responses("main")}
-    return washout_ends(study, remaining[0].condition, last_saved)
+    return washout_ends(study, remaining[0].condition, file.last_saved())

@@ -137,7 +137,7 @@ class StoredRows(NamedTuple):
         in_order = itemgetter(*RESPONSE_COLUMNS)
         for number, response in enumerate(responses, first_number):
             details = json.dumps(response.details) if response.details else None
-            encoded = {"number": number, "shown": _encode_shown(response.shown), "details": details}
+            encoded = {"number": number, "shown": encode_shown(response.shown), "details": details}
             rows.responses.append(in_order(vars(response) | encoded))
             for image, estimates in enumerate(response.estimates):
                 rows.marks.extend((number, image, 0, parameter, value) for parameter, value in estimates.items())
@@ -231,7 +231,8 @@ def _add_answers(database: sqlite3.Connection, responses: dict[int, Response]) -
 
 # Trials are many and their arrangements few, so each arrangement is converted once.
 @cache
-def _encode_shown(shown: tuple[int, ...]) -> str:
+def encode_shown(shown: tuple[int, ...]) -> str:
+    """The stored form of an arrangement of alternatives."""
     return json.dumps(shown)
 
 

@@ -6,7 +6,6 @@ import json
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -23,6 +22,7 @@ from readerlab.study.response_tables import (
     Response,
     StoredRows,
     decode_shown,
+    encode_shown,
     insert_responses,
     insert_sitting,
     select_responses,
@@ -35,15 +35,6 @@ from readerlab.study.stored import StoredStudy
 Kind = Literal["human", "simulated", "pilot"]
 SIMULATED = "simulated"
 """How the ID of every simulated reader starts."""
-
-
-@dataclass(frozen=True)
-class ConditionProgress:
-    """How far a reader is through one condition's main trials."""
-
-    done: int
-    planned: int
-    last_saved: str
 
 
 class ReaderFile:
@@ -136,19 +127,28 @@ class ReaderFile:
         with self._transaction() as database:
             _insert_plan(database, trials)
 
-    def progress(self) -> dict[str, ConditionProgress]:
-        """How far the reader is through each condition."""
-        with self._transaction() as database:
-            rows = database.execute(
-                "SELECT plan.condition, count(saved), count(*), coalesce(max(saved), '') FROM plan LEFT JOIN responses "
-                "ON part = 'main' AND responses.position = plan.position AND revision = 0 GROUP BY plan.condition"
-            )
-            return {condition: ConditionProgress(*counts) for condition, *counts in rows}
-
     def totals(self) -> tuple[int, int]:
         """Main trials done and planned."""
-        conditions = self.progress().values()
-        return sum(progress.done for progress in conditions), sum(progress.planned for progress in conditions)
+        return sum(self.done().values()), self.planned()
+
+    def planned(self) -> int:
+        """The number of main trials in the stored plan."""
+        with self._transaction() as database:
+            return database.execute("SELECT count(*) FROM plan").fetchone()[0]
+
+    def done(self) -> dict[str, int]:
+        """The number of main trials answered in each condition that has any."""
+        return self._by_condition("count(DISTINCT position)")
+
+    def last_saved(self) -> dict[str, str]:
+        """The time of the last answer to a main trial, in each condition that has any."""
+        return self._by_condition("max(saved)")
+
+    def trial_seconds(self) -> list[float]:
+        """How long the first answer to each main trial took, where that was timed."""
+        with self._transaction() as database:
+            query = "SELECT total_seconds FROM responses WHERE part = 'main' AND revision = 0 AND total_seconds > 0"
+            return [seconds for (seconds,) in database.execute(query)]
 
     def sittings(self) -> list[dict[str, Any]]:
         """The details of each sitting, in order."""
@@ -170,10 +170,15 @@ class ReaderFile:
             database.execute("INSERT INTO showings VALUES (?, ?, ?, ?)", (*trial, sitting, now()))
         return earlier
 
-    def save(self, response: Response) -> None:
-        """Store a response. A second one to the same trial is refused, unless it is the next revision."""
+    def save(self, *responses: Response) -> None:
+        """Store all of the responses or none. A second one to a trial is refused, unless it is the next revision."""
         with self._transaction() as database:
-            insert_responses(database, [response])
+            insert_responses(database, responses)
+
+    def _by_condition(self, aggregate: str) -> dict[str, Any]:
+        with self._transaction() as database:
+            query = f"SELECT condition, {aggregate} FROM responses WHERE part = 'main' GROUP BY condition"
+            return dict(database.execute(query))
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
@@ -182,7 +187,7 @@ class ReaderFile:
 
 
 def _insert_plan(database: sqlite3.Connection, plan: Sequence[Planned]) -> None:
-    rows = [(trial.position, trial.condition, trial.trial, trial.repeat, json.dumps(trial.shown)) for trial in plan]
+    rows = [(trial.position, trial.condition, trial.trial, trial.repeat, encode_shown(trial.shown)) for trial in plan]
     database.executemany("INSERT INTO plan VALUES (?, ?, ?, ?, ?)", rows)
 
 

@@ -102,8 +102,7 @@ def _read_on(study: Study, file: ReaderFile, responses_of: Callable[[str, list[P
     (done, stored), plan = file.totals(), current_plan(study, file)
     if done < len(plan):
         file.extend_plan(plan[stored:])
-        for response in responses_of(file.reader, plan)[done:]:
-            file.save(response)
+        file.save(*responses_of(file.reader, plan)[done:])
 
 
 def _require_one_kind(study: Study, record: SimulationRecord) -> None:

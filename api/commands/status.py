@@ -15,7 +15,7 @@ from readerlab.experiment.schedule import main_plan, still_to_read, without_excl
 from readerlab.experiment.washout import may_go_on_at
 from readerlab.study.changes import standing_notes
 from readerlab.study.folder import Study, StudyLike, open_study
-from readerlab.study.response_tables import Planned, Response
+from readerlab.study.response_tables import Planned
 from readerlab.study.responses import ReaderFile, readers_of
 from readerlab.study.withdrawals import is_withdrawn
 
@@ -73,18 +73,16 @@ def status(study: StudyLike, *, plugins: Plugins | None = None) -> pd.DataFrame:
     """
     study = open_study(study, or_station=True)
     files = [*readers_of(study).values(), *readers_of(study, pilot=True).values()]
-    answered = {file: file.responses("main") for file in files if not is_withdrawn(study.store, file.reader)}
-    usual_pace = _pace([response for file in answered if file.kind != "simulated" for response in answered[file]])
-    rows = []
-    for file, responses in answered.items():
-        rows += _rows_of_begun(study, file, responses, usual_pace)
+    present = [file for file in files if not is_withdrawn(study.store, file.reader)]
+    usual_pace = _pace([seconds for file in present for seconds in file.trial_seconds()])
+    rows = [row for file in present for row in _rows_of_begun(study, file, usual_pace)]
     begun = [file.reader for file in files if file.kind != "pilot"]
     for number, reader in enumerate(study.protocol.common.procedure.readers):
         if reader not in begun and not is_withdrawn(study.store, reader):
             to_read = without_excluded(study, main_plan(study, reader, number))
             state = "excluded" if _is_excluded(study, reader) else "not begun"
             waiting = {"reader": reader, "kind": "human", "sittings": 0, "state": state}
-            rows += [waiting | row for row in _progress(study, [], to_read, usual_pace)]
+            rows += [waiting | row for row in _progress(study, None, to_read, usual_pace)]
 
     table = pd.DataFrame(rows, columns=_COLUMNS).astype({"minutes_left": float})
     table.loc[table["state"] == "excluded", "minutes_left"] = None
@@ -96,9 +94,7 @@ def status(study: StudyLike, *, plugins: Plugins | None = None) -> pd.DataFrame:
     return table
 
 
-def _rows_of_begun(
-    study: Study, file: ReaderFile, responses: list[Response], usual_pace: float | None
-) -> list[dict[str, Any]]:
+def _rows_of_begun(study: Study, file: ReaderFile, usual_pace: float | None) -> list[dict[str, Any]]:
     to_read = still_to_read(study, file)
     washout_end = may_go_on_at(study, file)
     if file.kind != "pilot" and _is_excluded(study, file.reader):
@@ -112,11 +108,11 @@ def _rows_of_begun(
         # Rounded up, so that nobody comes a few seconds too early.
         reader["may_go_on_utc"] = f"{pd.Timestamp(washout_end).ceil('min'):%Y-%m-%d %H:%M}"
 
-    pace = (_pace(responses) or usual_pace) if file.kind == "human" else None
+    pace = (_pace(file.trial_seconds()) or usual_pace) if file.kind == "human" else None
     adaptive = file.responses("adaptive")
     return [
         reader | row | {"working_amplitude": working_amplitude(study.protocol, row["condition"], adaptive)}
-        for row in _progress(study, responses, to_read, pace)
+        for row in _progress(study, file, to_read, pace)
     ]
 
 
@@ -125,12 +121,12 @@ def _is_excluded(study: Study, reader: str) -> bool:
 
 
 def _progress(
-    study: Study, responses: list[Response], to_read: list[Planned], pace: float | None
+    study: Study, file: ReaderFile | None, to_read: list[Planned], pace: float | None
 ) -> list[dict[str, Any]]:
-    """A reader's counts and times in each condition."""
-    done = Counter(response.condition for response in responses)
+    """A reader's counts and times in each condition. One who has not begun has no `file`."""
+    done = Counter(file.done() if file else {})
     left = Counter(trial.condition for trial in to_read)
-    last_saved = {response.condition: response.saved for response in responses}
+    last_saved = file.last_saved() if file else {}
     return [
         {
             "condition": name,
@@ -143,9 +139,8 @@ def _progress(
     ]
 
 
-def _pace(responses: list[Response]) -> float | None:
+def _pace(seconds: list[float]) -> float | None:
     """The mean seconds for a trial."""
-    seconds = [response.total_seconds for response in responses if response.total_seconds]
     if not seconds:
         return None
     longest = _LONGEST_TRIAL * statistics.median(seconds)
