@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image
 
 from readerlab.experiment.window.places import Rectangle
 from readerlab.experiment.window.resampling import Resampler
@@ -75,8 +76,22 @@ def test_shrinking_turns_fine_stripes_grey_and_loses_no_speck(period):
     for column in range(600, 605):
         speck = np.zeros(shape, np.uint16)
         speck[500, column] = 60000
-        shown = Resampler(speck).shrunk(0, (placement.whole.width, placement.whole.height))
+        shown = Resampler(speck).shrunk(placement, 0)
         assert shown.sum() / placement.zoom**2 == pytest.approx(60000, rel=0.03)
+
+
+@pytest.mark.parametrize("zoom", [1 / 3, 2 / 3])
+def test_what_is_shrunk_as_it_comes_into_view_has_no_seams(zoom):
+    rng = np.random.default_rng(0)
+    volume = rng.uniform(0, 255, (2, 1003, 1301)).astype(np.float32)
+    viewport, image = viewport_of(volume.shape, zoom), Resampler(volume)
+    for slice_index in (1, 1, 1, 0, 0):
+        viewport.pan(*rng.integers(-200, 200, 2).tolist())
+        placement = viewport.placement(PANE)
+        size = placement.whole.width, placement.whole.height
+        at_once = np.asarray(Image.fromarray(volume[slice_index]).resize(size, Image.Resampling.BICUBIC))
+        expected = at_once[placement.whole.slices_of(placement.visible)]
+        np.testing.assert_allclose(image.shrunk(placement, slice_index), expected, atol=0.01)
 
 
 def test_cine_plays_to_and_fro_at_its_rate_and_skips_no_slice_after_a_stall():
