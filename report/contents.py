@@ -163,6 +163,11 @@ class ReportContents:
         return list(dict.fromkeys(self.headline[:1] + areas + accuracies + others))
 
     @cached_property
+    def compared(self) -> list[str]:
+        """The measures whose differences are shown. Those of d' would only restate those of the accuracy."""
+        return [name for name in with_companions(self.scores) if name != "dprime" or name in self.headline]
+
+    @cached_property
     def estimation_errors(self) -> list[str]:
         """The bias and the error of each estimated parameter."""
         return self.scored(*self.dataset.error_measures) if self.cells else []

@@ -94,9 +94,9 @@ def measure_title(measure: str) -> str:
 
 
 def titled(measure: str) -> str:
-    """A measure's name in a sentence. A symbol takes no article."""
+    """A measure's name in a sentence. A symbol takes no article, and nor does a name such as "Cohen's kappa"."""
     title = measure_title(measure)
-    return title if measure == "dprime" else f"the {title}"
+    return title if measure in ("dprime", "cohen_kappa", "fleiss_kappa") else f"the {title}"
 
 
 def measure_definition(measure: str) -> str:

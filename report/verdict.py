@@ -11,7 +11,7 @@ from readerlab.analysis.measures.catalogue import describe
 from readerlab.analysis.measures.coefficients import COEFFICIENTS
 from readerlab.analysis.results import Results
 from readerlab.core.text import counted, listed
-from readerlab.report.terms import measure_family, measure_title, more_is_better
+from readerlab.report.terms import measure_family, measure_title, more_is_better, titled
 from readerlab.report.wording import (
     ResultRow,
     ShownEstimate,
@@ -19,10 +19,13 @@ from readerlab.report.wording import (
     listing,
     p_clause,
     ratio_sentence,
+    reader_label,
     sentence,
 )
 
 _SIGNIFICANT = 0.05
+_SIGNIFICANT_ON_ONE_SIDE = _SIGNIFICANT / 2
+"""So that a test of non-inferiority agrees with the 95% interval."""
 _MOST_LISTED = 3
 
 
@@ -44,7 +47,11 @@ def verdict(results: Results) -> list[str]:
     pairs = differences[differences["measure"] == measure].reindex(columns=columns)
     means = rows[rows["reader"].isna()]
     if len(means):
-        return list(_on_conditions(means, pairs[pairs["comparison"] == "conditions"]))
+        sentences = list(_on_conditions(means, pairs[pairs["comparison"] == "conditions"]))
+        if len(means) == 1:
+            sentences += _against_a_model(means, pairs[pairs["comparison"] == "readers"])
+            sentences += _on_agreement(results, measure)
+        return sentences
     if rows["condition"].nunique() == 1:
         return [_on_models(rows)]
     first = rows["reader"].iloc[0]
@@ -118,22 +125,54 @@ def _on_conditions(rows: pd.DataFrame, pairs: pd.DataFrame) -> Iterator[str]:
     """One observer's rows, and its differences between conditions."""
     measure, whose = rows["measure"].iloc[0], _whose(rows)
     if len(rows) == 1:
-        mean = "mean " if rows.iloc[0].get("readers", 1) > 1 and measure not in COEFFICIENTS else ""
+        is_mean = rows.iloc[0].get("readers", 1) > 1 and measure not in COEFFICIENTS
+        name = f"the mean {measure_title(measure).removeprefix('mean ')}" if is_mean else titled(measure)
         compared = f" of {rows.iloc[0]['condition']}" if measure_family(measure) == "vgc" else ""
-        yield f"For {whose}, the {mean}{measure_title(measure)}{compared} was {ShownEstimate.of(rows.iloc[0])}."
+        yield f"For {whose}, {name}{compared} was {ShownEstimate.of(rows.iloc[0])}."
         return
     if not _has_direction(measure):
         return
     opening = f"For {whose}, by {measure_title(measure)},"
     if len(pairs) == 1:
-        yield f"{opening} {_two_conditions(pairs.iloc[0])}."
+        pair = pairs.iloc[0]
+        first, second = condition_label(pair["a"]), condition_label(pair["b"])
+        yield f"{opening} {_difference(pair, first, second)}."
+        yield from _non_inferiority(pair, first, second)
     elif level_pairs := _simplest_factor(pairs):
         yield f"{opening} {'; '.join(map(_two_levels, level_pairs))}."
     else:
         best = _best(rows)
         name = condition_label(best["condition"])
-        yield f"{opening} the best of {len(rows)} conditions was {name}, at {ShownEstimate.of(best)}."
+        extreme = "highest" if _is_grade(measure) else "best"
+        yield f"{opening} the {extreme} of {len(rows)} conditions was {name}, at {ShownEstimate.of(best)}."
         yield from _lead_of(best["condition"], pairs, len(rows) - 1)
+
+
+def _against_a_model(means: pd.DataFrame, pairs: pd.DataFrame) -> Iterator[str]:
+    """With one condition and one model, the study's question is how the readers compare with it."""
+    if len(pairs) != 1:
+        return
+    mean, pair = means.iloc[0], pairs.iloc[0]
+    readers = f"the {reader_label(mean)}" if mean["readers"] > 1 else _whose(means)
+    yield f"On the same cases, {_difference(pair, readers, pair['b'])}."
+    yield from _non_inferiority(pair, readers, pair["b"])
+
+
+def _on_agreement(results: Results, measure: str) -> Iterator[str]:
+    """Beside one mean grade, which says little alone, how well the readers agreed."""
+    rows = results.results[results.results["measure"].isin(COEFFICIENTS) & results.results["reader"].isna()]
+    if _is_grade(measure) and len(rows):
+        values = [f"{ShownEstimate.of(row)} by {titled(row['measure'])}" for row in rows.to_dict("records")]
+        yield f"Their agreement, which is 0 by chance and 1 if complete, was {listing(values)}."
+
+
+def _is_grade(measure: str) -> bool:
+    return measure_family(measure) == "grade"
+
+
+def _better(measure: str) -> str:
+    """Nothing says that a higher grade is a better one: it may be a suspicion, a size or an amount of noise."""
+    return "higher" if _is_grade(measure) else "better"
 
 
 def _simplest_factor(pairs: pd.DataFrame) -> list[pd.DataFrame]:
@@ -152,19 +191,35 @@ def _first_is_better(pairs: pd.DataFrame | ResultRow, measure: str) -> pd.Series
     return (pairs["estimate"] > 0) == more_is_better(measure)
 
 
-def _two_conditions(pair: ResultRow) -> str:
-    first, second = condition_label(pair["a"]), condition_label(pair["b"])
+def _difference(pair: ResultRow, first: str, second: str) -> str:
+    """One row of differences in words, with the names of its two sides."""
     if pd.isna(pair["p"]):
         return f"{first} less {second} was {ShownEstimate.of(pair)}, but the data are too few to test that"
-    if pair["estimate"] == 0:
-        return f"{first} and {second} did not clearly differ: the difference was {ShownEstimate.of(pair)}"
-    better, worse = (first, second) if _first_is_better(pair, pair["measure"]) else (second, first)
+    shown, measure = ShownEstimate.of(pair), pair["measure"]
+    if round(shown.estimate, shown.decimals) == 0 and pair["p"] >= _SIGNIFICANT:
+        return f"{first} and {second} did not clearly differ: the difference was {shown}, {p_clause(pair['p'])}"
+    better, worse = (first, second) if _first_is_better(pair, measure) else (second, first)
     if pair["estimate"] < 0:
         pair = {"estimate": -pair["estimate"], "low": -pair["high"], "high": -pair["low"], "p": pair["p"]}
     margin = f"by {ShownEstimate.of(pair)}, {p_clause(pair['p'])}"
     if pair["p"] >= _SIGNIFICANT:
         return f"{first} and {second} did not clearly differ: {better} was ahead {margin}"
-    return f"{better} was better than {worse}, {margin}"
+    return f"{better} was {_better(measure)} than {worse}, {margin}"
+
+
+def _non_inferiority(pair: ResultRow, first: str, second: str) -> Iterator[str]:
+    """Which side was shown to be worse than the other by less than the margin, if one was given."""
+    if pd.isna(pair.get("margin")):
+        return
+    tests = [(first, second, pair["p_a_noninferior"]), (second, first, pair["p_b_noninferior"])]
+    passed = [
+        f"{side} was non-inferior to {other} (one-sided {p_clause(p)})"
+        for side, other, p in tests
+        if p < _SIGNIFICANT_ON_ONE_SIDE
+    ]
+    finding = listing(passed) or "neither was shown to be non-inferior to the other"
+    reverse = ", but the reverse was not shown" if len(passed) == 1 else ""
+    yield f"With a margin of {pair['margin']:g}, {finding}{reverse}."
 
 
 def _two_levels(pairs: pd.DataFrame) -> str:
@@ -176,13 +231,13 @@ def _two_levels(pairs: pd.DataFrame) -> str:
     losses = int(clear.sum()) - wins
     if losses > wins:
         first, second, wins, losses = second, first, losses, wins
+    beat = f"{first} was clearly {_better(row['measure'])} than {second}"
     if len(pairs) == 1:
-        return f"{first} was clearly better than {second}" if wins else f"{first} and {second} did not clearly differ"
+        return beat if wins else f"{first} and {second} did not clearly differ"
     if not wins:
         return f"{first} and {second} did not clearly differ in any of {len(pairs)} settings"
-    return (
-        f"{first} was clearly better than {second} in {wins} of {len(pairs)} settings, and worse in {losses or 'none'}"
-    )
+    worse = "lower" if _is_grade(row["measure"]) else "worse"
+    return f"{beat} in {wins} of {len(pairs)} settings, and {worse} in {losses or 'none'}"
 
 
 def _lead_of(best: str, pairs: pd.DataFrame, others: int) -> Iterator[str]:
@@ -194,11 +249,12 @@ def _lead_of(best: str, pairs: pd.DataFrame, others: int) -> Iterator[str]:
     beaten = (own["p_adjusted"] < _SIGNIFICANT) & (_first_is_better(own, own["measure"].iloc[0]) == (own["a"] == best))
     close = [condition_label(b if a == best else a) for a, b in own.loc[~beaten, ["a", "b"]].to_numpy()]
     rivals = "the others" if len(own) == others else f"the {len(own)} that it was compared with"
+    clearly = f"clearly {_better(own['measure'].iloc[0])} than"
     if not close:
-        yield sentence(f"it was clearly better than each of {rivals}")
+        yield sentence(f"it was {clearly} each of {rivals}")
     elif not beaten.any():
-        yield sentence(f"it was not clearly better than any of {rivals}")
+        yield sentence(f"it was not {clearly} any of {rivals}")
     elif len(close) <= _MOST_LISTED:
-        yield sentence(f"it was clearly better than {beaten.sum()} of {rivals}, but not than {listing(close, 'or')}")
+        yield sentence(f"it was {clearly} {beaten.sum()} of {rivals}, but not than {listing(close, 'or')}")
     else:
-        yield sentence(f"it was clearly better than {beaten.sum()} of {rivals}")
+        yield sentence(f"it was {clearly} {beaten.sum()} of {rivals}")

@@ -111,7 +111,7 @@ def _tests(differences: pd.DataFrame) -> Iterator[str]:
 def _shown_differences(contents: ReportContents) -> pd.DataFrame:
     differences = contents.scores.differences
     differences = differences.reindex(columns=differences.columns.union(["comparison"]))
-    return differences[differences["measure"].isin(contents.headline)]
+    return differences[differences["measure"].isin(contents.compared)]
 
 
 def _shown_estimates(contents: ReportContents) -> pd.DataFrame:

@@ -65,15 +65,15 @@ def score_notes(contents: ReportContents) -> Iterator[Part]:
 
 @section("Differences", position=50)
 def difference_tables(contents: ReportContents) -> Iterator[Part]:
-    """The headline measures' differences, in a table for each kind of comparison."""
+    """The main measures' differences, in a table for each kind of comparison."""
     differences = contents.scores.differences
     if differences.empty:
         return
     for comparison, caption in _COMPARISONS.items():
         rows = differences[differences["comparison"] == comparison]
-        shown = rows[rows["measure"].isin(contents.headline)]
+        shown = rows[rows["measure"].isin(contents.compared)]
         if shown.empty:
             continue
         is_an_aside = comparison == "observer" and bool(contents.readers)
-        folded = is_an_aside or len(shown) > _MOST_UNFOLDED_DIFFERENCES
+        folded = is_an_aside or shown["measure"].isin(contents.headline).sum() > _MOST_UNFOLDED_DIFFERENCES
         yield ReportTable(f"differences-{comparison}", differences_table(shown), rows, caption, folded)

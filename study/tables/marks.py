@@ -195,7 +195,8 @@ def _is_in(rows: pd.DataFrame, known: pd.DataFrame, names: list[str]) -> Array:
 
 def _check_marks(joined: JoinedTable, marks: pd.DataFrame, cases: pd.DataFrame, lesions: pd.DataFrame) -> None:
     keys = [name for name in ("condition", "case") if name in cases]
-    refuse_rows(joined, ~_is_in(marks, cases, keys), "the file of truth doesn't list this case.")
+    unlisted = "the file of truth doesn't list this case. A case with no lesion needs a row there, with just its name."
+    refuse_rows(joined, ~_is_in(marks, cases, keys), unlisted)
     is_rated = marks["rating"].notna().to_numpy()
     if "lesion" not in marks:
         places = marks[[name for name in _PLACE if name in marks]].notna()

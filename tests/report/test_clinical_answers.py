@@ -1,0 +1,81 @@
+"""The questions of a clinical study are answered in words: non-inferiority, an algorithm, grades and agreement."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from sklearn.metrics import roc_auc_score
+
+from readerlab import api
+from support import in_process
+
+
+def rated(separations, readers="ABCD", cases=120):
+    """Ratings from 1 to 5, where the classes lie so far apart in each condition."""
+    rng = np.random.default_rng(0)
+    truth, difficulty = np.arange(cases) % 2, rng.normal(size=cases)
+    frames = []
+    for condition, separation in separations.items():
+        for reader in readers:
+            score = 1 + np.digitize(difficulty + truth * separation + rng.normal(size=cases) / 2, [-0.5, 0.3, 1.1, 1.9])
+            who = {"reader": reader, "condition": condition, "case": range(cases)}
+            frames.append(pd.DataFrame(who | {"truth": truth, "score": score}))
+    return pd.concat(frames)
+
+
+def answer(table, **options):
+    return " ".join(api.summary(api.score(table, **options)).split("\n\n")[0].split())
+
+
+@pytest.mark.parametrize("order", [("full", "low"), ("low", "full")])
+def test_non_inferiority_is_said_of_the_side_whose_interval_clears_the_margin(order):
+    table = rated({name: {"full": 2.0, "low": 1.2}[name] for name in order})
+    row = api.score(table, measure="auc", reference="low").differences.iloc[0]
+    assert 0.01 < row.low < row.high < 0.3
+    one_sided = answer(table, margin=row.high - 0.005)
+    assert "full was non-inferior to low" in one_sided
+    assert "low was non-inferior" not in one_sided
+    margin = row.high + 0.005
+    p = stats.t.sf((margin - row.estimate) / row.se, row.df)
+    assert 0.01 < p < 0.025
+    assert f"low was non-inferior to full (one-sided p = {p:.3f})" in answer(table, margin=margin)
+
+
+def test_few_cases_show_neither_side_to_be_non_inferior():
+    assert "neither was shown to be non-inferior" in answer(rated({"a": 1, "b": 1}, cases=10), margin=0.01)
+
+
+def test_the_report_compares_sensitivity_and_tests_a_margin(tmp_path, figures):
+    rated({"full": 2.0, "low": 1.2}).to_csv(tmp_path / "ratings.csv", index=False)
+    in_process("report", "ratings.csv", "--cutoff", "3", "--margin", "0.05", "--out", "page.html", cwd=tmp_path)
+    shown = pd.read_csv(tmp_path / "page" / "differences-conditions.csv").set_index("measure")
+    diseased = pd.read_csv(tmp_path / "ratings.csv").query("truth == 1")
+    found = (diseased.score >= 3).groupby(diseased.condition).mean()
+    assert list(shown.index) == ["ROC area", "sensitivity", "specificity"]
+    assert shown.difference["sensitivity"] == pytest.approx(found["full"] - found["low"])
+    page = (tmp_path / "page.html").read_text("utf-8")
+    assert "full was non-inferior to low" in page
+    assert "had a margin of 0.05" in page
+
+
+def test_an_algorithm_is_compared_with_the_readers():
+    table = pd.concat([rated({"only": 1.0}), rated({"only": 3.0}, readers=["CAD"])])
+    areas = {name: roc_auc_score(own.truth, own.score) for name, own in table.groupby("reader")}
+    lead = areas.pop("CAD") - np.mean(list(areas.values()))
+    assert f"CAD was better than the readers' mean, by {lead:.2f}" in answer(table, algorithms="CAD")
+
+
+@pytest.mark.parametrize("separations", [{"a": 0, "b": 2}, {"a": 0, "b": 2, "c": 0.1}])
+def test_a_higher_rating_without_truth_is_not_called_better(separations):
+    said = answer(rated(separations).drop(columns="truth"))
+    assert "higher than" in said
+    assert "better" not in said
+    assert "best" not in said
+
+
+def test_ratings_without_truth_lead_with_agreement_and_cite_it(text_of):
+    table = rated({"only": 1.0}).drop(columns="truth")
+    said = answer(table)
+    assert said.startswith(f"For the 4 readers, the mean score was {table.score.mean():.2f} (")
+    assert "by Fleiss's kappa and 0.7" in said
+    assert "Fleiss's kappa (Fleiss 1971) is" in text_of(table, "Methods")
