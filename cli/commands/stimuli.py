@@ -28,7 +28,11 @@ def stimuli(
     study = api.stimuli(protocol, out, replace=replace, workers=workers, scheduler=scheduler)
     for name in study.conditions[:_MOST_LISTED]:
         condition = study.protocol.conditions[name]
-        line = f"{name}: {counted(study.trials(name), 'trial')} of {condition.geometry}"
+        if study.protocol.task.asks_choice:
+            size = counted(study.trials(name), "trial")
+        else:
+            size = counted(int((~study.vacant(name)).sum()), "image")
+        line = f"{name}: {size} of {condition.geometry}"
         if condition.signal and name in study.record.contrasts:
             line += f", amplitude solved as {condition.signal.amplitude.median:.4g}"
         print(line)

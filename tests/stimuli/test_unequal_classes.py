@@ -4,13 +4,14 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+import tomli_w
 from sklearn.metrics import roc_auc_score
 
 from image_files import write_manifest
 from readerlab import api
 from readerlab.core.errors import InputError
 from readerlab.study.observer_cache import current_observations
-from support import read
+from support import in_process, read
 
 
 def cases(folder, diseased, healthy, **tables):
@@ -45,6 +46,12 @@ def shown(study, reader="R1"):
 
 def every(diseased, healthy):
     return sorted([*range(1, 2 * diseased, 2), *range(0, 2 * healthy, 2)])
+
+
+def test_the_command_counts_the_images_that_readers_will_see(tmp_path):
+    protocol = tmp_path / "cases.toml"
+    protocol.write_text(tomli_w.dumps(cases(tmp_path, 4, 11) | {"images": {"manifest": "m.csv"}}))
+    assert in_process("stimuli", protocol, "--out", tmp_path / "s").startswith("default: 15 images of")
 
 
 @pytest.mark.parametrize(("diseased", "healthy"), [(4, 11), (9, 4)])
