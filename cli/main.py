@@ -86,7 +86,6 @@ def about(
 def main() -> None:
     """Run a command. Whatever the user can put right ends it with one line, and no traceback."""
     gc.set_threshold(100_000)  # At the usual 700, a tenth of a command's time goes on looking for garbage.
-    gc.set_threshold(100_000)  # Importing the libraries would otherwise set off hundreds of collections.
     bars = ProgressBars()
     log = logging.getLogger("readerlab.progress")
     log.setLevel(logging.INFO)

@@ -1,14 +1,11 @@
 """Arguments that several commands share."""
 
-import functools
-import inspect
 import re
 import shlex
 import shutil
 import sys
-from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -29,16 +26,8 @@ Sources = Annotated[
 OtherProtocol = Annotated[
     Path | None, typer.Option("--protocol", help="Take costs, and any observers, from this protocol.")
 ]
-Columns = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--column",
-        "--columns",
-        metavar="OURS=YOURS",
-        help="Map a column, as reader=who, or leave one out, as site=ignore. Repeat it, or separate with commas.",
-    ),
-]
 Method = Annotated[str, typer.Option(help="For standard errors: jackknife, delong or ustat.")]
+Margin = Annotated[float | None, typer.Option(help="Also test non-inferiority, with this margin.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
 AsCsv = Annotated[bool, typer.Option("--csv", help="Print CSV instead.")]
 WorkerCount = Annotated[
@@ -50,109 +39,6 @@ Windowed = Annotated[
 ]
 ScreenNumber = Annotated[int, typer.Option("--screen", help="Which monitor, from 0.")]
 Photometer = Annotated[Path | None, typer.Option(help="This station's readings: a table of level and luminance.")]
-
-
-_Factors = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--factor", metavar="COLUMN", help="A table's column that makes the conditions. Repeat it for several."
-    ),
-]
-_Algorithms = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--algorithm", metavar="READER", help="This reader of a table is an algorithm. Repeat it for several."
-    ),
-]
-
-
-_Positive = Annotated[
-    list[str] | None,
-    typer.Option("--positive", metavar="CODE,...", help="The values of a table's truth that stand for disease."),
-]
-_Order = Annotated[
-    str | None, typer.Option("--order", metavar="SCORE,...", help="A table's scores, from least to most suspicious.")
-]
-_ScoreColumns = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--score-columns",
-        metavar="COLUMN,...",
-        help="The columns of scores, if each reader has one. Or a pattern, such as '{reader}_{condition}'.",
-    ),
-]
-_FileNames = Annotated[
-    str | None,
-    typer.Option(
-        "--file-names", metavar="PATTERN", help="What the files' or sheets' names say, such as '{reader}_{condition}'."
-    ),
-]
-_Sheets = Annotated[
-    list[str] | None,
-    typer.Option("--sheet", metavar="NAME", help="Read only this sheet or R object. Repeat it for several."),
-]
-_YesNo = Annotated[bool, typer.Option("--yes-no", help="A table's answers at each level are yes or no, not choices.")]
-
-
-def _table_options(
-    columns: Columns = None,
-    factors: _Factors = None,
-    algorithms: _Algorithms = None,
-    positive: _Positive = None,
-    order: _Order = None,
-    score_columns: _ScoreColumns = None,
-    file_names: _FileNames = None,
-    sheets: _Sheets = None,
-    yes_no: _YesNo = False,
-) -> dict[str, Any]:
-    """The options that say how to read a table, as `TableOptions` has them."""
-    return {
-        "columns": column_mapping(columns),
-        "factors": _split(factors),
-        "algorithms": algorithms,
-        "positive": _split(positive),
-        "order": _split([order] if order else None),
-        "score_columns": _split(score_columns),
-        "file_names": file_names,
-        "sheets": sheets,
-        "yes_no": yes_no,
-    }
-
-
-def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command every option that says how to read a table, in place of its last parameter, `**table_options`."""
-    own = list(inspect.signature(command).parameters.values())[:-1]
-    shared = inspect.signature(_table_options).parameters
-
-    @functools.wraps(command)
-    def with_options(**arguments: Any) -> None:
-        given = {name: arguments.pop(name) for name in shared}
-        command(**arguments, **_table_options(**given))
-
-    parameters = [*own, *shared.values()]
-    # Typer finds a command's options in these two.
-    with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    with_options.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return with_options
-
-
-def _split(given: list[str] | None) -> list[str]:
-    """The items of an option that may be repeated, or may list them between commas."""
-    return [item.strip() for option in given or () for item in option.split(",") if item.strip()]
-
-
-def column_mapping(given: list[str] | None) -> dict[str, str]:
-    """The --column options as a dictionary."""
-    mapping: dict[str, str] = {}
-    for option in given or ():
-        for pair in option.split(","):
-            ours, _, theirs = pair.partition("=")
-            if not ours or not theirs:
-                raise InputError("Write --column as OURS=YOURS, such as reader=observer.")
-            if ours in mapping and mapping[ours] != theirs:
-                raise InputError(f"--column gives '{ours}' twice, as '{mapping[ours]}' and as '{theirs}'.")
-            mapping[ours] = theirs
-    return mapping
 
 
 def window_size(given: str | None) -> tuple[int, int] | None:

@@ -2,13 +2,13 @@
 
 import functools
 import inspect
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from readerlab import api
+from readerlab.cli.option_groups import Command, set_parameters
 
 PluginFiles = Annotated[
     list[Path] | None,
@@ -16,7 +16,7 @@ PluginFiles = Annotated[
 ]
 
 
-def with_plugin_option(command: Callable[..., None]) -> Callable[..., None]:
+def with_plugin_option(command: Command) -> Command:
     """The same command with one more option, whose files are loaded while it runs."""
 
     @functools.wraps(command)
@@ -24,9 +24,6 @@ def with_plugin_option(command: Callable[..., None]) -> Callable[..., None]:
         with api.load_plugins(plugin):
             command(**options)
 
-    # Typer finds a command's options in its signature.
-    signature = inspect.signature(command)
     option = inspect.Parameter("plugin", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=PluginFiles)
-    with_plugins.__signature__ = signature.replace(parameters=[*signature.parameters.values(), option])  # type: ignore[attr-defined]
-    with_plugins.__annotations__ = command.__annotations__ | {"plugin": PluginFiles}
+    set_parameters(with_plugins, [*inspect.signature(command).parameters.values(), option])
     return with_plugins

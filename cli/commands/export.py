@@ -6,7 +6,9 @@ from typing import Annotated, Any, cast
 import typer
 
 from readerlab import api
-from readerlab.cli.options import Sources, reads_tables
+from readerlab.cli.option_groups import with_options
+from readerlab.cli.options import Sources
+from readerlab.cli.table_options import table_options
 from readerlab.core.text import listed
 from readerlab.study.tables.options import TableOptions
 
@@ -16,7 +18,7 @@ _FORMAT_HELP = (
 )
 
 
-@reads_tables
+@with_options(table_options)
 def export(
     sources: Sources,
     format: Annotated[str, typer.Option(help=_FORMAT_HELP, show_default=False)],
@@ -26,14 +28,12 @@ def export(
     ] = None,
     protocol: Annotated[Path | None, typer.Option(help="For files: the protocol that the study was made from.")] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the files if they exist.")] = False,
-    **table_options: Any,
+    **options: Any,
 ) -> None:
     """Write a study's responses or images in another format."""
     from readerlab.api.commands.export import write_export  # Only this command should pay for its imports.
 
-    for path in write_export(
-        sources, format, out, match_radius, protocol, overwrite, cast(TableOptions, table_options)
-    ):
+    for path in write_export(sources, format, out, match_radius, protocol, overwrite, cast(TableOptions, options)):
         print(f"Wrote {path}")
     if format.lower() == "dicom":
         conditions = api.Study(sources[0]).protocol.conditions

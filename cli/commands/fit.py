@@ -6,10 +6,12 @@ from typing import Annotated, Any
 import typer
 
 from readerlab import api
-from readerlab.cli.options import AsCsv, AsJson, OtherProtocol, reads_tables
+from readerlab.cli.option_groups import with_options
+from readerlab.cli.options import AsCsv, AsJson, OtherProtocol
+from readerlab.cli.table_options import table_options
 
 
-@reads_tables
+@with_options(table_options)
 def fit(
     source: Annotated[
         Path,
@@ -39,7 +41,7 @@ def fit(
     protocol: OtherProtocol = None,
     as_json: AsJson = False,
     as_csv: AsCsv = False,
-    **table_options: Any,
+    **options: Any,
 ) -> None:
     """Fit model observers to readers."""
     from readerlab.cli.printing import print_notes, print_results  # It loads pandas, which start-up must not.
@@ -53,7 +55,7 @@ def fit(
         noise=noise,
         tune=tune,
         measure=measure or (),
-        **table_options,
+        **options,
     )
     print_results(results, as_json, as_csv, everything=bool(measure))
     if results.files:

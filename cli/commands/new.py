@@ -16,7 +16,6 @@ def new(
     out: Annotated[Path | None, typer.Option(help="Default: NAME.toml.")] = None,
 ) -> None:
     """Write a ready-made protocol to edit."""
-
     if name is None:
         for known, description in api.ready_made().items():
             print(f"{known:18}{description}")

@@ -6,15 +6,13 @@ from typing import Annotated, Any
 import typer
 
 from readerlab import api
-from readerlab.cli.options import (
-    AsJson,
-    OtherProtocol,
-    reads_tables,
-)
-from readerlab.cli.scoring_options import Cutoff, FixedReaders, MatchRadius, Rating, Sensitivity, Specificity
+from readerlab.cli.option_groups import with_options
+from readerlab.cli.options import AsJson, OtherProtocol
+from readerlab.cli.scoring_options import scoring_options
+from readerlab.cli.table_options import table_options
 
 
-@reads_tables
+@with_options(scoring_options, table_options)
 def plan(
     sources: Annotated[
         list[Path],
@@ -35,14 +33,8 @@ def plan(
     ] = None,
     plot: Annotated[Path | None, typer.Option(help="Write power against cases to this PNG, SVG or PDF file.")] = None,
     protocol: OtherProtocol = None,
-    cutoff: Cutoff = None,
-    specificity: Specificity = None,
-    sensitivity: Sensitivity = None,
-    match_radius: MatchRadius = None,
-    rating: Rating = None,
-    fixed_readers: FixedReaders = False,
     as_json: AsJson = False,
-    **table_options: Any,
+    **options: Any,
 ) -> None:
     """Find the readers and cases that a study needs."""
     # These bring in pandas, which is slow to import and which --help doesn't need.
@@ -59,14 +51,8 @@ def plan(
         alpha=alpha,
         compare=compare or (),
         protocol=protocol,
-        cutoff=cutoff,
-        specificity=specificity,
-        sensitivity=sensitivity,
-        match_radius=match_radius,
-        rating=rating,
-        fixed_readers=fixed_readers,
         plot=plot,
-        **table_options,
+        **options,
     )
     if as_json:
         print(sizes.to_json())

@@ -6,11 +6,13 @@ from typing import Annotated, Any
 import typer
 
 from readerlab import api
-from readerlab.cli.options import Method, OtherProtocol, Scheduler, Sources, WorkerCount, reads_tables
-from readerlab.cli.scoring_options import Cutoff, FixedReaders, Margin, MatchRadius, Rating, Sensitivity, Specificity
+from readerlab.cli.option_groups import with_options
+from readerlab.cli.options import Margin, Method, OtherProtocol, Scheduler, Sources, WorkerCount
+from readerlab.cli.scoring_options import scoring_options
+from readerlab.cli.table_options import table_options
 
 
-@reads_tables
+@with_options(scoring_options, table_options)
 def report(
     sources: Sources,
     out: Annotated[Path | None, typer.Option(help="Default: report.html, in the study if there is one.")] = None,
@@ -23,12 +25,6 @@ def report(
         list[str] | None, typer.Option(metavar="NAME", help="Open with this measure of `score`, and rank by it.")
     ] = None,
     method: Method = "jackknife",
-    cutoff: Cutoff = None,
-    specificity: Specificity = None,
-    sensitivity: Sensitivity = None,
-    match_radius: MatchRadius = None,
-    rating: Rating = None,
-    fixed_readers: FixedReaders = False,
     compare: Annotated[str | None, typer.Option(metavar="FACTOR", help="Compare this factor's levels.")] = None,
     along: Annotated[
         str | None, typer.Option(metavar="FACTOR", help="Show how much of this factor is saved. Default: dose.")
@@ -39,7 +35,7 @@ def report(
     margin: Margin = None,
     workers: WorkerCount = None,
     scheduler: Scheduler = None,
-    **table_options: Any,
+    **options: Any,
 ) -> None:
     """Write one self-contained HTML page, running whatever is missing."""
     path = api.report(
@@ -49,18 +45,12 @@ def report(
         protocol=protocol,
         measure=measure or (),
         method=method,
-        cutoff=cutoff,
-        specificity=specificity,
-        sensitivity=sensitivity,
-        match_radius=match_radius,
-        rating=rating,
-        fixed_readers=fixed_readers,
         compare=compare,
         along=along,
         reference=reference,
         margin=margin,
         workers=workers,
         scheduler=scheduler,
-        **table_options,
+        **options,
     )
     print(f"Wrote {path}")

@@ -20,7 +20,6 @@ def run(
 
     Space leaves an instruction screen, Left and Right or a click choose, Return confirms, and Escape stops.
     """
-
     progress = api.run(study, reader, pilot=pilot, photometer=photometer, windowed=window_size(windowed), screen=screen)
     rest = "All are saved." if progress.done == progress.planned else "Run the same command to go on."
     print(progress.washout or f"{reader} has read {progress.done} of {progress.planned} trials. {rest}")

@@ -6,18 +6,13 @@ from typing import Annotated, Any
 import typer
 
 from readerlab import api
-from readerlab.cli.options import (
-    AsCsv,
-    AsJson,
-    Method,
-    OtherProtocol,
-    Sources,
-    reads_tables,
-)
-from readerlab.cli.scoring_options import Cutoff, FixedReaders, Margin, MatchRadius, Rating, Sensitivity, Specificity
+from readerlab.cli.option_groups import with_options
+from readerlab.cli.options import AsCsv, AsJson, Margin, Method, OtherProtocol, Sources
+from readerlab.cli.scoring_options import scoring_options
+from readerlab.cli.table_options import table_options
 
 
-@reads_tables
+@with_options(scoring_options, table_options)
 def score(
     sources: Sources,
     protocol: OtherProtocol = None,
@@ -35,12 +30,6 @@ def score(
         ),
     ] = None,
     method: Method = "jackknife",
-    cutoff: Cutoff = None,
-    specificity: Specificity = None,
-    sensitivity: Sensitivity = None,
-    match_radius: MatchRadius = None,
-    rating: Rating = None,
-    fixed_readers: FixedReaders = False,
     reference: Annotated[
         str | None,
         typer.Option(
@@ -66,7 +55,7 @@ def score(
     curves: Annotated[Path | None, typer.Option(help="Also write every curve's points to a new CSV file.")] = None,
     as_json: AsJson = False,
     as_csv: AsCsv = False,
-    **table_options: Any,
+    **options: Any,
 ) -> None:
     """Score a study or a table, with intervals over readers and cases."""
     from readerlab.cli.printing import print_results  # pandas is slow to import, and --help doesn't need it.
@@ -76,12 +65,6 @@ def score(
         protocol=protocol,
         measure=measure or (),
         method=method,
-        cutoff=cutoff,
-        specificity=specificity,
-        sensitivity=sensitivity,
-        match_radius=match_radius,
-        rating=rating,
-        fixed_readers=fixed_readers,
         reference=reference,
         compare=compare,
         along=along,
@@ -89,6 +72,6 @@ def score(
         prevalence=prevalence,
         threshold_at=threshold_at or (),
         curves=curves,
-        **table_options,
+        **options,
     )
     print_results(results, as_json, as_csv, everything=bool(measure))

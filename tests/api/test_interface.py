@@ -1,5 +1,6 @@
 """Everything that users call is documented, typed and installed."""
 
+import dataclasses
 import inspect
 import re
 import tomllib
@@ -11,6 +12,8 @@ import pytest
 import readerlab
 from readerlab import api
 from readerlab.analysis import observers
+from readerlab.analysis.options import ScoringOptions
+from readerlab.cli.scoring_options import scoring_options
 from support import ROOT
 
 PUBLIC = [(module, name) for module in (api, observers) for name in module.__all__]
@@ -44,6 +47,13 @@ def test_it_has_a_complete_docstring_and_type_hints(module, name):
         if not method_name.startswith("_") and method.__module__.startswith("readerlab"):
             assert inspect.getdoc(method), method_name
             assert "return" in typing.get_type_hints(method), method_name
+
+
+@pytest.mark.parametrize("call", ["score", "plan", "report"])
+def test_a_scoring_option_has_one_name_and_default_in_python_and_on_the_command_line(call):
+    defaults = dataclasses.asdict(ScoringOptions())
+    parameters = inspect.signature(getattr(api, call)).parameters
+    assert {name: parameters[name].default for name in defaults} == defaults == scoring_options()
 
 
 def test_the_version_is_the_installed_one():
