@@ -2,19 +2,26 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from readerlab.analysis.dataset import Dataset
-from readerlab.analysis.inference.means import with_reader_means
+from readerlab.analysis.inference.influence import ReaderScore
+from readerlab.analysis.inference.means import plain_mean, with_reader_means
+from readerlab.analysis.inference.thresholds import mean_threshold, threshold_differences, threshold_score
+from readerlab.analysis.measures.catalogue import THRESHOLD
 from readerlab.analysis.measures.psychometric import FEWEST_LEVELS, YES_NO, PsychometricFit, fit_curve
-from readerlab.analysis.results import Results
+from readerlab.analysis.results import Results, Row
 from readerlab.analysis.table import averaged_kind
-from readerlab.core.errors import InputError
-from readerlab.core.text import listed
+from readerlab.core.errors import InputError, unknown
+from readerlab.core.text import clean_name, listed
+from readerlab.core.types import Array
+
+_MOST_LISTED = 4
 
 
 class CurveKey(NamedTuple):
@@ -26,7 +33,16 @@ class CurveKey(NamedTuple):
     reader_kind: str
 
 
-Fits = dict[CurveKey, PsychometricFit]
+@dataclass(frozen=True, repr=False, kw_only=True)
+class FittedCurve(PsychometricFit):
+    """A function with the `trials` that it was fitted to, as `threshold_score` takes them."""
+
+    trials: pd.DataFrame
+
+
+Fits = dict[CurveKey, FittedCurve]
+_Scores = dict[tuple[str, str | None], dict[str, list[ReaderScore]]]
+"""Thresholds by measure and model, which is None for the readers in the mean, and then by condition."""
 
 
 def psychometric_fits(frame: pd.DataFrame) -> Fits:
@@ -45,6 +61,7 @@ def _fits(frame: pd.DataFrame) -> Fits:
         return {}
     defaults = {"size": np.nan, "reader_kind": "human", "n_trials": 1, "alternatives": 2}
     frame = frame.assign(**{name: value for name, value in defaults.items() if name not in frame})
+    frame = frame.assign(unit=_units(frame))
     fits = {}
     for names, trials in frame.groupby(list(CurveKey._fields), observed=True, sort=False, dropna=False):
         key = CurveKey(*names)
@@ -61,8 +78,20 @@ def _fits(frame: pd.DataFrame) -> Fits:
                 "Give each number a condition of its own."
             )
         alternatives = int(trials["alternatives"].iloc[0])
-        fits[key] = fit_curve(trials[level], trials[n_correct], trials["n_trials"], alternatives)
+        fit = fit_curve(trials[level], trials[n_correct], trials["n_trials"], alternatives)
+        trials = trials[[level, n_correct, "n_trials", "unit"]].rename(columns={level: "level", n_correct: "n_correct"})
+        fits[key] = FittedCurve(**vars(fit), trials=trials)
     return fits
+
+
+def _units(frame: pd.DataFrame) -> Array:
+    """A number for each row's patient, or else its case. Totals and adaptive trials have neither, so each is alone."""
+    numbers = np.arange(len(frame))
+    for tier, column in enumerate(["case", "patient"], start=1):
+        if column in frame:
+            codes, _ = pd.factorize(frame[column])
+            numbers = np.where(codes < 0, numbers, tier * len(frame) + codes)
+    return numbers
 
 
 def shown_fits(fits: Fits) -> Fits:
@@ -71,10 +100,13 @@ def shown_fits(fits: Fits) -> Fits:
     return {key: fit for key, fit in fits.items() if key.reader_kind in kinds}
 
 
-def threshold_results(dataset: Dataset, fits: Fits, proportions: Sequence[float] = ()) -> Results:
+def threshold_results(
+    dataset: Dataset, fits: Fits, proportions: Sequence[float] = (), reference: str | None = None
+) -> Results:
     """Threshold, width and lapse rate, and the level at each of some proportions, named as in `threshold_80`.
 
-    Rows carry the signal's `size`, which makes a contrast-detail curve.
+    Rows carry the signal's `size`, which makes a contrast-detail curve. Thresholds are compared between every two
+    conditions, or with the `reference`.
     """
     if not fits:
         needs = (
@@ -86,24 +118,102 @@ def threshold_results(dataset: Dataset, fits: Fits, proportions: Sequence[float]
     notes = [*dataset.table.notes, *_below_chance_notes(dataset, shown)]
     if any(fit.yes_no for fit in fits.values()):
         notes += _yes_no_notes(dataset)
-    if outside := sum(not fit.bracketed for fit in fits.values()):
-        notes.append(f"For {outside} of {len(fits)} curves, the threshold lies outside the levels tried.")
     if any(key.reader_kind == "simulated" for key in shown):
         notes.append("The readers are simulated.")
     left_out = _unfinished_curves(dataset, shown)
     if left_out:
         notes += dataset.panel.left_out_notes()
 
-    sizes = {(key.condition, key.size) for key in fits if not np.isnan(key.size)}
-    sizes_in_condition = Counter(condition for condition, _ in sizes)
+    labels = _labels(fits)
+    if reference is not None:
+        reference = _checked_label(reference, labels)
+    measures = [*map(_measure_at, proportions), THRESHOLD.name]
     rows = []
+    scores: _Scores = {}
     for key, fit in shown.items():
-        label = f"{key.condition}, size={key.size:g}" if sizes_in_condition[key.condition] > 1 else key.condition
-        for row in _rows(label, key, fit, proportions):
+        for row in _rows(labels[key], key, fit, proportions):
             if key in left_out:
                 row["in_mean"] = False
+            elif row["measure"] in measures and "estimate" in row:
+                model = key.reader if key.reader_kind == "observer" else None
+                by_condition = scores.setdefault((row["measure"], model), {})
+                by_condition.setdefault(labels[key], []).append(threshold_score(row, fit, fit.trials))
             rows.append(row)
-    return Results.of(with_reader_means(rows, notes), [], notes)
+    notes += _out_of_range_notes(shown, labels, proportions)
+
+    fixed_readers = dataset.options.fixed_readers
+    rows = with_reader_means(rows, notes, average=partial(_mean, scores, fixed_readers))
+    results = Results.of(rows, _differences(scores, reference, fixed_readers), notes)
+    results.headline = measures[:1]
+    return results
+
+
+def _measure_at(proportion: float) -> str:
+    return f"{THRESHOLD.name}_{100 * proportion:.4g}"
+
+
+def _labels(fits: Fits) -> dict[CurveKey, str]:
+    """Each curve's condition, with its size where the condition has several."""
+    sizes = {(key.condition, key.size) for key in fits if not np.isnan(key.size)}
+    sizes_in_condition = Counter(condition for condition, _ in sizes)
+    return {
+        key: f"{key.condition}, size={key.size:g}" if sizes_in_condition[key.condition] > 1 else key.condition
+        for key in fits
+    }
+
+
+def _checked_label(name: str, labels: dict[CurveKey, str]) -> str:
+    for spelling in (name, clean_name(name)):
+        if spelling in labels.values():
+            return spelling
+    raise unknown("condition", name, dict.fromkeys(labels.values()))
+
+
+def _mean(scores: _Scores, fixed_readers: bool, readers: Sequence[Row]) -> Row:
+    """Readers of the same images share those images' luck, which the spread of their thresholds doesn't show."""
+    thresholds = scores.get((readers[0]["measure"], None))
+    if thresholds is None or len(readers) == 1:
+        return plain_mean(readers)
+    return mean_threshold(thresholds[readers[0]["condition"]], fixed_readers)
+
+
+def _differences(scores: _Scores, reference: str | None, fixed_readers: bool) -> list[Row]:
+    """Between conditions, for the readers and for each model."""
+    rows = []
+    for (measure, model), thresholds in scores.items():
+        for row in threshold_differences(thresholds, reference, fixed_readers):
+            row |= {"measure": measure, "comparison": "conditions"}
+            if model is not None:
+                row |= {side: f"{row[side]} ({model})" for side in "ab"} | {"comparison": "observer", "reader": model}
+            rows.append(row)
+    return rows
+
+
+def _out_of_range_notes(fits: Fits, labels: dict[CurveKey, str], proportions: Sequence[float]) -> list[str]:
+    """Whose thresholds are blank, and which way to move the levels."""
+    has_conditions = len(set(labels.values())) > 1
+    curves: dict[tuple[str, str], list[str]] = {}
+    for key, fit in fits.items():
+        if fit.below_chance:
+            continue
+        levels = {"threshold": fit.estimates["threshold"]}
+        levels |= {f"threshold at {100 * share:.4g}%": fit.threshold_at(share).estimate for share in proportions}
+        for what, level in levels.items():
+            if fit.levels[0] <= level <= fit.levels[-1]:
+                continue
+            side = (
+                "above the levels tried. Add stronger"
+                if level > fit.levels[-1]
+                else "below the levels tried. Add weaker"
+            )
+            curves.setdefault((what, side), []).append(
+                f"{key.reader} in {labels[key]}" if has_conditions else key.reader
+            )
+    notes = []
+    for (what, side), names in curves.items():
+        whose = f" of {listed(names, _MOST_LISTED)}" if len(fits) > 1 else ""
+        notes.append(f"The {what}{whose} lies {side} signals to measure it.")
+    return notes
 
 
 def _yes_no_notes(dataset: Dataset) -> list[str]:
@@ -141,13 +251,13 @@ def _unfinished_curves(dataset: Dataset, fits: Fits) -> list[CurveKey]:
     return [key for key in fits if key.reader in unfinished and key.condition in finished]
 
 
-def _rows(label: str, key: CurveKey, fit: PsychometricFit, proportions: Sequence[float]) -> list[dict[str, Any]]:
+def _rows(label: str, key: CurveKey, fit: PsychometricFit, proportions: Sequence[float]) -> list[Row]:
     """A row for each proportion and each parameter, left blank where the fit can't be trusted."""
     who = {"condition": label, "reader": key.reader, "kind": key.reader_kind, "size": key.size}
     rows = []
     for proportion in proportions:
         threshold = fit.threshold_at(proportion)
-        row = who | {"measure": f"threshold_{100 * proportion:.4g}", "proportion": proportion}
+        row = who | {"measure": _measure_at(proportion), "proportion": proportion}
         if fit.levels[0] <= threshold.estimate <= fit.levels[-1] and not fit.below_chance:
             row |= {"estimate": threshold.estimate, "se": threshold.sd, "low": threshold.low, "high": threshold.high}
         rows.append(row)
@@ -160,16 +270,17 @@ def _rows(label: str, key: CurveKey, fit: PsychometricFit, proportions: Sequence
     return rows
 
 
-def with_thresholds(scores: Results, dataset: Dataset) -> Results:
+def with_thresholds(scores: Results, dataset: Dataset, reference: str | None) -> Results:
     """A staircase's scores after its thresholds, since it steers every reader to the same proportion correct."""
     fits = psychometric_fits(dataset.table.frame)
     if not fits:
         return scores
-    thresholds = threshold_results(dataset, fits)
+    thresholds = threshold_results(dataset, fits, reference=reference)
     note = "A staircase keeps the proportion correct near its target, so judge by the threshold."
     return replace(
         scores,
         results=pd.concat([thresholds.results, scores.results], ignore_index=True),
+        differences=pd.concat([thresholds.differences, scores.differences], ignore_index=True),
         notes=list(dict.fromkeys([*thresholds.notes, *scores.notes, note])),
-        headline=[*scores.headline, "threshold"],
+        headline=[*scores.headline, THRESHOLD.name],
     )

@@ -68,6 +68,25 @@ def threshold_coverage(yes_no: bool, studies: int) -> float:
     return covered / studies
 
 
+def shared_image_coverage(readers: int, studies: int) -> tuple[float, float]:
+    """Of the readers' mean threshold and of its difference between two conditions, each with 480 images of its own.
+
+    Half of the variance of a reader's evidence comes from the image, which all readers see.
+    """
+    rng, levels = np.random.default_rng(0), np.arange(8.0).repeat(60)
+    names = {"condition": ["a", "b"], "reader": range(readers), "case": range(len(levels))}
+    trials = pd.MultiIndex.from_product(names.values(), names=list(names)).to_frame(index=False)
+    trials["level"] = levels[trials["case"]]
+    covered = []
+    for _ in range(studies):
+        proportions = 0.5 + 0.47 * norm.cdf(levels, rng.normal(3.5, 0.1, (2, readers, 1)), 1.2)
+        noise = (rng.normal(size=(2, 1, len(levels))) + rng.normal(size=proportions.shape)) / np.sqrt(2)
+        results = api.score(trials.assign(correct=1 * (norm.cdf(noise) < proportions).ravel()), measure="threshold")
+        mean = results.get("threshold", "a")
+        covered.append((mean.low <= 3.5 <= mean.high, results.differences["p"].iloc[0] > 0.05))
+    return tuple(np.mean(covered, axis=0))
+
+
 def main() -> None:
     """Print each coverage."""
     parser = argparse.ArgumentParser(description=__doc__)
@@ -79,6 +98,9 @@ def main() -> None:
             print(f"{name}, {readers} readers, {cases} cases: {value:.1%}, and {difference:.1%} for a difference")
     for task, yes_no in (("two alternatives", False), ("yes/no", True)):
         print(f"threshold at 80%, {task}: {threshold_coverage(yes_no, studies):.1%}")
+    for readers in (1, 5):
+        value, difference = shared_image_coverage(readers, studies)
+        print(f"mean threshold, {readers} reading the same images: {value:.1%}, and {difference:.1%} for a difference")
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ import pandas as pd
 from readerlab.analysis.factors.dose_saved import EQUIVALENT_RATIO
 from readerlab.analysis.fitting.results import FitResults
 from readerlab.analysis.headline import with_companions
+from readerlab.analysis.measures.catalogue import THRESHOLD
 from readerlab.analysis.results import Results
 from readerlab.report import fit_summary
 from readerlab.report.tables import differences_table, ratios_table, results_table
@@ -61,6 +62,8 @@ def summary(results: Results, everything: bool = False) -> str:
         blocks += _main_fit(results)
     elif not results.headline:
         blocks += _every_result(results)
+    elif results.headline[0].startswith(THRESHOLD.name):
+        blocks += _main_thresholds(results)
     elif len(ratios):
         blocks.append(_wrapped(f"{_INTERVALS} For the scores behind these ratios, add --measure dprime."))
     else:
@@ -105,6 +108,18 @@ def _main_scores(results: Results) -> Iterator[Block]:
     costs = [measure_title(measure) for measure in measures if not more_is_better(measure)]
     remarks = [_INTERVALS, f"Less is better for the {listing(costs)}."] if costs else [_INTERVALS]
     yield _wrapped(" ".join(remarks), _how_to_see_more(results, "each reader and difference"))
+
+
+def _main_thresholds(results: Results) -> Iterator[Block]:
+    """Each function's parameters side by side, and what the one in the answer means."""
+    if results.results["estimate"].isna().all():
+        yield ["No threshold could be estimated. The notes say why."]
+        return
+    measure = results.headline[-1]
+    yield _table(results.results)
+    meaning = f"The {measure_title(measure)} is {measure_definition(measure).replace('The', 'the', 1)}"
+    more = "For what the other columns mean, and any differences between conditions, add --measure all."
+    yield _wrapped(meaning, _INTERVALS, more)
 
 
 def _row_count(rows: pd.DataFrame) -> int:

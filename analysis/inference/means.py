@@ -9,6 +9,9 @@ from scipy.special import stdtrit
 from readerlab.analysis.results import Row
 from readerlab.core.types import Array, Range
 
+Average = Callable[[Sequence[Row]], Row]
+"""From some readers' rows to the numbers of their mean."""
+
 _SHARED_COLUMNS = ("measure", "condition", "model", "kind", "size")
 
 
@@ -50,7 +53,14 @@ def mean_of(values: Array) -> Row:
     return {"estimate": mean, "se": se, "df": df, **interval}
 
 
-def with_reader_means(rows: Sequence[Row], notes: list[str], without: str | None = None) -> list[Row]:
+def plain_mean(readers: Sequence[Row]) -> Row:
+    """`mean_of` some rows' estimates."""
+    return mean_of(np.array([reader["estimate"] for reader in readers]))
+
+
+def with_reader_means(
+    rows: Sequence[Row], notes: list[str], without: str | None = None, average: Average = plain_mean
+) -> list[Row]:
     """Each measure's rows in each condition, after their mean. Adds to `notes` where values are blank.
 
     Models, rows whose `in_mean` is false and the reader named by `without` are left out of the mean.
@@ -67,7 +77,7 @@ def with_reader_means(rows: Sequence[Row], notes: list[str], without: str | None
         if len(readers) == 1:
             with_means.append(readers[0] | {"reader": None})
         elif readers:
-            mean = _mean_row(readers, _AVERAGING.get(measure, _Averaging()))
+            mean = _mean_row(readers, _AVERAGING.get(measure, _Averaging()), average)
             with_means.append(mean)
             if 0 < mean["readers"] < len(readers):
                 partial.append(measure)
@@ -91,7 +101,7 @@ def _has_estimate(row: Row) -> bool:
     return not np.isnan(row.get("estimate", np.nan))
 
 
-def _mean_row(readers: list[Row], averaging: _Averaging) -> Row:
+def _mean_row(readers: list[Row], averaging: _Averaging, average: Average) -> Row:
     row = {column: readers[0][column] for column in _SHARED_COLUMNS if column in readers[0]} | {"reader": None}
     estimated = [reader for reader in readers if _has_estimate(reader)]
     if not estimated:
@@ -99,7 +109,7 @@ def _mean_row(readers: list[Row], averaging: _Averaging) -> Row:
     if averaging.at_peak and all("peak" in reader for reader in readers):
         peaks = np.array([reader["peak"] for reader in readers])
         return row | {"readers": len(readers)} | _mean_of_peaks(peaks, averaging)
-    mean = mean_of(np.array([reader["estimate"] for reader in estimated]))
+    mean = average(estimated)
     # If no reader's interval goes below 0, the value is taken to be one that can't.
     if all(reader.get("low", -1) >= 0 for reader in estimated):
         mean["low"], mean["high"] = np.clip([mean["low"], mean["high"]], *averaging.bounds)

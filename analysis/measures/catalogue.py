@@ -229,10 +229,25 @@ EFFICIENCY = Description(
 """A ratio of two observers' measures, and so not itself the mean of a kernel."""
 
 
+THRESHOLD = Description(
+    name="threshold",
+    title="threshold",
+    definition="The signal level at which the psychometric function is halfway from its lower limit to its ceiling.",
+    better=LOWER,
+)
+"""Fitted across signal levels, and so scored apart from the means of kernels."""
+
+
 def describe(name: str) -> Description | None:
     """The title, definition and direction of a measure that `score` gives. None for any other name."""
     if name == EFFICIENCY.name:
         return EFFICIENCY
+    if name == THRESHOLD.name:
+        return THRESHOLD
+    if name.startswith(f"{THRESHOLD.name}_"):
+        percent = name.removeprefix(f"{THRESHOLD.name}_")
+        definition = f"The signal level at which the psychometric function reaches {percent}%."
+        return Description(name=name, title=f"threshold at {percent}%", definition=definition, better=LOWER)
     for family, member_for in FAMILIES.items():
         if name.startswith(f"{family}_"):
             return member_for(name.removeprefix(f"{family}_"))

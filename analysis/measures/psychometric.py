@@ -19,6 +19,7 @@ _AXES = ("threshold", "width", "lapse", "guess")
 _SDS_IN_WIDTH = 2 * ndtri(0.95)
 _MOST_LEVELS = 40
 _NEGLIGIBLE_LOG_DENSITY = -12
+_NEVER_CERTAIN = 1e-9
 _BELOW_CHANCE_P = 1e-4
 """Strict, since a study fits many curves and looks at each several times."""
 
@@ -166,6 +167,33 @@ class PsychometricFit:
         sd, (low, high) = posterior.spread_of(_level_at(proportion, *np.ix_(*posterior.axes)))
         estimate = float(_level_at(proportion, *self._parameters))
         return Threshold(estimate, sd, min(low, estimate), max(high, estimate))
+
+    def error_shares(self, threshold: float, levels: Array, n_correct: Array, n_trials: Array) -> Array:
+        """Find how much each trial moves a threshold, to first order and with the function's two limits held fixed.
+
+        Parameters
+        ----------
+        threshold : float
+            The level at which the function reaches the proportion of interest.
+        levels, n_correct, n_trials : ndarray
+            The data that were fitted, trial by trial or in blocks.
+
+        Returns
+        -------
+        ndarray
+            For each, its share of the threshold's standard error. The squares sum to 1.
+        """
+        proportion = np.clip(self.predict(levels), _NEVER_CERTAIN, 1 - _NEVER_CERTAIN)
+        spread = proportion * (1 - proportion)
+        z = _SDS_IN_WIDTH * (levels - self.estimates["threshold"]) / self.estimates["width"]
+        # How the proportion changes as the function shifts, and as it steepens about the threshold.
+        distances = (levels - threshold) / self.estimates["width"]
+        gradients = np.exp(-(z**2) / 2) * np.stack([np.ones_like(levels), distances])
+        information = (gradients * n_trials / spread) @ gradients.T
+        pulls = -(np.linalg.pinv(information) @ gradients)[0] * (n_correct - n_trials * proportion) / spread
+        if not pulls.any():  # Counts that lie just on the function.
+            pulls = np.ones_like(pulls)
+        return pulls / np.linalg.norm(pulls)
 
     @property
     def _parameters(self) -> list[float]:

@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 
 from readerlab.analysis.dataset import Dataset
+from readerlab.analysis.measures.catalogue import THRESHOLD
 from readerlab.analysis.measures.curves import curve_table
 from readerlab.analysis.measures.measure import ScoringRules
 from readerlab.analysis.options import Fractions, ScoringOptions
 from readerlab.analysis.psychometrics import psychometric_fits, threshold_results, with_thresholds
-from readerlab.analysis.results import Results, measure_names
+from readerlab.analysis.results import ALL_MEASURES, Results, measure_names
 from readerlab.analysis.scoring import score_dataset
 from readerlab.api.sources import Source, input_paths, load_dataset, named_study
 from readerlab.core.disk import write_whole
@@ -30,8 +31,8 @@ from readerlab.study.folder import Study
 from readerlab.study.levels import study_levels
 from readerlab.study.tables.options import TableOptions, takes_table_options
 
-THRESHOLD = "threshold"
-"""Asks for psychometric functions, which are fitted across signal levels and so are scored apart."""
+_OF_PSYCHOMETRIC_FUNCTIONS = {THRESHOLD.name, "width", "lapse", "guess"}
+"""Each of these names asks for all of them."""
 
 
 @on_one_thread
@@ -125,21 +126,28 @@ def score(
     names = measure_names(measure)
     proportions = np.ravel(threshold_at).tolist()
     if proportions:
-        names.append(THRESHOLD)
-    if THRESHOLD in names and len(set(names)) > 1:
-        raise InputError(f"Ask for {THRESHOLD} on its own.")
+        names.append(THRESHOLD.name)
+    wants_thresholds = not _OF_PSYCHOMETRIC_FUNCTIONS.isdisjoint(names)
+    if wants_thresholds and not _OF_PSYCHOMETRIC_FUNCTIONS.issuperset(set(names) - {ALL_MEASURES}):
+        raise InputError(f"Ask for {THRESHOLD.name} on its own.")
     curves_path = claim_file(curves, inputs=input_paths(source, protocol)) if curves else None
 
     options = ScoringOptions(cutoff, specificity, sensitivity, match_radius, rating, fixed_readers)
     dataset = load_dataset(source, protocol, **table_options).with_options(options)
     if reference is not None and compare is None and _names_a_reader(dataset, reference):
         dataset, reference = replace(dataset, table=dataset.table.with_algorithms([reference])), None
-    if THRESHOLD in names or (dataset.table.holds_totals and not names):
-        results = score_thresholds(dataset, named_study(source, protocol), proportions)
+    usual_measures = set(names) <= {ALL_MEASURES}
+    if wants_thresholds or (dataset.table.holds_totals and usual_measures):
+        if compare or along or margin:
+            raise InputError(
+                "Thresholds take no --compare, --along or --margin. They are compared between every two conditions, "
+                "or with the one that --reference names."
+            )
+        results = score_thresholds(dataset, named_study(source, protocol), proportions, reference)
     else:
         results = score_dataset(dataset, names, method, reference, margin, prevalence, compare, along)
-        if dataset.table.staircase and not names:
-            results = with_thresholds(results, dataset)
+        if dataset.table.staircase and usual_measures:
+            results = with_thresholds(results, dataset, reference if compare is None else None)
     if curves_path:
         points = _curve_points(dataset)
         if points.empty:
@@ -154,12 +162,14 @@ def _names_a_reader(dataset: Dataset, reference: str) -> bool:
     return not dataset.conditions and (frame["reader"] == name).any() and not (frame["condition"] == name).any()
 
 
-def score_thresholds(dataset: Dataset, study: Study | None, proportions: Sequence[float] = ()) -> Results:
+def score_thresholds(
+    dataset: Dataset, study: Study | None, proportions: Sequence[float] = (), reference: str | None = None
+) -> Results:
     """Each reader's psychometric function. A study's signal levels come from its conditions."""
     frame = dataset.table.frame
     if study:
         frame = study_levels(study, frame)
-    return threshold_results(dataset, psychometric_fits(frame), proportions)
+    return threshold_results(dataset, psychometric_fits(frame), proportions, reference)
 
 
 @on_one_thread

@@ -1,0 +1,87 @@
+"""Thresholds averaged over readers, compared between conditions, and put into words."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from readerlab import api
+
+LEVELS = np.arange(8.0)
+
+
+def counts(thresholds, trials=200):
+    """`thresholds` maps each condition to each reader's true one."""
+    rng = np.random.default_rng(0)
+    tables = []
+    for condition, own in thresholds.items():
+        for reader, threshold in enumerate(own):
+            right = rng.binomial(trials, 0.5 + 0.5 * stats.norm.cdf(LEVELS, threshold, 1.2))
+            who = {"condition": condition, "reader": f"r{reader}"}
+            tables.append(pd.DataFrame(who | {"level": LEVELS, "n_correct": right, "n_trials": trials}))
+    return pd.concat(tables, ignore_index=True)
+
+
+def trials_of(reader, seed):
+    levels = LEVELS.repeat(100)
+    correct = np.random.default_rng(seed).random(len(levels)) < 0.5 + 0.5 * stats.norm.cdf(levels, 3.5, 1.2)
+    return pd.DataFrame({"reader": reader, "case": range(len(levels)), "level": levels, "correct": 1 * correct})
+
+
+def own_thresholds(results, condition, readers):
+    return [results.get("threshold", condition, f"r{reader}").estimate for reader in range(readers)]
+
+
+def test_counts_are_compared_by_a_paired_t_test():
+    results = api.score(counts({"fbp": [4.0, 4.4, 4.8], "dl": [2.8, 3.3, 3.4]}), reference="fbp")
+    expected = stats.ttest_rel(own_thresholds(results, "dl", 3), own_thresholds(results, "fbp", 3))
+    (row,) = results.differences.itertuples()
+    assert (row.a, row.b) == ("dl", "fbp")
+    assert (row.p, row.low, row.high) == pytest.approx((expected.pvalue, *expected.confidence_interval()))
+    assert api.summary(results).startswith("For the 3 readers, by threshold, dl was better than fbp")
+
+
+def test_one_readers_difference_has_the_errors_of_both_fits():
+    results = api.score(counts({"a": [3.0], "b": [4.0]}), threshold_at=0.8)
+    errors = [results.get("threshold_80", name).se for name in "ab"]
+    assert results.differences.set_index("measure").se["threshold_80"] == pytest.approx(np.hypot(*errors))
+    assert "by threshold at 80%" in api.summary(results).splitlines()[0]
+
+
+def test_readers_who_answer_the_same_images_alike_are_worth_no_more_than_one():
+    first, second = trials_of("A", 0), trials_of("B", 0)
+    second.loc[400, "correct"] ^= 1
+    results = api.score(pd.concat([first, second]), measure="threshold")
+    assert results.get("threshold").se == pytest.approx(results.get("threshold", reader="A").se, rel=0.05)
+    apart = api.score(pd.concat([first, second.assign(case=second["case"] + 1000)]), measure="threshold")
+    thresholds = [apart.get("threshold", reader=name).estimate for name in "AB"]
+    assert apart.get("threshold").se == pytest.approx(stats.sem(thresholds))
+
+
+def test_a_trials_share_of_the_error_is_how_far_it_moves_the_threshold():
+    right = np.round(2000 * (0.5 + 0.5 * stats.norm.cdf(LEVELS, 3.5, 1.2)))
+    fit = api.fit_psychometric(LEVELS, right, 2000)
+    middle = np.arange(2, 6)
+    moved = [
+        api.fit_psychometric(LEVELS, right + 20 * (level == LEVELS), 2000).estimates["threshold"] for level in middle
+    ]
+    moves = np.array(moved) - fit.estimates["threshold"]
+    shares = fit.error_shares(fit.estimates["threshold"], LEVELS, 2000 * fit.predict(LEVELS) + 20, np.full(8, 2000))
+    assert shares[middle] / np.linalg.norm(shares[middle]) == pytest.approx(moves / np.linalg.norm(moves), abs=0.1)
+
+
+@pytest.mark.parametrize(("threshold", "advice"), [(12.0, "above the levels tried"), (-4.0, "below the levels tried")])
+def test_a_blank_threshold_says_which_way_to_move_the_levels(threshold, advice):
+    results = api.score(counts({"a": [threshold]}))
+    assert api.summary(results).startswith("No threshold could be estimated.")
+    assert any(advice in note for note in results.notes)
+
+
+def test_counts_take_every_name_that_they_print_and_refuse_other_comparisons():
+    table = counts({"a": [3.0], "b": [4.0]})
+    for name in ("all", "width"):
+        assert api.score(table, measure=name).get("width").estimate == pytest.approx(1.2 * 3.29, rel=0.3)
+    with pytest.raises(api.InputError, match="take no --compare"):
+        api.score(table, margin=0.5)
+    with pytest.raises(api.InputError, match="condition .c."):
+        api.score(table, reference="c")
