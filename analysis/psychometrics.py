@@ -275,7 +275,8 @@ def with_thresholds(scores: Results, dataset: Dataset, reference: str | None) ->
     fits = psychometric_fits(dataset.table.frame)
     if not fits:
         return scores
-    thresholds = threshold_results(dataset, fits, reference=reference)
+    has_curve = reference in _labels(fits).values()
+    thresholds = threshold_results(dataset, fits, reference=reference if has_curve else None)
     note = "A staircase keeps the proportion correct near its target, so judge by the threshold."
     return replace(
         scores,

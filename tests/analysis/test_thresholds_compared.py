@@ -83,5 +83,5 @@ def test_counts_take_every_name_that_they_print_and_refuse_other_comparisons():
         assert api.score(table, measure=name).get("width").estimate == pytest.approx(1.2 * 3.29, rel=0.3)
     with pytest.raises(api.InputError, match="take no --compare"):
         api.score(table, margin=0.5)
-    with pytest.raises(api.InputError, match="condition .c."):
+    with pytest.raises(api.InputError, match="condition 'c'"):
         api.score(table, reference="c")
