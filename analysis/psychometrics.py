@@ -253,7 +253,7 @@ def _unfinished_curves(dataset: Dataset, fits: Fits) -> list[CurveKey]:
 
 def _rows(label: str, key: CurveKey, fit: PsychometricFit, proportions: Sequence[float]) -> list[Row]:
     """A row for each proportion and each parameter, left blank where the fit can't be trusted."""
-    who = {"condition": label, "reader": key.reader, "kind": key.reader_kind, "size": key.size}
+    who = {"condition": label, "reader": key.reader, "kind": key.reader_kind, "readers": 1, "size": key.size}
     rows = []
     for proportion in proportions:
         threshold = fit.threshold_at(proportion)

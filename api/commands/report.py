@@ -178,7 +178,10 @@ def _table_contents(
     source: Source, protocol: ProtocolLike | None, table_options: TableOptions, scoring: _Scoring
 ) -> ReportContents:
     dataset = load_dataset(source, protocol, **table_options).with_options(scoring.options)
-    scores = score_thresholds(dataset, None) if dataset.table.holds_totals else scoring.scores(dataset)
+    if dataset.table.holds_totals:
+        scores = score_thresholds(dataset, None, reference=None if scoring.compare else scoring.reference)
+    else:
+        scores = scoring.scores(dataset)
     try:
         fits = fit_table(dataset.table)
     except InputError:  # Most tables have neither repeats nor features.
