@@ -20,7 +20,8 @@ from readerlab.api.observing.ideal import may_learn, task_to_read
 from readerlab.api.observing.imported import ImportedTrials
 from readerlab.core.errors import InputError
 from readerlab.core.plugins import Plugins, takes_plugins
-from readerlab.core.workers import on_one_thread, report_progress, spans
+from readerlab.core.threads import on_one_thread
+from readerlab.core.workers import report_progress, spans
 from readerlab.protocols.loading import ProtocolLike
 from readerlab.protocols.observers import IdealSettings
 from readerlab.protocols.protocol import Protocol

@@ -1,14 +1,17 @@
-"""Threads for the estimators that users call on their own arrays, in place of those of the linear algebra library.
+"""Threads within one process.
 
-That library's threads spin while they wait for each other, so beside other programs a small fit takes twenty times as
-long. Ours sleep, and each takes the next piece of work when it is free.
+The linear algebra library's threads gain little on our many small products. They also spin while they wait for each
+other, so beside other programs a call takes ten or twenty times as long. Ours sleep, and each takes the next piece of
+work when it is free.
 """
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from typing import ParamSpec, TypeVar
 
@@ -20,29 +23,17 @@ Result = TypeVar("Result")
 
 _thread_count: ContextVar[int] = ContextVar("thread_count", default=1)
 _MOST_THREADS = 8
-"""More would only wait for memory."""
+"""More would only wait for memory, or for Python's lock."""
 
 
-@functools.cache
-def _blas() -> ThreadpoolController:
-    """Found once, since looking for the libraries takes as long as a small fit."""
-    return ThreadpoolController().select(user_api="blas")
+def on_one_thread(call: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Keep a call to one thread. It is for commands, which share their work among processes."""
+    return _in_place_of_blas(most_threads=1)(call)
 
 
 def with_own_threads(call: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Keep linear algebra to one thread during a call, and let `share_out` use as many as it was allowed."""
-
-    @functools.wraps(call)
-    def limited(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
-        allowed = min((library.num_threads for library in _blas().lib_controllers), default=1)
-        token = _thread_count.set(min(allowed, _MOST_THREADS))
-        try:
-            with _blas().limit(limits=1):
-                return call(*arguments, **options)
-        finally:
-            _thread_count.reset(token)
-
-    return limited
+    return _in_place_of_blas(_MOST_THREADS)(call)
 
 
 def share_out(work: Callable[[Piece], Result], pieces: Sequence[Piece]) -> list[Result]:
@@ -51,6 +42,24 @@ def share_out(work: Callable[[Piece], Result], pieces: Sequence[Piece]) -> list[
     if count <= 1:
         return [work(piece) for piece in pieces]
     with ThreadPoolExecutor(count) as pool:
-        # The context carries NumPy's error settings.
-        futures = [pool.submit(copy_context().run, work, piece) for piece in pieces]
-    return [future.result() for future in futures]
+        # A copy of the caller's context carries NumPy's error settings.
+        contexts = [copy_context() for _ in pieces]
+        return list(pool.map(lambda context, piece: context.run(work, piece), contexts, pieces))
+
+
+@contextmanager
+def _in_place_of_blas(most_threads: int) -> Iterator[None]:
+    blas = _blas_libraries(len(sys.modules))
+    allowed = min((library.num_threads for library in blas.lib_controllers), default=1)
+    token = _thread_count.set(min(allowed, most_threads))
+    try:
+        with blas.limit(limits=1):
+            yield
+    finally:
+        _thread_count.reset(token)
+
+
+@functools.lru_cache(maxsize=1)
+def _blas_libraries(modules_imported: int) -> ThreadpoolController:
+    """Looking for them takes as long as a small fit, so it is done again only after an import, which may load one."""
+    return ThreadpoolController().select(user_api="blas")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 import logging
 import time
@@ -10,35 +9,19 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
 from readerlab.core.errors import InputError
 from readerlab.core.plugins import PluginError, with_loaded_plugins
 
-Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 progress_log = logging.getLogger("readerlab.progress")
 _WORTH_A_POOL = 3.0
 """Seconds of work left, below which starting processes costs more than it saves."""
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-
-
-def on_one_thread(call: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Keep linear algebra to one thread during a call.
-
-    Our matrix products are many and small. Threads gain little on them, and on a busy machine they spend ten times as
-    long waiting for each other.
-    """
-
-    @functools.wraps(call)
-    def limited(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
-        with threadpool_limits(1, user_api="blas"):
-            return call(*arguments, **options)
-
-    return limited
 
 
 def report_progress(label: str, done: int, total: int) -> None:

@@ -10,8 +10,9 @@ from readerlab.core import limits
 from readerlab.core.errors import InputError
 from readerlab.core.plugins import Plugins, takes_plugins
 from readerlab.core.text import listed
+from readerlab.core.threads import with_own_threads
 from readerlab.core.types import Array, Values
-from readerlab.core.workers import Workers, on_one_thread
+from readerlab.core.workers import Workers
 from readerlab.protocols.loading import ProtocolLike
 from readerlab.protocols.procedure import Part
 from readerlab.protocols.protocol import Protocol
@@ -192,7 +193,7 @@ def private_notes(sources: Mapping[str, Source]) -> list[str]:
     return [f"Columns not used: {listed(columns, 30)}."] if columns else []
 
 
-@on_one_thread
+@with_own_threads
 @takes_plugins
 def generate(
     protocol: ProtocolLike,

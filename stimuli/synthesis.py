@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from readerlab.core.seeds import stream, uniforms
+from readerlab.core.threads import share_out
 from readerlab.core.types import Array, Values
 from readerlab.protocols.procedure import Part
 from readerlab.protocols.protocol import Protocol
@@ -104,12 +105,19 @@ class Synthesiser:
 
     def backgrounds(self, part: Part, start: int, stop: int) -> Array:
         """The blurred backgrounds of trials `start` to `stop`, laid out as `Trials.images`."""
-        assert self.model.background
         images = np.empty((stop - start, self.condition.task.alternatives, *self.model.geometry.shape), np.float32)
-        for trial, alternatives in enumerate(images, start):
+
+        def draw(trial: int) -> None:
+            assert self.model.background
             rng = stream(*self._stream_name("background", part), trial)
-            for image in alternatives:
+            for image in images[trial - start]:
                 image[:] = self.model.background.draw(rng)
+
+        if self.condition.background.slow_to_draw:
+            share_out(draw, range(start, stop))
+        else:
+            for trial in range(start, stop):
+                draw(trial)
         return images
 
     def acquire(self, part: Part, start: int, backgrounds: Array, contrast: float = 1.0) -> Trials:

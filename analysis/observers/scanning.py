@@ -22,6 +22,7 @@ from readerlab.analysis.observers.statistics import Statistics, require_level_ne
 from readerlab.analysis.observers.validation import finite, require_instance, require_integer
 from readerlab.core.errors import InputError
 from readerlab.core.geometry import Position
+from readerlab.core.threads import with_own_threads
 from readerlab.core.types import Array
 from readerlab.protocols.observers import MOST_NODES
 from readerlab.protocols.signals import ABSENT_PREFIX, Point
@@ -89,6 +90,7 @@ class Scanning(Observer):
         self.peaks = peaks
         self.marks = marks
 
+    @with_own_threads
     def fit(self, X: ArrayLike | None = None, y: ArrayLike | None = None, patients: ArrayLike | None = None) -> Self:
         """Work out the templates.
 

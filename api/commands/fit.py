@@ -32,7 +32,8 @@ from readerlab.api.sources import Source, named_study
 from readerlab.api.study_dataset import study_dataset
 from readerlab.core.errors import DamagedStudy, InputError
 from readerlab.core.plugins import Plugins, takes_plugins
-from readerlab.core.workers import Workers, on_one_thread, report_progress
+from readerlab.core.threads import on_one_thread
+from readerlab.core.workers import Workers, report_progress
 from readerlab.protocols.fitting import Fitting
 from readerlab.protocols.loading import ProtocolLike
 from readerlab.protocols.section import validate

@@ -11,7 +11,8 @@ from readerlab.api.other_protocol import under_protocol
 from readerlab.api.study_dataset import study_dataset
 from readerlab.core.errors import InputError
 from readerlab.core.plugins import Plugins, takes_plugins
-from readerlab.core.workers import Workers, on_one_thread
+from readerlab.core.threads import on_one_thread
+from readerlab.core.workers import Workers
 from readerlab.protocols.loading import ProtocolLike
 from readerlab.study.folder import StudyLike, open_study
 

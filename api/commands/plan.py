@@ -17,8 +17,8 @@ from readerlab.api.sources import Source, input_paths, load_dataset, single
 from readerlab.core.errors import InputError
 from readerlab.core.outputs import claim_plot
 from readerlab.core.plugins import Plugins, takes_plugins
+from readerlab.core.threads import on_one_thread
 from readerlab.core.types import PathLike
-from readerlab.core.workers import on_one_thread
 from readerlab.protocols.loading import ProtocolLike
 from readerlab.protocols.protocol import Protocol
 from readerlab.study.observer_cache import NOT_OBSERVED

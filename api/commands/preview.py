@@ -5,8 +5,8 @@ from __future__ import annotations
 from readerlab.api.commands.stimuli import solved_contrasts
 from readerlab.core.outputs import claim_plot, save_plot
 from readerlab.core.plugins import Plugins, takes_plugins
+from readerlab.core.threads import on_one_thread
 from readerlab.core.types import PathLike
-from readerlab.core.workers import on_one_thread
 from readerlab.protocols.loading import ProtocolLike
 from readerlab.report.preview import Preview, draw_preview
 from readerlab.stimuli.completion import complete_protocol

@@ -24,8 +24,9 @@ from readerlab.api.study_dataset import study_dataset
 from readerlab.core.errors import DamagedStudy, InputError
 from readerlab.core.outputs import is_study_folder
 from readerlab.core.plugins import Plugins, takes_plugins
+from readerlab.core.threads import on_one_thread
 from readerlab.core.types import PathLike
-from readerlab.core.workers import Workers, on_one_thread
+from readerlab.core.workers import Workers
 from readerlab.protocols.loading import ProtocolLike
 from readerlab.protocols.simulated import observers_to_fit
 from readerlab.report.contents import ReportContents

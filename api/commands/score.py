@@ -24,8 +24,8 @@ from readerlab.core.outputs import claim_file
 from readerlab.core.plugins import Plugins, takes_plugins
 from readerlab.core.sheets import csv_text
 from readerlab.core.text import clean_name
+from readerlab.core.threads import on_one_thread
 from readerlab.core.types import PathLike
-from readerlab.core.workers import on_one_thread
 from readerlab.protocols.loading import ProtocolLike
 from readerlab.study.folder import Study
 from readerlab.study.levels import study_levels

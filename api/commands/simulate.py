@@ -14,7 +14,8 @@ from readerlab.core import limits
 from readerlab.core.errors import InputError
 from readerlab.core.plugins import Plugins, takes_plugins
 from readerlab.core.seeds import stream
-from readerlab.core.workers import on_one_thread, report_progress
+from readerlab.core.threads import on_one_thread
+from readerlab.core.workers import report_progress
 from readerlab.experiment.schedule import current_plan, main_plan
 from readerlab.protocols.simulated import SimulationRecord, observer_to_simulate
 from readerlab.study.exclusions import forget_simulated

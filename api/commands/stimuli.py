@@ -14,8 +14,9 @@ from readerlab.core.errors import InputError
 from readerlab.core.outputs import claim_study
 from readerlab.core.plugins import Plugins, takes_plugins
 from readerlab.core.text import counted, refuse_two_spellings
+from readerlab.core.threads import on_one_thread
 from readerlab.core.types import PathLike
-from readerlab.core.workers import Workers, on_one_thread
+from readerlab.core.workers import Workers
 from readerlab.protocols.loading import ProtocolLike
 from readerlab.protocols.protocol import Protocol
 from readerlab.stimuli.completion import complete_protocol

@@ -59,7 +59,7 @@ def _blob_sum(down: Array, across: Array, forms: Array, powers: Array | None) ->
     return image
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True, nogil=True)
 def _offsets(places: Array, centres: Array, period: float) -> Array:
     """The offset of each place from each blob's nearest copy, as (blob, place)."""
     offsets = places.reshape(1, -1) - centres.copy().reshape(-1, 1)

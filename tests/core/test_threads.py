@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from readerlab import api
 from readerlab.analysis.observers import ChannelizedHotelling, make_channels
 from readerlab.analysis.observers.inner_products import inner_products
 from readerlab.core.errors import InputError
@@ -48,3 +49,13 @@ def test_an_infinite_pixel_on_another_thread_is_refused_without_a_warning():
     images[-1, 0, 0], images[-1, -1, -1] = np.inf, -np.inf
     with threadpool_limits(2), pytest.raises(InputError, match="NaN"):
         ChannelizedHotelling("dense-dog").fit(images, np.arange(300) % 2)
+
+
+def test_slow_backgrounds_are_the_same_on_any_threads():
+    protocol = {"image": {"size": 16}, "background": {"kind": "clustered-lumpy", "clusters": 5}, "signal": {"sigma": 2}}
+    with threadpool_limits(1):
+        alone = api.generate(protocol, start=3, stop=12).images
+    with threadpool_limits(2):
+        shared = api.generate(protocol, start=3, stop=12).images
+    np.testing.assert_array_equal(shared, alone)
+    assert len(np.unique(shared[:, :, 0, 0])) == 18
