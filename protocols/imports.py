@@ -40,8 +40,8 @@ class Cutting(Section):
         "The position in `[signal]` is in the images as they are shown, and not in a turned volume's own voxels.", False
     )
     z_order: Literal["position", "instance"] | None = about(
-        "How a `z` that you give counts a DICOM series' slices, from 0: by `position`, as ITK does, or by `instance` "
-        "number, as most viewers do. It is needed where the two run opposite ways.",
+        "How a `z` or a manifest's `slice` counts a DICOM series' slices, from 0: by `position`, as ITK does, or by "
+        "`instance` number, as most viewers do. It is needed where the two orders differ.",
         None,
     )
     condition: str | None = about("Use the manifest's rows of this condition. Default: those of the same name.", None)

@@ -13,6 +13,8 @@ from readerlab.study.record import Design, Record
 _FREE_IN_PROCEDURE = {"instructions", "browser", "readers", "block", "washout_hours", "washout_days"}
 _FREE_IN_DISPLAY = {"photometer", "pixel_pitch_mm", "viewing_distance_mm"}
 _TRIALS = "task.trials"
+_NOT_COMPARED = (_TRIALS, "images.z_order", "background.z_order")
+"""The number of trials changes no trial, and how slices are counted is judged by the images that it gives."""
 DIFFICULTY = "difficulty."
 """Starts the keys that act only through the amplitude that they solve for."""
 
@@ -79,8 +81,8 @@ def resized(record: Record, protocol: Protocol) -> list[str]:
 
 
 def changed_keys(old: Design, new: Design) -> list[str]:
-    """Those in which two designs differ, but for the number of trials, which changes no trial."""
-    return [key for key in old | new if key != _TRIALS and old.get(key) != new.get(key)]
+    """Those in which two designs differ, and that change what readers see."""
+    return [key for key in old | new if key not in _NOT_COMPARED and old.get(key) != new.get(key)]
 
 
 def _flattened(table: dict[str, Any], prefix: str = "") -> Design:

@@ -25,7 +25,7 @@ from readerlab.stimuli.io.patterns import factors_in, filled
 from readerlab.stimuli.io.reading import SkippedFiles, read_scans
 from readerlab.stimuli.io.rows import Lesion, Row, rows_with_levels, with_lesions_gathered
 from readerlab.stimuli.io.scan import Scan
-from readerlab.stimuli.io.volumes import with_z_counted
+from readerlab.stimuli.io.slice_order import slices_as_counted, with_z_counted
 
 FileSettings = ImportedImages | RealBackground
 
@@ -167,6 +167,9 @@ class Frames:
 
     def _from_manifest(self, manifest: Manifest) -> Iterator[Frame]:
         last_row = {row.file: row.number for row in self.rows}
+        signals_have_slices = manifest.frame_column == "slice" and any(
+            row.present and row.frame is not None for row in self.rows
+        )
         kept: dict[str, list[Scan]] = {}
         for row in self.rows:
             if row.file not in kept:
@@ -175,7 +178,13 @@ class Frames:
                 kept[row.file] = list(read_scans(manifest.path.parent / row.file, self.skipped, self.ndim))
             scans = kept.pop(row.file) if row.number == last_row[row.file] else kept[row.file]
             pair = row.pair if self.pairing is None else None
-            for scan, number in _chosen_frames(manifest, row, scans):
+            chosen = _chosen_frames(manifest, row, scans, self.settings.z_order)
+            if signals_have_slices and row.present and row.frame is None and len(chosen) > 1:
+                raise InputError(
+                    f"{manifest.path}, row {row.number}: slice is blank, though other signals have one, so all "
+                    f"{len(chosen)} images of {row.file} would count as having a signal. Give a row for each that has."
+                )
+            for scan, number in chosen:
                 counted = self._with_z_counted(_as_the_row_says(scan, row), (row.truth, *(row.lesions or ())))
                 yield Frame(counted, number, bool(row.present), pair, row.truth, row)
 
@@ -212,8 +221,15 @@ def _rows_of(manifest: Manifest, stated: str | None, condition: str) -> list[Row
     return [row for row in manifest.rows if row.condition in matching]
 
 
-def _chosen_frames(manifest: Manifest, row: Row, scans: list[Scan]) -> list[tuple[Scan, int]]:
+def _chosen_frames(manifest: Manifest, row: Row, scans: list[Scan], z_order: str | None) -> list[tuple[Scan, int]]:
     """The frames that a row means, among those of its files."""
+    is_one_image = len(scans) == 1 and scans[0].frames.shape[:-2] == (1,)
+    if manifest.instance_column and not is_one_image:
+        raise InputError(
+            f"{manifest.path}: the column '{manifest.instance_column}' seems to hold DICOM's instance numbers, but "
+            "slices are counted from 0. Subtract each series' first number, name the column 'slice', and set "
+            'z_order = "instance" beside `manifest`.'
+        )
     if row.frame is None:
         return [(scan, number) for scan in scans for number in range(len(scan.frames))]
     if all(len(scan.frames) == 1 for scan in scans):
@@ -226,7 +242,7 @@ def _chosen_frames(manifest: Manifest, row: Row, scans: list[Scan]) -> list[tupl
                 f"{manifest.frame_column} could be in any. Name the folder of one series, or the slice's own file."
             )
         _check_frame(manifest, row, len(scans))
-        return [(scans[row.frame], 0)]
+        return [(slices_as_counted(scans, z_order, manifest.frame_column)[row.frame], 0)]
     for scan in scans:
         _check_frame(manifest, row, len(scan.frames))
     return [(scan, scan.frame_number(row.frame)) for scan in scans]

@@ -52,6 +52,8 @@ class Manifest:
     spare_columns: SpareColumns | None = None
     guessed_patients: str | None = None
     """The header of the patients' column, unless the protocol itself chose it."""
+    instance_column: str | None = None
+    """The header of the slices' column, if it says that they are instance numbers, which don't count from 0."""
 
     @property
     def conditions(self) -> list[str]:
@@ -76,6 +78,8 @@ def read_manifest(path: Path, settings: Cutting, factors: Sequence[str], task: T
     if ndim == 2 and _is_export(written) and "slices" in written:
         raise SetOfVolumes(f"{path} lists volumes. Set image.size = [slices, rows, columns].")
     headers = columns.assign(written)
+    slice_headers = [headers[role] for role in ("slice", "frame") if role in headers]
+    instance_column = next((header for header in slice_headers if "instance" in header), None)
     if ndim == 3 and "slice" in headers:
         headers["z"] = headers.pop("slice")  # In a volume, a slice is a position, and picks no image.
         parameters.append("z")
@@ -120,7 +124,7 @@ def read_manifest(path: Path, settings: Cutting, factors: Sequence[str], task: T
         spare = spare[[header for header in spare if not _describes_lesions(spare[header], files, frames)]]
     spare_columns = SpareColumns(sheet.source, spare, used)
     guessed_patients = None if "patient" in columns.mapped else headers.get("patient")
-    return Manifest(path, rows, unused, frame_column, spare_columns, guessed_patients)
+    return Manifest(path, rows, unused, frame_column, spare_columns, guessed_patients, instance_column)
 
 
 def _parameters(task: Task, ndim: int) -> list[str]:

@@ -108,8 +108,10 @@ def read_scans(pattern: Path, skipped: SkippedFiles, ndim: int = 2) -> Iterator[
     if not files:
         raise InputError(f"No images were found at {pattern}.")
     if ndim == 2:
-        for path in files:
-            yield read_scan(path, array_name)
+        for path, header in files.items():
+            scan = read_scan(path, array_name)
+            scan.instance = header.instance if header else None
+            yield scan
         return
     for paths in _by_volume(files):
         scans = (read_scan(path, array_name, ndim) for path in paths)

@@ -77,6 +77,8 @@ class Scan:
     stack_numbers: list[int] | None = None
     """Which stack each frame is from, where the file holds several."""
     series: str | None = None
+    instance: float | None = None
+    """The instance number of a DICOM file that was found among others, and is read as a two-dimensional image."""
     spacing_mm: tuple[float, ...] | None = None
     """Between any slices, between rows, and between columns."""
     units: str | None = None

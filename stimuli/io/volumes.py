@@ -118,27 +118,3 @@ def _gap_mm(slicing: Slicing) -> float | None:
             f"misplace some by {off_grid:.2g} mm. Resample the volume evenly."
         )
     return float(gaps.mean())
-
-
-def with_z_counted(scan: Scan, order: str | None) -> Scan:
-    """A volume whose `orientation` takes a z that counts its slices in this `order` to the slice that is shown."""
-    instances = scan.slicing.instances if scan.slicing else None
-    if instances is None or order == "position":
-        return scan
-    steps = np.diff(instances)
-    if (steps > 0).all():
-        return scan
-    if not (steps < 0).all():
-        if order == "instance":
-            raise InputError(
-                f"{scan.path}: its instance numbers don't follow its slices' positions, so they can't give z. "
-                'Count the slices in order of position, and set z_order = "position".'
-            )
-        return scan
-    if order is None:
-        raise InputError(
-            f"{scan.path}: its instance numbers run against its slices' positions, so z could count from either end. "
-            'Beside the files, set z_order = "instance" if z = 0 is the first image, as most viewers show it, or '
-            'z_order = "position" if it counts as ITK does, which in an ordinary axial scan is from the feet.'
-        )
-    return replace(scan, orientation=replace(scan.orientation, reverse_slices=not scan.orientation.reverse_slices))

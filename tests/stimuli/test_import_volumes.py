@@ -7,6 +7,7 @@ import pydicom
 import pytest
 import SimpleITK
 import tifffile
+from managed import read_by_eye
 from PIL import Image
 from scipy.io import savemat
 
@@ -203,11 +204,65 @@ def test_z_counts_slices_in_the_stated_order(tmp_path, order, settings, z):
 
 @pytest.mark.parametrize(
     ("order", "settings", "message"),
-    [([4, 3, 2, 1, 0], {}, "from either end"), ([0, 2, 4, 1, 3], {"z_order": "instance"}, "can't give z")],
+    [
+        ([4, 3, 2, 1, 0], {}, "in either order"),
+        ([0, 2, 4, 1, 3], {}, "in either order"),
+        ([0, 2, 4, 1, 3], {"z_order": "instance"}, "can't give z"),
+    ],
 )
 def test_a_z_that_could_mean_two_slices_is_refused(tmp_path, order, settings, message):
     with pytest.raises(InputError, match=message):
         api.generate(lesion_protocol(tmp_path, order, **settings))
+
+
+def slices_protocol(folder, order, header="slice", **settings):
+    """Single slices of one series: number 1 has a signal, and number 0 has none."""
+    write_series(folder / "a", VOLUME, order=order)
+    manifest = write_manifest(folder / "cases.csv", [("a", 1, 1), ("a", 0, 0)], ["file", "truth", header])
+    return {"images": {"manifest": manifest, **settings}}
+
+
+@pytest.mark.parametrize(
+    ("order", "settings", "depths"),
+    [
+        ([0, 1, 2, 3, 4], {}, [1, 0]),
+        ([4, 3, 2, 1, 0], {"z_order": "position"}, [1, 0]),
+        ([4, 3, 2, 1, 0], {"z_order": "instance"}, [3, 4]),
+        ([2, 4, 0, 1, 3], {"z_order": "instance"}, [4, 2]),
+    ],
+)
+def test_single_slices_are_counted_in_the_stated_order(tmp_path, order, settings, depths):
+    assert np.array_equal(api.generate(slices_protocol(tmp_path, order, **settings)).images, [VOLUME[depths]])
+
+
+@pytest.mark.parametrize("header", ["slice", "z", "frame"])
+def test_a_single_slice_that_could_be_either_of_two_is_refused(tmp_path, header):
+    with pytest.raises(InputError, match="in either order"):
+        api.generate(slices_protocol(tmp_path, [4, 3, 2, 1, 0], header))
+
+
+def test_a_signal_whose_slice_was_left_blank_is_not_put_in_every_slice(tmp_path):
+    for number, volume in enumerate(VOLUMES):
+        np.save(tmp_path / f"{number}.npy", volume)
+    rows = [("0.npy", 1, 2), ("1.npy", 0, None), ("2.npy", 1, None)]
+    manifest = write_manifest(tmp_path / "cases.csv", rows, ["file", "truth", "slice"])
+    with pytest.raises(InputError, match="row 4: slice is blank"):
+        api.generate({"images": {"manifest": manifest}})
+
+
+def test_instance_numbers_are_not_taken_to_count_from_0(tmp_path):
+    with pytest.raises(InputError, match="Subtract each series' first number"):
+        api.generate(slices_protocol(tmp_path, range(5), "InstanceNumber", columns={"slice": "InstanceNumber"}))
+
+
+def test_a_study_that_was_read_can_be_told_the_order_that_gave_its_images(tmp_path):
+    study = api.stimuli(slices_protocol(tmp_path, range(5)), tmp_path / "study", workers=1)
+    read_by_eye(study, "R1")
+    protocol = slices_protocol(tmp_path, [4, 3, 2, 1, 0], z_order="position")
+    assert api.stimuli(protocol, study, workers=1).record.id == study.record.id
+    protocol["images"]["z_order"] = "instance"
+    with pytest.raises(InputError, match="changes the images"):
+        api.stimuli(protocol, study, workers=1)
 
 
 def tiles_protocol(files, image=(), **settings):
@@ -219,7 +274,7 @@ def test_the_order_of_slices_is_asked_for_only_where_a_z_is_given(tmp_path):
     folder = write_series(tmp_path / "a", VOLUME, order=[4, 3, 2, 1, 0])
     assert len(api.generate(tiles_protocol(folder)).absent) == 4
     within = [[0, 9], [0, 7], [0, 1]]
-    with pytest.raises(InputError, match="from either end"):
+    with pytest.raises(InputError, match="in either order"):
         api.generate(tiles_protocol(folder, within=within))
     tiles = api.generate(tiles_protocol(folder, within=within, z_order="instance")).absent
     assert np.isin(tiles, VOLUME[3:]).all()
