@@ -85,7 +85,7 @@ def records(contents: ReportContents) -> Iterator[Part]:
                 rows.append({"reader": reader} | {key: _text(details[key]) for key in details if key != "lookup"})
     if rows:
         sittings = pd.DataFrame(rows).fillna(BLANK)
-        yield ReportTable("sitting-details", sittings, sittings, "Each sitting's display and software.", folded=True)
+        yield ReportTable("sittings", sittings, sittings, "Each sitting's display and software.", folded=True)
     log = _log(study)
     yield ReportTable("log", log, log, "What was done to the study, with times in UTC.", folded=True)
     yield Verbatim("The protocol, as the study keeps it.", tomli_w.dumps(study.protocol.table))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Iterator, Mapping
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -31,6 +32,8 @@ _MOST_COLUMNS = 3
 """Conditions that stand side by side. More are listed down the page, where any number fit."""
 _DODGE = 0.75
 """The share of a condition's room that its series are spread over."""
+_SHARE_OF_AXIS = 0.06
+"""The same along a numeric factor, as a share of its range."""
 _LONGEST_NAME_ACROSS = 16
 
 
@@ -113,7 +116,7 @@ def factor_figures(contents: ReportContents) -> Iterator[Part]:
         figure, panels = facets(len(shown), sharey=True)
         for axes, setting in zip(panels, shown, strict=True):
             places = {condition: float(design.factors[condition][factor]) for condition in setting.conditions}
-            _draw_scores(axes, contents, measure, places, joined=True)
+            _draw_scores(axes, contents, measure, places, _dodge_along(places), joined=True)
             axes.grid(axis="y", color=GRID_COLOUR)
             axes.set_xlabel(factor)
             set_title(axes, str(setting))
@@ -129,12 +132,18 @@ def factor_figures(contents: ReportContents) -> Iterator[Part]:
         )
 
 
+def _dodge_along(places: Mapping[str, float]) -> float:
+    """Room for the series to stand side by side at each level of a number, without reaching the next level."""
+    levels = np.unique(list(places.values()))
+    return float(np.min(np.diff(levels) / 2, initial=_SHARE_OF_AXIS * np.ptp(levels)))
+
+
 def _draw_scores(
     axes: Axes,
     contents: ReportContents,
     measure: str,
     places: Mapping[str, float],
-    dodge: float = 0.0,
+    dodge: float,
     *,
     sideways: bool = False,
     joined: bool = False,

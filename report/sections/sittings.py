@@ -29,7 +29,7 @@ def sittings(contents: ReportContents) -> Iterator[Part]:
         return
     table = pd.DataFrame(rows).dropna(axis=1, how="all")
     caption = "Each sitting's front end and screen as it began. Sizes are in the screen's own pixels."
-    yield ReportTable("sittings", table.map(_cell_text), table, caption, folded=len(rows) > _MOST_UNFOLDED)
+    yield ReportTable("screens", table.map(_cell_text), table, caption, folded=len(rows) > _MOST_UNFOLDED)
 
 
 def _row(reader: str, number: int, details: dict[str, Any]) -> dict[str, Any]:
