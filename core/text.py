@@ -102,3 +102,9 @@ def listed(names: Iterable[object], most: int = 12) -> str:
     words = [str(name) for name in names]
     shown = ", ".join(words[:most])
     return f"{shown} and {len(words) - most:,} more" if len(words) > most else shown
+
+
+def as_list(given: object) -> list[str]:
+    """An option's items as text. One may be given alone, and None stands for none."""
+    items = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    return [str(item) for item in items if item is not None]

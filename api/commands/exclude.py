@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from readerlab.core.errors import InputError, unknown
 from readerlab.core.plugins import Plugins, takes_plugins
-from readerlab.core.text import clean_name, listed
+from readerlab.core.text import as_list, clean_name, listed
 from readerlab.study.building import remove_report
 from readerlab.study.exclusions import IMAGE_LETTERS, Exclusion, read_exclusions, require_some_kept, save_exclusions
 from readerlab.study.folder import Study, StudyLike, open_study
@@ -74,7 +74,7 @@ def exclude(
     """
     study = open_study(study)
     study.require_writable()
-    named = _named(study, _as_list(reader), _as_list(case), condition, _checked_reason(reason, undo))
+    named = _named(study, as_list(reader), as_list(case), condition, _checked_reason(reason, undo))
     with sole_manager(study.store):
         earlier = {exclusion.subject: exclusion for exclusion in read_exclusions(study.store)}
         if undo:
@@ -93,11 +93,6 @@ def exclude(
             add_to_log(study.store, "exclusion undone" if undo else "excluded", **details)
         save_exclusions(study.store, exclusions)
     return exclusions
-
-
-def _as_list(given: object) -> list[str]:
-    items = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    return [str(item) for item in items if item is not None]
 
 
 def _checked_reason(reason: str | None, undo: bool) -> str:

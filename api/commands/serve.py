@@ -12,6 +12,7 @@ from typing import Any, Self
 from readerlab.api.commands.status import status
 from readerlab.core.errors import InputError, unknown
 from readerlab.core.plugins import Plugins, takes_plugins, with_loaded_plugins
+from readerlab.core.text import as_list
 from readerlab.core.types import PathLike
 from readerlab.experiment.browser.address import DEFAULT_HOST, DEFAULT_PORT, Address
 from readerlab.experiment.browser.seat import refuse_browser
@@ -199,7 +200,7 @@ def revoke_links(
     False
     """
     study = open_study(study, or_station=True)
-    names, linked = _as_list(readers), linked_readers(study, pilot)
+    names, linked = as_list(readers), linked_readers(study, pilot)
     if not names and not manager:
         raise InputError("Name the readers whose links to revoke, or ask for the manager's.")
     if strangers := [name for name in names if name not in linked]:
@@ -208,10 +209,6 @@ def revoke_links(
         revoke_link(study, name, pilot)
     if manager:
         revoke_link(study, None)
-
-
-def _as_list(readers: str | Sequence[str]) -> list[str]:
-    return [readers] if isinstance(readers, str) else list(readers)
 
 
 def _address(
@@ -233,7 +230,7 @@ def _readers_to_link(study: Study, named: str | Sequence[str], pilot: bool) -> l
     listed = () if pilot else study.protocol.common.procedure.readers
     excluded = [] if pilot else [exclusion.reader for exclusion in study.exclusions]
     known = [*begun, *linked_readers(study, pilot)]
-    for typed in _as_list(named):
+    for typed in as_list(named):
         reader = stored_id(study.protocol, typed, known, pilot)
         refuse_withdrawn(study, reader)
         if not pilot:

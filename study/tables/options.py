@@ -78,10 +78,3 @@ def refuse_table_options(options: TableOptions, reason: str = "this is a study")
         if value:
             option = name.replace("_", "-") if "_" in name else name.removesuffix("s")
             raise InputError(f"--{option} says how to read a table, but {reason}.")
-
-
-def as_list(given: str | Sequence[str] | None) -> list[str]:
-    """An option's items, of which one may be given alone."""
-    if given is None:
-        return []
-    return [str(given)] if isinstance(given, str | int | float) else [str(item) for item in given]

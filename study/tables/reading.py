@@ -13,7 +13,7 @@ import pandas as pd
 from readerlab.analysis.table import Table
 from readerlab.core.columns import Columns, determines
 from readerlab.core.errors import InputError, unknown
-from readerlab.core.text import column_key, listed
+from readerlab.core.text import as_list, column_key, listed
 from readerlab.core.types import PathLike
 from readerlab.study.tables import cases_read, checks, choices, codes, marks, roles, structure, truth_files
 from readerlab.study.tables.factors import FACTOR_PREFIX, make_conditions, read_levels
@@ -22,7 +22,6 @@ from readerlab.study.tables.files import table_paths
 from readerlab.study.tables.layouts import read_layout
 from readerlab.study.tables.naming import pattern_fields
 from readerlab.study.tables.opening import open_file
-from readerlab.study.tables.options import as_list
 from readerlab.study.tables.source import LongTable, Origin, TableSource, numbered
 from readerlab.study.tables.standard import shape_of_table, standardise
 
