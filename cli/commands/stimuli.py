@@ -10,6 +10,8 @@ from readerlab.cli.options import ProtocolPath, Scheduler, WorkerCount, command_
 from readerlab.core.text import counted
 
 _MOST_LISTED = 24
+_MOST_ALIKE = 8
+"""More conditions than this share one line, if they are all of one size."""
 
 
 def stimuli(
@@ -26,18 +28,30 @@ def stimuli(
     Run it again to finish an interrupted study, to make lost images again, or to give a study new observers or costs.
     """
     study = api.stimuli(protocol, out, replace=replace, workers=workers, scheduler=scheduler)
-    for name in study.conditions[:_MOST_LISTED]:
-        condition = study.protocol.conditions[name]
-        if study.protocol.task.asks_choice:
-            size = counted(study.trials(name), "trial")
-        else:
-            size = counted(int((~study.vacant(name)).sum()), "image")
-        line = f"{name}: {size} of {condition.geometry}"
-        if condition.signal and name in study.record.contrasts:
-            line += f", amplitude solved as {condition.signal.amplitude.median:.4g}"
-        print(line)
-    if len(study.conditions) > _MOST_LISTED:
-        print(f"... and {len(study.conditions) - _MOST_LISTED} more conditions")
+    sizes = {name: _size(study, name) for name in study.conditions}
+    first, last = study.conditions[0], study.conditions[-1]
+    if len(sizes) > _MOST_ALIKE and len(set(sizes.values())) == 1:
+        print(f"{len(sizes)} conditions, from '{first}' to '{last}'.\nEach has {sizes[first]}.")
+    else:
+        for name in study.conditions[:_MOST_LISTED]:
+            print(f"{name}: {sizes[name]}")
+        if len(sizes) > _MOST_LISTED:
+            print(f"... and {len(sizes) - _MOST_LISTED} more conditions")
     for note in study.notes:
         print(note)
     print(f"{out} is ready. To read it:\n  {command_line('run', out, '--reader', 'ID')}")
+    if any(condition.observers for condition in study.protocol.conditions.values()):
+        print(f"To run its model observers:\n  {command_line('observe', out)}")
+
+
+def _size(study: "api.Study", name: str) -> str:
+    """How much a condition holds, with any amplitude that `[difficulty]` found."""
+    condition = study.protocol.conditions[name]
+    if study.protocol.task.asks_choice:
+        count = counted(study.trials(name), "trial")
+    else:
+        count = counted(int((~study.vacant(name)).sum()), "image")
+    size = f"{count} of {condition.geometry}"
+    if condition.signal and name in study.record.contrasts:
+        size += f", amplitude solved as {condition.signal.amplitude.median:.4g}"
+    return size

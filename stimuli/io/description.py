@@ -52,6 +52,12 @@ class ImportedCondition:
         """The number of images that are in no trial."""
         return len(self.pool.images) - self.all_trials * self.main_lineups.shape[1] + int(self.vacant.sum())
 
+    @property
+    def is_limited_by_one_class(self) -> bool:
+        """Whether pairs take every image of the smaller class, and leave some of the larger."""
+        smaller, larger = sorted([self.pool.present.sum(), (~self.pool.present).sum()])
+        return bool(self.main_lineups.shape[1] == 2 and self.all_trials == smaller < larger and self.spare_images)
+
 
 def describe_imports(conditions: list[ImportedCondition]) -> list[str]:
     """Sentences on the conditions that use files."""
@@ -83,6 +89,8 @@ def _counts(conditions: list[ImportedCondition]) -> list[str]:
     spare = sum(condition.spare_images for condition in conditions)
     if spare:
         sentences.append(f"The trials leave {counted(spare, 'image')} unused.")
+    if any(condition.is_limited_by_one_class for condition in conditions):
+        sentences.append('One class has fewer images. With task.kind = "rating", the others would be read too.')
     for condition in conditions:
         if condition.vacant.any() and not condition.pool.counts_lesions:
             present, absent = (~condition.vacant).sum(axis=0)
@@ -249,7 +257,8 @@ def _pixel_sizes(conditions: list[ImportedCondition]) -> list[str]:
             sentences.append(f"{noun} are {size}.")
         else:
             spans = [_span(sides) for sides in np.transpose(in_files)]
-            said = spans[0] if len(set(spans)) == 1 else ", by ".join(spans)
+            separator = ", by " if any(" to " in span for span in spans) else " by "
+            said = spans[0] if len(set(spans)) == 1 else separator.join(spans)
             sentences.append(f"{noun} count as {size}, as stated, though the files say {said} mm.")
     return _distinct(sentences)
 

@@ -182,3 +182,20 @@ def test_free_response_reads_its_odd_image(tmp_path):
     again = api.stimuli({"images": {"manifest": str(path)}, "task": {"kind": "free-response"}}, tmp_path / "again")
     assert np.array_equal(again.signal_counts(), numbers(again) % 2)
     assert sorted(numbers(again)[again.kept()]) == every(4, 11)
+
+
+def test_a_forced_choice_says_how_to_use_the_images_that_it_leaves(tmp_path):
+    notes = api.stimuli(cases(tmp_path, 4, 11, task={}), tmp_path / "pairs").notes
+    assert "The trials leave 7 images unused." in notes
+    assert any('task.kind = "rating"' in note for note in notes)
+    assert not any("task.kind" in note for note in api.stimuli(cases(tmp_path, 4, 11), tmp_path / "rated").notes)
+
+
+def test_many_conditions_of_one_size_share_a_line(tmp_path):
+    protocol = tmp_path / "sweep.toml"
+    tables = {"image": {"size": 8}, "signal": {"sigma": 1}, "task": {"trials": 2}, "observers": {"npw": "npw"}}
+    protocol.write_text(tomli_w.dumps(tables | {"sweep": {"noise.sigma": list(range(1, 10))}}))
+    lines = in_process("stimuli", protocol, "--out", tmp_path / "s").splitlines()
+    assert lines[0].startswith("9 conditions, from ")
+    assert lines[1] == "Each has 2 trials of 8x8."
+    assert lines[-2] == "To run its model observers:"
