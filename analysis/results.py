@@ -13,7 +13,7 @@ import pandas as pd
 
 from readerlab.core.errors import unknown
 from readerlab.core.sheets import csv_text
-from readerlab.core.text import column_key
+from readerlab.core.text import column_key, listed
 
 Row = dict[str, Any]
 """One row of a table of results or differences, by column."""
@@ -102,8 +102,18 @@ class Results:
         if condition is not None:
             wanted &= table["condition"] == condition
         if not wanted.any():
-            raise KeyError((measure, condition, reader))
+            raise KeyError(self._why_no_row(measure, condition, reader))
         return table[wanted].iloc[0]
+
+    def _why_no_row(self, measure: str, condition: str | None, reader: str | None) -> str:
+        rows = self.results
+        for column, name in {"measure": measure, "condition": condition, "reader": reader}.items():
+            if name is None:
+                continue
+            if not (rows[column] == name).any():
+                return str(unknown(column, name, rows[column].dropna().unique()))
+            rows = rows[rows[column] == name]
+        return f"No mean over readers has {measure}. Give `reader` as one of: {listed(rows['reader'].unique())}."
 
     def measures_named(self, name: str) -> list[str]:
         """The measures among these results that a name stands for: itself, or else all that start with it and "_"."""

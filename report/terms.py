@@ -36,12 +36,16 @@ _TERMS = {
     "snr": _Term("SNR", "The signal-to-noise ratio of a model's ratings, from a formula rather than from the trials."),
     "channel_snr": _Term("channel SNR", "The SNR that the model's channels allow, from its training images."),
     "expected_pc": _Term("expected proportion correct"),
-    "threshold": _Term("threshold", "The signal level halfway from the function's lower limit to its ceiling."),
+    "width": _Term("width", "The span of levels over which the psychometric function makes 5% to 95% of its rise."),
     "guess": _Term("guess rate", 'The rate of "yes" to the weakest signals.'),
     "internal_noise": _Term(
         "internal noise", "The SD of the reader's own noise, as a multiple of the SD that the images cause."
     ),
-    "lapse": _Term("lapse rate", "The fraction of trials on which the reader guesses."),
+    "lapse": _Term(
+        "lapse rate",
+        "For a fitted observer, the fraction of trials on which the reader guesses. For a psychometric function, how "
+        "far its ceiling lies below 1.",
+    ),
     "side_bias": _Term("side bias", "A leaning towards the right or second image, in SDs. At 0 there is none."),
     "scale": _Term("channel scale", "How many times wider the fitted channels are than the protocol's."),
     "stray": _Term("rate of random estimates", "The fraction of estimates that have nothing to do with the image."),
@@ -76,9 +80,6 @@ def _term(measure: str) -> _Term:
     description = describe(measure)
     if description:
         return _Term(description.title, description.definition)
-    if measure.startswith("threshold_"):
-        percent = measure.removeprefix("threshold_")
-        return _Term(f"threshold at {percent}%", f"The signal level at which the function reaches {percent}%.")
     if measure.startswith("scatter_"):
         parameter = measure.removeprefix("scatter_")
         return _Term(f"scatter of {parameter}", f"The SD of the reader's estimate of {parameter} about the model's.")

@@ -27,6 +27,7 @@ _SIGNIFICANT = 0.05
 _SIGNIFICANT_ON_ONE_SIDE = _SIGNIFICANT / 2
 """So that a test of non-inferiority agrees with the 95% interval."""
 _MOST_LISTED = 3
+_CHANCE_AUC = 0.5
 
 
 def verdict(results: Results) -> list[str]:
@@ -40,9 +41,30 @@ def verdict(results: Results) -> list[str]:
     measure = results.headline[-1]
     if f"{measure}_mm" in set(results.results["measure"]):  # The tables then show only that.
         measure = f"{measure}_mm"
-    rows = results.results[results.results["measure"] == measure].dropna(subset="estimate")
+    scored = results.results[results.results["measure"] == measure]
+    rows = scored.dropna(subset="estimate")
     if rows.empty:
         return []
+    return [*_findings(results, rows), *_blank_conditions(scored, rows), *_at_chance(rows)]
+
+
+def _blank_conditions(scored: pd.DataFrame, rows: pd.DataFrame) -> Iterator[str]:
+    """Conditions with no estimate are in no other sentence, though one of them may be the best or the worst."""
+    blank = [condition_label(name) for name in scored["condition"].unique() if name not in set(rows["condition"])]
+    if blank:
+        title = titled(rows["measure"].iloc[0])
+        yield f"That leaves out {listed(blank, _MOST_LISTED)}, where {title} could not be estimated."
+
+
+def _at_chance(rows: pd.DataFrame) -> Iterator[str]:
+    """Among ROC areas that may all be chance's, the highest means nothing."""
+    if len(rows) > 1 and rows["measure"].iloc[0] == "auc" and (rows["low"] <= _CHANCE_AUC).all():
+        yield "No ROC area was clearly above 0.5, which guessing gives."
+
+
+def _findings(results: Results, rows: pd.DataFrame) -> list[str]:
+    """From the estimates of the measure that ranks."""
+    differences, measure = results.differences, rows["measure"].iloc[0]
     columns = differences.columns.union(["reader", "comparison"])
     pairs = differences[differences["measure"] == measure].reindex(columns=columns)
     means = rows[rows["reader"].isna()]
@@ -97,12 +119,17 @@ def _has_direction(measure: str) -> bool:
 
 
 def _on_models(rows: pd.DataFrame) -> str:
+    # An upper bound was told more than the images hold, so it is no rival. Every efficiency may be marked as one.
+    is_told = rows.reindex(columns=["bound"])["bound"] == "upper"
+    if not is_told.all():
+        rows = rows[~is_told]
     measure, best = rows["measure"].iloc[0], _best(rows)
     if len(rows) == 1 or not _has_direction(measure):
         return f"For {rows['reader'].iloc[0]}, the {measure_title(measure)} was {ShownEstimate.of(rows.iloc[0])}."
     extreme = "highest" if more_is_better(measure) else "lowest"
     score = f"{extreme} {measure_title(measure)}: {ShownEstimate.of(best)}"
-    return f"Of the {len(rows)} models, {best['reader']} had the {score}."
+    which = " that are not upper bounds" if len(rows) < len(is_told) else ""
+    return f"Of the {len(rows)} models{which}, {best['reader']} had the {score}."
 
 
 def _other_models(rows: pd.DataFrame, pairs: pd.DataFrame) -> Iterator[str]:

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from readerlab import api
+from readerlab.analysis.results import Results
 from readerlab.report.text_table import table_lines
 from readerlab.report.wording import ShownEstimate, ratio_sentence
 from support import small
@@ -146,3 +147,45 @@ def test_an_error_opens_in_the_units_of_its_table():
     said = answer(api.score(table, protocol=protocol | {"task": {"estimate": ["sigma"]}}, measure="rmse"))
     assert "mm" in said
     assert f"was {0.1 * np.sqrt((1.5**2 + 2.5**2) / 2):.3f}" in said
+
+
+def areas(**by_model):
+    """Results of one condition, from each model's lower end, estimate and any bound."""
+    rows = [
+        {"measure": "auc", "condition": "c", "reader": name, "kind": "observer", "bound": bound}
+        | {"low": low, "estimate": estimate, "high": 0.99}
+        for name, (low, estimate, bound) in by_model.items()
+    ]
+    results = Results.of(rows, [], [])
+    results.headline = ["auc"]
+    return results
+
+
+def test_an_upper_bound_is_not_named_as_the_best_model():
+    said = answer(areas(cho=(0.6, 0.7, None), ideal=(0.7, 0.8, "lower"), told=(0.9, 0.95, "upper")))
+    assert said.startswith("Of the 2 models that are not upper bounds, ideal had the highest")
+
+
+def test_a_winner_among_models_at_chance_is_said_to_be_so():
+    assert answer(areas(cho=(0.3, 0.5, None), npw=(0.44, 0.62, None))).endswith("above 0.5, which guessing gives.")
+    assert "guessing" not in answer(areas(cho=(0.3, 0.5, None), npw=(0.54, 0.62, None)))
+
+
+def test_a_condition_with_no_estimate_is_named_in_the_answer():
+    counts = {"condition": np.repeat(["easy", "hard"], 4), "level": [1, 2, 3, 4] * 2, "n_trials": 100}
+    said = answer(api.score(pd.DataFrame(counts | {"n_correct": [52, 65, 88, 98, 50, 51, 49, 52]})))
+    assert said.endswith("That leaves out hard, where the threshold could not be estimated.")
+
+
+def test_a_ratio_with_a_far_upper_end_keeps_its_digits():
+    row = {"measure": "equivalent_ratio", "estimate": 2.19, "low": 0.92, "high": 42.0}
+    assert str(ShownEstimate.of(row)) == "2.2 (0.9 to 42.0)"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [(["auc"], "one of: cho, npw"), (["pc"], "measure 'pc'"), (["auc", "c", "chi"], "Did you mean 'cho'")],
+)
+def test_a_missing_row_is_explained(arguments, message):
+    with pytest.raises(KeyError, match=message):
+        areas(cho=(0.3, 0.5, None), npw=(0.44, 0.62, None)).get(*arguments)
