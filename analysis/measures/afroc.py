@@ -4,8 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from readerlab.analysis.measures.kernel import Kernel, Term, Weights, mean_score, threshold_sweep
-from readerlab.analysis.measures.left_out import mean_without_each, ranking_without_each
+from readerlab.analysis.measures.kernel import Kernel, Weights, mean_score, threshold_sweep
+from readerlab.analysis.measures.left_out import mean_without_each, ranking_kernel
 from readerlab.analysis.measures.measure import (
     HIGHER,
     LOWER,
@@ -45,13 +45,7 @@ def _lesions_against_false_marks(readings: Readings, weighted: bool, all_cases: 
 
 def afroc_area(readings: Readings, rules: ScoringRules, weighted: bool, all_cases: bool) -> Kernel:
     """The chance that a lesion is rated above a case's highest false mark."""
-    ranked, weights = _lesions_against_false_marks(readings, weighted, all_cases)
-    area = Kernel(ranked, [Term("right", weights)])
-    terms = area.terms
-    if np.ptp(weights):
-        # A weighted mean is a ratio. This term, whose mean is 0, gives each lesion its effect on the denominator.
-        terms = [*terms, Term("either", area.value * (1 - weights))]
-    return Kernel(ranked, terms, left_out=partial(ranking_without_each, area, weights))
+    return ranking_kernel(*_lesions_against_false_marks(readings, weighted, all_cases))
 
 
 def afroc_curve(readings: Readings, rules: ScoringRules, weighted: bool, all_cases: bool) -> tuple[Array, Array]:
@@ -75,9 +69,7 @@ def region_area(readings: Readings, rules: ScoringRules) -> Kernel:
     lesion_free = marks.cases.only(~marks.has_lesions)
     if any(np.isinf(np.asarray(rows.rating)).any() for rows in (lesions, lesion_free)):
         raise Unavailable("it needs a rating of every region, and some lesions or cases have none")
-    area = Kernel(readings.two_samples(lesions, marks.false_marks), [Term("right")])
-    area.left_out = partial(ranking_without_each, area, np.ones(len(lesions)))
-    return area
+    return ranking_kernel(readings.two_samples(lesions, marks.false_marks))
 
 
 def lesions_found(readings: Readings, rules: ScoringRules) -> Kernel:

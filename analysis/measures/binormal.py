@@ -9,10 +9,9 @@ from scipy.special import ndtr, ndtri
 from readerlab.analysis.measures.binormal_fit import BinormalFits, fit_binormal
 from readerlab.analysis.measures.kernel import Kernel
 from readerlab.analysis.measures.left_out import CurveValue, RatingCounts, curve_kernel, rating_counts
-from readerlab.analysis.measures.measure import ScoringRules, on_request
+from readerlab.analysis.measures.measure import ScoringRules, on_request, rated
 from readerlab.analysis.measures.outcomes import Unavailable
 from readerlab.analysis.measures.partial_roc import CurvePart, of_roc_curve, part_note, part_settings
-from readerlab.analysis.measures.rb_eroc import rated
 from readerlab.analysis.measures.readings import Readings
 from readerlab.core.types import Array
 

@@ -4,9 +4,9 @@ import numpy as np
 
 from readerlab.analysis.measures.kernel import Kernel, Term, weight_below
 from readerlab.analysis.measures.levels import NoisyLevels
-from readerlab.analysis.measures.measure import ScoringRules
+from readerlab.analysis.measures.measure import ScoringRules, rated
 from readerlab.analysis.measures.outcomes import Unavailable
-from readerlab.analysis.measures.rb_eroc import pair_costs, rated
+from readerlab.analysis.measures.rb_eroc import pair_costs
 from readerlab.analysis.measures.readings import Readings
 from readerlab.core.types import Array
 from readerlab.protocols.costs import LocalisationCosts

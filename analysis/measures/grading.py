@@ -7,8 +7,8 @@ from functools import partial
 
 import numpy as np
 
-from readerlab.analysis.measures.kernel import Kernel, Term, mean_score
-from readerlab.analysis.measures.left_out import ranking_without_each
+from readerlab.analysis.measures.kernel import Kernel, mean_score
+from readerlab.analysis.measures.left_out import ranking_kernel
 from readerlab.analysis.measures.measure import HIGHER, Default, Measure, ScoringRules, StudyDesign, never, on_request
 from readerlab.analysis.measures.outcomes import Unavailable
 from readerlab.analysis.measures.readings import Answers, ClassReadings, Readings
@@ -65,19 +65,13 @@ def two_conditions(a: Readings, b: Readings, question: str) -> Readings:
     return replace(both, condition=f"{a.condition} against {b.condition}")
 
 
-def _vgc_area(readings: Readings, rules: ScoringRules) -> Kernel:
-    area = Kernel(readings, [Term("right")])
-    area.left_out = partial(ranking_without_each, area, np.ones(len(readings.present)))
-    return area
-
-
 def vgc_area(question: str) -> Measure:
     """Båth and Månsson's (2007) visual grading characteristic, for the readings that `two_conditions` gives."""
     return Measure(
         name=f"vgc_{question}",
         title="VGC area" if question == SCORE else f"VGC area of {question}",
         definition="The chance that an image of the first condition is graded above one of the second.",
-        define=_vgc_area,
+        define=lambda readings, rules: ranking_kernel(readings),
         better=HIGHER,
         bounds=(0.0, 1.0),
         methods=("jackknife", "delong"),

@@ -18,8 +18,22 @@ def mean_without_each(units: Array, scores: Array) -> LeftOut:
     return LeftOut(distinct, (sums.sum() - sums) / np.maximum(len(scores) - counts, 1))
 
 
-def ranking_without_each(area: Kernel, weights: Array) -> LeftOut:
-    """For the weighted share of pairs that are ranked rightly, where a unit may have several rows in both classes."""
+def ranking_kernel(readings: Readings, weights: Array | None = None) -> Kernel:
+    """The share of pairs that are ranked rightly, where a unit may have several rows in both classes.
+
+    Any `weights` are those of the present rows, and have a mean of 1.
+    """
+    weights = np.ones(len(readings.present)) if weights is None else weights
+    area = Kernel(readings, [Term("right", weights)])
+    kernel = area
+    if np.ptp(weights):
+        # A weighted mean is a ratio. This term, whose mean is 0, gives each row its effect on the denominator.
+        kernel = Kernel(readings, [*area.terms, Term("either", area.value * (1 - weights))])
+    kernel.left_out = partial(_ranking_without_each, area, weights)
+    return kernel
+
+
+def _ranking_without_each(area: Kernel, weights: Array) -> LeftOut:
     readings = area.readings
     units, places = np.unique(np.append(readings.present.units, readings.absent.units), return_inverse=True)
     present, absent = np.split(places, [len(readings.present)])

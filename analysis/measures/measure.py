@@ -97,6 +97,13 @@ class IntervalKind(Enum):
     """The interval is made for the kernel's mean, and carried over to the measure's scale."""
 
 
+def rated(readings: Readings) -> Readings:
+    """The readings as ratings, for a measure that choices alone can't give."""
+    if not readings.rated:
+        raise Unavailable("it needs a rating of each image")
+    return readings.unpaired()
+
+
 def never(readings: Readings) -> bool:
     """For a measure that is always scored on the images as they were shown."""
     return False

@@ -12,9 +12,8 @@ import numpy as np
 
 from readerlab.analysis.measures.kernel import Kernel
 from readerlab.analysis.measures.left_out import CurveValue, RatingCounts, curve_kernel
-from readerlab.analysis.measures.measure import HIGHER, Default, IntervalKind, Measure, ScoringRules, StudyDesign
+from readerlab.analysis.measures.measure import HIGHER, Default, IntervalKind, Measure, ScoringRules, StudyDesign, rated
 from readerlab.analysis.measures.outcomes import Unavailable
-from readerlab.analysis.measures.rb_eroc import rated
 from readerlab.analysis.measures.readings import Answers, Readings
 from readerlab.core.errors import InputError
 from readerlab.core.types import Array

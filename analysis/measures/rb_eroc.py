@@ -3,18 +3,11 @@
 import numpy as np
 
 from readerlab.analysis.measures.kernel import Kernel, Term, bounds_of, threshold_sweep
-from readerlab.analysis.measures.measure import ScoringRules
+from readerlab.analysis.measures.measure import ScoringRules, rated
 from readerlab.analysis.measures.outcomes import OutcomeCosts, Unavailable, missing_responses, outcome_costs
 from readerlab.analysis.measures.readings import Readings
 from readerlab.analysis.measures.traced import TracedPath
 from readerlab.core.types import Array
-
-
-def rated(readings: Readings) -> Readings:
-    """The readings as ratings, for a measure that choices alone can't give."""
-    if not readings.rated:
-        raise Unavailable("it needs a rating of each image")
-    return readings.unpaired()
 
 
 def pair_costs(readings: Readings, rules: ScoringRules) -> OutcomeCosts:

@@ -12,9 +12,9 @@ import numpy as np
 
 from readerlab.analysis.measures.cost_paths import CostPaths, GroupedCosts
 from readerlab.analysis.measures.kernel import Kernel, Term
-from readerlab.analysis.measures.measure import ScoringRules
+from readerlab.analysis.measures.measure import ScoringRules, rated
 from readerlab.analysis.measures.outcomes import Unavailable
-from readerlab.analysis.measures.rb_eroc import pair_costs, rated, rb_eroc_curve
+from readerlab.analysis.measures.rb_eroc import pair_costs, rb_eroc_curve
 from readerlab.analysis.measures.readings import Readings
 from readerlab.analysis.measures.traced import TracedPath
 from readerlab.core.types import Array
