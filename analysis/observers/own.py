@@ -106,6 +106,11 @@ class OwnObserver(Observer):
         method = next((name for name in _RATING_METHODS if hasattr(estimator, name)), None)
         if method is None:
             raise PluginError(f"The plug-in '{self.name}' must be a function, or have {' or '.join(_RATING_METHODS)}.")
+        if self.options and self.trained_ is None:
+            raise PluginError(
+                f"The plug-in '{self.name}' is trained already, so it is used as it is. "
+                "Leave out 'parameters', or name an estimator that is not yet trained."
+            )
         ratings = getattr(estimator, method)(inputs)
         if method == "predict_proba":  # Even odds are 0, as for a decision function.
             ratings = _signal_less_other(np.asarray(ratings)) / 2

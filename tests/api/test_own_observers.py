@@ -103,6 +103,9 @@ def test_an_estimator_that_is_already_trained_is_used_as_it_is(study):
     rows = study.images().reshape(80, -1)
     upside_down = LogisticRegression().fit(rows, np.arange(80) % 2)
     assert api.observe(study, plugins={"rate": upside_down}).get("auc", reader="mine").estimate == 0
+    with_parameters = {"observers": {"mine": MINE["mine"] | {"parameters": {"C": 0.01}}}}
+    with pytest.raises(api.InputError, match=r"'rate' is trained already.*Leave out 'parameters'"):
+        api.observe(study, protocol=with_parameters, plugins={"rate": upside_down})
 
 
 class Memoriser(BaseEstimator):
