@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from readerlab.analysis.measures.catalogue import FAMILIES, WHY_COMMON_AREA, describe
+from readerlab.analysis.measures.coefficients import COEFFICIENTS
 
 PREDICTED = "predicted_"
 """Starts the name of a measure that a fitted observer predicts."""
@@ -98,6 +99,12 @@ def titled(measure: str) -> str:
     """A measure's name in a sentence. A symbol takes no article, and nor does a name such as "Cohen's kappa"."""
     title = measure_title(measure)
     return title if measure in ("dprime", "cohen_kappa", "fleiss_kappa") else f"the {title}"
+
+
+def mean_title(measure: str) -> str:
+    """The name of a measure's mean over readers. Agreement is among them already, and a mean score is a mean."""
+    title = measure_title(measure)
+    return title if measure in COEFFICIENTS or title.startswith("mean ") else f"mean {title}"
 
 
 def measure_definition(measure: str) -> str:

@@ -11,7 +11,7 @@ from readerlab.analysis.measures.catalogue import describe
 from readerlab.analysis.measures.coefficients import COEFFICIENTS
 from readerlab.analysis.results import Results
 from readerlab.core.text import counted, listed
-from readerlab.report.terms import measure_family, measure_title, more_is_better, titled
+from readerlab.report.terms import mean_title, measure_family, measure_title, more_is_better, titled
 from readerlab.report.wording import (
     ResultRow,
     ShownEstimate,
@@ -153,7 +153,7 @@ def _on_conditions(rows: pd.DataFrame, pairs: pd.DataFrame) -> Iterator[str]:
     measure, whose = rows["measure"].iloc[0], _whose(rows)
     if len(rows) == 1:
         is_mean = rows.iloc[0].get("readers", 1) > 1 and measure not in COEFFICIENTS
-        name = f"the mean {measure_title(measure).removeprefix('mean ')}" if is_mean else titled(measure)
+        name = f"the {mean_title(measure)}" if is_mean else titled(measure)
         compared = f" of {rows.iloc[0]['condition']}" if measure_family(measure) == "vgc" else ""
         yield f"For {whose}, {name}{compared} was {ShownEstimate.of(rows.iloc[0])}."
         return

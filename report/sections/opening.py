@@ -9,7 +9,7 @@ import pandas as pd
 from readerlab.report.contents import ReportContents
 from readerlab.report.parts import Banner, Definition, Finding, Lead, Note, Part
 from readerlab.report.section import OPENING, section
-from readerlab.report.terms import COST_AREAS, COST_CURVE, FIXED_ESTIMATOR, measure_title
+from readerlab.report.terms import COST_AREAS, COST_CURVE, FIXED_ESTIMATOR, mean_title, measure_title
 from readerlab.report.verdict import ratio_verdict, verdict
 from readerlab.report.wording import ShownEstimate, condition_label, listing
 
@@ -76,8 +76,9 @@ def _scores(contents: ReportContents, measure: str) -> Iterator[str]:
     title = measure_title(measure)
     means = contents.rows_of(None, measure)
     if len(means):
-        whose = f"{contents.panel.label}' mean" if len(contents.readers) > 1 else f"{contents.reader_noun}'s"
-        yield f"The {whose} {title} was {_across_conditions(contents, means)}."
+        is_mean = len(contents.readers) > 1
+        score = f"{contents.panel.label}' {mean_title(measure)}" if is_mean else f"{contents.reader_noun}'s {title}"
+        yield f"The {score} was {_across_conditions(contents, means)}."
     if not contents.readers:
         for model in contents.models[:_MOST_LISTED]:
             rows = contents.rows_of(model, measure)

@@ -7,6 +7,7 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score
 
 from readerlab import api
+from readerlab.report.section import OPENING
 from support import in_process
 
 
@@ -79,3 +80,9 @@ def test_ratings_without_truth_lead_with_agreement_and_cite_it(text_of):
     assert said.startswith(f"For the 4 readers, the mean score was {table.score.mean():.2f} (")
     assert "by Fleiss's kappa and 0.7" in said
     assert "Fleiss's kappa (Fleiss 1971) is" in text_of(table, "Methods")
+
+
+@pytest.mark.parametrize(("measure", "words"), [("grade", "mean score"), ("fleiss_kappa", "Fleiss's kappa")])
+def test_the_opening_takes_no_mean_of_a_mean_or_of_agreement(text_of, figures, measure, words):
+    table = rated({"a": 0, "b": 2}, cases=20).drop(columns="truth")
+    assert f"The readers' {words} was" in text_of(table, OPENING, measure=measure)
