@@ -8,7 +8,6 @@ import pandas as pd
 
 from readerlab.analysis.agreement.jackknife import panel_scores
 from readerlab.analysis.agreement.readings import agreement_readings
-from readerlab.analysis.agreement.scoring import require_possible
 from readerlab.analysis.dataset import Dataset
 from readerlab.analysis.inference.components import score_difference, variance_components
 from readerlab.analysis.inference.obuchowski_rockette import ReaderGroup
@@ -43,7 +42,7 @@ def plan_agreement(
     components = variance_components(differences)
     effect = differences.mean if effect is None else effect
     require_effect(effect)
-    require_possible(coefficient, "An effect", effect)
+    coefficient.require_possible("An effect", effect)
 
     pilot = panels[names[0]]
     pilot_readers = int(pilot["reader"].nunique())

@@ -12,7 +12,13 @@ from readerlab.analysis.agreement.jackknife import FEWEST_RANDOM_READERS, panel_
 from readerlab.analysis.agreement.readings import MOST_CATEGORIES, AgreementReadings, agreement_readings
 from readerlab.analysis.dataset import Dataset
 from readerlab.analysis.inference import intervals
-from readerlab.analysis.inference.comparisons import ConditionPair, number_columns, pairs_to_compare, with_holm
+from readerlab.analysis.inference.comparisons import (
+    ConditionPair,
+    difference_row,
+    number_columns,
+    pairs_to_compare,
+    with_holm,
+)
 from readerlab.analysis.inference.measure_analysis import Inference
 from readerlab.analysis.inference.obuchowski_rockette import Estimate, ReaderGroup
 from readerlab.analysis.measures.coefficients import BOUNDS, COEFFICIENTS, Coefficient
@@ -21,7 +27,6 @@ from readerlab.core.errors import InputError
 from readerlab.core.text import listed
 
 _MOST_READERS_PAIRED = 20
-_SPAN = BOUNDS[1] - BOUNDS[0]
 _NEEDS = "two readers who read the same cases, and ratings that vary"
 
 
@@ -59,18 +64,12 @@ class AgreementAnalysis:
     ) -> list[Row]:
         """Between conditions, allowing for the readers and cases that they share."""
         if margin is not None:
-            require_possible(self.coefficient, "A margin", margin)
+            self.coefficient.require_possible("A margin", margin)
         rows = []
         for a, b, columns in pairs_to_compare(list(self.groups), reference, pairs):
             estimate = panel_contrast(self.groups[a], self.groups[b])
-            interval = intervals.for_difference(estimate, estimate.df, _SPAN)
-            row = {"measure": self.coefficient.name, "a": a, "b": b, **_numbers(estimate, interval)}
-            row["p"] = intervals.p_value(estimate, estimate.df)
-            if margin is not None:
-                se = estimate.se or (interval.high - interval.low) / (2 * intervals.Z)
-                row["margin"] = margin
-                row["p_a_noninferior"] = intervals.p_not_worse(estimate.value, margin, se, estimate.df)
-                row["p_b_noninferior"] = intervals.p_not_worse(-estimate.value, margin, se, estimate.df)
+            interval = intervals.for_difference(estimate, estimate.df, self.coefficient.span)
+            row = difference_row(self.coefficient, a, b, _inference(estimate, interval), margin)
             rows.append(row | {"comparison": "conditions"} | columns)
         return with_holm(rows)
 
@@ -113,20 +112,12 @@ class AgreementAnalysis:
         estimate = panel_contrast(group)
         who = {"condition": condition, "reader": reader, "kind": self.kind, "readers": readers}
         interval = intervals.wilson(estimate, estimate.df, BOUNDS)
-        return {"measure": self.coefficient.name, **who, **_numbers(estimate, interval)}
+        return {"measure": self.coefficient.name, **who, **number_columns(_inference(estimate, interval))}
 
 
-def _numbers(estimate: Estimate, interval: intervals.Interval) -> Row:
+def _inference(estimate: Estimate, interval: intervals.Interval) -> Inference:
     method = "or-jackknife" if estimate.reader_part else "fixed-jackknife"
-    return number_columns(Inference(estimate, interval, estimate.df, method, pairs=None))
-
-
-def require_possible(coefficient: Coefficient, what: str, difference: float) -> None:
-    """Refuse a difference that was given in percent."""
-    if abs(difference) >= _SPAN:
-        raise InputError(
-            f"{what} of {difference:g} is more than {coefficient.name} can differ. Write 5 points as 0.05."
-        )
+    return Inference(estimate, interval, estimate.df, method, pairs=None)
 
 
 def default_coefficients(dataset: Dataset) -> list[Coefficient]:

@@ -14,6 +14,7 @@ from readerlab.analysis.inference import intervals
 from readerlab.analysis.inference.measure_analysis import Inference, MeasureAnalysis
 from readerlab.analysis.inference.obuchowski_rockette import overall_test
 from readerlab.analysis.inference.panel import ReaderPanel
+from readerlab.analysis.measures.measure import LOWER, Description
 from readerlab.analysis.measures.readings import Readings
 from readerlab.analysis.results import Row
 
@@ -129,27 +130,30 @@ class Comparisons:
         return [row | overall for row in rows]
 
     def _row(self, a: str, b: str, difference: Inference) -> Row:
-        measure, estimate, df = self.analysis.measure, difference.estimate, difference.test_df
-        row = {"measure": measure.name, "a": a, "b": b, **number_columns(difference)}
-        # An interval is open where a side is capped. The truth may then lie any distance that way.
-        may_be_higher, may_be_lower = difference.interval.high == np.inf, difference.interval.low == -np.inf
-        may_be_zero = may_be_higher if estimate.value < 0 else may_be_lower
-        row["p"] = 1.0 if may_be_zero else intervals.p_value(estimate, df)
-        if self.margin is not None:
-            # Where every case agrees, the interval's width stands in for the standard error.
-            se = estimate.se or (difference.interval.high - difference.interval.low) / (2 * intervals.Z)
-            advantage_of_a = measure.better * estimate.value
-            row["margin"] = self.margin
-            row["p_a_noninferior"] = intervals.p_not_worse(advantage_of_a, self.margin, se, df)
-            row["p_b_noninferior"] = intervals.p_not_worse(-advantage_of_a, self.margin, se, df)
-            a_may_be_worse, b_may_be_worse = may_be_lower, may_be_higher
-            if measure.better < 0:
-                a_may_be_worse, b_may_be_worse = may_be_higher, may_be_lower
-            if a_may_be_worse:
-                row["p_a_noninferior"] = 1.0
-            if b_may_be_worse:
-                row["p_b_noninferior"] = 1.0
+        return difference_row(self.analysis.measure, a, b, difference, self.margin)
+
+
+def difference_row(measure: Description, a: str, b: str, difference: Inference, margin: float | None) -> Row:
+    """The difference of `a` less `b` with its p-value and, given a margin, the tests of non-inferiority."""
+    estimate, interval, df = difference.estimate, difference.interval, difference.test_df
+    row = {"measure": measure.name, "a": a, "b": b, **number_columns(difference)}
+    # An interval is open where a side is capped. The truth may then lie any distance that way.
+    may_be_higher, may_be_lower = interval.high == np.inf, interval.low == -np.inf
+    may_be_zero = may_be_higher if estimate.value < 0 else may_be_lower
+    row["p"] = 1.0 if may_be_zero else intervals.p_value(estimate, df)
+    if margin is None:
         return row
+
+    # Where every case agrees, the interval's width stands in for the standard error.
+    se = estimate.se or (interval.high - interval.low) / (2 * intervals.Z)
+    advantage_of_a = measure.better * estimate.value
+    a_may_be_worse, b_may_be_worse = may_be_lower, may_be_higher
+    if measure.better == LOWER:
+        a_may_be_worse, b_may_be_worse = may_be_higher, may_be_lower
+    row["margin"] = margin
+    row["p_a_noninferior"] = 1.0 if a_may_be_worse else intervals.p_not_worse(advantage_of_a, margin, se, df)
+    row["p_b_noninferior"] = 1.0 if b_may_be_worse else intervals.p_not_worse(-advantage_of_a, margin, se, df)
+    return row
 
 
 def _p_of_f(f: float, numerator_df: int, denominator_df: float) -> float:

@@ -60,6 +60,10 @@ class Coefficient(Description):
     """Whether it is also given for each two readers."""
     better: int = HIGHER
 
+    @property
+    def span(self) -> float:
+        return BOUNDS[1] - BOUNDS[0]
+
     def with_jackknife(self, rated: RatedCases) -> Array:
         """Its value, and then its value without each unit in turn. NaN where the ratings don't vary."""
         sums, pairs = PairSums(rated, self.distance), PairSums(rated, any_pair)

@@ -132,6 +132,16 @@ class Description:
     source: str = ""
     """The paper that a methods text cites for it."""
 
+    @property
+    def span(self) -> float:
+        """The most that two of its values can differ by, whatever the study."""
+        return np.inf
+
+    def require_possible(self, what: str, difference: float) -> None:
+        """Refuse a difference that is wider than the measure's range, such as a proportion given in percent."""
+        if abs(difference) >= self.span:
+            raise InputError(f"{what} of {difference:g} is more than {self.name} can differ. Write 5 points as 0.05.")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Measure(Description):
@@ -175,7 +185,6 @@ class Measure(Description):
             raise Unavailable(missing_responses(readings, rules.costs))
         return self.scale.uncapped(kernel)
 
-    def require_possible(self, what: str, difference: float) -> None:
-        """Refuse a difference that is wider than the measure's range, such as a proportion given in percent."""
-        if self.bounds and self.scale.bounded and abs(difference) >= self.bounds[1] - self.bounds[0]:
-            raise InputError(f"{what} of {difference:g} is more than {self.name} can differ. Write 5 points as 0.05.")
+    @property
+    def span(self) -> float:
+        return self.bounds[1] - self.bounds[0] if self.bounds and self.scale.bounded else np.inf
