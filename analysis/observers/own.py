@@ -7,18 +7,23 @@ from collections.abc import Collection, Mapping
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import get_tags
 
 from readerlab.analysis.observers.answers import Answers
 from readerlab.analysis.observers.base import LabelledImages, Observer, external_sd
-from readerlab.analysis.observers.own_answers import as_answers, as_marks
+from readerlab.analysis.observers.own_answers import UNMARKED, as_answers, as_marks
 from readerlab.core.geometry import Geometry
 from readerlab.core.plugins import PluginError, find
 from readerlab.core.torch_models import is_tensor, is_torch_model, torch_output
 from readerlab.core.types import Array
 
 _RATING_METHODS = ("decision_function", "predict_proba", "predict")
+_TOLERANCE = 1e-3
+"""Two ratings of one image may differ by this fraction of the batch's range, as a GPU's sums don't repeat exactly."""
+_REPEATS = 8
+"""Enough to show that a plug-in draws random numbers, even if it only says yes or no."""
 
 
 class OwnObserver(Observer):
@@ -61,6 +66,7 @@ class OwnObserver(Observer):
         sample = None if X is None else LabelledImages.checked(X, y, self.geometry.shape)
         self._start_fit(self.geometry, sample)
         self.trained_ = None
+        self.batch_checked_ = False
         plugin = find(self.name)
         if isinstance(plugin.target, type):
             raise PluginError(f"The plug-in '{self.name}' is a class. Name an instance, as in model = {self.name}().")
@@ -78,6 +84,32 @@ class OwnObserver(Observer):
         self.noise_sd_ = level * self.external_sd_
 
     def answer(self, images: Array, rng: np.random.Generator) -> Answers:
+        answers = self._call(images)
+        if len(images) > 1 and not self.batch_checked_:
+            self._require_images_rated_alone(images, answers.ratings)
+            self.batch_checked_ = True
+        return answers
+
+    def _require_images_rated_alone(self, images: Array, ratings: Array) -> None:
+        """Refuse a plug-in that mixes a batch's images. One that only adds noise of its own is allowed."""
+
+        def first_in_other_company() -> tuple[float, ...]:
+            return tuple(self._call(images[batch]).ratings[0] for batch in ([0, 1, 1], [0, 0, -1]))
+
+        given = ratings[ratings > UNMARKED]
+        allowed = _TOLERANCE * np.ptp(given) if len(given) else 0.0
+
+        def agree(first: ArrayLike, second: ArrayLike) -> bool:
+            return np.allclose(first, second, rtol=1e-6, atol=allowed)
+
+        found = first_in_other_company()
+        if not agree(*found) and all(agree(found, first_in_other_company()) for _ in range(_REPEATS)):
+            raise PluginError(
+                f"The plug-in '{self.name}' changed an image's rating when the others in its batch changed. The first "
+                "axis counts separate images: don't filter along it, or scale by the whole batch."
+            )
+
+    def _call(self, images: Array) -> Answers:
         plugin = find(self.name)
         target = plugin.target if self.trained_ is None else self.trained_
         inputs = self._inputs(target, images)

@@ -13,6 +13,8 @@ from readerlab.core.plugins import PluginError
 from readerlab.core.types import Array
 
 RATING = "rating"
+UNMARKED = float(np.finfo(np.float32).min)
+"""The rating of an image with no mark: below all others, and yet a number that can be averaged."""
 
 
 def as_answers(plugin: str, output: Any, images: int, estimated: Collection[str]) -> Answers:
@@ -63,8 +65,7 @@ def as_marks(plugin: str, output: Any, images: int, axes: Sequence[str], estimat
 
     heights = by_image(RATING, -np.inf)
     parameters = {name: by_image(name, np.nan) for name in dict.fromkeys([*axes, *estimated])}
-    # An image with no mark is rated below all others, and by a number that can be averaged.
-    best = np.where(counts > 0, heights.max(axis=1), np.finfo(np.float32).min)
+    best = np.where(counts > 0, heights.max(axis=1), UNMARKED)
     return Answers(best, peaks=Peaks(heights, parameters))
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.ndimage import gaussian_filter
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -63,6 +64,8 @@ def raising(images):
         ({"rate": lambda images: images}, "'rate' returned ratings shaped"),
         ({"rate": lambda images: None}, "'rate' returned ratings that are not real numbers"),
         ({"rate": lambda images: {"score": 1}}, "none is named 'rating'"),
+        ({"rate": lambda images: matched(gaussian_filter(images, 2))}, "when the others in its batch changed"),
+        ({"rate": lambda images: matched(images - images.mean(axis=0))}, "when the others in its batch changed"),
         ({"rate": LogisticRegression}, "'rate' is a class"),
         ({"rate": 3}, "'rate' must be a function"),
         (None, "'rate' is not loaded"),
@@ -72,6 +75,14 @@ def test_a_faulty_plugin_is_named_and_costs_no_other_result(plugins, message, st
     with pytest.raises(api.InputError, match=message):
         api.observe(study, plugins=plugins)
     assert set(api.score(study).results.reader) == {"npw"}
+
+
+def test_a_plugin_may_add_noise_of_its_own(study):
+    fresh = np.random.default_rng(0)
+    for draw in (fresh.normal, lambda size: np.random.default_rng(0).normal(size=size)):
+        api.observe(study, plugins={"rate": lambda images, draw=draw: matched(images) + 5 * draw(size=len(images))})
+        noise = observation(study).ratings - matched(study.images())
+        assert noise.std() == pytest.approx(5, rel=0.25)
 
 
 def test_parameters_estimates_and_internal_noise(tmp_path):
