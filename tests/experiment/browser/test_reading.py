@@ -136,14 +136,14 @@ def test_free_marks_can_be_placed_rated_moved_deleted_and_gone_back_to(served, t
     assert (revised.revision, revised.marks, empty.marks) == (1, [moved, last | {"rating": 1}], [])
 
 
-def test_a_ring_passes_through_the_pointer_where_pixels_are_not_square(served, tab):
+def test_a_ring_is_round_and_passes_through_the_pointer_where_pixels_are_not_square(served, tab):
     image = {"size": [24, 32], "pixel_mm": [1.0, 0.5]}
     _, server = served(image=image, signal=PLACED, task={"trials": 1, "estimate": ["x", "y", "sigma"]})
     place = images_in(tab.visit(server.links.readers["R1"]).begin().shot())[0]
     x, y = middle(place)
     tab.drag(x, y, x, y + 30)
     rows, columns = np.nonzero(coloured(tab.shot()[place], MARK))
-    assert (np.ptp(rows), np.ptp(columns)) == pytest.approx((60, 120), abs=2)
+    assert (np.ptp(rows), np.ptp(columns)) == pytest.approx((60, 60), abs=2)
 
 
 def test_a_double_click_or_a_held_key_answers_one_trial_of_four_images(served, tab):
