@@ -7,7 +7,7 @@ import os
 import shutil
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from secrets import token_hex
 from urllib.parse import urlsplit
 
@@ -39,21 +39,17 @@ STATION = {
 }
 
 
-@contextmanager
-def _playwright():
+def launch(browser_type, *flags):
     path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
     if not path:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed; scripts/test installs it")
-    with sync_playwright() as playwright:
-        yield playwright, path
+    return closing(browser_type.launch(executable_path=path, args=[*FLAGS, *flags]))
 
 
 @contextmanager
-def chromium(*flags):
-    with _playwright() as (playwright, path):
-        browser = playwright.chromium.launch(executable_path=path, args=[*FLAGS, *flags])
+def chromium():
+    with sync_playwright() as playwright, launch(playwright.chromium) as browser:
         yield browser
-        browser.close()
 
 
 class Tab:

@@ -112,6 +112,13 @@ class Desk:
     def key(self, name):
         return self.do("key", name)
 
+    def choose_and_confirm(self, key):
+        """Press a key that chooses, and Return, with one wait for the screen that follows both."""
+        before = self.shot()
+        self.send("key", key, "Return")
+        self.until(lambda shot: not has_choice(shot) and not np.array_equal(shot, before))
+        return self.settled()
+
     def click(self, x, y):
         return self.do("mousemove", x, y, "click", 1)
 

@@ -114,8 +114,8 @@ def test_kills_lose_nothing_and_reading_resumes_in_order(desk, tmp_path):
         shot = begin(desk, study)
         assert last_seen is None or np.array_equal(shot, last_seen)
         if done == 1:
-            second = command("run", study.path, "--reader", "R1", check=False, env=desk.environment)
-            assert "already reading" in second.stderr
+            with pytest.raises(api.InputError, match="already reading"):
+                in_process("run", study.path, "--reader", "R1")
         desk.key("Left")
         last_seen = desk.key("Return")
         desk.key("Right")
@@ -239,7 +239,8 @@ def test_practice_and_quest_stay_out_of_the_scores(desk, tmp_path):
     study = api.stimuli(small(procedure=procedure, task={"trials": 2}), tmp_path / "study")
     begin(desk, study)
     for key in ["space", "Left", "space", "Left", "space", "space", "Left", "Left", "Left", "space", "Right", "Right"]:
-        desk.look()
+        if key != "space":
+            desk.look()
         desk.key(key)
     assert [len(stored(study, part)) for part in ("practice", "adaptive", "main")] == [2, 3, 2]
     track = stored(study, "adaptive")
@@ -336,8 +337,7 @@ def test_ct_images_from_protocol_to_report(desk, tmp_path):
     for trial in range(30):
         shot = desk.key("space") if trial in (10, 20) else shot
         centres = [shot[place][112:144, 104:136].mean() for place in images_in(shot, 200)]
-        desk.key(["Left", "Right"][int(np.argmax(centres))])
-        shot = desk.key("Return")
+        shot = desk.choose_and_confirm(["Left", "Right"][int(np.argmax(centres))])
     in_process("report", study.path)
     results = json.loads(in_process("score", study.path, "--json"))["results"]
     assert {(row["reader"], row["condition"]) for row in results if row["measure"] == "pc"} == {

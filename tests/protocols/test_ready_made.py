@@ -12,7 +12,9 @@ CT = "ct-files"
 
 @pytest.mark.parametrize("name", sorted(set(api.ready_made()) - {CT}))
 @pytest.mark.renders("svg")
-def test_each_is_read_simulated_and_reported(tmp_path, name):
+def test_each_is_read_simulated_and_reported(tmp_path, monkeypatch, name):
+    # A search's external SD is measured three times here, and has tests of its own.
+    monkeypatch.setattr("readerlab.api.observing.linear._MOST_CALIBRATION_PAIRS", 50)
     table = api.load_protocol(ready_path(name)).table
     if name == "texture":  # Learning has tests of its own, and is slow.
         table["observers"]["ideal"]["training_steps"] = 0

@@ -1,6 +1,7 @@
 """Reloads, second tabs, lost connections and killed servers lose nothing, and double nothing."""
 
 import runpy
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -46,8 +47,13 @@ def test_reloading_going_back_and_a_second_tab(served, tab):
     second.wait_for_text("This link doesn't work")
 
 
+GIVE_UP_ONLY_WHEN_TOLD = "AbortSignal.timeout = () => (window.request = new AbortController()).signal"
+"""A page that gives up on a busy server says that it is offline, which would pass for the loss that a test makes."""
+
+
 def test_a_lost_request_and_a_lost_reply_each_save_once(served, tab):
     study, server = served()
+    tab.page.add_init_script(GIVE_UP_ONLY_WHEN_TOLD)
     losing = []
     # The route is there from the start, since a request can slip past one that has only just been set.
     tab.page.route(
@@ -71,6 +77,28 @@ def test_a_lost_request_and_a_lost_reply_each_save_once(served, tab):
         tab.wait_for_screen(other_than=before)
     assert choices(study) == [1, 1]
     assert tab.text("#status") == "3 / 12"
+
+
+def test_an_answer_that_is_sent_again_while_it_is_still_being_saved_saves_once(served, tab, monkeypatch):
+    study, server = served()
+    save, is_saving, may_finish = ReaderFile.save, threading.Event(), threading.Event()
+
+    def slow_save(file, response):
+        is_saving.set()
+        may_finish.wait(60)
+        save(file, response)
+
+    monkeypatch.setattr(ReaderFile, "save", slow_save)
+    tab.page.add_init_script(GIVE_UP_ONLY_WHEN_TOLD)
+    before = tab.visit(server.links.readers["R1"]).begin().showing
+    tab.press("ArrowRight")
+    tab.page.keyboard.press("Enter")
+    assert is_saving.wait(60)
+    with tab.page.expect_request("**/inputs"):
+        tab.page.evaluate("request.abort()")
+    may_finish.set()
+    tab.wait_for_screen(other_than=before)
+    assert (choices(study), tab.text("#status")) == ([1], "2 / 12")
 
 
 @pytest.mark.parametrize("timing", [{}, {"duration_ms": 50, "gap_ms": 50}], ids=["untimed", "timed"])

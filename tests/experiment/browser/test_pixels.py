@@ -5,7 +5,7 @@ import gzip
 import numpy as np
 import pytest
 
-from browsing import Tab, chromium
+from browsing import Tab, launch
 from desk import images_in
 from readerlab.experiment.browser.compression import gzipped_planes
 from readerlab.study.responses import readers_of
@@ -14,15 +14,15 @@ SPOT = {"amplitude": 200, "sigma": 1.5, "x": {"uniform": [4, 26]}, "y": {"unifor
 
 
 @pytest.mark.parametrize("ratio", [1, 1.5, 2])
-def test_screenshots_equal_the_stimuli_and_a_reader_can_decide_from_them(served, ratio):
+def test_screenshots_equal_the_stimuli_and_a_reader_can_decide_from_them(served, browser, ratio):
     """The ratio is first the browser's own, as on a real monitor, and then emulated, as its developers' tools do."""
     zoom = 7
     task = {"trials": 2, "estimate": ["x", "y"], "estimate_on": "chosen"}
     study, server = served(image={"size": [25, 31]}, signal=SPOT, task=task, display={"zoom": zoom, "window": 500})
-    with chromium(f"--force-device-scale-factor={ratio}", "--window-size=801,703") as browser:
+    with launch(browser.browser_type, f"--force-device-scale-factor={ratio}", "--window-size=801,703") as scaled:
         for reader, link in server.links.readers.items():
             emulated = {"viewport": {"width": 803, "height": 561}, "device_scale_factor": 3 - ratio}
-            tab = Tab(browser.new_page(**({"no_viewport": True} if reader == "R1" else emulated))).visit(link).begin()
+            tab = Tab(scaled.new_page(**({"no_viewport": True} if reader == "R1" else emulated))).visit(link).begin()
             for planned in readers_of(study)[reader].plan():
                 shot = tab.shot()
                 places = images_in(shot)
