@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 from readerlab import api
 from readerlab.analysis.grid import Grid
-from readerlab.analysis.observers import Ideal, lower_bounds
+from readerlab.analysis.observers import Ideal, lower_bounds, samples
 from readerlab.analysis.observers.learning.posterior import LearnedPosterior
 from readerlab.analysis.observers.learning.symmetry import symmetries
 from readerlab.analysis.observers.likelihoods import GaussianLikelihood
@@ -31,11 +31,18 @@ def small_batches(monkeypatch):
     monkeypatch.setattr(training, "_PIXELS_PER_STEP", 2**12)
 
 
+@pytest.fixture
+def few_held_out(monkeypatch):
+    """Where the method is forced, held-out images decide nothing."""
+    monkeypatch.setattr(samples, "_MOST_GENERATED", 16)
+
+
 def labelled(protocol, pairs):
     images = api.generate(protocol, stop=pairs).images
     return images.reshape(-1, *images.shape[2:]), np.tile([1, 0], pairs)
 
 
+@pytest.mark.usefixtures("few_held_out")
 def test_it_learns_what_mcmc_computes(tmp_path):
     for signal in (
         LUMPY["signal"],
@@ -88,6 +95,7 @@ def test_a_correction_that_loses_on_held_out_images_is_dropped(monkeypatch):
     assert (method.training_steps, method.why_not_learned) == (None, "no better")
 
 
+@pytest.mark.usefixtures("few_held_out")
 def test_it_gives_up_on_gaussian_images_and_leaves_their_closed_form(tmp_path):
     protocol = LUMPY | {"background": {"kind": "power-law", "sigma": 30}}
     model, (X, _) = api.ImageModel.of(protocol), labelled(protocol, 10)
@@ -127,6 +135,7 @@ def test_the_candidates_of_a_search_recover_a_known_remainder():
     assert np.std(corrected - truth) < 0.3 * np.std(ClosedFormPosterior([wrong]).log_ratios(X) - truth)
 
 
+@pytest.mark.usefixtures("few_held_out")
 def test_training_is_seeded_resumes_and_survives_a_damaged_file(tmp_path, monkeypatch):
     model, (X, _) = api.ImageModel.of(PHOTONS), labelled(PHOTONS, 3)
     monkeypatch.setattr(training, "_STEPS_PER_ROUND", 5)

@@ -141,14 +141,16 @@ LUMPY = small(
     background={"kind": "lumpy", "count": 2, "sigma": 3, "edges": "open"},
     sweep={"noise.sigma": [10, 14]},
     task={"trials": 80},
-    observers={"ideal": "ideal", "cho": {"kind": "cho", "training": 50, "internal_noise": 1}},
+    observers={"ideal": {"kind": "ideal", "steps": 8000}, "cho": {"kind": "cho", "training": 50, "internal_noise": 1}},
 )
 
 
 @pytest.fixture(scope="module")
 def alone(tmp_path_factory):
     study = api.stimuli(LUMPY, tmp_path_factory.mktemp("alone") / "s", workers=1)
-    return study, api.observe(study, workers=1).to_json()
+    results = api.observe(study, workers=1)
+    assert set(results.results.query("reader == 'ideal'").posterior) == {"MCMC"}
+    return study, results.to_json()
 
 
 class OnProgress(logging.Handler):
