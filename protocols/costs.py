@@ -12,7 +12,7 @@ from readerlab.core.errors import InputError, unknown
 from readerlab.core.geometry import PLANE_AXES, Geometry
 from readerlab.protocols.angles import period_of
 from readerlab.protocols.expression import Expression
-from readerlab.protocols.outcome_cost import ESTIMATE, SQUARE_PIXELS, TRUE, Cost, Sides
+from readerlab.protocols.outcome_cost import ESTIMATE, SQUARE_PIXELS, TRUE, Cost, Sides, unit_in_pixel_widths
 from readerlab.protocols.questions import plain_word
 from readerlab.protocols.section import Family, Length, NonNegative, Positive, about
 from readerlab.protocols.signals import bare_name, is_absent, is_position
@@ -242,9 +242,8 @@ AnyCosts = Annotated[SerializeAsAny[Costs], BeforeValidator(Costs.pick)]
 
 
 def _in_pixel_widths(term: str, parameter: str, sides: Sides) -> str:
-    """A term that counts pixels along an axis, as `z` and `sigma_z` count slices, in the units of other lengths."""
-    axis = parameter.rpartition("_")[2]
-    side = sides.get(axis, 1)
+    """A term of a parameter, in the units that all lengths share."""
+    side = unit_in_pixel_widths(parameter, sides)
     return term if side == 1 else f"({side} * {term})"
 
 

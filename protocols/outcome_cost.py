@@ -24,6 +24,12 @@ _GRID_POINTS = 1e5
 _MOST_POINTS_PER_PARAMETER = 101
 
 
+def unit_in_pixel_widths(parameter: str, sides: Sides) -> float:
+    """The length of one step of a parameter that counts pixels along an axis, as `z` and `sigma_z` count slices."""
+    axis = parameter.rpartition("_")[2]
+    return sides.get(axis, 1.0)
+
+
 class Cost:
     """The cost of one outcome, as a function of the estimated and the true parameters.
 

@@ -156,24 +156,30 @@ def _first_mistake(error: ValidationError) -> str:
     return f"{key}: {cause}" if key else cause
 
 
+def millimetres_in(value: Any) -> float | None:
+    """The number in a length such as "1.5 mm". None for any other value."""
+    length = _MILLIMETRES.fullmatch(value) if isinstance(value, str) else None
+    return float(length[1]) if length else None
+
+
 def _in_pixels(axis: str, value: Any, info: ValidationInfo) -> Any:
     """Turn every "1.5 mm" within a value into pixels along an axis."""
     if isinstance(value, dict):
         return {key: _in_pixels(axis, item, info) for key, item in value.items()}
     if isinstance(value, list):
         return [_in_pixels(axis, item, info) for item in value]
-    length = _MILLIMETRES.fullmatch(value) if isinstance(value, str) else None
+    length = millimetres_in(value)
     if length is None:
         return value
     pixel_mm = info.context.pixel_mm if info.context else None
     if pixel_mm is None:
         raise InputError(f"'{value}' needs image.pixel_mm, above 0.")
     if not isinstance(pixel_mm, tuple):
-        return float(length[1]) / pixel_mm
+        return length / pixel_mm
     sides = dict(zip(reversed(AXES), reversed(pixel_mm), strict=False))
     if axis not in sides:
         raise InputError(f"'{value}' needs the distance between slices, as the first of three in image.pixel_mm.")
-    return float(length[1]) / sides[axis]
+    return length / sides[axis]
 
 
 def _paths(role: FileRole, value: Any, info: ValidationInfo) -> tuple[Path, ...]:

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -11,10 +10,9 @@ from readerlab.core import limits
 from readerlab.core.errors import InputError
 from readerlab.core.geometry import AXES
 from readerlab.protocols.factors import NAMED_CONDITIONS, Level, check_factor_name, stated_levels
+from readerlab.protocols.section import millimetres_in
 from readerlab.protocols.signals import Signal
 from readerlab.protocols.tables import FILE_KEYS, check_name, merged
-
-_MILLIMETRES = re.compile(r"\s*(-?\d*\.?\d+)\s*mm\s*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -140,7 +138,9 @@ def _swept_keys(sweep: Any, path: tuple[str, ...]) -> list[list[_Choice]]:
     for value, short_name, number, level in zip(sweep, short_names, numbered, levels, strict=True):
         # Stored studies know their conditions by name, and there any table but a processing step has its number.
         is_plain = isinstance(value, int | float | str) and path[-1] not in FILE_KEYS
-        label = value if is_plain else short_name if key == "process" else number
+        label = short_name if key == "process" else number
+        if is_plain:
+            label = value
         choices.append(_Choice(key, label, {factor: _as_word(level)}, _nested(path, value)))
     return [choices]
 
@@ -179,9 +179,9 @@ def _short_name(value: Any, with_settings: bool) -> Any:
 
 def _in_millimetres(factor: str, levels: Sequence[Any]) -> tuple[str, list[Any]]:
     """Lengths such as "2 mm" as numbers, of a factor whose name gives the unit. Anything else stays as it is."""
-    lengths = [_MILLIMETRES.fullmatch(str(level)) for level in levels]
-    if all(lengths):
-        return f"{factor}_mm", [float(length[1]) for length in lengths if length]
+    lengths = [millimetres_in(level) for level in levels]
+    if None not in lengths:
+        return f"{factor}_mm", lengths
     return factor, list(levels)
 
 

@@ -26,6 +26,7 @@ from readerlab.analysis.observers.expected_costs import (
 from readerlab.analysis.observers.signal_class import SignalClass
 from readerlab.core.types import Array, Range, Values
 from readerlab.protocols.costs import Cost, CostMatrix, Costs, QuadraticCosts
+from readerlab.protocols.outcome_cost import unit_in_pixel_widths
 
 _MOST_TABLE_ENTRIES = 2**24
 _LARGEST_BIN = 256
@@ -93,16 +94,13 @@ class _QuadraticEstimator:
     other_names: list[str]
     sides: Mapping[str, float]
 
-    def _unit(self, name: str) -> float:
-        """In pixel widths. `z` and `sigma_z`, for example, count slices."""
-        return self.sides.get(name.rpartition("_")[2], 1.0)
-
     def summarise(self, decided_mass: Array, other_mass: Array) -> PosteriorMoments:
         summary = PosteriorMoments({}, {}, np.zeros(len(decided_mass)))
         for name in self.names:
             summary.means[name], summary.variances[name] = self.decided.moments(decided_mass, name)
         for name in self.other_names:
-            summary.other_mean_square += self._unit(name) ** 2 * self.other.mean_square(other_mass, name)
+            unit = unit_in_pixel_widths(name, self.sides)
+            summary.other_mean_square += unit**2 * self.other.mean_square(other_mass, name)
         return summary
 
     def best(self, summary: PosteriorMoments, q: Array) -> BestEstimate:
@@ -115,8 +113,9 @@ class _QuadraticEstimator:
             mean, variance = summary.means[name][best_cut], summary.variances[name][best_cut]
             estimate = shrinkage * mean
             estimates[name] = self.decided.near_prior(estimate, name)
-            if_right = if_right + self._unit(name) ** 2 * ((estimate - mean) ** 2 + variance)
-            if_wrong = if_wrong + self._unit(name) ** 2 * estimate**2
+            unit = unit_in_pixel_widths(name, self.sides)
+            if_right = if_right + unit**2 * ((estimate - mean) ** 2 + variance)
+            if_wrong = if_wrong + unit**2 * estimate**2
         return BestEstimate(estimates, self.right_weight * if_right, self.wrong_weight * if_wrong)
 
 

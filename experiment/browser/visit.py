@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import threading
-from secrets import token_hex
 from typing import Any
 
 from readerlab.experiment.browser import images, messages
@@ -29,7 +28,6 @@ class Visit:
     def __init__(self, sitting: Sitting, salt: str) -> None:
         self.tab = ""
         self._sitting, self._salt = sitting, salt
-        self._id = token_hex(8)
         self._user_agent = ""
         self._interpreter = Interpreter()
         self._taken = 0
@@ -118,7 +116,6 @@ class Visit:
         upcoming = images.coming_next(self._sitting, self._screen, self._salt)
         self._downloads = {download.name: download for download in [*upcoming, *shown]}
         return {
-            "sitting": self._id,
             "trial": self._trial,
             "taken": self._taken,
             "screen": page_screen(self._sitting, self._screen),

@@ -65,7 +65,9 @@ def step(screen: TrialScreen, index: int | None, steps: float) -> list[Action]:
     if index is None:
         return []
     field = screen["fields"][index]
-    name = {"mark": field["size_name"], "flag": None, "text": None}.get(field["kind"], field["names"][0])
+    if field["kind"] in ("flag", "text"):
+        return []
+    name = field["size_name"] if field["kind"] == "mark" else field["names"][0]
     return [{"kind": "nudge", "field": index, "name": name, "steps": steps}] if name else []
 
 
@@ -172,7 +174,9 @@ def answering_hints(screen: TrialScreen) -> list[Hint]:
     elif count == 1 and _scale(screen) is not None:
         hints.append(("← →", "adjust"))
     if mark_in_focus(screen) is not None:
-        hints += [("W A S D", "move"), ("Delete", "remove")] if screen["new_mark"] else [("W A S D", "move")]
+        hints.append(("W A S D", "move"))
+        if screen["new_mark"]:
+            hints.append(("Delete", "remove"))
     if field and step(screen, screen["focus"], 1) and (field["kind"] == "mark" or count > 1):
         hints.append(
             ("+ −" if can_scroll(screen["arrangement"]) else "↑ ↓", "size" if field["kind"] == "mark" else "adjust")

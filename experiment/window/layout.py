@@ -83,9 +83,8 @@ class Layout:
             first.left, first.top, max(pane.right for pane in self.panes) - first.left, last.bottom - first.top
         )
         """The rectangle around all the panes."""
-        self.slice_bar = (
-            replace(self.images, top=last.bottom + _MARGIN, height=slice_bar - _MARGIN) if slice_bar else None
-        )
+        under_images = replace(self.images, top=last.bottom + _MARGIN, height=slice_bar - _MARGIN)
+        self.slice_bar = under_images if slice_bar else None
         if side_columns:
             left = min(self.images.right + _GAP, room.right - beside + 2 * _MARGIN)
             self._columns = self._columns_from(left, min(first.top, room.bottom - panel_height))
@@ -189,8 +188,9 @@ class Layout:
     def _grid(self, room: Rectangle) -> tuple[int, Size]:
         """How many images go across, and the room for each. A pair is always side by side."""
         count = self.arrangement["images"]
+        most_rows = count if count > 2 else 1
         grids = []
-        for rows in range(1, count + 1 if count > 2 else 2):
+        for rows in range(1, most_rows + 1):
             columns = math.ceil(count / rows)
             width = (room.width - self._reference_room + _GAP) // columns - _GAP
             height = (room.height + _GAP) // math.ceil(count / columns) - _GAP

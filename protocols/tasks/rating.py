@@ -30,8 +30,8 @@ class Rating(SingleImages):
         return self
 
     def calls(self, choice: int | None, ratings: Sequence[float | None]) -> list[bool]:
-        (above_middle,), (rating,) = super().calls(choice, ratings), ratings
-        return [above_middle and self.needs_estimates(rating)]
+        (is_above_middle,) = super().calls(choice, ratings)
+        return [is_above_middle and self.needs_estimates(ratings[0])]
 
     def needs_estimates(self, rating: float | None) -> bool:
         # In application II, an image that is called absent has estimates of its own.

@@ -41,6 +41,14 @@ def test_tools_slices_questions_and_revisions(tmp_path, text_of):
     assert "pixels per degree at" not in text
 
 
+def test_oblong_pixels_are_said_to_be_drawn_in_proportion(tmp_path, text_of):
+    study = api.stimuli(small(image={"size": [24, 32], "pixel_mm": [1, 0.5]}, task={"trials": 4}), tmp_path / "study")
+    read(study, "R1")
+    text = text_of(study, "Methods")
+    assert "took 8 screen pixels across" in text
+    assert "drawn 2 times as tall as wide" in text
+
+
 def test_the_washout_and_the_gap_are_those_that_readers_really_had(tmp_path, text_of):
     protocol = small(
         task={"trials": 4},

@@ -105,7 +105,6 @@
 
 /**
  * @typedef {object} State
- * @property {string} sitting
  * @property {string | null} trial
  * @property {number} taken
  * @property {AnyScreen} screen
