@@ -98,9 +98,11 @@ def test_a_multiplicative_signal_of_the_absent_class_is_kept_out_of_a_learned_me
     trials = api.generate(protocol)
     X, y = trials.images.reshape(-1, 24, 32), np.tile([1, 0], 60)
     model = api.ImageModel.of({"images": {"present": "a", "absent": "b"}, "image": protocol["image"]} | signals)
+    exact = Ideal(api.ImageModel.of(protocol)).fit().decision_function(X)
     for observer in (Scanning(Hotelling(), model.signal, model.absent_signal), Ideal(model, method="gaussian")):
         errors = observer.fit(X, y).estimate(trials.absent)["phi_amplitude"] - trials.truth["phi_amplitude"]
         assert np.abs(errors).mean() < 0.025
+        assert observer.decision_function(X).mean() == pytest.approx(exact.mean(), abs=10)
 
 
 def test_no_snr_is_called_exact_where_the_absent_class_scales_a_texture(tmp_path):
