@@ -53,6 +53,8 @@ def fit_to_trials(
 
     notes: list[str] = []
     rows = best.parameter_rows(notes) + double_pass_rows(trials.table)
+    if trials.simulated:
+        rows = [row | {"kind": "simulated"} for row in rows]
     _mark_unfinished_readers(rows, trials, notes)
     rows = with_reader_means(rows, notes, without=POOLED)
     for fit in fits:

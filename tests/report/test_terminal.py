@@ -189,3 +189,11 @@ def test_a_ratio_with_a_far_upper_end_keeps_its_digits():
 def test_a_missing_row_is_explained(arguments, message):
     with pytest.raises(KeyError, match=message):
         areas(cho=(0.3, 0.5, None), npw=(0.44, 0.62, None)).get(*arguments)
+
+
+def test_fitted_parameters_of_simulated_readers_are_called_simulated(tmp_path):
+    study = api.stimuli(small(task={"trials": 200}, observers={"npw": "npw"}), tmp_path / "s")
+    api.simulate(study, 2)
+    printed = api.summary(api.fit(study, measure="internal_noise", save=False), everything=True)
+    assert "  simulated readers' mean  " in printed
+    assert "  pooled (simulated)  " in printed
