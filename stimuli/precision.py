@@ -4,6 +4,7 @@ import numpy as np
 
 from readerlab.core.errors import InputError
 from readerlab.core.types import Array
+from readerlab.protocols.backgrounds import Flat
 from readerlab.stimuli.model import ImageModel
 
 _COARSEST_STEP = 0.02
@@ -24,6 +25,9 @@ def check_precision(model: ImageModel, images: Array) -> None:
         return
     for signal in model.signals:
         signal.require_seen_by_slices()
+        # Not in the schema, which must accept the protocol of any study that was ever stored.
+        if signal.is_multiplicative and model.condition.background == Flat():
+            raise InputError("A multiplicative signal needs a background to multiply. Set background.level.")
     largest = float(max(images.max(), -images.min()))
     if not np.isfinite(largest):
         raise InputError("Some pixels are not finite numbers. Look for a size near 0, or an enormous amplitude.")

@@ -345,3 +345,10 @@ def test_the_preview_has_the_windows_of_the_study(tmp_path):
     made = api.preview(protocol, tmp_path / "p.png")
     study = api.stimuli(protocol, tmp_path / "study")
     assert made.clipped == {name: study.window(name).clipped(study.images(name)) for name in ("quiet", "noisy")}
+
+
+def test_an_absent_signal_that_would_multiply_nothing_is_refused():
+    absent = {"sigma": 3, "amplitude": 0.2, "insertion": "multiplicative"}
+    protocol = {"image": {"size": 16}, "noise": {"sigma": 1}, "signal": {"sigma": 2}, "absent_signal": absent}
+    with pytest.raises(InputError, match="needs a background to multiply"):
+        api.generate(protocol, stop=1)
