@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -18,10 +19,11 @@ from readerlab.protocols.procedure import Part
 from readerlab.protocols.protocol import Protocol
 from readerlab.stimuli.completion import complete_protocol
 from readerlab.stimuli.imported_truth import check_imported_truth, imported_lesions, imported_truth
-from readerlab.stimuli.io.arranging import EarlierConditions, Lineups, arrange_files
+from readerlab.stimuli.io.arranging import EarlierConditions, Lineups, arrange_files, cut_again
 from readerlab.stimuli.io.description import ImportedCondition, describe_imports
 from readerlab.stimuli.io.lone_images import may_have_lone_images, vacant_places
 from readerlab.stimuli.io.pool import Pool
+from readerlab.stimuli.io.processing import FrameProcessing
 from readerlab.stimuli.lesions import lesions_of_trials
 from readerlab.stimuli.precision import check_precision
 from readerlab.stimuli.synthesis import Synthesiser, Trials
@@ -61,6 +63,7 @@ class Source:
         self.pool: Pool | None = None
         self.lineups: Lineups = {}
         if self.condition.uses_files:
+            self._protocol_of_files = protocol
             self.pool, self.lineups = arrange_files(protocol, self.name, self.counts, earlier or EarlierConditions())
             self.counts["main"] = len(self.lineups["main"])
             if stated_mm := self.condition.geometry.spacing_mm:
@@ -71,6 +74,15 @@ class Source:
         self.synthesiser = Synthesiser(protocol, self.name)
         if self.condition.images:
             check_imported_truth(protocol, self.name, self.counted_lesions("main") or self.truth("main"))
+
+    def with_shifts(self, shifts: Array, workers: Workers) -> Source:
+        """The same trials, with each image of the pool cut at its entry in `shifts` in place of its own jitter."""
+        assert self.pool
+        protocol = self._protocol_of_files
+        processing = FrameProcessing(protocol.conditions[self.name], workers)
+        shifted = copy.copy(self)
+        shifted.pool = cut_again(protocol, self.name, self.pool, shifts, processing)
+        return shifted
 
     @property
     def parts(self) -> list[Part]:

@@ -17,6 +17,7 @@ from readerlab.stimuli.io.frames import file_settings
 from readerlab.stimuli.sources import Source
 from readerlab.study.batch_making import BatchRequest, MadeBatch, make_batches, scratch_folder
 from readerlab.study.cases import Cases
+from readerlab.study.deals import deals_of, is_jittered
 from readerlab.study.design import amendable_settings, common_design, condition_design, design_changes
 from readerlab.study.exclusions import read_exclusions, save_exclusions
 from readerlab.study.freezing import FrozenProtocol
@@ -72,7 +73,7 @@ class Draft:
         files = file_settings(source.condition)
         # Levelled images are no longer on their files' scale.
         findings = source.pool.findings if source.pool and files and not files.subtract_mean else None
-        return StoredCondition(
+        stored = StoredCondition(
             size=source.condition.geometry.shape,
             spacing_mm=source.condition.geometry.spacing_mm,
             units=findings.common_units if findings else None,
@@ -84,6 +85,9 @@ class Draft:
             design=condition_design(self.frozen.protocol.conditions[name]),
             batches=[result.batch for result in made if result.condition == name],
         )
+        if is_jittered(source):
+            stored.deals = deals_of(source, stored)
+        return stored
 
 
 def create_study(

@@ -18,7 +18,7 @@ import numpy as np
 from readerlab.core.errors import DamagedStudy, InputError
 from readerlab.core.seeds import stream
 from readerlab.core.types import Array
-from readerlab.protocols.signals import is_position
+from readerlab.core.workers import Workers
 from readerlab.stimuli.io.arranging import Lineups, preliminary_lineups
 from readerlab.stimuli.io.feedback import ImageUses
 from readerlab.stimuli.io.lone_images import takes_every_image, whole_pairs, with_lone_images
@@ -27,15 +27,20 @@ from readerlab.stimuli.io.pool import Pool
 from readerlab.stimuli.sources import Source
 from readerlab.study.batch_making import BatchRequest, requests_for
 from readerlab.study.cases import Cases, load_cases
-from readerlab.study.origins import load_origins, origins_of, places_by_origin, places_by_pixels
+from readerlab.study.deals import is_jittered, with_stored_jitter
+from readerlab.study.origins import load_origins, places_by_origin, places_by_pixels
 from readerlab.study.record import Batch, Record, StoredCondition
+from readerlab.study.restoring import gives_same_images
 
 
-def continued_sources(sources: Mapping[str, Source], folder: Path, record: Record) -> dict[str, Source] | None:
+def continued_sources(
+    sources: Mapping[str, Source], folder: Path, record: Record, workers: Workers
+) -> dict[str, Source] | None:
     """The sources of a protocol, changed so that their first trials are the study's, with its numbers for patients.
 
     None if the files no longer give the study's images, truth and patients.
     """
+    sources = with_stored_jitter(sources, record, workers)
     from_files = {name: source for name, source in sources.items() if source.pool}
     if not record.takes_lone_images:
         from_files = {name: _without_lone_images(source) for name, source in from_files.items()}
@@ -81,8 +86,10 @@ def _stored_lineups(source: Source, folder: Path, stored: StoredCondition) -> Li
         if places is None:
             return None
         lineups[part] = places
-    requests = requests_for(_arranged(source, lineups), stored)
-    has_same_truth = all(_has_same_truth(request, batch, folder) for request, batch in requests)
+    arranged = _arranged(source, lineups)
+    if is_jittered(source) and not stored.records_jitter and not gives_same_images(arranged, stored):
+        return None
+    has_same_truth = all(_has_same_truth(request, batch, folder) for request, batch in requests_for(arranged, stored))
     return lineups if has_same_truth else None
 
 
@@ -95,9 +102,7 @@ def _places(request: BatchRequest, folder: Path, stored: StoredCondition) -> Arr
     if origins is None and part in stored.deals:
         origins = np.array(stored.deals[part].origins, np.uint64)
     if origins is not None:
-        if np.array_equal(origins, origins_of(source.pool)[as_dealt]):
-            return as_dealt
-        return places_by_origin(source.pool, origins)
+        return places_by_origin(source.pool, origins, as_dealt)
     # Release 0.1.0 kept no origins.
     batches = [(other, batch) for other, batch in requests_for(source, stored) if other.part == part]
     if len(as_dealt) == request.stop and all(other.images_hash() == batch.images_hash for other, batch in batches):
@@ -116,9 +121,7 @@ def _has_same_truth(request: BatchRequest, batch: Batch, folder: Path) -> bool:
     has_fixed_classes = source.condition.images and not source.pool.counts_lesions
     if stored.keys() != given.keys() or (has_fixed_classes and source.pool.present[request.lineups[:, 1:]].any()):
         return False
-    # Other files bring other jitter, which moves a signal within its region but not within its file.
-    compared = [name for name in stored if not (is_position(name) and source.pool.shifts.any())]
-    return all(np.array_equal(stored[name], given[name], equal_nan=True) for name in compared)
+    return all(np.array_equal(stored[name], given[name], equal_nan=True) for name in stored)
 
 
 def _patient_numbers(

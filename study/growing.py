@@ -17,10 +17,10 @@ from readerlab.study.batch_making import BatchRequest, MadeBatch, make_batches, 
 from readerlab.study.building import Draft, adopt_protocol, remove_report, require_same_places
 from readerlab.study.cases import Cases, load_cases
 from readerlab.study.changes import additions
+from readerlab.study.deals import deals_of
 from readerlab.study.log import add_to_log, read_log
-from readerlab.study.origins import origins_of
 from readerlab.study.owed_results import owe_earlier_results
-from readerlab.study.record import Deal, Record, StoredCondition, read_record
+from readerlab.study.record import Record, StoredCondition, read_record
 from readerlab.study.sharing import sharing_cases
 from readerlab.study.stored import parameter_spans
 
@@ -61,7 +61,7 @@ def grow_study(draft: Draft, protocol: Protocol, folder: Path, record: Record, w
         grown.earlier_stages = record.stages
         grown.conditions = {name: _grown_condition(draft, name, made, folder, grown) for name in draft.sources}
         for name, stored in grown.conditions.items():
-            stored.deals = _deals(draft.sources[name])
+            stored.deals = deals_of(draft.sources[name], stored)
         grown.understood = draft.understood
         grown.response_ranges = ranges
         grown.save(folder)
@@ -95,17 +95,6 @@ def _grown_condition(draft: Draft, name: str, made: list[MadeBatch], folder: Pat
             batch.cases_hash = cases.hash
     stored.batches += [result.batch for result in made if result.condition == name]
     return stored
-
-
-def _deals(source: Source) -> dict[str, Deal]:
-    if source.pool is None:
-        return {}
-    origins, patients = origins_of(source.pool), source.pool.patients
-    lineups = {part: source.lineups[part] for part in source.parts}
-    return {
-        part: Deal(origins=origins[places].tolist(), patients=patients[places].tolist())
-        for part, places in lineups.items()
-    }
 
 
 def _new_windows(draft: Draft, record: Record) -> tuple[dict[str, Window], list[str]]:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import io
+import itertools
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -56,14 +58,21 @@ def load_origins(folder: Path, batches: Sequence[Batch]) -> Array | None:
     return np.concatenate(loaded)
 
 
-def places_by_origin(pool: Pool, origins: Array) -> Array | None:
-    """(trial, alternative): where the images of these origins are in a pool. None if one is missing."""
+def places_by_origin(pool: Pool, origins: Array, as_dealt: Array) -> Array | None:
+    """(trial, alternative): where the images of these origins are in a pool. None if one is missing.
+
+    `as_dealt` are the line-ups that the files now give, whose first ones are the answer if they have these origins.
+    """
+    first_dealt = as_dealt[: len(origins)]
+    if np.array_equal(origins, origins_of(pool)[first_dealt]):
+        return first_dealt
     return _if_all_found(find_by_origin(pool, origins))
 
 
 def find_by_origin(pool: Pool, origins: Array) -> Array:
-    """The same, with `MISSING` for each image that is."""
-    return _places(origins_of(pool).tolist(), origins)
+    """(trial, alternative): where the images of these origins are in a pool, with `MISSING` for each that isn't."""
+    in_pool = origins_of(pool).tolist()
+    return _places_in_turn(in_pool, origins) if pool.named_pairs else _places(in_pool, origins)
 
 
 def places_by_pixels(pool: Pool, folder: Path, stored: StoredCondition, part: str) -> Array | None:
@@ -82,6 +91,17 @@ def _of_pixels(image: Array) -> int:
 def _places(in_pool: list[int], wanted: Array) -> Array:
     place_of = {number: place for place, number in enumerate(in_pool)}
     return np.array([[place_of.get(number, MISSING) for number in trial] for trial in wanted.tolist()])
+
+
+def _places_in_turn(in_pool: list[int], wanted: Array) -> Array:
+    """Named pairs may list an image several times, each with a jitter of its own."""
+    places = defaultdict(list)
+    for place, number in enumerate(in_pool):
+        places[number].append(place)
+    turns = {number: itertools.cycle(own) for number, own in places.items()}
+    return np.array(
+        [[next(turns[number]) if number in turns else MISSING for number in trial] for trial in wanted.tolist()]
+    )
 
 
 def _if_all_found(places: Array) -> Array | None:

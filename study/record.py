@@ -56,10 +56,12 @@ class Batch(BaseModel):
 
 
 class Deal(BaseModel):
-    """Which of the user's images some trials show, and whose they are. Both are (trial, alternative)."""
+    """Which of the user's images some trials show, and whose they are. Each list is (trial, alternative)."""
 
     origins: list[list[int]]
     patients: list[list[int]]
+    shifts: list[list[list[int]]] | None = None
+    """How far jitter moved each one along each axis, if there is any."""
 
 
 class StoredCondition(BaseModel):
@@ -81,7 +83,12 @@ class StoredCondition(BaseModel):
     design: Design
     batches: list[Batch]
     deals: dict[str, Deal] = {}
-    """Each part's, once the study has grown. Added files are dealt otherwise, so nothing else could replace a loss."""
+    """Each part's, if it has jitter or the study has grown. With added files, nothing else could replace a loss."""
+
+    @property
+    def records_jitter(self) -> bool:
+        """Whether its deals have their shifts. Release 0.1.0 kept none."""
+        return any(deal.shifts for deal in self.deals.values())
 
     def batches_of(self, part: str) -> list[Batch]:
         """One part's batches, in the order of their trials."""

@@ -13,11 +13,13 @@ from pathlib import Path
 import numpy as np
 
 from readerlab.core.types import Array
+from readerlab.core.workers import Workers
 from readerlab.protocols.protocol import Protocol
 from readerlab.protocols.signals import is_absent
 from readerlab.stimuli.io.pool import Pool
 from readerlab.stimuli.sources import Source
 from readerlab.study.cases import Cases, load_cases
+from readerlab.study.deals import with_stored_jitter
 from readerlab.study.design import design_changes, resized
 from readerlab.study.log import add_to_log
 from readerlab.study.origins import load_origins, places_by_origin, places_by_pixels
@@ -27,7 +29,7 @@ _GROUPING_KEYS = ("images.group", "images.columns.")
 
 
 def regrouped_cases(
-    protocol: Protocol, sources: Mapping[str, Source], folder: Path, record: Record
+    protocol: Protocol, sources: Mapping[str, Source], folder: Path, record: Record, workers: Workers
 ) -> dict[str, Cases] | None:
     """Each condition's main cases with the patients that the files now give.
 
@@ -37,6 +39,7 @@ def regrouped_cases(
     changes = [*design_changes(record, protocol), *resized(record, protocol)]
     if not all(key.startswith(_GROUPING_KEYS) for key in changes):
         return None
+    sources = with_stored_jitter(sources, record, workers)
     regrouped = {}
     for name, stored in record.conditions.items():
         source = sources[name]
@@ -47,7 +50,7 @@ def regrouped_cases(
         if origins is None:
             places = places_by_pixels(source.pool, folder, stored, "main")
         else:
-            places = places_by_origin(source.pool, origins)
+            places = places_by_origin(source.pool, origins, source.lineups["main"])
         if places is None or not _same_truth(source.pool, places, cases):
             return None
         regrouped[name] = replace(cases, patients=source.pool.patients[places])

@@ -12,6 +12,7 @@ from readerlab.protocols.protocol import digest
 from readerlab.stimuli.sources import Source
 from readerlab.study.batch_making import MadeBatch, make_batches, requests_for, scratch_folder
 from readerlab.study.cases import Cases
+from readerlab.study.deals import deals_of, is_jittered
 from readerlab.study.image_store import DamagedImages, ForeignImages, ImageFile
 from readerlab.study.log import add_to_log
 from readerlab.study.origins import load_origins, origins_file, save_origins
@@ -46,12 +47,6 @@ def restore_batches(sources: Mapping[str, Source], folder: Path, record: Record,
         made = make_batches([request for request, _ in wanted], scratch, record.id, workers)
         for (_, batch), result in zip(wanted, made, strict=True):
             if (result.batch.images_hash, result.batch.cases_hash) != (batch.images_hash, batch.cases_hash):
-                pool = sources[result.condition].pool
-                if record.earlier_stages and pool and pool.shifts.any():
-                    raise InputError(
-                        f"The lost images of {folder} come out differently, so nothing was changed. It has grown, and "
-                        "added files change the jitter of the earlier ones. Restore them from a copy."
-                    )
                 raise not_reproduced(folder, record.versions)
         _install_again([batch for _, batch in wanted], made, folder, record)
     add_to_log(folder, "images made again", conditions=names)
@@ -90,12 +85,14 @@ def gives_same_images(source: Source, stored: StoredCondition) -> bool:
 
 
 def note_sources(sources: Mapping[str, Source], folder: Path) -> None:
-    """Record what sources that give a study's images tell of them: their origins and their plug-ins."""
+    """Record what sources that give a study's images tell of them: their origins, jitter and plug-ins."""
     before = read_record(folder)
     record = before.model_copy(deep=True)
     for name in record.conditions.keys() & sources.keys():
         source, stored = sources[name], record.conditions[name]
         stored.plugins |= {plugin: find(plugin).fingerprint for plugin in edited_plugins(stored)}
+        if is_jittered(source) and not stored.records_jitter:
+            stored.deals = deals_of(source, stored)
         for request, batch in requests_for(source, stored):
             origins = request.origins
             if origins is not None and load_origins(folder, [batch]) is None:

@@ -26,6 +26,7 @@ from readerlab.stimuli.sources import Source, describe_sources, private_notes, s
 from readerlab.study.building import Draft, adopt_protocol, create_study, has_been_read, has_responses, remove_report
 from readerlab.study.cases import Cases, load_cases
 from readerlab.study.continuing import continued_sources
+from readerlab.study.deals import is_jittered
 from readerlab.study.design import DIFFICULTY, design_changes, resized
 from readerlab.study.folder import Study, packed_station
 from readerlab.study.freezing import FrozenProtocol, freeze, withholds_images
@@ -132,7 +133,7 @@ def _revise(protocol: Protocol, folder: Path, record: Record, replace: bool, wor
     contrasts = kept_contrasts | solved_contrasts(protocol.with_contrasts(kept_contrasts))
     protocol, draft = _draft(protocol, frozen, contrasts, workers)
     changes = [key for key in changes if not key.startswith(DIFFICULTY)]
-    continued = None if changes else continued_sources(draft.sources, folder, record)
+    continued = None if changes else continued_sources(draft.sources, folder, record, workers)
     changes = changes or _image_changes(draft, continued, folder, record)
     if continued and not changes:
         if not new_batches(continued, record):
@@ -141,7 +142,7 @@ def _revise(protocol: Protocol, folder: Path, record: Record, replace: bool, wor
             return _grow(protocol, dataclasses.replace(draft, sources=continued), folder, record, workers)
         changes = ["the number of trials or conditions"]
     elif has_been_read(folder) and not is_edited:
-        regrouped = regrouped_cases(frozen.protocol, draft.sources, folder, record)
+        regrouped = regrouped_cases(frozen.protocol, draft.sources, folder, record, workers)
         if regrouped:
             return _regroup(protocol, draft, regrouped, folder, record)
     return _make(protocol, draft, folder, record, changes, replace, workers)
@@ -158,7 +159,14 @@ def _image_changes(draft: Draft, sources: Mapping[str, Source] | None, folder: P
             return ["the amplitude that [difficulty] solves for"]
         if sources and sources[name].counts["main"] < stored.trials:
             return [f"task.trials to fewer than the {stored.trials:,} that '{name}' has"]
-    return [] if sources else ["the images, truth or patients that its files give"]
+    if sources:
+        return []
+    change = "the images, truth or patients that its files give"
+    if any(
+        is_jittered(draft.sources[name]) and not stored.records_jitter for name, stored in record.conditions.items()
+    ):
+        change += " (if you have added files, first run `stimuli` once without them, which records the jitter)"
+    return [change]
 
 
 def _make(

@@ -81,19 +81,17 @@ def arrange_files(
 
 def _matched_pool(protocol: Protocol, name: str, earlier: EarlierConditions) -> tuple[Pool, np.random.Generator]:
     """The images, ordered and jittered as an earlier condition's same cases, and the stream that pairs them."""
-    same_cases = "background" in protocol.common.share
-    stream_key = (protocol.common.seed, "files", "" if same_cases else name)
     frames = Frames(protocol, name)
     condition = protocol.conditions[name]
     processing = FrameProcessing(condition, earlier.workers)
     if earlier.processing and earlier.processing.key == processing.key:
         processing = earlier.processing
     earlier.processing = processing
-    rng = stream(*stream_key)
+    rng = _stream_of_files(protocol, name)
     pool = load_pool(frames, condition, processing, rng, earlier.patient_numbers, {})
     pool.findings.levels = protocol.factors.get(name, {})
     pool = _with_patients_of_the_same_scans(pool, name, frames.settings.same_scans, earlier.pools)
-    match = match_conditions(pool, name, earlier.pools) if same_cases else None
+    match = match_conditions(pool, name, earlier.pools) if _has_same_cases(protocol) else None
     if match is None:
         return pool, rng
     other, order = match
@@ -103,10 +101,30 @@ def _matched_pool(protocol: Protocol, name: str, earlier: EarlierConditions) -> 
     most_shifts = jitter_of(frames.settings, condition.geometry.ndim)
     if any(most_shifts) and (np.abs(other.shifts) <= most_shifts).all():
         # Which images are the same case is known only once all are cut, so they are cut again.
-        shifts = pool.shifts_of(other)
-        recut = load_pool(frames, condition, processing, stream(*stream_key), earlier.patient_numbers, shifts)
-        pool = replace(recut.reordered(order), patients=pool.patients, findings=pool.findings)
+        pool = cut_again(protocol, name, pool, other.shifts, processing)
     return pool, rng
+
+
+def _has_same_cases(protocol: Protocol) -> bool:
+    return "background" in protocol.common.share
+
+
+def _stream_of_files(protocol: Protocol, name: str) -> np.random.Generator:
+    return stream(protocol.common.seed, "files", "" if _has_same_cases(protocol) else name)
+
+
+def cut_again(protocol: Protocol, name: str, pool: Pool, shifts: Array, processing: FrameProcessing) -> Pool:
+    """A condition's pool, with its files read once more and each image cut at its entry in `shifts`."""
+    frames, rng = Frames(protocol, name), _stream_of_files(protocol, name)
+    recut = load_pool(frames, protocol.conditions[name], processing, rng, {}, pool.by_region(shifts))
+    index_of = {region: index for index, region in enumerate(recut.regions)}
+    if not index_of.keys() >= set(pool.regions):
+        raise InputError(
+            f"In '{name}', a background is blank at the place where another condition cuts the same case. "
+            "Remove that case's files, or lower `jitter`."
+        )
+    order = np.array([index_of[region] for region in pool.regions])
+    return replace(recut.reordered(order), patients=pool.patients, findings=pool.findings)
 
 
 def _with_patients_of_the_same_scans(

@@ -85,9 +85,14 @@ class Pool:
             truth={name: values[order] for name, values in self.truth.items()},
         )
 
-    def shifts_of(self, other: Pool) -> Shifts:
-        """The jitter that would cut these images as another pool's, in the same order, were cut."""
-        shifts: dict[int, dict[int, Shift]] = defaultdict(dict)
-        for frame, place, shift in zip(self.frame_indices, self.places, other.shifts.tolist(), strict=True):
-            shifts[int(frame)][int(place)] = tuple(shift)
-        return shifts
+    @property
+    def regions(self) -> list[tuple[int, int]]:
+        """The index of each image's frame, and its place."""
+        return list(zip(self.frame_indices.tolist(), self.places.tolist(), strict=True))
+
+    def by_region(self, shifts: Array) -> Shifts:
+        """A shift for each of its images, as `load_pool` takes them."""
+        by_frame: dict[int, dict[int, Shift]] = defaultdict(dict)
+        for (frame, place), shift in zip(self.regions, shifts.tolist(), strict=True):
+            by_frame[frame][place] = tuple(shift)
+        return by_frame
