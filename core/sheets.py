@@ -43,8 +43,14 @@ TRUTH_WORDS = dict.fromkeys(_YES, 1.0) | dict.fromkeys(_NO, 0.0)
 _THOUSANDS = re.compile(r"(?<=\d)(?:[\s'’](?=\d{3}\b)|,(?=\d{3}(?:,\d{3})*\.\d)|\.(?=\d{3}(?:\.\d{3})*,\d))")
 # The typeset minus sign, and the full-width characters of East Asian keyboards.
 _AS_ASCII = {ord("−"): ord("-")} | {code + 0xFEE0: code for code in range(0x21, 0x7F)}
-_FAILED_FORMULAS = ("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!")
+_FORMULA_ERROR = re.compile(r"#[¡¿]?[A-ZÀ-Þ][A-ZÀ-Þ/0]*[!?]|#GETTING_DATA")
+"""Such as #REF! or, from a German Excel, #BEZUG!. #N/A is not among them, since it also says that there is no value."""
+_FORMULA_FAILED = "which a spreadsheet writes where a formula fails. Correct the formula, or type the value."
 _FORMULA_START = r"[=+\-@\t\r]"
+
+
+class NotANumber(InputError):
+    """A column that was read as numbers holds other text, which may yet have a meaning as words."""
 
 
 @dataclass
@@ -78,15 +84,22 @@ class Sheet:
         """Only the marked rows."""
         return Sheet(self.source, self.frame[rows], self.separator)
 
-    def refuse(self, rows: Array, cause: str, column: str | None = None) -> None:
+    def refuse(self, rows: Array, cause: str, column: str | None = None, error: type[InputError] = InputError) -> None:
         """Raise for the first marked row, if any. With `column`, the message quotes that cell before the cause."""
         if rows.any():
             first = int(np.argmax(rows))
             value = f"{column} is '{self.frame[column].iloc[first]}', " if column else ""
-            raise InputError(f"{self.source}, row {self.frame.index[first]}: {value}{cause}")
+            raise error(f"{self.source}, row {self.frame.index[first]}: {value}{cause}")
 
     def text(self, name: str) -> pd.Categorical:
         """A column's text, trimmed but otherwise exact, as a path must be. Blank cells are missing."""
+        text = self.unchecked_text(name)
+        if not pd.api.types.is_numeric_dtype(self.frame[name]):
+            self._refuse_formula_errors(name, np.asarray(text.categories).tolist())
+        return text
+
+    def unchecked_text(self, name: str) -> pd.Categorical:
+        """The same for a column that no result rests on, in which a formula may have failed."""
         codes, cells = pd.factorize(self.column(name))
         if pd.api.types.is_float_dtype(cells) and (cells % 1 == 0).all():
             cells = cells.astype("int64")
@@ -97,6 +110,11 @@ class Sheet:
             return pd.Categorical.from_codes(codes, pd.Index(distinct, dtype=str), validate=False)
         return _merged(codes, [_without_guard(str(cell).strip()) for cell in distinct])
 
+    def _refuse_formula_errors(self, name: str, texts: list[str]) -> None:
+        """`texts` are the column's different cells."""
+        if errors := set(_FORMULA_ERROR.findall("\n".join(texts))):
+            self.refuse(self.frame[name].astype(str).str.strip().isin(errors).to_numpy(), _FORMULA_FAILED, name)
+
     def names(self, name: str) -> pd.Categorical:
         """A column of names, none of them blank. Those that look alike are one, and near misses are refused."""
         names = self.text(name)
@@ -105,8 +123,8 @@ class Sheet:
             names = _merged(names.codes, [clean_name(spelling) for spelling in spellings])
             spellings = names.categories.tolist()
         self.refuse(names.isna(), f"{name} is blank. Fill it in, or remove the row.")
-        if failed := set(_FAILED_FORMULAS).intersection(spellings):
-            self.refuse(np.asarray(names.isin(failed)), "which a spreadsheet writes where a formula fails.", name)
+        if "#N/A" in spellings:
+            self.refuse(np.asarray(names == "#N/A"), _FORMULA_FAILED, name)
         if clash := two_spellings(spellings):
             first, second = clash
             self.refuse(np.asarray(names == second), f"but elsewhere '{first}'. Spell one {name} one way.", name)
@@ -131,6 +149,7 @@ class Sheet:
     def _parse_numbers(self, name: str, words: Mapping[str, float]) -> Array:
         # Each different cell is parsed once. An empty cell has the code -1, and so takes the value appended last.
         codes, distinct = pd.factorize(self.frame[name])
+        self._refuse_formula_errors(name, distinct.astype(str).tolist())
         cells = pd.Series(distinct.astype(str)).str.translate(_AS_ASCII).str.strip().str.lower()
         cells = cells.str.replace(r"^\[([^,]+)\]$", r"\1", regex=True)  # PsychoPy's list of one value.
         cells = cells.str.replace(_THOUSANDS, "", regex=True)
@@ -140,7 +159,7 @@ class Sheet:
         parsed = pd.to_numeric(cells.str.replace(",", "."), errors="coerce").fillna(cells.str.rstrip(".").map(words))
         remedy = "Write it as 1 or 0, or as yes or no." if "yes" in words else "Write it as one."
         unreadable = parsed.isna() & ~cells.isin(BLANKS)
-        self.refuse(np.append(unreadable, False)[codes], f"which is not a number. {remedy}", name)
+        self.refuse(np.append(unreadable, False)[codes], f"which is not a number. {remedy}", name, NotANumber)
         return np.append(parsed.to_numpy(float, na_value=np.nan), np.nan)[codes]
 
     def _commas_are_ambiguous(self, cells: pd.Series) -> bool:

@@ -15,8 +15,9 @@ _Place = tuple[int, int]
 
 
 def read_worksheets(path: Path) -> dict[str, str]:
-    """Each sheet of a workbook as tab-separated text, by name."""
-    from python_calamine import CalamineError, CalamineWorkbook  # Only workbooks should pay for this import.
+    """Each sheet of a workbook as tab-separated text, by name. A failed formula gives its error, such as #REF!."""
+    # Only workbooks should pay for this import.
+    from python_calamine import CalamineError, CalamineWorkbook, CellError
 
     limits.require_file(path, limits.TABLE_BYTES // 10)
     lists_merges = path.suffix.lower() != ".ods"  # The library can't find them there.
@@ -25,7 +26,7 @@ def read_worksheets(path: Path) -> dict[str, str]:
             sheets = {}
             for name in book.sheet_names:
                 sheet = book.get_sheet_by_name(name, load_merged_cells=lists_merges)
-                sheets[name] = sheet.to_python(skip_empty_area=False)
+                sheets[name] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
                 _fill_down(sheets[name], sheet.merged_cell_ranges if lists_merges else [])
     except (CalamineError, OSError) as error:
         raise InputError(f"{path} can't be read as a workbook ({error}). Save it again, or as CSV.") from None
@@ -34,7 +35,7 @@ def read_worksheets(path: Path) -> dict[str, str]:
         text = io.StringIO()
         writer = csv.writer(text, delimiter="\t", lineterminator="\n")
         for row in rows:
-            writer.writerow(_as_shown(cell) for cell in row)
+            writer.writerow(cell.value if isinstance(cell, CellError) else _as_shown(cell) for cell in row)
         texts[name] = text.getvalue()
     return texts
 

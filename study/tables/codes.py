@@ -9,7 +9,7 @@ import pandas as pd
 
 from readerlab.core.errors import InputError, unknown
 from readerlab.core.names import natural_key
-from readerlab.core.sheets import BLANKS, TRUTH_WORDS
+from readerlab.core.sheets import BLANKS, TRUTH_WORDS, NotANumber
 from readerlab.core.text import listed, name_key
 from readerlab.study.tables.source import LongTable
 
@@ -113,14 +113,10 @@ def _holds_flags(column: pd.Series) -> bool:
 
 def _read_as_numbers(tables: Sequence[LongTable]) -> bool:
     """Read the scores as plain numbers, if all of them are. A slip among numbers is left to raise later."""
-    columns = []
-    for table in tables:
-        try:
-            columns.append(table.sheet.numbers("score"))
-        except InputError as error:
-            if "not a number" not in str(error):
-                raise
-            return False
+    try:
+        columns = [table.sheet.numbers("score") for table in tables]
+    except NotANumber:
+        return False
     for table, column in zip(tables, columns, strict=True):
         table.fill("score", column)
     return True

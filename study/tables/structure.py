@@ -228,6 +228,6 @@ def _find_units(
 
 def _names(column: pd.Series, used: pd.DataFrame) -> pd.Series:
     """A spare column as names. A case with none stands alone."""
-    names = pd.Series(Sheet("", column.to_frame()).text(str(column.name)).astype(object), column.index)
+    names = pd.Series(Sheet("", column.to_frame()).unchecked_text(str(column.name)).astype(object), column.index)
     is_blank = names.isna() | names.str.lower().isin(BLANKS)
     return names.mask(is_blank, "case " + used["case"].astype(str)) if is_blank.any() else names
