@@ -14,7 +14,10 @@ _REFERENCES = {
         "Bochud FO, Abbey CK, Eckstein MP. Statistical texture synthesis of mammographic images with clustered lumpy "
         "backgrounds. Opt Express 1999;4:33-43."
     ),
-    "Buades et al. 2005": "Buades A, Coll B, Morel JM. A non-local algorithm for image denoising. Proc CVPR; 2005.",
+    "Buades et al. 2005": (
+        "Buades A, Coll B, Morel JM. A non-local algorithm for image denoising. In: IEEE Computer Society Conference "
+        "on Computer Vision and Pattern Recognition (CVPR); 2005. Vol. 2, p. 60-65."
+    ),
     "Burgess 1994": (
         "Burgess AE. Statistically defined backgrounds: performance of a modified nonprewhitening observer model. "
         "J Opt Soc Am A 1994;11:1237-1242."
@@ -74,7 +77,7 @@ _REFERENCES = {
     ),
     "Peirce et al. 2019": (
         "Peirce J, Gray JR, Simpson S, MacAskill M, Höchenberger R, Sogo H, Kastman E, Lindeløv JK. PsychoPy2: "
-        "experiments in behavior made easy. Behav Res Methods 2019;51:195."
+        "experiments in behavior made easy. Behav Res Methods 2019;51:195-203."
     ),
     "Rolland and Barrett 1992": (
         "Rolland JP, Barrett HH. Effect of random background inhomogeneity on observer detection performance. "
