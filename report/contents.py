@@ -114,6 +114,12 @@ class ReportContents:
             return self.study.conditions
         return list(dict.fromkeys(cell.condition for cell in self.cells))
 
+    @property
+    def users_texts(self) -> list[str]:
+        """The names, and the reasons for exclusions, that a note may repeat."""
+        reasons = [exclusion.reason for exclusion in self.study.exclusions] if self.study else []
+        return [*self._kinds, *self.reader_files, *self.conditions, *self.dataset.table.unused, *reasons]
+
     @cached_property
     def factors(self) -> FactorDesign:
         """Those of the conditions that have responses."""

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 from pathlib import Path
 
 import jinja2
@@ -16,6 +17,7 @@ from readerlab.core.outputs import OwnedFiles, claim_file
 from readerlab.core.signature import signed
 from readerlab.core.types import PathLike
 from readerlab.core.workers import report_progress
+from readerlab.report.code_spans import code_spans
 from readerlab.report.contents import ReportContents
 from readerlab.report.parts import Banner, Definition, Part, References
 from readerlab.report.plotting import report_style
@@ -79,6 +81,7 @@ def write_report(contents: ReportContents, destination: ReportDestination) -> No
         description=contents.description,
         date=date.today(),
         sections=parts_by_heading,
+        code_spans=partial(code_spans, users_texts=contents.users_texts),
     )
     destination.save(html, files)
 

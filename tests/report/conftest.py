@@ -16,7 +16,7 @@ def text_of(tmp_path, monkeypatch):
         wanted = [section for section in all_sections() if section.heading in headings]
         monkeypatch.setattr(page, "all_sections", lambda: wanted)
         written = api.report(source, tmp_path / "part.html", workers=1, **options).read_text("utf-8")
-        pieces = re.findall(r"<(?:p\b[^>]*|figcaption)>([^<]*)", re.sub("</?dfn>", "", written))
+        pieces = re.findall(r"<(?:p\b[^>]*|figcaption)>([^<]*)", re.sub("</?(dfn|code)>", "", written))
         return html.unescape("\n".join(pieces[1:]))
 
     return text

@@ -17,6 +17,7 @@ from pypdf import PdfReader
 
 from browsing import FLAGS
 from readerlab import api
+from readerlab.report.contents import ReportContents
 from support import read, shared, small
 
 PROBE = """<script>onload = () => document.title = JSON.stringify({
@@ -141,6 +142,18 @@ def test_twenty_readers_in_twelve_conditions(tmp_path):
     assert pd.read_csv(folder / "scores-long.csv").estimate.tolist() == pytest.approx(
         api.score(study).results.estimate.tolist()
     )
+
+
+def test_notes_set_commands_as_code_and_leave_users_backticks(tmp_path, text_of, monkeypatch):
+    study = api.stimuli(small(), tmp_path / "s")
+    for reader in ("O`Neil", "D`Arcy"):
+        read(study, reader)
+    note = 'O`Neil and D`Arcy wrote "see `this` <b>". Run `readerlab merge <STUDY>`.'
+    monkeypatch.setattr(ReportContents, "concerns", [note])
+    text_of(study, "Reader checks")
+    banner = BeautifulSoup((tmp_path / "part.html").read_text("utf-8"), "html.parser").find(class_="banner")
+    assert banner.text == 'O`Neil and D`Arcy wrote "see `this` <b>". Run readerlab merge <STUDY>.'
+    assert [(tag.name, tag.text) for tag in banner.find_all()] == [("code", "readerlab merge <STUDY>")]
 
 
 @pytest.mark.renders("svg", "pdf")
