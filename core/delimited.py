@@ -61,7 +61,7 @@ def find_header(text: str, expected: HeaderTest) -> Header:
         for separator in _SEPARATORS:
             if separator not in line and separator != ",":
                 continue
-            cells = _cells(line, separator)
+            cells = split_cells(line, separator)
             if (
                 len(cells) > 1
                 and cells[0] in _COMMENT_MARKS
@@ -79,10 +79,11 @@ def find_header(text: str, expected: HeaderTest) -> Header:
             headers.append(header)
     best = max(headers, key=lambda header: header.merit, default=Header(0, ",", [], 0))
     above, _, below = ["", *lines, ""][best.line : best.line + 3]
-    return replace(best, above=_cells(above, best.separator), below=_cells(below, best.separator))
+    return replace(best, above=split_cells(above, best.separator), below=split_cells(below, best.separator))
 
 
-def _cells(line: str, separator: str) -> list[str]:
+def split_cells(line: str, separator: str) -> list[str]:
+    """One line's cells, trimmed."""
     try:
         cells = next(csv.reader([line.strip("\r")], delimiter=separator, skipinitialspace=True), [])
     except csv.Error:
@@ -96,14 +97,14 @@ def _first_row(lines: list[str], header_line: int) -> str:
 
 
 def _is_wider(lines: list[str], header_line: int, separator: str) -> bool:
-    return len(_cells(lines[header_line], separator)) > len(_cells(_first_row(lines, header_line), separator))
+    return len(split_cells(lines[header_line], separator)) > len(split_cells(_first_row(lines, header_line), separator))
 
 
 def _fitted_to_rows(header: Header, lines: list[str]) -> Header:
     """A comment is a header only if the rows have a cell for each of its words, whatever separates those."""
     row, words = _first_row(lines, header.line), [title for title in header.titles if title]
     for separator in ("\t", ";", ",", " "):
-        if len(_cells(row, separator)) == len(words) and re.search(r"\d", row):
+        if len(split_cells(row, separator)) == len(words) and re.search(r"\d", row):
             return replace(header, separator=separator)
     return replace(header, matches=header.matches if 2 * header.matches > len(words) else 0)
 
@@ -161,7 +162,7 @@ def _without_footer(body: str, separator: str) -> str:
     """Without last rows of totals, or the fence of a table that was copied from a page. Either would pass for data."""
     kept = above = body
     while start := above.rfind("\n", 0, len(above.rstrip(f" \r\n{separator}"))) + 1:
-        label = next(filter(None, _cells(above[start:].partition("\n")[0], separator)), "")
+        label = next(filter(None, split_cells(above[start:].partition("\n")[0], separator)), "")
         if not _FOOTER.fullmatch(label) and not _STATISTIC.fullmatch(label):
             break
         above = above[:start]

@@ -11,6 +11,7 @@ from readerlab.core.workbooks import WORKBOOK_SUFFIXES, read_worksheets
 from readerlab.study.tables import jafroc, r_data
 from readerlab.study.tables.layouts import holds_readings
 from readerlab.study.tables.source import Origin, TableSource
+from readerlab.study.tables.stacked_headers import with_one_header_row
 from readerlab.study.tables.truth_files import holds_truth
 
 
@@ -29,11 +30,11 @@ def open_file(path: Path, blank: TableSource, wanted: Sequence[str], notes: list
         return _chosen(source, {name: source.holding(frame) for name, frame in objects.items()}, notes)
     if suffix in WORKBOOK_SUFFIXES:
         texts = {name: text for name, text in read_worksheets(path).items() if text.strip()}
-        sheets = {name: replace(source, text=texts[name]) for name in _named(texts, wanted)}
+        sheets = {name: with_one_header_row(replace(source, text=texts[name])) for name in _named(texts, wanted)}
         if jafroc.is_jafroc_workbook(sheets):
             return jafroc.workbook_sources(sheets, notes)
         return _chosen(source, sheets, notes)
-    return [replace(source, text=read_text(path, limits.TABLE_BYTES))]
+    return [with_one_header_row(replace(source, text=read_text(path, limits.TABLE_BYTES)))]
 
 
 def _named(sheets: dict[str, object] | dict[str, str], wanted: Sequence[str]) -> list[str]:

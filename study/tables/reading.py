@@ -102,12 +102,19 @@ def _open(source: TableLike, blank: TableSource, sheets: list[str], notes: list[
     frames = [item for item in items if isinstance(item, pd.DataFrame)]
     sources = []
     for number, frame in enumerate(frames, 1):
-        sources.append(blank.holding(numbered(frame), f"Table {number}" if len(items) > 1 else "The table"))
+        name = f"Table {number}" if len(items) > 1 else "The table"
+        sources.append(blank.holding(numbered(_with_index_as_columns(frame)), name))
     for path in table_paths(items):
         sources += open_file(path, blank, sheets, notes)
     if not sources:
         raise InputError("A table is a file, a folder, a pattern or a DataFrame, or a list of those.")
     return sources
+
+
+def _with_index_as_columns(frame: pd.DataFrame) -> pd.DataFrame:
+    """A named index, such as `pivot` or `groupby` leaves, holds the cases or the readers."""
+    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    return frame.reset_index(named) if named else frame
 
 
 def _long_tables(
