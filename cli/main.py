@@ -28,6 +28,7 @@ from readerlab.cli.commands.simulate import simulate
 from readerlab.cli.commands.status import status
 from readerlab.cli.commands.stimuli import stimuli
 from readerlab.cli.commands.withdraw import withdraw
+from readerlab.cli.help_page import PlainHelpCommand
 from readerlab.cli.plugin_option import with_plugin_option
 from readerlab.cli.progress import ProgressBars
 from readerlab.core.errors import InputError
@@ -62,7 +63,7 @@ COMMANDS = (
     export,
 )
 for command in COMMANDS:
-    app.command()(with_plugin_option(command))
+    app.command(cls=PlainHelpCommand)(with_plugin_option(command))
 
 
 def _print_version(wanted: bool) -> None:

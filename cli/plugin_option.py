@@ -12,7 +12,9 @@ from readerlab.cli.option_groups import Command, set_parameters
 
 PluginFiles = Annotated[
     list[Path] | None,
-    typer.Option(metavar="FILE.py", help="Run this file, so that the protocol can name its functions and models."),
+    typer.Option(
+        metavar="FILE.py", help="Run this Python file, so that the protocol can name its functions and models."
+    ),
 ]
 
 

@@ -1,29 +1,34 @@
 """The options that say what is scored, which `score`, `plan` and `report` share."""
 
+from functools import partial
 from typing import Annotated, Any
 
 import typer
 
+_option = partial(typer.Option, rich_help_panel="Options for measures")
+
 _Cutoff = Annotated[
-    str | None, typer.Option(metavar="RATING", help="The lowest positive rating, for sensitivity and specificity.")
+    str | None,
+    _option(metavar="RATING", help="The lowest rating that counts as positive, for sensitivity and specificity."),
 ]
 _Specificity = Annotated[
     list[float] | None,
-    typer.Option(
+    _option(
         metavar="PROPORTION",
-        help="Read the ROC curve here, and take partial areas from here to 1. Give it twice for a range.",
+        help="Read the ROC curve at this specificity. Partial areas run from it to 1, or between two of them.",
     ),
 ]
 _Sensitivity = Annotated[
-    list[float] | None, typer.Option(metavar="PROPORTION", help="As --specificity, along the other axis.")
+    list[float] | None,
+    _option(metavar="PROPORTION", help="Read the ROC curve at this sensitivity, and take partial areas likewise."),
 ]
 _MatchRadius = Annotated[
     str | None,
-    typer.Option(metavar="LENGTH", help="How near to a lesion a mark must be: pixels, or as in 2.5mm."),
+    _option(metavar="LENGTH", help="How near to a lesion a mark must be: 5 (pixels) or 2.5mm."),
 ]
-_Rating = Annotated[str | None, typer.Option(metavar="QUESTION", help="Score this ordinal question as the rating.")]
+_Rating = Annotated[str | None, _option(metavar="QUESTION", help="Score this ordinal question as the rating.")]
 _FixedReaders = Annotated[
-    bool, typer.Option("--fixed-readers", help="Make results about these readers alone, with only cases sampled.")
+    bool, _option("--fixed-readers", help="Draw conclusions about these readers alone: intervals allow only for cases.")
 ]
 
 

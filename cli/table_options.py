@@ -1,58 +1,61 @@
 """The options that say how to read a table, which every command that reads one shares."""
 
+from functools import partial
 from typing import Annotated, Any
 
 import typer
 
 from readerlab.core.errors import InputError
 
+_option = partial(typer.Option, rich_help_panel="Options for reading tables")
+
 _Columns = Annotated[
     list[str] | None,
-    typer.Option(
+    _option(
         "--column",
         "--columns",
         metavar="OURS=YOURS",
-        help="Map a column, as reader=who, or leave one out, as site=ignore. Repeat it, or separate with commas.",
+        help="Say what a column holds (reader=who), or leave one out (site=ignore). Repeat it for several.",
     ),
 ]
 _Factors = Annotated[
     list[str] | None,
-    typer.Option(
-        "--factor", metavar="COLUMN", help="A table's column that makes the conditions. Repeat it for several."
-    ),
+    _option("--factor", metavar="COLUMN", help="Make conditions of this column's values. Repeat it for several."),
 ]
 _Algorithms = Annotated[
     list[str] | None,
-    typer.Option(
-        "--algorithm", metavar="READER", help="This reader of a table is an algorithm. Repeat it for several."
-    ),
+    _option("--algorithm", metavar="READER", help="Treat this reader as an algorithm. Repeat it for several."),
 ]
 _Positive = Annotated[
     list[str] | None,
-    typer.Option("--positive", metavar="CODE,...", help="The values of a table's truth that stand for disease."),
+    _option("--positive", metavar="CODE,...", help="The values of the truth that stand for disease."),
 ]
 _Order = Annotated[
-    str | None, typer.Option("--order", metavar="SCORE,...", help="A table's scores, from least to most suspicious.")
+    str | None, _option("--order", metavar="SCORE,...", help="The words used as scores, from least to most suspicious.")
 ]
 _ScoreColumns = Annotated[
     list[str] | None,
-    typer.Option(
+    _option(
         "--score-columns",
         metavar="COLUMN,...",
-        help="The columns of scores, if each reader has one. Or a pattern, such as '{reader}_{condition}'.",
+        help="If each reader has a column of scores, their names, or a pattern such as '{reader}_{condition}'.",
     ),
 ]
 _FileNames = Annotated[
     str | None,
-    typer.Option(
-        "--file-names", metavar="PATTERN", help="What the files' or sheets' names say, such as '{reader}_{condition}'."
+    _option(
+        "--file-names",
+        metavar="PATTERN",
+        help="What the names of files or sheets stand for, such as '{reader}_{condition}'.",
     ),
 ]
 _Sheets = Annotated[
     list[str] | None,
-    typer.Option("--sheet", metavar="NAME", help="Read only this sheet or R object. Repeat it for several."),
+    _option("--sheet", metavar="NAME", help="Read only this sheet or R object. Repeat it for several."),
 ]
-_YesNo = Annotated[bool, typer.Option("--yes-no", help="A table's answers at each level are yes or no, not choices.")]
+_YesNo = Annotated[
+    bool, _option("--yes-no", help="The answers at each signal level are yes or no, not forced choices.")
+]
 
 
 def table_options(

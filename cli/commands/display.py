@@ -11,15 +11,22 @@ from readerlab.cli.options import Photometer, ScreenNumber, Windowed, window_siz
 
 def display(
     photometer: Photometer = None,
-    out: Annotated[Path, typer.Option(help="Where the conformance plot goes.")] = Path("conformance.png"),
-    calibration: Annotated[str, typer.Option(help="gsdf or linear.")] = "gsdf",
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Where the conformance plot goes.")] = Path(
+        "conformance.png"
+    ),
+    calibration: Annotated[
+        str, typer.Option(metavar="NAME", help="The curve that the display should follow: gsdf or linear.")
+    ] = "gsdf",
     patterns: Annotated[
         bool, typer.Option("--patterns", help="Also show the patterns, calibrated by the readings.")
     ] = False,
     windowed: Windowed = None,
     screen: ScreenNumber = 0,
 ) -> None:
-    """Show test patterns, or plot conformance from photometer readings."""
+    """Check a display with test patterns or a photometer.
+
+    With --photometer, this plots how well the display conforms to the calibration.
+    """
     if photometer:
         found = api.conformance(photometer, out, calibration.lower())
         print(found)

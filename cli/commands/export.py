@@ -13,20 +13,29 @@ from readerlab.core.text import listed
 from readerlab.study.tables.options import TableOptions
 
 _FORMAT_HELP = (
-    "csv, imrmc or jafroc for responses; npz, mat, png, tiff, dicom or nifti for images; "
-    "files for the file and patient of each case."
+    "For responses: csv, imrmc or jafroc. For images: npz, mat, png, tiff, dicom or nifti. "
+    "For a list of each case's file and patient: files."
 )
 
 
 @with_options(table_options)
 def export(
     sources: Sources,
-    format: Annotated[str, typer.Option(help=_FORMAT_HELP, show_default=False)],
-    out: Annotated[Path, typer.Option(help="A file, or a folder for png, tiff, dicom and nifti.", show_default=False)],
+    format: Annotated[str, typer.Option(metavar="NAME", help=_FORMAT_HELP, show_default=False)],
+    out: Annotated[
+        Path,
+        typer.Option(metavar="PATH", help="A file, or a folder for png, tiff, dicom and nifti.", show_default=False),
+    ],
     match_radius: Annotated[
-        str | None, typer.Option(help="For jafroc: how near to a lesion a mark must be, in pixels or as 2.5mm.")
+        str | None,
+        typer.Option(
+            metavar="LENGTH", help="With --format jafroc, how near to a lesion a mark must be: 5 (pixels) or 2.5mm."
+        ),
     ] = None,
-    protocol: Annotated[Path | None, typer.Option(help="For files: the protocol that the study was made from.")] = None,
+    protocol: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="With --format files, the protocol that the study was made from."),
+    ] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the files if they exist.")] = False,
     **options: Any,
 ) -> None:

@@ -17,7 +17,7 @@ def fit(
         Path,
         typer.Argument(
             metavar="STUDY-OR-TABLE",
-            help="A table alone gives double-pass noise or feature weights.",
+            help="A study folder. A table without one gives the noise from repeated trials, or features' weights.",
             show_default=False,
         ),
     ],
@@ -27,16 +27,19 @@ def fit(
     ] = None,
     observer: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="Fit only these. Default: every linear observer, and your own."),
+        typer.Option(
+            metavar="NAME", help="Fit only this observer. Repeat it for several. Default: the linear ones and your own."
+        ),
     ] = None,
     noise: Annotated[
-        str | None, typer.Option(help="Where internal noise enters: decision, uniform, variance or covariance.")
+        str | None,
+        typer.Option(metavar="KIND", help="Where internal noise enters: decision, uniform, variance or covariance."),
     ] = None,
     tune: Annotated[
         bool | None, typer.Option(help="Also fit the channels' width or the eye filter's peak.", show_default=False)
     ] = None,
     measure: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Show these measures in full, such as lapse, or all.")
+        list[str] | None, typer.Option(metavar="NAME", help="Show this measure in full, such as lapse, or give `all`.")
     ] = None,
     protocol: OtherProtocol = None,
     as_json: AsJson = False,

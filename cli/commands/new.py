@@ -11,9 +11,10 @@ from readerlab.cli.options import command_line
 
 def new(
     name: Annotated[
-        str | None, typer.Argument(metavar="[NAME]", help="Leave it out to list them.", show_default=False)
+        str | None,
+        typer.Argument(metavar="[NAME]", help="A ready-made protocol. Leave it out to list them.", show_default=False),
     ] = None,
-    out: Annotated[Path | None, typer.Option(help="Default: NAME.toml.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="The file to write. Default: NAME.toml.")] = None,
 ) -> None:
     """Write a ready-made protocol to edit."""
     if name is None:

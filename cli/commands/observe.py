@@ -12,7 +12,8 @@ def observe(
     study: StudyPath,
     protocol: OtherProtocol = None,
     measure: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Show these measures in full, or all. `score` lists them.")
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Show this measure in full, or give `all`. `score --help` lists them."),
     ] = None,
     as_json: AsJson = False,
     as_csv: AsCsv = False,

@@ -14,10 +14,10 @@ def pack(
     out: Annotated[Path, typer.Option(metavar="STATION", help="A new folder for the station.", show_default=False)],
     places: Annotated[
         int | None,
-        typer.Option(metavar="N", help="How many new readers may begin there, unless the protocol lists them (20)."),
+        typer.Option(metavar="N", help="How many new readers may begin there. Default: the protocol's readers, or 20."),
     ] = None,
 ) -> None:
-    """Make a copy for a reading station, without the answers or the conditions' names."""
+    """Make a copy of a study for a reading station. It holds neither the answers nor the conditions' names."""
     station = api.Study(api.pack(study, out, places=places))
     if station.knows_truth:
         print("This study gives feedback on its trials, so the station has their answers.")

@@ -19,24 +19,36 @@ def plan(
         typer.Argument(metavar="PILOT...", help="A study, tables, or a protocol to simulate.", show_default=False),
     ],
     measure: Annotated[
-        str | None, typer.Option(help="Default: pc, auc for ratings, or wafroc for free response.")
+        str | None,
+        typer.Option(
+            metavar="NAME", help="The measure to plan for. Default: pc, auc for ratings, wafroc for free response."
+        ),
     ] = None,
-    effect: Annotated[float | None, typer.Option(help="The difference to detect. Default: the pilot's.")] = None,
+    effect: Annotated[
+        float | None, typer.Option(metavar="NUMBER", help="The difference to detect. Default: the pilot's.")
+    ] = None,
     readers: Annotated[
-        list[int] | None, typer.Option(help="Numbers of readers to consider. Repeat it for several.")
+        list[int] | None, typer.Option(metavar="N", help="A number of readers to consider. Repeat it for several.")
     ] = None,
-    cases: Annotated[int | None, typer.Option(min=2, help="Also give the power with this many cases.")] = None,
-    power: Annotated[float, typer.Option(help="The chance of detecting the difference.")] = 0.8,
-    alpha: Annotated[float, typer.Option(help="The level of the two-sided test.")] = 0.05,
+    cases: Annotated[
+        int | None, typer.Option(min=2, metavar="N", help="Also give the power with this many cases.")
+    ] = None,
+    power: Annotated[float, typer.Option(metavar="PROPORTION", help="The chance of detecting the difference.")] = 0.8,
+    alpha: Annotated[
+        float, typer.Option(metavar="PROPORTION", help="The significance level of the two-sided test.")
+    ] = 0.05,
     compare: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Twice: two conditions, or a condition and an observer.")
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Give it twice, to name two conditions, or a condition and an observer."),
     ] = None,
-    plot: Annotated[Path | None, typer.Option(help="Write power against cases to this PNG, SVG or PDF file.")] = None,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write power against cases to this PNG, SVG or PDF file.")
+    ] = None,
     protocol: OtherProtocol = None,
     as_json: AsJson = False,
     **options: Any,
 ) -> None:
-    """Find the readers and cases that a study needs."""
+    """Find how many readers and cases a study needs."""
     # These bring in pandas, which is slow to import and which --help doesn't need.
     from readerlab.api.commands.plan import USUAL_READERS
     from readerlab.cli.printing import print_notes, print_table

@@ -10,9 +10,10 @@ from readerlab.cli.options import ProtocolPath
 
 
 def preview(
-    protocol: ProtocolPath, out: Annotated[Path, typer.Option(help="A PNG, PDF or SVG file.")] = Path("preview.png")
+    protocol: ProtocolPath,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The PNG, PDF or SVG file to write.")] = Path("preview.png"),
 ) -> None:
-    """Show a few images and their spectrum, without making a study."""
+    """Draw a few of a protocol's images and their spectrum. This makes no study."""
     made = api.preview(protocol, out)
     for name, clipped in made.clipped.items():
         print(f"{name}: the display window clips {clipped:.2%} of pixels")

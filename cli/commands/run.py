@@ -11,7 +11,9 @@ from readerlab.cli.options import Photometer, ScreenNumber, StudyPath, Windowed,
 def run(
     study: StudyPath,
     reader: Annotated[str, typer.Option(metavar="ID", help="Who is reading. The same ID resumes.", show_default=False)],
-    pilot: Annotated[bool, typer.Option("--pilot", help="A try-out, stored apart and never scored.")] = False,
+    pilot: Annotated[
+        bool, typer.Option("--pilot", help="Read a try-out, which is stored apart and never scored.")
+    ] = False,
     photometer: Photometer = None,
     windowed: Windowed = None,
     screen: ScreenNumber = 0,

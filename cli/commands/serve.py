@@ -21,11 +21,16 @@ def serve(
     readers: Annotated[
         list[str] | None, typer.Option("--reader", metavar="ID", help="Give this reader a link. Repeat it for several.")
     ] = None,
-    pilot: Annotated[bool, typer.Option("--pilot", help="Links to a try-out, stored apart and never scored.")] = False,
-    port: Annotated[int, typer.Option(help="The port to listen on. 0 picks a free one.")] = 8750,
-    host: Annotated[str, typer.Option(help="The address to listen on. Any but loopback needs TLS.")] = "127.0.0.1",
-    certificate: Annotated[Path | None, typer.Option(help="A PEM certificate, for TLS.")] = None,
-    key: Annotated[Path | None, typer.Option(help="The certificate's PEM private key.")] = None,
+    pilot: Annotated[
+        bool, typer.Option("--pilot", help="Give links to a try-out, which is stored apart and never scored.")
+    ] = False,
+    port: Annotated[int, typer.Option(metavar="NUMBER", help="The port to listen on. 0 picks a free one.")] = 8750,
+    host: Annotated[
+        str,
+        typer.Option(metavar="ADDRESS", help="The address to listen on. Any that other computers can reach needs TLS."),
+    ] = "127.0.0.1",
+    certificate: Annotated[Path | None, typer.Option(metavar="FILE", help="A PEM certificate, for TLS.")] = None,
+    key: Annotated[Path | None, typer.Option(metavar="FILE", help="The certificate's PEM private key.")] = None,
     public_url: Annotated[
         str | None, typer.Option(metavar="URL", help="The https address that readers use, as behind a reverse proxy.")
     ] = None,
@@ -33,9 +38,11 @@ def serve(
     revoke: Annotated[
         list[str] | None, typer.Option(metavar="ID", help="Stop this reader's link from working, and start no server.")
     ] = None,
-    revoke_manager: Annotated[bool, typer.Option("--revoke-manager", help="Likewise for the manager's link.")] = False,
+    revoke_manager: Annotated[
+        bool, typer.Option("--revoke-manager", help="Stop the manager's link from working, and start no server.")
+    ] = False,
 ) -> None:
-    """Let readers read in a browser, each by a secret link, until Ctrl+C.
+    """Let readers read in a browser. Each has a secret link, and Ctrl+C stops the server.
 
     Links stay the same from one run to the next, until they are revoked.
     """

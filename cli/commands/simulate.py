@@ -10,7 +10,9 @@ from readerlab.cli.options import StudyPath
 
 def simulate(
     study: StudyPath,
-    readers: Annotated[int | None, typer.Option(help="How many. Default: the protocol's, or 5.")] = None,
+    readers: Annotated[
+        int | None, typer.Option(metavar="N", help="How many to add. Default: the protocol's, or 5.")
+    ] = None,
     replace: Annotated[bool, typer.Option("--replace", help="Discard the earlier simulated readers.")] = False,
 ) -> None:
     """Add simulated readers, marked as such everywhere."""

@@ -8,7 +8,10 @@ from readerlab.core.text import counted
 
 
 def status(study: StudyPath) -> None:
-    """Show who has read what, the time left, when each reader may go on, and anything that needs attention."""
+    """Show who has read what, and what needs attention.
+
+    It also gives the time left, and when each reader may go on.
+    """
     from readerlab.cli.printing import print_notes, print_table  # pandas would slow --help.
 
     table = api.status(study)

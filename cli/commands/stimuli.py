@@ -18,14 +18,18 @@ def stimuli(
     protocol: ProtocolPath,
     out: Annotated[Path, typer.Option(metavar="STUDY", help="The study folder.", show_default=False)],
     replace: Annotated[
-        bool, typer.Option("--replace", help="Discard simulated and pilot responses to other images.")
+        bool,
+        typer.Option(
+            "--replace", help="If the images change, discard the simulated and pilot responses to the old ones."
+        ),
     ] = False,
     workers: WorkerCount = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Make a study folder and its images.
 
-    Run it again to finish an interrupted study, to make lost images again, or to give a study new observers or costs.
+    Run it again to finish an interrupted study, to make lost images again, to give a study new observers or costs,
+    or to add trials, conditions or readers.
     """
     study = api.stimuli(protocol, out, replace=replace, workers=workers, scheduler=scheduler)
     sizes = {name: _size(study, name) for name in study.conditions}
