@@ -71,15 +71,17 @@ def threshold_coverage(yes_no: bool, studies: int) -> float:
 def shared_image_coverage(readers: int, studies: int) -> tuple[float, float]:
     """Of the readers' mean threshold and of its difference between two conditions, each with 480 images of its own.
 
-    Half of the variance of a reader's evidence comes from the image, which all readers see.
+    Half of the variance of a reader's evidence comes from the image, which all readers see. A lone reader is
+    fixed, since the analysis then speaks of that reader only.
     """
     rng, levels = np.random.default_rng(0), np.arange(8.0).repeat(60)
     names = {"condition": ["a", "b"], "reader": range(readers), "case": range(len(levels))}
     trials = pd.MultiIndex.from_product(names.values(), names=list(names)).to_frame(index=False)
     trials["level"] = levels[trials["case"]]
+    reader_sd = 0.1 if readers > 1 else 0.0
     covered = []
     for _ in range(studies):
-        proportions = 0.5 + 0.47 * norm.cdf(levels, rng.normal(3.5, 0.1, (2, readers, 1)), 1.2)
+        proportions = 0.5 + 0.47 * norm.cdf(levels, rng.normal(3.5, reader_sd, (2, readers, 1)), 1.2)
         noise = (rng.normal(size=(2, 1, len(levels))) + rng.normal(size=proportions.shape)) / np.sqrt(2)
         results = api.score(trials.assign(correct=1 * (norm.cdf(noise) < proportions).ravel()), measure="threshold")
         mean = results.get("threshold", "a")

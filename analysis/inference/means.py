@@ -30,6 +30,7 @@ class _Averaging:
 
 _AVERAGING = {
     "lapse": _Averaging(at_peak=True, bounds=(0.0, 1.0)),
+    "guess": _Averaging(at_peak=True, bounds=(0.0, 1.0)),
     "stray": _Averaging(at_peak=True, bounds=(0.0, 1.0)),
     "double_pass_noise": _Averaging(
         at_peak=True,
@@ -106,9 +107,9 @@ def _mean_row(readers: list[Row], averaging: _Averaging, average: Average) -> Ro
     estimated = [reader for reader in readers if _has_estimate(reader)]
     if not estimated:
         return row | {"readers": 0}
-    if averaging.at_peak and all("peak" in reader for reader in readers):
-        peaks = np.array([reader["peak"] for reader in readers])
-        return row | {"readers": len(readers)} | _mean_of_peaks(peaks, averaging)
+    if averaging.at_peak:
+        fitted = [reader for reader in readers if "peak" in reader or _has_estimate(reader)]
+        return row | {"readers": len(fitted)} | _mean_of_peaks(fitted, averaging)
     mean = average(estimated)
     # If no reader's interval goes below 0, the value is taken to be one that can't.
     if all(reader.get("low", -1) >= 0 for reader in estimated):
@@ -116,13 +117,28 @@ def _mean_row(readers: list[Row], averaging: _Averaging, average: Average) -> Ro
     return row | {"readers": len(estimated)} | mean
 
 
-def _mean_of_peaks(peaks: Array, averaging: _Averaging) -> Row:
+def _mean_of_peaks(readers: list[Row], averaging: _Averaging) -> Row:
     def carried_back(value: float) -> float:
         return float(averaging.backward(np.clip(value, *averaging.bounds)))
 
-    mean = mean_of(averaging.forward(peaks))
+    # A psychometric function's estimates are its peak, even at a bound.
+    peaks = averaging.forward(np.array([reader.get("peak", reader["estimate"]) for reader in readers]))
+    mean = mean_of(peaks)
+    # Readers whose peaks all lie at a bound have no spread, however little their trials say.
+    own_low, own_high = _from_own_intervals(readers, peaks, averaging)
+    ends = np.fmin(mean["low"], own_low), np.fmax(mean["high"], own_high)
     centre = float(np.clip(mean["estimate"], *averaging.bounds))
     step = 1e-6 * centre or 1e-6
     slope = abs(averaging.backward(centre) - averaging.backward(centre - step)) / step
-    low, high = sorted([carried_back(mean["low"]), carried_back(mean["high"])])
-    return mean | {"estimate": carried_back(centre), "se": float(slope * mean["se"]), "low": low, "high": high}
+    low, high = sorted(map(carried_back, ends))
+    interval = {"low": low, "high": high, "interval": "t-and-own"}
+    return mean | {"estimate": carried_back(centre), "se": float(slope * mean["se"]), **interval}
+
+
+def _from_own_intervals(readers: list[Row], peaks: Array, averaging: _Averaging) -> Range:
+    """Zou and Donner's (2008) interval of a mean, on the scale of `peaks`: each side's reaches add in squares."""
+    lows = np.nan_to_num([reader["low"] for reader in readers], nan=0.0)
+    highs = np.nan_to_num([reader["high"] for reader in readers], nan=np.inf)
+    ends = np.sort(np.clip(averaging.forward(np.array([lows, highs])), *averaging.bounds), axis=0)
+    below, above = np.linalg.norm(ends - peaks, axis=1) / len(peaks)
+    return peaks.mean() - below, peaks.mean() + above

@@ -45,6 +45,7 @@ VARIANCE_METHODS = {
 
 INTERVAL_METHODS = {
     "t": "Student's t intervals",
+    "t-and-own": "Student's t intervals, widened to what the readers' own intervals imply",
     "wilson": "score intervals (Wilson 1927) from the effective number of cases",
     "skew": "score intervals that allow for skew and heavy tails",
     "transformed-wilson": "intervals transformed from the score interval of the underlying proportion or mean square",

@@ -247,7 +247,7 @@ def test_a_model_is_compared_on_the_rated_cases_that_readers_read():
 def fitted(measure, values, **columns):
     rows = []
     for reader, value in enumerate(values):
-        numbers = {"estimate": value, "peak": value, "low": 0.0}
+        numbers = {"estimate": value, "peak": value, "low": value, "high": value}
         rows.append({"measure": measure, "condition": "a", "reader": str(reader)} | numbers | columns)
     return rows
 
@@ -271,6 +271,22 @@ def test_double_pass_noise_is_averaged_as_the_external_share_of_the_variance():
     wanted = np.sqrt(1 / np.array([shares.mean(), high, low]) - 1)
     assert [mean["estimate"], mean["low"], mean["high"]] == pytest.approx(wanted)
     assert mean["se"] == pytest.approx(stats.sem(shares) / (2 * wanted[0] * shares.mean() ** 2), rel=1e-4)
+
+
+def test_a_mean_rate_is_no_surer_than_the_readers_own_rates():
+    at_zero = fitted("lapse", [0.0] * 4, low=0.0, high=0.1)
+    mean = with_reader_means(at_zero, [])[0]
+    assert [mean["low"], mean["high"]] == pytest.approx([0, 0.1 / np.sqrt(4)])
+    alike = with_reader_means(fitted("stray", [0.2] * 4, low=0.1, high=0.4), [])[0]
+    assert [alike["low"], alike["high"]] == pytest.approx([0.15, 0.3])
+    open_ended = with_reader_means(fitted("double_pass_noise", [1.0] * 4, low=np.nan, high=2.0), [])[0]
+    assert [open_ended["low"], open_ended["high"]] == pytest.approx(np.sqrt(1 / np.array([0.75, 0.35]) - 1))
+
+
+def test_readers_who_never_lapsed_may_still_have_a_lapse_rate():
+    counts = pd.DataFrame({"level": range(5), "n_correct": [10, 12, 16, 20, 20], "n_trials": 20})
+    results = api.score(pd.concat(counts.assign(reader=name) for name in "ABCD"))
+    assert results.get("lapse").high == pytest.approx(results.get("lapse", reader="A").high / 2)
 
 
 def test_two_readers_in_both_conditions_get_the_paired_t_test():
