@@ -32,6 +32,11 @@ def student(estimate: Estimate, df: float) -> Interval:
     return Interval(estimate.value - half_width, estimate.value + half_width, "t")
 
 
+def is_surer(estimate: Estimate, other: Estimate) -> bool:
+    """Whether the first has the narrower symmetric interval."""
+    return bool(stdtrit(estimate.df, 0.975) * estimate.se < stdtrit(other.df, 0.975) * other.se)
+
+
 def wilson(estimate: Estimate, df: float, bounds: Range) -> Interval:
     """Wilson's interval, for the number of all-or-nothing trials that would have this variance.
 

@@ -226,6 +226,17 @@ class MeasureAnalysis:
         )
 
     def _mean_interval(self, kernels: Kernels, estimate: Estimate) -> Interval:
+        """A few readers may agree by chance, but their mean is no surer than the sampling of cases alone allows."""
+        if not estimate.reader_part or self.method.pools_readers or self.measure.interval is IntervalKind.WILSON:
+            return self._interval(kernels, estimate)
+        group = self.group(kernels)
+        over_cases = Estimate(estimate.value, group.influence.variance(), group.case_df, estimate.count)
+        if not intervals.is_surer(estimate, over_cases):
+            return self._interval(kernels, estimate)
+        interval = self._interval(kernels, over_cases)
+        return interval._replace(method="t-cases") if interval.method == "t" else interval
+
+    def _interval(self, kernels: Kernels, estimate: Estimate) -> Interval:
         df = self._test_df(estimate)
         if self.measure.interval is IntervalKind.SKEWED:
             return self._cost_interval(kernels, estimate, df)

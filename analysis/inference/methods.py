@@ -45,6 +45,7 @@ VARIANCE_METHODS = {
 
 INTERVAL_METHODS = {
     "t": "Student's t intervals",
+    "t-cases": "Student's t intervals for the sampling of cases alone, as those were the wider",
     "t-and-own": "Student's t intervals, widened to what the readers' own intervals imply",
     "wilson": "score intervals (Wilson 1927) from the effective number of cases",
     "skew": "score intervals that allow for skew and heavy tails",

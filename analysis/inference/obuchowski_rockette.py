@@ -56,6 +56,11 @@ class ReaderGroup:
         """Each case's influence on the group's mean."""
         return total([score.influence for score in self.scores.values()]) * (1 / self.size)
 
+    @property
+    def case_df(self) -> float:
+        """The degrees of freedom of the mean's variance over cases."""
+        return max(min(self.influence.variance_df(), len(self.influence.keys) - 1), 1)
+
     @cached_property
     def between_readers(self) -> float:
         """The sample variance of the readers' scores."""

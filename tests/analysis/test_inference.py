@@ -289,6 +289,15 @@ def test_readers_who_never_lapsed_may_still_have_a_lapse_rate():
     assert results.get("lapse").high == pytest.approx(results.get("lapse", reader="A").high / 2)
 
 
+def test_readers_who_agree_by_chance_are_no_surer_than_their_cases_allow():
+    correct = np.array([[1] * 10 + [0] * 10, [1] * 6 + [0] * 10 + [1] * 4, [0] * 9 + [1] * 11])
+    table = pd.DataFrame({"reader": np.repeat(range(3), 20), "case": [*range(20)] * 3, "correct": correct.ravel()})
+    mean = api.score(table, measure="pc").get("pc")
+    assert mean.se == pytest.approx(stats.sem(correct.mean(axis=1)))
+    assert [mean.low, mean.high] == pytest.approx(stats.ttest_1samp(correct.mean(axis=0), 0).confidence_interval())
+    assert mean.interval == "t-cases"
+
+
 def test_two_readers_in_both_conditions_get_the_paired_t_test():
     table = trials(1, readers=2, conditions="ab").assign(case=lambda rows: rows.case + 100 * rows.reader)
     means = table.groupby(["condition", "reader"]).correct.mean()
