@@ -1,7 +1,8 @@
 """The ways in which a channelized observer uses two-dimensional channels on a volume.
 
-`each`, `shared` and `joint` are the multi-slice types a, b and c of Platiša and colleagues (J Opt Soc Am A 28:1145,
-2011). In the first two, a template gives each slice a score, and those scores are the channels of a second stage.
+`each`, `shared` and `joint` are the multi-slice types a, b and c of Platiša and colleagues ("Channelized Hotelling
+observers for the assessment of volumetric imaging data sets", J Opt Soc Am A). In the first two, a template gives each
+slice a score, and those scores are the channels of a second stage.
 """
 
 from __future__ import annotations
