@@ -21,6 +21,8 @@ from readerlab.core.errors import InputError, unknown
 from readerlab.core.text import clean_name, listed
 from readerlab.core.types import Array
 
+PARAMETERS = (THRESHOLD.name, "width", "lapse", "guess")
+"""Those of a psychometric function."""
 _MOST_LISTED = 4
 
 
@@ -43,6 +45,11 @@ class FittedCurve(PsychometricFit):
 Fits = dict[CurveKey, FittedCurve]
 _Scores = dict[tuple[str, str | None], dict[str, list[ReaderScore]]]
 """Thresholds by measure and model, which is None for the readers in the mean, and then by condition."""
+
+
+def is_psychometric(measure: str) -> bool:
+    """Whether a measure is read from a psychometric function, as `width` and `threshold_80` are."""
+    return measure in PARAMETERS or measure.startswith(f"{THRESHOLD.name}_")
 
 
 def psychometric_fits(frame: pd.DataFrame) -> Fits:
@@ -270,18 +277,24 @@ def _rows(label: str, key: CurveKey, fit: PsychometricFit, proportions: Sequence
     return rows
 
 
-def with_thresholds(scores: Results, dataset: Dataset, reference: str | None) -> Results:
+def with_staircase_thresholds(scores: Results, dataset: Dataset, reference: str | None) -> Results:
     """A staircase's scores after its thresholds, since it steers every reader to the same proportion correct."""
     fits = psychometric_fits(dataset.table.frame)
     if not fits:
         return scores
     has_curve = reference in _labels(fits).values()
     thresholds = threshold_results(dataset, fits, reference=reference if has_curve else None)
-    note = "A staircase keeps the proportion correct near its target, so judge by the threshold."
+    joined = joined_with_thresholds(scores, thresholds)
+    joined.notes.append("A staircase keeps the proportion correct near its target, so judge by the threshold.")
+    return joined
+
+
+def joined_with_thresholds(scores: Results, thresholds: Results) -> Results:
+    """Both sets of results as one, which ranks by the threshold."""
     return replace(
         scores,
         results=pd.concat([thresholds.results, scores.results], ignore_index=True),
         differences=pd.concat([thresholds.differences, scores.differences], ignore_index=True),
-        notes=list(dict.fromkeys([*thresholds.notes, *scores.notes, note])),
-        headline=[*scores.headline, THRESHOLD.name],
+        notes=list(dict.fromkeys([*thresholds.notes, *scores.notes])),
+        headline=[*scores.headline, *thresholds.headline],
     )

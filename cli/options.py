@@ -28,6 +28,17 @@ OtherProtocol = Annotated[
 ]
 Method = Annotated[str, typer.Option(help="For standard errors: jackknife, delong or ustat.")]
 Margin = Annotated[float | None, typer.Option(help="Also test non-inferiority, with this margin.")]
+Prevalence = Annotated[float, typer.Option(help="For the risk.")]
+ThresholdAt = Annotated[
+    list[float] | None,
+    typer.Option(metavar="PROPORTION", help="Give the signal level at this proportion correct, such as 0.8."),
+]
+Reference = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME", help="Compare the others with this condition, this reader of a table or, with --compare, level."
+    ),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
 AsCsv = Annotated[bool, typer.Option("--csv", help="Print CSV instead.")]
 WorkerCount = Annotated[

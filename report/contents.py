@@ -16,7 +16,7 @@ from readerlab.analysis.fitting.results import FitResults
 from readerlab.analysis.headline import with_companions
 from readerlab.analysis.inference.panel import ReaderPanel
 from readerlab.analysis.measures.readings import Readings
-from readerlab.analysis.psychometrics import Fits, psychometric_fits
+from readerlab.analysis.psychometrics import Fits, is_psychometric, psychometric_fits
 from readerlab.analysis.results import Results
 from readerlab.core.types import Array
 from readerlab.experiment.concerns import reading_concerns
@@ -157,15 +157,19 @@ class ReportContents:
 
     @property
     def headline(self) -> list[str]:
-        """The measures that open the report: an accuracy first, and last the one to rank by."""
-        return self.scores.headline
+        """The measures by which conditions are shown: an accuracy first, and last the one to rank by."""
+        return self._by_condition(self.scores.headline)
+
+    def _by_condition(self, measures: list[str]) -> list[str]:
+        """Thresholds have a section of their own, since a function may span conditions. Counts give nothing else."""
+        return [name for name in measures if not (self.cells and is_psychometric(name))]
 
     @cached_property
     def tabulated(self) -> list[str]:
         """The measures in the table of scores."""
         areas = self.scored(*COST_AREAS) if self.has_costs else []
         accuracies = self.scored("pc", "auc", "afroc", "lroc", "eroc")
-        others = with_companions(self.scores) + self.scored("channel_snr")
+        others = self._by_condition(with_companions(self.scores)) + self.scored("channel_snr")
         return list(dict.fromkeys(self.headline[:1] + areas + accuracies + others))
 
     @cached_property
@@ -186,8 +190,6 @@ class ReportContents:
             frame = frame[~_is_in(frame, self.panel.left_out)]
         if not self.study:
             return psychometric_fits(frame)
-        if "level" in frame:  # A table of trials gives levels for its readers, and none for the study's observers.
-            frame = frame[frame["reader_kind"] != "observer"]
         return psychometric_fits(study_levels(self.study, frame))
 
     @cached_property

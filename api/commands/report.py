@@ -3,22 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Unpack
 
 from readerlab.analysis.dataset import Dataset
-from readerlab.analysis.factors.dose_saved import DoseSaved
-from readerlab.analysis.factors.request import doses_saved
-from readerlab.analysis.inference.methods import checked_method
 from readerlab.analysis.options import Fractions, ScoringOptions
-from readerlab.analysis.results import ALL_MEASURES, Results, measure_names
-from readerlab.analysis.scoring import score_dataset
 from readerlab.analysis.table import Table
 from readerlab.api.commands.fit import fit_options, fit_study, fit_table
-from readerlab.api.commands.score import score_thresholds
 from readerlab.api.fitting.tables import has_random_pairs, is_from_study, table_on_study, with_truth
 from readerlab.api.observer_runs import run_observers
+from readerlab.api.scoring_request import ScoringRequest
 from readerlab.api.sources import Source, input_paths, load_dataset, named_study, single
 from readerlab.api.study_dataset import study_dataset
 from readerlab.core.errors import DamagedStudy, InputError
@@ -62,6 +56,8 @@ def report(
     along: str | None = None,
     reference: str | None = None,
     margin: float | None = None,
+    prevalence: float = 0.5,
+    threshold_at: float | Sequence[float] = (),
     workers: int | None = None,
     scheduler: str | None = None,
     plugins: Plugins | None = None,
@@ -94,6 +90,10 @@ def report(
         As in `score`. Without them, where a factor is named "dose", the dose saved by each other factor is shown.
     margin : float, optional
         Also test non-inferiority with this margin, as in `score`.
+    prevalence : float, default=0.5
+        The share of images with a signal, for "risk".
+    threshold_at : float or list of float, optional
+        Opens the report with the signal level at each of these proportions, as in `score`.
     workers : int, optional
         The number of local processes that run observers. The default is one for each core.
     scheduler : str, optional
@@ -124,7 +124,16 @@ def report(
     ['scores-long.csv', 'scores.csv', 'summary-points.csv']
     """
     options = ScoringOptions(cutoff, specificity, sensitivity, match_radius, rating, fixed_readers)
-    scoring = _Scoring(options, measure_names(measure), checked_method(method), compare, along, reference, margin)
+    request = ScoringRequest(
+        measure=measure,
+        method=method,
+        reference=reference,
+        compare=compare,
+        along=along,
+        margin=margin,
+        prevalence=prevalence,
+        threshold_at=threshold_at,
+    )
     study = named_study(source, protocol)
     if out:
         _refuse_page_of_another_study(Path(out), study)
@@ -135,38 +144,16 @@ def report(
             raise InputError(f"{study.path} can't be written to. Name a page somewhere else with --out.")
         inputs = input_paths(study if trials is None else trials, protocol)
         destination = ReportDestination.claim(out or study.path / _PAGE, inputs)
-        contents = _study_contents(study, trials, table_options, scoring, Workers(workers, scheduler))
+        contents = _study_contents(study, trials, table_options, options, request, Workers(workers, scheduler))
     else:
         if trials is not None:
             raise InputError("--trials holds responses to a study's images, so the first argument must be that study.")
         destination = ReportDestination.claim(out or _PAGE, input_paths(source, protocol))
-        contents = _table_contents(source, protocol, table_options, scoring)
-    contents.dose_saved = scoring.dose_saved(contents)
+        contents = _table_contents(source, protocol, table_options, options, request)
+    if contents.cells:
+        contents.dose_saved = request.doses_saved(contents.dataset)
     write_report(contents, destination)
     return destination.page
-
-
-@dataclass(frozen=True)
-class _Scoring:
-    """The options that say what is scored, and how conditions are compared."""
-
-    options: ScoringOptions
-    measures: list[str]
-    method: str
-    compare: str | None
-    along: str | None
-    reference: str | None
-    margin: float | None
-
-    def scores(self, dataset: Dataset) -> Results:
-        names = [ALL_MEASURES, *self.measures]
-        return score_dataset(dataset, names, self.method, self.reference, self.margin, compare=self.compare)
-
-    def dose_saved(self, contents: ReportContents) -> list[DoseSaved]:
-        """Apart from the scores, so that a ratio which can't be found stops nothing."""
-        if not contents.cells:
-            return []
-        return doses_saved(contents.dataset, self.compare, self.along, self.reference, self.method)
 
 
 def _refuse_page_of_another_study(out: Path, study: Study | None) -> None:
@@ -176,13 +163,14 @@ def _refuse_page_of_another_study(out: Path, study: Study | None) -> None:
 
 
 def _table_contents(
-    source: Source, protocol: ProtocolLike | None, table_options: TableOptions, scoring: _Scoring
+    source: Source,
+    protocol: ProtocolLike | None,
+    table_options: TableOptions,
+    options: ScoringOptions,
+    request: ScoringRequest,
 ) -> ReportContents:
-    dataset = load_dataset(source, protocol, **table_options).with_options(scoring.options)
-    if dataset.table.holds_totals:
-        scores = score_thresholds(dataset, None, reference=None if scoring.compare else scoring.reference)
-    else:
-        scores = scoring.scores(dataset)
+    request, dataset = request.applied_to(load_dataset(source, protocol, **table_options).with_options(options))
+    scores = request.scores_for_report(dataset, None)
     try:
         fits = fit_table(dataset.table)
     except InputError:  # Most tables have neither repeats nor features.
@@ -193,7 +181,12 @@ def _table_contents(
 
 
 def _study_contents(
-    study: Study, trials: TableLike | None, table_options: TableOptions, scoring: _Scoring, workers: Workers
+    study: Study,
+    trials: TableLike | None,
+    table_options: TableOptions,
+    options: ScoringOptions,
+    request: ScoringRequest,
+    workers: Workers,
 ) -> ReportContents:
     if trials is not None and not study.protocol.task.asks_choice:
         raise InputError("--trials takes forced choices, and this study has none. Report a table of ratings by itself.")
@@ -201,8 +194,8 @@ def _study_contents(
     table = None if trials is None else table_on_study(study, trials, **table_options)
     run_observers(study, workers)
     as_read = _dataset(study, table)
-    dataset = as_read.with_options(scoring.options)
-    scores = scoring.scores(dataset)
+    dataset = as_read.with_options(options)
+    scores = request.scores_for_report(dataset, study)
 
     common = study.protocol.common
     reader_files = counted_readers(study) if table is None else {}
@@ -213,13 +206,13 @@ def _study_contents(
         if not contents.readers:  # The headline is then the observers', who may learn from the excluded images.
             run_observers(whole, workers)
         whole_table = None if trials is None else table_on_study(whole, trials, **table_options)
-        whole_dataset = _dataset(whole, whole_table).with_options(scoring.options)
-        contents.scores_with_nothing_excluded = scoring.scores(whole_dataset)
+        whole_dataset = _dataset(whole, whole_table).with_options(options)
+        contents.scores_with_nothing_excluded = request.scores_for_report(whole_dataset, whole)
     if table is not None or _has_enough_choices(dataset):
         try:
-            options = fit_options(study, _fittable(study, contents.missing_observers))
+            fitting = fit_options(study, _fittable(study, contents.missing_observers))
             own_dataset = as_read if table is None else None
-            contents.fits = fit_study(study, options, trials, table_options, save=False, own_dataset=own_dataset)
+            contents.fits = fit_study(study, fitting, trials, table_options, save=False, own_dataset=own_dataset)
         except DamagedStudy:
             raise
         except (ValueError, ArithmeticError) as reason:  # A refusal, or data too odd for the arithmetic.

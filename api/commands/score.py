@@ -3,36 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Unpack
 
-import numpy as np
 import pandas as pd
 
 from readerlab.analysis.dataset import Dataset
-from readerlab.analysis.measures.catalogue import THRESHOLD
 from readerlab.analysis.measures.curves import curve_table
 from readerlab.analysis.measures.measure import ScoringRules
 from readerlab.analysis.options import Fractions, ScoringOptions
-from readerlab.analysis.psychometrics import psychometric_fits, threshold_results, with_thresholds
-from readerlab.analysis.results import ALL_MEASURES, Results, measure_names
-from readerlab.analysis.scoring import score_dataset
+from readerlab.analysis.results import Results
+from readerlab.api.scoring_request import ScoringRequest
 from readerlab.api.sources import Source, input_paths, load_dataset, named_study
 from readerlab.core.disk import write_whole
 from readerlab.core.errors import InputError
 from readerlab.core.outputs import claim_file
 from readerlab.core.plugins import Plugins, takes_plugins
 from readerlab.core.sheets import csv_text
-from readerlab.core.text import clean_name
 from readerlab.core.threads import on_one_thread
 from readerlab.core.types import PathLike
 from readerlab.protocols.loading import ProtocolLike
-from readerlab.study.folder import Study
-from readerlab.study.levels import study_levels
 from readerlab.study.tables.options import TableOptions, takes_table_options
-
-_OF_PSYCHOMETRIC_FUNCTIONS = {THRESHOLD.name, "width", "lapse", "guess"}
-"""Each of these names asks for all of them."""
 
 
 @on_one_thread
@@ -76,6 +66,7 @@ def score(
         is iMRMC's.
     reference : str, optional
         A condition with which to compare every other, or with `compare` a level. By default, every pair is compared.
+        A table's reader can be named instead, and is then treated as one of `algorithms`.
     compare : str, optional
         A factor whose levels are compared, at each setting of the others.
     along : str, optional
@@ -123,53 +114,28 @@ def score(
     >>> print(f"{row.estimate:.2f} ({row.low:.2f} to {row.high:.2f})")
     0.75 (0.33 to 0.95)
     """
-    names = measure_names(measure)
-    proportions = np.ravel(threshold_at).tolist()
-    if proportions:
-        names.append(THRESHOLD.name)
-    wants_thresholds = not _OF_PSYCHOMETRIC_FUNCTIONS.isdisjoint(names)
-    if wants_thresholds and not _OF_PSYCHOMETRIC_FUNCTIONS.issuperset(set(names) - {ALL_MEASURES}):
-        raise InputError(f"Ask for {THRESHOLD.name} on its own.")
+    request = ScoringRequest(
+        measure=measure,
+        method=method,
+        reference=reference,
+        compare=compare,
+        along=along,
+        margin=margin,
+        prevalence=prevalence,
+        threshold_at=threshold_at,
+    )
     curves_path = claim_file(curves, inputs=input_paths(source, protocol)) if curves else None
 
     options = ScoringOptions(cutoff, specificity, sensitivity, match_radius, rating, fixed_readers)
-    dataset = load_dataset(source, protocol, **table_options).with_options(options)
-    if reference is not None and compare is None and _names_a_reader(dataset, reference):
-        dataset, reference = replace(dataset, table=dataset.table.with_algorithms([reference])), None
-    usual_measures = set(names) <= {ALL_MEASURES}
-    if wants_thresholds or (dataset.table.holds_totals and usual_measures):
-        if compare or along or margin:
-            raise InputError(
-                "Thresholds take no --compare, --along or --margin. They are compared between every two conditions, "
-                "or with the one that --reference names."
-            )
-        results = score_thresholds(dataset, named_study(source, protocol), proportions, reference)
-    else:
-        results = score_dataset(dataset, names, method, reference, margin, prevalence, compare, along)
-        if dataset.table.staircase and usual_measures:
-            results = with_thresholds(results, dataset, reference if compare is None else None)
+    request, dataset = request.applied_to(load_dataset(source, protocol, **table_options).with_options(options))
+    study = named_study(source, protocol) if request.wants_thresholds else None
+    results = request.scores(dataset, study)
     if curves_path:
         points = _curve_points(dataset)
         if points.empty:
             raise InputError("There are no curves to write: a curve needs a rating of each image.")
         write_whole(curves_path, csv_text(points))
     return results
-
-
-def _names_a_reader(dataset: Dataset, reference: str) -> bool:
-    """A table's reader with whom the others are to be compared is an algorithm in all but name."""
-    frame, name = dataset.table.frame, clean_name(reference)
-    return not dataset.conditions and (frame["reader"] == name).any() and not (frame["condition"] == name).any()
-
-
-def score_thresholds(
-    dataset: Dataset, study: Study | None, proportions: Sequence[float] = (), reference: str | None = None
-) -> Results:
-    """Each reader's psychometric function. A study's signal levels come from its conditions."""
-    frame = dataset.table.frame
-    if study:
-        frame = study_levels(study, frame)
-    return threshold_results(dataset, psychometric_fits(frame), proportions, reference)
 
 
 @on_one_thread

@@ -7,7 +7,17 @@ import typer
 
 from readerlab import api
 from readerlab.cli.option_groups import with_options
-from readerlab.cli.options import Margin, Method, OtherProtocol, Scheduler, Sources, WorkerCount
+from readerlab.cli.options import (
+    Margin,
+    Method,
+    OtherProtocol,
+    Prevalence,
+    Reference,
+    Scheduler,
+    Sources,
+    ThresholdAt,
+    WorkerCount,
+)
 from readerlab.cli.scoring_options import scoring_options
 from readerlab.cli.table_options import table_options
 
@@ -29,10 +39,10 @@ def report(
     along: Annotated[
         str | None, typer.Option(metavar="FACTOR", help="Show how much of this factor is saved. Default: dose.")
     ] = None,
-    reference: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Compare with this condition or, with --compare, this level.")
-    ] = None,
+    reference: Reference = None,
     margin: Margin = None,
+    prevalence: Prevalence = 0.5,
+    threshold_at: ThresholdAt = None,
     workers: WorkerCount = None,
     scheduler: Scheduler = None,
     **options: Any,
@@ -49,6 +59,8 @@ def report(
         along=along,
         reference=reference,
         margin=margin,
+        prevalence=prevalence,
+        threshold_at=threshold_at or (),
         workers=workers,
         scheduler=scheduler,
         **options,

@@ -7,7 +7,17 @@ import typer
 
 from readerlab import api
 from readerlab.cli.option_groups import with_options
-from readerlab.cli.options import AsCsv, AsJson, Margin, Method, OtherProtocol, Sources
+from readerlab.cli.options import (
+    AsCsv,
+    AsJson,
+    Margin,
+    Method,
+    OtherProtocol,
+    Prevalence,
+    Reference,
+    Sources,
+    ThresholdAt,
+)
 from readerlab.cli.scoring_options import scoring_options
 from readerlab.cli.table_options import table_options
 
@@ -30,12 +40,7 @@ def score(
         ),
     ] = None,
     method: Method = "jackknife",
-    reference: Annotated[
-        str | None,
-        typer.Option(
-            metavar="CONDITION", help="Compare every other condition or, with --compare, level with this one."
-        ),
-    ] = None,
+    reference: Reference = None,
     compare: Annotated[
         str | None, typer.Option(metavar="FACTOR", help="Compare this factor's levels, at each setting of the others.")
     ] = None,
@@ -47,11 +52,8 @@ def score(
         ),
     ] = None,
     margin: Margin = None,
-    prevalence: Annotated[float, typer.Option(help="For the risk.")] = 0.5,
-    threshold_at: Annotated[
-        list[float] | None,
-        typer.Option(metavar="PROPORTION", help="Give the signal level at this proportion correct, such as 0.8."),
-    ] = None,
+    prevalence: Prevalence = 0.5,
+    threshold_at: ThresholdAt = None,
     curves: Annotated[Path | None, typer.Option(help="Also write every curve's points to a new CSV file.")] = None,
     as_json: AsJson = False,
     as_csv: AsCsv = False,

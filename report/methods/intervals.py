@@ -8,7 +8,7 @@ import pandas as pd
 
 from readerlab.analysis.fitting.trials import POOLED
 from readerlab.analysis.inference.methods import INTERVAL_METHODS, VARIANCE_METHODS
-from readerlab.analysis.measures.catalogue import THRESHOLD
+from readerlab.analysis.psychometrics import is_psychometric
 from readerlab.core.text import counted
 from readerlab.report.contents import ReportContents
 from readerlab.report.terms import OBSERVED, titled
@@ -134,5 +134,7 @@ def _shown_estimates(contents: ReportContents) -> pd.DataFrame:
         tables.append(fitted[is_shown & ~is_score].assign(subject=_FITTED, of_panel=False))
     columns = ["subject", "of_panel", "measure", "interval", "variance"]
     rows = pd.concat([table.reindex(columns=columns).astype(object) for table in tables], ignore_index=True)
-    rows = rows[rows["measure"] != THRESHOLD.name]  # The sentences on psychometric functions cover these.
+    rows = rows[
+        ~rows["measure"].map(is_psychometric).astype(bool)
+    ]  # The sentences on psychometric functions cover these.
     return rows.dropna(subset="interval").astype({"of_panel": bool})

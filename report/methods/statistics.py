@@ -64,6 +64,8 @@ def _measures(contents: ReportContents) -> Iterator[str]:
         yield sentence(f"{subject}{cited} is {definition[0].lower()}{definition[1:]}")
         if name in contents.dataset.measures and (note := contents.dataset.measures[name].note(rules)):
             yield note
+    if "risk" in contents.tabulated:
+        yield f"The risk was taken at a prevalence of {contents.rows('risk')['prevalence'].max():g}."
     if contents.dataset.options.rating:
         yield f"The answers to '{contents.dataset.options.rating}' served as the ratings."
 

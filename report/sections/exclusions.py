@@ -64,7 +64,7 @@ def both_ways(contents: ReportContents) -> Iterator[Part]:
 
 def _headline_rows(contents: ReportContents, scores: Results) -> pd.DataFrame:
     """The readers' means and the differences between their conditions, or without readers, each model's scores."""
-    rows = scores.results[scores.results["measure"].isin(contents.headline)]
+    rows = scores.results[scores.results["measure"].isin(contents.scores.headline)]
     means = rows[rows["reader"].isna()].assign(of=contents.panel.label)
     if means.empty:
         return rows.assign(of=rows["reader"])
@@ -72,7 +72,7 @@ def _headline_rows(contents: ReportContents, scores: Results) -> pd.DataFrame:
     if differences.empty:
         return means
     differences = differences[
-        (differences["measure"] == contents.headline[-1]) & (differences["comparison"] == "conditions")
+        (differences["measure"] == contents.scores.headline[-1]) & (differences["comparison"] == "conditions")
     ]
     pairs = differences["a"].astype(str) + " − " + differences["b"].astype(str)
     return pd.concat([means, differences.assign(of=contents.panel.label, condition=pairs)])

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from readerlab.analysis.psychometrics import is_psychometric
 from readerlab.report.contents import ReportContents
 from readerlab.report.parts import Banner, Definition, Finding, Lead, Note, Part
 from readerlab.report.section import OPENING, section
@@ -33,15 +34,15 @@ def findings(contents: ReportContents) -> Iterator[Part]:
     if lead := _lead(contents):
         yield Lead(" ".join(lead))
     yield Note("Brackets hold 95% intervals.")
-    ranking = contents.headline[-1]
+    ranking = contents.scores.headline[-1]
     if any(saved.ratios for saved in contents.dose_saved):
         yield Definition.of_measure("dprime")
     if ranking in COST_AREAS:
         yield Definition("cost curve", COST_CURVE)
     yield Definition.of_measure(ranking)
-    for measure in contents.headline:
+    for measure in contents.scores.headline:
         # With one condition, the lead has already given the readers' score on the ranking measure.
-        if measure != ranking or len(contents.conditions) > 1:
+        if measure != ranking or not _has_one_condition(contents, measure):
             yield from (Finding(words) for words in _scores(contents, measure))
         yield Definition.of_measure(measure)
     if contents.readers:
@@ -59,9 +60,16 @@ def _lead(contents: ReportContents) -> list[str]:
     return sentences or verdict(contents.scores)
 
 
+def _has_one_condition(contents: ReportContents, measure: str) -> bool:
+    """A psychometric function counts as one, though it may span several conditions, or be one of several in each."""
+    if is_psychometric(measure):
+        return bool(contents.rows(measure)["condition"].nunique() == 1)
+    return len(contents.conditions) == 1
+
+
 def _across_conditions(contents: ReportContents, rows: pd.DataFrame) -> str:
     """One measure in each condition, or at its two extremes."""
-    if len(contents.conditions) == 1:
+    if _has_one_condition(contents, rows["measure"].iloc[0]):
         return str(ShownEstimate.of(rows.iloc[0]))
     rows = rows.dropna(subset="estimate")
     estimates = ShownEstimate.of_each(rows.to_dict("records"))

@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from readerlab.analysis.measures.psychometric import PsychometricFit
-from readerlab.analysis.psychometrics import CurveKey, Fits, shown_fits, threshold_results
+from readerlab.analysis.psychometrics import CurveKey, Fits, is_psychometric, shown_fits, threshold_results
 from readerlab.report.contents import ReportContents
 from readerlab.report.parts import Note, Part, ReportFigure, ReportTable
 from readerlab.report.plotting import (
@@ -40,12 +40,13 @@ def psychometric_functions(contents: ReportContents) -> Iterator[Part]:
     if not fits:
         return
     yield _function_figure(contents, fits)
-    results = threshold_results(contents.dataset, fits)
-    yield from _contrast_detail(contents, results.results)
+    results = contents.scores if contents.scored("threshold") else threshold_results(contents.dataset, fits)
+    rows = results.results[results.results["measure"].map(is_psychometric)]
+    yield from _contrast_detail(contents, rows)
     yield ReportTable(
         "thresholds",
-        results_table(results.results, "measure"),
-        results.results,
+        results_table(rows, "measure"),
+        rows,
         "Thresholds, widths and lapse rates.",
         folded=len(fits) > _MOST_UNFOLDED,
     )
