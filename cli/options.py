@@ -24,11 +24,17 @@ Sources = Annotated[
     ),
 ]
 OtherProtocol = Annotated[
-    Path | None, typer.Option("--protocol", help="Take costs, and any observers, from this protocol.")
+    Path | None,
+    typer.Option(
+        "--protocol", metavar="FILE", help="Take costs and observers from this protocol, where it states them."
+    ),
 ]
-Method = Annotated[str, typer.Option(help="For standard errors: jackknife, delong or ustat.")]
-Margin = Annotated[float | None, typer.Option(help="Also test non-inferiority, with this margin.")]
-Prevalence = Annotated[float, typer.Option(help="For the risk.")]
+Method = Annotated[str, typer.Option(metavar="NAME", help="How to find standard errors: jackknife, delong or ustat.")]
+Margin = Annotated[
+    float | None,
+    typer.Option(metavar="NUMBER", help="Also test that each side is no worse than the other by this much."),
+]
+Prevalence = Annotated[float, typer.Option(metavar="PROPORTION", help="The share of images with a signal, for `risk`.")]
 ThresholdAt = Annotated[
     list[float] | None,
     typer.Option(metavar="PROPORTION", help="Give the signal level at this proportion correct, such as 0.8."),
@@ -36,20 +42,26 @@ ThresholdAt = Annotated[
 Reference = Annotated[
     str | None,
     typer.Option(
-        metavar="NAME", help="Compare the others with this condition, this reader of a table or, with --compare, level."
+        metavar="NAME",
+        help="Compare the others with this condition, or this reader of a table. With --compare, name a level.",
     ),
 ]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
-AsCsv = Annotated[bool, typer.Option("--csv", help="Print CSV instead.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the results as JSON, and nothing else.")]
+AsCsv = Annotated[bool, typer.Option("--csv", help="Print the results as CSV.")]
 WorkerCount = Annotated[
-    int | None, typer.Option("--workers", min=1, help="Local processes. Default: one for each core.")
+    int | None,
+    typer.Option("--workers", metavar="N", help="How many processes to use. Default: one for each core."),
 ]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Use the Dask cluster at this address.")]
 Windowed = Annotated[
-    str | None, typer.Option(metavar="WxH", help="Use a window of this size instead of the full screen.")
+    str | None,
+    typer.Option(metavar="WxH", help="Use a window of this size, such as 1200x700, instead of the full screen."),
 ]
-ScreenNumber = Annotated[int, typer.Option("--screen", help="Which monitor, from 0.")]
-Photometer = Annotated[Path | None, typer.Option(help="This station's readings: a table of level and luminance.")]
+ScreenNumber = Annotated[int, typer.Option("--screen", metavar="N", help="Which monitor to use, counted from 0.")]
+Photometer = Annotated[
+    Path | None,
+    typer.Option(metavar="TABLE", help="This display's photometer readings: a table of level and luminance."),
+]
 
 
 def window_size(given: str | None) -> tuple[int, int] | None:

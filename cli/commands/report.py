@@ -25,7 +25,10 @@ from readerlab.cli.table_options import table_options
 @with_options(scoring_options, table_options)
 def report(
     sources: Sources,
-    out: Annotated[Path | None, typer.Option(help="Default: report.html, in the study if there is one.")] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The page to write. Default: report.html, in the study if there is one."),
+    ] = None,
     trials: Annotated[
         Path | None,
         typer.Option(metavar="TABLE", help="Report these responses to the study's images, in place of its readers'."),
@@ -47,7 +50,7 @@ def report(
     scheduler: Scheduler = None,
     **options: Any,
 ) -> None:
-    """Write one self-contained HTML page, running whatever is missing."""
+    """Write a report, as one HTML page. It first runs any model observers that have no current results."""
     path = api.report(
         sources,
         out,

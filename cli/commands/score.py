@@ -31,6 +31,7 @@ def score(
         typer.Option(
             metavar="NAME",
             help=(
+                "Show this measure in full, or give `all`. Repeat it for several. The measures are "
                 "pc, auc, dprime, sensitivity, specificity, sensitivity_at_specificity, specificity_at_sensitivity, "
                 "partial_auc, binormal_auc, binormal_partial_auc, lroc, eroc, penalty, area, common_area, risk, bias, "
                 "rmse, hit_bias, hit_rmse, grade, vgc, efficiency, cohen_kappa, linear_kappa, quadratic_kappa, "
@@ -54,7 +55,9 @@ def score(
     margin: Margin = None,
     prevalence: Prevalence = 0.5,
     threshold_at: ThresholdAt = None,
-    curves: Annotated[Path | None, typer.Option(help="Also write every curve's points to a new CSV file.")] = None,
+    curves: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write every curve's points to a new CSV file.")
+    ] = None,
     as_json: AsJson = False,
     as_csv: AsCsv = False,
     **options: Any,

@@ -1,6 +1,7 @@
 """The program as a user meets it."""
 
 import json
+import re
 import shlex
 import subprocess
 import sys
@@ -11,7 +12,16 @@ import tomli_w
 
 from desk import Desk, images_in
 from readerlab import api
+from readerlab.cli.main import COMMANDS
 from support import command, in_process, shared, small
+
+
+def test_help_shows_no_python_types_and_cuts_no_summary_short():
+    assert not re.search(r"\w\.\.\.$", in_process("--help"), re.MULTILINE)
+    for function in COMMANDS:
+        page = in_process(function.__name__, "--help")
+        assert not re.search(r"<\w|\{[A-Z]", page), page
+    assert " merge [OPTIONS] STUDY OTHER...\n" in in_process("merge", "--help")
 
 
 def test_the_demo_ends_with_a_command_that_opens_the_study(tmp_path):
