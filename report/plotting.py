@@ -29,8 +29,8 @@ MOST_PANELS = 12
 BLACK = "#000000"
 FAINT = "#9a9a9a"
 GRID_COLOUR = "#e6e6e6"
-PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
-"""Okabe and Ito's, which survive the common kinds of colour blindness. Markers differ too."""
+PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#882255", "#999933")
+"""Six of Okabe and Ito's and two of Tol's, which survive the common kinds of colour blindness. Markers differ too."""
 MARKERS = "sD^vP<>X*"
 
 _STYLE: dict[Any, Any] = {

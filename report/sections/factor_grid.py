@@ -6,12 +6,13 @@ import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
 from matplotlib.axes import Axes
 
 from readerlab.analysis.factors.design import FactorDesign, Setting, level_text
 from readerlab.analysis.factors.roles import dose_factor
+from readerlab.protocols.factors import Level
 from readerlab.report.contents import ReportContents
+from readerlab.report.factor_axis import FactorAxis
 from readerlab.report.parts import Part, ReportFigure
 from readerlab.report.plotting import (
     GRID_COLOUR,
@@ -33,8 +34,6 @@ _MOST_LINES = 6
 _MOST_SETTINGS = 12
 _MOST_OBSERVERS = 4
 _MOST_ACROSS = 4
-_DODGE = 0.025
-"""The share of the axis between two lines' points, so that their intervals don't hide each other."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +71,7 @@ def factor_grid(contents: ReportContents) -> Iterator[Part]:
     for axes, (model, setting) in zip(panels, cells, strict=True):
         _draw_lines(axes, contents, roles, setting, model)
         set_title(axes, *filter(None, [contents.style(model).label, str(setting)]), columns=columns)
-    figure.supxlabel(roles.along)
+    figure.supxlabel(FactorAxis(_as_numbers(design, roles.along).values()).title(roles.along))
     figure.supylabel(measure_axis_label(measure))
     add_legend(figure)
     yield ReportFigure(
@@ -86,12 +85,18 @@ def factor_grid(contents: ReportContents) -> Iterator[Part]:
     )
 
 
+def _as_numbers(design: FactorDesign, factor: str) -> dict[Level, float]:
+    """Each level's value or, for words, its place in their order."""
+    is_number = design.is_number(factor)
+    return {level: float(level) if is_number else place for place, level in enumerate(design.levels(factor))}
+
+
 def _draw_lines(axes: Axes, contents: ReportContents, roles: _Roles, setting: Setting, model: str | None) -> None:
     design, measure = contents.factors, contents.headline[-1]
     levels = design.levels(roles.along)
     is_number = design.is_number(roles.along)
-    positions = {level: float(level) if is_number else place for place, level in enumerate(levels)}
-    step = _DODGE * np.ptp(list(positions.values()))
+    numbers = _as_numbers(design, roles.along)
+    axis = FactorAxis(numbers.values())
     if roles.lines is None:
         lines = [(contents.style(model), setting.conditions)]
     else:
@@ -105,11 +110,13 @@ def _draw_lines(axes: Axes, contents: ReportContents, roles: _Roles, setting: Se
     within = useful_range(contents.rows(measure))
     scores = contents.rows_of(model, measure)
     for number, (style, conditions) in enumerate(lines):
-        places = {condition: positions[design.factors[condition][roles.along]] for condition in conditions}
+        places = {name: axis.place(numbers[design.factors[name][roles.along]]) for name in conditions}
         rows = scores.assign(place=scores["condition"].map(places)).dropna(subset="place").sort_values("place")
-        shifted = rows["place"].to_numpy(float) + step * (number - (len(lines) - 1) / 2)
+        shifted = rows["place"].to_numpy(float) + axis.step(len(lines)) * (number - (len(lines) - 1) / 2)
         draw_estimates(axes, shifted, rows, style, joined=is_number, within=within)
-    if not is_number:
+    if is_number:
+        axis.mark_levels(axes)
+    else:
         labels = [textwrap.fill(level_text(level), 20) for level in levels]
         axes.set_xticks(range(len(levels)), labels, rotation=30, ha="right", rotation_mode="anchor")
     axes.grid(axis="y", color=GRID_COLOUR)

@@ -5,11 +5,11 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Iterator, Mapping
 
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from readerlab.report.contents import ReportContents
+from readerlab.report.factor_axis import FactorAxis
 from readerlab.report.parts import Part, ReportFigure
 from readerlab.report.plotting import (
     FAINT,
@@ -32,8 +32,6 @@ _MOST_COLUMNS = 3
 """Conditions that stand side by side. More are listed down the page, where any number fit."""
 _DODGE = 0.75
 """The share of a condition's room that its series are spread over."""
-_SHARE_OF_AXIS = 0.06
-"""The same along a numeric factor, as a share of its range."""
 _LONGEST_NAME_ACROSS = 16
 
 
@@ -68,7 +66,7 @@ def _conditions_across(contents: ReportContents, measures: list[str]) -> Figure:
     label_width = (90 // min(len(measures), 3)) // len(conditions)
     labels = [textwrap.fill(condition, label_width) for condition in conditions]
     for axes, measure in zip(panels, measures, strict=True):
-        _draw_scores(axes, contents, measure, places, _DODGE)
+        _draw_scores(axes, contents, measure, places, _step_in_condition(contents))
         axes.set_xticks(range(len(conditions)), labels if len(conditions) > 1 else [""])
         axes.set(ylabel=measure_axis_label(measure), xlim=(-0.5, len(conditions) - 0.5))
         if len(conditions) > 1 and all(name.isdigit() for name in conditions):
@@ -83,11 +81,11 @@ def _conditions_down(contents: ReportContents, measures: list[str]) -> Figure:
     places = {condition: index for index, condition in enumerate(conditions)}
     labels = [textwrap.fill(condition, 44) for condition in conditions]
     lines = max(label.count("\n") + 1 for label in labels)
-    row_inches = max(0.08 * len(contents.series) + 0.06, 0.14 * lines + 0.06)
+    row_inches = max(0.08 * _slots(contents) + 0.06, 0.14 * lines + 0.06)
     figure = Figure(figsize=(WIDTH, row_inches * len(conditions) + 1.4), layout="constrained")
     panels = figure.subplots(1, len(measures), squeeze=False)[0]
     for axes, measure in zip(panels, measures, strict=True):
-        _draw_scores(axes, contents, measure, places, _DODGE, sideways=True)
+        _draw_scores(axes, contents, measure, places, _step_in_condition(contents), sideways=True)
         boundaries = [index + 0.5 for index in range(len(conditions) - 1)]
         axes.hlines(boundaries, 0, 1, transform=axes.get_yaxis_transform(), color=GRID_COLOUR, linewidth=0.8, zorder=0)
         axes.set(xlabel=measure_axis_label(measure), ylim=(len(conditions) - 0.5, -0.5), yticks=[])
@@ -113,12 +111,14 @@ def factor_figures(contents: ReportContents) -> Iterator[Part]:
         shown = even_sample(settings)
         if not shown:
             continue
+        axis = FactorAxis(map(float, design.levels(factor)))
         figure, panels = facets(len(shown), sharey=True)
         for axes, setting in zip(panels, shown, strict=True):
-            places = {condition: float(design.factors[condition][factor]) for condition in setting.conditions}
-            _draw_scores(axes, contents, measure, places, _dodge_along(places), joined=True)
+            places = {name: axis.place(float(design.factors[name][factor])) for name in setting.conditions}
+            _draw_scores(axes, contents, measure, places, axis.step(_slots(contents)), joined=True)
+            axis.mark_levels(axes)
             axes.grid(axis="y", color=GRID_COLOUR)
-            axes.set_xlabel(factor)
+            axes.set_xlabel(axis.title(factor))
             set_title(axes, str(setting))
         figure.supylabel(measure_axis_label(measure))
         add_legend(figure)
@@ -132,10 +132,13 @@ def factor_figures(contents: ReportContents) -> Iterator[Part]:
         )
 
 
-def _dodge_along(places: Mapping[str, float]) -> float:
-    """Room for the series to stand side by side at each level of a number, without reaching the next level."""
-    levels = np.unique(list(places.values()))
-    return float(np.min(np.diff(levels) / 2, initial=_SHARE_OF_AXIS * np.ptp(levels)))
+def _slots(contents: ReportContents) -> int:
+    """How many stand side by side at a condition: each series, and the single readers together."""
+    return len(contents.series) + (len(contents.readers) > 1)
+
+
+def _step_in_condition(contents: ReportContents) -> float:
+    return _DODGE / max(_slots(contents), 4)
 
 
 def _draw_scores(
@@ -143,19 +146,20 @@ def _draw_scores(
     contents: ReportContents,
     measure: str,
     places: Mapping[str, float],
-    dodge: float,
+    step: float,
     *,
     sideways: bool = False,
     joined: bool = False,
 ) -> None:
-    """The readers' mean, each reader faintly, and each model, at their conditions' `places`."""
+    """The readers' mean, each reader faintly, and each model, `step` apart at their conditions' `places`."""
     series = contents.series
     within = useful_range(contents.rows(measure))
-    step = dodge / max(len(series), 3)
+    # A lone mean stands on its tick. Otherwise the whole group is centred there, with the single readers first.
+    first = 0 if len(series) == 1 else (_slots(contents) + 1) / 2 - len(series)
     for index, model in enumerate(series):
         rows = contents.rows_of(model, measure)
         rows = rows.assign(place=rows["condition"].map(places)).dropna(subset="place").sort_values("place")
-        shift = step * (index - (len(series) - 1) / 2)
+        shift = step * (first + index)
         if model is None and len(contents.readers) > 1:
             _draw_each_reader(axes, contents, measure, places, shift, step, sideways)
         if len(rows):
@@ -179,7 +183,7 @@ def _draw_each_reader(
         return
     # Readers with the same score stand side by side.
     ties = rows.groupby(["condition", "estimate"])["estimate"]
-    aside = 0.35 + 0.3 * ties.cumcount() / ties.transform("size").clip(lower=3)
+    aside = 0.7 + 0.8 * ties.cumcount() / ties.transform("size").clip(lower=3)
     points = [rows["condition"].map(places) + shift - aside * step, rows["estimate"]]
     if sideways:
         points.reverse()

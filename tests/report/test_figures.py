@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from readerlab import api
+from readerlab.report.factor_axis import FactorAxis
 from readerlab.report.plotting import SeriesStyle, draw_estimates, even_sample, facets, interval_caption
 from support import small
 
@@ -75,3 +76,33 @@ def test_an_end_that_the_axis_cannot_hold_gets_an_arrow(scale, low, high, edge):
     draw_estimates(axes, np.array([1.0]), pd.DataFrame([{"estimate": 5, "low": low, "high": high}]), STYLE)
     assert [arrow.xy for arrow in axes.texts] == [(1.0, edge)]
     assert "arrow" in interval_caption(figure)
+
+
+@pytest.mark.parametrize(("heading", "algorithms"), [("", []), ("Factors", list("ABCDEFG"))])
+def test_series_stand_apart_and_nearest_to_their_own_level(text_of, figures, heading, algorithms):
+    doses = [10, 25, 50, 400]
+    recons = ["fbp"] if algorithms else list("uvwxyz")
+    names = ["reader", "recon", "dose", "case"]
+    table = pd.MultiIndex.from_product([["R", *algorithms], recons, doses, range(10)], names=names).to_frame(
+        index=False
+    )
+    text_of(table.assign(correct=table["case"] < 7), heading, factors=["recon", "dose"], algorithms=algorithms)
+    (axes,) = figures[0].axes
+    assert [label.get_text() for label in axes.get_xticklabels()] == list(map(str, doses))
+    places = np.array([line.get_xdata() for line in axes.lines])
+    assert len({line.get_color() for line in axes.lines}) == len(places) == len(recons) + len(algorithms)
+    assert (np.abs(places[..., None] - axes.get_xticks()).argmin(axis=-1) == range(len(doses))).all()
+    assert np.diff(places, axis=0).min() > 0.01 * np.ptp(axes.get_xlim())
+
+
+@pytest.mark.parametrize(
+    ("levels", "is_logarithmic"), [([25, 50, 100], True), ([1, 2, 3, 4], False), ([0, 1, 10], False), ([1, 100], False)]
+)
+def test_only_levels_that_grow_by_ratios_get_a_logarithmic_axis(levels, is_logarithmic):
+    assert ("logarithmic" in FactorAxis(levels).title("dose")) == is_logarithmic
+
+
+def test_crowded_levels_keep_their_ticks_and_lose_their_labels():
+    _, (axes,) = facets(1)
+    FactorAxis([0, 1, 50, 100]).mark_levels(axes)
+    assert [label.get_text() for label in axes.get_xticklabels()] == ["0", "", "50", "100"]
