@@ -27,7 +27,7 @@ def deals_of(source: Source, stored: StoredCondition) -> dict[str, Deal]:
     if pool is None:
         return {}
     origins = origins_of(pool)
-    deals = {}
+    deals: dict[str, Deal] = {}
     for part in source.parts:
         places = source.lineups[part][: stored.trials_of(part)]
         shifts = pool.shifts[places].tolist() if is_jittered(source) else None
