@@ -12,6 +12,9 @@ def study_levels(study: Study, frame: pd.DataFrame) -> pd.DataFrame:
     """The study's table with each row's curve as its `condition`, the signal's `size`, and any adaptive trials."""
     if "level" in frame:  # A table of trials gives levels for its readers, and none for the study's observers.
         frame = frame[frame["reader_kind"] != "observer"]
+    # Curves come in the study's order, and not in that of whoever read first.
+    ranks = {name: rank for rank, name in enumerate(study.conditions)}
+    frame = frame.iloc[np.argsort(frame["condition"].astype(str).map(ranks).to_numpy(), kind="stable")]
     conditions = frame["condition"].astype(str)
     sizes = {name: _signal_size(study, name) for name in study.conditions}
     levels = frame.assign(condition=conditions.map(_curve_labels(study)), size=conditions.map(sizes))

@@ -1,6 +1,7 @@
 """Whatever `score` can be asked, the report shows."""
 
 import inspect
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from readerlab.report.verdict import verdict
 from support import in_process
 
 pytestmark = pytest.mark.usefixtures("figures")
+SAVED = Path(__file__).parents[1] / "study" / "saved-tables"
 
 
 def ratings():
@@ -125,3 +127,20 @@ def test_both_refuse_alike(call, table, options, cause, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(api.InputError, match=cause):
         call(table(), **options)
+
+
+def test_thresholds_are_compared_in_one_order_with_and_without_exclusions(text_of, tmp_path):
+    sweep = {"signal.sigma": [1.5, 2], "signal.amplitude": [1, 5, 20]}
+    protocol = {"image": {"size": 12}, "noise": {"sigma": 10}, "signal": {}, "task": {"trials": 20}, "sweep": sweep}
+    study = api.stimuli(protocol, tmp_path / "study", workers=1)
+    api.simulate(study, 5)
+    for reader in ("simulated-1", "simulated-2", "simulated-3"):
+        api.exclude(study, reader=reader, reason="a test")
+        text_of(study, "Exclusions", measure="threshold")
+        table = pd.read_csv(tmp_path / "part/exclusions-both-ways-long.csv").query("measure == 'threshold'")
+        assert set(table["condition"]) == {"signal.sigma=1.5", "signal.sigma=2", "signal.sigma=1.5 − signal.sigma=2"}
+
+
+def test_a_staircase_opens_with_its_threshold(text_of):
+    lead = text_of(SAVED / "psychopy-staircase" / "data.csv", OPENING).splitlines()[0]
+    assert "threshold was 0.26" in lead
