@@ -221,7 +221,7 @@ def _add_model_scores(cell: Readings, observation: Observation, kept: Array | No
     if observation.noise_sd is not None and observation.noise_sd.all():
         cell.present.noise_sd, cell.absent.noise_sd = observation.noise_sd[present], observation.noise_sd[absent]
     has_one_signal = all((values == values[0]).all() for values in cell.present.truth.values())
-    has_one_template = observation.method.scanning is False
+    has_one_template = observation.method.has_one_template
     is_exactly_normal = observation.formula_value("expected_pc") is not None
     cell.normal_ratings = is_exactly_normal or (has_one_template and has_one_signal)
     if cell.alternatives > 2:

@@ -154,6 +154,14 @@ class Method:
     chains: int | None = None
     convergence: Convergence | None = None
 
+    @property
+    def has_one_template(self) -> bool:
+        """Whether its rating is one weighted sum of the pixels, before any internal noise."""
+        if self.hypotheses is None:
+            return self.scanning is False
+        is_linear = self.posterior in ("closed form", "Gaussian posterior", "Hotelling's template")
+        return is_linear and max(self.hypotheses) == 1 and not (self.background_known or self.splits_by_name)
+
     fitted_to: str | None = None
     fitted_noise: str | None = None
     fitted_parameters: dict[str, float] | None = None

@@ -16,6 +16,7 @@ from readerlab.report.wording import (
     ResultRow,
     ShownEstimate,
     condition_label,
+    is_capped,
     listing,
     p_clause,
     ratio_sentence,
@@ -112,6 +113,15 @@ def _best(rows: pd.DataFrame) -> ResultRow:
     return rows.iloc[estimates.argmax() if more_is_better(rows["measure"].iloc[0]) else estimates.argmin()]
 
 
+def _capped(rows: pd.DataFrame, column: str) -> list[str]:
+    """The readers or the conditions whose value may lie any distance beyond a limit."""
+    return [row[column] for row in rows.to_dict("records") if is_capped(row)]
+
+
+def _only_a_limit(names: list[str]) -> str:
+    return f"the data give only a limit for {listed(names, _MOST_LISTED)}"
+
+
 def _has_direction(measure: str) -> bool:
     """A bias, for one, is neither better high nor better low."""
     description = describe(measure)
@@ -126,6 +136,8 @@ def _on_models(rows: pd.DataFrame) -> str:
     measure, best = rows["measure"].iloc[0], _best(rows)
     if len(rows) == 1 or not _has_direction(measure):
         return f"For {rows['reader'].iloc[0]}, the {measure_title(measure)} was {ShownEstimate.of(rows.iloc[0])}."
+    if capped := _capped(rows, "reader"):
+        return f"By {measure_title(measure)}, the {len(rows)} models can't be ranked: {_only_a_limit(capped)}."
     extreme = "highest" if more_is_better(measure) else "lowest"
     score = f"{extreme} {measure_title(measure)}: {ShownEstimate.of(best)}"
     which = " that are not upper bounds" if len(rows) < len(is_told) else ""
@@ -139,7 +151,7 @@ def _other_models(rows: pd.DataFrame, pairs: pd.DataFrame) -> Iterator[str]:
     # One that read other conditions had another choice to make.
     best = {model: _best(own)["condition"] for model, own in by_model.items() if set(own["condition"]) == compared}
     first, *others = best
-    if not others or "factor" in pairs or not _has_direction(rows["measure"].iloc[0]):
+    if not others or "factor" in pairs or _capped(rows, "reader") or not _has_direction(rows["measure"].iloc[0]):
         return
     differing = [str(model) for model in others if best[model] != best[first]]
     if differing:
@@ -167,6 +179,8 @@ def _on_conditions(rows: pd.DataFrame, pairs: pd.DataFrame) -> Iterator[str]:
         yield from _non_inferiority(pair, first, second)
     elif level_pairs := _simplest_factor(pairs):
         yield f"{opening} {'; '.join(map(_two_levels, level_pairs))}."
+    elif capped := [condition_label(name) for name in _capped(rows, "condition")]:
+        yield f"{opening} the {len(rows)} conditions can't be ranked: {_only_a_limit(capped)}."
     else:
         best = _best(rows)
         name = condition_label(best["condition"])
@@ -222,6 +236,8 @@ def _difference(pair: ResultRow, first: str, second: str) -> str:
     """One row of differences in words, with the names of its two sides."""
     if pd.isna(pair["p"]):
         return f"{first} less {second} was {ShownEstimate.of(pair)}, but the data are too few to test that"
+    if is_capped(pair):
+        return _difference_from_a_limit(pair, first, second)
     shown, measure = ShownEstimate.of(pair), pair["measure"]
     if round(shown.estimate, shown.decimals) == 0 and pair["p"] >= _SIGNIFICANT:
         return f"{first} and {second} did not clearly differ: the difference was {shown}, {p_clause(pair['p'])}"
@@ -232,6 +248,15 @@ def _difference(pair: ResultRow, first: str, second: str) -> str:
     if pair["p"] >= _SIGNIFICANT:
         return f"{first} and {second} did not clearly differ: {better} was ahead {margin}"
     return f"{better} was {_better(measure)} than {worse}, {margin}"
+
+
+def _difference_from_a_limit(pair: ResultRow, first: str, second: str) -> str:
+    """A capped side has no estimate, so neither has the difference."""
+    if pair["p"] >= _SIGNIFICANT:
+        return f"{first} and {second} can't be told apart, since a score of 0 or 1 gives only a limit"
+    better, worse = (first, second) if _first_is_better(pair, pair["measure"]) else (second, first)
+    least = min(abs(pair["low"]), abs(pair["high"]))
+    return f"{better} was better than {worse}, by at least {least:.3g}, {p_clause(pair['p'])}"
 
 
 def _non_inferiority(pair: ResultRow, first: str, second: str) -> Iterator[str]:

@@ -35,8 +35,10 @@ class ShownEstimate:
 
     @classmethod
     def of(cls, row: ResultRow) -> ShownEstimate:
-        """From a row's `estimate`, `low` and `high`."""
+        """From a row's `estimate`, `low` and `high`. A capped row shows only its limit."""
         estimate, low, high = float(row["estimate"]), float(row["low"]), float(row["high"])
+        if is_capped(row):
+            estimate = math.nan
         width = high - low
         if 0 < width < math.inf:
             # The last digit is worth at most a fifth of the interval, and leaves the estimate two digits of its own.
@@ -82,6 +84,11 @@ class ShownEstimate:
 
     def __str__(self) -> str:
         return f"{self.value} ({self.interval})" if self.interval else self.value
+
+
+def is_capped(row: ResultRow) -> bool:
+    """Whether a row's `estimate` only stands in for a value that has no bound, as a perfect score's d′ has none."""
+    return bool(pd.notna(row.get("capped")))
 
 
 def _limits(low: float, high: float) -> str:

@@ -29,6 +29,8 @@ def number_columns(inference: Inference) -> Row:
     if not np.isnan(estimate.se):
         row.update(df=estimate.df, low=interval.low, high=interval.high)
         row.update(interval=interval.method, variance=inference.variance_method)
+    if np.isinf([interval.low, interval.high]).any():
+        row["capped"] = True
     return row | {"pairs": inference.pairs}
 
 

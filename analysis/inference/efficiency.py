@@ -16,6 +16,8 @@ from readerlab.analysis.measures.catalogue import EFFICIENCY
 from readerlab.analysis.measures.readings import Readings
 from readerlab.analysis.results import Row
 
+_ROUNDING = 1e-5
+"""Two ways to the same template give ratings that differ by less than this."""
 _MEAN = "the readers' mean"
 _AT_CHANCE = "it is undetermined, since the ideal observer is not clearly above chance on the same images"
 _PERFECT_IDEAL = "the ideal observer is perfect on the same images"
@@ -76,7 +78,10 @@ def _efficiency(dprime: MeasureAnalysis, kernels: Kernels, best: ReaderGroup, id
     residual = contrast(readers, scaled_ideal, dprime.rules.fixed_readers)
     root = replace(residual, value=ratio, variance=residual.variance / best.mean**2)
     numerator = dprime.mean(kernels)
-    if root.se == 0 and not _ranks_like(kernels[0].readings, ideal):
+    ranks_like_ideal = _ranks_like(kernels[0].readings, ideal)
+    if ranks_like_ideal and abs(ratio - 1) < _ROUNDING:
+        ratio, root = 1.0, replace(root, value=1.0, variance=0.0)
+    if root.se == 0 and not ranks_like_ideal:
         # Being right on the same trials as the ideal observer may be luck, so the doubt in one's own d' stands.
         low, high = numerator.interval.low / best.mean, numerator.interval.high / best.mean
         method = numerator.interval.method
