@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from readerlab.analysis.agreement.planning import plan_agreement
 from readerlab.analysis.dataset import Dataset
-from readerlab.analysis.inference.components import score_difference, variance_components
+from readerlab.analysis.inference.components import plausible_components, score_difference, variance_components
 from readerlab.analysis.inference.measure_analysis import MeasureAnalysis
-from readerlab.analysis.inference.obuchowski_rockette import ReaderGroup
+from readerlab.analysis.inference.obuchowski_rockette import ReaderGroup, contrast
 from readerlab.analysis.measures.catalogue import select
 from readerlab.analysis.measures.coefficients import coefficient_named
 from readerlab.analysis.measures.measure import Default, Measure
 from readerlab.analysis.measures.readings import Readings
-from readerlab.analysis.power import RECURRING_CASES, SIMULATED_PILOT, Plan, require_effect
+from readerlab.analysis.power import RECURRING_CASES, SIMULATED_PILOT, Plan, own_effect_note, require_effect
 from readerlab.analysis.scoring import why_unavailable
 from readerlab.core.errors import InputError, unknown
 
@@ -40,6 +41,7 @@ def plan_from_pilot(
     first, second = _compared_cells(dataset, analysis, compare)
     differences = _each_readers_difference(analysis, first, second)
 
+    is_own_effect = effect is None
     if second:
         against = second[0].reader if second[0].is_model else second[0].condition
         effect = differences.mean if effect is None else effect
@@ -52,9 +54,9 @@ def plan_from_pilot(
         raise InputError(f"With one condition, give the difference in {measure.name} to detect with --effect.")
 
     scores = list(differences.scores.values())
-    between_readers, error, covariance, overlap = variance_components(differences)
-    require_effect(effect)
     measure.require_possible("An effect", effect)
+    components = variance_components(differences)
+    require_effect(effect)
 
     compared = [cell for cell in first if cell.reader in differences.scores]
     pilot_cases = float(np.mean([cell.distinct_cases.size for cell in compared]))
@@ -63,8 +65,16 @@ def plan_from_pilot(
     notes = [*dataset.table.notes, *dataset.panel.left_out_notes()]
     if dataset.panel.averaged == "simulated":
         notes.append(SIMULATED_PILOT)
-    if not overlap:
-        notes.append("The pilot shows nothing of how readers differ or agree, so several will need more cases.")
+    if is_own_effect:
+        notes.append(own_effect_note(replace(contrast(differences), value=effect)))
+    if differences.size == 1:
+        readers = [1]
+        notes.append("A pilot of one reader shows nothing of how readers differ or agree, so it sizes no larger panel.")
+    elif not components.overlap:
+        notes.append(
+            "The pilot's readers shared no cases, so the sizes are for readers who each have that many cases of their "
+            "own. Readers who share their cases need more."
+        )
     if differences.reused or max(len(score.cases) for score in scores) < scored_cases:
         notes.append(RECURRING_CASES)
     if scored_cases < pilot_cases:
@@ -81,12 +91,13 @@ def plan_from_pilot(
         alpha=alpha,
         target=power,
         pilot_cases=pilot_cases,
-        between_readers=between_readers,
-        error=error,
-        covariance=covariance,
+        between_readers=components.between_readers,
+        error=components.error,
+        covariance=components.covariance,
         readers=readers,
         notes=notes,
         fixed_readers=dataset.options.fixed_readers,
+        plausible=plausible_components(differences, components),
     )
 
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import bisect
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,15 +13,32 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
+from readerlab.analysis.inference.intervals import student
+from readerlab.analysis.inference.obuchowski_rockette import Estimate
 from readerlab.analysis.results import html_notes, html_table
 from readerlab.core import limits
 from readerlab.core.errors import InputError
+from readerlab.core.types import Array
 
 _FEWEST_CASES = 5
 _MOST_DF = 1e6
+_CONFIDENCE = 0.9
 
 SIMULATED_PILOT = "The pilot's readers are simulated, so this plan is only as good as [simulation]."
 RECURRING_CASES = "Patients or images are taken to recur as often as in the pilot."
+UNCERTAIN_SIZE = (
+    "The pilot only estimates the variances. With 90% confidence, the real power is at least power_low, and "
+    "cases_high cases are enough."
+)
+
+
+def own_effect_note(difference: Estimate) -> str:
+    """What to say where the effect is the pilot's, whose error no size allows for."""
+    low, high, _ = student(replace(difference, value=abs(difference.value)), difference.df)
+    return (
+        f"The effect is the pilot's own, whose 95% interval is {low:.2g} to {high:.2g}. The sizes take it as known, "
+        "and half the effect needs at least four times the cases. Give the least difference that matters with --effect."
+    )
 
 
 def require_effect(effect: float) -> None:
@@ -62,6 +79,9 @@ class Plan:
         A number of cases at which `table` also gives the power.
     fixed_readers : bool
         Whether the test will be about the study's own readers alone.
+    plausible : ndarray of shape (3, draws), optional
+        Values of `between_readers`, `error` and `covariance` that the pilot leaves possible. Without them, those
+        three are taken as known.
 
     Examples
     --------
@@ -83,6 +103,7 @@ class Plan:
     notes: list[str] = field(default_factory=list)
     given_cases: int | None = None
     fixed_readers: bool = False
+    plausible: Array | None = field(default=None, compare=False)
 
     def power(self, readers: int, cases: ArrayLike) -> Any:
         """Find the chance that the test detects the effect.
@@ -99,9 +120,18 @@ class Plan:
         float or ndarray
             The power at each number of cases.
         """
-        cases = np.asarray(cases, float)
-        error = self.error * self.pilot_cases / cases
-        covariance = self.covariance * self.pilot_cases / cases
+        return self._power(readers, np.asarray(cases, float), self.between_readers, self.error, self.covariance)
+
+    def _power(
+        self,
+        readers: int,
+        cases: Array,
+        between_readers: Array | float,
+        error: Array | float,
+        covariance: Array | float,
+    ) -> Any:
+        error = error * self.pilot_cases / cases
+        covariance = covariance * self.pilot_cases / cases
         if readers == 1:
             variance = error
             df = np.maximum(cases - 1, 1)
@@ -109,7 +139,7 @@ class Plan:
             variance = (error + (readers - 1) * covariance) / readers
             df = np.full(cases.shape, _MOST_DF)
         else:
-            mean_square = self.between_readers + error - covariance
+            mean_square = between_readers + error - covariance
             variance = mean_square / readers + covariance
             # Readers who agree exactly have a mean square of 0, and endless degrees of freedom.
             df = np.minimum((readers - 1) * (readers * variance / np.maximum(mean_square, 1e-150)) ** 2, _MOST_DF)
@@ -129,26 +159,56 @@ class Plan:
         int or None
             None if these readers differ too much for any number of cases to be enough.
         """
-        # Power can fall again with very many cases, as the degrees of freedom shrink towards readers - 1.
-        # So a coarse scan finds the first crossing, and bisection only refines it.
-        scanned = np.unique(np.geomspace(_FEWEST_CASES, limits.TRIALS, 400).astype(int))
-        enough = np.flatnonzero(self.power(readers, scanned) >= self.target)
-        if not len(enough):
-            return None
-        candidates = range(scanned[max(enough[0] - 1, 0)], scanned[enough[0]] + 1)
-        return candidates[bisect.bisect_left(candidates, self.target, key=lambda cases: self.power(readers, cases))]
+        return _fewest_cases(lambda cases: self.power(readers, cases), self.target, scan_points=400)
+
+    def power_low(self, readers: int, cases: int) -> float:
+        """Find how low the real power may be, since the pilot only estimates the variances.
+
+        Parameters
+        ----------
+        readers, cases : int
+            The size of the study.
+
+        Returns
+        -------
+        float
+            A lower limit with 90% confidence. The effect is taken as known.
+        """
+        return float(self._power_low(readers, np.array(cases)))
+
+    def _power_low(self, readers: int, cases: Array) -> Any:
+        if self.plausible is None:
+            return self.power(readers, cases)
+        return np.quantile(self._power(readers, cases[..., None], *self.plausible), 1 - _CONFIDENCE, axis=-1)
+
+    def cases_high(self, readers: int) -> int | None:
+        """Find the fewest cases at which even `power_low` reaches the target power.
+
+        Parameters
+        ----------
+        readers : int
+            The number of readers.
+
+        Returns
+        -------
+        int or None
+            None if the pilot can't rule out that readers differ too much for any number of cases to be enough.
+        """
+        return _fewest_cases(lambda cases: self._power_low(readers, cases), self.target, scan_points=30)
 
     @property
     def table(self) -> pd.DataFrame:
-        """For each number of `readers`, the `cases` needed and the `power` that they give."""
+        """For each number of `readers`: the `cases` needed, their `power` and `power_low`, and `cases_high`."""
         rows = []
         for readers in self.readers:
             cases = self.cases(readers)
             row = {"readers": readers, "cases": cases, "power": float(self.power(readers, cases)) if cases else np.nan}
+            row["power_low"] = self.power_low(readers, cases) if cases else np.nan
+            row["cases_high"] = self.cases_high(readers)
             if self.given_cases:
                 row[f"power_at_{self.given_cases}"] = float(self.power(readers, self.given_cases))
             rows.append(row)
-        return pd.DataFrame(rows).astype({"cases": "Int64"})
+        return pd.DataFrame(rows).astype({"cases": "Int64", "cases_high": "Int64"})
 
     @property
     def summary(self) -> str:
@@ -175,3 +235,15 @@ class Plan:
 
     def _repr_html_(self) -> str:
         return html_table(self.summary, self.table) + html_notes(self.notes)
+
+
+def _fewest_cases(power_at: Callable[[Array], Any], target: float, scan_points: int) -> int | None:
+    """The first number of cases at which a power reaches the target."""
+    # Power can fall again with very many cases, as the degrees of freedom shrink towards readers - 1.
+    # So a coarse scan finds the first crossing, and bisection only refines it.
+    scanned = np.unique(np.geomspace(_FEWEST_CASES, limits.TRIALS, scan_points).astype(int))
+    enough = np.flatnonzero(power_at(scanned) >= target)
+    if not len(enough):
+        return None
+    candidates = range(scanned[max(enough[0] - 1, 0)], scanned[enough[0]] + 1)
+    return candidates[bisect.bisect_left(candidates, target, key=lambda cases: power_at(np.array(cases)))]

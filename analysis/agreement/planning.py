@@ -9,10 +9,10 @@ import pandas as pd
 from readerlab.analysis.agreement.jackknife import panel_scores
 from readerlab.analysis.agreement.readings import agreement_readings
 from readerlab.analysis.dataset import Dataset
-from readerlab.analysis.inference.components import score_difference, variance_components
-from readerlab.analysis.inference.obuchowski_rockette import ReaderGroup
+from readerlab.analysis.inference.components import plausible_components, score_difference, variance_components
+from readerlab.analysis.inference.obuchowski_rockette import ReaderGroup, contrast
 from readerlab.analysis.measures.coefficients import Coefficient
-from readerlab.analysis.power import RECURRING_CASES, SIMULATED_PILOT, Plan, require_effect
+from readerlab.analysis.power import RECURRING_CASES, SIMULATED_PILOT, Plan, own_effect_note, require_effect
 from readerlab.core.errors import InputError, unknown
 
 
@@ -40,6 +40,7 @@ def plan_agreement(
     else:
         against = "chance" if effect is None else "a fixed value"
     components = variance_components(differences)
+    is_own_effect = effect is None
     effect = differences.mean if effect is None else effect
     require_effect(effect)
     coefficient.require_possible("An effect", effect)
@@ -51,6 +52,8 @@ def plan_agreement(
         notes.append(SIMULATED_PILOT)
     if pilot["unit"].nunique() < pilot["case"].nunique():
         notes.append(RECURRING_CASES)
+    if is_own_effect:
+        notes.append(own_effect_note(contrast(differences)))
     is_fixed = differences.size == 1
     if is_fixed:
         readers = [pilot_readers]
@@ -70,11 +73,11 @@ def plan_agreement(
         pilot_cases=pilot["case"].nunique(),
         between_readers=components.between_readers,
         error=components.error,
-        # A fixed panel has one score, which its readers share.
-        covariance=components.error if is_fixed else components.covariance,
+        covariance=components.covariance,
         readers=readers,
         notes=notes,
         fixed_readers=is_fixed,
+        plausible=plausible_components(differences, components),
     )
 
 

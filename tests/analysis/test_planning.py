@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from scored_tables import QUADRATIC, rated_trials, ratings, trials
+from scored_tables import QUADRATIC, has_note, rated_trials, ratings, trials
 
 from readerlab import api
 
@@ -37,6 +37,52 @@ def test_a_plan_has_the_power_that_it_promises():
     cases = api.plan(study(999, 12, 3000), effect=0.1, readers=5).cases(5)
     rejected = sum(api.score(study(seed, 5, cases), measure="pc").differences.p[0] < 0.05 for seed in range(200))
     assert stats.binomtest(rejected, 200, 0.8).pvalue > 0.01
+
+
+@pytest.mark.parametrize(
+    ("pilot", "measure"),
+    [
+        (trials(cases=9, conditions="ab"), "pc"),
+        (trials(conditions="ab").assign(patient=lambda rows: rows.case % 4), "pc"),
+        (ratings(0, cases=9), "auc"),
+        (ratings(0, cases=4), "icc"),
+    ],
+)
+def test_a_pilot_of_few_cases_is_refused(pilot, measure):
+    with pytest.raises(api.InputError, match="too small to size a study"):
+        api.plan(pilot, measure=measure, effect=0.1)
+
+
+def test_a_pilot_of_one_reader_sizes_no_panel():
+    plan = api.plan(trials(readers=1, conditions="ab"), effect=0.1)
+    assert plan.table.readers.tolist() == [1]
+    assert has_note(plan, "one reader", "no larger panel")
+
+
+def test_one_readers_limits_are_those_of_the_chi_square():
+    table = trials(readers=1, cases=20, pc=0.5)
+    plan = api.plan(table, effect=0.1, readers=1)
+    most_variance = table.correct.var() * 19 / stats.chi2.ppf(0.1, 19)
+
+    def power(cases):
+        return stats.ncf.sf(stats.f.ppf(0.95, 1, cases - 1), 1, cases - 1, 0.1**2 * cases / most_variance)
+
+    row = plan.table.iloc[0]
+    assert [row.power_low, power(row.cases_high)] == pytest.approx([power(row.cases), 0.8], abs=0.005)
+
+
+def test_a_smaller_pilot_gives_a_less_certain_size():
+    small, large = (api.plan(trials(1, *size, "ab"), effect=0.1, readers=10) for size in ((3, 15), (30, 500)))
+    assert small.table.power_low[0] < 0.5 < 0.75 < large.table.power_low[0] < 0.8
+    assert small.cases_high(10) is None
+    assert large.cases(10) < large.cases_high(10) < 1.2 * large.cases(10)
+
+
+def test_the_pilots_own_effect_comes_with_its_interval():
+    table = pd.concat([trials(1, conditions="a", pc=0.9), trials(2, conditions="b", pc=0.6)])
+    difference = api.score(table, measure="pc").differences.iloc[0]
+    assert has_note(api.plan(table, readers=5), f"{difference.low:.2g} to {difference.high:.2g}")
+    assert not has_note(api.plan(table, readers=5, effect=0.1), "pilot's own")
 
 
 @pytest.mark.parametrize(

@@ -197,7 +197,8 @@ def test_power_matches_rjafroc():
 def test_van_dyke_needs_163_cases_for_10_readers():
     plan = api.plan(shared("reference/mrmc/vandyke.csv"), readers=10)
     answer = expected("reference/mrmc/vandyke.sizing.expected.json")["size"][0]
-    assert plan.table.iloc[0].tolist() == pytest.approx([10, answer["KRRRC"], answer["powerRRRC"]], rel=1e-9)
+    row = plan.table.iloc[0]
+    assert [row.readers, row.cases, row.power] == pytest.approx([10, answer["KRRRC"], answer["powerRRRC"]], rel=1e-9)
 
 
 def test_murrays_22_people():
