@@ -30,9 +30,7 @@ def plan(
     readers: Annotated[
         list[int] | None, typer.Option(metavar="N", help="A number of readers to consider. Repeat it for several.")
     ] = None,
-    cases: Annotated[
-        int | None, typer.Option(min=2, metavar="N", help="Also give the power with this many cases.")
-    ] = None,
+    cases: Annotated[int | None, typer.Option(metavar="N", help="Also give the power with this many cases.")] = None,
     power: Annotated[float, typer.Option(metavar="PROPORTION", help="The chance of detecting the difference.")] = 0.8,
     alpha: Annotated[
         float, typer.Option(metavar="PROPORTION", help="The significance level of the two-sided test.")

@@ -20,7 +20,7 @@ def test_help_shows_no_python_types_and_cuts_no_summary_short():
     assert not re.search(r"\w\.\.\.$", in_process("--help"), re.MULTILINE)
     for function in COMMANDS:
         page = in_process(function.__name__, "--help")
-        assert not re.search(r"<\w|\{[A-Z]", page), page
+        assert not re.search(r"<\w|\{[A-Z]|>=", page), page
     assert " merge [OPTIONS] STUDY OTHER...\n" in in_process("merge", "--help")
 
 
