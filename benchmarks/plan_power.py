@@ -38,7 +38,7 @@ def main(pilots: str = "400") -> None:
     needed = true.cases(READERS)
     assert needed
     print(f"The study needs {needed} cases.\n")
-    print("| Pilot | Gives a size | Median real power | Lowest tenth | Is below `power_low` |")
+    print("| Pilot | Gives a size | Median real power | One in ten is below | Is below `power_low` |")
     print("|---|---|---|---|---|")
     for readers, cases in PILOT_SIZES:
         powers, limits = [], []

@@ -21,6 +21,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator
 
 from readerlab.core.types import Array, Range
 from readerlab.report.terms import measure_title, more_is_better
+from readerlab.report.wording import is_capped
 
 WIDTH = 9.0
 """Inches across a full figure."""
@@ -168,7 +169,8 @@ def draw_estimates(
     """Draw estimates with their intervals. Every interval in a figure is drawn by this.
 
     An end that the axis can't hold is drawn as an arrow to the panel's edge, which `interval_caption` explains. That
-    is one that is unknown, not `within` bounds, or not above 0 on a logarithmic axis.
+    is one that is unknown, not `within` bounds, or not above 0 on a logarithmic axis. A capped value has no marker,
+    and its arrow starts at its limit.
 
     Parameters
     ----------
@@ -189,16 +191,20 @@ def draw_estimates(
     """
     estimates = rows["estimate"].to_numpy(float)
     ends = rows[["low", "high"]].to_numpy(float)
+    capped = np.array([is_capped(row) for row in rows.to_dict("records")], bool)
+    markers = np.where(capped, np.nan, estimates)
+    limits = np.where(np.isinf(ends[:, 1]), ends[:, 0], ends[:, 1])
+    starts = np.where(capped, limits, estimates)
     drawable = (ends > within[0]) & (ends < within[1])
     if (axes.get_xscale() if sideways else axes.get_yscale()) == "log":
         drawable &= ends > 0
     has_interval = ~np.isnan(ends).all(axis=1)
 
-    bars = np.where(drawable, ends, estimates[:, None])
+    bars = np.where(drawable, ends, starts[:, None])
     draw_bars = axes.hlines if sideways else axes.vlines
     draw_bars(places, bars[:, 0], bars[:, 1], color=style.colour, linewidth=1.2)
     axes.plot(
-        *((estimates, places) if sideways else (places, estimates)),
+        *((markers, places) if sideways else (places, markers)),
         color=style.colour,
         marker=style.marker,
         markersize=4.5,
@@ -206,8 +212,9 @@ def draw_estimates(
         linewidth=1.2,
         label=style.label,
     )
-    for row, edge in np.argwhere(~drawable & (has_interval & np.isfinite(estimates))[:, None]):
-        _draw_open_end(axes, places[row], estimates[row], edge, style.colour, sideways)
+    open_ends = np.where(capped[:, None], np.isinf(ends), ~drawable)
+    for row, edge in np.argwhere(open_ends & (has_interval & np.isfinite(starts))[:, None]):
+        _draw_open_end(axes, places[row], starts[row], edge, style.colour, sideways)
 
 
 def _draw_open_end(axes: Axes, place: float, estimate: float, edge: int, colour: str, sideways: bool) -> None:

@@ -44,8 +44,9 @@ def statistics_sentences(contents: ReportContents) -> Iterator[str]:
         yield "Psychometric functions were cumulative normals with a lapse rate, with central posterior intervals."
         if len({key.reader for key in contents.psychometric_fits if key.reader_kind != "observer"}) > 1:
             yield (
-                "Means of their parameters over readers had Student's t intervals. Those of thresholds, and of their "
-                "differences, also allowed for any cases that readers shared (Obuchowski and Rockette 1995)."
+                "Means of their parameters over readers had Student's t intervals, which for rates were widened to "
+                "what the readers' own intervals imply. Those of thresholds, and of their differences, also allowed "
+                "for any cases that readers shared (Obuchowski and Rockette 1995)."
             )
     versions = listing(f"{name} {version}" for name, version in package_versions().items())
     yield f"The analysis used {versions}."

@@ -8,6 +8,7 @@ import pytest
 
 from readerlab import api
 from readerlab.analysis.results import Results
+from readerlab.report.plotting import SeriesStyle, draw_estimates, facets
 from support import small
 
 CAPPED = {"estimate": 3.6, "low": 1.4, "high": np.inf, "capped": True}
@@ -43,6 +44,13 @@ def test_a_capped_model_shows_its_limit_and_is_not_ranked():
 )
 def test_a_perfect_condition_is_compared_by_its_limit(errors, words):
     assert words in answer(api.score(choices(**errors), measure="dprime"))
+
+
+def test_a_capped_value_is_drawn_as_an_arrow_from_its_limit():
+    _, (axes,) = facets(1)
+    draw_estimates(axes, np.arange(2), pd.DataFrame([CAPPED, ESTIMATED]), SeriesStyle("a", "black", "o"))
+    np.testing.assert_equal(axes.lines[0].get_ydata(), [np.nan, 10.2])
+    assert [arrow.xyann for arrow in axes.texts] == [(0, 1.4)]
 
 
 def test_only_capped_rows_are_marked():
