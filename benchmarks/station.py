@@ -10,8 +10,8 @@ import psutil
 from timing import Bench, print_table
 
 from readerlab import api
+from readerlab.experiment.events import Event, Key
 from readerlab.experiment.sitting import open_sitting
-from readerlab.experiment.window.events import Event, Key
 from readerlab.experiment.window.reading import WindowReading
 from readerlab.experiment.window.sprites import SURROUND, Sprite
 from readerlab.experiment.window.view import View

@@ -17,8 +17,8 @@ import numpy as np
 from timing import Bench, in_empty_folder, print_table
 
 from readerlab import api
+from readerlab.experiment.events import Event, Key, Mouse
 from readerlab.experiment.sitting import open_sitting
-from readerlab.experiment.window.events import Event, Key, Mouse
 from readerlab.experiment.window.reading import WindowReading
 from readerlab.experiment.window.sprites import SURROUND
 from readerlab.experiment.window.view import View

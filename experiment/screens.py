@@ -4,6 +4,7 @@ Positions are in image pixels, from the centre of the first pixel, and images ar
 No screen names a case or a condition, and only a feedback screen says anything of the truth.
 """
 
+import math
 from typing import Literal, TypedDict
 
 from readerlab.protocols.display import Tool
@@ -92,6 +93,16 @@ class Arrangement(Raster):
     sample_width: int
     """Likewise for a field's `sample`. It is 0 if no field has one."""
     cues: list[dict[str, float]]
+
+
+def has_slices(raster: Raster) -> bool:
+    """Whether an image has more than one slice."""
+    return math.prod(raster["shape"][:-2]) > 1
+
+
+def can_scroll(arrangement: Arrangement) -> bool:
+    """Whether the reader can go through slices by hand."""
+    return arrangement["scroll"] and has_slices(arrangement)
 
 
 class Tick(TypedDict):

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from readerlab.experiment.browser import messages
+from readerlab.experiment.events import Key, Mouse
+from readerlab.experiment.keys import KEYS_WHILE_TYPING, field_for_wheel, is_typing, key_actions, step, toggle
+from readerlab.experiment.marking import Action, Marking, set_values
+from readerlab.experiment.places import Placement, Rectangle
 from readerlab.experiment.screens import Field, Screen, TrialScreen
-from readerlab.experiment.window.events import Key, Mouse
-from readerlab.experiment.window.keys import KEYS_WHILE_TYPING, field_for_wheel, is_typing, key_actions, step, toggle
-from readerlab.experiment.window.marking import Action, Marking, set_values
-from readerlab.experiment.window.places import Placement, Rectangle
 
 
 def field_key(field: Field) -> str:

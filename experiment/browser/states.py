@@ -7,12 +7,11 @@ import json
 from typing import Any
 
 from readerlab.experiment.browser.interpreting import field_key
+from readerlab.experiment.keys import answering_hints, option_labels, viewing_hints
+from readerlab.experiment.marking import mark_in_focus
 from readerlab.experiment.prompts import image_name
 from readerlab.experiment.screens import Arrangement, Example, Field, Screen
 from readerlab.experiment.sitting import Sitting
-from readerlab.experiment.window.keys import answering_hints, viewing_hints
-from readerlab.experiment.window.marking import mark_in_focus
-from readerlab.experiment.window.panel import option_labels
 from readerlab.stimuli.display import Window
 
 

@@ -9,9 +9,9 @@ from readerlab.experiment.browser import images, messages
 from readerlab.experiment.browser.interpreting import Interpreter
 from readerlab.experiment.browser.states import distinct_arrangements, page_arrangement, page_screen
 from readerlab.experiment.browser.station import station_details
+from readerlab.experiment.marking import Action
 from readerlab.experiment.screens import Screen
 from readerlab.experiment.sitting import Sitting
-from readerlab.experiment.window.marking import Action
 
 _LONGEST_JOURNAL = 20_000
 _beginning = threading.Lock()

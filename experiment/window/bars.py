@@ -7,11 +7,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from readerlab.experiment.screens import FeedbackScreen, Screen, TrialScreen
-from readerlab.experiment.window.keys import Hint, answering_hints, viewing_hints
-from readerlab.experiment.window.layout import KEY_LINE, bottom_bar, can_scroll
+from readerlab.experiment.keys import Hint, answering_hints, viewing_hints
+from readerlab.experiment.places import Rectangle, Scale, Size
+from readerlab.experiment.screens import FeedbackScreen, Screen, TrialScreen, can_scroll
+from readerlab.experiment.window.layout import KEY_LINE, bottom_bar
 from readerlab.experiment.window.lettering import fitted, text, width_of
-from readerlab.experiment.window.places import Rectangle, Scale, Size
 from readerlab.experiment.window.sprites import BAR, BUTTON, DIM, INK, TRUTH, Sprite, box, compose
 from readerlab.experiment.window.stage import Stage
 from readerlab.stimuli.display import Window

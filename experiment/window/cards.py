@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from readerlab.experiment.keys import option_labels
+from readerlab.experiment.places import Rectangle, Scale
 from readerlab.experiment.screens import FeedbackRow, Field
 from readerlab.experiment.window.layout import TABLE_ROW, Layout
 from readerlab.experiment.window.lettering import fitted, line_height, text, width_of, wrapped
-from readerlab.experiment.window.panel import LABEL_TYPE, OPTION_TYPE, PADDING, TICK_TYPE, Card, Panel, option_labels
-from readerlab.experiment.window.places import Rectangle, Scale
+from readerlab.experiment.window.panel import LABEL_TYPE, OPTION_TYPE, PADDING, TICK_TYPE, Card, Panel
 from readerlab.experiment.window.sprites import BAR, BUTTON, CARD, DIM, INK, MARK, TRACK, Sprite, box
 
 

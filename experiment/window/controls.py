@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from readerlab.experiment.screens import Screen, TrialScreen
-from readerlab.experiment.window.bars import buttons
-from readerlab.experiment.window.events import Event, Key, Mouse, Typed
-from readerlab.experiment.window.keys import (
+from readerlab.experiment.events import Event, Key, Mouse, Typed
+from readerlab.experiment.keys import (
     KEYS_WHILE_TYPING,
     field_for_wheel,
     focused,
@@ -14,9 +12,11 @@ from readerlab.experiment.window.keys import (
     step,
     toggle,
 )
-from readerlab.experiment.window.marking import DRAG_PIXELS, Action, Marking, distance, set_values
+from readerlab.experiment.marking import DRAG_PIXELS, Action, Marking, distance, set_values
+from readerlab.experiment.places import Size
+from readerlab.experiment.screens import Screen, TrialScreen
+from readerlab.experiment.window.bars import buttons
 from readerlab.experiment.window.panel import Card
-from readerlab.experiment.window.places import Size
 from readerlab.experiment.window.stage import Stage
 from readerlab.experiment.window.viewing import ViewControls
 

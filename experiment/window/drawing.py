@@ -9,13 +9,13 @@ import numpy as np
 from PIL import Image
 
 from readerlab.core.types import Array
+from readerlab.experiment.places import Placement, Rectangle, Scale, Size
 from readerlab.experiment.screens import Example, FeedbackScreen, MessageScreen, Outline, Screen, TrialScreen
 from readerlab.experiment.window.bars import bars
 from readerlab.experiment.window.cards import questions, table
 from readerlab.experiment.window.layout import bottom_bar
 from readerlab.experiment.window.lettering import fitted, text
 from readerlab.experiment.window.overlays import around_pane, marks, slice_bar, truths
-from readerlab.experiment.window.places import Placement, Rectangle, Scale, Size
 from readerlab.experiment.window.resampling import Resampler
 from readerlab.experiment.window.sprites import CHOSEN, DIM, INK, MARK, WARNING, Colour, Marker, Sprite, frame
 from readerlab.experiment.window.stage import Stage

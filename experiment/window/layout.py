@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from readerlab.core.errors import InputError
-from readerlab.experiment.screens import Arrangement, Field
+from readerlab.experiment.places import SMALLEST_SCALE, Rectangle, Scale, Size
+from readerlab.experiment.screens import Arrangement, Field, can_scroll, has_slices
 from readerlab.experiment.window.panel import Panel
-from readerlab.experiment.window.places import SMALLEST_SCALE, Rectangle, Scale, Size
 from readerlab.experiment.window.viewport import fitted_zoom, size_at
 
 # In screen pixels, so that a study's images are as far apart on every screen.
@@ -29,17 +29,8 @@ def has_viewing_tools(arrangement: Arrangement) -> bool:
     return bool(arrangement["tools"] or arrangement["presets"]) or can_scroll(arrangement)
 
 
-def can_scroll(arrangement: Arrangement) -> bool:
-    """Whether the reader can go through slices by hand."""
-    return arrangement["scroll"] and _has_slices(arrangement)
-
-
 def _is_resizable(arrangement: Arrangement) -> bool:
     return arrangement["fit"] or "zoom" in arrangement["tools"]
-
-
-def _has_slices(arrangement: Arrangement) -> bool:
-    return math.prod(arrangement["shape"][:-2]) > 1
 
 
 def bottom_bar(size: Size, scale: Scale, lines: int) -> Rectangle:
@@ -70,7 +61,7 @@ class Layout:
         self._column_width = self._width_for_questions(room)
         self._columns = self._columns_from(0, 0)
         panel_height = max(self.panel(arrangement["questions"]).height, table_rows * scale(TABLE_ROW))
-        slice_bar = scale(_SLICE_BAR) + _MARGIN if _has_slices(arrangement) else 0
+        slice_bar = scale(_SLICE_BAR) + _MARGIN if has_slices(arrangement) else 0
         beside = side_columns * (self._column_width + _MARGIN) + _MARGIN if side_columns else 0
         under = slice_bar + (scale(_UNDER_IMAGES) + panel_height if panel_height and not side_columns else 0)
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from readerlab.experiment.marking import mark_in_focus, slices_away
+from readerlab.experiment.places import Placement, Rectangle
 from readerlab.experiment.screens import FeedbackScreen, Outline, TrialScreen, Truth
 from readerlab.experiment.window.lettering import fitted, text
-from readerlab.experiment.window.marking import mark_in_focus, slices_away
-from readerlab.experiment.window.places import Placement, Rectangle
 from readerlab.experiment.window.sprites import (
     BAR,
     INK,

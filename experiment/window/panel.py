@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
+from readerlab.experiment.keys import option_labels
+from readerlab.experiment.places import Rectangle, Scale
 from readerlab.experiment.screens import Arrangement, Field
 from readerlab.experiment.window.lettering import line_height, width_of, wrapped
-from readerlab.experiment.window.places import Rectangle, Scale
 
 # Before scaling.
 LABEL_TYPE, OPTION_TYPE, TICK_TYPE = 16, 14, 13
@@ -24,21 +25,6 @@ class Card:
     targets: list[Rectangle]
     """What can be clicked: a slider's track, each option, a comment's box or a flag's."""
     sample: Rectangle | None = None
-
-
-def option_keys(options: list[str]) -> list[str]:
-    """The digit that picks each option, if one does. Options such as "0" and "4a" go by their own digit."""
-    if any(option[:1].isdecimal() for option in options):
-        return [option[:1] if option[:1].isdecimal() else "" for option in options]
-    return [str(number) if len(options) <= 9 else "" for number in range(1, len(options) + 1)]
-
-
-def option_labels(options: list[str]) -> list[str]:
-    """The options, each after its digit unless it starts with it."""
-    keys = option_keys(options)
-    return [
-        option if option.startswith(key) else f"{key} · {option}" for key, option in zip(keys, options, strict=True)
-    ]
 
 
 class Panel:

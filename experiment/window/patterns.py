@@ -6,9 +6,9 @@ import numpy as np
 
 from readerlab.core.types import Array
 from readerlab.experiment.calibration import LEVELS, TEST_LEVELS
-from readerlab.experiment.window.events import Key
+from readerlab.experiment.events import Key
+from readerlab.experiment.places import Rectangle, Size
 from readerlab.experiment.window.lettering import text
-from readerlab.experiment.window.places import Rectangle, Size
 from readerlab.experiment.window.sprites import DIM, Sprite, box
 from readerlab.experiment.window.view import View
 

@@ -9,11 +9,11 @@ from typing import Any
 
 from readerlab.core.types import Array
 from readerlab.experiment.frames import frame_summary
+from readerlab.experiment.marking import Action
 from readerlab.experiment.screens import Screen, TrialScreen
 from readerlab.experiment.sitting import Sitting
 from readerlab.experiment.window.controls import Controls
 from readerlab.experiment.window.drawing import Painter
-from readerlab.experiment.window.marking import Action
 from readerlab.experiment.window.stage import Stage, Stages
 from readerlab.experiment.window.timing import Presenter
 from readerlab.experiment.window.view import View

@@ -13,8 +13,8 @@ import numpy as np
 from PIL import Image
 
 from readerlab.core.types import Array
+from readerlab.experiment.places import Placement, Rectangle
 from readerlab.experiment.screens import UNEVEN_ROWS_FROM
-from readerlab.experiment.window.places import Placement, Rectangle
 from readerlab.stimuli.display import Window
 
 Edges = tuple[float, float, float, float]

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from readerlab.core.types import Array
-from readerlab.experiment.window.places import Rectangle, Size
+from readerlab.experiment.places import Rectangle, Size
 
 Colour = tuple[int, int, int]
 SURROUND = 64

@@ -6,10 +6,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Self
 
 from readerlab.core.types import Array
+from readerlab.experiment.places import Placement, Size
 from readerlab.experiment.screens import FeedbackScreen, TrialScreen
 from readerlab.experiment.sitting import Sitting
 from readerlab.experiment.window.layout import Layout, choose_layout
-from readerlab.experiment.window.places import Placement, Size
 from readerlab.experiment.window.resampling import Resampler
 from readerlab.experiment.window.viewport import Viewport
 from readerlab.stimuli.display import Window

@@ -12,8 +12,9 @@ from typing import Any, Self
 import numpy as np
 
 from readerlab.core.errors import InputError
-from readerlab.experiment.window.events import X11_TAB_KEYCODE, Event, Listener
-from readerlab.experiment.window.places import Size
+from readerlab.experiment.events import Event
+from readerlab.experiment.places import Size
+from readerlab.experiment.window.listener import X11_TAB_KEYCODE, Listener
 from readerlab.experiment.window.sprites import Sprite, compose
 
 _FASTEST_MONITOR_HZ = 400.0

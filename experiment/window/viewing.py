@@ -6,9 +6,10 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from readerlab.experiment.window.events import Key, Mouse
-from readerlab.experiment.window.layout import Layout, can_scroll
-from readerlab.experiment.window.places import Rectangle
+from readerlab.experiment.events import Key, Mouse
+from readerlab.experiment.places import Rectangle
+from readerlab.experiment.screens import can_scroll
+from readerlab.experiment.window.layout import Layout
 from readerlab.experiment.window.viewport import Viewport
 from readerlab.stimuli.display import Window
 

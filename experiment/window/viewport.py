@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from readerlab.experiment.places import Placement, Rectangle, Size
 from readerlab.experiment.screens import Arrangement, Raster
-from readerlab.experiment.window.places import Placement, Rectangle, Size
 from readerlab.stimuli.display import Window
 
 _ZOOM_STEPS = (1 / 16, 1 / 8, 1 / 6, 1 / 4, 1 / 3, 1 / 2, 2 / 3, 1, 1.5, 2, 3, 4, 6, 8, 12, 16, 24, 32)

@@ -9,12 +9,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from readerlab import api
+from readerlab.experiment.events import Key, Mouse, Typed
+from readerlab.experiment.places import Rectangle
 from readerlab.experiment.sitting import open_sitting
 from readerlab.experiment.window.controls import Controls
 from readerlab.experiment.window.drawing import Painter
-from readerlab.experiment.window.events import Key, Listener, Mouse, Typed
 from readerlab.experiment.window.layout import choose_layout
-from readerlab.experiment.window.places import Rectangle
+from readerlab.experiment.window.listener import Listener
 from readerlab.experiment.window.sprites import Marker, compose
 from readerlab.experiment.window.stage import Stages
 from readerlab.experiment.window.timing import Presenter

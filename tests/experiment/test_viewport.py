@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from readerlab.experiment.window.places import Rectangle
+from readerlab.experiment.places import Rectangle
 from readerlab.experiment.window.resampling import Resampler
 from readerlab.experiment.window.sprites import MARK, Marker, compose
 from readerlab.experiment.window.viewport import Viewport, fitted_zoom

@@ -5,7 +5,7 @@ import pytest
 from scipy import ndimage
 
 from desk import coloured, images_in, middle
-from readerlab.experiment.window.places import Rectangle
+from readerlab.experiment.places import Rectangle
 from readerlab.experiment.window.resampling import Resampler
 from readerlab.experiment.window.sprites import TRACK
 from readerlab.experiment.window.viewport import Viewport, fitted_zoom

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from typing import Any, Literal
 
+from readerlab.experiment.events import Mouse
+from readerlab.experiment.places import Placement
 from readerlab.experiment.screens import Field, NewMark, Outline, TrialScreen
-from readerlab.experiment.window.events import Mouse
-from readerlab.experiment.window.places import Placement
 
 Action = dict[str, Any]
 

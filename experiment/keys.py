@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from readerlab.experiment.screens import Arrangement, Field, TrialScreen
-from readerlab.experiment.window.events import Key
-from readerlab.experiment.window.layout import can_scroll
-from readerlab.experiment.window.marking import Action, mark_in_focus, position_values
-from readerlab.experiment.window.panel import option_keys
+from readerlab.experiment.events import Key
+from readerlab.experiment.marking import Action, mark_in_focus, position_values
+from readerlab.experiment.screens import Arrangement, Field, TrialScreen, can_scroll
 from readerlab.protocols.questions import RATING
 
 Hint = tuple[str, str]
@@ -105,6 +103,21 @@ def _rating(screen: TrialScreen) -> int | None:
         if field and other["names"] == [RATING] and other["image"] == field["image"]:
             return index
     return None
+
+
+def option_keys(options: list[str]) -> list[str]:
+    """The digit that picks each option, if one does. Options such as "0" and "4a" go by their own digit."""
+    if any(option[:1].isdecimal() for option in options):
+        return [option[:1] if option[:1].isdecimal() else "" for option in options]
+    return [str(number) if len(options) <= 9 else "" for number in range(1, len(options) + 1)]
+
+
+def option_labels(options: list[str]) -> list[str]:
+    """The options, each after its digit unless it starts with it."""
+    keys = option_keys(options)
+    return [
+        option if option.startswith(key) else f"{key} · {option}" for key, option in zip(keys, options, strict=True)
+    ]
 
 
 def _digit_values(field: Field) -> list[tuple[str, int]]:

@@ -1,13 +1,11 @@
-"""Keys and clicks, and how pyglet reports them on each system."""
+"""Keys and clicks as pyglet reports them on each system, turned into events."""
 
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
-MouseKind = Literal["press", "drag", "release", "wheel"]
-Button = Literal["left", "middle", "right"]
+from readerlab.experiment.events import Button, Event, Key, Mouse, MouseKind, Typed
 
 X11_TAB_KEYCODE = 23
 _KEY_NAMES = {
@@ -19,41 +17,6 @@ _KEY_NAMES = {
 }
 _CONTROL_KEYS = ("lctrl", "rctrl", "lcommand", "rcommand")
 _REPEATING_KEYS = ("up", "down", "pageup", "pagedown", "backspace")
-
-
-@dataclass(frozen=True)
-class Key:
-    """One press. Only keys that scroll or erase come again while they are held, and then `repeated` is set."""
-
-    name: str
-    shift: bool = False
-    time: float = 0.0
-    repeated: bool = False
-
-
-@dataclass(frozen=True)
-class Typed:
-    """The letters that a key gave, in the reader's own keyboard layout."""
-
-    letters: str
-    time: float = 0.0
-
-
-@dataclass(frozen=True)
-class Mouse:
-    """At a screen pixel, counted from the top left."""
-
-    kind: MouseKind
-    x: int
-    y: int
-    steps: float = 0
-    time: float = 0.0
-    button: Button = "left"
-    shift: bool = False
-    control: bool = False
-
-
-Event = Key | Typed | Mouse
 
 
 class Listener:
