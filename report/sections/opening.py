@@ -12,7 +12,7 @@ from readerlab.report.parts import Banner, Definition, Finding, Lead, Note, Part
 from readerlab.report.section import OPENING, section
 from readerlab.report.terms import COST_AREAS, COST_CURVE, FIXED_ESTIMATOR, mean_title, measure_title
 from readerlab.report.verdict import ratio_verdict, verdict
-from readerlab.report.wording import ShownEstimate, condition_label, listing
+from readerlab.report.wording import ShownEstimate, condition_label, is_capped, listing
 
 _MOST_LISTED = 3
 """Conditions, or models, that the sentences go through one by one."""
@@ -76,6 +76,9 @@ def _across_conditions(contents: ReportContents, rows: pd.DataFrame) -> str:
     phrases = [f"{shown} in {condition_label(name)}" for shown, name in zip(estimates, rows["condition"], strict=True)]
     if len(rows) <= _MOST_LISTED:
         return listing(phrases) or "unknown"
+    capped = [condition_label(row["condition"]) for row in rows.to_dict("records") if is_capped(row)]
+    if capped:  # Either extreme may then be unknown.
+        return f"known only as a limit in {len(capped)} of the {len(rows)} conditions, as in {capped[0]}"
     return f"between {phrases[rows['estimate'].argmin()]} and {phrases[rows['estimate'].argmax()]}"
 
 

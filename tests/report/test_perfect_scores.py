@@ -53,6 +53,11 @@ def test_a_capped_value_is_drawn_as_an_arrow_from_its_limit():
     assert [arrow.xyann for arrow in axes.texts] == [(0, 1.4)]
 
 
+def test_the_reports_opening_gives_no_range_that_a_capped_value_may_leave(tmp_path):
+    page = api.report(choices(a=0, b=1, c=5, d=9, e=20), out=tmp_path / "report.html", measure="dprime").read_text()
+    assert "known only as a limit in 1 of the 5 conditions, as in a" in page
+
+
 def test_only_capped_rows_are_marked():
     rows = json.loads(api.score(choices(a=0, b=1)).to_json())["results"]
     assert {(row["measure"], row["condition"]) for row in rows if row.get("capped")} == {("dprime", "a")}
