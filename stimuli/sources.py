@@ -82,6 +82,7 @@ class Source:
         processing = FrameProcessing(protocol.conditions[self.name], workers)
         shifted = copy.copy(self)
         shifted.pool = cut_again(protocol, self.name, self.pool, shifts, processing)
+        shifted.pool.refuse_misfit()
         return shifted
 
     @property
@@ -162,13 +163,17 @@ class Source:
         return min(trials, self.counts["main"]) if self.pool else trials
 
 
-def sources_of(protocol: Protocol, workers: Workers | None = None) -> dict[str, Source]:
-    """Each condition of a completed protocol, with one numbering of patients. `workers` process imported images."""
-    return {source.name: source for source in _each_source(protocol, list(protocol.conditions), workers)}
+def sources_of(protocol: Protocol, workers: Workers | None = None, allows_misfits: bool = False) -> dict[str, Source]:
+    """Each condition of a completed protocol, with one numbering of patients. `workers` process imported images.
+
+    With `allows_misfits`, a draw of jitter that doesn't fit its image is only noted in the pool. That is for a study
+    that exists, whose stored jitter may replace the draw.
+    """
+    earlier = EarlierConditions(workers or Workers(), allows_misfits)
+    return {source.name: source for source in _each_source(protocol, list(protocol.conditions), earlier)}
 
 
-def _each_source(protocol: Protocol, names: list[str], workers: Workers | None = None) -> Iterator[Source]:
-    earlier = EarlierConditions(workers or Workers())
+def _each_source(protocol: Protocol, names: list[str], earlier: EarlierConditions) -> Iterator[Source]:
     for name in names:
         yield Source(protocol, name, earlier)
 
@@ -179,7 +184,7 @@ def _one_source(protocol: Protocol, name: str) -> Source:
         return Source(protocol, name)
     # Earlier conditions' files decide the patients' numbers, and with them the order of the cases.
     names = [other for other, condition in protocol.conditions.items() if condition.uses_files]
-    return next(source for source in _each_source(protocol, names) if source.name == name)
+    return next(source for source in _each_source(protocol, names, EarlierConditions()) if source.name == name)
 
 
 def describe_sources(sources: Mapping[str, Source]) -> list[str]:

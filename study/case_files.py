@@ -26,7 +26,7 @@ def file_table(study: Study, protocol: Protocol) -> pd.DataFrame:
         raise InputError(f"The images of {study.path} were generated, and came from no files.")
     if withholds_images(protocol):
         raise InputError("A study's own protocol doesn't name its files. Give the one that it was made from.")
-    sources = sources_of(protocol)
+    sources = sources_of(protocol, allows_misfits=True)
     rows: list[dict[str, Any]] = []
     for name in names:
         pool = sources[name].pool if name in sources else None

@@ -49,7 +49,7 @@ def with_stored_jitter(sources: Mapping[str, Source], record: Record, workers: W
         for by_place in [*(stored[other] for other in alike), stored.get(name, {})]:
             for place, shift in by_place.items():
                 shifts[place] = shift
-        if not np.array_equal(shifts, pool.shifts):
+        if pool.misfit or not np.array_equal(shifts, pool.shifts):
             kept[name] = sources[name].with_shifts(shifts, workers)
     return kept
 

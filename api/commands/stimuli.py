@@ -131,7 +131,7 @@ def _revise(protocol: Protocol, folder: Path, record: Record, replace: bool, wor
     # Solving [difficulty] again would be slow, and another release might solve it a little differently.
     kept_contrasts = {} if changes or is_edited else record.contrasts
     contrasts = kept_contrasts | solved_contrasts(protocol.with_contrasts(kept_contrasts))
-    protocol, draft = _draft(protocol, frozen, contrasts, workers)
+    protocol, draft = _draft(protocol, frozen, contrasts, workers, allows_misfits=True)
     changes = [key for key in changes if not key.startswith(DIFFICULTY)]
     continued = None if changes else continued_sources(draft.sources, folder, record, workers)
     changes = changes or _image_changes(draft, continued, folder, record)
@@ -179,6 +179,9 @@ def _make(
     workers: Workers,
 ) -> Study:
     """Make all of a study's images, in place of those of any earlier study."""
+    for source in draft.sources.values():
+        if source.pool:
+            source.pool.refuse_misfit()
     _check_draft(protocol, draft)
     create_study(draft, folder, earlier, replace, workers, changes)
     study = Study(folder)
@@ -239,10 +242,14 @@ def _require_same_design(folder: Path, record: Record, frozen: FrozenProtocol) -
 
 
 def _draft(
-    protocol: Protocol, frozen: FrozenProtocol, contrasts: Mapping[str, float], workers: Workers
+    protocol: Protocol,
+    frozen: FrozenProtocol,
+    contrasts: Mapping[str, float],
+    workers: Workers,
+    allows_misfits: bool = False,
 ) -> tuple[Protocol, Draft]:
     """The protocol with its sizes and amplitudes settled, and the study that it would make."""
-    sources = sources_of(protocol.with_contrasts(contrasts), workers)
+    sources = sources_of(protocol.with_contrasts(contrasts), workers, allows_misfits)
     protocol = protocol.with_conditions({name: source.condition for name, source in sources.items()})
     windows = choose_windows(sources)
     understood = describe_sources(sources) + describe_windows(sources, windows)

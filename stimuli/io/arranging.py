@@ -34,6 +34,8 @@ class EarlierConditions:
 
     workers: Workers = field(default_factory=Workers)
     """Who processes their images."""
+    allows_misfits: bool = False
+    """Whether jitter that doesn't fit is left for the caller to replace or refuse."""
     patient_numbers: dict[str, int] = field(default_factory=dict)
     pools: dict[str, Pool] = field(default_factory=dict)
     image_uses: ImageUses = field(default_factory=ImageUses)
@@ -50,6 +52,8 @@ def arrange_files(
     """
     condition = protocol.conditions[name]
     pool, rng = _matched_pool(protocol, name, earlier)
+    if not earlier.allows_misfits:
+        pool.refuse_misfit()
     earlier.pools[name] = pool
     refuse_unturned(condition.with_size(pool.images.shape[1:]), pool.findings.orientations, pool.findings.was_cut)
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -38,6 +39,8 @@ class Region:
     """Where in the frame it was aimed, before any jitter."""
     shift: Shift
     """How far jitter moved it."""
+    misfit: str = ""
+    """Why that shift won't do, if it won't. The rest is then of the unshifted region, which only stands in."""
 
 
 def find_regions(
@@ -55,7 +58,7 @@ def find_regions(
         yield _region(frame, origin, whole, 0, truth, whole.position(middle | truth), origin)
         return
     # A region that has all of a volume's slices needs no position along them.
-    all_slices = geometry.is_volume and geometry.shape[0] == whole.shape[0]
+    all_slices = _has_all_slices(frame, geometry)
     for place, stated in enumerate(settings.regions or [{}]):
         truth = _turned(frame, frame.truth | stated)
         if not (set(PLANE_AXES) <= set(truth) or settings.jitter):
@@ -69,18 +72,42 @@ def find_regions(
         truth = {axis: middle[axis] for axis in (PLANE_AXES if all_slices else whole.axes)} | truth
         # The draw is made in any case, so that the later ones stay as they are.
         shift = shifts.get(place, _draw_shift(settings, geometry, rng))
-        corner = [
-            math.floor(aim - half + 0.5) + step for aim, half, step in zip(centre, geometry.centre, shift, strict=True)
-        ]
-        if all_slices:
-            corner[0] = 0
-        region = _region(frame, tuple(corner), geometry, place, truth, centre, shift)
-        if not settings.regions and len(region.lesions or ()) < len(frame.lesions or ()):
-            raise InputError(
-                f"{frame.scan.path}: its lesions don't all fit in one {geometry} region. Raise image.size, lower "
-                "`jitter`, or leave image.size out to show whole images."
-            )
-        yield region
+        yield _shifted_or_standing_in(partial(_cut, frame, settings, geometry, place, truth, centre), shift)
+
+
+def _shifted_or_standing_in(cut: Callable[[Shift], Region], shift: Shift) -> Region:
+    """A shift that won't do is not refused yet, since a study's stored one may replace it once its case is known."""
+    try:
+        return cut(shift)
+    except InputError as error:
+        return replace(cut((0,) * len(shift)), shift=shift, misfit=str(error))
+
+
+def _cut(
+    frame: Frame,
+    settings: FileSettings,
+    geometry: Geometry,
+    place: int,
+    truth: dict[str, float],
+    centre: Position,
+    shift: Shift,
+) -> Region:
+    corner = [
+        math.floor(aim - half + 0.5) + step for aim, half, step in zip(centre, geometry.centre, shift, strict=True)
+    ]
+    if _has_all_slices(frame, geometry):
+        corner[0] = 0
+    region = _region(frame, tuple(corner), geometry, place, truth, centre, shift)
+    if not settings.regions and len(region.lesions or ()) < len(frame.lesions or ()):
+        raise InputError(
+            f"{frame.scan.path}: its lesions don't all fit in one {geometry} region. Raise image.size, lower "
+            "`jitter`, or leave image.size out to show whole images."
+        )
+    return region
+
+
+def _has_all_slices(frame: Frame, geometry: Geometry) -> bool:
+    return geometry.is_volume and geometry.shape[0] == frame.scan.geometry.shape[0]
 
 
 def jitter_of(settings: FileSettings, ndim: int) -> Shift:

@@ -94,6 +94,7 @@ def load_pool(
         frame_counts=Counter(zip(frame_patients, (origin.present for origin in cutter.origins), strict=True)),
         frame_origins=cutter.origins,
         findings=findings,
+        misfit=next((region.misfit for region in regions if region.misfit), ""),
     )
 
 

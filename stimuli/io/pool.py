@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from readerlab.core.errors import InputError
 from readerlab.core.types import Array, Values
 from readerlab.stimuli.io.cutting import Shift
 from readerlab.stimuli.io.findings import Findings
@@ -51,6 +52,13 @@ class Pool:
     frame_origins: list[Origin]
     """The file of each frame in `frame_indices`. Nothing of it may be stored in a study."""
     findings: Findings
+    misfit: str
+    """Why some image can't be cut at its shift. Unless it is empty, the pool must be cut again or refused."""
+
+    def refuse_misfit(self) -> None:
+        """Refuse the pool if any of its images only stands in for one that can't be cut."""
+        if self.misfit:
+            raise InputError(self.misfit)
 
     @property
     def groupings(self) -> set[Grouping]:

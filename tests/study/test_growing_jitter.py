@@ -133,3 +133,34 @@ def test_a_packed_station_is_not_told_the_jitter(tmp_path):
     api.pack(study, tmp_path / "station")
     assert '"shifts"' in (study.path / "study.json").read_text()
     assert '"shifts"' not in (tmp_path / "station/study.json").read_text()
+
+
+def near_the_edge(folder, pairs, numbers, conditions=("a",)):
+    """A protocol in which the images with these numbers have no room to be cut further left."""
+    protocol = listed(folder, pairs, conditions)
+    rows = pd.read_csv(folder / "list.csv")
+    rows.loc[rows.patient.isin([f"P{number}" for number in numbers]), "x"] = 4
+    rows.to_csv(folder / "list.csv", index=False)
+    return protocol
+
+
+def test_only_a_new_case_is_refused_for_jitter_that_runs_off_its_image(tmp_path):
+    old, new = 5, 0  # With one more pair, the draw for image 5 turns to the left, as is that for image 0.
+    study = read_study(near_the_edge(tmp_path, pairs_of(2, 3, 4), [old]), tmp_path)
+    earlier, more = cuts(study, "a"), pairs_of(0, 2, 3, 4)
+    with pytest.raises(api.InputError, match=f"a-{new}.npy.*runs off"):
+        api.stimuli(near_the_edge(tmp_path, more, [old, new]), study, workers=1)
+
+    unread = api.stimuli(near_the_edge(tmp_path, pairs_of(2, 3, 4), [old]), tmp_path / "unread", workers=1)
+    protocol = near_the_edge(tmp_path, more, [old], ("a", "b"))
+    for folder in (tmp_path / "new", unread):
+        with pytest.raises(api.InputError, match=f"a-{old}.npy.*runs off"):
+            api.stimuli(protocol, folder, workers=1)
+    grown = api.stimuli(protocol, study, workers=1)
+    np.testing.assert_array_equal(cuts(grown, "a")[:3], earlier)
+    np.testing.assert_array_equal(cuts(grown, "b"), cuts(grown, "a"))
+    assert (
+        len(pd.read_csv(api.export(grown, "files", tmp_path / "key.csv", protocol=protocol)).dropna(subset="file"))
+        == 16
+    )
+    assert_made_again(protocol, grown)
