@@ -57,7 +57,8 @@ def write_station(
     study: Study, folder: Path, places: Sequence[Place], aids: Mapping[str, object], with_truth: bool
 ) -> StationKey:
     """Write a station into a new folder, and return its key. Only `with_truth` do its main trials have answers."""
-    key = StationKey.draw(study, [place.number for place in places], shuffled=not with_truth)
+    first_new = next((place.number for place in places if place.file is None), None)
+    key = StationKey.draw(study, [place.number for place in places], first_new, shuffled=not with_truth)
     folder.mkdir()
     require_room(folder, _image_bytes(study))
     conditions = {}

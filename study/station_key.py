@@ -42,15 +42,18 @@ class StationKey:
         the study's own (trial, alternative).
     places : list of int
         For each reader's place at the station, their place in the study's counterbalancing.
+    first_new_place : int or None
+        The place in the counterbalancing of the first new reader there. None if it has no place for one.
     """
 
     id: str
     aliases: dict[str, str]
     sources: dict[str, Array]
     places: list[int]
+    first_new_place: int | None = None
 
     @classmethod
-    def draw(cls, study: StoredStudy, places: list[int], shuffled: bool) -> StationKey:
+    def draw(cls, study: StoredStudy, places: list[int], first_new_place: int | None, shuffled: bool) -> StationKey:
         """A new key. Its draws come from the system, so that no seed gives them away."""
         rng = np.random.default_rng(secrets.randbits(128))
         task = study.protocol.task
@@ -64,7 +67,7 @@ class StationKey:
                 images = rng.permuted(rng.permutation(images), axis=1)
             sources[name] = images
         aliases = {name: f"set-{secrets.token_hex(6)}" for name in study.conditions}
-        return cls(STATION_PREFIX + secrets.token_hex(10), aliases, sources, places)
+        return cls(STATION_PREFIX + secrets.token_hex(10), aliases, sources, places, first_new_place)
 
     def save(self, study: StoredStudy) -> None:
         """Keep it in the study."""
@@ -80,6 +83,12 @@ class StationKey:
                     raise damaged(path)
                 return key
         return None
+
+    @classmethod
+    def all_of(cls, study: StoredStudy) -> list[StationKey]:
+        """The keys to all the stations that were packed from a study, but for any that is damaged."""
+        keys = (load_dataclass(path, cls) for path in (study.store / PACKS).glob("*.npz"))
+        return [key for key in keys if key]
 
     @cached_property
     def destinations(self) -> dict[str, Array]:

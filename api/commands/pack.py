@@ -20,6 +20,7 @@ from readerlab.study.log import add_to_log
 from readerlab.study.packing import Place, write_station
 from readerlab.study.record import sole_manager
 from readerlab.study.responses import readers_of
+from readerlab.study.station_key import StationKey
 from readerlab.study.withdrawals import is_withdrawn
 
 _USUAL_PLACES = 20
@@ -98,6 +99,8 @@ def _places(study: Study, count: int | None) -> list[Place]:
     if not isinstance(count, int) or not 0 <= count <= limits.READERS:
         raise InputError(f"--places must be a whole number from 0 to {limits.READERS:,}.")
     taken = {place.number for place in begun.values()}
-    free = itertools.islice((number for number in itertools.count() if number not in taken), count)
+    # Stations that all began at one place would give their first readers the same order and the same group of cases.
+    starts = {key.first_new_place for key in StationKey.all_of(study)}
+    free = itertools.islice((number for number in itertools.count() if number not in taken | starts), count)
     # A reader's ID seeds their order. These readers have none yet, so each gets a seed that no other station has.
     return [*begun.values(), *(Place(number, main_plan(study, secrets.token_hex(), number)) for number in free)]

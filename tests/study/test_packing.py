@@ -221,3 +221,14 @@ def test_a_kill_leaves_no_station_without_its_key(tmp_path, monkeypatch):
             api.pack(lab / "study", lab / "station", places=1)
         assert sorted(path.name for path in lab.iterdir()) == ["station", "study"]
         assert api.merge(lab / "study", lab / "station") == {"R1": "already here"}
+
+
+@pytest.mark.parametrize("at_each", [1, 2])
+def test_unlisted_readers_at_several_stations_are_counterbalanced(tmp_path, at_each):
+    study = study_of("choice", tmp_path)
+    stations = [api.pack(study, tmp_path / name, places=2) for name in "AB"]
+    for station in stations:
+        for number in range(at_each):
+            read_by_eye(station, f"{station.name}{number}", trials=1)
+    api.merge(study, *stations)
+    assert api.response_table(study)["condition"].value_counts().tolist() == [at_each, at_each]
