@@ -39,6 +39,12 @@ def headline_measures(dataset: Dataset, results: Results, named: Sequence[str] =
     return accuracy + (cost_areas or _among(scored, "lroc", "eroc"))
 
 
+def ranking_measure(results: Results) -> str:
+    """The last of the headline measures, in millimetres if it is a length that is also given so."""
+    measure = results.headline[-1]
+    return f"{measure}_mm" if f"{measure}_mm" in set(results.results["measure"]) else measure
+
+
 def with_companions(results: Results) -> list[str]:
     """The headline measures, and then those that are usually quoted beside them."""
     companions = _among(set(results.results["measure"]), *_COMPANIONS) + results.measures_named("grade")

@@ -14,6 +14,7 @@ from readerlab.analysis.inference.efficiency import efficiency_rows
 from readerlab.analysis.inference.measure_analysis import MeasureAnalysis
 from readerlab.analysis.inference.methods import checked_method
 from readerlab.analysis.inference.visual_grading import vgc_rows
+from readerlab.analysis.margins import with_margin_on_one_scale
 from readerlab.analysis.measures import catalogue
 from readerlab.analysis.measures.coefficients import Coefficient, coefficient_named
 from readerlab.analysis.measures.grading import vgc_area
@@ -66,7 +67,7 @@ def score_dataset(
     results = Results.of(scoring.results, [*by_factor.ratios, *scoring.differences], notes)
     results.has_own_costs = rules.has_own_costs
     results.headline = headline_measures(dataset, results, named)
-    return results
+    return results if margin is None else with_margin_on_one_scale(results, margin)
 
 
 def _full_name(name: str, rules: ScoringRules) -> str:
@@ -167,7 +168,6 @@ class _Scoring:
 
     def _add(self, analysis: MeasureAnalysis) -> None:
         measure, panel = analysis.measure, self.dataset.panel
-        measure.require_possible("A margin", self.margin or 0)
         rows = mean_rows(analysis, panel)
         for cell in analysis.kernels:
             row = reader_row(analysis, cell)

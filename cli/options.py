@@ -32,7 +32,9 @@ OtherProtocol = Annotated[
 Method = Annotated[str, typer.Option(metavar="NAME", help="How to find standard errors: jackknife, delong or ustat.")]
 Margin = Annotated[
     float | None,
-    typer.Option(metavar="NUMBER", help="Also test that each side is no worse than the other by this much."),
+    typer.Option(
+        metavar="NUMBER", help="Also test that each side is no worse than the other by this much, in the main measure."
+    ),
 ]
 Prevalence = Annotated[float, typer.Option(metavar="PROPORTION", help="The share of images with a signal, for `risk`.")]
 ThresholdAt = Annotated[

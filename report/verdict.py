@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from readerlab.analysis.factors.dose_saved import EQUIVALENT_RATIO, OVERALL
+from readerlab.analysis.headline import ranking_measure
 from readerlab.analysis.measures.catalogue import describe
 from readerlab.analysis.measures.coefficients import COEFFICIENTS
 from readerlab.analysis.results import Results
@@ -16,6 +17,7 @@ from readerlab.report.wording import (
     ResultRow,
     ShownEstimate,
     condition_label,
+    in_each_condition,
     is_capped,
     listing,
     p_clause,
@@ -39,9 +41,7 @@ def verdict(results: Results) -> list[str]:
         return ratio_verdict(ratios)
     if not results.headline:
         return []
-    measure = results.headline[-1]
-    if f"{measure}_mm" in set(results.results["measure"]):  # The tables then show only that.
-        measure = f"{measure}_mm"
+    measure = ranking_measure(results)
     scored = results.results[results.results["measure"] == measure]
     rows = scored.dropna(subset="estimate")
     if rows.empty:
@@ -122,7 +122,7 @@ def _only_a_limit(names: list[str]) -> str:
     return f"the data give only a limit for {listed(names, _MOST_LISTED)}"
 
 
-def _has_direction(measure: str) -> bool:
+def has_direction(measure: str) -> bool:
     """A bias, for one, is neither better high nor better low."""
     description = describe(measure)
     return description is not None and description.better != 0
@@ -134,7 +134,7 @@ def _on_models(rows: pd.DataFrame) -> str:
     if not is_told.all():
         rows = rows[~is_told]
     measure, best = rows["measure"].iloc[0], _best(rows)
-    if len(rows) == 1 or not _has_direction(measure):
+    if len(rows) == 1 or not has_direction(measure):
         return f"For {rows['reader'].iloc[0]}, the {measure_title(measure)} was {ShownEstimate.of(rows.iloc[0])}."
     if capped := _capped(rows, "reader"):
         return f"By {measure_title(measure)}, the {len(rows)} models can't be ranked: {_only_a_limit(capped)}."
@@ -151,7 +151,7 @@ def _other_models(rows: pd.DataFrame, pairs: pd.DataFrame) -> Iterator[str]:
     # One that read other conditions had another choice to make.
     best = {model: _best(own)["condition"] for model, own in by_model.items() if set(own["condition"]) == compared}
     first, *others = best
-    if not others or "factor" in pairs or _capped(rows, "reader") or not _has_direction(rows["measure"].iloc[0]):
+    if not others or "factor" in pairs or _capped(rows, "reader") or not has_direction(rows["measure"].iloc[0]):
         return
     differing = [str(model) for model in others if best[model] != best[first]]
     if differing:
@@ -163,13 +163,14 @@ def _other_models(rows: pd.DataFrame, pairs: pd.DataFrame) -> Iterator[str]:
 def _on_conditions(rows: pd.DataFrame, pairs: pd.DataFrame) -> Iterator[str]:
     """One observer's rows, and its differences between conditions."""
     measure, whose = rows["measure"].iloc[0], _whose(rows)
-    if len(rows) == 1:
+    if len(rows) == 1 or not has_direction(measure):
         is_mean = rows.iloc[0].get("readers", 1) > 1 and measure not in COEFFICIENTS
         name = f"the {mean_title(measure)}" if is_mean else titled(measure)
+        if len(rows) > 1:
+            yield f"For {whose}, {name} was {in_each_condition(rows)}."
+            return
         compared = f" of {rows.iloc[0]['condition']}" if measure_family(measure) == "vgc" else ""
         yield f"For {whose}, {name}{compared} was {ShownEstimate.of(rows.iloc[0])}."
-        return
-    if not _has_direction(measure):
         return
     opening = f"For {whose}, by {measure_title(measure)},"
     if len(pairs) == 1:

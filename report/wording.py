@@ -22,6 +22,9 @@ BLANK = "-"
 
 _MOST_DECIMALS = 7
 _LARGEST_PLAIN = 1e7
+_MOST_CONDITIONS_LISTED = 3
+_PC_ERROR_DECIMALS = 3
+"""A fit's error in a proportion has no interval, and however small it is, it is known no better than the proportion."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,8 @@ class ShownEstimate:
         estimate, low, high = float(row["estimate"]), float(row["low"]), float(row["high"])
         if is_capped(row):
             estimate = math.nan
+        if str(row.get("measure")).endswith("_pc_error"):
+            return cls(estimate, low, high, _PC_ERROR_DECIMALS)
         width = high - low
         if 0 < width < math.inf:
             # The last digit is worth at most a fifth of the interval, and leaves the estimate two digits of its own.
@@ -139,6 +144,19 @@ def reader_label(row: ResultRow) -> str:
     if simulated and not reader.startswith("simulated"):
         return f"{reader} (simulated)"
     return str(reader)
+
+
+def in_each_condition(rows: pd.DataFrame) -> str:
+    """One observer's estimates of a measure in each of a few conditions, or else at their two extremes."""
+    rows = rows.dropna(subset="estimate")
+    estimates = ShownEstimate.of_each(rows.to_dict("records"))
+    phrases = [f"{shown} in {condition_label(name)}" for shown, name in zip(estimates, rows["condition"], strict=True)]
+    if len(rows) <= _MOST_CONDITIONS_LISTED:
+        return listing(phrases) or "unknown"
+    capped = [condition_label(row["condition"]) for row in rows.to_dict("records") if is_capped(row)]
+    if capped:  # Either extreme may then be unknown.
+        return f"known only as a limit in {len(capped)} of the {len(rows)} conditions, as in {capped[0]}"
+    return f"between {phrases[rows['estimate'].argmin()]} and {phrases[rows['estimate'].argmax()]}"
 
 
 def condition_label(name: str) -> str:

@@ -63,8 +63,6 @@ class AgreementAnalysis:
         self, reference: str | None, margin: float | None, pairs: Sequence[ConditionPair] | None
     ) -> list[Row]:
         """Between conditions, allowing for the readers and cases that they share."""
-        if margin is not None:
-            self.coefficient.require_possible("A margin", margin)
         rows = []
         for a, b, columns in pairs_to_compare(list(self.groups), reference, pairs):
             estimate = panel_contrast(self.groups[a], self.groups[b])

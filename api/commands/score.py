@@ -72,7 +72,9 @@ def score(
     along : str, optional
         With `compare`, a factor such as the dose. Gives the ratio of it at which the levels score alike.
     margin : float, optional
-        Adds one-sided tests that each side of a difference is not worse than the other by this much.
+        Adds one-sided tests that each side of a difference is not worse than the other by this much. It is in the
+        units of the measure that ranks, which is the first that is named. If that runs from 0 to 1, the others that
+        do are tested too.
     prevalence : float, default=0.5
         The share of images with a signal, for "risk".
     cutoff : float or str, optional

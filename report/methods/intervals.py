@@ -99,7 +99,9 @@ def _tests(differences: pd.DataFrame) -> Iterator[str]:
     yield "Tests of a difference were two-sided, at the 5% level."
     if "margin" in differences:
         margin = differences["margin"].max()
-        yield f"Tests of non-inferiority had a margin of {margin:g}, and were one-sided, at the 2.5% level."
+        measures = listing(titled(name) for name in differences.dropna(subset="margin")["measure"].unique())
+        yield f"Tests of non-inferiority had a margin of {margin:g} in {measures}."
+        yield "They were one-sided, at the 2.5% level."
     if "p_overall" in differences:
         yield "The hypothesis that all conditions were equal was also tested, from the same variances."
     if "p_adjusted" in differences and (differences["p_adjusted"] > differences["p"]).any():

@@ -11,11 +11,11 @@ from readerlab.report.contents import ReportContents
 from readerlab.report.parts import Banner, Definition, Finding, Lead, Note, Part
 from readerlab.report.section import OPENING, section
 from readerlab.report.terms import COST_AREAS, COST_CURVE, FIXED_ESTIMATOR, mean_title, measure_title
-from readerlab.report.verdict import ratio_verdict, verdict
-from readerlab.report.wording import ShownEstimate, condition_label, is_capped, listing
+from readerlab.report.verdict import has_direction, ratio_verdict, verdict
+from readerlab.report.wording import ShownEstimate, in_each_condition
 
 _MOST_LISTED = 3
-"""Conditions, or models, that the sentences go through one by one."""
+"""Models that the sentences go through one by one."""
 _IDEAL = "The observer that makes the best possible use of the images. No reader or model does better in the long run."
 
 
@@ -41,9 +41,10 @@ def findings(contents: ReportContents) -> Iterator[Part]:
         yield Definition("cost curve", COST_CURVE)
     yield Definition.of_measure(ranking)
     for measure in contents.scores.headline:
-        # With one condition, the lead has already given the readers' score on the ranking measure.
-        if measure != ranking or not _has_one_condition(contents, measure):
-            yield from (Finding(words) for words in _scores(contents, measure))
+        # The lead has already given the readers' scores on the ranking measure, unless it ranked conditions by them.
+        is_in_lead = _has_one_condition(contents, measure) or (contents.readers and not has_direction(measure))
+        if measure != ranking or not is_in_lead:
+            yield from (Finding(words) for words in _scores(contents, measure) if words not in lead)
         yield Definition.of_measure(measure)
     if contents.readers:
         yield from _against_the_ideal(contents)
@@ -71,15 +72,7 @@ def _across_conditions(contents: ReportContents, rows: pd.DataFrame) -> str:
     """One measure in each condition, or at its two extremes."""
     if _has_one_condition(contents, rows["measure"].iloc[0]):
         return str(ShownEstimate.of(rows.iloc[0]))
-    rows = rows.dropna(subset="estimate")
-    estimates = ShownEstimate.of_each(rows.to_dict("records"))
-    phrases = [f"{shown} in {condition_label(name)}" for shown, name in zip(estimates, rows["condition"], strict=True)]
-    if len(rows) <= _MOST_LISTED:
-        return listing(phrases) or "unknown"
-    capped = [condition_label(row["condition"]) for row in rows.to_dict("records") if is_capped(row)]
-    if capped:  # Either extreme may then be unknown.
-        return f"known only as a limit in {len(capped)} of the {len(rows)} conditions, as in {capped[0]}"
-    return f"between {phrases[rows['estimate'].argmin()]} and {phrases[rows['estimate'].argmax()]}"
+    return in_each_condition(rows)
 
 
 def _scores(contents: ReportContents, measure: str) -> Iterator[str]:

@@ -1,5 +1,7 @@
 """The questions of a clinical study are answered in words: non-inferiority, an algorithm, grades and agreement."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 from readerlab import api
 from readerlab.report.section import OPENING
+from readerlab.report.wording import ShownEstimate
 from support import in_process
 
 
@@ -86,3 +89,36 @@ def test_ratings_without_truth_lead_with_agreement_and_cite_it(text_of):
 def test_the_opening_takes_no_mean_of_a_mean_or_of_agreement(text_of, figures, measure, words):
     table = rated({"a": 0, "b": 2}, cases=20).drop(columns="truth")
     assert f"The readers' {words} was" in text_of(table, OPENING, measure=measure)
+
+
+def test_a_margin_is_tested_only_on_the_scale_of_the_ranking_measure():
+    table = rated({"full": 2.0, "low": 1.7})
+
+    def tested(**options):
+        rows = api.score(table, specificity=0.95, **options).differences
+        return rows.dropna(subset="p_b_noninferior").measure.tolist()
+
+    # This partial area is at most 0.05, so nothing could be inferior by that much.
+    assert tested(margin=0.05, cutoff=3) == ["auc", "sensitivity", "specificity", "sensitivity_at_specificity"]
+    assert tested(margin=0.005, measure=["partial_auc", "auc"]) == ["partial_auc"]
+    assert tested(margin=1.5, measure=["dprime", "auc"]) == ["dprime"]
+    with pytest.raises(api.InputError, match="more than auc can differ"):
+        tested(margin=5)
+
+
+def test_a_measure_that_ranks_nothing_is_given_in_each_condition():
+    truth = np.tile([0, 1], 20)
+    error = np.tile([0, 0.3, 0, -0.3], 10)
+    rows = pd.DataFrame({"case": range(40), "truth": truth, "score": truth, "true_sigma": np.where(truth, 3, np.nan)})
+    table = pd.concat(
+        rows.assign(condition=name, estimate_sigma=3 + bias + error) for name, bias in {"full": 0.5, "low": -1}.items()
+    )
+    assert re.fullmatch(r"For the reader, .* was 0.50 .* in full and -1.00 .* in low\.", answer(table, measure="bias"))
+
+
+def test_a_fits_errors_in_proportion_correct_have_three_decimals():
+    rows = [
+        {"measure": "heldout_pc_error", "estimate": error, "low": np.nan, "high": np.nan}
+        for error in (0.016681, 0.0031)
+    ]
+    assert [str(shown) for shown in ShownEstimate.of_each(rows)] == ["0.017", "0.003"]

@@ -1,0 +1,41 @@
+"""Which measures a margin of non-inferiority is for. It is one number, and so has the units of one scale."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from readerlab.analysis.headline import ranking_measure
+from readerlab.analysis.measures.catalogue import describe
+from readerlab.analysis.results import Results
+from readerlab.core.errors import InputError
+from readerlab.core.text import listed
+
+_TEST_COLUMNS = ["margin", "p_a_noninferior", "p_b_noninferior"]
+
+
+def with_margin_on_one_scale(results: Results, margin: float) -> Results:
+    """Keep the tests of the ranking measure and, if it runs from 0 to 1, those of the other measures that do."""
+    differences = results.differences
+    if "margin" not in differences:
+        return results
+    tested = differences.dropna(subset="margin")["measure"].unique().tolist()
+    ranking = ranking_measure(results) if results.headline else tested[0]
+    description = describe(ranking)
+    if description is None or ranking not in tested:
+        raise InputError(
+            f"A margin can't be tested on {ranking}. Give one of these as the first --measure: {listed(tested)}."
+        )
+    description.require_possible("A margin", margin)
+
+    kept = [name for name in tested if _is_proportion(name)] if _is_proportion(ranking) else [ranking]
+    if kept == tested:
+        return results
+    differences = differences.copy()
+    differences.loc[~differences["measure"].isin(kept), _TEST_COLUMNS] = float("nan")
+    note = f"The margin of {margin:g} is for {listed(kept)}. For another measure, make it the first --measure."
+    return replace(results, differences=differences, notes=[*results.notes, note])
+
+
+def _is_proportion(name: str) -> bool:
+    description = describe(name)
+    return description is not None and description.span == 1
