@@ -52,7 +52,7 @@ def shared_keys(first: pd.DataFrame, second: pd.DataFrame, names: Sequence[str])
 def _codes_and_texts(column: pd.Series) -> tuple[Array, list[str]]:
     """Each row's place among some texts. A blank's code of -1 takes the last."""
     cells = column.array
-    codes, values = (cells.codes, cells.categories) if isinstance(cells, pd.Categorical) else pd.factorize(cells)
+    codes, values = (cells.codes, cells.categories) if isinstance(cells, pd.Categorical) else pd.factorize(column)
     distinct = np.asarray(values).tolist()
     return codes, [*(name if isinstance(name, str) else _as_text(name) for name in distinct), "nan"]
 

@@ -203,6 +203,8 @@ def draw_estimates(
     bars = np.where(drawable, ends, starts[:, None])
     draw_bars = axes.hlines if sideways else axes.vlines
     draw_bars(places, bars[:, 0], bars[:, 1], color=style.colour, linewidth=1.2)
+    for bar_ends in bars.T:  # On a logarithmic axis, Matplotlib before 3.11 makes no room for the bars.
+        axes.update_datalim(np.column_stack((bar_ends, places) if sideways else (places, bar_ends)))
     axes.plot(
         *((markers, places) if sideways else (places, markers)),
         color=style.colour,

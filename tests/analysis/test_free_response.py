@@ -144,7 +144,7 @@ def test_every_method_gives_about_the_same_error():
 
 
 def test_only_the_measures_of_free_response_are_given():
-    data = dataset(*simulated(readers=3, conditions="ab"))
+    data = dataset(*simulated(readers=3, conditions="ab", cases=30))
     results = score_dataset(data)
     assert list(results.results.measure.unique()) == ["wafroc", "afroc", "wafroc1", "afroc1", "llf", "nlf", "auc"]
     assert not has_note(results, "No ")
