@@ -40,7 +40,8 @@ class Merit:
     log_likelihood : float
         Of all the choices, at its maximum.
     aic : float
-        Akaike's criterion, for which lower is better. It covers any estimates as well as the choices.
+        Akaike's criterion, for which lower is better. It covers any estimates as well as the choices, and is NaN
+        for a model that can't explain estimates where another can.
     heldout_log_likelihood : float or None
         Of all the choices, each under a fit to other cases. Scores without trials have none.
     internal_noise : float

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -48,7 +49,8 @@ def fit_to_trials(
     report_progress("Fitting", len(candidates), len(candidates))
     fits.sort(key=lambda fit: -fit.scored.held_out.sum())
     best = fits[0]
-    ranked = [fit.scored for fit in fits]
+    with_estimates = [fit.name for fit in fits if fit.estimate_fits.by_reader]
+    ranked = [_with_comparable_aic(fit.scored, with_estimates) for fit in fits]
     verdict = judge_observers(ranked, trials.cases)
 
     notes: list[str] = []
@@ -57,8 +59,8 @@ def fit_to_trials(
         rows = [row | {"kind": "simulated"} for row in rows]
     _mark_unfinished_readers(rows, trials, notes)
     rows = with_reader_means(rows, notes, without=POOLED)
-    for fit in fits:
-        rows += _candidate_merit_rows(fit)
+    for fit, scored in zip(fits, ranked, strict=True):
+        rows += _candidate_merit_rows(fit, scored.merit)
     models = _usable_models(fits, study_name, notes)
     if trials.simulated:
         notes.append("The readers are simulated.")
@@ -68,7 +70,7 @@ def fit_to_trials(
     free_verdict = None
     if free_template:
         held_out_chances = free_template.held_out_chances()
-        free = _scored_free_template(free_template, held_out_chances)
+        free = _with_comparable_aic(_scored_free_template(free_template, held_out_chances), with_estimates)
         compared.append(free)
         rows += _merit_rows(free.merit, trials, held_out_chances)
         singled_out = [fit.name for fit in fits if fit is best or fit.candidate.settings.is_signal_template]
@@ -91,6 +93,13 @@ def fit_to_trials(
         method=_method(candidates, best, free_template, options),
         models=models,
     )
+
+
+def _with_comparable_aic(model: ScoredModel, with_estimates: Sequence[str]) -> ScoredModel:
+    """An AIC of the choices alone is left blank beside any that also covers the readers' estimates."""
+    if not with_estimates or model.merit.name in with_estimates:
+        return model
+    return ScoredModel(replace(model.merit, aic=np.nan), model.held_out)
 
 
 def _verdict_notes(verdict: Verdict, best: CandidateFit) -> list[str]:
@@ -163,11 +172,11 @@ def _model_row(measure: str, name: str, trials: ChoiceTrials) -> Row:
     return {"measure": measure, "condition": trials.condition_label, "reader": name, "model": name}
 
 
-def _candidate_merit_rows(fit: CandidateFit) -> list[Row]:
+def _candidate_merit_rows(fit: CandidateFit, merit: Merit) -> list[Row]:
     noise_row = _model_row("internal_noise_by_model", fit.name, fit.trials)
     if fit.pooled_noise:
         noise_row |= fit.pooled_noise.as_row()
-    rows = [noise_row, *_merit_rows(fit.scored.merit, fit.trials, fit.held_out_chances)]
+    rows = [noise_row, *_merit_rows(merit, fit.trials, fit.held_out_chances)]
     chances = fit.choice_fits.held_out_condition_chances()
     if chances is not None:
         rows += _held_out_rows("heldout_condition", fit.name, fit.trials, chances)

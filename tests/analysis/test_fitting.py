@@ -328,3 +328,15 @@ def test_palins_templates_match_a_plain_probit_regression():
             > 0.99
         )
     assert results.get("heldout_accuracy").estimate > 0.6
+
+
+def test_an_aic_without_the_estimates_is_not_set_beside_one_with_them(tmp_path):
+    signal = {"sigma": {"uniform": [1.5, 3]}, "amplitude": 10}
+    protocol = small(signal=signal, task={"trials": 100, "estimate": ["sigma"]}, observers={"npw": "npw"})
+    study = api.stimuli(protocol, tmp_path / "study")
+    api.simulate(study, 1)
+    fits = api.fit(study, save=False)
+    npw, free = fits.merits
+    assert npw.aic != pytest.approx(2 * npw.parameters - 2 * npw.log_likelihood)
+    assert np.isnan(free.aic)
+    assert np.isnan(fits.get("aic", reader=free.name).estimate)
