@@ -8,10 +8,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+import numpy as np
 from commands import LUMPY, ready_made
 from timing import READERLAB, Bench, Work, in_empty_folder, print_table, shown
 
 from readerlab import api
+from readerlab.analysis.observers import ChannelizedHotelling, Hotelling, NonPrewhitening
+from readerlab.analysis.observers.base import Observer
 
 
 def workers(bench: Bench) -> None:
@@ -49,8 +52,19 @@ def _calls(trials: int) -> dict[str, Work]:
     new_folders = (f"{trials}-{number}" for number in itertools.count())
     read = api.stimuli(protocol, next(new_folders))
     api.simulate(read, 4)
+    images = read.images().reshape(2 * trials, 128, 128)
+    labels = np.tile([1, 0], trials)
+    clustered = protocol | {"background": {"kind": "clustered-lumpy"}}
+
+    def trained_and_tested(observer: Observer) -> Work:
+        return lambda: observer.fit(images[:trials], labels[:trials]).score(images[trials:], labels[trials:])
+
     return {
         "`generate`": lambda: api.generate(protocol),
+        "`generate`, a twentieth as many clustered": lambda: api.generate(clustered, stop=trials // 20),
+        "`ChannelizedHotelling`": trained_and_tested(ChannelizedHotelling("dense-dog")),
+        "`Hotelling`": trained_and_tested(Hotelling()),
+        "`NonPrewhitening`": trained_and_tested(NonPrewhitening()),
         "`preview`": lambda: api.preview(protocol, "preview.png"),
         "`solve_difficulty`": lambda: api.solve_difficulty(protocol | {"difficulty": {"observer": "cho", "pc": 0.8}}),
         "`stimuli`": lambda: api.stimuli(protocol, next(new_folders)),
@@ -58,6 +72,7 @@ def _calls(trials: int) -> dict[str, Work]:
         "`stimuli` and `simulate`": lambda: api.simulate(api.stimuli(protocol, next(new_folders)), 4),
         "`score`": lambda: api.score(read),
         "`fit`": lambda: api.fit(read, save=False),
+        "`report`": lambda: api.report(read),
     }
 
 

@@ -15,7 +15,8 @@ from readerlab.core.types import Array
 _FEWEST_IMAGES_TO_FOLD = 128
 _FEWEST_CHANNELS_TO_FOLD = 3
 _BYTES_IN_CACHE = 2**20
-_BYTES_IN_A_PIECE = 2**22
+_BYTES_IN_A_PIECE = 2**24
+"""A smaller one takes no longer than starting a thread."""
 _FEWEST_IMAGES_IN_A_PIECE = 64
 _FEWEST_IMAGES_AT_ONCE = 16
 _ROUNDING = 1e-12
@@ -30,8 +31,8 @@ def inner_products(images: Array, channels: Array) -> Array:
         products = partial(_folded_products, _folded_weights(flat_channels, rows.dtype))
     else:
         products = partial(_plain_products, flat_channels.astype(rows.dtype, copy=False))
-    step = max(_BYTES_IN_A_PIECE // rows[0].nbytes, _FEWEST_IMAGES_IN_A_PIECE)
-    return np.concatenate(share_out(products, np.split(rows, range(step, len(rows), step))))
+    pieces = min(rows.nbytes // _BYTES_IN_A_PIECE, len(rows) // _FEWEST_IMAGES_IN_A_PIECE)
+    return np.concatenate(share_out(products, np.array_split(rows, max(pieces, 1))))
 
 
 def _plain_products(channels: Array, rows: Array) -> Array:

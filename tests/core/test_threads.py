@@ -35,7 +35,7 @@ def test_a_limit_of_one_thread_is_kept():
 
 @pytest.mark.parametrize("family", ["dense-dog", "gabor"])
 def test_shared_products_are_the_plain_ones_with_the_same_bits_on_any_threads(family):
-    images, channels = np.random.default_rng(0).normal(size=(301, 65, 65)), make_channels(family, (65, 65))
+    images, channels = np.random.default_rng(0).normal(size=(1001, 65, 65)), make_channels(family, (65, 65))
     with threadpool_limits(1):
         alone = inner_products(images, channels)
     with threadpool_limits(2):
@@ -45,10 +45,10 @@ def test_shared_products_are_the_plain_ones_with_the_same_bits_on_any_threads(fa
 
 
 def test_an_infinite_pixel_on_another_thread_is_refused_without_a_warning():
-    images = np.random.default_rng(0).normal(size=(300, 65, 65))
+    images = np.random.default_rng(0).normal(size=(1000, 65, 65))
     images[-1, 0, 0], images[-1, -1, -1] = np.inf, -np.inf
     with threadpool_limits(2), pytest.raises(InputError, match="NaN"):
-        ChannelizedHotelling("dense-dog").fit(images, np.arange(300) % 2)
+        ChannelizedHotelling("dense-dog").fit(images, np.arange(1000) % 2)
 
 
 def test_slow_backgrounds_are_the_same_on_any_threads():
