@@ -9,6 +9,12 @@ from readerlab.protocols.protocol import Protocol
 from readerlab.protocols.questions import plain_word
 from readerlab.protocols.tasks import Task
 
+_ANGLES = (
+    "Angles run clockwise from the horizontal: 45 degrees points down and to the right. "
+    "Give the direction along a long shape, or across stripes."
+)
+"""Rows count downwards, so an angle turns the other way from one on a graph. Untold, readers would mirror it."""
+
 
 def instructions(protocol: Protocol, arrangements: Sequence[Arrangement], hides_feedback: bool) -> str:
     """The task, in the protocol's own words if it has any, then its costs, and then how to answer."""
@@ -42,11 +48,15 @@ def _in_own_words(task: Task, text: str) -> str:
 def _steps(protocol: Protocol, arrangements: Sequence[Arrangement]) -> list[str]:
     task, procedure = protocol.task, protocol.common.procedure
     steps = [*_viewing_steps(arrangements), task.how_to_answer()]
+    if procedure.exposure(task):
+        steps.insert(0, "Images stay for only a set time, so watch closely. Answer when they have gone.")
     if task.has_free_marks:
         steps += [f"For each mark, set the {question.label} too." for question in task.mark_questions[1:-1]]
         steps.append("If you see nothing, press Return twice.")
     else:
         steps += _estimate_steps(task)
+    if {"angle", "phi_angle"} & set(task.estimate):
+        steps.append(_ANGLES)
     marks_slices = task.has_free_marks or "z" in task.estimate
     if marks_slices and any(arrangement["scroll"] or arrangement["cine_hz"] for arrangement in arrangements):
         steps.append(f"A mark goes on the slice that is shown, so use the one through the {task.signal_word}'s centre.")
