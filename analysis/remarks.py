@@ -33,13 +33,13 @@ def general_remarks(dataset: Dataset, results: Sequence[Row], differences: Seque
     against_models = [row for row in differences if row["comparison"] == "readers"]
     if any(row["measure"] in models_on_all_pairs and row["pairs"] == "shown" for row in against_models):
         notes.append(
-            "A model's own d' and areas use every pair of its images. In differences from readers and in their "
+            "A model's own d′ and areas use every pair of its images. In differences from readers and in their "
             "efficiency, it is scored as they are, on the pairs that they were shown."
         )
     if any(cell.rated and cell.pairs_within_patients for cell in dataset.cells if not cell.is_model):
         notes.append(
             "In most pairs both images are one patient's. So readers' areas come from their ratings of all pairs, "
-            "as their curves do, while pc and d' are of the pairs shown."
+            "as their curves do, while pc and d′ are of the pairs shown."
         )
     if method == "ustat" and _readers_partly_overlap(dataset):
         notes.append(

@@ -250,7 +250,8 @@ def _efficiencies(dataset: Dataset, rules: ScoringRules) -> tuple[list[Row], lis
         for reason, readers in lacking.items():
             conditions_lacking.setdefault((_listed(readers), reason), []).append(condition)
     for (names, reason), conditions in conditions_lacking.items():
-        notes.append(f"No efficiency for {names} in {_listed(conditions)}: {reason}.")
+        where = f" in {_listed(conditions)}" if len({cell.condition for cell in dataset.cells}) > 1 else ""
+        notes.append(f"No efficiency for {names}{where}: {reason}.")
     return results, notes
 
 

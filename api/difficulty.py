@@ -52,7 +52,7 @@ _Measurement = Callable[[float, int], _Detectability]
 def solve_difficulty(protocol: ProtocolLike, *, plugins: Plugins | None = None) -> dict[str, float]:
     """Find the signal strengths at which observers perform as each `[difficulty]` table asks.
 
-    `stimuli` does this itself. The answer is exact where the observer's d' has a formula. Otherwise it comes from
+    `stimuli` does this itself. The answer is exact where the observer's d′ has a formula. Otherwise it comes from
     1,000 trials that no reader sees or, with real backgrounds, from cross-fitting.
 
     Parameters
@@ -111,7 +111,7 @@ def _log_factor(protocol: Protocol, name: str) -> float:
     guess, is_exact = _approach(measure, target)
     solution = guess if is_exact else _refine(measure, target, guess)
     if solution is None:
-        raise InputError(f"no amplitude gives '{difficulty.observer}' a d' of {target:.2f}.")
+        raise InputError(f"no amplitude gives '{difficulty.observer}' a d′ of {target:.2f}.")
     return solution
 
 
@@ -121,7 +121,7 @@ def _approach(measure: _Measurement, target: float) -> tuple[float, bool]:
     for _ in range(25):
         dprime, is_exact = measure(guess, _ROUGH_TRIALS)
         step = np.log(target / max(dprime, 1e-300))
-        if not is_exact:  # Short steps, as a d' from few trials is noisy.
+        if not is_exact:  # Short steps, as a d′ from few trials is noisy.
             step = 0.6 * np.clip(step, -1.5, 1.5)
         if abs(step) < (1e-6 if is_exact else 0.1):
             break

@@ -12,9 +12,9 @@ from readerlab.report.terminal import summary
 from readerlab.report.text_table import table_lines
 
 
-def print_table(table: pd.DataFrame, indent: str = "") -> None:
+def print_table(table: pd.DataFrame) -> None:
     """Print a table with its columns aligned, and a dash for each blank."""
-    print("\n".join(table_lines(table, indent)))
+    print("\n".join(table_lines(table)))
 
 
 def print_notes(notes: Iterable[str]) -> None:

@@ -11,10 +11,12 @@ from readerlab.analysis.factors.dose_saved import EQUIVALENT_RATIO
 from readerlab.analysis.fitting.results import FitResults
 from readerlab.analysis.headline import with_companions
 from readerlab.analysis.measures.catalogue import THRESHOLD
+from readerlab.analysis.power import Plan
 from readerlab.analysis.results import Results
+from readerlab.core.text import counted
 from readerlab.report import fit_summary
 from readerlab.report.tables import differences_table, ratios_table, results_table
-from readerlab.report.terms import COST_AREAS, measure_definition, measure_family, measure_title, more_is_better
+from readerlab.report.terms import COST_AREAS, measure_definition, measure_family, measure_title, more_is_better, titled
 from readerlab.report.text_table import grouped_lines, table_lines
 from readerlab.report.verdict import verdict
 from readerlab.report.wording import listing, ratio_heading
@@ -69,6 +71,29 @@ def summary(results: Results, everything: bool = False) -> str:
     else:
         blocks += _main_scores(results)
     return "\n\n".join("\n".join(block) for block in blocks if block)
+
+
+def plan_summary(plan: Plan) -> str:
+    """A plan as `plan` prints it: the sizes in a sentence, and then the table."""
+    table = plan.table
+    powers = {name: table[name].map("{:.2f}".format, na_action="ignore") for name in table if name.startswith("power")}
+    blocks = [_wrapped(_sizes_needed(plan, table)), table_lines(table.assign(**powers), _INDENT)]
+    return "\n\n".join("\n".join(block) for block in blocks)
+
+
+def _sizes_needed(plan: Plan, table: pd.DataFrame) -> str:
+    """For the fewest and the most readers who can reach the power."""
+    aim = (
+        f"For {plan.comparison}, to detect a difference of {plan.effect:.3g} in {titled(plan.measure)} with "
+        f"{100 * plan.target:g}% power at the {100 * plan.alpha:g}% level,"
+    )
+    possible = table.dropna(subset="cases").sort_values("readers")
+    if possible.empty:
+        return f"{aim} no number of cases is enough with {counted(table['readers'].max(), 'reader')}."
+    ends = possible.iloc[[0, -1]].drop_duplicates("readers")
+    sizes = [f"{row.cases:,} cases with {counted(row.readers, 'reader')}" for row in ends.itertuples()]
+    doubt = f"The pilot leaves that uncertain, so the real power may be as low as {ends['power_low'].min():.0%}."
+    return f"{aim} you need {', or '.join(sizes)}. {doubt}"
 
 
 def _wrapped(*paragraphs: str, indent: str = "") -> Block:

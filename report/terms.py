@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from readerlab.analysis.measures.catalogue import FAMILIES, WHY_COMMON_AREA, describe
@@ -99,6 +100,13 @@ def titled(measure: str) -> str:
     """A measure's name in a sentence. A symbol takes no article, and nor does a name such as "Cohen's kappa"."""
     title = measure_title(measure)
     return title if measure in ("dprime", "cohen_kappa", "fleiss_kappa") else f"the {title}"
+
+
+def with_titles(note: str, measures: Iterable[str]) -> str:
+    """A note with these measures named in words. For the terminal, it gives their keys in backticks."""
+    for measure in measures:
+        note = note.replace(f"`{measure}`", titled(measure))
+    return note
 
 
 def mean_title(measure: str) -> str:

@@ -30,6 +30,7 @@ def table_lines(table: pd.DataFrame, indent: str = "") -> list[str]:
 
 def grouped_lines(table: pd.DataFrame, indent: str, width: int) -> list[str]:
     """Each run of one label in the first column is named once: on a line of its own, if that saves a wide table."""
+    table = _long_labels_wrapped(table, width // 2)
     runs = [(label, len(list(run))) for label, run in itertools.groupby(table.iloc[:, 0])]
     named_once = table.copy()
     named_once.iloc[:, 0] = [text for label, length in runs for text in [label, *[""] * (length - 1)]]
@@ -41,6 +42,17 @@ def grouped_lines(table: pd.DataFrame, indent: str, width: int) -> list[str]:
     for label, length in runs:
         grouped += [f"{indent}{label}", *itertools.islice(rows, length)]
     return grouped
+
+
+def _long_labels_wrapped(table: pd.DataFrame, width: int) -> pd.DataFrame:
+    """A long label in the second column, such as a comparison of two long names, goes on in rows of its own."""
+    wrapper = textwrap.TextWrapper(width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
+    rows = []
+    for group, label, *cells in table.itertuples(index=False):
+        first, *rest = wrapper.wrap(label) if isinstance(label, str) and len(label) > width else [label]
+        rows.append([group, first, *cells])
+        rows += [[group, line, *[""] * len(cells)] for line in rest]
+    return pd.DataFrame(rows, columns=table.columns, dtype=object)
 
 
 def _column_texts(cells: Sequence[object]) -> list[str]:

@@ -17,6 +17,7 @@ from readerlab.report.wording import (
     ResultRow,
     ShownEstimate,
     condition_label,
+    conditions_listed,
     in_each_condition,
     is_capped,
     listing,
@@ -188,6 +189,8 @@ def _on_conditions(rows: pd.DataFrame, pairs: pd.DataFrame) -> Iterator[str]:
         extreme = "highest" if _is_grade(measure) else "best"
         yield f"{opening} the {extreme} of {len(rows)} conditions was {name}, at {ShownEstimate.of(best)}."
         yield from _lead_of(best["condition"], pairs, len(rows) - 1)
+    if len(pairs) > 1:
+        yield from _non_inferiority_among(pairs)
 
 
 def _against_a_model(means: pd.DataFrame, pairs: pd.DataFrame) -> Iterator[str]:
@@ -273,6 +276,31 @@ def _non_inferiority(pair: ResultRow, first: str, second: str) -> Iterator[str]:
     finding = listing(passed) or "neither was shown to be non-inferior to the other"
     reverse = ", but the reverse was not shown" if len(passed) == 1 else ""
     yield f"With a margin of {pair['margin']:g}, {finding}{reverse}."
+
+
+def _non_inferiority_among(pairs: pd.DataFrame) -> Iterator[str]:
+    """The same for several pairs of conditions, each of which is tested both ways."""
+    if "margin" not in pairs or pairs["margin"].isna().all():
+        return
+    matched: dict[str, list[str]] = {}
+    for pair in pairs.to_dict("records"):
+        for side, other in ("ab", "ba"):
+            if pair[f"p_{side}_noninferior"] < _SIGNIFICANT_ON_ONE_SIDE:
+                matched.setdefault(pair[side], []).append(pair[other])
+    opening = f"With a margin of {pairs['margin'].max():g},"
+    passed, tests = sum(map(len, matched.values())), 2 * len(pairs)
+    if not passed:
+        yield f"{opening} no condition was shown to be non-inferior to one that it was compared with."
+        return
+    if passed <= 2 * _MOST_LISTED:
+        findings = [
+            f"{condition_label(name)} was non-inferior to {conditions_listed(others)}"
+            for name, others in matched.items()
+        ]
+        yield f"{opening} {'; '.join(findings)}."
+    else:
+        yield f"{opening} {passed} of {tests} one-sided tests showed non-inferiority."
+    yield "Those tests were not adjusted for their number."
 
 
 def _two_levels(pairs: pd.DataFrame) -> str:

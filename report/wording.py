@@ -21,7 +21,8 @@ Value = TypeVar("Value")
 BLANK = "-"
 
 _MOST_DECIMALS = 7
-_LARGEST_PLAIN = 1e7
+_LARGEST_PLAIN = 1e10
+_LARGEST_UNGROUPED = 9999
 _MOST_CONDITIONS_LISTED = 3
 _PC_ERROR_DECIMALS = 3
 """A fit's error in a proportion has no interval, and however small it is, it is known no better than the proportion."""
@@ -29,7 +30,7 @@ _PC_ERROR_DECIMALS = 3
 
 @dataclass(frozen=True)
 class ShownEstimate:
-    """An estimate and its interval, with the number of decimals that the interval supports."""
+    """An estimate and its interval, with the number of decimals that the interval supports: -2 for hundreds."""
 
     estimate: float
     low: float
@@ -51,7 +52,7 @@ class ShownEstimate:
             size = estimate if row.get("measure") == EQUIVALENT_RATIO else max(abs(estimate), width / 2)
             return cls(estimate, low, high, _decimals(min(width / 5, size / 10)))
         is_open = math.isinf(width) or math.isnan(low) != math.isnan(high)
-        return cls(estimate, low, high, _decimals(abs(estimate) / (10 if is_open else 100)))
+        return cls(estimate, low, high, max(0, _decimals(abs(estimate) / (10 if is_open else 100))))
 
     @classmethod
     def of_each(cls, rows: Sequence[ResultRow]) -> list[ShownEstimate]:
@@ -65,7 +66,9 @@ class ShownEstimate:
         shared = []
         for row, cell in zip(rows, cells, strict=True):
             decimals = usual.get(row["measure"], cell.decimals)
-            shared.append(replace(cell, decimals=decimals) if abs(decimals - cell.decimals) == 1 else cell)
+            is_negligible = cell.decimals - decimals > _MOST_DECIMALS  # Beside the others, it is 0.
+            shares = abs(decimals - cell.decimals) == 1 or is_negligible
+            shared.append(replace(cell, decimals=decimals) if shares else cell)
         return shared
 
     @property
@@ -108,13 +111,15 @@ def _limits(low: float, high: float) -> str:
 
 def _decimals(step: float) -> int:
     """The fewest decimals that show a change of this size."""
-    return max(0, -math.floor(math.log10(step))) if 0 < step < math.inf else 2
+    return -math.floor(math.log10(step)) if 0 < step < math.inf else 2
 
 
 def _rounded(value: float, decimals: int) -> str:
     if not math.isfinite(value) or abs(value) >= _LARGEST_PLAIN or decimals > _MOST_DECIMALS:
         return f"{value:.3g}"
-    return f"{value:z.{decimals}f}"
+    value = round(value, decimals)
+    commas = "," if abs(value) > _LARGEST_UNGROUPED else ""
+    return f"{value:z{commas}.{max(0, decimals)}f}"
 
 
 def p_text(p: float) -> str:
@@ -221,8 +226,9 @@ def span(values: Iterable[float], spec: str = "g") -> str:
 
 
 def sentence(words: str) -> str:
-    """Words of our own with a capital and a full stop."""
-    return f"{words[0].upper()}{words[1:]}."
+    """Words of our own with a full stop, and a capital unless they start with a symbol."""
+    first = words[0] if words.startswith("d′") else words[0].upper()
+    return f"{first}{words[1:]}."
 
 
 def grouped_by_value(values: Mapping[str, Value]) -> dict[Value, list[str]]:

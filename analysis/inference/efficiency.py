@@ -21,7 +21,7 @@ _ROUNDING = 1e-5
 _MEAN = "the readers' mean"
 _AT_CHANCE = "it is undetermined, since the ideal observer is not clearly above chance on the same images"
 _PERFECT_IDEAL = "the ideal observer is perfect on the same images"
-_AT_CEILING = "a perfect score gives only a lower limit on d'"
+_AT_CEILING = "a perfect score gives only a lower limit on d′"
 
 
 def efficiency_rows(
@@ -29,7 +29,7 @@ def efficiency_rows(
 ) -> tuple[list[Row], dict[str, list[str]]]:
     """Rows for the readers' mean and for each reader and model in the ideal's condition, and who has none, by reason.
 
-    The readers in the mean share one d' of the ideal, so that the mean's root is the mean of their roots.
+    The readers in the mean share one d′ of the ideal, so that the mean's root is the mean of their roots.
     """
     others = [cell for cell in dprime.kernels if cell.condition == ideal.condition and cell is not ideal]
     averaged = [cell for cell in others if panel.in_mean(cell)]

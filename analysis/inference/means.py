@@ -91,7 +91,8 @@ def with_reader_means(
 
 
 def _listed(measures: list[str]) -> str:
-    return ", ".join(dict.fromkeys(measures))
+    *others, last = (f"`{measure}`" for measure in dict.fromkeys(measures))
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _is_averaged(row: Row, without: str | None) -> bool:

@@ -63,7 +63,10 @@ def _has_costs(design: StudyDesign) -> bool:
 
 
 def _area_default(design: StudyDesign) -> Default:
-    return Default.EXPECTED if _has_costs(design) else Default.ON_REQUEST
+    if not _has_costs(design):
+        return Default.ON_REQUEST
+    # Without costs of its own, a task's areas only restate its accuracy, so nobody misses one.
+    return Default.EXPECTED if design.rules.has_own_costs else Default.IF_POSSIBLE
 
 
 def _box_note(rules: ScoringRules) -> str:

@@ -44,11 +44,11 @@ class DetectabilityScale(Scale):
 
     bounded = False
     capping_note = (
-        "A score of 0 or 1 gives only a limit on d', so that of {readers} may lie any distance beyond the limit shown. "
+        "A score of 0 or 1 gives only a limit on d′, so that of {readers} may lie any distance beyond the limit shown. "
         "In means, and in rows marked as capped, such a score is taken half an error short."
     )
     uncapped_note = (
-        "Where {readers} ranked every image rightly, d' is the difference of the classes' mean ratings over their SD."
+        "Where {readers} ranked every image rightly, d′ is the difference of the classes' mean ratings over their SD."
     )
 
     def transform(self, mean: float, readings: Readings) -> float:

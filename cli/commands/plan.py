@@ -49,7 +49,8 @@ def plan(
     """Find how many readers and cases a study needs."""
     # These bring in pandas, which is slow to import and which --help doesn't need.
     from readerlab.api.commands.plan import USUAL_READERS
-    from readerlab.cli.printing import print_notes, print_table
+    from readerlab.cli.printing import print_notes
+    from readerlab.report.terminal import plan_summary
 
     sizes = api.plan(
         sources,
@@ -67,6 +68,5 @@ def plan(
     if as_json:
         print(sizes.to_json())
     else:
-        print(f"{sizes.summary}\n")
-        print_table(sizes.table.round(3), "  ")
+        print(plan_summary(sizes))
     print_notes(sizes.notes)

@@ -57,11 +57,9 @@ def _intervals(rows: pd.DataFrame) -> Iterator[str]:
     yield f"The 95% confidence intervals were {clauses(uses)}."
 
     for method, own in rows[rows["usual"] != rows["subject"].map(rules)].groupby("usual", sort=False):
-        measures = listing(own["title"].unique())
-        alike = rows[rows["title"].isin(own["title"]) & (rows["subject"] != _DIFFERENCES)]
-        is_everywhere = (alike["usual"] == method).all() and _DIFFERENCES not in set(own["subject"])
-        where = "" if is_everywhere else f"among {listing(own['subject'].unique())}, "
-        yield sentence(f"{where}{measures} had {_words(method)}")
+        places = {title: _where_used(rows[rows["title"] == title], str(method)) for title in own["title"].unique()}
+        for where, titles in grouped_by_value(places).items():
+            yield sentence(f"{where}{listing(titles)} had {_words(method)}")
 
     exceptions = rows[rows["interval"] != rows["usual"]]
     stood_in = exceptions["interval"].isin(_STAND_INS)
@@ -72,6 +70,14 @@ def _intervals(rows: pd.DataFrame) -> Iterator[str]:
         )
     for method, own in exceptions[~stood_in].groupby("interval", sort=False):
         yield f"For {counted(len(own), 'value')} of {listing(own['title'].unique())}, they were {_words(method)}."
+
+
+def _where_used(rows: pd.DataFrame, method: str) -> str:
+    """Opens a sentence on one measure's rows. It is empty if just its scores, and all of them, use the method."""
+    uses = rows["usual"] == method
+    if uses.equals(rows["subject"] != _DIFFERENCES):
+        return ""
+    return f"among {listing(rows.loc[uses, 'subject'].unique())}, "
 
 
 def _usual_method(methods: pd.Series) -> str:

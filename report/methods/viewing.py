@@ -38,7 +38,8 @@ def display_sentences(study: Study, files: list[ReaderFile]) -> Iterator[str]:
     if screens:
         yield f"The reading took {counted(len(sittings), 'sitting')}, in {listing(screens, 'or')}."
     if versions := dict.fromkeys(filter(None, (details.get("versions", {}).get("psychopy") for details in sittings))):
-        yield f"Images were presented with PsychoPy {listing(versions)} (Peirce et al. 2019)."
+        where = "Outside the browser, images" if any(details.get("browser") for details in sittings) else "Images"
+        yield f"{where} were presented with PsychoPy {listing(versions)} (Peirce et al. 2019)."
 
 
 def _size(study: Study, aids: dict[str, Aids], sittings: list[dict[str, Any]]) -> str:

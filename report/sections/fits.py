@@ -12,7 +12,7 @@ from readerlab.report.contents import ReportContents
 from readerlab.report.parts import Definition, Finding, Note, Part, ReportTable
 from readerlab.report.section import OPENING, section
 from readerlab.report.tables import READER_COLUMN, differences_table, results_table
-from readerlab.report.terms import measure_definition, measure_title
+from readerlab.report.terms import measure_definition, measure_title, with_titles
 
 _HEADING = "Fitted observers"
 _MOST_UNFOLDED_CONDITIONS = 6
@@ -96,4 +96,4 @@ def fit_notes(contents: ReportContents) -> Iterator[Part]:
         said = (*contents.scores.notes, *fit_summary.fit_verdict(contents.fits))
         for note in contents.fits.notes:
             if not note.startswith(said):
-                yield Note(note)
+                yield Note(with_titles(note, contents.fits.results["measure"].unique()))

@@ -29,6 +29,7 @@ from readerlab.report.tables import results_table
 _FEWEST_FOR_POINTS = 10
 """Trials at a level, below which its point would only be noise."""
 _MOST_UNFOLDED = 8
+_NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _DODGE = 1.02
 """The ratio of sizes at which neighbouring series are drawn, so that their intervals don't hide each other."""
 
@@ -58,7 +59,8 @@ def psychometric_functions(contents: ReportContents) -> Iterator[Part]:
 def _function_figure(contents: ReportContents, fits: Fits) -> ReportFigure:
     keys_by_title: dict[str, list[CurveKey]] = {}
     sizes_in_table = contents.study is None  # A study's conditions already tell its sizes apart.
-    for key in sorted(fits, key=lambda key: (np.nan_to_num(key.size), _by_numbers(key.condition))):
+    conditions = _in_order([key.condition for key in fits])
+    for key in sorted(fits, key=lambda key: (np.nan_to_num(key.size), conditions.index(key.condition))):
         title = f"{key.condition}, size {key.size:g}" if sizes_in_table and not np.isnan(key.size) else key.condition
         keys_by_title.setdefault(title, []).append(key)
     titles = even_sample(list(keys_by_title))
@@ -82,10 +84,16 @@ def _function_figure(contents: ReportContents, fits: Fits) -> ReportFigure:
     )
 
 
-def _by_numbers(title: str) -> list[float | str]:
-    """A sort key under which a setting of 0.5 comes after 0.25, and 10 after both."""
-    parts = re.split(r"(\d+(?:\.\d+)?)", title.lower())
-    return [float(part) if place % 2 else part for place, part in enumerate(parts)]
+def _in_order(names: list[str]) -> list[str]:
+    """As they come, but names that differ only in their numbers are sorted: 0.25, then 0.5, then 10."""
+    alike: dict[str, list[str]] = {}
+    for name in dict.fromkeys(names):
+        alike.setdefault(_NUMBER.sub("0", name), []).append(name)
+    return [name for group in alike.values() for name in sorted(group, key=_numbers)]
+
+
+def _numbers(name: str) -> list[float]:
+    return [float(number) for number in _NUMBER.findall(name)]
 
 
 def _draw_function(axes: Axes, contents: ReportContents, key: CurveKey, fit: PsychometricFit) -> None:

@@ -49,6 +49,32 @@ def test_few_cases_show_neither_side_to_be_non_inferior():
     assert "neither was shown to be non-inferior" in answer(rated({"a": 1, "b": 1}, cases=10), margin=0.01)
 
 
+def test_a_margin_is_answered_in_words_for_three_conditions():
+    table = rated({"full": 2.0, "half": 2.0, "tenth": 0.6})
+    rows = api.score(table, measure="auc", reference="full").differences.set_index("a")
+    assert -0.1 < rows.low["half"] < rows.high["half"] < 0.1
+    assert rows.high["tenth"] < -0.1
+    expected = "With a margin of 0.1, half was non-inferior to full; full was non-inferior to half and tenth."
+    assert expected in answer(table, reference="full", margin=0.1)
+    alike = rated(dict.fromkeys("abc", 2))
+    rows = api.score(alike, measure="auc").differences
+    assert rows.low.max() < -1e-4 < 1e-4 < rows.high.min()
+    assert "no condition was shown" in answer(alike, margin=1e-4)
+    assert "12 of 12 one-sided tests" in answer(rated(dict.fromkeys("abcd", 2)), margin=0.2)
+
+
+def test_a_plan_starts_with_the_sizes_in_a_sentence(tmp_path):
+    rated({"full": 2.0, "low": 1.2}).to_csv(tmp_path / "pilot.csv", index=False)
+    plan = api.plan(tmp_path / "pilot.csv", effect=0.05)
+    printed = in_process("plan", "pilot.csv", "--effect", 0.05, "--readers", 10, "--readers", 6, cwd=tmp_path)
+    words, table = printed.split("\n\n")
+    sizes = f"you need {plan.cases(6):,} cases with 6 readers, or {plan.cases(10):,} cases with 10 readers."
+    assert sizes in " ".join(words.split())
+    assert [line.split()[2] for line in table.splitlines()] == ["power", "0.80", "0.80"]
+    hopeless = in_process("plan", "pilot.csv", "--effect", 1e-5, "--readers", 3, cwd=tmp_path)
+    assert "no number of cases is enough with 3 readers." in " ".join(hopeless.split())
+
+
 def test_the_report_compares_sensitivity_and_tests_a_margin(tmp_path, figures):
     rated({"full": 2.0, "low": 1.2}).to_csv(tmp_path / "ratings.csv", index=False)
     in_process("report", "ratings.csv", "--cutoff", "3", "--margin", "0.05", "--out", "page.html", cwd=tmp_path)

@@ -66,3 +66,11 @@ def test_contrast_detail_sizes_are_in_mm_and_panels_are_in_order(tmp_path, text_
     assert ["7.25" in axes.get_title() for axes in functions.axes] == [True, False, True, False]
     assert detail.axes[0].get_xlabel() == "signal SD (mm)"
     assert detail.axes[0].get_xticks().tolist() == [0.75, 1.5]
+
+
+def test_psychometric_panels_keep_the_order_of_named_conditions(tmp_path, text_of, figures):
+    signal = {"amplitude": {"choice": [1, 4, 16]}, "sigma": 2}
+    conditions = {"quiet": {}, "noisy": {"noise": {"sigma": 15}}}
+    protocol = small(signal=signal, task={"trials": 40}, conditions=conditions, observers={"npw": "npw"})
+    text_of(api.stimuli(protocol, tmp_path / "s"), "Psychometric functions")
+    assert [axes.get_title() for axes in figures[0].axes] == ["quiet", "noisy"]

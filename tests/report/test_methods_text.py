@@ -219,3 +219,16 @@ def test_cost_formulas_have_symbols(tmp_path, text_of):
     text = text_of(api.stimuli(protocol, tmp_path / "s"), "Methods")
     assert "costs v / 4" in text
     assert "Here u is the true size and v is the estimated size." in text
+
+
+def test_each_measures_interval_is_named_only_for_those_who_had_it(tmp_path, text_of, figures):
+    signal = {"shape": "ellipse", "amplitude": 3, "radius": 6, "angle": {"uniform": [0, 180]}}
+    protocol = small(signal=signal, task={"trials": 30, "estimate": ["angle"]}, costs={"kind": "quadratic"})
+    study = api.stimuli(protocol, tmp_path / "s")
+    api.simulate(study, readers=3)
+    rows = api.score(study, measure="bias").results
+    assert "wilson" not in set(rows.interval[rows.reader.isna()])
+    assert set(rows.interval[rows.reader.notna()]) == {"wilson"}
+    claims = re.findall(r"[^.]*the biases[^.]* had score intervals \(Wilson", text_of(study, "Methods"))
+    assert len(claims) == 1
+    assert claims[0].strip().startswith("Among single observers' scores,")

@@ -197,3 +197,17 @@ def test_fitted_parameters_of_simulated_readers_are_called_simulated(tmp_path):
     printed = api.summary(api.fit(study, measure="internal_noise", save=False), everything=True)
     assert "  simulated readers' mean  " in printed
     assert "  pooled (simulated)  " in printed
+
+
+def test_a_comparison_of_two_long_names_is_wrapped_and_keeps_every_word():
+    first, second = "Filtered back projection with a sharp kernel", "Deep learning reconstruction at a quarter dose"
+    printed = api.summary(api.score(choices({first: 170, second: 140}), measure="pc"), everything=True)
+    lines = printed.partition("Differences\n")[2].splitlines()
+    assert max(map(len, lines)) <= 100
+    assert all(word in " ".join(lines) for word in f"{first} {second}".split())
+
+
+def test_plain_detection_has_no_note_on_a_missing_cost_area(tmp_path):
+    signal = {"amplitude": {"choice": [3, 5, 8]}, "sigma": 2}
+    results = api.observe(api.stimuli(small(signal=signal, observers={"ideal": "ideal"}), tmp_path / "s"))
+    assert not [note for note in results.notes if "penalty" in note]

@@ -5,9 +5,11 @@ import pandas as pd
 import pytest
 
 from readerlab import api
+from readerlab.analysis.inference.means import with_reader_means
 from readerlab.api.commands import report as report_command
 from readerlab.cli.printing import print_results
 from readerlab.report.tables import READER_COLUMN, results_table
+from readerlab.report.terms import with_titles
 from readerlab.report.wording import ShownEstimate
 from support import small
 
@@ -19,6 +21,8 @@ from support import small
         (0.85512, 0.8441, 0.8662, "0.855 (0.844 to 0.866)"),
         (1.1, 0.0, np.inf, "1.1 (unbounded)"),
         (-1340.004, np.nan, np.nan, "-1340"),
+        (25360.0, 13318.0, 54752.0, "25,000 (13,000 to 55,000)"),
+        (1.1034e7, 6075739.0, 1.98e7, "11,000,000 (6,000,000 to 20,000,000)"),
         (2.0, 2.0, 2.0, "2.00"),
         (np.nan, 0.0, 0.31, "below 0.31"),
         (np.nan, 4.2, np.nan, "above 4.2"),
@@ -102,3 +106,16 @@ def test_any_measure_can_open_a_report_and_no_term_is_defined_twice(
     assert "The cases that cost readers most" in text
     assert "could not be drawn" not in text
     assert text.count("d′: The separation") == text.count("efficiency: The square") == 1
+
+
+def test_a_rounding_error_beside_large_areas_is_shown_as_zero():
+    areas = [(367306, 96030, 637637), (108149, 3582, 487435), (8.9e-10, 2.9e-10, 1.3e-9)]
+    rows = [{"measure": "penalty", "estimate": area, "low": low, "high": high} for area, low, high in areas]
+    assert [shown.value for shown in ShownEstimate.of_each(rows)] == ["370,000", "110,000", "0"]
+
+
+def test_a_note_on_the_page_names_a_fitted_parameter_in_words():
+    rows = [{"measure": "stray", "condition": "a", "reader": reader, "estimate": np.nan} for reader in "AB"]
+    notes = []
+    with_reader_means(rows, notes)
+    assert with_titles(notes[0], ["stray"]).startswith("Some estimates of the rate of random estimates are blank")
