@@ -38,10 +38,10 @@ _LONGEST_NAME_ACROSS = 16
 @section(OPENING, position=3)
 def headline_figure(contents: ReportContents) -> Iterator[Part]:
     """The headline measures in every condition."""
-    if not contents.headline or contents.is_factorial:
+    if contents.is_factorial:
         return
-    # A measure that compares two conditions, as the VGC area does, belongs to neither.
-    measures = [name for name in contents.headline if contents.rows(name)["condition"].isin(contents.conditions).all()]
+    headline = dict.fromkeys([*contents.headline, *contents.scores.headline])
+    measures = [name for name in headline if _has_one_value_a_condition(contents, name)]
     if not measures:
         return
     if contents.readers and "efficiency" not in measures:
@@ -57,6 +57,12 @@ def headline_figure(contents: ReportContents) -> Iterator[Part]:
         if (panel_sizes == 1).any():
             caption.append("Where a condition has one reader, they cover cases only.")
     yield ReportFigure("summary", figure, *caption, points=contents.rows(*measures))
+
+
+def _has_one_value_a_condition(contents: ReportContents, measure: str) -> bool:
+    """The VGC area compares two conditions, and a threshold may span several or have a value for each size."""
+    rows = contents.rows(measure)
+    return rows["condition"].isin(contents.conditions).all() and not rows.duplicated(["condition", "reader"]).any()
 
 
 def _conditions_across(contents: ReportContents, measures: list[str]) -> Figure:

@@ -86,6 +86,7 @@ def test_a_threshold_opens_the_report_and_is_compared_with_the_reference(text_of
     assert " ".join(verdict(api.score(choices(), **options))) in text
     assert "mean threshold at 80% was" in text
     assert "threshold_80" in set(long_table(tmp_path, "thresholds")["measure"])
+    assert "threshold_80" in set(pd.read_csv(tmp_path / "part/summary-points.csv")["measure"])
     differences = long_table(tmp_path, "differences-conditions").query("measure == 'threshold_80'")
     assert differences[["a", "b"]].to_numpy().tolist() == [["x", "y"], ["z", "y"]]
 
