@@ -22,7 +22,10 @@ def status(study: StudyPath) -> None:
         if len(people):
             line = f"People have read {people['done'].sum():,} of {people['planned'].sum():,} trials."
             print(line + _time_left(people["minutes_left"].sum()), end="\n\n")
-        shown = table.round(3).assign(minutes_left=table["minutes_left"].map(_whole_minutes, na_action="ignore"))
+        shown = table.assign(
+            minutes_left=table["minutes_left"].map(_whole_minutes, na_action="ignore"),
+            working_amplitude=table["working_amplitude"].map("{:.4g}".format, na_action="ignore"),
+        )
         print_table(shown.dropna(axis=1, how="all"))
     print_notes(table.attrs["notes"])
 
