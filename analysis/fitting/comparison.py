@@ -51,7 +51,7 @@ class MeanOverTrials:
 
     def as_row(self) -> Row:
         """The columns of a row of results."""
-        return asdict(self) | {"interval": "Student's t intervals over cases, with the readers fixed"}
+        return asdict(self) | {"interval": "Student's t intervals over cases (with the readers fixed)"}
 
 
 @dataclass(frozen=True)

@@ -45,13 +45,13 @@ VARIANCE_METHODS = {
 
 INTERVAL_METHODS = {
     "t": "Student's t intervals",
-    "t-cases": "Student's t intervals for the sampling of cases alone, as those were the wider",
-    "t-and-own": "Student's t intervals, widened to what the readers' own intervals imply",
+    "t-cases": "Student's t intervals for the sampling of cases alone",
+    "t-and-own": "Student's t intervals widened to what the readers' own intervals imply",
     "wilson": "score intervals (Wilson 1927) from the effective number of cases",
     "skew": "score intervals that allow for skew and heavy tails",
     "transformed-wilson": "intervals transformed from the score interval of the underlying proportion or mean square",
     "unanimous": "score limits (Wilson 1927) on the share of cases that could have differed",
-    "squared-t": "the square of Student's t interval for the ratio of d′",
+    "squared-t": "the squares of Student's t limits on the ratio of d′",
 }
 """Each completes "The intervals were ...", for a row's `interval`."""
 

@@ -9,10 +9,9 @@ import pandas as pd
 from readerlab.analysis.fitting.trials import POOLED
 from readerlab.analysis.inference.methods import INTERVAL_METHODS, VARIANCE_METHODS
 from readerlab.analysis.psychometrics import is_psychometric
-from readerlab.core.text import counted
 from readerlab.report.contents import ReportContents
 from readerlab.report.terms import OBSERVED, titled
-from readerlab.report.wording import clauses, grouped_by_value, listing, sentence
+from readerlab.report.wording import clauses, listing, sentence
 
 _STAND_INS = ("wilson", "transformed-wilson", "unanimous")
 """The score intervals, which take the place of a measure's usual interval where that would fail."""
@@ -23,15 +22,15 @@ _FITTED = "fitted values"
 
 
 def interval_sentences(contents: ReportContents) -> Iterator[str]:
-    """The method of every interval and test that the page shows."""
+    """The method of every interval that the page shows."""
     rows = _shown_estimates(contents)
     if len(rows):
-        yield from _standard_errors(contents, rows)
-        yield from _intervals(rows.assign(title=[_collective_title(contents, name) for name in rows["measure"]]))
-    yield from _tests(_shown_differences(contents))
+        yield from _intervals(rows)
 
 
-def _standard_errors(contents: ReportContents, rows: pd.DataFrame) -> Iterator[str]:
+def standard_error_sentences(contents: ReportContents) -> Iterator[str]:
+    """The method of the standard errors behind those intervals."""
+    rows = _shown_estimates(contents)
     observers = [contents.reader_noun] * bool(contents.readers) + ["model"] * bool(contents.models)
     has_differences = (rows["of_panel"] & (rows["subject"] == _DIFFERENCES)).any()
     subjects = {
@@ -40,44 +39,69 @@ def _standard_errors(contents: ReportContents, rows: pd.DataFrame) -> Iterator[s
     }
     is_perfect = rows["variance"] == "perfect-score"
     for of_panel, subject in subjects.items():
-        counts = rows.loc[(rows["of_panel"] == of_panel) & ~is_perfect, "variance"].value_counts()
-        if len(counts):
-            yield f"For {subject}, standard errors came from {VARIANCE_METHODS[counts.index[0]]}."
-        for method, count in counts.iloc[1:].items():
-            yield f"For {count:,} of these {counts.sum():,} values, they came from {VARIANCE_METHODS[method]}."
+        own = rows[(rows["of_panel"] == of_panel) & ~is_perfect]
+        methods = own["variance"].value_counts().index
+        if len(methods):
+            yield f"For {subject}, standard errors came from {VARIANCE_METHODS[methods[0]]}."
+        for method in methods[1:]:
+            titles = listing(own.loc[own["variance"] == method, "title"].unique())
+            yield f"The exceptions were some values of {titles}, for which they came from {VARIANCE_METHODS[method]}."
     if is_perfect.any():
         yield "A difference from a perfect score had at least the standard error that this score's interval implies."
 
 
 def _intervals(rows: pd.DataFrame) -> Iterator[str]:
-    """The rule for each subject, then the measures that have their own, and last the rows that could follow neither."""
-    rows = rows.assign(usual=rows.groupby(["subject", "title"])["interval"].transform(_usual_method))
-    rules = rows.groupby("subject", sort=False)["usual"].agg(lambda methods: methods.value_counts().index[0])
-    uses = [f"{_words(method)} for {listing(names)}" for method, names in grouped_by_value(rules.to_dict()).items()]
-    yield f"The 95% confidence intervals were {clauses(uses)}."
+    """Student's is taken as the rule, and every other method is named with what had it."""
+    rows = rows.assign(method=rows["interval"].replace("t-cases", "t"))
+    usual = rows.groupby(["subject", "title"])["method"].transform(_usual_method)
+    stood_in = rows["method"].isin(_STAND_INS) & ((rows["method"] != usual) | (rows["subject"] == _DIFFERENCES))
+    by_rule = rows[~stood_in]
+    is_student = by_rule["method"] == "t"
+    if is_student.any():
+        exceptions = "" if is_student.all() and not stood_in.any() else ", except as follows"
+        yield f"The 95% confidence intervals were Student's t intervals{exceptions}."
+    else:
+        yield "Confidence intervals were at the 95% level."
 
-    for method, own in rows[rows["usual"] != rows["subject"].map(rules)].groupby("usual", sort=False):
-        places = {title: _where_used(rows[rows["title"] == title], str(method)) for title in own["title"].unique()}
-        for where, titles in grouped_by_value(places).items():
-            yield sentence(f"{where}{listing(titles)} had {_words(method)}")
-
-    exceptions = rows[rows["interval"] != rows["usual"]]
-    stood_in = exceptions["interval"].isin(_STAND_INS)
+    for method, uses in _uses_by_method(by_rule[by_rule["subject"].isin([_MEANS, _SINGLE])]).items():
+        yield sentence(f"{_words(method)} were used {uses}")
+    for method, uses in _uses_by_method(by_rule[by_rule["subject"] == _DIFFERENCES]).items():
+        yield f"Differences had {_words(method)} {uses}."
     if stood_in.any():
         yield (
-            f"For {stood_in.sum():,} of the {len(rows):,} estimates, a score was perfect, no case differed, or the "
-            "usual interval left the possible range, and a score interval (Wilson 1927) was used instead."
+            "Where a score was perfect, no case differed, or the usual interval left the possible range, a score "
+            "interval (Wilson 1927) was used instead."
         )
-    for method, own in exceptions[~stood_in].groupby("interval", sort=False):
-        yield f"For {counted(len(own), 'value')} of {listing(own['title'].unique())}, they were {_words(method)}."
+    if (rows["interval"] == "t-cases").any():
+        yield "Where the sampling of cases alone gave a mean over readers the wider interval, that one was used."
+    of_fits = _uses_by_method(by_rule[by_rule["subject"] == _FITTED])
+    if of_fits:
+        yield f"The fitted models had {clauses([f'{_words(method)} {uses}' for method, uses in of_fits.items()])}."
 
 
-def _where_used(rows: pd.DataFrame, method: str) -> str:
-    """Opens a sentence on one measure's rows. It is empty if just its scores, and all of them, use the method."""
-    uses = rows["usual"] == method
-    if uses.equals(rows["subject"] != _DIFFERENCES):
-        return ""
-    return f"among {listing(rows.loc[uses, 'subject'].unique())}, "
+def _uses_by_method(rows: pd.DataFrame) -> dict[str, str]:
+    """For each method but Student's, a phrase with the measures that had it, and whose values if not everyone's."""
+    titles: dict[str, dict[str, list[str]]] = {}
+    for title, of_measure in rows.groupby("title", sort=False):
+        for method in of_measure["method"].unique():
+            if method != "t":
+                whose = _whose(of_measure, of_measure["method"] == method)
+                titles.setdefault(method, {}).setdefault(whose, []).append(str(title))
+    return {
+        method: clauses([f"{whose} {listing(names)}" for whose, names in sorted(by_whose.items())])
+        for method, by_whose in titles.items()
+    }
+
+
+def _whose(rows: pd.DataFrame, chosen: pd.Series) -> str:
+    """The words that come before a measure, when only the `chosen` of its rows are meant."""
+    if chosen.all():
+        return "for"
+    if chosen.equals(rows["subject"] == _SINGLE):
+        return "in single observers for"
+    if chosen.equals(rows["subject"] == _MEANS):
+        return "in means over readers for"
+    return "for some values of"
 
 
 def _usual_method(methods: pd.Series) -> str:
@@ -98,8 +122,9 @@ def _collective_title(contents: ReportContents, measure: str) -> str:
     return titled(measure)
 
 
-def _tests(differences: pd.DataFrame) -> Iterator[str]:
-    differences = differences.dropna(axis=1, how="all")
+def testing_sentences(contents: ReportContents) -> Iterator[str]:
+    """The tests of the differences that the page shows."""
+    differences = _shown_differences(contents).dropna(axis=1, how="all")
     if "p" not in differences:
         return
     yield "Tests of a difference were two-sided, at the 5% level."
@@ -124,7 +149,7 @@ def _shown_differences(contents: ReportContents) -> pd.DataFrame:
 
 
 def _shown_estimates(contents: ReportContents) -> pd.DataFrame:
-    """The rows that the page shows with an interval, with their `subject`, and whether each is `of_panel`."""
+    """The rows that the page shows with an interval, with a `subject`, a `title` and whether each is `of_panel`."""
     results = contents.rows(*contents.tabulated, *contents.estimation_errors)
     differences = _shown_differences(contents)
     has_panel = len(contents.readers) > 1
@@ -142,7 +167,7 @@ def _shown_estimates(contents: ReportContents) -> pd.DataFrame:
         tables.append(fitted[is_shown & ~is_score].assign(subject=_FITTED, of_panel=False))
     columns = ["subject", "of_panel", "measure", "interval", "variance"]
     rows = pd.concat([table.reindex(columns=columns).astype(object) for table in tables], ignore_index=True)
-    rows = rows[
-        ~rows["measure"].map(is_psychometric).astype(bool)
-    ]  # The sentences on psychometric functions cover these.
-    return rows.dropna(subset="interval").astype({"of_panel": bool})
+    # The sentences on psychometric functions cover their parameters.
+    rows = rows[~rows["measure"].map(is_psychometric).astype(bool)]
+    rows = rows.dropna(subset="interval").astype({"of_panel": bool})
+    return rows.assign(title=[_collective_title(contents, name) for name in rows["measure"]])

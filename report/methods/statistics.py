@@ -10,7 +10,7 @@ import numpy as np
 from readerlab.analysis.measures.catalogue import describe
 from readerlab.analysis.remarks import cutoff_rule, matching_rule
 from readerlab.report.contents import ReportContents
-from readerlab.report.methods.intervals import interval_sentences
+from readerlab.report.methods.intervals import interval_sentences, standard_error_sentences, testing_sentences
 from readerlab.report.terms import COST_AREAS, titled
 from readerlab.report.wording import listing, sentence
 from readerlab.study.record import package_versions
@@ -33,12 +33,21 @@ def measure_sentences(contents: ReportContents) -> Iterator[str]:
     yield from _costs(contents)
 
 
-def statistics_sentences(contents: ReportContents) -> Iterator[str]:
-    """What the analysis took as paired, the method of every interval, and the software."""
+def statistics_paragraphs(contents: ReportContents) -> list[Iterator[str]]:
+    """The sentences on standard errors and tests, on intervals, and on the software."""
+    return [_variances_and_tests(contents), _intervals(contents), _software()]
+
+
+def _variances_and_tests(contents: ReportContents) -> Iterator[str]:
     yield from _pairing_of_conditions(contents)
     units = [side.units for cell in contents.cells for side in (cell.present, cell.absent)]
     if any(len(np.unique(each)) < len(each) for each in units):
         yield "Observations of the same case or patient were analysed as one cluster."
+    yield from standard_error_sentences(contents)
+    yield from testing_sentences(contents)
+
+
+def _intervals(contents: ReportContents) -> Iterator[str]:
     yield from interval_sentences(contents)
     if contents.psychometric_fits:
         yield "Psychometric functions were cumulative normals with a lapse rate, with central posterior intervals."
@@ -48,6 +57,9 @@ def statistics_sentences(contents: ReportContents) -> Iterator[str]:
                 "what the readers' own intervals imply. Those of thresholds, and of their differences, also allowed "
                 "for any cases that readers shared (Obuchowski and Rockette 1995)."
             )
+
+
+def _software() -> Iterator[str]:
     versions = listing(f"{name} {version}" for name, version in package_versions().items())
     yield f"The analysis used {versions}."
 

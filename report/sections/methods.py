@@ -12,7 +12,7 @@ from readerlab.report.contents import ReportContents
 from readerlab.report.methods.images import image_sentences
 from readerlab.report.methods.observers import fit_sentences, observer_sentences
 from readerlab.report.methods.readers import reader_sentences
-from readerlab.report.methods.statistics import measure_sentences, statistics_sentences
+from readerlab.report.methods.statistics import measure_sentences, statistics_paragraphs
 from readerlab.report.parts import Note, Paragraph, Part, ReportTable, Subheading, Verbatim
 from readerlab.report.section import METHODS, section
 from readerlab.report.wording import BLANK
@@ -62,8 +62,8 @@ def on_measures(contents: ReportContents) -> Iterator[Part]:
 
 @section(METHODS, position=114)
 def on_statistics(contents: ReportContents) -> Iterator[Part]:
-    """The paragraph on intervals, tests and software."""
-    yield from _paragraphs("Statistical analysis", statistics_sentences(contents))
+    """The paragraphs on tests, intervals and software."""
+    yield from _paragraphs("Statistical analysis", *statistics_paragraphs(contents))
 
 
 @section("Settings", position=120)

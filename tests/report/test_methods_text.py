@@ -229,6 +229,6 @@ def test_each_measures_interval_is_named_only_for_those_who_had_it(tmp_path, tex
     rows = api.score(study, measure="bias").results
     assert "wilson" not in set(rows.interval[rows.reader.isna()])
     assert set(rows.interval[rows.reader.notna()]) == {"wilson"}
-    claims = re.findall(r"[^.]*the biases[^.]* had score intervals \(Wilson", text_of(study, "Methods"))
+    claims = re.findall(r"Score intervals \(Wilson[^.]*the biases", text_of(study, "Methods"))
     assert len(claims) == 1
-    assert claims[0].strip().startswith("Among single observers' scores,")
+    assert re.search(r"in single observers for [^;]*the biases$", claims[0])
