@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
 
-from threadpoolctl import threadpool_limits
-
 from readerlab.analysis.observations import ObserverResult
 from readerlab.analysis.observers.learning import can_learn
 from readerlab.api.observing.attempts import attempt
@@ -13,6 +11,7 @@ from readerlab.api.observing.context import TaskContext
 from readerlab.api.observing.running import Run, run_together
 from readerlab.api.observing.score_tables import scores_result
 from readerlab.core.errors import DamagedStudy, InputError
+from readerlab.core.threads import as_on_a_worker
 from readerlab.core.workers import Workers, report_progress, spans
 from readerlab.protocols.observers import FittedSettings, ScoresSettings
 from readerlab.study.folder import Study
@@ -92,5 +91,5 @@ def _run_fitted(run: Run, settings: FittedSettings) -> None:
     """This is here, and not with the other kinds, because fitting is itself built on them."""
     from readerlab.api.fitting.predicting import fitted_outcome  # Slow to import, and seldom needed.
 
-    with threadpool_limits(1):  # As on workers, so that sums round the same way everywhere.
+    with as_on_a_worker():
         run.store(attempt(run.name, fitted_outcome, run.study, run.task.name, run.name, settings))

@@ -9,9 +9,10 @@ from __future__ import annotations
 
 import functools
 import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
 from typing import ParamSpec, TypeVar
 
@@ -24,6 +25,7 @@ Result = TypeVar("Result")
 _thread_count: ContextVar[int] = ContextVar("thread_count", default=1)
 _MOST_THREADS = 8
 """More would only wait for memory, or for Python's lock."""
+_LOWERING = threading.Lock()
 
 
 def on_one_thread(call: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
@@ -48,15 +50,23 @@ def share_out(work: Callable[[Piece], Result], pieces: Sequence[Piece]) -> list[
 
 
 @contextmanager
+def as_on_a_worker() -> Iterator[None]:
+    """One thread for OpenMP too, as a worker process has, so that sums round the same way everywhere."""
+    with _in_place_of_blas(most_threads=1), ThreadpoolController().select(user_api="openmp").limit(limits=1):
+        yield
+
+
+@contextmanager
 def _in_place_of_blas(most_threads: int) -> Iterator[None]:
     blas = _blas_libraries(len(sys.modules))
-    allowed = min((library.num_threads for library in blas.lib_controllers), default=1)
-    token = _thread_count.set(min(allowed, most_threads))
-    try:
-        with blas.limit(limits=1):
-            yield
-    finally:
-        _thread_count.reset(token)
+    with ExitStack() as undoing:
+        # The setting is the whole process's. A call that found it lowered by another must not put that value back.
+        with _LOWERING:
+            allowed = [library.num_threads for library in blas.lib_controllers] or [1]
+            if max(allowed) > 1:
+                undoing.enter_context(blas.limit(limits=1))
+        undoing.callback(_thread_count.reset, _thread_count.set(min(*allowed, most_threads)))
+        yield
 
 
 @functools.lru_cache(maxsize=1)

@@ -11,10 +11,9 @@ from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from threadpoolctl import threadpool_limits
-
 from readerlab.core.errors import InputError
 from readerlab.core.plugins import PluginError, with_loaded_plugins
+from readerlab.core.threads import as_on_a_worker
 
 Result = TypeVar("Result")
 
@@ -60,8 +59,7 @@ class Workers:
 
     def _on_this_machine(self, jobs: Iterator[Callable[[], Result]], total: int) -> Iterator[Result]:
         """In this process, until the jobs prove slow enough to be worth starting others."""
-        # One thread here as in the workers, so that sums round the same way everywhere.
-        with threadpool_limits(1):
+        with as_on_a_worker():
             for done, job in enumerate(jobs, 1):
                 start = time.perf_counter()
                 result = job()

@@ -1,4 +1,5 @@
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from readerlab import api
 from readerlab.analysis.observers import ChannelizedHotelling, make_channels
 from readerlab.analysis.observers.inner_products import inner_products
 from readerlab.core.errors import InputError
-from readerlab.core.threads import share_out, with_own_threads
+from readerlab.core.threads import as_on_a_worker, share_out, with_own_threads
 
 
 def blas_threads():
@@ -25,6 +26,40 @@ def test_work_takes_the_threads_of_linear_algebra_and_gives_them_back():
     with threadpool_limits(2):
         assert with_own_threads(share_out)(meet, "ab") == [("a", {1}), ("b", {1})]
         assert blas_threads() == {2}
+
+
+@pytest.fixture
+def two_blas_threads():
+    """They are set from a thread that ends, since a limit held by a live one can stop others from changing it."""
+
+    def set_threads(count):
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(threadpool_limits, count, "blas").result()
+
+    before = max(blas_threads())
+    set_threads(2)
+    yield
+    set_threads(before)
+
+
+@pytest.mark.parametrize("limited", [with_own_threads, as_on_a_worker()])
+def test_a_call_that_outlasts_another_threads_leaves_blas_as_it_was(limited, two_blas_threads):
+    second_began, first_ended = threading.Event(), threading.Event()
+
+    @limited
+    def second():
+        second_began.set()
+        first_ended.wait(30)
+
+    @with_own_threads
+    def first(pool):
+        pool.submit(second)
+        assert second_began.wait(30)
+
+    with ThreadPoolExecutor(1) as pool:
+        first(pool)
+        first_ended.set()
+    assert blas_threads() == {2}
 
 
 def test_a_limit_of_one_thread_is_kept():
