@@ -10,11 +10,15 @@ import numpy as np
 import pandas as pd
 
 from readerlab.analysis.dataset import Dataset
-from readerlab.analysis.inference.influence import ReaderScore
 from readerlab.analysis.inference.means import plain_mean, with_reader_means
-from readerlab.analysis.inference.thresholds import mean_threshold, threshold_differences, threshold_score
+from readerlab.analysis.inference.thresholds import (
+    ThresholdScore,
+    mean_threshold,
+    threshold_differences,
+    threshold_score,
+)
 from readerlab.analysis.measures.catalogue import THRESHOLD
-from readerlab.analysis.measures.psychometric import FEWEST_LEVELS, YES_NO, PsychometricFit, fit_curve
+from readerlab.analysis.measures.psychometric import FEWEST_LEVELS, YES_NO, PsychometricFit, Threshold, fit_curve
 from readerlab.analysis.results import Results, Row
 from readerlab.analysis.table import averaged_kind
 from readerlab.core.errors import InputError, unknown
@@ -43,7 +47,7 @@ class FittedCurve(PsychometricFit):
 
 
 Fits = dict[CurveKey, FittedCurve]
-_Scores = dict[tuple[str, str | None], dict[str, list[ReaderScore]]]
+_Scores = dict[tuple[str, str | None], dict[str, list[ThresholdScore]]]
 """Thresholds by measure and model, which is None for the readers in the mean, and then by condition."""
 
 
@@ -134,25 +138,34 @@ def threshold_results(
     labels = _labels(fits)
     if reference is not None:
         reference = _checked_label(reference, labels)
-    measures = [*map(_measure_at, proportions), THRESHOLD.name]
+    thresholds = {key: _thresholds(fit, proportions) for key, fit in shown.items() if not fit.below_chance}
     rows = []
     scores: _Scores = {}
     for key, fit in shown.items():
-        for row in _rows(labels[key], key, fit, proportions):
-            if key in left_out:
-                row["in_mean"] = False
-            elif row["measure"] in measures and "estimate" in row:
-                model = key.reader if key.reader_kind == "observer" else None
-                by_condition = scores.setdefault((row["measure"], model), {})
-                by_condition.setdefault(labels[key], []).append(threshold_score(row, fit, fit.trials))
-            rows.append(row)
-    notes += _out_of_range_notes(shown, labels, proportions)
+        own_rows = _rows(labels[key], key, fit, proportions, thresholds.get(key, {}))
+        if key in left_out:
+            rows += [row | {"in_mean": False} for row in own_rows]
+            continue
+        rows += own_rows
+        model = key.reader if key.reader_kind == "observer" else None
+        for measure, threshold in thresholds.get(key, {}).items():
+            score = threshold_score(key.reader, threshold.estimate, threshold.sd, fit, fit.trials)
+            scores.setdefault((measure, model), {}).setdefault(labels[key], []).append(score)
+    notes += _out_of_range_notes(shown, labels, thresholds)
+    notes += _limit_notes(scores)
 
     fixed_readers = dataset.options.fixed_readers
     rows = with_reader_means(rows, notes, average=partial(_mean, scores, fixed_readers))
     results = Results.of(rows, _differences(scores, reference, fixed_readers), notes)
-    results.headline = measures[:1]
+    results.headline = [_measure_at(proportions[0]) if proportions else THRESHOLD.name]
     return results
+
+
+def _thresholds(fit: PsychometricFit, proportions: Sequence[float]) -> dict[str, Threshold]:
+    """By measure, whether or not they lie among the levels tried."""
+    name = THRESHOLD.name
+    halfway = Threshold(fit.estimates[name], fit.sds[name], *fit.intervals[name])
+    return {name: halfway} | {_measure_at(proportion): fit.threshold_at(proportion) for proportion in proportions}
 
 
 def _measure_at(proportion: float) -> str:
@@ -179,7 +192,7 @@ def _checked_label(name: str, labels: dict[CurveKey, str]) -> str:
 def _mean(scores: _Scores, fixed_readers: bool, readers: Sequence[Row]) -> Row:
     """Readers of the same images share those images' luck, which the spread of their thresholds doesn't show."""
     thresholds = scores.get((readers[0]["measure"], None))
-    if thresholds is None or len(readers) == 1:
+    if thresholds is None or len(thresholds[readers[0]["condition"]]) == 1:
         return plain_mean(readers)
     return mean_threshold(thresholds[readers[0]["condition"]], fixed_readers)
 
@@ -196,31 +209,47 @@ def _differences(scores: _Scores, reference: str | None, fixed_readers: bool) ->
     return rows
 
 
-def _out_of_range_notes(fits: Fits, labels: dict[CurveKey, str], proportions: Sequence[float]) -> list[str]:
-    """Whose thresholds are blank, and which way to move the levels."""
+def _out_of_range_notes(
+    fits: Fits, labels: dict[CurveKey, str], thresholds: dict[CurveKey, dict[str, Threshold]]
+) -> list[str]:
+    """Whose thresholds are blank, and what would measure them."""
     has_conditions = len(set(labels.values())) > 1
     curves: dict[tuple[str, str], list[str]] = {}
-    for key, fit in fits.items():
-        if fit.below_chance:
-            continue
-        levels = {"threshold": fit.estimates["threshold"]}
-        levels |= {f"threshold at {100 * share:.4g}%": fit.threshold_at(share).estimate for share in proportions}
-        for what, level in levels.items():
-            if fit.levels[0] <= level <= fit.levels[-1]:
-                continue
-            side = (
-                "above the levels tried. Add stronger"
-                if level > fit.levels[-1]
-                else "below the levels tried. Add weaker"
-            )
-            curves.setdefault((what, side), []).append(
-                f"{key.reader} in {labels[key]}" if has_conditions else key.reader
-            )
+    for key, by_measure in thresholds.items():
+        name = f"{key.reader} in {labels[key]}" if has_conditions else key.reader
+        for measure, threshold in by_measure.items():
+            if reason := _why_out_of_range(threshold.estimate, fits[key].levels):
+                curves.setdefault((measure, reason), []).append(name)
     notes = []
-    for (what, side), names in curves.items():
+    for (measure, reason), names in curves.items():
+        what, _, percent = measure.partition("_")
+        at = f" at {percent}%" if percent else ""
         whose = f" of {listed(names, _MOST_LISTED)}" if len(fits) > 1 else ""
-        notes.append(f"The {what}{whose} lies {side} signals to measure it.")
+        notes.append(f"The {what}{at}{whose} {reason}")
     return notes
+
+
+def _why_out_of_range(level: float, levels_tried: Array) -> str | None:
+    if level == np.inf:
+        return "is not reached, as lapses keep the fitted function below that. Ask for a lower proportion."
+    if level == -np.inf:
+        return "is not reached, as guesses keep the fitted function above that. Ask for a higher proportion."
+    if level > levels_tried[-1]:
+        return "lies above the levels tried. Add stronger signals to measure it."
+    if level < levels_tried[0]:
+        return "lies below the levels tried. Add weaker signals to measure it."
+    return None
+
+
+def _limit_notes(scores: _Scores) -> list[str]:
+    for by_condition in scores.values():
+        for group in by_condition.values():
+            if 0 < sum(score.beyond != 0 for score in group) < len(group):
+                return [
+                    "A blank threshold enters means and differences as the nearest level tried, so their intervals "
+                    "are open in that direction."
+                ]
+    return []
 
 
 def _yes_no_notes(dataset: Dataset) -> list[str]:
@@ -258,14 +287,16 @@ def _unfinished_curves(dataset: Dataset, fits: Fits) -> list[CurveKey]:
     return [key for key in fits if key.reader in unfinished and key.condition in finished]
 
 
-def _rows(label: str, key: CurveKey, fit: PsychometricFit, proportions: Sequence[float]) -> list[Row]:
+def _rows(
+    label: str, key: CurveKey, fit: PsychometricFit, proportions: Sequence[float], thresholds: dict[str, Threshold]
+) -> list[Row]:
     """A row for each proportion and each parameter, left blank where the fit can't be trusted."""
     who = {"condition": label, "reader": key.reader, "kind": key.reader_kind, "readers": 1, "size": key.size}
     rows = []
     for proportion in proportions:
-        threshold = fit.threshold_at(proportion)
+        threshold = thresholds.get(_measure_at(proportion))
         row = who | {"measure": _measure_at(proportion), "proportion": proportion}
-        if fit.levels[0] <= threshold.estimate <= fit.levels[-1] and not fit.below_chance:
+        if threshold and fit.levels[0] <= threshold.estimate <= fit.levels[-1]:
             row |= {"estimate": threshold.estimate, "se": threshold.sd, "low": threshold.low, "high": threshold.high}
         rows.append(row)
     for name in fit.estimates:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from readerlab.analysis.grouping import sum_by_key
@@ -14,37 +16,65 @@ from readerlab.analysis.inference.obuchowski_rockette import Estimate, ReaderGro
 from readerlab.analysis.measures.psychometric import PsychometricFit
 from readerlab.analysis.results import Row
 
-Thresholds = Mapping[str, Sequence[ReaderScore]]
+
+@dataclass(frozen=True)
+class ThresholdScore(ReaderScore):
+    """One reader's threshold in one condition."""
+
+    beyond: int = 0
+    """1 if it lies above the levels tried, and -1 if below. Its `value` is then the nearest of those levels."""
+
+
+Thresholds = Mapping[str, Sequence[ThresholdScore]]
 """By condition, the thresholds of the readers in the mean, or of one model."""
 
 
-def threshold_score(row: Row, fit: PsychometricFit, trials: pd.DataFrame) -> ReaderScore:
-    """A row's threshold, with its standard error shared out among the cases.
+def threshold_score(reader: str, level: float, se: float, fit: PsychometricFit, trials: pd.DataFrame) -> ThresholdScore:
+    """A threshold, with its standard error shared out among the cases.
 
     `trials` has the columns `level`, `n_correct` and `n_trials`, and in `unit` a number for each case or patient.
+    One that is out of range is kept as a limit, since leaving out the worst readers would flatter their condition.
     """
-    shares = fit.error_shares(row["estimate"], *trials[["level", "n_correct", "n_trials"]].to_numpy(float).T)
-    units, _, sums = sum_by_key(trials["unit"].to_numpy(), row["se"] * shares)
+    nearest = float(np.clip(level, fit.levels[0], fit.levels[-1]))
+    beyond = int(np.sign(level - nearest))
+    shares = np.zeros(len(trials))
+    if not beyond:
+        shares = se * fit.error_shares(level, *trials[["level", "n_correct", "n_trials"]].to_numpy(float).T)
+    units, _, sums = sum_by_key(trials["unit"].to_numpy(), shares)
     # A row of totals stands for that many independent trials.
     count = int(trials.groupby("unit")["n_trials"].max().sum())
-    return ReaderScore(row["reader"], row["estimate"], Influence(units, sums), units, count)
+    return ThresholdScore(reader, nearest, Influence(units, sums), units, count, beyond=beyond)
 
 
-def mean_threshold(scores: Sequence[ReaderScore], fixed_readers: bool) -> Row:
+def mean_threshold(scores: Sequence[ThresholdScore], fixed_readers: bool) -> Row:
     """The numbers of the mean over two or more readers."""
-    return _numbers(contrast(ReaderGroup(scores), fixed_readers=fixed_readers))
+    mean = contrast(ReaderGroup(scores), fixed_readers=fixed_readers)
+    return _numbers(mean, {score.beyond for score in scores}) | {"readers": len(scores)}
 
 
 def threshold_differences(thresholds: Thresholds, reference: str | None, fixed_readers: bool) -> list[Row]:
     """Between every two conditions, or of each from the `reference`."""
     rows = []
     for a, b, _ in pairs_to_compare(list(thresholds), reference, None):
-        difference = contrast(ReaderGroup(thresholds[a]), ReaderGroup(thresholds[b]), fixed_readers)
-        rows.append({"a": a, "b": b, **_numbers(difference), "p": intervals.p_value(difference, difference.df)})
+        first, second = _comparable(thresholds[a], thresholds[b]), _comparable(thresholds[b], thresholds[a])
+        if all(score.beyond for score in first) or all(score.beyond for score in second):
+            continue
+        difference = contrast(ReaderGroup(first), ReaderGroup(second), fixed_readers)
+        open_ends = {score.beyond for score in first} | {-score.beyond for score in second}
+        may_be_zero = (1 if difference.value < 0 else -1) in open_ends
+        p = 1.0 if may_be_zero else intervals.p_value(difference, difference.df)
+        rows.append({"a": a, "b": b, **_numbers(difference, open_ends), "p": p})
     return with_holm(rows)
 
 
-def _numbers(estimate: Estimate) -> Row:
+def _comparable(scores: Sequence[ThresholdScore], others: Sequence[ThresholdScore]) -> list[ThresholdScore]:
+    """Without the readers who are out of range in the same way in both conditions, which favours neither."""
+    out_of_range = {(other.reader, other.beyond) for other in others if other.beyond}
+    return [score for score in scores if (score.reader, score.beyond) not in out_of_range]
+
+
+def _numbers(estimate: Estimate, open_ends: set[int]) -> Row:
+    """`open_ends` holds 1 if the truth may lie any distance above, and -1 if below."""
     low, high, method = intervals.student(estimate, estimate.df)
-    numbers = {"estimate": estimate.value, "se": estimate.se, "df": estimate.df}
-    return numbers | {"low": low, "high": high, "interval": method}
+    numbers = {"estimate": estimate.value, "se": estimate.se, "df": estimate.df, "interval": method}
+    return numbers | {"low": -np.inf if -1 in open_ends else low, "high": np.inf if 1 in open_ends else high}

@@ -85,3 +85,39 @@ def test_counts_take_every_name_that_they_print_and_refuse_other_comparisons():
         api.score(table, margin=0.5)
     with pytest.raises(api.InputError, match="condition 'c'"):
         api.score(table, reference="c")
+
+
+def test_readers_beyond_the_levels_still_count_against_their_condition():
+    results = api.score(counts({"fbp": [4.0, 4.1, 4.2, 4.3], "dl": [2.0, 2.1, 12.0, 12.0]}), reference="fbp")
+    at_limits = [*own_thresholds(results, "dl", 2), LEVELS[-1], LEVELS[-1]]
+    mean = results.get("threshold", "dl")
+    assert [mean.estimate, mean.high] == pytest.approx([np.mean(at_limits), np.inf])
+    expected = stats.ttest_rel(at_limits, own_thresholds(results, "fbp", 4))
+    (row,) = results.differences.itertuples()
+    assert (row.p, row.low, row.high) == pytest.approx((expected.pvalue, expected.confidence_interval().low, np.inf))
+
+
+def test_a_condition_cannot_win_while_one_of_its_readers_may_be_any_amount_worse():
+    results = api.score(counts({"fbp": [6.0] * 8, "dl": [2.0] * 7 + [12.0]}), reference="fbp")
+    (row,) = results.differences.itertuples()
+    assert row.estimate < -3
+    assert (row.p, row.high) == (1, np.inf)
+
+
+def test_a_reader_beyond_the_levels_in_both_conditions_is_left_out_of_their_difference():
+    results = api.score(counts({"fbp": [4.0, 4.4, 4.8, 12.0], "dl": [2.8, 3.3, 3.4, 12.0]}), reference="fbp")
+    expected = stats.ttest_rel(own_thresholds(results, "dl", 3), own_thresholds(results, "fbp", 3))
+    assert results.differences.p[0] == pytest.approx(expected.pvalue)
+
+
+def test_a_proportion_above_the_ceiling_is_blamed_on_lapses():
+    table = counts({"a": [2.0]}, trials=2000)
+    results = api.score(table.assign(n_correct=(0.95 * table.n_correct).round()), threshold_at=0.97)
+    assert any("lapses keep" in note for note in results.notes)
+
+
+def test_a_report_shows_open_ended_means(tmp_path):
+    table = counts({"fbp": [4.0, 4.1, 4.2], "dl": [2.0, 2.1, 12.0]})
+    page = api.report(table, out=tmp_path / "report.html").read_text("utf-8")
+    assert "above" in page
+    assert "nearest level tried" in page
