@@ -14,7 +14,7 @@ from readerlab.analysis.inference.measure_analysis import MeasureAnalysis
 from readerlab.analysis.inference.obuchowski_rockette import ReaderGroup, contrast
 from readerlab.analysis.measures.catalogue import select
 from readerlab.analysis.measures.coefficients import coefficient_named
-from readerlab.analysis.measures.measure import Default, Measure
+from readerlab.analysis.measures.measure import HIGHER, Default, Measure
 from readerlab.analysis.measures.readings import Readings
 from readerlab.analysis.power import RECURRING_CASES, SIMULATED_PILOT, Plan, own_effect_note, require_effect
 from readerlab.analysis.scoring import why_unavailable
@@ -67,6 +67,7 @@ def plan_from_pilot(
         notes.append(SIMULATED_PILOT)
     if is_own_effect:
         notes.append(own_effect_note(replace(contrast(differences), value=effect)))
+    notes += _ceiling_notes(analysis, first, second, effect)
     if differences.size == 1:
         readers = [1]
         notes.append("A pilot of one reader shows nothing of how readers differ or agree, so it sizes no larger panel.")
@@ -98,7 +99,24 @@ def plan_from_pilot(
         notes=notes,
         fixed_readers=dataset.options.fixed_readers,
         plausible=plausible_components(differences, components),
+        most_readers=1 if differences.size == 1 else None,
     )
+
+
+def _ceiling_notes(
+    analysis: MeasureAnalysis, first: list[Readings], second: list[Readings], effect: float
+) -> list[str]:
+    """Scores near a ceiling vary little, so a pilot that is too easy for the effect asks for too few cases."""
+    measure = analysis.measure
+    if not (second and measure.better == HIGHER and measure.bounds and measure.scale.bounded):
+        return []
+    room = measure.bounds[1] - min(analysis.group(kernels).mean for kernels in analysis.like_for_like(first, second))
+    if abs(effect) <= room * (1 + 1e-9):
+        return []
+    return [
+        f"The pilot's scores leave room for a difference of only {room:.2g}. A study with a larger one has lower "
+        "scores, which vary more, so it needs more cases than this. Size it from a pilot with harder cases."
+    ]
 
 
 def _planned_measure(dataset: Dataset, name: str | None) -> Measure:

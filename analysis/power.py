@@ -18,18 +18,16 @@ from readerlab.analysis.inference.obuchowski_rockette import Estimate
 from readerlab.analysis.results import html_notes, html_table
 from readerlab.core import limits
 from readerlab.core.errors import InputError
+from readerlab.core.text import counted
 from readerlab.core.types import Array
 
-_FEWEST_CASES = 5
+FEWEST_CASES = 20
+"""The method rests on large samples, and with fewer cases it promises power that no test has."""
 _MOST_DF = 1e6
 _CONFIDENCE = 0.9
 
 SIMULATED_PILOT = "The pilot's readers are simulated, so this plan is only as good as [simulation]."
 RECURRING_CASES = "Patients or images are taken to recur as often as in the pilot."
-UNCERTAIN_SIZE = (
-    "The pilot only estimates the variances. With 90% confidence, the real power is at least power_low, and "
-    "cases_high cases are enough."
-)
 
 
 def own_effect_note(difference: Estimate) -> str:
@@ -82,6 +80,8 @@ class Plan:
     plausible : ndarray of shape (3, draws), optional
         Values of `between_readers`, `error` and `covariance` that the pilot leaves possible. Without them, those
         three are taken as known.
+    fewest_readers, most_readers : int or None
+        The sizes of panel of which the pilot can tell. Others are refused.
 
     Examples
     --------
@@ -104,6 +104,8 @@ class Plan:
     given_cases: int | None = None
     fixed_readers: bool = False
     plausible: Array | None = field(default=None, compare=False)
+    fewest_readers: int = 1
+    most_readers: int | None = None
 
     def power(self, readers: int, cases: ArrayLike) -> Any:
         """Find the chance that the test detects the effect.
@@ -130,6 +132,10 @@ class Plan:
         error: Array | float,
         covariance: Array | float,
     ) -> Any:
+        if readers < self.fewest_readers:
+            raise InputError(f"This pilot can't size a study with fewer than {counted(self.fewest_readers, 'reader')}.")
+        if self.most_readers and readers > self.most_readers:
+            raise InputError(f"This pilot can't size a study with more than {counted(self.most_readers, 'reader')}.")
         error = error * self.pilot_cases / cases
         covariance = covariance * self.pilot_cases / cases
         if readers == 1:
@@ -147,7 +153,7 @@ class Plan:
         return 1 - np.nan_to_num(special.ncfdtr(1, df, self.effect**2 / variance, critical))
 
     def cases(self, readers: int) -> int | None:
-        """Find the fewest cases that reach the target power.
+        """Find the fewest cases, from 20 up, that reach the target power.
 
         Parameters
         ----------
@@ -237,11 +243,33 @@ class Plan:
         return html_table(self.summary, self.table) + html_notes(self.notes)
 
 
+def notes_on_sizes(plan: Plan) -> list[str]:
+    """What the columns of a plan's table mean, and why any are blank."""
+    table = plan.table
+    sized = table.dropna(subset="cases")
+    notes = []
+    if len(sized):
+        notes.append(
+            "The pilot only estimates the variances. With 90% confidence, the real power is at least power_low, and "
+            "cases_high cases are enough."
+        )
+    if (sized["cases"] == FEWEST_CASES).any():
+        notes.append(f"No size is below {FEWEST_CASES} cases, since the method doesn't hold for fewer.")
+    if len(sized) < len(table):
+        notes.append("Where cases are blank, readers differ too much for any number of cases to be enough.")
+    if sized["cases_high"].isna().any():
+        notes.append(
+            "Where cases_high is blank, the pilot can't show that any number of cases is enough. That takes more "
+            "readers, in the pilot or in the study."
+        )
+    return notes
+
+
 def _fewest_cases(power_at: Callable[[Array], Any], target: float, scan_points: int) -> int | None:
     """The first number of cases at which a power reaches the target."""
     # Power can fall again with very many cases, as the degrees of freedom shrink towards readers - 1.
     # So a coarse scan finds the first crossing, and bisection only refines it.
-    scanned = np.unique(np.geomspace(_FEWEST_CASES, limits.TRIALS, scan_points).astype(int))
+    scanned = np.unique(np.geomspace(FEWEST_CASES, limits.TRIALS, scan_points).astype(int))
     enough = np.flatnonzero(power_at(scanned) >= target)
     if not len(enough):
         return None

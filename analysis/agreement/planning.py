@@ -78,6 +78,8 @@ def plan_agreement(
         notes=notes,
         fixed_readers=is_fixed,
         plausible=plausible_components(differences, components),
+        fewest_readers=pilot_readers,
+        most_readers=pilot_readers if is_fixed else None,
     )
 
 

@@ -12,7 +12,7 @@ from typing import TypeGuard, Unpack
 from readerlab.analysis.dataset import Dataset
 from readerlab.analysis.options import Fractions, ScoringOptions
 from readerlab.analysis.planning import plan_from_pilot
-from readerlab.analysis.power import UNCERTAIN_SIZE, Plan
+from readerlab.analysis.power import Plan, notes_on_sizes
 from readerlab.api.sources import Source, input_paths, load_dataset, single
 from readerlab.core.errors import InputError
 from readerlab.core.outputs import claim_plot
@@ -124,14 +124,7 @@ def plan(
     )
     sizes = plan_from_pilot(dataset, measure, effect, compare, reader_counts, power, alpha)
     sizes.given_cases = cases
-    sizes.notes.append(UNCERTAIN_SIZE)
-    if any(sizes.cases(count) is None for count in sizes.readers):
-        sizes.notes.append("Where cases are blank, readers differ too much for any number of cases to be enough.")
-    if any(sizes.cases_high(count) is None for count in sizes.readers):
-        sizes.notes.append(
-            "Where cases_high is blank, the pilot can't show that any number of cases is enough. That takes more "
-            "readers, in the pilot or in the study."
-        )
+    sizes.notes += notes_on_sizes(sizes)
     if plot_path:
         from readerlab.report.power import save_power_plot  # Matplotlib is slow to import.
 

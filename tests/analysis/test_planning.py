@@ -12,7 +12,7 @@ from readerlab import api
 def test_a_plan_counts_cases_not_patients():
     table = trials(conditions="ab").assign(patient=lambda rows: rows.case)
     doubled = pd.concat([table, table.assign(case=table.case + 100)])
-    assert api.plan(doubled, effect=0.2).cases(9) == pytest.approx(2 * api.plan(table, effect=0.2).cases(9), abs=1)
+    assert api.plan(doubled, effect=0.1).cases(9) == pytest.approx(2 * api.plan(table, effect=0.1).cases(9), abs=1)
 
 
 def test_one_reader_against_chance_has_the_power_of_a_t_test():
@@ -106,3 +106,24 @@ def test_the_plot_is_drawn_but_never_over_an_input(tmp_path):
     assert plan.summary in plan._repr_html_()
     with pytest.raises(api.InputError, match="is an input"):
         api.plan(tmp_path / "power.svg", plot=tmp_path / "power.svg")
+
+
+def test_no_plan_is_too_small_for_its_method():
+    plan = api.plan(trials(conditions="ab", pc=0.6), effect=0.35, readers=20)
+    assert plan.power(20, 10) > 0.8
+    assert plan.cases(20) == 20
+    assert has_note(plan, "below 20 cases")
+
+
+def test_a_pilot_with_no_room_for_the_effect_is_said_to_be_too_easy():
+    table = trials(conditions="ab", pc=0.97, cases=200)
+    room = 1 - table.groupby("condition").correct.mean().min()
+    assert has_note(api.plan(table, effect=0.1), f"only {room:.2g}")
+    assert not has_note(api.plan(table, effect=0.01), "room")
+    assert not has_note(api.plan(table), "room")
+
+
+@pytest.mark.parametrize("ask", [lambda plan: plan.cases(5), lambda plan: plan.power_low(5, 100)])
+def test_one_readers_pilot_answers_no_question_about_a_panel(ask):
+    with pytest.raises(api.InputError, match="more than 1 reader"):
+        ask(api.plan(trials(readers=1), effect=0.1))
