@@ -146,6 +146,9 @@ def _what_is_scored(study: Study, table: Table) -> str:
     *first, last = [counted(kinds[kind], label) for kind, label in labels.items() if kinds.get(kind)]
     who = f"{', '.join(first)} and {last}" if first else last
     scored = f"Scored {who} on {counted(counts.cases or 0, 'case')}, in {counted(counts.conditions, 'condition')}."
+    cases_of_anyone = table.frame["case"].nunique()
+    if counts.models and counts.readers and cases_of_anyone > (counts.cases or 0):
+        scored += f" The models' own scores are from {counted(cases_of_anyone, 'case')}."
     return " ".join([scored, *_on_patients(study, list(table.frame["condition"].unique()))])
 
 
