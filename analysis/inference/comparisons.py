@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc
+from scipy.special import chdtrc, fdtrc, stdtrit
 
 from readerlab.analysis.inference import intervals
 from readerlab.analysis.inference.measure_analysis import Inference, MeasureAnalysis
@@ -25,9 +25,9 @@ ALL_PAIRS_UP_TO = 12
 def number_columns(inference: Inference) -> Row:
     """An estimate, its error and its interval, which are blank where the variance is unknown."""
     estimate, interval = inference.estimate, inference.interval
-    row: Row = {"estimate": estimate.value, "se": estimate.se, "df": np.nan, "low": np.nan, "high": np.nan}
-    if not np.isnan(estimate.se):
-        row.update(df=estimate.df, low=interval.low, high=interval.high)
+    row: Row = {"estimate": estimate.value, "se": np.nan, "df": np.nan, "low": np.nan, "high": np.nan}
+    if not np.isnan(estimate.se + interval.low):
+        row.update(se=estimate.se, df=estimate.df, low=interval.low, high=interval.high)
         row.update(interval=interval.method, variance=inference.variance_method)
     if np.isinf([interval.low, interval.high]).any():
         row["capped"] = True
@@ -146,15 +146,17 @@ def difference_row(measure: Description, a: str, b: str, difference: Inference, 
     if margin is None:
         return row
 
-    # Where every case agrees, the interval's width stands in for the standard error.
-    se = estimate.se or (interval.high - interval.low) / (2 * intervals.Z)
+    if interval.method == "t-and-other":  # Each test follows its own end of the interval.
+        se_below, se_above = np.abs(np.subtract(interval[:2], estimate.value)) / stdtrit(df, 0.975)
+    else:  # Where every case agrees, the interval's width stands in for the standard error.
+        se_below = se_above = estimate.se or (interval.high - interval.low) / (2 * intervals.Z)
     advantage_of_a = measure.better * estimate.value
-    a_may_be_worse, b_may_be_worse = may_be_lower, may_be_higher
+    a_may_be_worse, b_may_be_worse, se_a, se_b = may_be_lower, may_be_higher, se_below, se_above
     if measure.better == LOWER:
-        a_may_be_worse, b_may_be_worse = may_be_higher, may_be_lower
+        a_may_be_worse, b_may_be_worse, se_a, se_b = may_be_higher, may_be_lower, se_above, se_below
     row["margin"] = margin
-    row["p_a_noninferior"] = 1.0 if a_may_be_worse else intervals.p_not_worse(advantage_of_a, margin, se, df)
-    row["p_b_noninferior"] = 1.0 if b_may_be_worse else intervals.p_not_worse(-advantage_of_a, margin, se, df)
+    row["p_a_noninferior"] = 1.0 if a_may_be_worse else intervals.p_not_worse(advantage_of_a, margin, se_a, df)
+    row["p_b_noninferior"] = 1.0 if b_may_be_worse else intervals.p_not_worse(-advantage_of_a, margin, se_b, df)
     return row
 
 

@@ -44,9 +44,7 @@ def wilson(estimate: Estimate, df: float, bounds: Range) -> Interval:
     """
     least, most = bounds
     span = most - least
-    if span <= 0:
-        return Interval(estimate.value, estimate.value, "wilson")
-    if np.isnan(estimate.se):
+    if span <= 0 or np.isnan(estimate.se):  # Scores that never varied show nothing of how far they might.
         return Interval(np.nan, np.nan, "wilson")
     p = float(np.clip((estimate.value - least) / span, 0, 1))
     if estimate.variance > 0 and 0 < p < 1:
@@ -90,10 +88,21 @@ def for_costs(estimate: Estimate, df: float, bounds: Range, cases: Influence) ->
 
 def for_difference(estimate: Estimate, df: float, span: float) -> Interval:
     """For two values that can differ by `span` at most."""
+    if span <= 0:
+        return Interval(np.nan, np.nan, "unanimous")
     if estimate.se == 0:
         unseen = span * Z**2 / (estimate.count + Z**2)
         return _within((-span, span), estimate, estimate.value - unseen, estimate.value + unseen, "unanimous")
     return _within((-span, span), estimate, *student(estimate, df))
+
+
+def widened_away_from_zero(interval: Interval, low: float, high: float) -> Interval:
+    """A difference's interval, with its far end moved out to one of these. The near end stays with its p-value."""
+    if interval.low + interval.high > 0:
+        low, high = interval.low, max(high, interval.high)
+    else:
+        low, high = min(low, interval.low), interval.high
+    return interval if np.allclose([low, high], interval[:2], rtol=1e-9, atol=0) else Interval(low, high, "t-and-other")
 
 
 def _within(bounds: Range, estimate: Estimate, low: float, high: float, method: str) -> Interval:

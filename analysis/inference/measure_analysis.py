@@ -61,7 +61,10 @@ class MeasureAnalysis:
             try:
                 if measure.methods and method not in measure.methods:
                     raise Unavailable(f"{method} doesn't apply to it, so use --method {' or '.join(measure.methods)}")
-                self.kernels[cell] = measure.kernel(cell, rules)
+                kernel = measure.kernel(cell, rules)
+                if len(cell.present) == len(cell.absent) == 1 and self.is_capped(kernel):
+                    raise Unavailable("it needs more than one pair")
+                self.kernels[cell] = kernel
             except Unavailable as reason:
                 self.unavailable[cell] = str(reason)
         self._paired_kernels: dict[Readings, Kernel] = {}
@@ -97,6 +100,7 @@ class MeasureAnalysis:
         low, high = (scale.transform(scale.cap(bound, readings), readings) for bound in self._bounds)
         span = high - low if scale.bounded or estimate.se == 0 else np.inf
         interval = intervals.for_difference(estimate, self._test_df(estimate), span)
+        interval = self._spanning_the_varying_side(interval, a, b)
         # Where a side is known only to lie beyond a limit, so is the difference.
         for direction in (self._open_end(a), -self._open_end(b)):
             if direction > 0:
@@ -197,16 +201,38 @@ class MeasureAnalysis:
 
     def _allowing_for_perfect_scores(self, difference: Estimate, a: Kernels, b: Kernels) -> Estimate:
         """A side whose few cases all scored alike shows no variance, but its mean is far from certain."""
-        alike = [self.mean(side) for side in (a, b) if self.mean(side).estimate.se == 0 or self._open_end(side)]
+        alike = [side for side in (a, b) if self.mean(side).estimate.se == 0 or self._open_end(side)]
         if len(alike) != 1:
             return difference
-        value, interval = alike[0].estimate.value, alike[0].interval
+        (side,) = alike
+        if not self._open_end(side) and self._has_every_case(side, [*a, *b]):
+            return difference  # Each case's own difference then shows how much the sides can differ.
+        value, interval = self.mean(side).estimate.value, self.mean(side).interval
         reaches = [reach for reach in (value - interval.low, interval.high - value) if np.isfinite(reach)]
         least_variance = (max(reaches, default=0.0) / intervals.Z) ** 2
         if not least_variance > difference.variance:
             return difference
+        # The variance that is added rests on no sample, so the degrees of freedom grow, by Satterthwaite's rule.
+        df = difference.df * (least_variance / difference.variance) ** 2 if difference.variance > 0 else np.inf
         case_part = least_variance - difference.reader_part
-        return replace(difference, variance=least_variance, case_part=case_part, method="perfect-score")
+        return replace(difference, variance=least_variance, df=df, case_part=case_part, method="perfect-score")
+
+    def _spanning_the_varying_side(self, interval: Interval, a: Kernels, b: Kernels) -> Interval:
+        """Beside a constant, a difference is the other side's mean, whose own interval allows for its skew."""
+        first, second = self.mean(a), self.mean(b)
+        if self._open_end(a) or self._open_end(b):
+            return interval
+        if first.estimate.se == 0 and second.estimate.se > 0:
+            low, high = first.estimate.value - second.interval.high, first.estimate.value - second.interval.low
+        elif second.estimate.se == 0 and first.estimate.se > 0:
+            low, high = first.interval.low - second.estimate.value, first.interval.high - second.estimate.value
+        else:
+            return interval
+        return intervals.widened_away_from_zero(interval, low, high)
+
+    def _has_every_case(self, side: Kernels, kernels: Sequence[Kernel]) -> bool:
+        own, every = (_union([self._score(kernel).cases for kernel in group]) for group in (side, kernels))
+        return len(own) == len(every)
 
     def _test_df(self, estimate: Estimate) -> float:
         return intervals.imrmc_df(estimate.df) if self.method.pools_readers else estimate.df

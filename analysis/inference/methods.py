@@ -47,6 +47,7 @@ INTERVAL_METHODS = {
     "t": "Student's t intervals",
     "t-cases": "Student's t intervals for the sampling of cases alone",
     "t-and-own": "Student's t intervals widened to what the readers' own intervals imply",
+    "t-and-other": "Student's t intervals that, beside a perfect score, were widened to the other score's own interval",
     "wilson": "score intervals (Wilson 1927) from the effective number of cases",
     "skew": "score intervals that allow for skew and heavy tails",
     "transformed-wilson": "intervals transformed from the score interval of the underlying proportion or mean square",

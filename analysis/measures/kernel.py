@@ -113,16 +113,13 @@ class Kernel:
 
     def _partner_weights(self, term: Term) -> tuple[Weights, Weights]:
         """For each present image, then each absent one: the mean weight of the partners with which the term counts."""
-        mean_absent = float(np.mean(term.absent))
-        mean_present = float(np.mean(term.present))
         if term.outcome == "either":
-            return mean_absent, mean_present
+            return float(np.mean(term.absent)), float(np.mean(term.present))
         present, absent = self.readings.levels
-        absent_below = present.expected(weight_below(absent, term.absent))
-        present_below = absent.expected(weight_below(present, term.present))
-        if term.outcome == "right":
-            return absent_below, mean_present - present_below
-        return mean_absent - absent_below, present_below
+        of_absent, of_present = (
+            (weight_below, weight_above) if term.outcome == "right" else (weight_above, weight_below)
+        )
+        return present.expected(of_absent(absent, term.absent)), absent.expected(of_present(present, term.present))
 
 
 def mean_score(readings: Readings, images: ClassReadings, scores: Array) -> Kernel:
@@ -156,6 +153,12 @@ def weight_below(images: ClassLevels, weights: Weights = 1.0) -> Array:
     """For each level, the mean weight of the images rated lower, with half for ties."""
     tied = images.shares(weights)
     return np.cumsum(tied) - tied / 2
+
+
+def weight_above(images: ClassLevels, weights: Weights = 1.0) -> Array:
+    """Likewise for those rated higher. The total less `weight_below` would give a perfect reader rounding errors."""
+    tied = images.shares(weights)
+    return np.cumsum(tied[::-1])[::-1] - tied / 2
 
 
 def _product(first: Term, second: Term) -> Term | None:

@@ -1,5 +1,6 @@
 """The scales on which a kernel's mean is reported."""
 
+import math
 from typing import ClassVar
 
 import numpy as np
@@ -61,7 +62,9 @@ class DetectabilityScale(Scale):
     def cap(self, mean: float, readings: Readings) -> float:
         """The 1 / 2N rule, for N pairs."""
         pairs = len(readings.present) if readings.paired else len(readings.present) * len(readings.absent)
-        return float(np.clip(mean, 0.5 / pairs, 1 - 0.5 / pairs))
+        capped = float(np.clip(mean, 0.5 / pairs, 1 - 0.5 / pairs))
+        # One tied pair is exactly half an error, whatever the rounding.
+        return mean if math.isclose(mean, capped, rel_tol=1e-13) else capped
 
     def uncapped(self, kernel: Kernel) -> Kernel:
         """Normal ratings show how far apart the classes are, even where they don't overlap."""

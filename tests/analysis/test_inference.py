@@ -374,3 +374,70 @@ def test_nearly_all_or_nothing_costs_have_nearly_that_interval():
     pc, cost = results.get("pc"), results.get("common_area")
     assert cost.interval == "skew"
     assert [cost.low, cost.high] == pytest.approx([1 - pc.high, 1 - pc.low], abs=0.01)
+
+
+def beside_a_perfect_condition(cases_of_perfect):
+    perfect = trials(cases=cases_of_perfect, conditions="a").assign(correct=1)
+    return pd.concat([perfect, trials(cases=300, conditions="b", pc=0.99)])
+
+
+@pytest.mark.parametrize("reference", ["a", "b"])
+def test_a_perfect_condition_on_the_same_cases_differs_as_the_other_falls_short(reference):
+    results = api.score(beside_a_perfect_condition(300), measure="pc", reference=reference)
+    other, row = results.get("pc", "b"), results.differences.iloc[0]
+    assert row.p == pytest.approx(2 * stats.t.sf((1 - other.estimate) / other.se, other.df))
+    near, far = sorted([abs(row.low), abs(row.high)])
+    assert near == pytest.approx(abs(1 - other.estimate - stats.t.ppf(0.975, other.df) * other.se))
+    assert far >= 1 - other.low - 1e-12
+
+
+def test_one_error_in_a_perfect_condition_does_not_make_it_better():
+    table = trials(cases=60, conditions="ab", pc=0.93).assign(
+        correct=lambda rows: rows.correct.mask(rows.condition == "a", 1)
+    )
+    perfect = api.score(table, measure="pc").differences.p[0]
+    table.loc[0, "correct"] = 0
+    assert perfect < 0.05
+    assert perfect < api.score(table, measure="pc").differences.p[0]
+
+
+def test_a_margin_at_the_end_of_a_widened_interval_is_just_significant():
+    table = pd.concat([trials(readers=1, conditions="a").assign(correct=1), trials(readers=1, conditions="b", pc=0.9)])
+    row = api.score(table, measure="pc").differences.iloc[0]
+    assert row.interval == "t-and-other"
+    assert api.score(table, measure="pc", margin=row.high).differences.p_b_noninferior[0] == pytest.approx(0.025)
+
+
+def test_a_perfect_score_on_fewer_cases_keeps_the_doubt_of_its_own_interval():
+    row = api.score(beside_a_perfect_condition(10), measure="pc").differences.iloc[0]
+    wilson = stats.binomtest(10, 10).proportion_ci(method="wilson")
+    assert row.estimate - row.low == pytest.approx(1 - wilson.low, rel=1e-3)
+
+
+def test_one_tie_is_no_perfect_score():
+    table = pd.DataFrame({"case": range(6), "truth": [0, 0, 0, 1, 1, 1], "score": [1, 1, 3, 3, 4, 5]})
+    row = api.score(table.assign(reader="A")).get("dprime")
+    assert row.estimate == pytest.approx(2**0.5 * stats.norm.ppf(8.5 / 9))
+    assert np.isfinite(row.high)
+
+
+def test_one_right_answer_gives_no_dprime():
+    results = api.score(trials(readers=1, cases=1).assign(correct=1))
+    assert "dprime" not in set(results.results.measure)
+    assert has_note(results, "more than one pair")
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_perfect_models_penalty_is_exactly_zero(seed):
+    table = pd.concat([rated_trials(seed + 9 * number, dprime=20).assign(condition=number) for number in range(2)])
+    results = api.score(table, protocol=QUADRATIC, measure="penalty")
+    assert list(results.results.estimate) == [0, 0]
+    assert (results.results.high > 0).all()
+    assert results.differences.p[0] == 1
+
+
+def test_estimates_that_never_erred_have_no_interval():
+    table = rated_trials().assign(present_a=lambda rows: rows.true_a)
+    row = api.score(table, measure="rmse_a").get("rmse_a", reader="model")
+    assert row.estimate == 0
+    assert np.isnan([row.low, row.high]).all()
