@@ -78,8 +78,23 @@ def find_header(text: str, expected: HeaderTest) -> Header:
                 header = _fitted_to_rows(header, lines)
             headers.append(header)
     best = max(headers, key=lambda header: header.merit, default=Header(0, ",", [], 0))
+    if _has_row_names(best, lines):
+        best = replace(best, names=["", *best.names], titles=["", *best.titles])
     above, _, below = ["", *lines, ""][best.line : best.line + 3]
     return replace(best, above=split_cells(above, best.separator), below=split_cells(below, best.separator))
+
+
+def _has_row_names(header: Header, lines: list[str]) -> bool:
+    """R's `write.table` quotes its headers, and begins each row with a quoted name that has no header."""
+    filled = [line.rstrip(" \r") for line in lines[header.line :] if line.strip()]
+    if len(filled) < 2 or not all(line.startswith('"') for line in filled):
+        return False
+    titles, *rows = (split_cells(line, header.separator) for line in filled)
+    if any(len(row) != len(titles) + 1 for row in rows) or not any(row[-1] for row in rows):
+        return False
+    names = {row[0] for row in rows}
+    # Between commas, the extra cell could also come from a decimal comma.
+    return len(names) == len(rows) and (header.separator != "," or all(map(str.isdecimal, names)))
 
 
 def split_cells(line: str, separator: str) -> list[str]:
@@ -150,8 +165,12 @@ def read_rows(source: str, text: str, header: Header, expected: HeaderTest, hold
         place = source + _row_named_in(error, header)
         raise InputError(f"{place}: more cells than the header has, or a quotation mark left open.") from None
     frame.index = frame.index + header.line + 1
-    if (too_long := frame.pop(names[-1]).first_valid_index()) is not None:
-        raise InputError(f"{source}, row {too_long}: more cells than the header has. Is a decimal comma unquoted?")
+    extra = frame.pop(names[-1])
+    if (too_long := extra.first_valid_index()) is not None:
+        cause = "Is a decimal comma unquoted?" if header.separator == "," else "Does a column lack its header?"
+        if extra.count() == frame[names[0]].count() == frame[names[0]].nunique() > 1:
+            cause += " If the rows begin with R's row names, write the table with row.names = FALSE."
+        raise InputError(f"{source}, row {too_long}: more cells than the header has. {cause}")
     padding = np.union1d(_blank_rows(frame), _repeated_headers(frame, [name for name in frame if expected(name)]))
     if len(padding) == len(frame):
         raise InputError(f"{source} has no rows below its header.")

@@ -15,7 +15,7 @@ from readerlab.core.delimited import Header, HeaderTest, find_header, read_rows
 from readerlab.core.errors import InputError, unknown
 from readerlab.core.text import clean_name, read_text, two_spellings
 from readerlab.core.types import Array
-from readerlab.core.workbooks import WORKBOOK_SUFFIXES, choose_worksheet, read_worksheets
+from readerlab.core.workbooks import UNCALCULATED, WORKBOOK_SUFFIXES, choose_worksheet, read_worksheets
 
 BLANKS = ("", "na", "n/a", "#n/a", "nan", "none", "null", "-", ".", "[]")
 """How programs and people write that there is no number."""
@@ -46,6 +46,10 @@ _AS_ASCII = {ord("−"): ord("-")} | {code + 0xFEE0: code for code in range(0x21
 _FORMULA_ERROR = re.compile(r"#[¡¿]?[A-ZÀ-Þ][A-ZÀ-Þ/0]*[!?]|#GETTING_DATA")
 """Such as #REF! or, from a German Excel, #BEZUG!. #N/A is not among them, since it also says that there is no value."""
 _FORMULA_FAILED = "which a spreadsheet writes where a formula fails. Correct the formula, or type the value."
+_NOT_CALCULATED = (
+    "is a formula that has not been calculated, as when a program writes a workbook. "
+    "Open the workbook in a spreadsheet and save it, or type the value."
+)
 _FORMULA_START = r"[=+\-@\t\r]"
 
 
@@ -113,7 +117,9 @@ class Sheet:
     def _refuse_formula_errors(self, name: str, texts: list[str]) -> None:
         """`texts` are the column's different cells."""
         if errors := set(_FORMULA_ERROR.findall("\n".join(texts))):
-            self.refuse(self.frame[name].astype(str).str.strip().isin(errors).to_numpy(), _FORMULA_FAILED, name)
+            cells = self.frame[name].astype(str).str.strip()
+            self.refuse((cells == UNCALCULATED).to_numpy(), f"{name} {_NOT_CALCULATED}")
+            self.refuse(cells.isin(errors).to_numpy(), _FORMULA_FAILED, name)
 
     def names(self, name: str) -> pd.Categorical:
         """A column of names, none of them blank. Those that look alike are one, and near misses are refused."""

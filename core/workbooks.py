@@ -2,6 +2,8 @@
 
 import csv
 import io
+import re
+import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,7 +13,11 @@ from readerlab.core.delimited import HeaderTest, find_header
 from readerlab.core.errors import InputError
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
+UNCALCULATED = "#UNCALCULATED!"
+"""Stands for a formula that a program wrote, and that no spreadsheet has yet worked out."""
 _Place = tuple[int, int]
+# A formula whose result is empty text has no value either, but its cell has the type `str`.
+_FORMULA_WITHOUT_VALUE = re.compile(rb'<c (?![^>]*t="str")[^>]*><f\b[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>')
 
 
 def read_worksheets(path: Path) -> dict[str, str]:
@@ -23,21 +29,49 @@ def read_worksheets(path: Path) -> dict[str, str]:
     lists_merges = path.suffix.lower() != ".ods"  # The library can't find them there.
     try:
         with CalamineWorkbook.from_path(path) as book:
-            sheets = {}
+            sheets, merged = {}, {}
             for name in book.sheet_names:
                 sheet = book.get_sheet_by_name(name, load_merged_cells=lists_merges)
                 sheets[name] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-                _fill_down(sheets[name], sheet.merged_cell_ranges if lists_merges else [])
-    except (CalamineError, OSError) as error:
+                merged[name] = sheet.merged_cell_ranges if lists_merges else []
+        if _has_uncalculated_formulas(path):
+            _mark_uncalculated(path, sheets)
+    except (CalamineError, OSError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} can't be read as a workbook ({error}). Save it again, or as CSV.") from None
     texts = {}
     for name, rows in sheets.items():
+        _fill_down(rows, merged[name])
         text = io.StringIO()
         writer = csv.writer(text, delimiter="\t", lineterminator="\n")
         for row in rows:
             writer.writerow(cell.value if isinstance(cell, CellError) else _as_shown(cell) for cell in row)
         texts[name] = text.getvalue()
     return texts
+
+
+def _has_uncalculated_formulas(path: Path) -> bool:
+    """Looking first spares other workbooks a second reading, which takes ten times as long."""
+    if path.suffix.lower() not in (".xlsx", ".xlsm"):
+        return False
+    with zipfile.ZipFile(path) as book:
+        sheets = (book.read(name) for name in book.namelist() if name.startswith("xl/worksheets/"))
+        return any(b"</f>" in xml and _FORMULA_WITHOUT_VALUE.search(xml) for xml in sheets)
+
+
+def _mark_uncalculated(path: Path, sheets: dict[str, list[list[Any]]]) -> None:
+    """Calamine gives such a formula as an empty cell, which would pass for an answer that was not given."""
+    import openpyxl
+
+    for sheet in openpyxl.load_workbook(path).worksheets:
+        rows = sheets[sheet.title]
+        places = [(cell.row - 1, cell.column - 1) for row in sheet.iter_rows() for cell in row if cell.data_type == "f"]
+        width = max([*map(len, rows), *(column + 1 for _, column in places)], default=0)
+        rows += [[] for _ in range(len(rows), places[-1][0] + 1 if places else 0)]
+        for row in rows:
+            row += [""] * (width - len(row))
+        for line, column in places:
+            if rows[line][column] == "":
+                rows[line][column] = UNCALCULATED
 
 
 def _fill_down(rows: list[list[Any]], merged: Sequence[tuple[_Place, _Place]]) -> None:

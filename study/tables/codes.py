@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,8 @@ from readerlab.core.errors import InputError, unknown
 from readerlab.core.names import natural_key
 from readerlab.core.sheets import BLANKS, TRUTH_WORDS, NotANumber
 from readerlab.core.text import listed, name_key
+from readerlab.study.tables.off_scale import refuse_scores_off_scale
+from readerlab.study.tables.score_order import evident_order, stated_order
 from readerlab.study.tables.source import LongTable
 
 _FINDINGS = "cancer disease diseased lesion signal tumor tumour nodule fracture target recall"
@@ -40,9 +43,7 @@ _SCALES = [
 _GRADE = re.compile(r"(?P<before>[^\W\d]*)-?(?P<number>\d+)(?P<letter>[a-e]?)")
 _LABELLED_NUMBER = re.compile(r"(?P<number>-?\d+(?:[.,]\d+)?)(?P<label>%|[-:=()\s]*[^\W\d]{2}[^\d]*|)")
 _MOST_STEPS = 30
-_MISSING_CODES = (99, 999, 9999, -99, -999, -9999)
-"""What statistics programs' users write for an answer that is missing."""
-_FEWEST_TO_SHOW_A_SCALE = 10
+_ASK_FOR_ORDER = "list all the scores from the least suspicious to the most, as in --order LEAST,NEXT,MOST"
 
 
 def decode_truth(tables: Sequence[LongTable], positive: Sequence[str]) -> list[str]:
@@ -76,11 +77,18 @@ def decode_truth(tables: Sequence[LongTable], positive: Sequence[str]) -> list[s
 
 def decode_scores(tables: Sequence[LongTable], order: Sequence[str]) -> tuple[dict[str, float], list[str]]:
     """Turn every table's `score` into numbers. Returns the number of each step that is a word, and any notes."""
-    if not order and _read_as_numbers(tables):
-        _refuse_missing_codes(tables)
+    stated = stated_order([table.sheet.frame["score"] for table in tables])
+    if not order and _read_as_numbers(tables, stated):
+        refuse_scores_off_scale(tables)
         return {}, []
     spellings = _spellings(tables, "score")
     filled = [key for key in spellings if key not in BLANKS]
+    if stated and not order:
+        known = {key: float(rank) for rank, key in enumerate(_grades(filled) or _known_scale(spellings))}
+        meanings = _flags(spellings) or _labelled_numbers(filled) or known
+        _require_same_order(tables, stated, [meanings.get(name_key(step), np.nan) for step in stated])
+        if not meanings or _doubtful_blanks(spellings):
+            order = stated
     if order:
         steps = list(map(name_key, order))
         if len(set(steps)) < len(steps):
@@ -93,7 +101,9 @@ def decode_scores(tables: Sequence[LongTable], order: Sequence[str]) -> tuple[di
         yes, no = (_with_value(value, flags, spellings) for value in (1, 0))
         return {}, [f"Scores are read as a positive call for {yes}, and as a negative call for {no}."]
     elif numbers := _labelled_numbers(filled):
+        _refuse_fractions_beside_percentages(tables, spellings, numbers)
         _replace(tables, "score", numbers)
+        refuse_scores_off_scale(tables)
         example = next(key for key in reversed(filled) if not key[-1].isdigit())
         return {}, [f"Scores such as '{spellings[example]}' are read as their numbers, here {numbers[example]:g}."]
     else:
@@ -111,35 +121,29 @@ def _holds_flags(column: pd.Series) -> bool:
     return pd.api.types.is_numeric_dtype(column) and not (column.min() < 0 or column.max() > 1)
 
 
-def _read_as_numbers(tables: Sequence[LongTable]) -> bool:
+def _read_as_numbers(tables: Sequence[LongTable], stated: list[str]) -> bool:
     """Read the scores as plain numbers, if all of them are. A slip among numbers is left to raise later."""
     try:
         columns = [table.sheet.numbers("score") for table in tables]
     except NotANumber:
         return False
+    if any(name_key(step) in BLANKS for step in stated):
+        return False  # The table says that `none` is a score.
+    _require_same_order(tables, stated, pd.to_numeric(stated, errors="coerce").tolist())
     for table, column in zip(tables, columns, strict=True):
         table.fill("score", column)
     return True
 
 
-def _refuse_missing_codes(tables: Sequence[LongTable]) -> None:
-    """A 999 on a scale of 1 to 5 must not count as the most suspicious rating."""
-    scores = [table.sheet.numbers("score") for table in tables]
-    if not any(np.isin(own, _MISSING_CODES).any() for own in scores):
-        return
-    every = np.concatenate(scores)
-    others = every[~np.isin(every, _MISSING_CODES) & ~np.isnan(every)]
-    if len(others) < _FEWEST_TO_SHOW_A_SCALE:
-        return
-    low, high = others.min(), others.max()
-    far_off = [code for code in _MISSING_CODES if abs(code) > 9 * max(-low, high) or code < 0 <= low]
-    cause = (
-        f"which looks like a code for a missing answer, since the other scores run from {low:g} to {high:g}. "
-        "Leave it blank. If it is a rating, write one that is on that scale or just beyond it."
-    )
-    for table, own in zip(tables, scores, strict=True):
-        if (is_code := np.isin(own, far_off)).any():
-            table.sheet.refuse(is_code, f"score is {own[is_code][0]:g}, {cause}")
+def _require_same_order(tables: Sequence[LongTable], stated: list[str], meanings: list[float]) -> None:
+    """Unless told otherwise, R and pandas order a factor by the alphabet, which puts `high` below `low`."""
+    known = [(meaning, step) for meaning, step in zip(meanings, stated, strict=True) if not np.isnan(meaning)]
+    for (lower, first), (higher, second) in pairwise(known):
+        if lower > higher:
+            raise InputError(
+                f"{tables[0].sheet.source}: the scores are an ordered factor that puts '{first}' below '{second}', "
+                f"against their usual meaning. Correct its levels, or {_ASK_FOR_ORDER}."
+            )
 
 
 def _spellings(tables: Sequence[LongTable], role: str) -> dict[str, str]:
@@ -195,11 +199,24 @@ def _labelled_numbers(keys: Sequence[str]) -> dict[str, float]:
         return {}
     labels = {label for _, label in parts.values() if label}
     numbers = [number for number, _ in parts.values()]
-    # Beside 60%, a bare 0.6 may be a fraction.
-    may_be_fractions = labels == {"%"} and any(0 < number < 1 and not label for number, label in parts.values())
-    if not labels or may_be_fractions or (len(labels) > 1 and not len(labels) <= len(set(numbers)) == len(numbers)):
+    if not labels or (len(labels) > 1 and not len(labels) <= len(set(numbers)) == len(numbers)):
         return {}
     return {key: number for key, (number, _) in parts.items()}
+
+
+def _refuse_fractions_beside_percentages(
+    tables: Sequence[LongTable], spellings: Mapping[str, str], numbers: Mapping[str, float]
+) -> None:
+    """A workbook stores 60% as 0.6, unless it was typed as text."""
+    percentages = [key for key in numbers if key.endswith("%")]
+    bare = sorted((key for key in numbers if key[-1].isdigit() and numbers[key] > 0), key=numbers.__getitem__)
+    if percentages and bare and (numbers[bare[0]] < 1 or numbers[bare[-1]] == 1):
+        example, number = spellings[bare[0]], numbers[bare[0]]
+        cause = (
+            f"but others have no % sign, so {example} could be {100 * number:g}% or {number:g}%. Write them all in one "
+            "way. In a workbook, a cell that shows 60% holds 0.6 unless it is text, so convert the text to numbers."
+        )
+        _refuse(tables, "score", percentages, cause)
 
 
 def _grades(keys: Sequence[str]) -> list[str]:
@@ -246,9 +263,13 @@ def _refuse_doubtful_blanks(tables: Sequence[LongTable], spellings: Mapping[str,
 def _ask_for_order(tables: Sequence[LongTable], spellings: Mapping[str, str], filled: list[str]) -> None:
     cause = "which is not a number. Write it as one, or leave it blank if there was no answer"
     if len(filled) <= _MOST_STEPS:
-        guess = sorted(filled, key=lambda key: natural_key(spellings[key].lstrip("<>≤≥ ")))
-        example = _order(spellings, _doubtful_blanks(spellings) + guess)
-        cause += f". Or list all the scores from the least suspicious to the most, in place of these: {example}"
+        doubtful = _doubtful_blanks(spellings)
+        # Whatever can be pasted will be, so an order is proposed only where the scores themselves show it.
+        if steps := evident_order(filled):
+            cause += f". Or give the order of the scores, with {_order(spellings, doubtful + steps)}"
+        else:
+            found = sorted((spellings[key] for key in doubtful + filled), key=natural_key)
+            cause += f". Or {_ASK_FOR_ORDER}. The table has {listed(map(repr, found), len(found))}"
     words = [key for key in filled if not re.fullmatch(r"-?\d*[.,]?\d+", key)]
     unnumbered = [key for key in words if not _LABELLED_NUMBER.fullmatch(key)]
     _refuse(tables, "score", unnumbered or words or filled, f"{cause}.")

@@ -6,7 +6,7 @@ from readerlab.core.columns import is_descriptive, names_a_person
 from readerlab.core.errors import InputError
 from readerlab.core.sheets import Sheet
 from readerlab.core.text import column_key, listed
-from readerlab.study.tables import roles
+from readerlab.study.tables import naming, roles
 from readerlab.study.tables.source import LongTable, TableSource
 from readerlab.study.tables.spare_columns import names_a_trait
 
@@ -116,8 +116,12 @@ def _unknown_layout(source: TableSource, table: LongTable) -> InputError:
         message += f" If this file gives the cases' truth, add {spell('truth', 'COLUMN')}."
     likely = [header for header in others if not is_descriptive(header) and not names_a_trait(header)]
     if len(likely) > 1:
+        option = f"--score-columns {','.join(likely[:12])}"
         each = "condition" if "reader" in table.headers or source.is_one_readers else "reader"
-        message += f" If each {each} has a column, list those, as in --score-columns {','.join(likely[:12])}."
+        own_name = source.origin.sheet or source.origin.file.rpartition("/")[2]
+        if each == "reader" and (named := naming.split_reader(own_name)) and not named[1]:
+            each, option = f"of {named[0]}'s conditions", option + " --file-names '{reader}'"
+        message += f" If each {each} has a column, list those, as in {option}."
         if each == "reader" and source.origin.file:
             message += " If those are one reader's conditions, also add --file-names '{reader}'."
     return InputError(message)

@@ -94,7 +94,11 @@ def free_response(
     marks = rows[[name for name in ("reader", "condition", "case", "repeat") if name in rows]].assign(
         rating=rows["score"]
     )
-    details = pd.concat([_details(table, zero_is_none) for table in tables])
+    parts = [_details(table, zero_is_none) for table in tables]
+    # pandas 2 warns of categories that are all blank, as a reader's lesions are if they found none.
+    details = pd.concat([part.astype({"lesion": object}) if "lesion" in part else part for part in parts])
+    if "lesion" in details:
+        details["lesion"] = details["lesion"].astype("category")
     if not by_name:
         details = details.drop(columns="lesion", errors="ignore")
     if "z" in details and "z" not in lesions:

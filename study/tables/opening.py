@@ -15,25 +15,30 @@ from readerlab.study.tables.stacked_headers import with_one_header_row
 from readerlab.study.tables.truth_files import holds_truth
 
 
-def open_file(path: Path, blank: TableSource, wanted: Sequence[str], notes: list[str]) -> list[TableSource]:
-    """A file's tables, each with the options of `blank`. `wanted` names sheets. Adds to `notes`."""
+def open_file(
+    path: Path, blank: TableSource, wanted: Sequence[str], notes: list[str], is_alone: bool
+) -> list[TableSource]:
+    """A file's tables, each with the options of `blank`. `wanted` names sheets. Adds to `notes`.
+
+    A file that `is_alone` must hold the readings, while one of several may give only the truth.
+    """
     source = replace(blank, name=str(path), origin=Origin(path.absolute().with_suffix("").as_posix()))
     suffix = path.suffix.lower()
     if suffix in r_data.SUFFIXES:
-        objects = r_data.read_objects(path)
+        objects = r_data.read_objects(path, notes)
         objects = {name: objects[name] for name in _named(objects, wanted)}
         studies = [name for name, value in objects.items() if r_data.is_rjafroc_dataset(value)]
         if studies and len(objects) > 1:
             raise InputError(f"{path} holds {listed(objects)}. Pick one, as in --sheet {studies[0]}.")
         if studies:
             return r_data.rjafroc_sources(source, objects[studies[0]], notes)
-        return _chosen(source, {name: source.holding(frame) for name, frame in objects.items()}, notes)
+        return _chosen(source, {name: source.holding(frame) for name, frame in objects.items()}, notes, is_alone)
     if suffix in WORKBOOK_SUFFIXES:
         texts = {name: text for name, text in read_worksheets(path).items() if text.strip()}
         sheets = {name: with_one_header_row(replace(source, text=texts[name])) for name in _named(texts, wanted)}
         if jafroc.is_jafroc_workbook(sheets):
             return jafroc.workbook_sources(sheets, notes)
-        return _chosen(source, sheets, notes)
+        return _chosen(source, sheets, notes, is_alone)
     return [with_one_header_row(replace(source, text=read_text(path, limits.TABLE_BYTES)))]
 
 
@@ -45,7 +50,7 @@ def _named(sheets: dict[str, object] | dict[str, str], wanted: Sequence[str]) ->
     return [by_key[name_key(name)] for name in wanted] or list(sheets)
 
 
-def _chosen(file: TableSource, sheets: dict[str, TableSource], notes: list[str]) -> list[TableSource]:
+def _chosen(file: TableSource, sheets: dict[str, TableSource], notes: list[str], is_alone: bool) -> list[TableSource]:
     """The sheets that hold readings or truth. Without any, the likeliest sheet, whose error says what it lacks."""
     if len(sheets) <= 1:
         return list(sheets.values()) or [file]
@@ -55,6 +60,9 @@ def _chosen(file: TableSource, sheets: dict[str, TableSource], notes: list[str])
     if "case" in fullest:
         readings = [name for name in readings if sheets[name].roles & {"case", "patient"}]
     truths = [name for name, sheet in sheets.items() if holds_truth(sheet)]
+    if is_alone and truths and not readings:
+        # The scores are under headers that we don't know, and it is their sheets that the error must name.
+        readings = [name for name, sheet in sheets.items() if name not in truths and sheet.header.matches]
     if readings and all("truth" in sheets[name].roles for name in readings):
         truths = [name for name in truths if sheets[name].roles - fullest]
     used = readings + truths or [max(sheets, key=lambda name: sheets[name].header.matches)]

@@ -1,6 +1,8 @@
 """R's data files, which hold data frames or RJafroc's datasets. The library `rdata` reads them, and runs no R code."""
 
 import warnings
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ import pandas as pd
 from readerlab.core import limits
 from readerlab.core.errors import InputError
 from readerlab.core.sheets import Sheet
+from readerlab.core.text import listed
 from readerlab.core.types import Array
 from readerlab.study.tables.jafroc import JafrocStudy, study_sources
 from readerlab.study.tables.source import TableSource, numbered
@@ -17,19 +20,18 @@ from readerlab.study.tables.source import TableSource, numbered
 SUFFIXES = (".rdata", ".rda", ".rds")
 
 
-def read_objects(path: Path) -> dict[str, Any]:
-    """A file's data frames and RJafroc datasets, by their names in R."""
-    import rdata  # It brings in xarray, which is slow to import.
-
+def read_objects(path: Path, notes: list[str]) -> dict[str, Any]:
+    """A file's data frames and RJafroc datasets, by their names in R. Adds to `notes`."""
     limits.require_file(path, limits.TABLE_BYTES // 10)
     try:
         with warnings.catch_warnings(action="ignore"):  # It warns of every class that it reads as a plainer one.
-            content = rdata.read_rds(path)
+            content, unreadable = _read_lists(path)
     except MemoryError:
         raise
     except Exception as error:  # A damaged file can raise almost anything in it.
         raise InputError(
-            f"{path} can't be read as an R data file ({error or type(error).__name__}). Save the table with write.csv."
+            f"{path} can't be read as an R data file ({str(error) or type(error).__name__}). It is damaged, or holds "
+            "something that only R can read, such as a fitted model. Save the table alone, with saveRDS or write.csv."
         ) from None
     is_one_object = not isinstance(content, dict) or is_rjafroc_dataset(content)
     objects = {}
@@ -38,9 +40,41 @@ def read_objects(path: Path) -> dict[str, Any]:
             objects[str(name)] = numbered(value)
         elif is_rjafroc_dataset(value):
             objects[str(name)] = value
+    if not objects and unreadable:
+        raise InputError(f"{path}: {listed(unreadable)} can't be read outside R. Save the table with write.csv.")
     if not objects:
         raise InputError(f"{path} holds no data frame. Save one with a row for each reading.")
+    if unreadable:
+        notes.append(f"Objects of {path} that can't be read outside R, and are not used: {listed(unreadable)}.")
     return objects
+
+
+def _read_lists(path: Path) -> tuple[Any, list[str]]:
+    """A file's one object, or a workspace's lists by name, which data frames are. Also those that can't be read."""
+    # It brings in xarray, which is slow to import.
+    from rdata.conversion import convert
+    from rdata.parser import RObjectType, parse_file
+
+    file = parse_file(path)
+    if file.object.info.type is not RObjectType.LIST:
+        return convert(file), []
+    # One at a time, since the library fails on functions, and so on the fitted models that hold some.
+    lists, unreadable = {}, []
+    for tag, value in _pairs(file.object):
+        if value.info.type is RObjectType.VEC:
+            name = str(convert(replace(file, object=tag)))
+            try:
+                lists[name] = convert(replace(file, object=value))
+            except (AssertionError, NotImplementedError, TypeError, ValueError):
+                unreadable.append(name)
+    return lists, unreadable
+
+
+def _pairs(link: Any) -> Iterator[tuple[Any, Any]]:
+    """A workspace is a chain, in which each link has a name, an object and the next link."""
+    while link.tag is not None:
+        yield link.tag, link.value[0]
+        link = link.value[1]
 
 
 def is_rjafroc_dataset(value: object) -> bool:

@@ -24,6 +24,8 @@ from readerlab.study.tables.naming import pattern_fields
 from readerlab.study.tables.opening import open_file
 from readerlab.study.tables.source import LongTable, Origin, TableSource, numbered
 from readerlab.study.tables.standard import shape_of_table, standardise
+from readerlab.study.tables.viewdex import is_viewdex_log
+from readerlab.study.tables.viewdex_studies import readers_logs, settle_patients
 
 TableLike: TypeAlias = pd.DataFrame | PathLike | Sequence[PathLike | pd.DataFrame]
 
@@ -104,11 +106,12 @@ def _open(source: TableLike, blank: TableSource, sheets: list[str], notes: list[
     for number, frame in enumerate(frames, 1):
         name = f"Table {number}" if len(items) > 1 else "The table"
         sources.append(blank.holding(numbered(_with_index_as_columns(frame)), name))
-    for path in table_paths(items):
-        sources += open_file(path, blank, sheets, notes)
+    paths = table_paths(items)
+    for path in paths:
+        sources += open_file(path, blank, sheets, notes, is_alone=len(paths) + len(frames) == 1)
     if not sources:
         raise InputError("A table is a file, a folder, a pattern or a DataFrame, or a list of those.")
-    return sources
+    return readers_logs(sources, notes)
 
 
 def _with_index_as_columns(frame: pd.DataFrame) -> pd.DataFrame:
@@ -138,9 +141,11 @@ def _long_tables(
     # A misspelt name would leave the real column in use.
     if misspelt := sorted(header for header in columns.ignored if header not in headers and "." not in header):
         raise unknown("column to ignore", misspelt[0], filter(None, headers))
-    if not of_truth:
-        return tables, None
-    return tables, truth_files.read_truth([truth_files.own_columns(source, list(headers)) for source in of_truth])
+    of_truth = [truth_files.own_columns(source, list(headers)) for source in of_truth]
+    truth = truth_files.read_truth(of_truth) if of_truth else None
+    logs = [table for table, source in zip(tables, of_readings, strict=True) if is_viewdex_log(source)]
+    settle_patients(logs, given_elsewhere=truth is not None and "patient" in truth.sheet)
+    return tables, truth
 
 
 def _decode(

@@ -1,24 +1,18 @@
-"""The logs of ViewDEX, which writes one for each reader.
+"""One log of ViewDEX, which writes one for each reader, as a table."""
 
-Each case ends in a line such as `CaseNo:1; ImageDbPath:im0.dcm; PatID:X0; Result(not localized):1,4|2,3;`, where
-`1,4` is the fourth answer to the first question. Any marks come before it, as `Result(localized):(120,80)1,4;`.
-"""
-
-import re
 from pathlib import PureWindowsPath
 
+import numpy as np
 import pandas as pd
 
 from readerlab.core.errors import InputError
 from readerlab.core.sheets import Sheet
 from readerlab.core.text import counted, listed
 from readerlab.study.tables.source import LongTable, TableSource
-
-Cells = dict[str, object]
+from readerlab.study.tables.viewdex_entries import DEMO, EDIT, Cells, LogEntry, parse_entries
 
 _SIGNS = ("**Logfile started on", "Result(not localized):")
-_FIELD = re.compile(r"([\w/() ]+):([^;]*)")
-_MARK = re.compile(r"\((-?\d+), ?(-?\d+)\)([^;]*)")
+_FEW_ANSWERS = 10
 
 
 def is_viewdex_text(text: str) -> bool:
@@ -33,38 +27,26 @@ def is_viewdex_log(source: TableSource) -> bool:
 
 def read_viewdex_log(source: TableSource) -> LongTable:
     """Each case's rating, or else its marks. Questions are the columns `question_1` on, and `mark_1` on for marks."""
-    cases, marks, answered_again = _parse(source.text)
-    if not cases:
-        raise InputError(f"{source.name} is a ViewDEX log in which no case was answered. Leave it out.")
-    frame = pd.DataFrame(cases.values())
-    notes = []
-    if answered_again:
-        again = counted(answered_again, "case")
-        notes.append(f"{source.name}: the last answer stands for {again} that were answered again.")
-    frame["case"] = _short_names(frame["case"].tolist())
-    patients = frame.pop("patient")
-    # Anonymised images often have one ID for all, or none.
-    if 1 < patients.nunique() < len(frame) and (patients != "").all():
-        frame["patient"] = patients
-
+    notes: list[str] = []
+    entries = _final_entries(source.name, parse_entries(source.text), notes)
+    cases = _cases(entries)
+    marks = [mark for entry in entries for mark in entry.marks]
+    of_marks = sorted({name for mark in marks for name in mark if name.startswith("mark_")})
     chosen = source.columns.mapped.get("score", "")
-    uses_marks = any(marks.values()) and (chosen.startswith("mark_") or not _starting_with("question_", frame))
+    of_marks = of_marks or [chosen if chosen.startswith("mark_") else "mark_1"]
+    uses_marks = chosen.startswith("mark_") or not any(entry.answers for entry in entries)
     if uses_marks:
-        rows = [
-            case | mark
-            for key, case in zip(cases, frame.to_dict("records"), strict=True)
-            for mark in marks[key] or [{}]
-        ]
-        frame = pd.DataFrame(rows)
-    if any(marks.values()) and not uses_marks:
-        notes.append(
-            f"The marks in the ViewDEX logs are not used. To score them, add --column score=mark_{_first(marks)}."
-        )
-    questions = _starting_with("mark_" if uses_marks else "question_", frame)
-    if not chosen and len(questions) != 1:
+        # A reader who has only begun may have marked nothing yet.
+        unmarked: Cells = dict.fromkeys(["x", "y", *of_marks], np.nan)
+        cases = [case | mark for case, entry in zip(cases, entries, strict=True) for mark in entry.marks or [unmarked]]
+    elif marks:
+        notes.append(f"The marks in the ViewDEX logs are not used. To score them, add --column score={of_marks[0]}.")
+    frame = pd.DataFrame(cases)
+    questions = of_marks if uses_marks else [name for name in frame if name.startswith("question_")]
+    if not chosen and len(questions) > 1:
         raise InputError(
-            f"{source.name} has answers to {listed(questions) or 'no question'}. Say which question is the rating, "
-            f"as in {source.columns.spell('score', questions[0] if questions else 'question_1')}."
+            f"{source.name} has answers to {listed(questions)}. Say which question is the rating, "
+            f"as in {source.columns.spell('score', questions[0])}."
         )
     if not chosen:
         frame = frame.rename(columns={questions[0]: "score"})
@@ -74,51 +56,48 @@ def read_viewdex_log(source: TableSource) -> LongTable:
     return table
 
 
-def _parse(text: str) -> tuple[dict[tuple[str, str], Cells], dict[tuple[str, str], list[Cells]], int]:
-    """Each reader's last answers to each case, their marks on it, and how many answers replaced earlier ones."""
-    cases: dict[tuple[str, str], Cells] = {}
-    marks: dict[tuple[str, str], list[Cells]] = {}
-    answered_again = 0
-    reader = ""
-    pending: list[Cells] = []
-    for number, line in enumerate(text.split("\n"), 1):
-        fields = {name.strip().lower(): value.strip() for name, value in _FIELD.findall(line)}
-        if "logfile started on" in fields:
-            reader, pending = fields.get("user", ""), []
-        elif "result(localized)" in fields:
-            for x, y, answers in _MARK.findall(line.partition("Result(localized):")[2]):
-                place: Cells = {"x": int(x), "y": int(y)}
-                if fields.get("imageno", "").isdecimal():
-                    place["z"] = int(fields["imageno"]) - 1
-                pending.append(place | _answers(answers, "mark_"))
-        elif "result(not localized)" in fields:
-            path = fields.get("imagedbpath") or fields.get("stackpath", "")
-            answered_again += (reader, path) in cases
-            case: Cells = {"row": number, "case": path, "patient": fields.get("patid", "")}
-            if reader:
-                case["reader"] = reader
-            cases[reader, path] = case | _answers(fields["result(not localized)"], "question_")
-            marks[reader, path], pending = pending, []
-    return cases, marks, answered_again
+def _final_entries(name: str, entries: list[LogEntry], notes: list[str]) -> list[LogEntry]:
+    """Each reader's last answers on each case, or the corrections that were made to them. Adds to `notes`."""
+    in_earnest = [entry for entry in entries if not entry.user.endswith(DEMO)] or entries
+    if len(in_earnest) < len(entries):
+        notes.append(f"{name}: the answers given in ViewDEX's demo mode are left out.")
+    given = [entry for entry in in_earnest if not entry.user.endswith(EDIT)]
+    final = {(entry.user, entry.path): entry for entry in given}
+    if not final:
+        raise InputError(f"{name} is a ViewDEX log in which no case was answered. Leave it out.")
+    replaced = len(given) - len(final)
+    if replaced > max(len(final), _FEW_ANSWERS):
+        raise InputError(
+            f"{name} has {counted(len(given), 'answer')} on only {counted(len(final), 'case')}, so most would be lost "
+            "if the last stood for each. If the study was read several times, save each reading as a log of its own. "
+            "If these are different images, the log lacks the lines that begin with ImageName."
+        )
+    if replaced:
+        notes.append(f"{name}: a case's last answer stands, which leaves out {counted(replaced, 'earlier answer')}.")
+
+    edits = {(entry.user.removesuffix(EDIT), entry.path): entry for entry in in_earnest if entry.user.endswith(EDIT)}
+    if edits:
+        # ViewDEX logs every case that the editor passes, whether or not it was changed.
+        changed = sum(
+            key not in final or (edit.answers, edit.marks) != (final[key].answers, final[key].marks)
+            for key, edit in edits.items()
+        )
+        notes.append(
+            f"{name}: corrections made in ViewDEX's edit mode change {counted(changed, 'reading')}. "
+            "To score the answers as they were first given, leave the edit log out."
+        )
+    return list((final | edits).values())
 
 
-def _answers(result: str, prefix: str) -> Cells:
-    """The number of the answer to each question. A lone number answers the first."""
-    answers: Cells = {}
-    for answer in filter(None, re.sub(r"\([^)]*\)", "", result).split("|")):
-        question, _, item = answer.strip().rpartition(",")
-        answers[prefix + (question or "1")] = item
-    return answers
-
-
-def _first(marks: dict[tuple[str, str], list[Cells]]) -> str:
-    """The number of the first question that was asked of a mark."""
-    names = (name for of_case in marks.values() for mark in of_case for name in mark if name.startswith("mark_"))
-    return min(names, default="mark_1").removeprefix("mark_")
-
-
-def _starting_with(prefix: str, frame: pd.DataFrame) -> list[str]:
-    return [name for name in frame if name.startswith(prefix)]
+def _cases(entries: list[LogEntry]) -> list[Cells]:
+    """A row for each entry, without its marks."""
+    cases = []
+    for entry, name in zip(entries, _short_names([entry.path for entry in entries]), strict=True):
+        case: Cells = {"row": entry.row, "case": name, "patient": entry.patient}
+        if entry.user:
+            case["reader"] = entry.user.removesuffix(EDIT)
+        cases.append(case | entry.answers)
+    return cases
 
 
 def _short_names(paths: list[str]) -> list[str]:

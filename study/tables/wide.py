@@ -13,6 +13,7 @@ from readerlab.core.types import Array
 from readerlab.study.tables import naming, roles
 from readerlab.study.tables.long import CASE_STAND_IN, find_case
 from readerlab.study.tables.naming import Fields
+from readerlab.study.tables.score_order import stated_order
 from readerlab.study.tables.source import LongTable, TableSource
 from readerlab.study.tables.spare_columns import is_harmless
 
@@ -68,8 +69,10 @@ def read_wide(source: TableSource) -> LongTable:
     return table
 
 
-def _stacked(sheet: Sheet, headers: list[str]) -> Array:
+def _stacked(sheet: Sheet, headers: list[str]) -> Array | pd.Categorical:
     """Columns end to end. Beside words, numbers become text too, so that one reader's 3.0 is another's 3."""
+    if stated_order([sheet.frame[header] for header in headers]):
+        return pd.concat([sheet.frame[header] for header in headers]).array
     if all(pd.api.types.is_numeric_dtype(sheet.frame[header]) for header in headers):
         return pd.concat([sheet.frame[header] for header in headers]).to_numpy()
     return np.concatenate([np.asarray(sheet.text(header), object) for header in headers])

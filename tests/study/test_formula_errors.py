@@ -119,3 +119,20 @@ def test_a_name_may_have_a_hash_in_it(tmp_path):
     names = ["#1", "#A", "see #REF!", "#a?"]
     sheet = read_sheet(write_csv(LESIONS.assign(lesion=names), tmp_path / "truth"), ["case"])
     assert list(sheet.names("lesion")) == names
+
+
+def test_a_formula_that_was_never_calculated_is_no_unanswered_trial(tmp_path):
+    with pytest.raises(InputError, match="row 3: score is a formula that has not been calculated"):
+        api.score(write_xlsx(with_cell(RATINGS, "score", "=1+2"), tmp_path / "ratings"))
+    with pytest.raises(InputError, match=r"row 10: .* has not been calculated"):
+        api.score(write_xlsx(pd.concat([RATINGS, RATINGS[:1].map(lambda _: "=A1")]), tmp_path / "ratings"))
+    unused = write_xlsx(RATINGS.assign(twice="=2*D2"), tmp_path / "ratings")
+    assert api.score(unused).get("auc").estimate == api.score(RATINGS).get("auc").estimate
+
+
+def test_a_formula_whose_result_is_empty_text_is_a_blank(tmp_path):
+    path = write_xlsx(with_cell(RATINGS, "score", '=""'), tmp_path / "written")
+    with zipfile.ZipFile(path) as written, zipfile.ZipFile(tmp_path / "saved.xlsx", "w") as saved:
+        for name in written.namelist():
+            saved.writestr(name, written.read(name).replace(b'<c r="D3">', b'<c r="D3" t="str">'))
+    assert api.score(tmp_path / "saved.xlsx").get("auc").estimate == pytest.approx(10 / 12)

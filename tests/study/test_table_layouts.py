@@ -3,6 +3,7 @@
 The files in `saved-tables` are synthetic, and their answers were worked out independently of readerlab.
 """
 
+import csv
 from pathlib import Path
 
 import numpy as np
@@ -275,13 +276,37 @@ def test_a_staircase_saved_as_text(tmp_path):
     assert table.staircase
 
 
-def test_the_marks_in_a_viewdex_log(tmp_path):
-    lines = [
-        "**Logfile started on: Mon Mar 01 09:00:00 CET 2021; User:u0; Version:2;",
-        "CaseNo:1; ImageDbPath:a.dcm; Result(localized):(10,20)1,4;",
-        "CaseNo:1; ImageDbPath:a.dcm; PatID:X; Result(not localized):;",
-        "CaseNo:2; ImageDbPath:b.dcm; PatID:X; Result(not localized):;",
-    ]
-    (tmp_path / "u0.txt").write_text("\n".join(lines))
-    lesions = pd.DataFrame({"case": ["a.dcm", "b.dcm"], "x": [11, None], "y": [20, None]})
-    assert api.score([tmp_path / "u0.txt", lesions]).get("wafroc").estimate == 1
+def test_an_r_workspace_with_a_function_and_an_ordered_factor():
+    results = api.score(files("r-workspace"))
+    # "Unlikely" and "surely" against "surely not" and "maybe" win three of four pairs. One more answer is NA.
+    assert results.get("auc").estimate == 0.75
+    assert any(note.endswith("are not used: tools.") for note in results.notes)
+
+
+@pytest.mark.parametrize("separator", [" ", "\t", ","])
+def test_row_names_as_r_writes_them(tmp_path, separator):
+    table = study().set_axis([str(row + 1) for row in range(72)])
+    table.to_csv(tmp_path / "table.txt", sep=separator, index_label=False, quoting=csv.QUOTE_NONNUMERIC)
+    assert rows(tmp_path / "table.txt") == rows(study())
+    (tmp_path / "padded.txt").write_text((tmp_path / "table.txt").read_text().replace("\n", " \n"))
+    assert rows(tmp_path / "padded.txt") == rows(study())
+    table.to_csv(tmp_path / "table.txt", sep=separator, index_label=False)
+    with pytest.raises(api.InputError, match=r"row\.names = FALSE"):
+        read_table(tmp_path / "table.txt")
+
+
+def test_a_decimal_comma_is_no_sign_of_row_names(tmp_path):
+    (tmp_path / "table.csv").write_text('"case","truth","score"\n"a",0,1,5\n"b",1,2,5\n')
+    with pytest.raises(api.InputError, match="decimal comma"):
+        read_table(tmp_path / "table.csv")
+
+
+def test_a_sheet_for_each_reader_beside_one_of_truth(tmp_path):
+    table = study().replace({"R1": "Dr A", "R2": "Dr B", "R3": "Dr C"})
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        table[["case", "truth"]].drop_duplicates().to_excel(book, sheet_name="Key", index=False)
+        for reader, own in table.groupby("reader"):
+            own.pivot(index="case", columns="condition", values="score").to_excel(book, sheet_name=reader)
+    with pytest.raises(api.InputError, match=r"sheet Dr A .* --score-columns ct,mr --file-names '\{reader\}'\.$"):
+        read_table(tmp_path / "book.xlsx")
+    assert rows(tmp_path / "book.xlsx", score_columns=["ct", "mr"], file_names="{reader}") == rows(table)

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import shlex
 
 import pandas as pd
 import pytest
@@ -78,12 +79,12 @@ def rated(scores):
     [
         (["none", "high", "low", "high"], "none,low,high"),
         (["none", "malignant", "benign", "malignant"], "none,benign,malignant"),
-        (["none", "strong", "faint", "strong"], "none,faint,strong"),
+        (["none", ">50%", "<10%", ">50%"], "none,<10%,>50%"),
         (["-", "++", "+", "++"], "-,+,++"),
     ],
 )
 def test_the_lowest_score_is_not_taken_for_no_answer(scores, order):
-    with pytest.raises(InputError, match=re.escape(f"--order {order}.")):
+    with pytest.raises(InputError, match=re.escape(f"--order {shlex.quote(order)}.")):
         api.score(rated(scores))
     # Of the four pairs, two are won, one is lost and one is tied.
     assert api.score(rated(scores), order=order.split(","), measure="auc").get("auc").estimate == 2.5 / 4
