@@ -45,6 +45,18 @@ class _Candidate:
     origin: Path
 
 
+@dataclass(frozen=True)
+class _Merged:
+    """What became of one reader's files."""
+
+    errors: list[InputError]
+    """What is wrong with those that were refused."""
+    outcome: str | None = None
+    """None if all were."""
+    origin: Path | None = None
+    """The file that the study gained, if it gained one."""
+
+
 class IncompleteMerge(InputError):
     """Some readers could not be merged. The others were.
 
@@ -53,7 +65,7 @@ class IncompleteMerge(InputError):
     outcomes : dict of str to str
         What became of each reader that was taken.
     refusals : list of str
-        Why each of the others was not.
+        Why each file that was left out was refused. Another file of the same reader may have been taken.
     """
 
     def __init__(self, outcomes: dict[str, str], refusals: list[str]) -> None:
@@ -76,10 +88,10 @@ def merge_readers(study: StoredStudy, others: Sequence[Path]) -> dict[str, str]:
         refusals += _take_withdrawals(study, others)
         here = {name: _Candidate(file, file.path) for name, file in readers_of(study).items()}
         for reader, candidates in copies.items():
-            outcome, errors = _merge_reader(study, reader, candidates, here)
-            refusals += [_refusal(reader, error, candidates) for error in errors]
-            if outcome:
-                outcomes[reader] = outcome
+            merged = _merge_reader(study, reader, candidates, here)
+            refusals += [_refusal(reader, merged, error, candidates) for error in merged.errors]
+            if merged.outcome:
+                outcomes[reader] = merged.outcome
     if refusals:
         raise IncompleteMerge(outcomes, refusals)
     return outcomes
@@ -128,20 +140,22 @@ def _current_copy(origin: Path, copy: Path) -> ReaderFile:
     return ReaderFile(copy)
 
 
-def _refusal(reader: str, error: InputError, candidates: Sequence[_Candidate]) -> str:
-    """It names the user's files, and not the copies that were worked on."""
+def _refusal(reader: str, merged: _Merged, error: InputError, candidates: Sequence[_Candidate]) -> str:
+    """It says whether the reader changed all the same. It names the user's files, and not the copies worked on."""
     reason = str(error)
     for candidate in candidates:
         reason = reason.replace(str(candidate.file.path), str(candidate.origin))
-    return f"{reader}: {reason}"
+    if merged.origin:
+        return f"{reader}: {merged.outcome} from {merged.origin}, but another of their files was refused. {reason}"
+    return f"{reader}: nothing was changed. {reason}"
 
 
 def _merge_reader(
     study: StoredStudy, reader: str, candidates: Sequence[_Candidate], here: dict[str, _Candidate]
-) -> tuple[str | None, list[InputError]]:
-    """Bring the fullest of a reader's files `here`. Give the outcome if any fits, and what is wrong with the others."""
+) -> _Merged:
+    """Bring the fullest of a reader's files `here`."""
     if is_withdrawn(study.store, reader):
-        return "withdrawn, so left out", []
+        return _Merged([], "withdrawn, so left out")
     fitting = []
     errors = []
     for candidate in candidates:
@@ -151,7 +165,7 @@ def _merge_reader(
         except InputError as error:
             errors.append(error)
     if not fitting:
-        return None, errors
+        return _Merged(errors)
     try:
         # Two stations that disagree with each other are both refused, since only the user knows which counts.
         fullest = fitting[0]
@@ -161,9 +175,9 @@ def _merge_reader(
         target = here[reader].origin if reader in here else reader_path(study, reader)
         outcome = _bring_in(study, fullest, target)
     except InputError as error:
-        return None, [*errors, error]
+        return _Merged([*errors, error])
     here[reader] = _Candidate(ReaderFile(target), target)
-    return outcome, errors
+    return _Merged(errors, outcome, None if outcome == "already here" else fullest.origin)
 
 
 def _make_fit(study: StoredStudy, candidate: _Candidate, here: Mapping[str, _Candidate]) -> None:
@@ -273,8 +287,8 @@ def _continues(new: _Candidate, old: _Candidate) -> bool:
     shared = min(len(new_responses), len(old_responses))
     if new_responses[:shared] != old_responses[:shared]:
         raise InputError(
-            f"{new.origin} and {old.origin} hold different responses from '{new.file.reader}', so merging would lose "
-            "some. Both are unchanged. Keep the one that counts, and set the other aside."
+            f"{new.origin} and {old.origin} hold different responses from '{new.file.reader}', so merging them would "
+            "lose some. Keep the one that counts, and set the other aside."
         )
     return len(new_responses) > len(old_responses)
 

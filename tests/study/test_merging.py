@@ -30,6 +30,23 @@ def test_readers_that_fit_are_taken_and_the_others_are_named(tmp_path):
     assert answers(study).groupby("reader").size().to_dict() == {"good": 2, "twice": 1}
 
 
+def test_a_refusal_says_whether_another_of_the_readers_files_was_taken(tmp_path):
+    study = study_of("choice", tmp_path)
+    old = api.pack(study, tmp_path / "old")
+    read_by_eye(study, "R1", trials=2)
+    new = api.pack(study, tmp_path / "new")
+    read_by_eye(new, "R1", trials=4)
+    read_by_eye(old, "R1", trials=1)
+    file = "responses/reader-R1.sqlite"
+    for opening in (f"updated from {new / file}, but another of their files was refused", "nothing was changed"):
+        with pytest.raises(api.InputError) as error:
+            api.merge(study, old, new)
+        (refusal,) = error.value.refusals
+        assert refusal.startswith(f"R1: {opening}. {old / file} and ")
+        assert "unchanged" not in refusal
+        assert len(answers(study)) == 4
+
+
 def test_ids_that_differ_only_in_case_are_not_both_taken(tmp_path):
     study = study_of("choice", tmp_path)
     for name, reader in (("a", "ann"), ("b", "Ann")):
