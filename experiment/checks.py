@@ -19,9 +19,9 @@ from readerlab.protocols.priors import Choice
 from readerlab.protocols.procedure import Procedure
 from readerlab.protocols.protocol import Protocol
 from readerlab.protocols.tables import check_name
-from readerlab.study.exclusions import exclusions_in_force
+from readerlab.study.exclusions import counted_readers, exclusions_in_force
 from readerlab.study.folder import Study
-from readerlab.study.responses import SIMULATED
+from readerlab.study.responses import SIMULATED, readers_of
 from readerlab.study.sharing import sharing_cases
 
 
@@ -158,6 +158,12 @@ def refuse_excluded(study: Study, reader: str) -> None:
             f"Reader '{reader}' is excluded from this study. To let them go on, "
             f"run `readerlab exclude {study.path} --reader {reader} --undo`."
         )
+
+
+def taken_places(study: Study, pilot: bool) -> set[int]:
+    """The places in the counterbalancing that people hold. An excluded reader's is free, to restore the balance."""
+    files = readers_of(study, pilot) if pilot else counted_readers(study)
+    return {file.number for file in files.values() if file.kind != "simulated"}
 
 
 def _check_id(protocol: Protocol, reader: str) -> None:

@@ -12,7 +12,7 @@ from readerlab.core.types import Array
 from readerlab.experiment import actions
 from readerlab.experiment.answer import Answer
 from readerlab.experiment.arranging import arrange
-from readerlab.experiment.checks import check_aids, refuse_excluded, stored_id
+from readerlab.experiment.checks import check_aids, refuse_excluded, stored_id, taken_places
 from readerlab.experiment.course import Course, Message
 from readerlab.experiment.instructions import instructions
 from readerlab.experiment.judging import Judgement, judge_for
@@ -23,7 +23,6 @@ from readerlab.experiment.sheet import SittingSheet
 from readerlab.experiment.steps import FeedbackStep, MessageStep, Step, TrialStep
 from readerlab.experiment.trial import Trial
 from readerlab.experiment.viewing import ViewLog
-from readerlab.study.exclusions import counted_readers
 from readerlab.study.folder import Study
 from readerlab.study.response_tables import Planned, Response
 from readerlab.study.responses import ReaderFile, readers_of, sole_use
@@ -150,9 +149,7 @@ class Sitting:
         """A new reader's place in the counterbalancing."""
         if self.reader in self._procedure.readers:
             return self._procedure.readers.index(self.reader)
-        # Whoever replaces an excluded reader takes their place, which restores the balance.
-        counted = self._people() if self.pilot else counted_readers(self.study)
-        taken = {file.number for file in counted.values() if file.kind != "simulated"}
+        taken = taken_places(self.study, self.pilot)
         return min(set(range(len(taken) + 1)) - taken)
 
     def _current_step(self) -> Step:

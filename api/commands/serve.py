@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -18,7 +19,7 @@ from readerlab.experiment.browser.address import DEFAULT_HOST, DEFAULT_PORT, Add
 from readerlab.experiment.browser.seat import refuse_browser
 from readerlab.experiment.browser.server import WebServer
 from readerlab.experiment.browser.site import Overview
-from readerlab.experiment.checks import refuse_excluded, stored_id
+from readerlab.experiment.checks import refuse_excluded, stored_id, taken_places
 from readerlab.study.folder import Study, StudyLike, open_study
 from readerlab.study.links import issue_link, linked_readers, revoke_link
 from readerlab.study.responses import readers_of
@@ -230,17 +231,40 @@ def _readers_to_link(study: Study, named: str | Sequence[str], pilot: bool) -> l
     listed = () if pilot else study.protocol.common.procedure.readers
     excluded = [] if pilot else [exclusion.reader for exclusion in study.exclusions]
     known = [*begun, *linked_readers(study, pilot)]
+    free = _free_places(study, pilot)
     for typed in as_list(named):
         reader = stored_id(study.protocol, typed, known, pilot)
         refuse_withdrawn(study, reader)
         if not pilot:
             refuse_excluded(study, reader)
+        if reader not in begun:
+            _require_place(study, reader, [name for name in dict.fromkeys(known) if name not in begun], free)
         known.append(reader)
     return [
         name
         for name in dict.fromkeys([*listed, *known])
-        if name not in excluded and not is_withdrawn(study.store, name)
+        if name not in excluded and not is_withdrawn(study.store, name) and (free or name in begun)
     ]
+
+
+def _free_places(study: Study, pilot: bool) -> float:
+    """How many more people could begin. Only a station has a limit, and a listed reader has a place of their own."""
+    station = study.record.station
+    if not station or (study.protocol.common.procedure.readers and not pilot):
+        return math.inf
+    return len(set(range(station.places)) - taken_places(study, pilot))
+
+
+def _require_place(study: Study, reader: str, waiting: list[str], free: float) -> None:
+    """Refuse a link that might fail when it is opened. Those `waiting` have a link, and have not begun."""
+    remedy = "Merge it, and pack a new station with more --places"
+    if not free:
+        raise InputError(f"{study.path} has no place left for '{reader}', so no link was made. {remedy}.")
+    if reader not in waiting and len(waiting) >= free:
+        raise InputError(
+            f"{study.path} has no place for '{reader}' after {', '.join(waiting)}, who have yet to begin, so no link "
+            f"was made. {remedy}, or leave out or revoke one of those."
+        )
 
 
 def _links(study: Study, readers: list[str], pilot: bool, address: Address) -> Links:

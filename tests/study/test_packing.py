@@ -142,6 +142,24 @@ def test_only_trials_with_feedback_carry_their_truth(tmp_path):
     assert change_sentences(study) == ["1 reader read at a station that did not hold the names of the conditions."]
 
 
+def test_a_station_gives_no_link_that_it_has_no_place_for(tmp_path):
+    station = api.pack(study_of("choice", tmp_path), tmp_path / "station", places=2)
+    with pytest.raises(api.InputError, match="no place for 'c' after a, b"):
+        api.issue_links(station, ["a", "b", "c"])
+    assert not api.issue_links(station).readers
+    api.issue_links(station, ["a", "b"])
+    read_by_eye(station, "a", trials=1)
+    with pytest.raises(api.InputError, match="no place for 'c' after b"):
+        api.issue_links(station, "c")
+    api.revoke_links(station, "b")
+    assert list(api.issue_links(station, ["c", "c"]).readers) == ["a", "c"]
+    read_by_eye(station, "d", trials=1)  # In the window, which needs no link.
+    with pytest.raises(api.InputError, match="no place left for 'c'"):
+        api.issue_links(station, "c")
+    assert list(api.issue_links(station, "a").readers) == ["a", "d"]
+    assert list(api.issue_links(station, "try", pilot=True).readers) == ["try"]
+
+
 def test_a_reader_goes_from_station_to_station_while_the_study_grows(tmp_path):
     study = study_of("choice", tmp_path)
     first = api.pack(study, tmp_path / "first", places=1)
