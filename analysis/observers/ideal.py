@@ -17,6 +17,7 @@ from readerlab.analysis.observers.choosing import choose_method, known_backgroun
 from readerlab.analysis.observers.convergence import assess_convergence
 from readerlab.analysis.observers.decisions import BayesRule
 from readerlab.analysis.observers.gaussian_start import has_one_hypothesis
+from readerlab.analysis.observers.learning import refuse_broken_torch
 from readerlab.analysis.observers.posteriors import Posterior
 from readerlab.analysis.observers.signal_class import SignalClass
 from readerlab.analysis.observers.signal_sign import require_sign_of_search
@@ -77,13 +78,16 @@ class Ideal(Observer):
     chains : int, default=4
         The number of MCMC chains for each image.
     random_state : int, default=0
-        Seeds MCMC, learning, and the images on which the grid and the method are chosen.
+        Seeds MCMC, learning, and the images on which the grid and the method are chosen. `observe` uses the protocol's
+        `seed`.
     method : {"auto", "mcmc", "gaussian", "learned"}, default="auto"
         Any but "auto" forces that method. Learning needs PyTorch, which the extra `learned` installs.
     training_steps : int, default=4000
         The budget for learning. With 0 it never learns.
     network_folder : path, optional
-        Where to keep a trained network, so that training resumes or isn't repeated. By default it isn't kept.
+        Where to keep a trained network, so that training resumes or isn't repeated. By default it isn't kept. A kept
+        one is used only with the same images, `training_steps` and `random_state`. So to use that of a study, give its
+        `observers` folder, and its protocol's `seed` as `random_state`.
 
     Attributes
     ----------
@@ -172,6 +176,8 @@ class Ideal(Observer):
             If `method` or `background` asks for something that doesn't apply to such images.
         """
         self._check_parameters()
+        if self.method == "learned":
+            refuse_broken_torch()
         self.model_ = as_observed(self._sized_model(X))
         geometry = self.model_.geometry
         labelled = None if X is None else LabelledImages.checked(X, y, geometry.shape, patients)

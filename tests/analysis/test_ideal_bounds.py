@@ -170,6 +170,8 @@ def test_a_pytorch_that_cannot_be_imported_leaves_the_gaussian_posterior(tmp_pat
     ideal = Ideal(api.ImageModel.of(small(background=SPARSE | {"level": 50}, noise={"kind": "poisson"}))).fit()
     assert ideal.method_.why_not_learned == "broken"
     assert ideal.method_.lower_bound
+    with pytest.raises(api.InputError, match=r"`import torch` fails \(.+\)\. Reinstall PyTorch"):
+        ideal.set_params(method="learned").fit()
 
 
 def test_it_keeps_up_with_hotelling_when_the_signal_changes_the_covariance(tmp_path):

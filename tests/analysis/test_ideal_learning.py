@@ -59,6 +59,17 @@ def test_it_learns_what_mcmc_computes(tmp_path):
     assert len(list(tmp_path.iterdir())) == 1
 
 
+@pytest.mark.usefixtures("few_held_out")
+def test_a_studys_network_is_used_again_with_the_studys_seed(tmp_path, monkeypatch):
+    settings = {"method": "learned", "training_steps": 20}
+    study = api.stimuli(LUMPY | {"observers": {"ideal": {"kind": "ideal", **settings}}}, tmp_path / "study", workers=1)
+    api.observe(study, workers=1)
+    monkeypatch.setattr(training._Training, "run_round", lambda *_: pytest.fail("it trained again"))
+    folder = study.path / "observers"
+    ideal = Ideal(api.ImageModel.of(LUMPY), random_state=LUMPY["seed"], network_folder=folder, **settings).fit()
+    assert ideal.method_.training_steps == 20
+
+
 @pytest.mark.parametrize(
     "protocol",
     [

@@ -8,6 +8,8 @@ gives the Gaussian posterior. A network learns the remainder of ψ, and then ser
 from importlib import import_module
 from importlib.util import find_spec
 
+from readerlab.core.errors import InputError
+
 INSTALL = 'pip install "readerlab[learned]"'
 
 
@@ -18,8 +20,18 @@ def can_learn() -> bool:
 
 def torch_imports() -> bool:
     """Whether it also works. A missing library or driver shows only when it is imported, which takes seconds."""
+    return _import_error() is None
+
+
+def refuse_broken_torch() -> None:
+    """Raise, with the cause, if PyTorch is installed but can't be imported."""
+    if can_learn() and (error := _import_error()):
+        raise InputError(f'method = "learned" needs PyTorch, but `import torch` fails ({error}). Reinstall PyTorch.')
+
+
+def _import_error() -> Exception | None:
     try:
         import_module("torch")
-    except (ImportError, OSError):
-        return False
-    return True
+    except (ImportError, OSError) as error:
+        return error
+    return None
