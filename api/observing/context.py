@@ -178,8 +178,9 @@ class TaskContext:
         """Whether it can be given the images' exact mean and covariance, and so needs no training."""
         if settings.training or settings.sees == "display" or settings.remove_mean:
             return False
-        # With one template for all, a random signal or one that scales the background adds to the covariance.
-        if not self.scans(settings) and (self.is_random() or self.model.has_multiplicative_signal):
+        # With one template for all, a random signal or one that scales a random background adds to the covariance.
+        scales_texture = self.model.has_multiplicative_signal and not self.model.has_flat_background
+        if not self.scans(settings) and (self.is_random() or scales_texture):
             return False
         return self.model.covariance is not None
 

@@ -23,6 +23,7 @@ from readerlab.protocols.channels import FAMILIES, FROM_FILE
 from readerlab.protocols.observers import ChannelizedSettings, LinearSettings
 from readerlab.stimuli.covariance import Covariance
 from readerlab.stimuli.model import ImageModel
+from readerlab.stimuli.signals import SignalModel
 
 _CALIBRATION_PIXELS = 2**26
 _MOST_CALIBRATION_PAIRS = 500
@@ -91,12 +92,17 @@ def known_signal(task: TaskContext, training: TrainingSet | None) -> Array | Non
         return None
     level = training.images if model.mean is None and training else model.mean
     assert level is not None
-    signal = model.signal.render() * effective_gain(model.signal, level)
+    signal = _added_by(model.signal, level)
     if model.absent_signal:
-        signal = signal - model.absent_signal.render() * effective_gain(model.absent_signal, level)
+        signal = signal - _added_by(model.absent_signal, level)
     if not signal.any():  # A control condition: the observer looks for the same shape, in vain.
         return model.signal.render({"amplitude": 1e-9})
     return signal
+
+
+def _added_by(signal: SignalModel, background: Array) -> Array:
+    """What a known signal adds to the mean image."""
+    return signal.render() * effective_gain(signal, background)
 
 
 def channelized_observer(settings: ChannelizedSettings, task: TaskContext) -> ChannelizedHotelling:
@@ -141,7 +147,7 @@ def _exact_statistics(task: TaskContext, scans: bool) -> dict[str, Any]:
     assert model.covariance is not None
     if scans:
         return {"mean": model.mean, "covariance": model.covariance}
-    absent_signal = model.absent_signal.render() if model.absent_signal else 0.0
+    absent_signal = _added_by(model.absent_signal, model.mean) if model.absent_signal else 0.0
     covariance = _with_photon_noise_of_signals(model) if model.poisson_gain else model.covariance
     return {"mean": model.mean + absent_signal, "covariance": covariance}
 
@@ -151,7 +157,8 @@ def _with_photon_noise_of_signals(model: ImageModel) -> Covariance | None:
     raw = model.unprocessed
     assert raw.poisson_gain
     assert raw.covariance is not None
-    added = sum(signal.render() for signal in raw.signals) / 2
+    assert raw.mean is not None
+    added = sum(_added_by(signal, raw.mean) for signal in raw.signals) / 2
     covariance = raw.covariance + Covariance(raw.geometry, raw.poisson_gain * added)
     return model.processor.covariance_after(raw.mean, covariance) if model.condition.process else covariance
 

@@ -16,6 +16,28 @@ from readerlab.core import workers
 from support import small
 
 
+@pytest.mark.parametrize(
+    "changes",
+    [{}, {"noise": {"kind": "poisson"}}, {"process": {"kind": "gaussian", "sigma": 0.6}}],
+    ids=["plain", "photons", "filtered"],
+)
+def test_a_multiplicative_signal_on_a_flat_background_is_an_additive_one(tmp_path, changes):
+    scores = []
+    for insertion, unit in (("additive", 200), ("multiplicative", 1)):
+        protocol = small(
+            background={"level": 200},
+            signal={"sigma": 2, "amplitude": 0.2 * unit, "insertion": insertion},
+            absent_signal={"sigma": 2, "amplitude": 0.15 * unit, "insertion": insertion},
+            observers={"hotelling": "hotelling", "npw": "npw", "cho": "cho"},
+            **changes,
+        )
+        results = api.observe(api.stimuli(protocol, tmp_path / insertion, workers=1), measure="snr", workers=1)
+        scores.append([results.get("snr", reader=name).estimate for name in protocol["observers"]])
+    assert scores[1] == pytest.approx(scores[0])
+    if not changes:
+        assert scores[1][:2] == pytest.approx([2 * np.sqrt(np.pi)] * 2, rel=1e-4)  # contrast × σ √π / noise
+
+
 def test_trained_observers_show_no_skill_where_there_is_no_signal(tmp_path):
     observers = {
         "hotelling": {"kind": "hotelling", "training": 100},
