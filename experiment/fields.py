@@ -3,35 +3,21 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
 
 from readerlab.core.types import Range
 from readerlab.experiment.aids import TypicalSignal
 from readerlab.experiment.answer import Answer, Item
+from readerlab.experiment.outlines import answer_outline
 from readerlab.experiment.pictures import ConditionPictures
-from readerlab.experiment.screens import Field, NewMark, Outline, Tick
+from readerlab.experiment.screens import Field, NewMark, Tick
+from readerlab.protocols.angles import period_of
 from readerlab.protocols.questions import RATING, Question, outline_factor
-from readerlab.protocols.signals import bare_name, is_position, is_size
+from readerlab.protocols.signals import bare_name, is_position
 
 SAMPLE_LABEL = "your estimate"
 _MOST_TICK_STEPS = 6
 _MOST_NUMBERED_STEPS = 10
-
-
-def outline_of(values: Mapping[str, float], source: ConditionPictures) -> Outline:
-    """A signal's position and size. Along an axis of the plane that `values` leaves out, it is at the usual place."""
-    position = {axis: place for axis, place in source.usual_place.items() if axis != "z"}
-    radius = 0.0
-    for name, value in values.items():
-        if math.isnan(value):
-            continue
-        if is_position(name):
-            position[bare_name(name)] = value
-        elif is_size(name):
-            radius = value * outline_factor(name)
-    radius_in_slices = source.condition.geometry.spread(radius)[0]
-    depth = max(source.condition.display.mark_slices, radius_in_slices) if "z" in position else 0.0
-    return Outline(position=position, radius=radius, depth=depth)
+_DEGREE_STEPS = (15, 45, 90, 180)
 
 
 def mark_names(question: Question) -> NewMark:
@@ -44,11 +30,11 @@ def mark_names(question: Question) -> NewMark:
 
 
 def field_of(answer: Answer, item: Item, source: ConditionPictures) -> Field:
-    """One item of an answer. A size that has no mark of its own is outlined at the signal's usual place."""
+    """One item of an answer. A size or an angle that has no mark is drawn at the signal's usual place."""
     question, given = item.question, answer.given(item)
     ranges = {} if question.kind == "text" else {name: answer.range_of(item, name) for name in question.names}
     whole = not question.is_mark and answer.is_whole(item, question.names[0])
-    is_drawn = bool(given) and (question.is_mark or question.size is not None)
+    in_degrees = period_of(question.names[0]) is not None
     return Field(
         kind=question.kind,
         image=item.image,
@@ -59,7 +45,7 @@ def field_of(answer: Answer, item: Item, source: ConditionPictures) -> Field:
         ranges={name: list(span) for name, span in ranges.items()},
         values=given,
         caption=_caption(answer, item),
-        ticks=ticks(ranges[question.names[0]], whole) if question.kind == "slider" else [],
+        ticks=ticks(ranges[question.names[0]], whole, in_degrees) if question.kind == "slider" else [],
         ends=list(question.ends),
         unit=question.unit,
         whole=whole,
@@ -67,7 +53,7 @@ def field_of(answer: Answer, item: Item, source: ConditionPictures) -> Field:
         text=answer.text(item),
         sample=None,
         of_absent_signal=question.of_absent_signal,
-        outline=outline_of(given, source) if is_drawn else None,
+        outline=answer_outline(answer, item, source),
         **mark_names(question),
     )
 
@@ -107,11 +93,13 @@ def with_unit(value: float, unit: str) -> str:
     return f"{value:g} {unit}".strip()
 
 
-def ticks(span: Range, whole: bool) -> list[Tick]:
+def ticks(span: Range, whole: bool, in_degrees: bool = False) -> list[Tick]:
     """Both ends of a slider, and round numbers between them that don't crowd the ends.
 
     >>> [tick["label"] for tick in ticks((1, 100), whole=True)]
     ['1', '20', '40', '60', '80', '100']
+    >>> [tick["label"] for tick in ticks((0, 180), whole=False, in_degrees=True)]
+    ['0', '45', '90', '135', '180']
     """
     low, high = span
     if whole and high - low <= _MOST_NUMBERED_STEPS:
@@ -120,6 +108,8 @@ def ticks(span: Range, whole: bool) -> list[Tick]:
         least = (high - low) / _MOST_TICK_STEPS
         decade = 10 ** math.floor(math.log10(least))
         step = next(factor * decade for factor in (1, 2, 5, 10) if factor * decade >= least)
+        if in_degrees and least > 10:
+            step = next((degrees for degrees in _DEGREE_STEPS if degrees >= least), step)
     multiples = [count * step for count in range(math.ceil(low / step), math.floor(high / step) + 1)]
     between = [value for value in multiples if min(value - low, high - value) > 0.45 * step]
     return [Tick(value=value, label=f"{float(f'{value:.4g}'):g}") for value in (low, *between, high)]

@@ -10,8 +10,8 @@ from readerlab.protocols.questions import plain_word
 from readerlab.protocols.tasks import Task
 
 _ANGLES = (
-    "Angles run clockwise from the horizontal: 45 degrees points down and to the right. "
-    "Give the direction along a long shape, or across stripes."
+    "A line on the image shows the angle that you set. Lay it along a long shape, or across stripes. "
+    "Angles run clockwise from the horizontal: 45 degrees points down and to the right."
 )
 """Rows count downwards, so an angle turns the other way from one on a graph. Untold, readers would mirror it."""
 

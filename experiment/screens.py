@@ -35,13 +35,20 @@ class Picture(Raster):
     """The values that start as black and as white."""
 
 
+Line = list[dict[str, float]]
+"""Positions in the plane, to be joined in order."""
+
+
 class Outline(TypedDict):
-    """A place on an image, and a ring around it unless the radius is 0."""
+    """A place on an image, with a ring around it if it is round and its radius isn't 0, and with any lines."""
 
     position: dict[str, float]
     """In a volume, an outline without a `z` is on every slice."""
     radius: float
     """In pixel widths."""
+    is_round: bool
+    lines: list[Line]
+    """They show its angle, and a shape that isn't round."""
     depth: float
     """How many slices either side of its own also show it, drawn so that they can be told from its own."""
 

@@ -11,13 +11,14 @@ from readerlab.experiment import screens
 from readerlab.experiment.aids import SHAPE_ONLY
 from readerlab.experiment.answer import Item
 from readerlab.experiment.course import Message
-from readerlab.experiment.fields import SAMPLE_LABEL, field_of, mark_names, outline_of, sampled_signal
+from readerlab.experiment.fields import SAMPLE_LABEL, field_of, mark_names, sampled_signal
 from readerlab.experiment.judging import Judgement
+from readerlab.experiment.outlines import estimate_outline, true_outline
 from readerlab.experiment.pictures import ConditionPictures, TrialImages
 from readerlab.experiment.prompts import prompt
 from readerlab.experiment.trial import Trial
 from readerlab.protocols.procedure import Duration
-from readerlab.protocols.signals import is_position
+from readerlab.protocols.signals import is_position, is_size
 from readerlab.stimuli.display import Window
 from readerlab.study.response_tables import Planned, Response
 
@@ -87,19 +88,19 @@ class MessageStep(Step):
         )
 
     def _examples(self, source: ConditionPictures) -> list[screens.Example]:
-        """A typical signal, and where its size is asked for, the outline that counts as that size."""
+        """A typical signal, and where its size or its angle is asked for, the outline that counts as right."""
         reference = self._reference(source, source.window)
         if not reference:
             return []
-        examples, typical = [reference], source.aids.signals[""]
-        for question in source.task.estimate_questions:
-            if question.size and question.size in typical.parameters:
-                y, x = Geometry(typical.shape.shape).centre
-                outline = outline_of({"x": x, "y": y, question.size: typical.parameters[question.size]}, source)
-                examples.append(
-                    screens.Example(picture=reference["picture"], label="outlined\ncorrectly", outline=outline)
-                )
-        return examples
+        typical = source.aids.signals[""]
+        asked = {name: value for name, value in typical.parameters.items() if name in source.task.asked}
+        if not any(is_size(name) or name == "angle" for name in asked):
+            return [reference]
+        y, x = Geometry(typical.shape.shape).centre
+        shape = {name: value for name, value in asked.items() if not is_position(name)}
+        outline = estimate_outline(shape | {"x": x, "y": y}, source)
+        label = "outlined\ncorrectly" if outline["radius"] else "marked\ncorrectly"
+        return [reference, screens.Example(picture=reference["picture"], label=label, outline=outline)]
 
 
 @dataclass(kw_only=True)
@@ -215,7 +216,7 @@ class FeedbackStep(Step):
         truth = [
             screens.Truth(
                 image=answered.planned.shown.index(0),
-                outline=outline_of(signal.parameters, source) if any(map(is_position, signal.parameters)) else None,
+                outline=true_outline(signal.parameters, source),
                 label=signal.label,
             )
             for signal in judgement.signals

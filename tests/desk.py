@@ -142,6 +142,20 @@ def coloured(shot, colour):
     return (shot[..., 0] == colour[0]) & (shot[..., 1] == colour[1]) & (shot[..., 2] == colour[2])
 
 
+def long_axis(pixels):
+    """The centre of some screen pixels as x and y, and their direction in degrees clockwise from the horizontal."""
+    places = np.argwhere(pixels)[:, ::-1]
+    _, directions = np.linalg.eigh(np.cov(places.T))
+    return places.mean(axis=0), np.degrees(np.arctan2(*directions[::-1, 1])) % 180
+
+
+def assert_drawn_along(drawn, signal):
+    """That some screen pixels have the centre and the direction of a signal's."""
+    (centre, degrees), (true_centre, true_degrees) = long_axis(drawn), long_axis(signal)
+    assert centre == pytest.approx(true_centre, abs=2)
+    assert degrees == pytest.approx(true_degrees, abs=1.5)
+
+
 def patches_in(shot, colour, least=12):
     """The rows and columns of each patch of a colour, such as a card or a button, in reading order."""
     found = ndimage.find_objects(ndimage.label(coloured(shot, colour))[0])

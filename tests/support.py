@@ -43,6 +43,19 @@ def small(**changes):
     return base | changes
 
 
+def turned_ellipse(angle):
+    """A protocol that asks for the angle of a plain ellipse, on pixels that aren't square."""
+    signal = {"shape": "ellipse", "amplitude": 200, "radius": 14, "aspect": 0.4, "x": 44, "y": 17, "angle": angle}
+    return small(
+        image={"size": [40, 96], "pixel_mm": [1.0, 0.5]},
+        noise={"sigma": 0.1},
+        signal=signal,
+        task={"trials": 1, "estimate": ["x", "y", "angle"], "estimate_on": "chosen", "ranges": {"angle": [0, 180]}},
+        display={"zoom": 4, "tools": ["zoom", "pan"], "window": 200, "level": 100},
+        procedure={"feedback": "points"},
+    )
+
+
 def command(*arguments, check=True, **options):
     done = subprocess.run([*READERLAB, *map(str, arguments)], capture_output=True, text=True, **options)
     assert "Traceback" not in done.stderr, done.stderr

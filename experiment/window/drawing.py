@@ -15,7 +15,7 @@ from readerlab.experiment.window.bars import bars
 from readerlab.experiment.window.cards import questions, table
 from readerlab.experiment.window.layout import bottom_bar
 from readerlab.experiment.window.lettering import fitted, text
-from readerlab.experiment.window.overlays import around_pane, marks, slice_bar, truths
+from readerlab.experiment.window.overlays import around_pane, marks, outline_sprites, slice_bar, truths
 from readerlab.experiment.window.resampling import Resampler
 from readerlab.experiment.window.sprites import CHOSEN, DIM, INK, MARK, WARNING, Colour, Marker, Sprite, frame
 from readerlab.experiment.window.stage import Stage
@@ -81,8 +81,7 @@ class Painter:
         sprites = [self._picture(Resampler(self._pixels(picture["id"])), placement, 0, Window(*picture["window"]))]
         outline: Outline | None = example["outline"]
         if outline:
-            marker = Marker(outline["radius"] * zoom, 10, MARK)
-            sprites.append(marker.at(*placement.to_screen(outline["position"]), place))
+            sprites += outline_sprites(outline, placement, Marker(outline["radius"] * zoom, 10, MARK))
         return sprites
 
     def _labelled_example(self, example: Example, place: Rectangle, zoom: float, scale: Scale) -> list[Sprite]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from readerlab.experiment.marking import mark_in_focus, slices_away
 from readerlab.experiment.places import Placement, Rectangle
 from readerlab.experiment.screens import FeedbackScreen, Outline, TrialScreen, Truth
@@ -18,6 +20,7 @@ from readerlab.experiment.window.sprites import (
     Sprite,
     box,
     frame,
+    strokes,
 )
 from readerlab.experiment.window.stage import Stage
 from readerlab.experiment.window.viewing import slice_track
@@ -71,6 +74,15 @@ def truths(signals: list[Truth], stage: Stage) -> list[Sprite]:
     return sprites
 
 
+def outline_sprites(outline: Outline, placement: Placement, marker: Marker) -> list[Sprite]:
+    """An outline's marker, with its lines in the same style."""
+    paths = [tuple(map(placement.to_screen, line)) for line in outline["lines"]]
+    sprites = strokes(paths, marker.colour, marker.dashed, placement.pane)
+    if not outline["is_round"]:
+        marker = replace(marker, radius=0)
+    return [*sprites, marker.at(*placement.to_screen(outline["position"]), placement.pane)]
+
+
 def _outline(
     stage: Stage, image: int, outline: Outline, colour: Colour, cross: bool, caption: str, side: int = 1
 ) -> list[Sprite]:
@@ -80,12 +92,12 @@ def _outline(
         return []
     x, y = placement.to_screen(outline["position"])
     radius = round(outline["radius"] * placement.zoom, 1)
-    marker = Marker(radius, scale(10) if cross else 0, colour, dashed=away > 0)
-    sprites = [marker.at(x, y, placement.pane)]
+    arm = scale(10) if cross else 0
+    sprites = outline_sprites(outline, placement, Marker(radius, arm, colour, dashed=away > 0))
     if caption and placement.pane.holds(round(x), round(y)):
         words, pane = text(caption, scale(14), colour), placement.pane
         width = words.width + scale(8)
-        middle = y + side * (max(marker.radius, marker.arm) + scale(4) + words.height / 2)
+        middle = y + side * (max(radius, arm) + scale(4) + words.height / 2)
         left = min(max(round(x) - width // 2, pane.left), pane.right - width)
         top = min(max(round(middle - words.height / 2), pane.top), pane.bottom - words.height)
         label = Rectangle(left, top, width, words.height)

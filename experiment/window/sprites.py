@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 from PIL import Image
@@ -25,6 +27,7 @@ MARK: Colour = (240, 228, 66)
 OTHER_MARK: Colour = (230, 159, 0)
 WARNING: Colour = (255, 170, 90)
 TRUTH: Colour = (0, 200, 150)
+_DASH = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,6 +130,43 @@ def _marker_pixels(marker: Marker, part: Rectangle) -> Array:
         on_an_arm = np.minimum(np.abs(across), np.abs(down)) <= (0 if marker.dashed else 1)
         opacity[on_an_arm & (distance >= 0.4 * marker.arm) & (distance <= marker.arm + 0.5)] = 1
     return _edged(_painted(marker.colour, opacity))
+
+
+Polyline = tuple[tuple[float, float], ...]
+"""Places on screen as (x, y), to be joined in order."""
+
+
+def strokes(paths: Sequence[Polyline], colour: Colour, dashed: bool, within: Rectangle) -> list[Sprite]:
+    """Lines as thick as a marker's ring, as far as they fall within a rectangle."""
+    return [_stroke(path, colour, dashed, within) for path in paths if _part_near(path, within).width]
+
+
+def _part_near(path: Polyline, within: Rectangle) -> Rectangle:
+    """The part of a rectangle that a line may touch. It has no width if there is none."""
+    (left, top), (right, bottom) = np.floor([np.min(path, axis=0), np.max(path, axis=0)]).astype(int).tolist()
+    part = Rectangle(left, top, right - left + 2, bottom - top + 2).grown(3).overlap(within)
+    return part if part.height else replace(part, width=0)
+
+
+@lru_cache(64)
+def _stroke(path: Polyline, colour: Colour, dashed: bool, within: Rectangle) -> Sprite:
+    whole = _part_near(path, within)
+    opacity = np.zeros((whole.height, whole.width), np.float32)
+    travelled = 0.0
+    for start, end in pairwise(path):
+        part, length = _part_near((start, end), whole), math.dist(start, end)
+        if part.width and length:
+            rows, columns = np.ogrid[part.top : part.bottom, part.left : part.right]
+            # As complex numbers, turned so that the piece lies along the real axis.
+            place = (columns + 1j * rows - complex(*start)) * length / (complex(*end) - complex(*start))
+            along = np.clip(place.real, 0, length)
+            piece = 1.5 - np.abs(place - along)
+            if dashed:
+                piece[(travelled + along) % (2 * _DASH) > _DASH] = 0
+            drawn = opacity[whole.slices_of(part)]
+            np.maximum(drawn, piece, out=drawn)
+        travelled += length
+    return Sprite(_edged(_painted(colour, opacity)), whole.left, whole.top)
 
 
 def _edged(pixels: Array) -> Array:

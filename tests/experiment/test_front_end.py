@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import ndimage
 
+from desk import assert_drawn_along, coloured, long_axis
 from readerlab import api
 from readerlab.experiment.events import Key, Mouse, Typed
 from readerlab.experiment.places import Rectangle
@@ -16,10 +18,10 @@ from readerlab.experiment.window.controls import Controls
 from readerlab.experiment.window.drawing import Painter
 from readerlab.experiment.window.layout import choose_layout
 from readerlab.experiment.window.listener import Listener
-from readerlab.experiment.window.sprites import Marker, compose
+from readerlab.experiment.window.sprites import MARK, TRUTH, Marker, compose
 from readerlab.experiment.window.stage import Stages
 from readerlab.experiment.window.timing import Presenter
-from support import act, small
+from support import act, lineup, small, turned_ellipse
 
 SIZE = (1366, 768)
 SEARCH = small(
@@ -223,6 +225,67 @@ def test_oblong_pixels_are_interpolated_only_where_the_size_is_free(hands_on, tm
     assert pane.height / pane.width == pytest.approx(24 * 0.8 / (32 * 0.7), rel=0.01)
     nearly_square = hands_on(small(image=image | {"pixel_mm": [0.703, 0.7]}, display={"zoom": 2})).images[0]
     assert (nearly_square.height, nearly_square.width) == (48, 64)
+
+
+@pytest.mark.parametrize("angle", [30, 141])
+def test_an_angle_is_drawn_along_the_signal_that_has_it(hands_on, angle):
+    hands = hands_on(turned_ellipse(angle))
+    image = lineup(hands.sitting).index(0)
+
+    def seen():
+        """The pane's pixels with the marks, and those of the signal without them."""
+        hands.stage.viewport.step_zoom(1)
+        hands.stage.viewport.pan(23, -11)
+        shots = []
+        for hands.stage.marks_hidden in (True, False):
+            shot = np.asarray(compose(hands.painter.sprites(hands.look(), hands.stage), SIZE))
+            shots.append(shot[Rectangle(0, 0, *SIZE).slices_of(hands.stage.layout.panes[image])])
+        return shots[1], shots[0][..., 0] > 127
+
+    act(hands.sitting, "choose", image=image)
+    act(hands.sitting, "set", field=0, values={"x": 44, "y": 17})
+    act(hands.sitting, "set", field=1, values={"angle": angle})
+    shot, signal = seen()
+    assert_drawn_along(coloured(shot, MARK), signal)
+
+    act(hands.sitting, "set", field=1, values={"angle": 90})
+    act(hands.sitting, "confirm")
+    hands.look()
+    shot, signal = seen()
+    assert long_axis(coloured(shot, MARK))[1] == pytest.approx(90, abs=1.5)
+    assert_drawn_along(coloured(shot, TRUTH), signal)
+    inside = ndimage.binary_fill_holes(coloured(shot, TRUTH))
+    assert (inside & signal).sum() / (inside | signal).sum() > 0.85
+
+
+@pytest.mark.parametrize(
+    "task",
+    [
+        {"estimate": ["angle"]},
+        {"estimate": ["angle", "radius", "aspect"]},
+        {"estimate": ["x", "y", "radius", "angle"], "kind": "free-response"},
+    ],
+    ids=["alone", "with a shape", "free marks"],
+)
+def test_an_angle_is_drawn_once_and_tells_nothing_of_the_trial(hands_on, task):
+    spans = {"x": [9, 22], "radius": [3, 6], "aspect": [0.3, 0.8], "angle": [0, 180]}
+    signal = {"shape": "ellipse"} | {name: {"uniform": span} for name, span in spans.items()}
+    given = {"x": 12, "y": 10, "radius": 5, "aspect": 0.5, "angle": 90}
+    drawn = []
+    for seed in (1, 2):
+        sitting = hands_on(small(seed=seed, signal=signal, task=task | {"trials": 2})).sitting
+        screen = act(sitting, "add", values={"x": 1, "y": 1}) if "kind" in task else act(sitting, "choose", image=0)
+        assert not any(field["outline"] and field["outline"]["lines"] for field in screen["fields"])
+        for index, field in enumerate(screen["fields"]):
+            if field["image"] == 0 and field["names"] != ["rating"]:
+                screen = act(sitting, "set", field=index, values={name: given[name] for name in field["names"]})
+        drawn += [field["outline"] for field in screen["fields"] if field["outline"]]
+    first, second = drawn
+    assert first == second
+    assert {place["x"] for line in first["lines"][:2] for place in line} == {first["position"]["x"]}
+    assert first["is_round"] == ("aspect" not in task["estimate"])
+    if "aspect" in task["estimate"]:
+        assert [np.ptp([place[axis] for place in first["lines"][2]]) for axis in "xy"] == pytest.approx([5, 10])
 
 
 def test_an_outline_is_a_ring_with_an_even_line():

@@ -1,6 +1,6 @@
 // Lines and words on a canvas, in colours that people with any kind of colour vision can tell apart.
 
-/** @import { Box, Point } from "./types.js" */
+/** @import { Box, Outline, Point } from "./types.js" */
 import { grown } from "./boxes.js";
 import { scaled } from "./surface.js";
 
@@ -34,15 +34,21 @@ export function drawFrame(context, box, colour, gap, line) {
 }
 
 /**
- * A ring, and a cross that is open in the middle so that it hides nothing that was marked.
- * @param {CanvasRenderingContext2D} context @param {Point} centre
+ * An outline's ring and lines, and a cross that is open in the middle so that it hides nothing that was marked.
+ * @param {CanvasRenderingContext2D} context @param {Outline} outline
+ * @param {(place: Point) => Point} onCanvas
  * @param {{radius: number, arm: number, colour: string, dashed?: boolean}} marker
  */
-export function drawMarker(context, { x, y }, { radius, arm, colour, dashed = false }) {
+export function drawMarker(context, outline, onCanvas, { radius, arm, colour, dashed = false }) {
+  const { x, y } = onCanvas(outline.position);
   context.save();
   context.setLineDash(dashed ? [scaled(4), scaled(4)] : []);
   context.beginPath();
-  if (radius) context.arc(x, y, radius, 0, 2 * Math.PI);
+  if (radius && outline.is_round) context.arc(x, y, radius, 0, 2 * Math.PI);
+  for (const [first, ...rest] of outline.lines.map((line) => line.map(onCanvas))) {
+    context.moveTo(first.x, first.y);
+    for (const point of rest) context.lineTo(point.x, point.y);
+  }
   for (const { right, down } of arm ? ARMS : []) {
     context.moveTo(x + 0.4 * arm * right, y + 0.4 * arm * down);
     context.lineTo(x + arm * right, y + arm * down);

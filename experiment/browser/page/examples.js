@@ -19,7 +19,7 @@ export function drawExample(context, { picture, greys, outline }, place, zoom) {
   context.putImageData(pixels, visible.left, visible.top);
   if (outline) {
     const marker = { radius: outline.radius * zoom, arm: scaled(10), colour: COLOURS.mark };
-    drawMarker(context, toCanvas(outline.position, whole, picture.shape), marker);
+    drawMarker(context, outline, (place) => toCanvas(place, whole, picture.shape), marker);
   }
   return visible;
 }

@@ -1,6 +1,6 @@
 // What goes on the canvas: the images, their frames and cues, the reference, the reader's marks and the truth.
 
-/** @import { Box, Outline } from "./types.js" */
+/** @import { Box, Outline, Point } from "./types.js" */
 /** @import { Stage } from "./stage.js" */
 import { holds, overlap, toCanvas } from "./boxes.js";
 import { clamp } from "./dom.js";
@@ -111,13 +111,14 @@ function paintOutline(stage, image, outline, { colour, cross, label, side }) {
   const away = Math.abs(Math.round(outline.position.z ?? slice) - slice);
   if (away > outline.depth || stage.marksHidden) return;
   const pane = stage.layout.panes[image];
-  const centre = toCanvas(outline.position, stage.whole(image), stage.arrangement.shape);
+  const onCanvas = (/** @type {Point} */ place) => toCanvas(place, stage.whole(image), stage.arrangement.shape);
+  const centre = onCanvas(outline.position);
   const marker = { radius: outline.radius * zoom, arm: cross ? rem(0.7) : 0, colour, dashed: away > 0 };
   context.save();
   context.beginPath();
   context.rect(pane.left, pane.top, pane.width, pane.height);
   context.clip();
-  drawMarker(context, centre, marker);
+  drawMarker(context, outline, onCanvas, marker);
   if (label && holds(pane, centre)) {
     useType(context, rem(0.85));
     const [width, height] = [context.measureText(label).width + rem(0.7), rem(1.3)];

@@ -6,7 +6,7 @@
 /** @typedef {[key: string, meaning: string]} Hint */
 /** @typedef {{shape: number[], row_height: number}} Raster */
 /** @typedef {Raster & {id: string, zoom: number, window: [number, number]}} Picture */
-/** @typedef {{position: Point & {z?: number}, radius: number, depth: number}} Outline */
+/** @typedef {{position: Point & {z?: number}, radius: number, is_round: boolean, lines: Point[][], depth: number}} Outline */
 /** @typedef {{picture: Picture, label: string, outline: Outline | null, greys: string}} Example */
 /** @typedef {{amount: number, unit: "ms" | "frames"}} Length */
 /** @typedef {{gap: Length, exposure: Length}} Timing */

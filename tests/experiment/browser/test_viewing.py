@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from desk import coloured, images_in, middle
+from desk import assert_drawn_along, coloured, images_in, long_axis, middle
 from readerlab.experiment.places import Rectangle
 from readerlab.experiment.window.resampling import Resampler
-from readerlab.experiment.window.sprites import TRACK
+from readerlab.experiment.window.sprites import MARK, TRACK, TRUTH
 from readerlab.experiment.window.viewport import Viewport, fitted_zoom
 from readerlab.stimuli.display import Window
 from readerlab.study.responses import readers_of
+from support import turned_ellipse
 
 
 def pane_in(shot):
@@ -65,6 +66,32 @@ def test_windowing_zooming_and_panning_show_and_store_what_the_window_would(serv
     assert list(dict.fromkeys(log["tool"])) == ["start", "zoom", "preset", "pan", "window", "reset"]
     at = log["tool"].index("window")
     assert {axis: log[axis][at] for axis in "xy"} | {"z": 0} == pytest.approx(view.middle)
+
+
+def test_an_angle_is_drawn_along_the_signal_that_has_it(served, tab):
+    study, server = served(**turned_ellipse(135))
+    tab.visit(server.links.readers["R1"]).begin()
+    image = readers_of(study)["R1"].plan()[0].shown.index(0)
+
+    def signal_once_moved():
+        """The rows and columns of its image, and which of those pixels are the signal's."""
+        x, y = middle(images_in(tab.shot(), least=200)[image])
+        tab.press("i", "h")
+        tab.drag(x, y, x + 23, y - 11, button="middle")
+        shot = tab.shot()
+        tab.press("h")
+        place = images_in(shot, least=200)[image]
+        return place, shot[place][..., 0] > 127
+
+    tab.press(["ArrowLeft", "ArrowRight"][image])
+    place, signal = signal_once_moved()
+    tab.click(*np.rint(long_axis(signal)[0] + [place[1].start, place[0].start]).tolist())
+    tick = tab.page.locator("#panel").get_by_text("135", exact=True).bounding_box()
+    tab.click(tick["x"] + tick["width"] / 2, tick["y"] - 10)
+    assert_drawn_along(coloured(tab.shot()[place], MARK), signal)
+    tab.leave_by("Enter")
+    place, signal = signal_once_moved()
+    assert_drawn_along(coloured(tab.shot()[place], TRUTH), signal)
 
 
 def test_a_reader_scrolls_without_the_network_and_marks_the_right_slice(served, tab):
