@@ -4,9 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
+import pandas as pd
+
 from readerlab.analysis.dataset import Dataset
 from readerlab.analysis.results import Results
 
+_NEAR_CEILING = 0.995
+"""An accuracy from here up is printed as 1.00."""
 _FREE_RESPONSE = ("wafroc", "wafroc1")
 _AT_A_THRESHOLD = ("sensitivity", "specificity", "sensitivity_at_specificity", "specificity_at_sensitivity")
 _COMPANIONS = (
@@ -43,6 +47,33 @@ def ranking_measure(results: Results) -> str:
     """The last of the headline measures, in millimetres if it is a length that is also given so."""
     measure = results.headline[-1]
     return f"{measure}_mm" if f"{measure}_mm" in set(results.results["measure"]) else measure
+
+
+def share_the_ceiling(rows: pd.DataFrame) -> bool:
+    """Whether two or more of these rows are accuracies so near 1 that they can't be ranked."""
+    return bool((rows["measure"].isin(["pc", "auc"]) & (rows["estimate"] >= _NEAR_CEILING)).sum() > 1)
+
+
+def rivals(rows: pd.DataFrame) -> pd.DataFrame:
+    """Those of one measure's rows that the answer ranks: the readers' means, or the models, or the first of them."""
+    means = rows[rows["reader"].isna()]
+    if len(means) or rows["condition"].nunique() < 2:
+        return means if len(means) else rows
+    return rows[rows["reader"] == rows["reader"].iloc[0]]
+
+
+def deciding_measure(results: Results) -> str:
+    """The ranking measure or, where models share its ceiling, d′, which their ratings still give.
+
+    A margin is in the ranking measure's units, and so holds the answer to it.
+    """
+    measure, table = ranking_measure(results), results.results
+    ranked = rivals(table[table["measure"] == measure])
+    if "margin" in results.differences or ranked["reader"].isna().any() or not share_the_ceiling(ranked):
+        return measure
+    dprimes = rivals(table[table["measure"] == "dprime"]).reindex(columns=["estimate", "capped"])
+    are_known = len(dprimes) == len(ranked) and dprimes["estimate"].notna().all() and dprimes["capped"].isna().all()
+    return "dprime" if are_known else measure
 
 
 def with_companions(results: Results) -> list[str]:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+import pandas as pd
+
 from readerlab.analysis.headline import ranking_measure
 from readerlab.analysis.measures.catalogue import describe
 from readerlab.analysis.results import Results
@@ -18,7 +20,7 @@ def with_margin_on_one_scale(results: Results, margin: float) -> Results:
     differences = results.differences
     if "margin" not in differences:
         return results
-    tested = differences.dropna(subset="margin")["measure"].unique().tolist()
+    tested = measures_with_margin(differences)
     ranking = ranking_measure(results) if results.headline else tested[0]
     description = describe(ranking)
     if description is None or ranking not in tested:
@@ -32,8 +34,14 @@ def with_margin_on_one_scale(results: Results, margin: float) -> Results:
         return results
     differences = differences.copy()
     differences.loc[~differences["measure"].isin(kept), _TEST_COLUMNS] = float("nan")
-    note = f"The margin of {margin:g} is for {listed(kept)}. For another measure, make it the first --measure."
+    titles = [measure.title for measure in map(describe, kept) if measure]
+    note = f"The margin of {margin:g} applies to: {listed(titles)}. Other measures have other scales."
     return replace(results, differences=differences, notes=[*results.notes, note])
+
+
+def measures_with_margin(differences: pd.DataFrame) -> list[str]:
+    """Those that have a test of non-inferiority."""
+    return list(differences.dropna(subset="margin")["measure"].unique()) if "margin" in differences else []
 
 
 def _is_proportion(name: str) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,9 +11,11 @@ import pandas as pd
 from readerlab.analysis.dataset import Dataset
 from readerlab.analysis.inference.u_statistics import partly_overlap
 from readerlab.analysis.matching import LEAST_RADIUS, UNSIZED_RADIUS, has_sizes
-from readerlab.analysis.results import Row
+from readerlab.analysis.measures.catalogue import DPRIME, EFFICIENCY
+from readerlab.analysis.results import Results, Row
 
 _STRAY_MARKS_PER_HIT = 10
+_BLANK_INTERVAL = "An interval is blank where there are too few cases for one"
 
 
 def general_remarks(dataset: Dataset, results: Sequence[Row], differences: Sequence[Row], method: str) -> list[str]:
@@ -25,9 +27,9 @@ def general_remarks(dataset: Dataset, results: Sequence[Row], differences: Seque
         notes.append("With one reader, intervals cover cases only, and say nothing about other readers.")
     if any(pd.isna(row["se"]) and pd.isna(row["low"]) for row in [*results, *differences]):
         or_negative = ", or where ustat's variance is negative" if method == "ustat" else ""
-        notes.append(f"An interval is blank where there are too few cases for one{or_negative}.")
+        notes.append(f"{_BLANK_INTERVAL}{or_negative}.")
     if dataset.costs is None and any(name.startswith("true_") for name in dataset.table.frame):
-        notes.append("For penalty, area and common_area, give the costs with --protocol.")
+        notes.append("Without costs, there is no penalty, area or common_area. Give them with --protocol.")
 
     models_on_all_pairs = {row["measure"] for row in results if row["kind"] == "observer" and row.get("pairs") == "all"}
     against_models = [row for row in differences if row["comparison"] == "readers"]
@@ -48,6 +50,25 @@ def general_remarks(dataset: Dataset, results: Sequence[Row], differences: Seque
             "scores. The default method, the jackknife, has no such weakness."
         )
     return notes
+
+
+def notes_on(results: Results, measures: Collection[str]) -> list[str]:
+    """All the notes but those that are known to be only about other measures among these results.
+
+    A note on a measure that has no rows stays, since it says why that measure is missing. Efficiency is missed
+    only beside d′.
+    """
+    others = set(results.results["measure"]) - set(measures)
+    asides = [words for name in others for words in (f"No {name} for ", f"The mean of {name} is over ")]
+    if EFFICIENCY.name not in measures:
+        asides.append("Efficiency is an upper bound where ")
+    if {DPRIME.name, EFFICIENCY.name}.isdisjoint(measures):  # An efficiency is made of two values of d′.
+        asides.append(f"No {EFFICIENCY.name} for ")
+        asides += [note.rpartition("{readers}")[2] for note in (DPRIME.scale.capping_note, DPRIME.scale.uncapped_note)]
+    shown = [table[table["measure"].isin(measures)] for table in (results.results, results.differences)]
+    if not any((rows["se"].isna() & rows["low"].isna()).any() for rows in shown):
+        asides.append(_BLANK_INTERVAL)
+    return [note for note in results.notes if not any(words in note for words in asides)]
 
 
 def _readers_partly_overlap(dataset: Dataset) -> bool:

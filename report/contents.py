@@ -13,8 +13,9 @@ from readerlab.analysis.factors.design import FactorDesign
 from readerlab.analysis.factors.dose_saved import DoseSaved
 from readerlab.analysis.factors.request import factor_design
 from readerlab.analysis.fitting.results import FitResults
-from readerlab.analysis.headline import with_companions
+from readerlab.analysis.headline import deciding_measure, ranking_measure, with_companions
 from readerlab.analysis.inference.panel import ReaderPanel
+from readerlab.analysis.margins import measures_with_margin
 from readerlab.analysis.measures.readings import Readings
 from readerlab.analysis.psychometrics import Fits, is_psychometric, psychometric_fits
 from readerlab.analysis.results import Results
@@ -95,6 +96,8 @@ class ReportContents:
     @cached_property
     def readers(self) -> list[str]:
         """The names of the readers in the means."""
+        if not self.cells:
+            return [name for name, kind in self._kinds.items() if kind == self.panel.averaged]
         return list(dict.fromkeys(cell.reader for cell in self.reader_cells))
 
     @property
@@ -112,6 +115,8 @@ class ReportContents:
         """A study's conditions in its own order, or a table's as they first appear."""
         if self.study:
             return self.study.conditions
+        if not self.cells:
+            return list(self.dataset.table.frame["condition"].unique())
         return list(dict.fromkeys(cell.condition for cell in self.cells))
 
     @property
@@ -175,7 +180,16 @@ class ReportContents:
     @cached_property
     def compared(self) -> list[str]:
         """The measures whose differences are shown. Those of d' would only restate those of the accuracy."""
-        return [name for name in with_companions(self.scores) if name != "dprime" or name in self.headline]
+        asked_for = [*self.headline, *self.deciding, *measures_with_margin(self.scores.differences)]
+        usual = [name for name in with_companions(self.scores) if name != "dprime" or name in asked_for]
+        return list(dict.fromkeys(usual + asked_for))
+
+    @cached_property
+    def deciding(self) -> list[str]:
+        """The measure that the answer turns to where the ranking one is at its ceiling. Most often there is none."""
+        if not self.scores.headline or deciding_measure(self.scores) == ranking_measure(self.scores):
+            return []
+        return [deciding_measure(self.scores)]
 
     @cached_property
     def estimation_errors(self) -> list[str]:

@@ -17,6 +17,7 @@ from readerlab.core.outputs import OwnedFiles, claim_file
 from readerlab.core.signature import signed
 from readerlab.core.types import PathLike
 from readerlab.core.workers import report_progress
+from readerlab.report.advice import with_advice_folded
 from readerlab.report.code_spans import code_spans
 from readerlab.report.contents import ReportContents
 from readerlab.report.parts import Banner, Definition, Part, References
@@ -70,6 +71,7 @@ def write_report(contents: ReportContents, destination: ReportDestination) -> No
                     defined.add(part)
                 parts_by_heading.setdefault(section.heading, []).append(part)
     report_progress("Drawing the report", len(sections), len(sections))
+    parts_by_heading = {heading: list(with_advice_folded(parts)) for heading, parts in parts_by_heading.items()}
     if METHODS in parts_by_heading:
         parts_by_heading[METHODS].append(References(parts_by_heading[METHODS]))
     parts = [part for own in parts_by_heading.values() for part in own]

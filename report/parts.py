@@ -13,11 +13,9 @@ from matplotlib.figure import Figure
 
 from readerlab.core.sheets import csv_text
 from readerlab.report.methods.references import references_in
+from readerlab.report.plotting import TELEPHONE_WIDTH
 from readerlab.report.table_parts import blocks_of, with_plain_numbers
 from readerlab.report.terms import ADVICE, measure_definition, measure_title
-
-_TELEPHONE_INCHES = 4.5
-"""The widest figure whose text can be read on a telephone without enlarging it."""
 
 
 @dataclass(frozen=True)
@@ -147,7 +145,7 @@ class ReportFigure(Part):
 
     def __init__(self, name: str, figure: Figure, *caption: str, points: pd.DataFrame | None = None) -> None:
         self.caption = " ".join(filter(None, caption))
-        self.is_wide = figure.get_figwidth() > _TELEPHONE_INCHES
+        self.is_wide = figure.get_figwidth() > TELEPHONE_WIDTH
         # Without dates, the same figure gives the same bytes.
         svg = _rendered(figure, "svg", {"Date": None})
         figure.set_layout_engine("none")  # The layout is the slow part, and is the same for both.
@@ -174,7 +172,7 @@ class ReportTable(Part):
     name : str
         The stem of its files' names.
     shown : DataFrame
-        What the page shows. A cell is text or a `ShownEstimate`.
+        What the page shows. A cell is text, a `ShownEstimate` or a `ShownNumber`.
     data : DataFrame
         The long form: a row for each estimate. A table that has no estimates is attached in this form alone.
     caption : str

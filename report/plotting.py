@@ -25,6 +25,8 @@ from readerlab.report.wording import is_capped
 
 WIDTH = 9.0
 """Inches across a full figure."""
+TELEPHONE_WIDTH = 5.0
+"""The widest figure whose text can be read on a telephone without enlarging it. A single panel is this wide."""
 MOST_PANELS = 12
 
 BLACK = "#000000"
@@ -48,6 +50,7 @@ _STYLE: dict[Any, Any] = {
     "image.interpolation": "none",
 }
 _CHARACTERS_PER_INCH = 13
+_LEGEND_ROW_INCHES = 0.19
 _MOST_TICKS = 8
 _MOST_SPREADS = 3
 
@@ -96,7 +99,7 @@ def facets(count: int, height: float = 2.9, columns: int = 3, **sharing: Any) ->
         columns = 2
     columns = min(count, columns)
     rows = math.ceil(count / columns)
-    width = WIDTH if columns > 1 else 0.8 * WIDTH
+    width = WIDTH if columns > 1 else TELEPHONE_WIDTH
     figure = Figure(figsize=(width, rows * height + 0.5), layout="constrained")
     panels = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
     for index in range(count, len(panels)):
@@ -133,12 +136,15 @@ def add_legend(figure: Figure) -> None:
         entries.update(zip((textwrap.fill(label, 40) for label in labels), handles, strict=True))
     if not entries:
         return
-    if len(figure.axes) == 1:
+    is_narrow = figure.get_figwidth() <= TELEPHONE_WIDTH
+    if len(figure.axes) == 1 and not is_narrow:
         figure.legend(entries.values(), entries.keys(), loc="outside right upper")
         return
     characters_per_entry = max(len(line) for label in entries for line in label.splitlines()) + 6
-    columns = int(figure.get_figwidth() * _CHARACTERS_PER_INCH / characters_per_entry)
-    figure.legend(entries.values(), entries.keys(), loc="outside upper center", ncols=max(1, columns))
+    columns = max(1, int(figure.get_figwidth() * _CHARACTERS_PER_INCH / characters_per_entry))
+    if is_narrow:  # Its legend may take many rows, which must not flatten the panel.
+        figure.set_figheight(figure.get_figheight() + _LEGEND_ROW_INCHES * math.ceil(len(entries) / columns))
+    figure.legend(entries.values(), entries.keys(), loc="outside upper center", ncols=columns)
 
 
 def plain_log_axis(axis: Axis, ticks: Array | None = None) -> None:

@@ -9,7 +9,7 @@ from matplotlib import colormaps
 
 from readerlab.analysis.power import Plan
 from readerlab.core.outputs import save_plot
-from readerlab.report.plotting import FAINT, facets, plain_log_axis, report_style
+from readerlab.report.plotting import FAINT, WIDTH, facets, plain_log_axis, report_style
 from readerlab.report.terms import measure_title
 
 
@@ -21,6 +21,7 @@ def save_power_plot(plan: Plan, path: Path) -> None:
     colours = colormaps["viridis"](np.linspace(0.9, 0, len(plan.readers)))
     with report_style():
         figure, (axes,) = facets(1, 3.6)
+        figure.set_figwidth(0.8 * WIDTH)  # For the legend beside it, and a long title.
         axes.axhline(plan.target, color=FAINT, linewidth=0.8, linestyle="--")
         for readers, colour in zip(plan.readers, colours, strict=True):
             axes.semilogx(cases, plan.power(readers, cases), color=colour, label=str(readers))

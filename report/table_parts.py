@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from readerlab.report.wording import BLANK, ShownEstimate
+from readerlab.report.wording import BLANK, ShownEstimate, ShownNumber
 
 _MOST_COLUMNS = 8
 """As many as fit across A4 or Letter paper."""
@@ -46,13 +46,18 @@ def _is_numeric(column: pd.Series) -> bool:
 
 
 def with_plain_numbers(shown: pd.DataFrame) -> pd.DataFrame:
-    """The same rows and columns for a spreadsheet: each estimate unrounded, and its interval in two more columns."""
+    """The same rows and columns for a spreadsheet: each number unrounded, and any interval in two more columns."""
     columns = []
     for heading, cells in shown.items():
         if _is_numeric(cells):
             for field, name in (("estimate", heading), ("low", f"{heading}, low"), ("high", f"{heading}, high")):
                 columns.append(pd.Series([getattr(cell, field, math.nan) for cell in cells], name=name))
         else:
-            texts = [None if cell == BLANK else cell for cell in cells]
-            columns.append(pd.Series(texts, name=heading or "observer"))
+            columns.append(pd.Series(list(map(_plain, cells)), name=heading or "observer"))
     return pd.concat(columns, axis=1)
+
+
+def _plain(cell: object) -> object:
+    if isinstance(cell, ShownNumber):
+        return cell.number
+    return None if cell == BLANK else cell

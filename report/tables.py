@@ -1,4 +1,4 @@
-"""Results laid out for reading, for the terminal and the report alike. A cell is text or a `ShownEstimate`."""
+"""Results laid out for reading, for the terminal and the report alike. A cell is text, or a shown number."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Literal
 import pandas as pd
 
 from readerlab.report.terms import measure_title
-from readerlab.report.wording import BLANK, ResultRow, ShownEstimate, p_text, reader_label
+from readerlab.report.wording import BLANK, NON_INFERIOR_BELOW, ResultRow, ShownEstimate, ShownNumber, reader_label
 
 READER_COLUMN = ""
 """The heading over readers' and observers' names, which need none."""
@@ -69,13 +69,36 @@ def differences_table(differences: pd.DataFrame) -> pd.DataFrame:
             "measure": [measure_title(row["measure"]) for row in rows],
             "comparison": [_comparison(row, name_conditions) for row in rows],
             "difference": ShownEstimate.of_each(rows),
-            "p": [p_text(row["p"]) for row in rows],
+            "p": [ShownNumber.of_p(row["p"]) for row in rows],
         }
     )
     for key, heading in _OTHER_P_VALUES.items():
         if key in differences and differences[key].notna().any() and not differences[key].equals(differences["p"]):
-            table[heading] = [p_text(row[key]) for row in rows]
+            table[heading] = [ShownNumber.of_p(row[key]) for row in rows]
     return table
+
+
+def p_value_meanings(table: pd.DataFrame, differences: pd.DataFrame) -> dict[str, str]:
+    """By heading, what each kind of p-value in a `differences_table` is, but for the plain one."""
+    margin = differences["margin"].max() if "margin" in differences else 0
+    meanings = {
+        "p_adjusted": "The p-value, adjusted for the number of comparisons.",
+        "p_overall": "The test of whether the conditions differ at all.",
+        "p_a_noninferior": (
+            f"Below {NON_INFERIOR_BELOW}, it shows that the side named first is non-inferior: if it is worse at all, "
+            f"then by less than the margin of {margin:g}."
+        ),
+        "p_b_noninferior": "The same for the side named second.",
+    }
+    return {heading: meanings[key] for key, heading in _OTHER_P_VALUES.items() if heading in table}
+
+
+def outside_the_mean(rows: pd.DataFrame) -> pd.Series:
+    """Which rows stand beside a mean over readers that leaves them out, as a model's or an unfinished reader's do."""
+    about = rows.reindex(columns=["condition", "reader", "kind", "in_mean"])
+    averaged = about["condition"].map(about[about["reader"].isna()].groupby("condition")["kind"].first())
+    is_left_out = (about["kind"] != averaged) | about["in_mean"].isin([False])
+    return about["reader"].notna() & averaged.notna() & is_left_out
 
 
 def ratios_table(ratios: pd.DataFrame) -> pd.DataFrame:
@@ -87,10 +110,10 @@ def ratios_table(ratios: pd.DataFrame) -> pd.DataFrame:
     if "at" in ratios and ratios["at"].notna().any():
         table["at"] = ratios["at"].to_list()
     table["ratio"] = ShownEstimate.of_each(rows)
-    table["slope"] = [f"{row['slope']:.2f}" for row in rows]
-    table["p"] = [p_text(row["p"]) for row in rows]
+    table["slope"] = [ShownNumber(row["slope"], f"{row['slope']:.2f}") for row in rows]
+    table["p"] = [ShownNumber.of_p(row["p"]) for row in rows]
     if not ratios["p_adjusted"].equals(ratios["p"]):
-        table[_OTHER_P_VALUES["p_adjusted"]] = [p_text(row["p_adjusted"]) for row in rows]
+        table[_OTHER_P_VALUES["p_adjusted"]] = [ShownNumber.of_p(row["p_adjusted"]) for row in rows]
     return table
 
 

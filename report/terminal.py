@@ -9,16 +9,18 @@ import pandas as pd
 
 from readerlab.analysis.factors.dose_saved import EQUIVALENT_RATIO
 from readerlab.analysis.fitting.results import FitResults
-from readerlab.analysis.headline import with_companions
+from readerlab.analysis.headline import deciding_measure, with_companions
+from readerlab.analysis.margins import measures_with_margin
 from readerlab.analysis.measures.catalogue import THRESHOLD
 from readerlab.analysis.power import Plan
+from readerlab.analysis.remarks import notes_on
 from readerlab.analysis.results import Results
 from readerlab.core.text import counted
 from readerlab.report import fit_summary
-from readerlab.report.tables import differences_table, ratios_table, results_table
+from readerlab.report.tables import differences_table, outside_the_mean, p_value_meanings, ratios_table, results_table
 from readerlab.report.terms import COST_AREAS, measure_definition, measure_family, measure_title, more_is_better, titled
 from readerlab.report.text_table import grouped_lines, table_lines
-from readerlab.report.verdict import verdict
+from readerlab.report.verdict import has_one_reference, verdict
 from readerlab.report.wording import listing, ratio_heading
 
 Block = list[str]
@@ -28,6 +30,7 @@ _LINE_WIDTH = 100
 _INDENT = "  "
 _MOST_ACROSS = 3
 _MOST_ROWS = 16
+_APART = "*"
 _INTERVALS = "Brackets hold 95% intervals."
 
 
@@ -64,13 +67,32 @@ def summary(results: Results, everything: bool = False) -> str:
         blocks += _main_fit(results)
     elif not results.headline:
         blocks += _every_result(results)
-    elif results.headline[0].startswith(THRESHOLD.name):
+    elif _is_of_thresholds(results):
         blocks += _main_thresholds(results)
     elif len(ratios):
         blocks.append(_wrapped(f"{_INTERVALS} For the scores behind these ratios, add --measure dprime."))
     else:
         blocks += _main_scores(results)
     return "\n\n".join("\n".join(block) for block in blocks if block)
+
+
+def printed_notes(results: Results, everything: bool = False) -> list[str]:
+    """The notes that go with `summary`: all but those that are only about measures which it leaves out."""
+    has_ratios = (results.differences["measure"] == EQUIVALENT_RATIO).any()
+    if (
+        everything
+        or isinstance(results, FitResults)
+        or has_ratios
+        or not results.headline
+        or _is_of_thresholds(results)
+    ):
+        return results.notes
+    shown = {*_main_rows(results)["measure"], deciding_measure(results), *measures_with_margin(results.differences)}
+    return notes_on(results, shown)
+
+
+def _is_of_thresholds(results: Results) -> bool:
+    return results.headline[0].startswith(THRESHOLD.name)
 
 
 def plan_summary(plan: Plan) -> str:
@@ -114,23 +136,36 @@ def _table(rows: pd.DataFrame) -> Block:
     return grouped_lines(table, _INDENT, _LINE_WIDTH)
 
 
-def _main_scores(results: Results) -> Iterator[Block]:
+def _marked_table(rows: pd.DataFrame) -> Block:
+    """Those who are not in the readers' mean come last, with a mark."""
+    is_apart = outside_the_mean(rows)
+    if not is_apart.any():
+        return _table(rows)
+    apart = rows[is_apart].assign(reader=rows.loc[is_apart, "reader"] + f" {_APART}")
+    return [*_table(pd.concat([rows[~is_apart], apart])), f"{_INDENT}{_APART} Not in the mean."]
+
+
+def _main_rows(results: Results) -> pd.DataFrame:
     """As much as fits one screen. Each reader gives way first, and then all but the ranking measure."""
     measures = with_companions(results)[:_MOST_ACROSS]
-    ranking = results.headline[-1]
     rows = pd.concat(results.results[results.results["measure"] == measure] for measure in measures)
     if _row_count(rows) > _MOST_ROWS:
         rows = rows[rows["reader"].isna() | (rows["kind"] == "observer")]
-    asked_for = _compared_levels(results.differences[results.differences["measure"] == ranking])
-    if _row_count(rows) <= _MOST_ROWS:
-        yield _table(rows)
-    else:
-        measures = [ranking]
-        if not asked_for:
-            yield [f"{measure_title(ranking)}:", *_table(rows[rows["measure"] == ranking])]
-    yield asked_for
+    if _row_count(rows) > _MOST_ROWS:
+        rows = results.results[results.results["measure"] == results.headline[-1]]
+        rows = rows[rows["reader"].isna() | (rows["kind"] == "observer")]
+    return rows
 
-    costs = [measure_title(measure) for measure in measures if not more_is_better(measure)]
+
+def _main_scores(results: Results) -> Iterator[Block]:
+    rows, asked_for = _main_rows(results), _differences_asked_for(results)
+    if _row_count(rows) <= _MOST_ROWS:
+        yield _marked_table(rows)
+    elif asked_for.empty or not ("margin" in asked_for or "factor" in asked_for):
+        yield [f"{measure_title(results.headline[-1])}:", *_marked_table(rows)]
+    yield _differences(asked_for)
+
+    costs = [measure_title(measure) for measure in rows["measure"].unique() if not more_is_better(measure)]
     remarks = [_INTERVALS, f"Less is better for the {listing(costs)}."] if costs else [_INTERVALS]
     yield _wrapped(" ".join(remarks), _how_to_see_more(results, "each reader and difference"))
 
@@ -141,7 +176,8 @@ def _main_thresholds(results: Results) -> Iterator[Block]:
         yield ["No threshold could be estimated. The notes say why."]
         return
     measure = results.headline[-1]
-    yield _table(results.results)
+    yield _marked_table(results.results)
+    yield _differences(_differences_asked_for(results))
     meaning = f"The {measure_title(measure)} is {measure_definition(measure).replace('The', 'the', 1)}"
     more = "For what the other columns mean, and any differences between conditions, add --measure all."
     yield _wrapped(meaning, _INTERVALS, more)
@@ -156,16 +192,34 @@ def _lengths_in_mm(rows: pd.DataFrame) -> pd.DataFrame:
     return rows[~(rows["measure"] + "_mm").isin(rows["measure"])]
 
 
-def _compared_levels(differences: pd.DataFrame) -> Block:
-    """The differences that were asked for: by a margin, or between the levels of one factor."""
-    has_margin = "p_a_noninferior" in differences
-    if not has_margin and not ("factor" in differences and differences["factor"].nunique() == 1):
+def _differences_asked_for(results: Results) -> pd.DataFrame:
+    """Those that have a margin, or that are between the levels of one factor, or from one reference or model."""
+    differences = results.differences.drop(columns="p_overall", errors="ignore")
+    measures = measures_with_margin(differences) or [deciding_measure(results)]
+    differences = differences[differences["measure"].isin(measures)]
+    if differences.empty:
+        return differences
+    between, from_models, of_models = (
+        differences[differences["comparison"] == kind] for kind in ("conditions", "readers", "observer")
+    )
+    if "margin" in differences:
+        return of_models if len(of_models) == len(differences) else differences.drop(of_models.index)
+    if "factor" in differences and differences["factor"].nunique() == 1:
+        return between if len(between) else of_models
+    if has_one_reference(between):
+        return between if len(between) <= _MOST_ROWS else between[:0]
+    is_of_one_model = from_models["b"].nunique() == 1 and 1 < len(from_models) <= _MOST_ACROSS
+    return from_models if is_of_one_model else from_models[:0]
+
+
+def _differences(rows: pd.DataFrame) -> Block:
+    """Their table, and under it what its kinds of p-value mean."""
+    if rows.empty:
         return []
-    of_readers = differences[differences["comparison"] != "observer"]
-    if not has_margin:
-        of_readers = of_readers[of_readers["comparison"] == "conditions"]
-    shown = of_readers if len(of_readers) else differences[differences["comparison"] == "observer"]
-    return grouped_lines(differences_table(shown), _INDENT, _LINE_WIDTH) if len(shown) else []
+    table = differences_table(rows)
+    meanings = [f"{heading}: {meaning}" for heading, meaning in p_value_meanings(table, rows).items()]
+    key = ["", *_wrapped(*meanings, indent=_INDENT)] if meanings else []
+    return [*grouped_lines(table, _INDENT, _LINE_WIDTH), *key]
 
 
 def _how_to_see_more(results: Results, what: str) -> str:
@@ -187,10 +241,10 @@ def _main_fit(fits: FitResults) -> Iterator[Block]:
 
 def _every_result(results: Results) -> Iterator[Block]:
     for measure, rows in _lengths_in_mm(results.results).groupby("measure", sort=False):
-        yield _heading(str(measure)) + _table(rows)
+        yield _heading(str(measure)) + (_table(rows) if isinstance(results, FitResults) else _marked_table(rows))
     differences = results.differences[results.differences["measure"] != EQUIVALENT_RATIO]
     if len(differences):
-        yield ["Differences", *grouped_lines(differences_table(differences), _INDENT, _LINE_WIDTH)]
+        yield ["Differences", *_differences(differences)]
     yield [_INTERVALS]
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
@@ -12,14 +12,17 @@ from readerlab.report.wording import BLANK, ShownEstimate
 
 _GAP = "   "
 _NARROWEST_HEADING = 18
+_NARROWEST_HEADING_IN_GROUPS = 10
+_NARROWEST_LABEL = 15
 
 
-def table_lines(table: pd.DataFrame, indent: str = "") -> list[str]:
+def table_lines(table: pd.DataFrame, indent: str = "", heading_width: int = _NARROWEST_HEADING) -> list[str]:
     """The headings, wrapped to their columns, and then the rows. A blank is a dash."""
     columns = [_column_texts(table.iloc[:, number].to_list()) for number in range(table.shape[1])]
     headings = []
     for heading, texts in zip(table.columns, columns, strict=True):
-        headings.append(textwrap.wrap(str(heading), max(_NARROWEST_HEADING, *map(len, texts))))
+        width = max([heading_width, *map(len, texts)])
+        headings.append(textwrap.wrap(str(heading), width, break_long_words=False))
     depth = max(map(len, headings), default=0)
     columns = [
         [""] * (depth - len(heading)) + heading + texts for heading, texts in zip(headings, columns, strict=True)
@@ -29,17 +32,32 @@ def table_lines(table: pd.DataFrame, indent: str = "") -> list[str]:
 
 
 def grouped_lines(table: pd.DataFrame, indent: str, width: int) -> list[str]:
-    """Each run of one label in the first column is named once: on a line of its own, if that saves a wide table."""
-    table = _long_labels_wrapped(table, width // 2)
-    runs = [(label, len(list(run))) for label, run in itertools.groupby(table.iloc[:, 0])]
-    named_once = table.copy()
-    named_once.iloc[:, 0] = [text for label, length in runs for text in [label, *[""] * (length - 1)]]
-    lines = table_lines(named_once, indent)
-    if max(map(len, lines)) <= width or len(runs) == len(table):
-        return lines
-    lines = table_lines(table.iloc[:, 1:], indent * 2)
+    """Each run of one label in the first column is named once, in the first layout that is no wider than `width`."""
+    narrowest: list[str] = []
+    for lines in _layouts(table, indent, width):
+        if max(map(len, lines)) <= width:
+            return lines
+        narrowest = lines
+    return narrowest
+
+
+def _layouts(table: pd.DataFrame, indent: str, width: int) -> Iterator[list[str]]:
+    """The first column beside the others, and then on lines of its own, with ever narrower labels in the second."""
+    named_once = _long_labels_wrapped(table, width // 2)
+    named_once.iloc[:, 0] = [text for label, length in _runs(named_once) for text in [label, *[""] * (length - 1)]]
+    yield table_lines(named_once, indent, _NARROWEST_HEADING_IN_GROUPS)
+    for label_width in range(width // 2, _NARROWEST_LABEL - 1, -5):
+        yield _under_labels(_long_labels_wrapped(table, label_width), indent)
+
+
+def _runs(table: pd.DataFrame) -> list[tuple[str, int]]:
+    return [(label, len(list(run))) for label, run in itertools.groupby(table.iloc[:, 0])]
+
+
+def _under_labels(table: pd.DataFrame, indent: str) -> list[str]:
+    lines = table_lines(table.iloc[:, 1:], indent * 2, _NARROWEST_HEADING_IN_GROUPS)
     grouped, rows = lines[: -len(table)], iter(lines[-len(table) :])
-    for label, length in runs:
+    for label, length in _runs(table):
         grouped += [f"{indent}{label}", *itertools.islice(rows, length)]
     return grouped
 

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from readerlab.analysis.factors.dose_saved import EQUIVALENT_RATIO, OVERALL
-from readerlab.analysis.headline import ranking_measure
+from readerlab.analysis.headline import deciding_measure, ranking_measure, rivals, share_the_ceiling
 from readerlab.analysis.measures.catalogue import describe
 from readerlab.analysis.measures.coefficients import COEFFICIENTS
 from readerlab.analysis.results import Results
 from readerlab.core.text import counted, listed
 from readerlab.report.terms import mean_title, measure_family, measure_title, more_is_better, titled
 from readerlab.report.wording import (
+    NON_INFERIOR_BELOW,
     ResultRow,
     ShownEstimate,
     condition_label,
@@ -28,8 +30,8 @@ from readerlab.report.wording import (
 )
 
 _SIGNIFICANT = 0.05
-_SIGNIFICANT_ON_ONE_SIDE = _SIGNIFICANT / 2
-"""So that a test of non-inferiority agrees with the 95% interval."""
+_ROUNDING = 1e-5
+"""Two ways to the same observer give scores whose ratio is this near to 1."""
 _MOST_LISTED = 3
 _CHANCE_AUC = 0.5
 
@@ -42,12 +44,17 @@ def verdict(results: Results) -> list[str]:
         return ratio_verdict(ratios)
     if not results.headline:
         return []
-    measure = ranking_measure(results)
+    measure = deciding_measure(results)
     scored = results.results[results.results["measure"] == measure]
     rows = scored.dropna(subset="estimate")
     if rows.empty:
         return []
-    return [*_findings(results, rows), *_blank_conditions(scored, rows), *_at_chance(rows)]
+    findings = [*_findings(results, rows), *_blank_conditions(scored, rows), *_at_chance(rows)]
+    if measure != ranking_measure(results):
+        return [sentence(f"{titled(ranking_measure(results))} is too near its ceiling of 1 to rank by"), *findings]
+    if share_the_ceiling(rivals(rows)):
+        findings.append("Scores so near 1 leave little room for a difference to show.")
+    return findings
 
 
 def _blank_conditions(scored: pd.DataFrame, rows: pd.DataFrame) -> Iterator[str]:
@@ -72,8 +79,8 @@ def _findings(results: Results, rows: pd.DataFrame) -> list[str]:
     means = rows[rows["reader"].isna()]
     if len(means):
         sentences = list(_on_conditions(means, pairs[pairs["comparison"] == "conditions"]))
+        sentences += _against_models(means, pairs[pairs["comparison"] == "readers"])
         if len(means) == 1:
-            sentences += _against_a_model(means, pairs[pairs["comparison"] == "readers"])
             sentences += _on_agreement(results, measure)
         return sentences
     if rows["condition"].nunique() == 1:
@@ -109,9 +116,15 @@ def _whose(rows: pd.DataFrame) -> str:
     return f"the {noun}" if counts[0] == 1 else f"the {counted(int(counts[0]), noun)}"
 
 
-def _best(rows: pd.DataFrame) -> ResultRow:
-    estimates = rows["estimate"].to_numpy()
-    return rows.iloc[estimates.argmax() if more_is_better(rows["measure"].iloc[0]) else estimates.argmin()]
+def _leaders(rows: pd.DataFrame) -> pd.DataFrame:
+    """The best row, and any that tie with it."""
+    estimates = rows["estimate"]
+    best = estimates.max() if more_is_better(rows["measure"].iloc[0]) else estimates.min()
+    return rows[np.isclose(estimates, best, rtol=_ROUNDING, atol=0)]
+
+
+def _some(names: list[str]) -> str:
+    return listing(names) if len(names) <= _MOST_LISTED else listed(names, _MOST_LISTED)
 
 
 def _capped(rows: pd.DataFrame, column: str) -> list[str]:
@@ -134,15 +147,16 @@ def _on_models(rows: pd.DataFrame) -> str:
     is_told = rows.reindex(columns=["bound"])["bound"] == "upper"
     if not is_told.all():
         rows = rows[~is_told]
-    measure, best = rows["measure"].iloc[0], _best(rows)
+    measure, leaders = rows["measure"].iloc[0], _leaders(rows)
     if len(rows) == 1 or not has_direction(measure):
         return f"For {rows['reader'].iloc[0]}, the {measure_title(measure)} was {ShownEstimate.of(rows.iloc[0])}."
     if capped := _capped(rows, "reader"):
         return f"By {measure_title(measure)}, the {len(rows)} models can't be ranked: {_only_a_limit(capped)}."
     extreme = "highest" if more_is_better(measure) else "lowest"
-    score = f"{extreme} {measure_title(measure)}: {ShownEstimate.of(best)}"
+    score = f"{extreme} {measure_title(measure)}: {ShownEstimate.of(leaders.iloc[0])}"
     which = " that are not upper bounds" if len(rows) < len(is_told) else ""
-    return f"Of the {len(rows)} models{which}, {best['reader']} had the {score}."
+    verb = "had" if len(leaders) == 1 else "tied for"
+    return f"Of the {len(rows)} models{which}, {_some(leaders['reader'].tolist())} {verb} the {score}."
 
 
 def _other_models(rows: pd.DataFrame, pairs: pd.DataFrame) -> Iterator[str]:
@@ -150,13 +164,20 @@ def _other_models(rows: pd.DataFrame, pairs: pd.DataFrame) -> Iterator[str]:
     by_model = dict(list(rows.groupby("reader", sort=False)))
     compared = set(next(iter(by_model.values()))["condition"])
     # One that read other conditions had another choice to make.
-    best = {model: _best(own)["condition"] for model, own in by_model.items() if set(own["condition"]) == compared}
+    best = {
+        model: set(_leaders(own)["condition"]) for model, own in by_model.items() if set(own["condition"]) == compared
+    }
     first, *others = best
     if not others or "factor" in pairs or _capped(rows, "reader") or not has_direction(rows["measure"].iloc[0]):
         return
-    differing = [str(model) for model in others if best[model] != best[first]]
+    if len(best[first]) > 1 or (len(pairs) == 1 and _is_level(pairs.iloc[0])):
+        return  # No condition was named as the first.
+    differing = [str(model) for model in others if best[model].isdisjoint(best[first])]
+    tied = [str(model) for model in others if best[model] > best[first]]
     if differing:
         yield f"Another condition came first for {listed(differing, _MOST_LISTED)}."
+    elif tied:
+        yield f"It tied with another condition for {listed(tied, _MOST_LISTED)}."
     else:
         yield f"The same condition came first for {others[0] if len(others) == 1 else 'the other models'}."
 
@@ -184,23 +205,83 @@ def _on_conditions(rows: pd.DataFrame, pairs: pd.DataFrame) -> Iterator[str]:
     elif capped := [condition_label(name) for name in _capped(rows, "condition")]:
         yield f"{opening} the {len(rows)} conditions can't be ranked: {_only_a_limit(capped)}."
     else:
-        best = _best(rows)
-        name = condition_label(best["condition"])
-        extreme = "highest" if _is_grade(measure) else "best"
-        yield f"{opening} the {extreme} of {len(rows)} conditions was {name}, at {ShownEstimate.of(best)}."
-        yield from _lead_of(best["condition"], pairs, len(rows) - 1)
+        yield from _ranking(rows, pairs, opening)
     if len(pairs) > 1:
         yield from _non_inferiority_among(pairs)
 
 
-def _against_a_model(means: pd.DataFrame, pairs: pd.DataFrame) -> Iterator[str]:
-    """With one condition and one model, the study's question is how the readers compare with it."""
-    if len(pairs) != 1:
+def _ranking(rows: pd.DataFrame, pairs: pd.DataFrame, opening: str) -> Iterator[str]:
+    """The best of several conditions, and then its lead, or else how each did against the reference."""
+    leaders = _leaders(rows)
+    names, score = [condition_label(name) for name in leaders["condition"]], ShownEstimate.of(leaders.iloc[0])
+    extreme = "highest" if _is_grade(rows["measure"].iloc[0]) else "best"
+    if len(leaders) == len(rows):
+        yield f"{opening} all {len(rows)} conditions tied, at {score}."
         return
-    mean, pair = means.iloc[0], pairs.iloc[0]
-    readers = f"the {reader_label(mean)}" if mean["readers"] > 1 else _whose(means)
-    yield f"On the same cases, {_difference(pair, readers, pair['b'])}."
-    yield from _non_inferiority(pair, readers, pair["b"])
+    if len(leaders) > 1:
+        yield f"{opening} {_some(names)} tied as the {extreme} of {len(rows)} conditions, at {score.value}."
+    else:
+        yield f"{opening} the {extreme} of {len(rows)} conditions was {names[0]}, at {score}."
+    if has_one_reference(pairs):
+        yield from _against_the_reference(pairs)
+    elif len(leaders) == 1:
+        yield from _lead_of(leaders["condition"].iloc[0], pairs, len(rows) - 1)
+
+
+def has_one_reference(pairs: pd.DataFrame) -> bool:
+    """Whether several conditions were each compared with the same one."""
+    return len(pairs) > 1 and pairs["b"].nunique() == 1
+
+
+def _against_the_reference(pairs: pd.DataFrame) -> Iterator[str]:
+    reference, measure = condition_label(pairs["b"].iloc[0]), pairs["measure"].iloc[0]
+    if len(pairs) <= _MOST_LISTED:
+        for pair in pairs.assign(p=pairs["p_adjusted"]).to_dict("records"):
+            yield f"{_difference(pair, condition_label(pair['a']), reference)}."
+        yield "Those p-values are adjusted for their number."
+        return
+    clear = pairs["p_adjusted"] < _SIGNIFICANT
+    wins = int((clear & _first_is_better(pairs, measure)).sum())
+    yield (
+        f"Of the {len(pairs)} that were compared with {reference}, {wins or 'none'} did clearly {_better(measure)}, "
+        f"and {int(clear.sum()) - wins or 'none'} clearly {_worse(measure)}."
+    )
+
+
+def _against_models(means: pd.DataFrame, pairs: pd.DataFrame) -> Iterator[str]:
+    """With only one model, or one reader set apart, the study also asks how the readers compare with it."""
+    if pairs["b"].nunique() != 1:
+        return
+    mean, model = means.iloc[0], pairs["b"].iloc[0]
+    readers = f"the {reader_label(mean)}" if means["readers"].max() > 1 else _whose(means)
+    if len(means) == 1:
+        yield f"On the same cases, {_difference(pairs.iloc[0], readers, model)}."
+        yield from _non_inferiority(pairs.iloc[0], readers, model)
+        return
+    measure, clear = mean["measure"], pairs["p"] < _SIGNIFICANT
+    is_behind = _first_is_better(pairs, measure)
+    outcomes = {
+        f"clearly {_better(measure)}": clear & ~is_behind,
+        f"clearly {_worse(measure)}": clear & is_behind,
+        "not clearly different": ~clear & pairs["p"].notna(),
+    }
+    if found := [f"{words} {_where(pairs, chosen)}" for words, chosen in outcomes.items() if chosen.any()]:
+        yield f"Against {readers}, {model} was {', and '.join(found)}."
+    if "margin" in pairs and pairs["margin"].notna().any():
+        shown = {side: pairs[f"p_{side}_noninferior"] < NON_INFERIOR_BELOW for side in "ab"}
+        yield (
+            f"{model} was shown to be non-inferior to {readers} {_where(pairs, shown['b'])}, and the reverse was "
+            f"shown {_where(pairs, shown['a'])}."
+        )
+
+
+def _where(pairs: pd.DataFrame, chosen: pd.Series) -> str:
+    """The conditions of some differences from a model."""
+    if not chosen.any():
+        return "in no condition"
+    if chosen.sum() > _MOST_LISTED:
+        return f"in {chosen.sum()} of {len(pairs)} conditions"
+    return f"in {conditions_listed(pairs.loc[chosen, 'condition'])}"
 
 
 def _on_agreement(results: Results, measure: str) -> Iterator[str]:
@@ -220,6 +301,10 @@ def _better(measure: str) -> str:
     return "higher" if _is_grade(measure) else "better"
 
 
+def _worse(measure: str) -> str:
+    return "lower" if _is_grade(measure) else "worse"
+
+
 def _simplest_factor(pairs: pd.DataFrame) -> list[pd.DataFrame]:
     """The differences for each two levels of the factor that has fewest, if they are few enough to go through."""
     if "factor" not in pairs:
@@ -236,6 +321,12 @@ def _first_is_better(pairs: pd.DataFrame | ResultRow, measure: str) -> pd.Series
     return (pairs["estimate"] > 0) == more_is_better(measure)
 
 
+def _is_level(pair: ResultRow) -> bool:
+    """Whether a difference is printed as 0 and is not clear, so that neither side is said to be ahead."""
+    shown = ShownEstimate.of(pair)
+    return bool(round(shown.estimate, shown.decimals) == 0 and pair["p"] >= _SIGNIFICANT)
+
+
 def _difference(pair: ResultRow, first: str, second: str) -> str:
     """One row of differences in words, with the names of its two sides."""
     if pd.isna(pair["p"]):
@@ -243,7 +334,7 @@ def _difference(pair: ResultRow, first: str, second: str) -> str:
     if is_capped(pair):
         return _difference_from_a_limit(pair, first, second)
     shown, measure = ShownEstimate.of(pair), pair["measure"]
-    if round(shown.estimate, shown.decimals) == 0 and pair["p"] >= _SIGNIFICANT:
+    if _is_level(pair):
         return f"{first} and {second} did not clearly differ: the difference was {shown}, {p_clause(pair['p'])}"
     better, worse = (first, second) if _first_is_better(pair, measure) else (second, first)
     if pair["estimate"] < 0:
@@ -257,7 +348,7 @@ def _difference(pair: ResultRow, first: str, second: str) -> str:
 def _difference_from_a_limit(pair: ResultRow, first: str, second: str) -> str:
     """A capped side has no estimate, so neither has the difference."""
     if pair["p"] >= _SIGNIFICANT:
-        return f"{first} and {second} can't be told apart, since a score of 0 or 1 gives only a limit"
+        return f"{first} and {second} can't be told apart, since the data give only a limit"
     better, worse = (first, second) if _first_is_better(pair, pair["measure"]) else (second, first)
     least = min(abs(pair["low"]), abs(pair["high"]))
     return f"{better} was better than {worse}, by at least {least:.3g}, {p_clause(pair['p'])}"
@@ -271,7 +362,7 @@ def _non_inferiority(pair: ResultRow, first: str, second: str) -> Iterator[str]:
     passed = [
         f"{side} was non-inferior to {other} (one-sided {p_clause(p)})"
         for side, other, p in tests
-        if p < _SIGNIFICANT_ON_ONE_SIDE
+        if p < NON_INFERIOR_BELOW
     ]
     finding = listing(passed) or "neither was shown to be non-inferior to the other"
     reverse = ", but the reverse was not shown" if len(passed) == 1 else ""
@@ -285,7 +376,7 @@ def _non_inferiority_among(pairs: pd.DataFrame) -> Iterator[str]:
     matched: dict[str, list[str]] = {}
     for pair in pairs.to_dict("records"):
         for side, other in ("ab", "ba"):
-            if pair[f"p_{side}_noninferior"] < _SIGNIFICANT_ON_ONE_SIDE:
+            if pair[f"p_{side}_noninferior"] < NON_INFERIOR_BELOW:
                 matched.setdefault(pair[side], []).append(pair[other])
     opening = f"With a margin of {pairs['margin'].max():g},"
     passed, tests = sum(map(len, matched.values())), 2 * len(pairs)
@@ -317,8 +408,7 @@ def _two_levels(pairs: pd.DataFrame) -> str:
         return beat if wins else f"{first} and {second} did not clearly differ"
     if not wins:
         return f"{first} and {second} did not clearly differ in any of {len(pairs)} settings"
-    worse = "lower" if _is_grade(row["measure"]) else "worse"
-    return f"{beat} in {wins} of {len(pairs)} settings, and {worse} in {losses or 'none'}"
+    return f"{beat} in {wins} of {len(pairs)} settings, and {_worse(row['measure'])} in {losses or 'none'}"
 
 
 def _lead_of(best: str, pairs: pd.DataFrame, others: int) -> Iterator[str]:
@@ -329,13 +419,16 @@ def _lead_of(best: str, pairs: pd.DataFrame, others: int) -> Iterator[str]:
         return
     beaten = (own["p_adjusted"] < _SIGNIFICANT) & (_first_is_better(own, own["measure"].iloc[0]) == (own["a"] == best))
     close = [condition_label(b if a == best else a) for a, b in own.loc[~beaten, ["a", "b"]].to_numpy()]
-    rivals = "the others" if len(own) == others else f"the {len(own)} that it was compared with"
+    compared = "the others" if len(own) == others else f"the {len(own)} that it was compared with"
     clearly = f"clearly {_better(own['measure'].iloc[0])} than"
-    if not close:
-        yield sentence(f"it was {clearly} each of {rivals}")
+    if len(own) == 1:
+        (other,) = {own["a"].iloc[0], own["b"].iloc[0]} - {best}
+        yield f"It was compared only with {condition_label(other)}, and was {'not ' if close else ''}{clearly} that."
+    elif not close:
+        yield sentence(f"it was {clearly} each of {compared}")
     elif not beaten.any():
-        yield sentence(f"it was not {clearly} any of {rivals}")
+        yield sentence(f"it was not {clearly} any of {compared}")
     elif len(close) <= _MOST_LISTED:
-        yield sentence(f"it was {clearly} {beaten.sum()} of {rivals}, but not than {listing(close, 'or')}")
+        yield sentence(f"it was {clearly} {beaten.sum()} of {compared}, but not than {listing(close, 'or')}")
     else:
-        yield sentence(f"it was {clearly} {beaten.sum()} of {rivals}")
+        yield sentence(f"it was {clearly} {beaten.sum()} of {compared}")

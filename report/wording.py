@@ -19,8 +19,11 @@ ResultRow = Mapping[str, Any]
 Value = TypeVar("Value")
 
 BLANK = "-"
+NON_INFERIOR_BELOW = 0.025
+"""The level of a one-sided test, at which it agrees with the 95% interval."""
 
 _MOST_DECIMALS = 7
+_FEWEST_STEPS = 4
 _LARGEST_PLAIN = 1e10
 _LARGEST_UNGROUPED = 9999
 _MOST_CONDITIONS_LISTED = 3
@@ -67,9 +70,14 @@ class ShownEstimate:
         for row, cell in zip(rows, cells, strict=True):
             decimals = usual.get(row["measure"], cell.decimals)
             is_negligible = cell.decimals - decimals > _MOST_DECIMALS  # Beside the others, it is 0.
-            shares = abs(decimals - cell.decimals) == 1 or is_negligible
+            can_spare_one = cell.decimals - decimals == 1 and cell._keeps_its_interval(decimals)
+            shares = decimals - cell.decimals == 1 or can_spare_one or is_negligible
             shared.append(replace(cell, decimals=decimals) if shares else cell)
         return shared
+
+    def _keeps_its_interval(self, decimals: int) -> bool:
+        """Whether the ends stay some steps apart with so few decimals, as those of "3 (2 to 3)" have not."""
+        return not 0 < self.high - self.low < _FEWEST_STEPS * 10.0**-decimals
 
     @property
     def is_number(self) -> bool:
@@ -92,6 +100,22 @@ class ShownEstimate:
 
     def __str__(self) -> str:
         return f"{self.value} ({self.interval})" if self.interval else self.value
+
+
+@dataclass(frozen=True)
+class ShownNumber:
+    """A number with no interval, such as a p-value: rounded for a table, and whole for its CSV."""
+
+    number: float
+    text: str
+
+    @classmethod
+    def of_p(cls, p: float) -> ShownNumber:
+        """A p-value."""
+        return cls(p, p_text(p))
+
+    def __str__(self) -> str:
+        return self.text
 
 
 def is_capped(row: ResultRow) -> bool:

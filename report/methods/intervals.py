@@ -4,17 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from readerlab.analysis.fitting.trials import POOLED
+from readerlab.analysis.inference.intervals import imrmc_df
 from readerlab.analysis.inference.methods import INTERVAL_METHODS, VARIANCE_METHODS
 from readerlab.analysis.psychometrics import is_psychometric
 from readerlab.report.contents import ReportContents
 from readerlab.report.terms import OBSERVED, titled
-from readerlab.report.wording import clauses, listing, sentence
+from readerlab.report.wording import ResultRow, clauses, listing, sentence
 
 _STAND_INS = ("wilson", "transformed-wilson", "unanimous")
 """The score intervals, which take the place of a measure's usual interval where that would fail."""
+_STUDENT = "Student's t"
+_PLAIN = ("t", "normal intervals")
 _MEANS = "means over readers"
 _DIFFERENCES = "differences"
 _SINGLE = "single observers' scores"
@@ -48,43 +52,54 @@ def standard_error_sentences(contents: ReportContents) -> Iterator[str]:
             yield f"The exceptions were some values of {titles}, for which they came from {VARIANCE_METHODS[method]}."
     if is_perfect.any():
         yield "A difference from a perfect score had at least the standard error that this score's interval implies."
+    if contents.dataset.options.fixed_readers and contents.fits and len(contents.readers) > 1:
+        yield "The fits did not fix the readers, whom their means took as a sample."
 
 
 def _intervals(rows: pd.DataFrame) -> Iterator[str]:
-    """Student's is taken as the rule, and every other method is named with what had it."""
-    rows = rows.assign(method=rows["interval"].replace("t-cases", "t"))
+    """The commoner of Student's and the normal is taken as the rule, and every other is named with what had it."""
+    rows = rows.assign(method=[_method_used(row) for row in rows.to_dict("records")])
     usual = rows.groupby(["subject", "title"])["method"].transform(_usual_method)
     stood_in = rows["method"].isin(_STAND_INS) & ((rows["method"] != usual) | (rows["subject"] == _DIFFERENCES))
     by_rule = rows[~stood_in]
-    is_student = by_rule["method"] == "t"
-    if is_student.any():
-        exceptions = "" if is_student.all() and not stood_in.any() else ", except as follows"
-        yield f"The 95% confidence intervals were Student's t intervals{exceptions}."
+    rule = max(_PLAIN, key=by_rule["method"].tolist().count)
+    follows_rule = by_rule["method"] == rule
+    if follows_rule.any():
+        exceptions = "" if follows_rule.all() and not stood_in.any() else ", except as follows"
+        yield f"The 95% confidence intervals were {_words(rule)}{exceptions}."
     else:
         yield "Confidence intervals were at the 95% level."
 
-    for method, uses in _uses_by_method(by_rule[by_rule["subject"].isin([_MEANS, _SINGLE])]).items():
+    for method, uses in _uses_by_method(by_rule[by_rule["subject"].isin([_MEANS, _SINGLE])], rule).items():
         yield sentence(f"{_words(method)} were used {uses}")
-    for method, uses in _uses_by_method(by_rule[by_rule["subject"] == _DIFFERENCES]).items():
+    for method, uses in _uses_by_method(by_rule[by_rule["subject"] == _DIFFERENCES], rule).items():
         yield f"Differences had {_words(method)} {uses}."
     if stood_in.any():
         yield (
             "Where a score was perfect, no case differed, or the usual interval left the possible range, a score "
             "interval (Wilson 1927) was used instead."
         )
-    if (rows["interval"] == "t-cases").any():
+    if ((rows["interval"] == "t-cases") & (rows["subject"] != _FITTED)).any():
         yield "Where the sampling of cases alone gave a mean over readers the wider interval, that one was used."
-    of_fits = _uses_by_method(by_rule[by_rule["subject"] == _FITTED])
+    of_fits = _uses_by_method(by_rule[by_rule["subject"] == _FITTED], rule)
     if of_fits:
         yield f"The fitted models had {clauses([f'{_words(method)} {uses}' for method, uses in of_fits.items()])}."
 
 
-def _uses_by_method(rows: pd.DataFrame) -> dict[str, str]:
-    """For each method but Student's, a phrase with the measures that had it, and whose values if not everyone's."""
+def _method_used(row: ResultRow) -> str:
+    """A row's `interval`, unless fixed readers, or iMRMC's rule for many degrees of freedom, made it normal."""
+    method = "t" if row["interval"] == "t-cases" and row["subject"] != _FITTED else row["interval"]
+    is_imrmc = "ustat" in str(row["variance"]) and row["interval"] != "squared-t"
+    is_normal = row["df"] == np.inf or (is_imrmc and imrmc_df(row["df"]) > row["df"])
+    return _words(method).replace(_STUDENT, "normal") if is_normal and _STUDENT in _words(method) else str(method)
+
+
+def _uses_by_method(rows: pd.DataFrame, rule: str) -> dict[str, str]:
+    """For each method but the `rule`, a phrase with the measures that had it, and whose values if not everyone's."""
     titles: dict[str, dict[str, list[str]]] = {}
     for title, of_measure in rows.groupby("title", sort=False):
         for method in of_measure["method"].unique():
-            if method != "t":
+            if method != rule:
                 whose = _whose(of_measure, of_measure["method"] == method)
                 titles.setdefault(method, {}).setdefault(whose, []).append(str(title))
     return {
@@ -97,9 +112,9 @@ def _whose(rows: pd.DataFrame, chosen: pd.Series) -> str:
     """The words that come before a measure, when only the `chosen` of its rows are meant."""
     if chosen.all():
         return "for"
-    if chosen.equals(rows["subject"] == _SINGLE):
+    if (rows["subject"] != _FITTED).all() and chosen.equals(~rows["of_panel"]):
         return "in single observers for"
-    if chosen.equals(rows["subject"] == _MEANS):
+    if chosen.equals(rows["of_panel"]):
         return "in means over readers for"
     return "for some values of"
 
@@ -161,11 +176,13 @@ def _shown_estimates(contents: ReportContents) -> pd.DataFrame:
     ]
     if contents.fits:
         fitted = pd.concat([contents.fits.results, contents.fits.differences])
-        # Each reader's own parameters are in the CSV only, and what was observed is among the scores.
+        # Each reader's own parameters are in the CSV only, and what was observed is among the scores, unless
+        # those have fixed readers.
         is_shown = fitted["low"].notna() & ~fitted["reader"].isin([*contents.readers, POOLED])
-        is_score = fitted["measure"].str.startswith(OBSERVED) & bool(contents.readers)
+        is_scored_alike = bool(contents.readers) and not contents.dataset.options.fixed_readers
+        is_score = fitted["measure"].str.startswith(OBSERVED) & is_scored_alike
         tables.append(fitted[is_shown & ~is_score].assign(subject=_FITTED, of_panel=False))
-    columns = ["subject", "of_panel", "measure", "interval", "variance"]
+    columns = ["subject", "of_panel", "measure", "interval", "variance", "df"]
     rows = pd.concat([table.reindex(columns=columns).astype(object) for table in tables], ignore_index=True)
     # The sentences on psychometric functions cover their parameters.
     rows = rows[~rows["measure"].map(is_psychometric).astype(bool)]

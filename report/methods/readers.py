@@ -14,6 +14,7 @@ from readerlab.protocols.simulated import SimulationRecord
 from readerlab.report.contents import ReportContents
 from readerlab.report.methods.observers import simulated_observer_phrase
 from readerlab.report.methods.procedure import procedure_sentences
+from readerlab.report.methods.thresholds import count_sentences
 from readerlab.report.methods.viewing import display_sentences
 from readerlab.report.wording import conditions_listed, grouped_by_value, listing, sentence, span
 from readerlab.study.folder import Study
@@ -23,6 +24,9 @@ from readerlab.study.responses import ReaderFile
 def reader_sentences(contents: ReportContents) -> Iterator[str]:
     """The readers in the means, those left out, and how they read or were simulated."""
     if not contents.readers:
+        return
+    if not contents.cells:
+        yield from count_sentences(contents)
         return
     yield from _trials_read(contents)
     yield from _unfinished(contents)

@@ -11,6 +11,7 @@ from readerlab.analysis.measures.catalogue import describe
 from readerlab.analysis.remarks import cutoff_rule, matching_rule
 from readerlab.report.contents import ReportContents
 from readerlab.report.methods.intervals import interval_sentences, standard_error_sentences, testing_sentences
+from readerlab.report.methods.thresholds import threshold_sentences
 from readerlab.report.terms import COST_AREAS, titled
 from readerlab.report.wording import listing, sentence
 from readerlab.study.record import package_versions
@@ -34,8 +35,8 @@ def measure_sentences(contents: ReportContents) -> Iterator[str]:
 
 
 def statistics_paragraphs(contents: ReportContents) -> list[Iterator[str]]:
-    """The sentences on standard errors and tests, on intervals, and on the software."""
-    return [_variances_and_tests(contents), _intervals(contents), _software()]
+    """The sentences on standard errors and tests, on intervals, on psychometric functions and on the software."""
+    return [_variances_and_tests(contents), interval_sentences(contents), threshold_sentences(contents), _software()]
 
 
 def _variances_and_tests(contents: ReportContents) -> Iterator[str]:
@@ -45,18 +46,6 @@ def _variances_and_tests(contents: ReportContents) -> Iterator[str]:
         yield "Observations of the same case or patient were analysed as one cluster."
     yield from standard_error_sentences(contents)
     yield from testing_sentences(contents)
-
-
-def _intervals(contents: ReportContents) -> Iterator[str]:
-    yield from interval_sentences(contents)
-    if contents.psychometric_fits:
-        yield "Psychometric functions were cumulative normals with a lapse rate, with central posterior intervals."
-        if len({key.reader for key in contents.psychometric_fits if key.reader_kind != "observer"}) > 1:
-            yield (
-                "Means of their parameters over readers had Student's t intervals, which for rates were widened to "
-                "what the readers' own intervals imply. Those of thresholds, and of their differences, also allowed "
-                "for any cases that readers shared (Obuchowski and Rockette 1995)."
-            )
 
 
 def _software() -> Iterator[str]:

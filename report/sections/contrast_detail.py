@@ -28,7 +28,7 @@ from readerlab.report.plotting import (
 )
 from readerlab.report.section import section
 from readerlab.report.tables import READER_COLUMN
-from readerlab.report.wording import ShownEstimate, reader_label
+from readerlab.report.wording import ShownEstimate, ShownNumber, reader_label
 
 _DODGE = 1.02
 _WIDEST = 5
@@ -56,7 +56,7 @@ def contrast_detail(contents: ReportContents) -> Iterator[Part]:
     shown = {
         READER_COLUMN: [reader_label(row) for row in rows],
         "at": table["at"],
-        label: [f"{row['size']:.3g}" for row in rows],
+        label: [ShownNumber(row["size"], f"{row['size']:.3g}") for row in rows],
         "threshold contrast": [ShownEstimate.of(row) for row in rows],
     }
     yield ReportTable("threshold-contrast", pd.DataFrame(shown), table, "The points of those curves.", folded=True)

@@ -53,11 +53,15 @@ def dose_method(contents: ReportContents) -> Iterator[Part]:
     """How the ratios were found, for a paper."""
     along = next((saved.along for saved in contents.dose_saved if saved.ratios), None)
     if along:
+        sample = "over cases"
+        if len(contents.readers) > 1:
+            is_fixed = contents.dataset.options.fixed_readers
+            sample += ", with the readers fixed" if is_fixed else " and over readers (Obuchowski and Rockette 1995)"
         yield Paragraph(
             f"For each observer, d′ was fitted by quasi-likelihood as a power of {along}, with one exponent for the "
             f"two levels that were compared, so that one ratio of {along} gives them equal d′ throughout. An overall "
             "ratio gave each setting of the other factors its own intercept. Intervals inverted a score test, with the "
-            "covariance of the scores over cases and, by Obuchowski and Rockette's method, over any readers."
+            f"covariance of the scores {sample}."
         )
 
 

@@ -39,7 +39,7 @@ def findings(contents: ReportContents) -> Iterator[Part]:
         yield Definition.of_measure("dprime")
     if ranking in COST_AREAS:
         yield Definition("cost curve", COST_CURVE)
-    yield Definition.of_measure(ranking)
+    yield from map(Definition.of_measure, [ranking, *contents.deciding])
     for measure in contents.scores.headline:
         # The lead has already given the readers' scores on the ranking measure, unless it ranked conditions by them.
         is_in_lead = _has_one_condition(contents, measure) or (contents.readers and not has_direction(measure))

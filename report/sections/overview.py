@@ -9,11 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from readerlab.report.contents import ReportContents
+from readerlab.report.coverage import coverage
 from readerlab.report.factor_axis import FactorAxis
 from readerlab.report.parts import Part, ReportFigure
 from readerlab.report.plotting import (
     FAINT,
     GRID_COLOUR,
+    TELEPHONE_WIDTH,
     WIDTH,
     add_legend,
     draw_estimates,
@@ -40,7 +42,7 @@ def headline_figure(contents: ReportContents) -> Iterator[Part]:
     """The headline measures in every condition."""
     if contents.is_factorial:
         return
-    headline = dict.fromkeys([*contents.headline, *contents.scores.headline])
+    headline = dict.fromkeys([*contents.headline, *contents.scores.headline, *contents.deciding])
     measures = [name for name in headline if _has_one_value_a_condition(contents, name)]
     if not measures:
         return
@@ -51,11 +53,9 @@ def headline_figure(contents: ReportContents) -> Iterator[Part]:
     figure = _conditions_across(contents, measures) if fit_across else _conditions_down(contents, measures)
     add_legend(figure)
     caption = [interval_caption(figure)]
-    panel_sizes = contents.rows_of(None, measures[0])["readers"]
-    if (panel_sizes > 1).any():
-        caption.append("Those of the readers' mean cover readers and cases.")
-        if (panel_sizes == 1).any():
-            caption.append("Where a condition has one reader, they cover cases only.")
+    if contents.readers:
+        whose = f"{contents.panel.label}' mean" if len(contents.readers) > 1 else contents.reader_noun
+        caption.append(f"Those of the {whose} {coverage(contents, measures)}.")
     yield ReportFigure("summary", figure, *caption, points=contents.rows(*measures))
 
 
@@ -69,7 +69,7 @@ def _conditions_across(contents: ReportContents, measures: list[str]) -> Figure:
     conditions = contents.conditions
     places = {condition: index for index, condition in enumerate(conditions)}
     figure, panels = facets(len(measures), 3.1 if len(measures) < 4 else 2.5)
-    label_width = (90 // min(len(measures), 3)) // len(conditions)
+    label_width = int(10 * figure.get_figwidth()) // min(len(measures), 3) // len(conditions)
     labels = [textwrap.fill(condition, label_width) for condition in conditions]
     for axes, measure in zip(panels, measures, strict=True):
         _draw_scores(axes, contents, measure, places, _step_in_condition(contents))
@@ -88,7 +88,9 @@ def _conditions_down(contents: ReportContents, measures: list[str]) -> Figure:
     labels = [textwrap.fill(condition, 44) for condition in conditions]
     lines = max(label.count("\n") + 1 for label in labels)
     row_inches = max(0.08 * _slots(contents) + 0.06, 0.14 * lines + 0.06)
-    figure = Figure(figsize=(WIDTH, row_inches * len(conditions) + 1.4), layout="constrained")
+    is_narrow = len(measures) == 1 and max(map(len, conditions)) <= _LONGEST_NAME_ACROSS
+    width = TELEPHONE_WIDTH if is_narrow else WIDTH
+    figure = Figure(figsize=(width, row_inches * len(conditions) + 1.4), layout="constrained")
     panels = figure.subplots(1, len(measures), squeeze=False)[0]
     for axes, measure in zip(panels, measures, strict=True):
         _draw_scores(axes, contents, measure, places, _step_in_condition(contents), sideways=True)

@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import starmap
 
 import pandas as pd
 
 from readerlab.analysis.measures.catalogue import WHY_COMMON_AREA
 from readerlab.report.contents import ReportContents
+from readerlab.report.coverage import coverage, sampled_units
 from readerlab.report.parts import Definition, Note, Part, ReportTable
 from readerlab.report.section import section
-from readerlab.report.tables import differences_table, results_table
+from readerlab.report.tables import differences_table, outside_the_mean, p_value_meanings, results_table
 from readerlab.report.terms import measure_definition
+from readerlab.report.wording import listing
 
 _MOST_UNFOLDED_CONDITIONS = 6
 _MOST_UNFOLDED_DIFFERENCES = 12
 _UNPROCESSED = "The ideal observer of the images before they were processed. No processing can beat it."
 _COMPARISONS = {
-    "conditions": "Between conditions, over readers and cases.",
+    "conditions": "Between conditions.",
     "readers": "Readers against each model on the same cases. A model is fixed, and does not count as a reader.",
     "observer": "Each model between conditions.",
 }
@@ -31,16 +34,18 @@ def score_tables(contents: ReportContents) -> Iterator[Part]:
     rows = pd.concat(contents.rows(measure) for measure in contents.tabulated)
     is_one_reader = rows["reader"].notna() & (rows["kind"] != "observer")
     several_readers = rows.loc[is_one_reader, "reader"].nunique() > 1
+    left_out = rows.loc[outside_the_mean(rows), "reader"].unique() if several_readers else []
+    apart = f" The mean leaves out {listing(left_out)}." if len(left_out) else ""
     yield ReportTable(
         "scores",
         results_table(rows[~is_one_reader] if several_readers else rows, "measure"),
         contents.scores.results,
-        "Scores, with 95% intervals. The long form holds every measure and every reader.",
+        f"Scores, with 95% intervals.{apart} The long form holds every measure and every reader.",
         folded=len(contents.conditions) > _MOST_UNFOLDED_CONDITIONS,
     )
     if several_readers:
         each = rows[is_one_reader]
-        caption = "Each reader. These intervals cover cases only."
+        caption = f"Each reader. These intervals cover {sampled_units(contents)} only."
         yield ReportTable("readers", results_table(each, "measure"), each, caption, folded=True)
 
 
@@ -74,6 +79,10 @@ def difference_tables(contents: ReportContents) -> Iterator[Part]:
         shown = rows[rows["measure"].isin(contents.compared)]
         if shown.empty:
             continue
+        if comparison != "observer":
+            caption += f" The intervals {coverage(contents, shown['measure'])}."
         is_an_aside = comparison == "observer" and bool(contents.readers)
         folded = is_an_aside or shown["measure"].isin(contents.headline).sum() > _MOST_UNFOLDED_DIFFERENCES
-        yield ReportTable(f"differences-{comparison}", differences_table(shown), rows, caption, folded)
+        table = differences_table(shown)
+        yield ReportTable(f"differences-{comparison}", table, rows, caption, folded)
+        yield from starmap(Definition, p_value_meanings(table, shown).items())

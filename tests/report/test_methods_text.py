@@ -43,7 +43,7 @@ def test_a_model_in_a_table_is_not_a_reader(text_of):
     people = [choices(name, range(16), reader_kind="human") for name in "AB"]
     text = text_of(pd.concat([*people, choices("cad", range(16), reader_kind="observer")]), "Methods")
     assert "Each of 2 readers made 16 forced choices." in text
-    assert "responses of cad were a model's" in text
+    assert "responses of cad were taken as fixed, and are in no mean" in text
 
 
 def test_conditions_with_their_own_readers_are_said_to_have_them(text_of):

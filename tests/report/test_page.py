@@ -85,6 +85,21 @@ def test_the_printed_page_holds_every_cell(wide_report, paper):
     assert [text for text, count in cells.items() if printed.count(text) < count] == []
 
 
+def test_no_printed_page_ends_with_a_tables_caption(wide_report):
+    """The same tables are printed again and again, a little further down the page each time."""
+    soup = BeautifulSoup(wide_report.read_text(), "html.parser")
+    section = soup.find("h2", string="Differences").parent
+    for caption in section.select(".caption, summary"):
+        caption.string = "CAPTION"
+    pages = [f"<div style='break-before: page; height: {mm}mm'>top</div>{section}" for mm in range(120, 260, 10)]
+    shifted = wide_report.with_name("shifted.html")
+    shifted.write_text(f"<!doctype html>{soup.style}<style>@page {{ size: A4 }}</style>{''.join(pages)}")
+    chromium(shifted, f"--print-to-pdf={shifted.with_suffix('.pdf')}", "--no-pdf-header-footer")
+    last_words = [sheet.extract_text().split()[-1] for sheet in PdfReader(shifted.with_suffix(".pdf")).pages]
+    assert len(last_words) > len(pages)
+    assert "CAPTION" not in last_words
+
+
 def test_a_telephone_hides_no_cell(wide_report):
     """Chromium's window is never as narrow as a telephone, so the page goes in a frame."""
     unfolded = re.sub(r'<meta http-equiv="Content-Security-Policy".*', "", wide_report.read_text())
