@@ -8,7 +8,7 @@ from collections.abc import Iterable
 import pandas as pd
 
 from readerlab.analysis.results import Results
-from readerlab.report.terminal import summary
+from readerlab.report.terminal import printed_notes, summary
 from readerlab.report.text_table import table_lines
 
 
@@ -35,5 +35,5 @@ def print_results(results: Results, as_json: bool, as_csv: bool = False, everyth
         text = summary(results, everything)
         print(text)
         unwrapped = " ".join(text.split())
-        notes = [note for note in notes if note not in unwrapped]
+        notes = [note for note in printed_notes(results, everything) if note not in unwrapped]
     print_notes(notes)
