@@ -255,7 +255,9 @@ def notes_on_sizes(plan: Plan) -> list[str]:
         )
     if (sized["cases"] == FEWEST_CASES).any():
         notes.append(f"No size is below {FEWEST_CASES} cases, since the method doesn't hold for fewer.")
-    if len(sized) < len(table):
+    if sized.empty:
+        notes.append("Readers differ too much for so small an effect. Try more readers, or a larger effect.")
+    elif len(sized) < len(table):
         notes.append("Where cases are blank, readers differ too much for any number of cases to be enough.")
     if sized["cases_high"].isna().any():
         notes.append(

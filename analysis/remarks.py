@@ -15,7 +15,7 @@ from readerlab.analysis.measures.catalogue import DPRIME, EFFICIENCY
 from readerlab.analysis.results import Results, Row
 
 _STRAY_MARKS_PER_HIT = 10
-_BLANK_INTERVAL = "An interval is blank where there are too few cases for one"
+_BLANK_INTERVAL = "An interval is blank where there are too few cases for one, or too little variation"
 
 
 def general_remarks(dataset: Dataset, results: Sequence[Row], differences: Sequence[Row], method: str) -> list[str]:

@@ -108,6 +108,9 @@ class _Scoring:
             return
         if by_formula := [row for row in self._formula_rows() if row["measure"] == name]:
             self.results += by_formula
+            with_formula = {(row["condition"], row["reader"]) for row in by_formula}
+            if without := [model for _, model in self.dataset.observations.keys() - with_formula]:
+                self.notes.append(f"No {name} for {listed(sorted(set(without)))}: no formula gives it on these images.")
         elif coefficient := coefficient_named(name):
             self._add_agreement(coefficient)
         elif name == catalogue.EFFICIENCY.name:

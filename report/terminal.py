@@ -34,13 +34,13 @@ _APART = "*"
 _INTERVALS = "Brackets hold 95% intervals."
 
 
-def summary(results: Results, everything: bool = False) -> str:
+def summary(results: Results | Plan, everything: bool = False) -> str:
     """Put results into words and a table, as the command line prints them.
 
     Parameters
     ----------
-    results : Results
-        What `score`, `observe` or `fit` returned.
+    results : Results or Plan
+        What `score`, `observe`, `fit` or `plan` returned.
     everything : bool
         Whether to give every measure, reader and difference, as `--measure` does for the measures that it names.
 
@@ -56,6 +56,8 @@ def summary(results: Results, everything: bool = False) -> str:
     >>> api.summary(results).splitlines()[0]
     'For the reader, the proportion correct was 0.75 (0.59 to 0.86).'
     """
+    if isinstance(results, Plan):
+        return _plan_summary(results)
     sentences = fit_summary.fit_verdict(results) if isinstance(results, FitResults) else verdict(results)
     blocks = [_wrapped(" ".join(sentences))]
     ratios = results.differences[results.differences["measure"] == EQUIVALENT_RATIO]
@@ -95,9 +97,11 @@ def _is_of_thresholds(results: Results) -> bool:
     return results.headline[0].startswith(THRESHOLD.name)
 
 
-def plan_summary(plan: Plan) -> str:
+def _plan_summary(plan: Plan) -> str:
     """A plan as `plan` prints it: the sizes in a sentence, and then the table."""
     table = plan.table
+    if table.drop(columns="readers").isna().all(axis=None):
+        return "\n".join(_wrapped(_sizes_needed(plan, table)))
     powers = {name: table[name].map("{:.2f}".format, na_action="ignore") for name in table if name.startswith("power")}
     blocks = [_wrapped(_sizes_needed(plan, table)), table_lines(table.assign(**powers), _INDENT)]
     return "\n\n".join("\n".join(block) for block in blocks)

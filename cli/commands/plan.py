@@ -50,7 +50,7 @@ def plan(
     # These bring in pandas, which is slow to import and which --help doesn't need.
     from readerlab.api.commands.plan import USUAL_READERS
     from readerlab.cli.printing import print_notes
-    from readerlab.report.terminal import plan_summary
+    from readerlab.report.terminal import summary
 
     sizes = api.plan(
         sources,
@@ -68,5 +68,5 @@ def plan(
     if as_json:
         print(sizes.to_json())
     else:
-        print(plan_summary(sizes))
+        print(summary(sizes))
     print_notes(sizes.notes)

@@ -217,7 +217,8 @@ def _find_units(
         found.units = {"present_case": pd.Categorical(names[:, 0]), "absent_case": pd.Categorical(names[:, 1])}
         _note(found, images, "name each pair's images", "The same names recur in other pairs", columns)
     elif headers:
-        found.units = {"patient": pd.Categorical(_names(spare[headers[0]], used))}
+        # They are numbered as a named column's are, so that sums round the same way.
+        found.units = {"patient": pd.Categorical.from_codes(*pd.factorize(_names(spare[headers[0]], used)))}
         _note(found, headers[:1], "name patients, whose cases are not independent", reasons[headers[0]], columns)
     elif images:
         found.notes.append(

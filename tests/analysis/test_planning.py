@@ -115,6 +115,14 @@ def test_no_plan_is_too_small_for_its_method():
     assert has_note(plan, "below 20 cases")
 
 
+def test_a_plan_that_nothing_can_meet_is_one_sentence():
+    table = trials(conditions="ab").assign(correct=lambda rows: rows.correct.mask(rows.index < 50, 0))
+    plan = api.plan(table, effect=0.01)
+    assert api.summary(plan).endswith("readers.")
+    assert has_note(plan, "larger effect")
+    assert not has_note(plan, "power_low")
+
+
 def test_a_pilot_with_no_room_for_the_effect_is_said_to_be_too_easy():
     table = trials(conditions="ab", pc=0.97, cases=200)
     room = 1 - table.groupby("condition").correct.mean().min()

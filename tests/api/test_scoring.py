@@ -40,6 +40,15 @@ def test_the_ideal_and_an_identical_hotelling_get_identical_results(study, metho
     assert results.notes[0] == "Scored 3 simulated readers and 2 model observers on 150 cases, in 1 condition."
 
 
+def test_the_notes_say_what_the_models_read_and_which_have_no_formula(tmp_path):
+    observers = {"hotelling": "hotelling", "trained": {"kind": "cho", "channels": "pls", "training": 50}}
+    study = api.stimuli(small(task={"trials": 12}, observers=observers), tmp_path / "study")
+    read(study, "A", trials=3)
+    api.observe(study)
+    assert has_note(api.score(study), "on 3 cases", "own scores are from 12 cases")
+    assert has_note(api.observe(study, measure="snr"), "No snr for trained:")
+
+
 def test_the_ideals_area_is_that_of_its_curve_where_its_estimates_vary(tmp_path):
     protocol = small(task={"trials": 40, "estimate": ["amplitude"]}, costs={"kind": "quadratic", "c01": 2})
     protocol |= {"signal": {"amplitude": {"uniform": [2, 6]}, "sigma": 2}, "observers": OBSERVERS}
@@ -84,7 +93,7 @@ def test_a_protocol_cannot_change_the_kind_of_costs_unawares(study, tmp_path):
 def test_a_protocol_without_costs_gives_a_table_none():
     results = api.score(ratings(0), protocol={"observers": OBSERVERS})
     pd.testing.assert_frame_equal(results.results, api.score(ratings(0)).results)
-    assert has_note(results, "give the costs")
+    assert has_note(results, "Without costs", "--protocol")
 
 
 def test_a_study_scores_while_people_are_part_way(tmp_path):
