@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from readerlab.analysis.fitting.features import Features, with_lapses
-from readerlab.analysis.fitting.likelihood import LikelihoodFit
+from readerlab.analysis.fitting.likelihood import LikelihoodFit, Scores
 from readerlab.analysis.fitting.pair_scores import PairScores
 from readerlab.analysis.fitting.parameters import (
     INTERNAL_NOISE,
@@ -78,9 +79,14 @@ class Choices:
     def fit(self, free: dict[str, FreeParameter], start: Parameters | None = None) -> LikelihoodFit:
         """Parameters that are not free keep their value in `start`, or else their neutral one."""
         start = {name: value for name, value in NEUTRAL.items() if name not in free} | (start or {})
+        log_likelihood, scores = self.likelihood()
+        return LikelihoodFit(log_likelihood, free, start, scores)
+
+    def likelihood(self) -> tuple[Callable[[Parameters], float], Scores | None]:
+        """The log likelihood that a fit maximises and, where they make it quicker, its derivatives."""
         pairs = self._pair_scores()
         if pairs:
-            return LikelihoodFit(pairs.log_likelihood, free, start, pairs)
+            return pairs.log_likelihood, pairs
 
         # The costly part is the same for every lapse rate, so the search's steps in that direction can reuse it.
         @lru_cache(maxsize=2)
@@ -101,7 +107,7 @@ class Choices:
             per_unit_chance = (self.correct - chance) / (chance * (1 - chance))
             return total + gain_from_errors(slopes * ((1 - parameters["lapse"]) * per_unit_chance))
 
-        return LikelihoodFit(log_likelihood, free, start)
+        return log_likelihood, None
 
     def beat_noiseless_observer(self, parameters: Parameters) -> bool:
         """McNemar's test at the 1% level. Internal noise can only lower an observer's accuracy."""

@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
+from readerlab.analysis.fitting.choices import bernoulli_log_likelihood
 from readerlab.analysis.fitting.results import FreeTemplateVerdict, Merit, Verdict
 from readerlab.analysis.results import Row
 from readerlab.core.types import Array
@@ -52,6 +53,17 @@ class MeanOverTrials:
     def as_row(self) -> Row:
         """The columns of a row of results."""
         return asdict(self) | {"interval": "Student's t intervals over cases (with the readers fixed)"}
+
+
+def held_out_log_likelihood(correct: Array, chances: Array, cases: Array) -> MeanOverTrials:
+    """Per trial. The interval is taken on the logarithm of its size, since it is skewed and can't be above 0."""
+    mean = MeanOverTrials.of(bernoulli_log_likelihood(correct, chances), cases)
+    # Easy trials that happen to hold no error have next to no spread, so the spread that the model expects is a floor.
+    cost_of_error = bernoulli_log_likelihood(np.ones(1), chances) - bernoulli_log_likelihood(np.zeros(1), chances)
+    expected_se = np.sqrt(np.sum(chances * (1 - chances) * cost_of_error**2)) / len(chances)
+    se = float(np.maximum(mean.se, expected_se))
+    factor = np.exp(stdtrit(mean.df, 0.975) * se / -mean.estimate)
+    return MeanOverTrials(mean.estimate, se, mean.df, mean.estimate * factor, mean.estimate / factor)
 
 
 @dataclass(frozen=True)

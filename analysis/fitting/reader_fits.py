@@ -12,6 +12,7 @@ from readerlab.analysis.fitting.choices import Choices
 from readerlab.analysis.fitting.features import SearchPeaks
 from readerlab.analysis.fitting.likelihood import LikelihoodFit
 from readerlab.analysis.fitting.pointing import Pointing
+from readerlab.analysis.fitting.priors import fit_for_prediction
 from readerlab.analysis.fitting.trials import POOLED, ChoiceTrials
 from readerlab.core.types import Array, Range
 from readerlab.protocols.fitting import Fitting
@@ -75,8 +76,8 @@ class ChoiceFits:
                 training = rows[folds[rows] != fold]
                 testing = rows[folds[rows] == fold]
                 if len(training):
-                    fit = choices.take(training).fit(whole.free, whole.parameters)
-                    chances[testing] = choices.take(testing).chance_correct(fit.parameters)
+                    parameters = fit_for_prediction(choices.take(training), whole)
+                    chances[testing] = choices.take(testing).chance_correct(parameters)
         return chances
 
     def held_out_condition_chances(self) -> Array | None:
@@ -86,8 +87,8 @@ class ChoiceFits:
         chances = np.zeros(len(self.trials))
         for testing in self.trials.condition_rows.values():
             training = np.delete(self.trials.all_rows, testing)
-            fit = self.choices.take(training).fit(self.pooled.free, self.pooled.parameters)
-            chances[testing] = self.choices.take(testing).chance_correct(fit.parameters)
+            parameters = fit_for_prediction(self.choices.take(training), self.pooled)
+            chances[testing] = self.choices.take(testing).chance_correct(parameters)
         return chances
 
     def _fit(self, rows: Array) -> LikelihoodFit:

@@ -11,9 +11,9 @@ from readerlab.analysis.fitting.candidate import Candidate
 from readerlab.analysis.fitting.candidate_fit import CandidateFit
 from readerlab.analysis.fitting.choices import bernoulli_log_likelihood
 from readerlab.analysis.fitting.comparison import (
-    MeanOverTrials,
     ScoredModel,
     difference_row,
+    held_out_log_likelihood,
     judge_free_template,
     judge_observers,
 )
@@ -193,7 +193,7 @@ def _merit_rows(merit: Merit, trials: ChoiceTrials, held_out_chances: Array) -> 
 
 def _held_out_rows(prefix: str, name: str, trials: ChoiceTrials, chances: Array) -> list[Row]:
     """The log likelihood per trial, and the mean size of the error in a condition's proportion correct."""
-    log_likelihood = MeanOverTrials.of(bernoulli_log_likelihood(trials.correct, chances), trials.cases)
+    log_likelihood = held_out_log_likelihood(trials.correct, chances, trials.cases)
     errors = [abs(np.mean(chances[rows] - trials.correct[rows])) for rows in trials.condition_rows.values()]
     return [
         _model_row(f"{prefix}_loglik", name, trials) | log_likelihood.as_row(),
