@@ -91,7 +91,7 @@ def main(studies: int) -> None:
     """Print a table of Markdown, with a row for each design."""
     print(
         "| Study | Cases, d′ | True observer: ranks first, is called best | Another is called best "
-        "| False \"clearly beats\" | Held-out log likelihood: mean, worst, ideal | Interval covers |"
+        '| False "clearly beats" | Held-out log likelihood: mean, worst, ideal | Interval covers |'
     )
     print("|---" * 7 + "|")
     for design in DESIGNS:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from readerlab.analysis.fitting.results import MERIT_MEASURES, FitResults
+from readerlab.analysis.fitting.trials import POOLED
 from readerlab.report.tables import READER_COLUMN, results_table
 from readerlab.report.terms import OBSERVED, PREDICTED
 from readerlab.report.wording import BLANK, ShownEstimate, p_text
@@ -32,22 +33,27 @@ def fit_verdict(fits: FitResults) -> list[str]:
 
 
 def _on_internal_noise(fits: FitResults) -> Iterator[str]:
-    """The readers' mean or, where it would leave out those with the least or the most noise, one fit to them all."""
+    """The readers' mean, if every reader is in it, and one fit to them all, which is the figure in the table."""
     rows = fits.results.reindex(columns=fits.results.columns.union(["readers"]))
-    noise = rows[(rows["measure"] == "internal_noise") & rows["reader"].isna()]
-    if not fits.best or noise.empty:
+    noise = rows[rows["measure"] == "internal_noise"]
+    if not fits.best or not fits.method or noise.empty:
         return
-    title = "internal noise"
-    if fits.method and noise["readers"].iloc[0] < fits.method.readers:
-        noise = rows[(rows["measure"] == "internal_noise_by_model") & (rows["reader"] == fits.best)]
-        title = "pooled internal noise"
-    if len(noise) and pd.notna(noise["estimate"].iloc[0]):
-        readers = "simulated readers" if fits.method and fits.method.simulated else "readers"
-        place = fits.method.noise.get(fits.best, "decision") if fits.method else "decision"
-        yield (
-            f"With {fits.best} as the model, the {readers}' {title} was {ShownEstimate.of(noise.iloc[0])} "
-            f"times {_NOISE_UNITS[place]}."
-        )
+    joint = noise[(noise["condition"] == noise["condition"].iloc[0]) & noise["estimate"].notna()]
+    mean, pooled = joint[joint["reader"].isna()], joint[joint["reader"] == POOLED]
+    count = fits.method.readers
+    reader = "simulated reader" if fits.method.simulated else "reader"
+    opening = f"With {fits.best} as the model, the"
+    units = f"times {_NOISE_UNITS[fits.method.noise[fits.best]]}"
+    if count <= 1 and len(mean):
+        whose = f"{reader}'s" if count else f"{reader}s'"  # Scores don't say how many readers gave them.
+        yield f"{opening} {whose} internal noise was {ShownEstimate.of(mean.iloc[0])} {units}."
+    elif len(mean) and mean["readers"].iloc[0] == count:
+        words = f"{opening} {count} {reader}s' mean internal noise was {ShownEstimate.of(mean.iloc[0])} {units}."
+        if len(pooled):
+            words += f" Pooled, which takes them to be alike, it was {ShownEstimate.of(pooled.iloc[0])}."
+        yield words
+    elif len(pooled):
+        yield f"{opening} {reader}s' pooled internal noise was {ShownEstimate.of(pooled.iloc[0])} {units}."
 
 
 def merit_rows(fits: FitResults) -> pd.DataFrame:

@@ -42,6 +42,10 @@ class Candidate:
         """What it is, for a sentence."""
         return "the signal as a template" if self.settings.is_signal_template else self.settings.description()
 
+    def measure(self, parameter: str) -> str:
+        """A parameter's name in the results."""
+        return self.settings.tuned_quantity()[0] if parameter == "scale" else parameter
+
     def estimates(self, fit: LikelihoodFit) -> dict[str, ParameterEstimate]:
         """Every free parameter of a fit, under its name in the results."""
         estimates = {name: fit.estimate(name, profile=name in _PROFILED) for name in fit.free}
@@ -87,12 +91,12 @@ class Candidate:
             }
         )
 
-    def why_noise_is_open(self, who: str, noise: ParameterEstimate) -> list[str]:
-        """A note if the data give no estimate of the internal noise, and otherwise none."""
+    def why_noise_is_open(self, noise: ParameterEstimate) -> str | None:
+        """Why the data give no estimate of the internal noise, as words to follow "reader:", or else None."""
         if np.isnan(noise.low) and np.isnan(noise.high):
-            return [f"{who}: the trials are too few, or too easy, to say anything of the internal noise."]
+            return "the trials are too few, or too easy, to say anything of the internal noise."
         if np.isnan(noise.high):
-            return [f"{who}: at chance as far as {self.name} can tell, so the internal noise has only a lower limit."]
+            return f"at chance as far as {self.name} can tell, so the internal noise has only a lower limit."
         if np.isnan(noise.estimate):
-            return [f"{who}: so close to {self.name} without noise that the internal noise has only an upper limit."]
-        return []
+            return f"so close to {self.name} without noise that the internal noise has only an upper limit."
+        return None

@@ -19,6 +19,7 @@ from readerlab.analysis.fitting.reader_fits import ChoiceFits, EstimateFits, cov
 from readerlab.analysis.fitting.results import Merit
 from readerlab.analysis.fitting.trials import POOLED, ChoiceTrials
 from readerlab.analysis.results import Row
+from readerlab.core.text import listed
 from readerlab.core.types import Array, Range
 from readerlab.protocols.fitting import Fitting
 
@@ -67,6 +68,12 @@ class CandidateFit:
         """Whether some level of internal noise makes it describe the pooled readers."""
         return not (self.choice_fits.pooled.at_bound("internal_noise") or self._is_beaten)
 
+    @property
+    def is_unsupported(self) -> bool:
+        """Whether the trials show neither that the readers agree with it, nor how much noise it needs."""
+        merit = self.scored.merit
+        return not merit.beats_chance and bool(np.isnan(merit.internal_noise))
+
     def model(self, study_name: str) -> FittedModel:
         """The pooled fit. Its uncertainty is at least that of a mean over these readers."""
         fits = [self.choice_fits.pooled]
@@ -84,13 +91,17 @@ class CandidateFit:
         if len(groups) > 1:
             groups[POOLED] = self.trials.all_rows
         rows = []
+        readers_by_reason: dict[str, list[str]] = {}
         for reader, trial_rows in groups.items():
             reason = self._why_no_fit(reader, trial_rows)
             if reason:
-                notes.append(reason)
-                rows.append(self.candidate.row("internal_noise", self.trials.condition_label, reader))
+                rows += self._blank_rows(reader, trial_rows)
             else:
-                rows += self._reader_rows(reader, trial_rows, notes)
+                rows += self._reader_rows(reader, trial_rows)
+                reason = self.candidate.why_noise_is_open(self.choice_fits.of(reader).estimate("internal_noise"))
+            if reason:
+                readers_by_reason.setdefault(reason, []).append(reader)
+        notes += [f"{listed(readers)}: {reason}" for reason, readers in readers_by_reason.items()]
         return rows
 
     @cached_property
@@ -111,20 +122,29 @@ class CandidateFit:
         parameters = self.choice_fits.of(reader).parameters
         if agreement(self.choices, parameters, self.trials, trial_rows).refutes_fit:
             return (
-                f"{reader} agrees with {self.name} no better than chance on which trials were right, so no parameters "
+                f"agreement with {self.name} on which trials were right is no better than chance, so no parameters "
                 "are given. Check that the cases are numbered as in the study."
             )
         if self.choices.take(trial_rows).beat_noiseless_observer(parameters):
-            return f"{reader} beats {self.name} without any noise, so no internal noise can describe them."
+            return f"their accuracy beats {self.name} without any noise, so no internal noise can describe them."
         return None
 
-    def _reader_rows(self, reader: str, trial_rows: Array, notes: list[str]) -> list[Row]:
+    def _blank_rows(self, reader: str, trial_rows: Array) -> list[Row]:
+        """One for each of `_reader_rows`, so that every mean knows of this reader."""
+        candidate = self.candidate
+        estimate_fit = self.estimate_fits.of(reader)
+        names = [*self.choice_fits.of(reader).free, *(estimate_fit.free if estimate_fit else ()), "kappa"]
+        rows = [candidate.row(candidate.measure(name), self.trials.condition_label, reader) for name in names]
+        if len(self.trials.condition_rows) > 1:
+            conditions = self.trials.split_by_condition(trial_rows)
+            rows += [candidate.row("internal_noise", condition, reader) for condition in conditions]
+        return rows
+
+    def _reader_rows(self, reader: str, trial_rows: Array) -> list[Row]:
         candidate = self.candidate
         label = self.trials.condition_label
         fit = self.choice_fits.of(reader)
-        estimates = candidate.estimates(fit)
-        notes += candidate.why_noise_is_open(reader, estimates["internal_noise"])
-        rows = candidate.parameter_rows(estimates, label, reader)
+        rows = candidate.parameter_rows(candidate.estimates(fit), label, reader)
 
         if len(self.trials.condition_rows) > 1:
             for condition, part in self.trials.split_by_condition(trial_rows).items():

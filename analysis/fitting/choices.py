@@ -82,9 +82,9 @@ class Choices:
         log_likelihood, scores = self.likelihood()
         return LikelihoodFit(log_likelihood, free, start, scores)
 
-    def likelihood(self) -> tuple[Callable[[Parameters], float], Scores | None]:
-        """The log likelihood that a fit maximises and, where they make it quicker, its derivatives."""
-        pairs = self._pair_scores()
+    def likelihood(self, many: int = _MANY_TRIALS) -> tuple[Callable[[Parameters], float], Scores | None]:
+        """The log likelihood that a fit maximises and, for `many` plain pairs or more, its derivatives."""
+        pairs = self._pair_scores() if len(self.correct) >= many else None
         if pairs:
             return pairs.log_likelihood, pairs
 
@@ -116,9 +116,9 @@ class Choices:
         return bool(lead.sum() > Z_ONE_PERCENT * np.sqrt(np.sum(lead**2)))
 
     def _pair_scores(self) -> PairScores | None:
-        """None unless the trials are many, are pairs, and have one decision variable for every level of noise."""
+        """None unless the trials are pairs, and have one decision variable for every level of noise."""
         is_plain = self.features.outputs.shape[1:] == (2, 1, 1) and np.isin(self.correct, (0, 1)).all()
-        if len(self.correct) < _MANY_TRIALS or not is_plain or self.features.template_errors:
+        if not is_plain or self.features.template_errors:
             return None
         ratings = self.features.decision_variables(NEUTRAL | {"internal_noise": 1.0})
         chose_present = 2.0 * self.correct - 1

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from math import comb
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
@@ -74,10 +75,13 @@ class ScoredModel:
     held_out: Array
 
 
-def clearly_beats(first: ScoredModel, second: ScoredModel, cases: Array) -> bool:
-    """Whether the first predicts held-out choices better, at the 5% level and by an amount that matters."""
+def clearly_beats(first: ScoredModel, second: ScoredModel, cases: Array, among: int = 2) -> bool:
+    """Whether the first predicts held-out choices better, at the 5% level and by an amount that matters.
+
+    Where the two were picked as the best and the worst `among` several, that level is shared among all the pairs.
+    """
     lead = first.held_out - second.held_out
-    return bool(lead.sum() > _LEAST_CLEAR_LEAD and MeanOverTrials.of(lead, cases).p < 0.05)
+    return bool(lead.sum() > _LEAST_CLEAR_LEAD and MeanOverTrials.of(lead, cases).p < 0.05 / comb(among, 2))
 
 
 def difference_row(first: ScoredModel, second: ScoredModel, cases: Array) -> Row:
@@ -92,7 +96,7 @@ def judge_observers(ranked: Sequence[ScoredModel], cases: Array) -> Verdict:
     beats_chance = best.merit.beats_chance is not False
     # From the worst upwards, so that a rival is never called beaten while one behind it is called close.
     close_count = len(rivals)
-    while beats_chance and close_count and clearly_beats(best, rivals[close_count - 1], cases):
+    while beats_chance and close_count and clearly_beats(best, rivals[close_count - 1], cases, close_count + 1):
         close_count -= 1
     names = tuple(rival.merit.name for rival in rivals)
     return Verdict(best.merit.name, names[:close_count], names[close_count:], beats_chance)
@@ -105,7 +109,7 @@ def judge_free_template(
     better_than = []
     close_to = []
     worse_than = []
-    sentences = []
+    said: dict[str, list[ScoredModel]] = {}
     for observer in ranked:
         merit = observer.merit
         lead = free.held_out.sum() - observer.held_out.sum()
@@ -119,9 +123,16 @@ def judge_free_template(
             close_to.append(merit.name)
             how = "neither clearly better nor clearly worse than"
         if merit.name in singled_out:
-            sentences.append(
-                f"{merit.name} ({merit.description}) explains the choices {how} {free.merit.description}: "
-                f"on held-out trials, its log likelihood is {observer.held_out.sum():z,.0f} "
-                f"against {free.held_out.sum():z,.0f}."
-            )
+            said.setdefault(how, []).append(observer)
+    sentences = [_against_free_template(observers, how, free) for how, observers in said.items()]
     return FreeTemplateVerdict(tuple(better_than), tuple(close_to), tuple(worse_than), " ".join(sentences))
+
+
+def _against_free_template(observers: Sequence[ScoredModel], how: str, free: ScoredModel) -> str:
+    names = " and ".join(f"{observer.merit.name} ({observer.merit.description})" for observer in observers)
+    totals = " and ".join(f"{observer.held_out.sum():z,.0f}" for observer in observers)
+    verb, theirs = ("explain", "their log likelihoods are") if observers[1:] else ("explains", "its log likelihood is")
+    return (
+        f"{names} {verb} the choices {how} {free.merit.description}: "
+        f"on held-out trials, {theirs} {totals} against {free.held_out.sum():z,.0f}."
+    )

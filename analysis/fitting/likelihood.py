@@ -187,7 +187,7 @@ class LikelihoodFit:
                 break
             moves = ~((position <= low) & (gradient < 0) | (position >= high) & (gradient > 0))
             step = np.zeros(len(names))
-            step[moves] = np.linalg.pinv(curvature[np.ix_(moves, moves)], hermitian=True) @ gradient[moves]
+            step[moves] = np.linalg.lstsq(curvature[moves][:, moves], gradient[moves])[0]
             if step @ gradient / 2 < _NEGLIGIBLE_GAIN:
                 return position
             position, last_height = np.clip(position + step, low, high), height

@@ -1,7 +1,7 @@
 """Fits that are to predict other choices, under weak priors on the reader's parameters.
 
-The peak of the likelihood predicts badly from few trials or easy ones. Where those hold no error, it has no noise and no
-lapses, and calls the next error impossible. The priors are for prediction only, and touch no reported parameter.
+The peak of the likelihood predicts badly from few trials or easy ones. Where those hold no error, it has no noise and
+no lapses, and calls the next error impossible. The priors are for prediction only, and touch no reported parameter.
 """
 
 from __future__ import annotations
@@ -20,6 +20,8 @@ _PRIOR_SDS = {"internal_noise": 1.0, "side_bias": 0.3}
 """Of normal priors around 0, on the scale that is searched. The noise's is therefore around 1."""
 _ATTENTIVE_TRIALS = 19
 """The lapse rate's prior counts as one lapse and this many trials without, as in Laplace's rule of succession."""
+_MANY_TRIALS = 100
+"""The priors steady Newton's method, so it serves on fewer trials than it does in a plain fit."""
 
 
 def fit_for_prediction(choices: Choices, whole: LikelihoodFit) -> Parameters:
@@ -30,7 +32,7 @@ def fit_for_prediction(choices: Choices, whole: LikelihoodFit) -> Parameters:
     free = dict(whole.free)
     if "lapse" in free:
         free["lapse"] = replace(free["lapse"], low=least_lapse)
-    log_likelihood, scores = choices.likelihood()
+    log_likelihood, scores = choices.likelihood(_MANY_TRIALS)
 
     def log_posterior(parameters: Parameters) -> float:
         return log_likelihood(parameters) + _log_prior(parameters, free)[0]

@@ -68,7 +68,7 @@ class Verdict:
     Attributes
     ----------
     best : str
-        The observer with the highest held-out log likelihood.
+        The observer with the highest held-out log likelihood. The sentence calls it best only if none is `close`.
     close : tuple of str
         The observers that the data can't tell from it.
     beaten : tuple of str
@@ -88,14 +88,15 @@ class Verdict:
                 f"No observer is called best: the likeliest, {self.best}, agrees with the readers no better than "
                 "chance on which trials were right."
             )
-        opening = f"Of the observers, {self.best} predicts held-out choices best"
         if not self.close and not self.beaten:
             return f"{self.best} is the only observer that was fitted."
         if not self.close:
-            return f"{opening}, and clearly so."
-        sentence = f"{opening}, but not clearly better than {', '.join(self.close)}."
+            return f"Of the observers, {self.best} predicts held-out choices best, and clearly so."
+        sentence = (
+            f"No observer is called best: held-out choices can't tell {self.best} from {' or '.join(self.close)}."
+        )
         if self.beaten:
-            sentence += f" It clearly beats {', '.join(self.beaten)}."
+            sentence += f" {self.best} clearly beats {', '.join(self.beaten)}."
         return sentence
 
 
@@ -215,7 +216,8 @@ class FitResults(Results):
     notes : list of str
         What the user should know, the two verdicts included.
     best : str or None
-        The observer that explains the readers best, unless it agrees with them no better than chance.
+        The observer that ranks first, and whose parameters are given, unless it agrees with the readers no better than
+        chance. `verdict` says whether its lead is clear.
     merits : list of Merit
         Each observer's, best first, and then the free radial template's.
     verdict : Verdict or None

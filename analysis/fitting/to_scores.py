@@ -117,7 +117,9 @@ def _parameter_rows(best: _ScoreFit, label: str, notes: list[str]) -> list[Row]:
     if best.is_beaten:
         notes.append(f"These scores beat {candidate.name} without any noise, so no internal noise can describe them.")
         return [candidate.row("internal_noise", label, None)]
-    notes += candidate.why_noise_is_open("These scores", best.estimates["internal_noise"])
+    reason = candidate.why_noise_is_open(best.estimates["internal_noise"])
+    if reason:
+        notes.append(f"These scores: {reason}")
     if best.misfits:
         notes.append(
             f"One level of noise in {candidate.name} does not fit all conditions, so its interval means little."

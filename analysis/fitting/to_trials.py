@@ -21,13 +21,14 @@ from readerlab.analysis.fitting.double_pass import double_pass_rows
 from readerlab.analysis.fitting.free_template import FreeTemplate
 from readerlab.analysis.fitting.model import FittedModel
 from readerlab.analysis.fitting.prediction import PredictionTask
+from readerlab.analysis.fitting.reader_means import with_parameter_means
 from readerlab.analysis.fitting.results import FREE_TEMPLATE, FitMethod, FitResults, Merit, Verdict
-from readerlab.analysis.fitting.trials import POOLED, ChoiceTrials
-from readerlab.analysis.inference.means import with_reader_means
+from readerlab.analysis.fitting.trials import ChoiceTrials
 from readerlab.analysis.inference.panel import ReaderPanel
 from readerlab.analysis.measures.splitting import split_readings
 from readerlab.analysis.results import Results, Row
 from readerlab.analysis.table import Table
+from readerlab.core.text import listed
 from readerlab.core.types import Array
 from readerlab.core.workers import report_progress
 from readerlab.protocols.fitting import Fitting
@@ -58,12 +59,10 @@ def fit_to_trials(
     if trials.simulated:
         rows = [row | {"kind": "simulated"} for row in rows]
     _mark_unfinished_readers(rows, trials, notes)
-    rows = with_reader_means(rows, notes, without=POOLED)
+    rows = with_parameter_means(rows, trials.table, notes)
     for fit, scored in zip(fits, ranked, strict=True):
         rows += _candidate_merit_rows(fit, scored.merit)
     models = _usable_models(fits, study_name, notes)
-    if trials.simulated:
-        notes.append("The readers are simulated.")
     notes += _verdict_notes(verdict, best)
 
     compared = list(ranked)
@@ -106,7 +105,7 @@ def _verdict_notes(verdict: Verdict, best: CandidateFit) -> list[str]:
     if not verdict.beats_chance:
         return [str(verdict)]
     notes = []
-    if best.scored.merit.beats_chance is None:
+    if best.scored.merit.beats_chance is None and not best.is_unsupported:
         notes.append(
             f"The trials are too few, or too easy, to show that the readers agree with {best.name} on which were "
             "right. The fit rests on their accuracy alone."
@@ -122,20 +121,24 @@ def _mark_unfinished_readers(rows: list[Row], trials: ChoiceTrials, notes: list[
     for row in rows:
         if row["reader"] in panel.shortfalls:
             row["in_mean"] = False
-    notes += [
-        f"{reader} has answered too few cases to be in the means over readers, though their trials are pooled."
-        for reader in panel.shortfalls
-    ]
+    if panel.shortfalls:
+        notes.append(
+            f"{listed(panel.shortfalls)} answered too few cases to be in the means over readers, though their trials "
+            "are pooled."
+        )
 
 
 def _usable_models(fits: Sequence[CandidateFit], study_name: str, notes: list[str]) -> dict[str, FittedModel]:
     """The observers that describe the readers. Why the others don't is added to `notes`."""
     models = {}
     at_chance = []
+    unsupported = []
     without_noise_level = []
     for fit in fits:
         if fit.scored.merit.beats_chance is False:
             at_chance.append(fit.name)
+        elif fit.is_unsupported:
+            unsupported.append(fit.name)
         elif not fit.has_noise_level:
             without_noise_level.append(fit.name)
         else:
@@ -144,6 +147,11 @@ def _usable_models(fits: Sequence[CandidateFit], study_name: str, notes: list[st
         notes.append(
             f"The readers agree with {', '.join(at_chance)} no better than chance, as far as {len(fits[0].trials):,} "
             "trials can show. Such a fit is not saved, and predicts nothing."
+        )
+    if unsupported:
+        notes.append(
+            f"The trials are too few, or too easy, to show that the readers agree with {', '.join(unsupported)}, or to "
+            "measure their noise. Such a fit is not saved, and predicts nothing."
         )
     if without_noise_level:
         notes.append(

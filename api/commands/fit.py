@@ -12,11 +12,11 @@ from readerlab.analysis.fitting.candidate import Candidate
 from readerlab.analysis.fitting.double_pass import FEWEST_REPEATS, double_pass_rows
 from readerlab.analysis.fitting.feature_weights import feature_weight_rows
 from readerlab.analysis.fitting.free_template import FreeTemplate
+from readerlab.analysis.fitting.reader_means import with_parameter_means
 from readerlab.analysis.fitting.results import FREE_TEMPLATE, ConditionTemplates, FitResults
 from readerlab.analysis.fitting.to_scores import fit_to_scores
 from readerlab.analysis.fitting.to_trials import fit_to_trials
 from readerlab.analysis.fitting.trials import POOLED, ChoiceTrials
-from readerlab.analysis.inference.means import with_reader_means
 from readerlab.analysis.results import Results
 from readerlab.analysis.table import Table
 from readerlab.api.fitting.features import plan_candidate
@@ -155,8 +155,8 @@ def fit_study(
         results = _fit_choices(images, plans, choices, options)
         if not recorded_by_study and has_random_pairs(study, choices.condition_rows):
             notes.append(_check_pairs(results))
-        if recorded_by_study and choices.simulated:
-            results.notes += describe_simulated(study)
+        if choices.simulated:
+            results.notes += describe_simulated(study) if recorded_by_study else ["The readers are simulated."]
     results.notes[:0] = notes
     observed = observed_totals(table.frame) if dataset is None else observed_means(study, dataset)
     results.results = pd.concat([results.results, observed], ignore_index=True)
@@ -168,7 +168,7 @@ def fit_study(
 def fit_table(table: Table) -> FitResults:
     """What a table gives without its images: double-pass noise, and weights on its `feature_` columns."""
     notes = list(table.notes)
-    rows = with_reader_means(double_pass_rows(table.frame) + feature_weight_rows(table.frame), notes)
+    rows = with_parameter_means(double_pass_rows(table.frame) + feature_weight_rows(table.frame), table.frame, notes)
     if not rows:
         raise InputError(
             "Without a study's images, a table of forced choices between two images can give double-pass noise, from "

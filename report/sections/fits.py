@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from readerlab.analysis.fitting.results import FREE_TEMPLATE, FitResults
+from readerlab.analysis.fitting.trials import POOLED
 from readerlab.report import fit_summary
 from readerlab.report.contents import ReportContents
 from readerlab.report.parts import Definition, Finding, Note, Part, ReportTable
@@ -48,20 +49,20 @@ def fit_tables(contents: ReportContents) -> Iterator[Part]:
     merits = fit_summary.merit_rows(fits)
     if len(merits):
         caption = (
-            "Each model, with the observers best first. Held-out trials are those that a model was not fitted to. A "
+            "Each model, with the observers in order. Held-out trials are those that a model was not fitted to. A "
             "higher log likelihood is better, as are a lower error and a lower AIC (Akaike's information criterion)."
         )
         if fits.method and fits.method.estimates:
             caption += " The AIC also covers the readers' estimates, and the log likelihoods only their choices."
         yield ReportTable("fit-comparison", results_table(merits, "measure"), merits, caption)
     if len(fits.differences):
-        caption = "The best observer's lead over each other model."
+        caption = "The first observer's lead over each other model."
         shown = differences_table(fits.differences)
         yield ReportTable("fit-differences", shown, fits.differences, caption, folded=True)
 
 
 def _parameter_tables(contents: ReportContents, fits: FitResults) -> Iterator[Part]:
-    """The means over readers, for all conditions together, and folded away each reader and condition."""
+    """The readers' means and pooled values, for all conditions together, and folded away each reader and condition."""
     parameters = fit_summary.parameter_rows(fits)
     means = parameters[parameters["reader"].isna()]
     if means.empty:
@@ -69,11 +70,20 @@ def _parameter_tables(contents: ReportContents, fits: FitResults) -> Iterator[Pa
     caption = f"What the fit of {fits.best} says of the readers" if fits.best else "What the trials say of the readers"
     if len(contents.readers) > 1:
         caption += f", as means over the {contents.panel.label}"
-    if fits.method:
-        means = means.drop_duplicates("measure")
-    shown = results_table(means, "condition").drop(columns=READER_COLUMN)
-    if means["condition"].nunique() == 1:
-        shown = shown.rename(columns={means["condition"].iloc[0]: "estimate"})
+    pooled = parameters[parameters["reader"] == POOLED].drop_duplicates("measure")
+    if fits.method:  # Each condition's internal noise is in the next table.
+        means = means[~means.duplicated("measure") | (means["measure"] != "internal_noise")]
+    if len(pooled):
+        caption += (
+            ", and pooled, which takes them to be alike. A mean is blank where it would leave out a reader's blank"
+        )
+        shown = results_table(pd.concat([means, pooled]), "reader")
+        if means["condition"].nunique() == 1:
+            shown = shown.drop(columns="condition")
+    else:
+        shown = results_table(means, "condition").drop(columns=READER_COLUMN)
+        if means["condition"].nunique() == 1:
+            shown = shown.rename(columns={means["condition"].iloc[0]: "estimate"})
     yield ReportTable("fit-parameters", shown, parameters, f"{caption}.")
     for measure in means["measure"].unique():
         definition = _IN_ESTIMATES if measure.startswith("bias_") else measure_definition(measure)

@@ -7,10 +7,11 @@ from scipy import optimize, stats
 
 from readerlab.analysis.fitting.agreement import agreement
 from readerlab.analysis.fitting.choices import bernoulli_log_likelihood
-from readerlab.analysis.fitting.comparison import MeanOverTrials, ScoredModel, judge_observers
+from readerlab.analysis.fitting.comparison import MeanOverTrials, ScoredModel, held_out_log_likelihood, judge_observers
 from readerlab.analysis.fitting.features import Features
 from readerlab.analysis.fitting.free_template import FreeTemplate, RingOutputs, fit_weights, make_rings, ring_count
 from readerlab.analysis.fitting.parameters import NEUTRAL
+from readerlab.analysis.fitting.reader_fits import ChoiceFits
 from readerlab.analysis.fitting.results import Merit
 from readerlab.analysis.fitting.templates import classification_weights
 from readerlab.analysis.fitting.trials import ChoiceTrials
@@ -147,3 +148,52 @@ def test_a_changing_contrast_stays_out_of_the_classification_image():
     levels = rng.lognormal(size=500)
     weights = classification_weights((levels > rng.random(500)).astype(float), np.arange(500), levels, 500)
     assert (weights.sum(), weights @ levels) == pytest.approx((0, 0), abs=1e-12)
+
+
+def test_picking_the_best_of_several_equal_models_gives_no_more_false_verdicts():
+    rng = np.random.default_rng(2)
+    verdicts = [verdict_on(dict.fromkeys("abcd", 0.9), [0.7] * 4, 200, rng) for _ in range(300)]
+    assert np.mean([bool(verdict.beaten) for verdict in verdicts]) < 0.07
+    assert all(str(verdict).startswith("No observer is called best") for verdict in verdicts if verdict.close)
+
+
+def held_out_chances(leads, correct, **options):
+    trials = as_trials(correct)
+    ratings = np.column_stack([leads, np.zeros(len(leads))])
+    choices = trials.seen_through(Features.from_ratings([ratings], np.ones(1)))
+    return ChoiceFits(choices, trials, Fitting(**options)).held_out_chances()
+
+
+@pytest.mark.parametrize("lapse", [True, False])
+@pytest.mark.parametrize("cases", [60, 2000])
+def test_a_lone_error_on_easy_trials_costs_what_the_rule_of_succession_says(cases, lapse):
+    correct = np.ones((1, cases))
+    correct[0, 0] = 0
+    chances = held_out_chances(np.full(cases, 30.0), correct, lapse=lapse)
+    training = 0.8 * cases
+    # Half of all lapses are right by luck, so a fitted rate learns from only half of the trials.
+    assert 1 - chances[0] == pytest.approx(0.5 / ((training / 2 if lapse else training) + 20), rel=0.05)
+
+
+def test_held_out_chances_score_as_the_posterior_predictive_ones_do():
+    rng = np.random.default_rng(0)
+    noises = np.exp(stats.norm.ppf((np.arange(60) + 0.5) / 60))[:, None, None]
+    lapses = stats.beta.ppf((np.arange(60) + 0.5) / 60, 1, 19)[:, None]
+    folds = np.arange(20) % 5
+    shortfalls = []
+    for _ in range(40):
+        leads = rng.normal(2, np.sqrt(2), 20)
+        correct = rng.random(20) < 0.01 + 0.98 * stats.norm.cdf(leads / np.sqrt(2))
+        on_grid = (lapses / 2 + (1 - lapses) * stats.norm.cdf(leads / (np.sqrt(2) * noises))).reshape(-1, 20)
+        on_grid = np.where(correct, on_grid, 1 - on_grid)
+        exact = [np.average(on_grid[:, at], weights=on_grid[:, folds != folds[at]].prod(axis=1)) for at in range(20)]
+        fitted = bernoulli_log_likelihood(correct, held_out_chances(leads, correct[None]))
+        shortfalls.append(np.log(exact).mean() - fitted.mean())
+    assert abs(np.mean(shortfalls)) < 0.01
+
+
+def test_a_held_out_log_likelihood_stays_below_0_and_allows_for_errors_not_yet_seen():
+    one_error = held_out_log_likelihood(np.array([1.0, 1, 1, 0]), np.full(4, 0.99), np.arange(4))
+    assert one_error.low < one_error.estimate < one_error.high < 0
+    no_error = held_out_log_likelihood(np.ones(100), np.full(100, 0.99), np.arange(100))
+    assert no_error.low < -stats.bernoulli.entropy(0.99) < no_error.high

@@ -63,7 +63,7 @@ def test_a_persons_noise_and_template(tmp_path):
     assert merits["signal"].log_likelihood == pytest.approx(signal["log_likelihood"], abs=0.5)
     assert merits["free radial template"].log_likelihood == pytest.approx(rings["log_likelihood"], abs=0.1)
     assert "much less well than a free radial template: on held-out trials" in " ".join(results.notes)
-    assert "its log likelihood is -1,345 against -1,234" in " ".join(results.notes)
+    assert "their log likelihoods are -1,337 and -1,344 against -1,233" in " ".join(results.notes)
 
     templates = results.templates["default"]
     ring_of_pixel = np.rint(np.hypot(*OFFSETS))
@@ -72,7 +72,7 @@ def test_a_persons_noise_and_template(tmp_path):
     assert correlation(templates.together.classification_image, templates.radial) > 0.5
 
     page = api.report(study, trials=trials, workers=1).read_text("utf-8")
-    assert "log likelihood is -1,345 against -1,234" in page
+    assert "log likelihoods are -1,337 and -1,344 against -1,233" in page
     assert "classification image" in page
 
 
