@@ -122,9 +122,10 @@ def _mark_unfinished_readers(rows: list[Row], trials: ChoiceTrials, notes: list[
         if row["reader"] in panel.shortfalls:
             row["in_mean"] = False
     if panel.shortfalls:
+        has = "has" if len(panel.shortfalls) == 1 else "have"
         notes.append(
-            f"{listed(panel.shortfalls)} answered too few cases to be in the means over readers, though their trials "
-            "are pooled."
+            f"{listed(panel.shortfalls)} {has} answered too few cases to be in the means over readers, though their "
+            "trials are pooled."
         )
 
 

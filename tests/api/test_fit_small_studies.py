@@ -1,5 +1,7 @@
 """What `fit` says where the trials leave some of its figures open."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -80,3 +82,16 @@ def test_a_mean_names_the_readers_who_had_too_few_repeats():
     )
     table["repeat"] = table.groupby(["reader", "case"]).cumcount()
     assert any(note.startswith("Some means leave out C,") for note in api.fit(table).notes)
+
+
+def test_the_report_gives_the_pooled_noise_beside_a_mean_that_is_blank(tmp_path):
+    study = simulated(tmp_path, amplitude=5, trials=15)
+    results = api.fit(study, save=False)
+    noises = results.results.query("measure == 'internal_noise' and condition == 'all conditions'")
+    assert 0 < noises[noises["reader"].str.startswith("simulated", na=False)]["estimate"].count() < 4
+    api.report(study, tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    row = re.search(r"What the fit of.*?>internal noise<(.*?)</tr>", page, re.DOTALL)[1]
+    mean, pooled = (re.sub("<.*?>", " ", cell).split() for cell in re.findall("<td.*?</td>", row, re.DOTALL))
+    assert mean == ["-"]
+    assert float(pooled[0]) == pytest.approx(results.get("internal_noise_by_model", reader="cho").estimate, abs=0.05)

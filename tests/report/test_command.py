@@ -147,8 +147,8 @@ def test_a_persons_trials_give_their_noise_template_and_verdict(tmp_path, figure
     study = api.stimuli(protocol, tmp_path / "study", workers=1)
     page = api.report(study, trials=blob / "trials.csv", workers=1).read_text()
 
-    assert "(the signal as a template) explains the choices much less well than a free radial template" in page
-    assert "log likelihood is -1,345 against -1,234" in page
+    assert "(the signal as a template) explain the choices much less well than a free radial template" in page
+    assert "log likelihoods are -1,337 and -1,344 against -1,233" in page
     merits = pd.read_csv(study.path / "report/fit-comparison-long.csv").set_index(["measure", "reader"])
     assert merits.estimate["internal_noise_by_model", "signal"] == pytest.approx(known["internal_noise"], rel=0.02)
     titles = {" ".join(axes.get_title().split()) for figure in figures for axes in figure.axes}
