@@ -209,4 +209,7 @@ def fit_sentences(method: FitMethod) -> Iterator[str]:
     if method.rings:
         yield f"A free radial template, with weights on {method.rings} rings about the signal, was fitted too."
     if method.folds:
-        yield f"Each model was judged by its log likelihood in {method.folds}-fold cross-validation over cases."
+        yield (
+            f"Each model was judged by its log likelihood in {method.folds}-fold cross-validation over cases, "
+            "with weak priors on each reader's parameters."
+        )
