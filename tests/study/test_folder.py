@@ -98,7 +98,7 @@ def test_stations_merge_without_losing_a_response(study, tmp_path):
     read(fork, "Ann", trials=5, right=False)
     assert api.merge(study, station.path) == {"../Bo": "added", "Ann": "updated"}
     assert api.merge(study, station.path) == {"../Bo": "already here", "Ann": "already here"}
-    with pytest.raises(api.InputError, match="merging would lose some"):
+    with pytest.raises(api.InputError, match="merging them would lose some"):
         api.merge(study, fork.path)
     other = api.stimuli(small(seed=8), tmp_path / "other")
     read(other, "Cy", trials=1)
