@@ -8,19 +8,24 @@ work when it is free.
 from __future__ import annotations
 
 import functools
+import os
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
 Arguments = ParamSpec("Arguments")
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
+OtherResult = TypeVar("OtherResult")
+
+BYTES_WORTH_A_THREAD = 2**22
+"""Reading fewer takes little longer than waking a thread."""
 
 _thread_count: ContextVar[int] = ContextVar("thread_count", default=1)
 _MOST_THREADS = 8
@@ -40,13 +45,31 @@ def with_own_threads(call: Callable[Arguments, Result]) -> Callable[Arguments, R
 
 def share_out(work: Callable[[Piece], Result], pieces: Sequence[Piece]) -> list[Result]:
     """The result of each piece, in order. They are worked on side by side only inside `with_own_threads`."""
-    count = min(_thread_count.get(), len(pieces))
-    if count <= 1:
+    if min(_thread_count.get(), len(pieces)) <= 1:
         return [work(piece) for piece in pieces]
-    with ThreadPoolExecutor(count) as pool:
-        # A copy of the caller's context carries NumPy's error settings.
-        contexts = [copy_context() for _ in pieces]
-        return list(pool.map(lambda context, piece: context.run(work, piece), contexts, pieces))
+    pool = _pool(_thread_count.get() - 1, os.getpid())
+    # A copy of the caller's context carries NumPy's error settings.
+    futures = [pool.submit(copy_context().run, work, piece) for piece in pieces]
+    try:
+        # The caller takes back the pieces that no thread has begun. So a piece may itself share out, and never hang.
+        own = {index: work(pieces[index]) for index in reversed(range(len(pieces))) if futures[index].cancel()}
+        return [own[index] if index in own else future.result() for index, future in enumerate(futures)]
+    finally:
+        for future in futures:
+            future.cancel()
+
+
+def side_by_side(first: Callable[[], Result], second: Callable[[], OtherResult]) -> tuple[Result, OtherResult]:
+    """The results of two steps of which neither needs the other."""
+    steps: list[Callable[[], Any]] = [first, second]
+    result, other_result = share_out(lambda step: step(), steps)
+    return result, other_result
+
+
+@functools.cache
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """Kept, since starting threads takes as long as a small fit. A forked process has lost them, and needs its own."""
+    return ThreadPoolExecutor(threads, "readerlab")
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import get_args
 
 import numpy as np
@@ -30,6 +31,7 @@ from readerlab.analysis.observers.validation import as_finite_array, as_images, 
 from readerlab.analysis.observers.volume_forms import TWO_STAGE_FORMS, central_slice, first_stage, slice_scores
 from readerlab.core.errors import InputError
 from readerlab.core.geometry import Geometry, Position, Shape
+from readerlab.core.threads import BYTES_WORTH_A_THREAD, side_by_side
 from readerlab.core.types import Array, Range
 from readerlab.protocols.channels import DEFAULT_PLS_COUNT, FAMILIES, PLS
 from readerlab.protocols.observers import VolumeForm
@@ -269,14 +271,17 @@ class ChannelizedHotelling(LinearObserver):
         def centred_on(centre: Position) -> Design:
             return self._in_form(self._family_channels(geometry, centre, self.width_), centre, signal, statistics)
 
-        design = centred_on(self.centre_)
-        if self._follows_signal and given_signal is None and sample:
-            found = locate_signal(sample)
-            if found is not None:
-                moved = centred_on(found)
-                if moved.energy > design.energy:
-                    self.centre_ = found
-                    return moved
+        if not self._follows_signal or given_signal is not None or sample is None:
+            return centred_on(self.centre_)
+        if sample.images.nbytes > 2 * BYTES_WORTH_A_THREAD:
+            found, design = side_by_side(partial(locate_signal, sample), partial(centred_on, self.centre_))
+        else:
+            found, design = locate_signal(sample), centred_on(self.centre_)
+        if found is not None:
+            moved = centred_on(found)
+            if moved.energy > design.energy:
+                self.centre_ = found
+                return moved
         return design
 
     def _width(self, geometry: Geometry, signal: Array | None, signal_centre: Position | None) -> float | None:

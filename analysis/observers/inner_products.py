@@ -9,15 +9,14 @@ from functools import partial
 
 import numpy as np
 
-from readerlab.core.threads import share_out
+from readerlab.core.threads import BYTES_WORTH_A_THREAD, share_out
 from readerlab.core.types import Array
 
 _FEWEST_IMAGES_TO_FOLD = 128
 _FEWEST_CHANNELS_TO_FOLD = 3
 _BYTES_IN_CACHE = 2**20
-_BYTES_IN_A_PIECE = 2**24
-"""A smaller one takes no longer than starting a thread."""
-_FEWEST_IMAGES_IN_A_PIECE = 64
+_MOST_PIECES = 16
+_FEWEST_IMAGES_IN_A_PIECE = 32
 _FEWEST_IMAGES_AT_ONCE = 16
 _ROUNDING = 1e-12
 
@@ -31,7 +30,7 @@ def inner_products(images: Array, channels: Array) -> Array:
         products = partial(_folded_products, _folded_weights(flat_channels, rows.dtype))
     else:
         products = partial(_plain_products, flat_channels.astype(rows.dtype, copy=False))
-    pieces = min(rows.nbytes // _BYTES_IN_A_PIECE, len(rows) // _FEWEST_IMAGES_IN_A_PIECE)
+    pieces = min(rows.nbytes // BYTES_WORTH_A_THREAD, len(rows) // _FEWEST_IMAGES_IN_A_PIECE, _MOST_PIECES)
     return np.concatenate(share_out(products, np.array_split(rows, max(pieces, 1))))
 
 

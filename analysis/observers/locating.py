@@ -31,7 +31,7 @@ def locate_signal(sample: LabelledImages) -> Position | None:
     """
     geometry = Geometry(sample.images.shape[1:])
     sigmas = [sigma for sigma in 2.0 ** np.arange(7) if 8 * sigma <= min(geometry.plane.shape)]
-    if not sigmas:
+    if not sigmas or not sample.has_signal.any():
         return None
     responses = _blob_filtered(_mean_difference(sample), sigmas)
     _even_out_edges(responses, sigmas)
@@ -88,10 +88,11 @@ def _blob_filtered(image: Array, sigmas: list[float]) -> Array:
 
 def _even_out_edges(responses: Array, sigmas: list[float]) -> None:
     """Near an edge a blob overlaps its mirror image, which raises its noise. A corner would then pass for a signal."""
-    for response, sigma in zip(responses, sigmas, strict=True):
-        for from_edge in np.ix_(*(np.arange(side, dtype=np.float32) + 0.5 for side in response.shape)):
-            overlap = np.exp(-((from_edge / sigma) ** 2))
-            response /= np.sqrt(1 + overlap + np.flip(overlap), dtype=np.float32)
+    sizes = np.array(sigmas, np.float32).reshape(-1, *(1 for _ in responses.shape[1:]))
+    distances = np.ix_(*(np.arange(side, dtype=np.float32) + 0.5 for side in responses.shape[1:]))
+    for axis, from_edge in enumerate(distances, start=1):
+        overlap = np.exp(-((from_edge / sizes) ** 2))
+        responses /= np.sqrt(1 + overlap + np.flip(overlap, axis))
 
 
 def _in_units_of_spread(responses: Array) -> Array:

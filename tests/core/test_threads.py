@@ -1,3 +1,4 @@
+import multiprocessing
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -66,6 +67,56 @@ def test_a_limit_of_one_thread_is_kept():
     with threadpool_limits(1):
         threads = with_own_threads(share_out)(lambda _: threading.get_ident(), range(4))
     assert set(threads) == {threading.get_ident()}
+
+
+def test_pieces_that_themselves_share_out_all_end():
+    def row(first):
+        return share_out(lambda second: first * second, range(5))
+
+    with threadpool_limits(2):
+        table = with_own_threads(share_out)(row, range(5))
+    np.testing.assert_array_equal(table, np.outer(range(5), range(5)))
+
+
+@pytest.mark.parametrize("zero_at", [0, 3, 7])
+def test_an_error_in_any_piece_reaches_the_caller(zero_at):
+    with threadpool_limits(2), pytest.raises(ZeroDivisionError):
+        with_own_threads(share_out)(lambda piece: 1 / (piece - zero_at), range(8))
+
+
+def meet_on_two_threads():
+    meeting = threading.Barrier(2, timeout=30)
+    with threadpool_limits(2):
+        with_own_threads(share_out)(lambda _: meeting.wait(), "ab")
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="This system can't fork.")
+@pytest.mark.filterwarnings("ignore:.*multi-threaded:DeprecationWarning")
+def test_a_forked_process_has_threads_of_its_own():
+    meet_on_two_threads()
+    child = multiprocessing.get_context("fork").Process(target=meet_on_two_threads)
+    child.start()
+    child.join()
+    assert child.exitcode == 0
+
+
+def test_a_signal_is_found_off_centre_while_another_thread_fits_the_middle():
+    labels = np.arange(400) % 2
+    rows, columns = np.ogrid[:65, :65]
+    signal = np.exp(-((rows - 15) ** 2 + (columns - 44) ** 2) / (2 * 2.0**2))
+    images = np.random.default_rng(0).normal(size=(400, 65, 65)) + labels[:, None, None] * signal
+    with threadpool_limits(1):
+        alone = ChannelizedHotelling("dense-dog").fit(images, labels)
+    with threadpool_limits(2):
+        shared = ChannelizedHotelling("dense-dog").fit(images, labels)
+    assert shared.centre_ == (15, 44)
+    np.testing.assert_array_equal(shared.template_, alone.template_)
+
+
+def test_a_large_sample_with_no_signal_to_find_is_refused():
+    images = np.random.default_rng(0).normal(size=(400, 65, 65))
+    with threadpool_limits(2), pytest.raises(InputError, match="signal"):
+        ChannelizedHotelling("dense-dog").fit(images, np.zeros(400))
 
 
 @pytest.mark.parametrize("family", ["dense-dog", "gabor"])
