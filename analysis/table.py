@@ -77,6 +77,8 @@ class Table:
         Whether each trial's level followed from the answers before it, so that the threshold is the main result.
     free_response : FreeResponse or None
         The marks and lesions of a free-response study, whose `frame` has a row for each case that a reader read.
+    reference : str or None
+        A reader who was set apart to be compared with the others. They are scored as a model is, but may be a person.
     """
 
     frame: pd.DataFrame
@@ -87,6 +89,7 @@ class Table:
     score_levels: dict[str, float] = field(default_factory=dict)
     staircase: bool = False
     free_response: FreeResponse | None = None
+    reference: str | None = None
 
     @property
     def shape(self) -> Shape:
@@ -117,7 +120,16 @@ class Table:
                 raise unknown("reader", name, readers.unique())
         kinds = self.frame.get("reader_kind", "human")
         kinds = pd.Series(kinds, self.frame.index, object).mask(readers.isin(algorithms), "observer")
-        table = replace(self, frame=self.frame.assign(reader_kind=kinds.astype("category")))
+        return self._summarised_anew(replace(self, frame=self.frame.assign(reader_kind=kinds.astype("category"))))
+
+    def with_reference(self, name: str) -> Table:
+        """The same table, in which this reader leaves the mean to be compared with it."""
+        table = self.with_algorithms([name])
+        if table.counts.models == self.counts.models:
+            return self
+        return table._summarised_anew(replace(table, reference=clean_name(name)))
+
+    def _summarised_anew(self, table: Table) -> Table:
         table.notes = [table.summary if note == self.summary else note for note in self.notes]
         return table
 
@@ -157,7 +169,12 @@ class Table:
         else:
             amount = f"{counted(counts.readings or 0, 'reading')} of {counted(counts.cases, 'case')}"
             amount += self._origin_of_cases(counts.cases, counts.patients)
-        people = [(counts.readers, "reader"), (counts.models, "model observer")]
+        references = int(self.reference is not None)
+        people = [
+            (counts.readers, "reader"),
+            (references, "reference reader"),
+            (counts.models - references, "model observer"),
+        ]
         who = " and ".join(counted(number, noun) for number, noun in people if number)
         sentence = f"{amount}, by {who} in {counted(counts.conditions, 'condition')}"
         if self.unused:

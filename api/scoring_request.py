@@ -59,11 +59,10 @@ class ScoringRequest:
         return bool(self._proportions) or not self._named.isdisjoint(PARAMETERS)
 
     def applied_to(self, dataset: Dataset) -> tuple[ScoringRequest, Dataset]:
-        """The request and the responses, once any reader whom `reference` names has become an algorithm."""
+        """The request and the responses, once any reader whom `reference` names has been set apart."""
         if self.reference is None or self.compare is not None or not _names_a_reader(dataset, self.reference):
             return self, dataset
-        table = dataset.table.with_algorithms([self.reference])
-        return replace(self, reference=None), replace(dataset, table=table)
+        return replace(self, reference=None), replace(dataset, table=dataset.table.with_reference(self.reference))
 
     def scores(self, dataset: Dataset, study: Study | None) -> Results:
         """The measures that were named, or else the usual ones. A study's signal levels come from its conditions."""
@@ -108,6 +107,6 @@ class ScoringRequest:
 
 
 def _names_a_reader(dataset: Dataset, reference: str) -> bool:
-    """A table's reader with whom the others are to be compared is an algorithm in all but name."""
+    """A condition of the same name comes first, and a study's readers are never set apart."""
     frame, name = dataset.table.frame, clean_name(reference)
     return not dataset.conditions and (frame["reader"] == name).any() and not (frame["condition"] == name).any()

@@ -110,6 +110,13 @@ class ReportContents:
         """The names of the model observers."""
         return [name for name, kind in self._kinds.items() if kind == "observer"]
 
+    @property
+    def model_noun(self) -> str:
+        """What one of them is called. A table's reference reader is among them, and may be a person."""
+        if self.dataset.table.reference is None:
+            return "model"
+        return "reference reader" if len(self.models) == 1 else "model or reference reader"
+
     @cached_property
     def conditions(self) -> list[str]:
         """A study's conditions in its own order, or a table's as they first appear."""

@@ -35,7 +35,7 @@ def interval_sentences(contents: ReportContents) -> Iterator[str]:
 def standard_error_sentences(contents: ReportContents) -> Iterator[str]:
     """The method of the standard errors behind those intervals."""
     rows = _shown_estimates(contents)
-    observers = [contents.reader_noun] * bool(contents.readers) + ["model"] * bool(contents.models)
+    observers = [contents.reader_noun] * bool(contents.readers) + [contents.model_noun] * bool(contents.models)
     has_differences = (rows["of_panel"] & (rows["subject"] == _DIFFERENCES)).any()
     subjects = {
         True: f"means over {contents.panel.label}{' and their differences' if has_differences else ''}",

@@ -43,7 +43,6 @@ def observer_sentences(contents: ReportContents) -> Iterator[str]:
     study = contents.study
     if not study:
         if contents.models:
-            # A table's "model" may be a person whom --reference named.
             yield f"The responses of {listing(contents.models)} were taken as fixed, and are in no mean over readers."
         return
     by_name: dict[str, dict[str, Observation]] = {}

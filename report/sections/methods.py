@@ -51,7 +51,8 @@ def on_readers(contents: ReportContents) -> Iterator[Part]:
 def on_observers(contents: ReportContents) -> Iterator[Part]:
     """The paragraphs on model observers and fits."""
     fits = fit_sentences(contents.fits.method) if contents.fits and contents.fits.method else ()
-    yield from _paragraphs("Model observers", observer_sentences(contents), fits)
+    heading = "Model observers" if contents.dataset.table.reference is None else "Outside the readers' mean"
+    yield from _paragraphs(heading, observer_sentences(contents), fits)
 
 
 @section(METHODS, position=112)

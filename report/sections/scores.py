@@ -21,8 +21,8 @@ _MOST_UNFOLDED_DIFFERENCES = 12
 _UNPROCESSED = "The ideal observer of the images before they were processed. No processing can beat it."
 _COMPARISONS = {
     "conditions": "Between conditions.",
-    "readers": "Readers against each model on the same cases. A model is fixed, and does not count as a reader.",
-    "observer": "Each model between conditions.",
+    "readers": "Readers against {each} on the same cases. A {model} is fixed, and is not in the readers' mean.",
+    "observer": "Between conditions, for {each}.",
 }
 
 
@@ -74,11 +74,13 @@ def difference_tables(contents: ReportContents) -> Iterator[Part]:
     differences = contents.scores.differences
     if differences.empty:
         return
-    for comparison, caption in _COMPARISONS.items():
+    each = f"{'the' if len(contents.models) == 1 else 'each'} {contents.model_noun}"
+    for comparison, words in _COMPARISONS.items():
         rows = differences[differences["comparison"] == comparison]
         shown = rows[rows["measure"].isin(contents.compared)]
         if shown.empty:
             continue
+        caption = words.format(each=each, model=contents.model_noun)
         if comparison != "observer":
             caption += f" The intervals {coverage(contents, shown['measure'])}."
         is_an_aside = comparison == "observer" and bool(contents.readers)

@@ -99,6 +99,15 @@ def test_a_reader_named_as_the_reference_leaves_the_mean(text_of, tmp_path):
     assert areas["mean"] == pytest.approx((areas["A"] + areas["B"]) / 2, abs=1e-5)
 
 
+def test_a_person_named_as_the_reference_is_not_called_a_model(text_of, tmp_path):
+    table = ratings().query("dose == 25").drop(columns="dose").rename(columns={"recon": "condition"})
+    text = text_of(table, OPENING, "Scores", "Differences", "Methods", reference="B")
+    assert "Readers against the reference reader" in text
+    assert "Model observers" not in (tmp_path / "part/methods.txt").read_text("utf-8")
+    assert "model" not in text
+    assert "by 2 readers and 1 reference reader in" in api.score(table, reference="B").notes[0]
+
+
 def test_the_methods_state_the_prevalence(tmp_path):
     ratings().query("recon == 'dl' and dose == 25").drop(columns=["recon", "dose"]).to_csv(tmp_path / "ratings.csv")
     in_process("report", tmp_path / "ratings.csv", "--out", tmp_path / "a.html", "--measure=risk", "--prevalence=0.2")
