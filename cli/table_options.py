@@ -1,5 +1,6 @@
 """The options that say how to read a table, which every command that reads one shares."""
 
+import csv
 from functools import partial
 from typing import Annotated, Any
 
@@ -84,8 +85,9 @@ def table_options(
 
 
 def _split(given: list[str] | None) -> list[str]:
-    """The items of an option that may be repeated, or may list them between commas."""
-    return [item.strip() for option in given or () for item in option.split(",") if item.strip()]
+    """The items of an option that may be repeated, or may list them between commas, with double quotes as in CSV."""
+    lists = csv.reader((" ".join(option.splitlines()) for option in given or ()), skipinitialspace=True)
+    return [item.strip() for items in lists for item in items if item.strip()]
 
 
 def _column_mapping(given: list[str] | None) -> dict[str, str]:

@@ -5,13 +5,14 @@ import io
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from readerlab.core import limits
 from readerlab.core.errors import InputError
-from readerlab.core.text import column_key
+from readerlab.core.text import column_key, read_text
 from readerlab.core.types import Array
 
 HeaderTest = Callable[[str], bool]
@@ -24,6 +25,9 @@ _FOOTER = re.compile(r"```|(grand )?(totals?|sum|mean|average):?", re.IGNORECASE
 _STATISTIC = re.compile(r"(median|sd|std|stdev|sem?|min|max|count|n|auc|sensitivity|specificity):?", re.IGNORECASE)
 """Labels that are a footer's only below its first row, since `SD` or `Max` may be a reader."""
 _COMMENT = re.compile(r"^[#%]+(?:[ \t][^\n]*|[-=#%]*)\r?$", re.MULTILINE)
+_ROW = re.compile(r'(?:"[^"]*"|[^"\n])+')
+_HEADER_FROM_R = re.compile(r'"[^"\n]*"([ \t])"[^"\n]*"(?:\1"[^"\n]*")*\r?\n')
+_ESCAPED_QUOTE = re.compile(r'\\"(?![\t\r\n]|\Z)')
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,18 @@ class Header:
     def merit(self) -> tuple[int, bool, int]:
         """The best header has the most expected names, then a real separator, then the most names."""
         return self.matches, self.separator != " ", sum(name != "" for name in self.names)
+
+
+def read_delimited(path: Path) -> str:
+    """A table's text. What R's `write.table` wrote is turned into tab-separated text with quotes as in CSV."""
+    text = read_text(path, limits.TABLE_BYTES)
+    from_r = _HEADER_FROM_R.match(text)
+    if not from_r:
+        return text
+    pieces = _ESCAPED_QUOTE.sub('""', text).split('"')
+    # Every other piece is outside the quotes. Two spaces there hold an empty cell, and are no padding.
+    pieces[::2] = [piece.replace(from_r[1], "\t") for piece in pieces[::2]]
+    return '"'.join(pieces)
 
 
 def find_header(text: str, expected: HeaderTest) -> Header:
@@ -86,7 +102,10 @@ def find_header(text: str, expected: HeaderTest) -> Header:
 
 def _has_row_names(header: Header, lines: list[str]) -> bool:
     """R's `write.table` quotes its headers, and begins each row with a quoted name that has no header."""
-    filled = [line.rstrip(" \r") for line in lines[header.line :] if line.strip()]
+    text = "\n".join(lines[header.line :])
+    if text.count('"') % 2:
+        text = text.rpartition('\n"')[0]  # The lines end within a remark of several.
+    filled = [row.rstrip(" \r") for row in _ROW.findall(text) if row.strip()]
     if len(filled) < 2 or not all(line.startswith('"') for line in filled):
         return False
     titles, *rows = (split_cells(line, header.separator) for line in filled)

@@ -10,15 +10,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from readerlab.core import limits
-from readerlab.core.delimited import Header, HeaderTest, find_header, read_rows
+from readerlab.core.delimited import Header, HeaderTest, find_header, read_delimited, read_rows
 from readerlab.core.errors import InputError, unknown
-from readerlab.core.text import clean_name, read_text, two_spellings
+from readerlab.core.text import clean_name, name_key, two_spellings
 from readerlab.core.types import Array
 from readerlab.core.workbooks import UNCALCULATED, WORKBOOK_SUFFIXES, choose_worksheet, read_worksheets
 
 BLANKS = ("", "na", "n/a", "#n/a", "nan", "none", "null", "-", ".", "[]")
-"""How programs and people write that there is no number."""
+"""How programs and people write that there is no number, as `name_key` spells it."""
 
 # Excel writes TRUE and FALSE in its user's language.
 _YES = ("true", "wahr", "vrai", "verdadero", "yes", "y", "t", "correct", "present", "positive", "signal", "abnormal")
@@ -51,6 +50,11 @@ _NOT_CALCULATED = (
     "Open the workbook in a spreadsheet and save it, or type the value."
 )
 _FORMULA_START = r"[=+\-@\t\r]"
+
+
+def is_blank(cell: str) -> bool:
+    """Whether a cell says that there is no value, as `NA`, `n.a.` and a dash do."""
+    return name_key(cell) in BLANKS
 
 
 class NotANumber(InputError):
@@ -164,7 +168,8 @@ class Sheet:
             self.refuse(np.append(cells.str.contains(","), False)[codes], cause, name)
         parsed = pd.to_numeric(cells.str.replace(",", "."), errors="coerce").fillna(cells.str.rstrip(".").map(words))
         remedy = "Write it as 1 or 0, or as yes or no." if "yes" in words else "Write it as one."
-        unreadable = parsed.isna() & ~cells.isin(BLANKS)
+        unreadable = np.array(parsed.isna())
+        unreadable[unreadable] = [not is_blank(cell) for cell in cells[unreadable]]
         self.refuse(np.append(unreadable, False)[codes], f"which is not a number. {remedy}", name, NotANumber)
         return np.append(parsed.to_numpy(float, na_value=np.nan), np.nan)[codes]
 
@@ -208,7 +213,7 @@ def read_sheet(
     if path.suffix.lower() in WORKBOOK_SUFFIXES:
         text = choose_worksheet(path, read_worksheets(path), is_expected)
     else:
-        text = read_text(path, limits.TABLE_BYTES)
+        text = read_delimited(path)
     return parse_sheet(str(path), text, is_expected, holds_text)
 
 

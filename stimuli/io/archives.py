@@ -9,7 +9,7 @@ import numpy as np
 from readerlab.core.columns import Columns, possible_role
 from readerlab.core.errors import InputError
 from readerlab.core.geometry import Shape
-from readerlab.core.sheets import BLANKS
+from readerlab.core.sheets import is_blank
 from readerlab.core.text import name_key
 from readerlab.core.types import Array
 from readerlab.stimuli.io.scan import Scan, VolumesInFile
@@ -78,7 +78,7 @@ def _names_in(load: Callable[[Path, str], Array], path: Path, name: str) -> list
     if values.dtype.kind not in "iufSU":
         return None
     names = values.astype(str).tolist()
-    return None if any(name.strip().lower() in BLANKS for name in names) else [name_key(name) for name in names]
+    return None if any(map(is_blank, names)) else [name_key(name) for name in names]
 
 
 def exported_groups(shapes: Mapping[str, Shape]) -> list[str]:

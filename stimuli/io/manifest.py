@@ -228,9 +228,9 @@ def _check_patients(sheet: Sheet) -> None:
     if "patient" not in sheet:
         return
     names = pd.Series(np.asarray(sheet.text("patient"), object))
-    no_name = names.str.lower().isin(_NO_PATIENT) | ~names.str.contains(r"\w")
-    sheet.refuse(no_name.to_numpy(bool), "which names no patient. Write each row's own in full.", "patient")
     keys = names.map(name_key)
+    no_name = keys.isin(_NO_PATIENT) | ~names.str.contains(r"\w")
+    sheet.refuse(no_name.to_numpy(bool), "which names no patient. Write each row's own in full.", "patient")
     first_spellings = keys.groupby(keys.str.replace(_LEADING_ZEROS, "", regex=True)).transform("first")
     sheet.refuse(
         (keys != first_spellings).to_numpy(bool),

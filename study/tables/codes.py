@@ -91,6 +91,8 @@ def decode_scores(tables: Sequence[LongTable], order: Sequence[str]) -> tuple[di
             order = stated
     if order:
         steps = list(map(name_key, order))
+        if len(steps) == 1 and "," in steps[0]:
+            raise InputError(f"The order must be a list of scores, such as {order[0].split(',')}, and not one text.")
         if len(set(steps)) < len(steps):
             raise InputError(f"--order names a score twice, among {listed(order)}.")
         _refuse(tables, "score", [key for key in filled if key not in steps], "which --order doesn't list.")
@@ -111,10 +113,20 @@ def decode_scores(tables: Sequence[LongTable], order: Sequence[str]) -> tuple[di
         if not steps:
             _ask_for_order(tables, spellings, filled)
         _refuse_doubtful_blanks(tables, spellings, steps)
+    if numbers := _rising_numbers(steps):
+        _replace(tables, "score", numbers)
+        return {}, []
     ranks = {key: float(rank) for rank, key in enumerate(steps, 1)}
     _replace(tables, "score", ranks)
     note = f"Scores are read in the order {' < '.join(spellings[key] for key in steps)}, as steps 1 to {len(steps)}."
     return {spellings[key]: rank for key, rank in ranks.items()}, [note]
+
+
+def _rising_numbers(steps: Sequence[str]) -> dict[str, float]:
+    """Steps that are numbers in their own order keep their values. Ranks in their place would change a mean score."""
+    numbers = pd.to_numeric(list(steps), errors="coerce").astype(float)
+    are_rising = np.isfinite(numbers).all() and (np.diff(numbers) > 0).all()
+    return dict(zip(steps, numbers.tolist(), strict=True)) if are_rising else {}
 
 
 def _holds_flags(column: pd.Series) -> bool:

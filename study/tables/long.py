@@ -115,7 +115,12 @@ def _unknown_layout(source: TableSource, table: LongTable) -> InputError:
     if "truth" not in table.headers and "reader" not in table.headers:
         message += f" If this file gives the cases' truth, add {spell('truth', 'COLUMN')}."
     likely = [header for header in others if not is_descriptive(header) and not names_a_trait(header)]
-    if len(likely) > 1:
+    if "reader" not in table.headers and not source.is_one_readers and len(likely) > 1 and naming.is_grid(likely):
+        message += (
+            " If each column is one reader's in one condition, add --score-columns '{reader}_{condition}' or "
+            "--score-columns '{condition}_{reader}'."
+        )
+    elif len(likely) > 1:
         option = f"--score-columns {','.join(likely[:12])}"
         each = "condition" if "reader" in table.headers or source.is_one_readers else "reader"
         own_name = source.origin.sheet or source.origin.file.rpartition("/")[2]

@@ -10,7 +10,7 @@ from readerlab.analysis.grouping import matching_rows
 from readerlab.analysis.table import combined_codes
 from readerlab.core.columns import IGNORE, Columns, surely_names_patients
 from readerlab.core.errors import InputError
-from readerlab.core.sheets import BLANKS, TRUTH_WORDS, Sheet
+from readerlab.core.sheets import TRUTH_WORDS, Sheet, is_blank
 from readerlab.core.text import clean_name, counted
 from readerlab.core.types import Array
 from readerlab.study.tables.checks import JoinedTable, refuse_rows
@@ -154,8 +154,8 @@ def _details(table: LongTable, zero_is_none: bool) -> pd.DataFrame:
             details[name] = table.original.numbers(header)
     if "lesion" in sheet:
         cells = sheet.text("lesion")
-        none = (*BLANKS, "0") if zero_is_none else BLANKS
-        names = [None if name.lower() in none else clean_name(name) for name in cells.categories]
+        zeros = ["0"] if zero_is_none else []
+        names = [None if is_blank(name) or name in zeros else clean_name(name) for name in cells.categories]
         codes, distinct = pd.factorize(np.array([*names, None], object))
         details["lesion"] = pd.Categorical.from_codes(codes[cells.codes], distinct)
     return details

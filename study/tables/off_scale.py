@@ -20,6 +20,8 @@ _MOST_STRAY_VALUES = 3
 _LARGEST_STRAY_SHARE = 0.2
 _FEWEST_AT_AN_END = 10
 """With this many at its last step and none at the next, a scale has ended. The tail of a distribution thins out."""
+_TOPS_OF_LONG_SCALES = (1, 10, 100)
+_FEWEST_IN_THE_UPPER_HALF = 20
 
 
 def refuse_scores_off_scale(tables: Sequence[LongTable]) -> None:
@@ -33,7 +35,7 @@ def refuse_scores_off_scale(tables: Sequence[LongTable]) -> None:
         of_kind = [np.where(whole == kind, own, np.nan) for own, whole in zip(scores, in_steps, strict=True)]
         every = np.concatenate(of_kind)
         values, counts = np.unique(every[~np.isnan(every)], return_counts=True)
-        strays = _large_codes(values, counts) or _negative_code(values, counts)
+        strays = _large_codes(values, counts) or _negative_code(values, counts) or _beyond_the_top(values, counts)
         if kind and not strays:
             strays = _beyond_the_steps(values, counts)
         for table, own in zip(tables, of_kind, strict=True):
@@ -66,6 +68,17 @@ def _negative_code(values: Array, counts: Array) -> list[float]:
     among_probabilities = values[-1] <= 1 and len(values) > _FEWEST_TO_SHOW_A_SCALE
     is_minority = counts[0] <= _LARGEST_STRAY_SHARE * counts.sum()
     return [values[0]] if is_minority and (is_common or among_probabilities) else []
+
+
+def _beyond_the_top(values: Array, counts: Array) -> list[float]:
+    """The few scores that lie far above a long scale, such as 0 to 100, whose upper half is well used."""
+    for top in _TOPS_OF_LONG_SCALES:
+        above = values > top
+        is_long = (~above).sum() > _MOST_STEPS and values[0] >= 0
+        has_ended = counts[(values > top / 2) & ~above].sum() >= _FEWEST_IN_THE_UPPER_HALF
+        if is_long and has_ended and 0 < counts[above].sum() <= _MOST_STRAY_VALUES and values[above][0] > 2 * top:
+            return values[above].tolist()
+    return []
 
 
 def _beyond_the_steps(values: Array, counts: Array) -> list[float]:

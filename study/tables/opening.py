@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from readerlab.core import limits
+from readerlab.core.delimited import read_delimited
 from readerlab.core.errors import InputError, unknown
-from readerlab.core.text import listed, name_key, read_text
+from readerlab.core.text import listed, name_key
 from readerlab.core.workbooks import WORKBOOK_SUFFIXES, read_worksheets
 from readerlab.study.tables import jafroc, r_data
 from readerlab.study.tables.layouts import holds_readings
@@ -39,7 +39,7 @@ def open_file(
         if jafroc.is_jafroc_workbook(sheets):
             return jafroc.workbook_sources(sheets, notes)
         return _chosen(source, sheets, notes, is_alone)
-    return [with_one_header_row(replace(source, text=read_text(path, limits.TABLE_BYTES)))]
+    return [with_one_header_row(replace(source, text=read_delimited(path)))]
 
 
 def _named(sheets: dict[str, object] | dict[str, str], wanted: Sequence[str]) -> list[str]:

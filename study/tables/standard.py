@@ -7,7 +7,7 @@ import pandas as pd
 
 from readerlab.core.columns import IGNORE, Columns, possible_role
 from readerlab.core.errors import InputError
-from readerlab.core.sheets import BLANKS, TRUTH_WORDS, Sheet
+from readerlab.core.sheets import TRUTH_WORDS, Sheet, is_blank
 from readerlab.core.text import listed
 from readerlab.core.types import Array
 from readerlab.study.tables import roles
@@ -20,6 +20,7 @@ from readerlab.study.tables.spare_columns import is_harmless
 _SIDE_WORDS = {"left": 0.0, "right": 1.0, "first": 0.0, "second": 1.0}
 _READER_KINDS = ("human", "simulated", "observer")
 _DEFAULT_NAMES = {"reader": "reader", "condition": "default"}
+_MISSING_NAMES = ("NA", "N/A", "NaN", "nan", "NULL")
 _MOST_ALTERNATIVES = 1000
 
 
@@ -141,19 +142,30 @@ def _names(sheet: Sheet, shape: TableShape) -> dict[str, pd.Categorical]:
             names[role] = pd.Categorical.from_codes(np.zeros(len(sheet.frame), np.int8), [default])
     if "patient" in names:
         # Taken as a name, R's `NA` would make one patient of all the unknown ones.
-        unknown = [name for name in names["patient"].categories.tolist() if name.lower() in BLANKS]
+        unknown = [name for name in names["patient"].categories.tolist() if is_blank(name)]
         sheet.refuse(np.asarray(names["patient"].isin(unknown)), "which names nobody. Give it a name.", "patient")
+    for role in ("case", "condition"):
+        if role in names:
+            _refuse_missing_names(sheet, role, names[role])
     if "reader_kind" in names:
         is_known = np.asarray(names["reader_kind"].isin(_READER_KINDS))
         sheet.refuse(~is_known, f"but must be one of {listed(_READER_KINDS)}.", "reader_kind")
     return names
 
 
+def _refuse_missing_names(sheet: Sheet, role: str, names: pd.Categorical) -> None:
+    """`NA` is a name only if it has about as many rows as the others."""
+    is_missing = np.asarray(names.isin(_MISSING_NAMES))
+    if is_missing.any() and 2 * is_missing.sum() < names.value_counts().median():
+        sheet.refuse(is_missing, "which stands for a missing name. Fill it in, or remove the row.", role)
+
+
 def _link_repeats(sheet: Sheet) -> None:
     """A row that repeats an earlier case becomes a second reading of that case."""
     case = pd.Series(sheet.text("case").astype(object), sheet.frame.index)
     earlier = pd.Series(sheet.text("repeat_of").astype(object), sheet.frame.index)
-    is_repeat = earlier.notna() & ~earlier.astype(str).str.lower().isin([*BLANKS, "-1", "0", "-1.0", "0.0"])
+    no_case = [name for name in earlier.dropna().unique() if is_blank(name) or name in ("-1", "0", "-1.0", "0.0")]
+    is_repeat = earlier.notna() & ~earlier.isin(no_case)
     sheet.frame = sheet.frame.assign(case=case.mask(is_repeat, earlier), repeat=case.where(is_repeat, "first"))
 
 
@@ -222,7 +234,7 @@ def _words_for(role: str) -> dict[str, float]:
 
 def _is_mostly_numbers(column: pd.Series, words: dict[str, float]) -> bool:
     cells = column.dropna().astype(str).str.strip().str.lower()
-    cells = cells[~cells.isin(BLANKS)]
+    cells = cells[~cells.isin(list(filter(is_blank, cells.unique())))]
     return bool((cells.str.fullmatch(r"[\W\d]*\d(e[-+]?\d+)?\W*") | cells.isin(words)).mean() > 0.5)
 
 

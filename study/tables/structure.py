@@ -22,7 +22,7 @@ from readerlab.core.columns import (
     surely_names_patients,
     without_dots,
 )
-from readerlab.core.sheets import BLANKS, Sheet
+from readerlab.core.sheets import Sheet, is_blank
 from readerlab.core.text import listed
 from readerlab.study.tables import spare_columns
 from readerlab.study.tables.spare_columns import combined, names_a_trait
@@ -230,5 +230,5 @@ def _find_units(
 def _names(column: pd.Series, used: pd.DataFrame) -> pd.Series:
     """A spare column as names. A case with none stands alone."""
     names = pd.Series(Sheet("", column.to_frame()).unchecked_text(str(column.name)).astype(object), column.index)
-    is_blank = names.isna() | names.str.lower().isin(BLANKS)
-    return names.mask(is_blank, "case " + used["case"].astype(str)) if is_blank.any() else names
+    is_unnamed = names.isna() | names.isin(list(filter(is_blank, names.dropna().unique())))
+    return names.mask(is_unnamed, "case " + used["case"].astype(str)) if is_unnamed.any() else names

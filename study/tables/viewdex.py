@@ -5,6 +5,7 @@ from pathlib import PureWindowsPath
 import numpy as np
 import pandas as pd
 
+from readerlab.core.columns import IGNORE
 from readerlab.core.errors import InputError
 from readerlab.core.sheets import Sheet
 from readerlab.core.text import counted, listed
@@ -41,7 +42,7 @@ def read_viewdex_log(source: TableSource) -> LongTable:
         cases = [case | mark for case, entry in zip(cases, entries, strict=True) for mark in entry.marks or [unmarked]]
     elif marks:
         notes.append(f"The marks in the ViewDEX logs are not used. To score them, add --column score={of_marks[0]}.")
-    frame = pd.DataFrame(cases)
+    frame = _with_folders(source, pd.DataFrame(cases))
     questions = of_marks if uses_marks else [name for name in frame if name.startswith("question_")]
     if not chosen and len(questions) > 1:
         raise InputError(
@@ -54,6 +55,28 @@ def read_viewdex_log(source: TableSource) -> LongTable:
     table = LongTable.of(sheet, source.columns.assign(sheet), notes)
     table.holds_marks = uses_marks
     return table
+
+
+def _with_folders(source: TableSource, frame: pd.DataFrame) -> pd.DataFrame:
+    """Where images of one name are in several folders, the columns `folder` and `name`, whose meaning must be given.
+
+    They may be the same cases in several conditions, or different cases that were numbered alike.
+    """
+    parts = frame["case"].str.rpartition("/")
+    places = pd.DataFrame({"folder": parts[0], "name": parts[2]})
+    if (places.drop_duplicates()["name"].value_counts() > 1).sum() < 2:
+        return frame
+    columns = source.columns
+    named = [part for part in places if part in (*columns.mapped.values(), *columns.ignored, *columns.factors)]
+    if not named:
+        condition, case = sorted(places, key=lambda part: places[part].nunique())
+        raise InputError(
+            f"{source.name} has images of the same names in several folders. If the {condition}s "
+            f"({listed(places[condition].unique(), 4)}) are conditions, add {columns.spell('condition', condition)} "
+            f"and {columns.spell('case', case)}. "
+            f"If every image is a case of its own, add {columns.spell('folder', IGNORE)}."
+        )
+    return frame.assign(**places[named])
 
 
 def _final_entries(name: str, entries: list[LogEntry], notes: list[str]) -> list[LogEntry]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pandas as pd
 
 from readerlab.core.errors import InputError
-from readerlab.core.sheets import BLANKS
+from readerlab.core.sheets import is_blank
 from readerlab.core.text import listed
 from readerlab.study.tables.source import LongTable, TableSource
 from readerlab.study.tables.viewdex import is_viewdex_log
@@ -59,7 +59,7 @@ def settle_patients(logs: Sequence[LongTable], given_elsewhere: bool) -> None:
     if not logs:
         return
     cases = pd.concat([log.original.frame[["case", "patient"]] for log in logs]).drop_duplicates()
-    known = cases["patient"][~cases["patient"].str.lower().isin(BLANKS)]
+    known = cases["patient"][~cases["patient"].map(is_blank)]
     are_used = 1 < known.nunique() < len(known) and not given_elsewhere
     for log in logs:
         frame = log.original.frame

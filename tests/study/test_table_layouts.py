@@ -295,6 +295,33 @@ def test_row_names_as_r_writes_them(tmp_path, separator):
         read_table(tmp_path / "table.txt")
 
 
+@pytest.mark.parametrize("separator", [" ", "\t"])
+@pytest.mark.parametrize("has_row_names", [True, False])
+def test_empty_cells_and_remarks_as_r_writes_them(tmp_path, separator, has_row_names):
+    cells = [
+        ["1", "", "0", "3", '"a 5\\" \\"blob\\" here"'],
+        ["2", "61", "1", "", '"two\nlines"'],
+        ["3", "", "1", "4", '"C:\\scans\\new"'],
+        ["4", "58", "0", "1", '""'],
+    ]
+    lines = [['"case"', '"age"', '"truth"', '"score"', '"notes"']]
+    lines += [[f'"{row[0]}"'] * has_row_names + row for row in cells]
+    (tmp_path / "table.txt").write_text("".join(separator.join(line) + "\n" for line in lines))
+    frame = read_table(tmp_path / "table.txt").frame
+    assert frame[["case", "truth", "score"]].to_numpy().tolist() == [["1", 0, 3], ["3", 1, 4], ["4", 0, 1]]
+
+
+def test_a_column_for_each_reader_as_r_writes_it(tmp_path):
+    (tmp_path / "table.txt").write_text('"truth" "Lee" "Kim"\n"img1" 0 2 5\n"img2" 1 4 3\n')
+    assert read_table(tmp_path / "table.txt", score_columns=["Lee", "Kim"]).frame["score"].tolist() == [2, 4, 5, 3]
+
+
+def test_headers_of_a_reader_and_a_condition_are_asked_for_a_pattern():
+    table = pd.DataFrame({"case": [1, 2], "truth": [0, 1]}).assign(lee_ct=1, kim_ct=2, lee_mr=3, kim_mr=4)
+    with pytest.raises(api.InputError, match=r"add --score-columns '\{reader\}_\{condition\}' or"):
+        read_table(table)
+
+
 def test_a_decimal_comma_is_no_sign_of_row_names(tmp_path):
     (tmp_path / "table.csv").write_text('"case","truth","score"\n"a",0,1,5\n"b",1,2,5\n')
     with pytest.raises(api.InputError, match="decimal comma"):

@@ -106,3 +106,17 @@ def test_marks_beside_a_reader_who_has_made_none(tmp_path, columns):
     lesions = pd.DataFrame({"case": ["a.dcm", "b.dcm"], "x": [11, None], "y": [20, None]})
     results = api.score([tmp_path, lesions], columns=columns)
     assert [results.get("wafroc", reader=reader).estimate for reader in ("ted", "ann")] == [1, 0.5]
+
+
+def test_images_of_one_name_in_several_folders_need_the_users_word(tmp_path):
+    entries = [
+        single(case, f"1,{score if folder == 'fbp' else 5 - score}").replace("liver", f"liver\\{folder}")
+        for folder in ("fbp", "dl")
+        for case, score in SCORES.items()
+    ]
+    (log := tmp_path / "ted-liver.txt").write_text(start("ted") + "".join(entries))
+    with pytest.raises(InputError, match=r"If the folders \(fbp, dl\) are conditions, add --column condition=folder"):
+        api.score([log, TRUTH])
+    results = api.score([log, TRUTH], columns={"condition": "folder", "case": "name"})
+    assert [results.get("auc", condition=name).estimate for name in ("fbp", "dl")] == [0.75, 0.25]
+    assert read_table(log, columns={"folder": "ignore"}).counts.cases == 8
