@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from readerlab.core.errors import unknown
+from readerlab.core.errors import InputError, unknown
 from readerlab.core.sheets import csv_text
 from readerlab.core.text import column_key, listed
 
@@ -148,6 +148,8 @@ class Results:
         for name in names:
             found = self.measures_named(name)
             if not found:
+                if reasons := [note for note in self.notes if f"`{name}`" in note]:
+                    raise InputError(reasons[0])
                 raise unknown("measure", name, self.results["measure"].unique())
             kept += found
         return replace(

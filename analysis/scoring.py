@@ -109,8 +109,11 @@ class _Scoring:
         if by_formula := [row for row in self._formula_rows() if row["measure"] == name]:
             self.results += by_formula
             with_formula = {(row["condition"], row["reader"]) for row in by_formula}
-            if without := [model for _, model in self.dataset.observations.keys() - with_formula]:
-                self.notes.append(f"No {name} for {listed(sorted(set(without)))}: no formula gives it on these images.")
+            if without := self.dataset.observations.keys() - with_formula:
+                conditions, models = (sorted(set(names)) for names in zip(*without, strict=True))
+                has_others = any(condition not in conditions for condition, _ in with_formula)
+                where = f"the images of {listed(conditions)}" if has_others else "these images"
+                self.notes.append(f"No {name} for {listed(models)}: no formula gives it on {where}.")
         elif coefficient := coefficient_named(name):
             self._add_agreement(coefficient)
         elif name == catalogue.EFFICIENCY.name:

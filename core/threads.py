@@ -11,10 +11,11 @@ import functools
 import os
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
+from queue import SimpleQueue
 from typing import Any, ParamSpec, TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -30,7 +31,6 @@ BYTES_WORTH_A_THREAD = 2**22
 _thread_count: ContextVar[int] = ContextVar("thread_count", default=1)
 _MOST_THREADS = 8
 """More would only wait for memory, or for Python's lock."""
-_LOWERING = threading.Lock()
 
 
 def on_one_thread(call: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
@@ -45,18 +45,35 @@ def with_own_threads(call: Callable[Arguments, Result]) -> Callable[Arguments, R
 
 def share_out(work: Callable[[Piece], Result], pieces: Sequence[Piece]) -> list[Result]:
     """The result of each piece, in order. They are worked on side by side only inside `with_own_threads`."""
-    if min(_thread_count.get(), len(pieces)) <= 1:
+    threads = min(_thread_count.get(), len(pieces))
+    if threads <= 1:
         return [work(piece) for piece in pieces]
-    pool = _pool(_thread_count.get() - 1, os.getpid())
-    # A copy of the caller's context carries NumPy's error settings.
-    futures = [pool.submit(copy_context().run, work, piece) for piece in pieces]
+    waiting = deque(enumerate(pieces))
+    results: dict[int, Result] = {}
+    endings: SimpleQueue[Exception | None] = SimpleQueue()
+
+    def take_pieces() -> None:
+        with suppress(IndexError):  # None is left.
+            while True:
+                index, piece = waiting.popleft()
+                try:
+                    results[index] = work(piece)
+                    endings.put(None)
+                except Exception as error:
+                    endings.put(error)
+
     try:
-        # The caller takes back the pieces that no thread has begun. So a piece may itself share out, and never hang.
-        own = {index: work(pieces[index]) for index in reversed(range(len(pieces))) if futures[index].cancel()}
-        return [own[index] if index in own else future.result() for index, future in enumerate(futures)]
+        for _ in range(threads - 1):
+            # A copy of the caller's context carries NumPy's error settings.
+            _jobs(_thread_count.get() - 1, os.getpid()).put(functools.partial(copy_context().run, take_pieces))
+        # The caller takes pieces too, and waits only for those that have begun. So a piece may itself share out.
+        take_pieces()
+        for _ in pieces:
+            if error := endings.get():
+                raise error
     finally:
-        for future in futures:
-            future.cancel()
+        waiting.clear()
+    return [results[index] for index in range(len(pieces))]
 
 
 def side_by_side(first: Callable[[], Result], second: Callable[[], OtherResult]) -> tuple[Result, OtherResult]:
@@ -67,9 +84,21 @@ def side_by_side(first: Callable[[], Result], second: Callable[[], OtherResult])
 
 
 @functools.cache
-def _pool(threads: int, process: int) -> ThreadPoolExecutor:
-    """Kept, since starting threads takes as long as a small fit. A forked process has lost them, and needs its own."""
-    return ThreadPoolExecutor(threads, "readerlab")
+def _jobs(threads: int, process: int) -> SimpleQueue[Callable[[], None]]:
+    """The queue of some threads that are kept, since starting them takes as long as a small fit.
+
+    A forked process has lost them, and needs its own. A kept `ThreadPoolExecutor` won't do: Ctrl-C can leave one of its
+    locks held, and every later call then hangs.
+    """
+    jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
+
+    def serve() -> None:
+        while True:
+            jobs.get()()
+
+    for _ in range(threads):
+        threading.Thread(target=serve, name="readerlab", daemon=True).start()
+    return jobs
 
 
 @contextmanager
@@ -81,15 +110,18 @@ def as_on_a_worker() -> Iterator[None]:
 
 @contextmanager
 def _in_place_of_blas(most_threads: int) -> Iterator[None]:
-    blas = _blas_libraries(len(sys.modules))
-    with ExitStack() as undoing:
-        # The setting is the whole process's. A call that found it lowered by another must not put that value back.
-        with _LOWERING:
-            allowed = [library.num_threads for library in blas.lib_controllers] or [1]
-            if max(allowed) > 1:
-                undoing.enter_context(blas.limit(limits=1))
-        undoing.callback(_thread_count.reset, _thread_count.set(min(*allowed, most_threads)))
+    allowed = {library: library.num_threads for library in _blas_libraries(len(sys.modules)).lib_controllers}
+    # The setting is the whole process's. A call that found it lowered by another must not put that value back.
+    lowered = {library: count for library, count in allowed.items() if count > 1}
+    before = _thread_count.set(min(*allowed.values() or [1], most_threads))
+    try:
+        for library in lowered:
+            library.set_num_threads(1)
         yield
+    finally:
+        for library, count in lowered.items():
+            library.set_num_threads(count)
+        _thread_count.reset(before)
 
 
 @functools.lru_cache(maxsize=1)

@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
-from readerlab.analysis.factors.dose_saved import EQUIVALENT_RATIO
 from readerlab.analysis.measures.coefficients import COEFFICIENTS
 
 ResultRow = Mapping[str, Any]
@@ -51,8 +50,8 @@ class ShownEstimate:
         width = high - low
         if 0 < width < math.inf:
             # The last digit is worth at most a fifth of the interval, and leaves the estimate two digits of its own.
-            # A ratio's upper end may lie far off, while it matters which side of 1 its lower end is.
-            size = estimate if row.get("measure") == EQUIVALENT_RATIO else max(abs(estimate), width / 2)
+            # Only an estimate whose interval reaches 0 may be shown as 0, however far off the other end lies.
+            size = abs(estimate) if low * high > 0 else max(abs(estimate), width / 2)
             return cls(estimate, low, high, _decimals(min(width / 5, size / 10)))
         is_open = math.isinf(width) or math.isnan(low) != math.isnan(high)
         return cls(estimate, low, high, max(0, _decimals(abs(estimate) / (10 if is_open else 100))))

@@ -12,6 +12,9 @@ from readerlab.analysis.fitting.parameters import Parameters
 from readerlab.analysis.fitting.trials import ChoiceTrials
 from readerlab.core.types import Array
 
+_FEWEST_ERRORS_TO_REFUTE = 10
+"""With fewer, the z scores are far from normal, and one lapse on an easy case would refute the true observer."""
+
 
 def kappa(first: Array, second: Array) -> float:
     """Cohen's κ on being right. Either argument may hold probabilities."""
@@ -27,12 +30,13 @@ def kappa(first: Array, second: Array) -> float:
 class Agreement:
     """Whether readers were right more often on the cases that an observer finds easier.
 
-    Both figures are z scores. `observed` is standard normal if the choices have nothing to do with these images.
+    `observed` is a z score, which is standard normal if the choices have nothing to do with these images.
     """
 
     observed: float
     expected: float
-    """What the fitted observer itself would reach."""
+    """The z score that the fitted observer itself would reach."""
+    errors: int
 
     @property
     def beats_chance(self) -> bool:
@@ -42,7 +46,8 @@ class Agreement:
     @property
     def refutes_fit(self) -> bool:
         """Whether agreement is at chance although there were trials enough to show the fitted observer's."""
-        return not self.beats_chance and self.expected - max(self.observed, 0) > Z_ONE_PERCENT
+        falls_short = self.expected - max(self.observed, 0) > Z_ONE_PERCENT
+        return falls_short and not self.beats_chance and self.errors >= _FEWEST_ERRORS_TO_REFUTE
 
 
 def agreement(choices: Choices, parameters: Parameters, trials: ChoiceTrials, rows: Array) -> Agreement:
@@ -64,9 +69,10 @@ def agreement(choices: Choices, parameters: Parameters, trials: ChoiceTrials, ro
         observed_sum += float(observed @ ease)
         expected_sum += float(expected @ ease)
         variance += (observed @ observed) * ease.var()
+    errors = int(np.sum(choices.correct[rows] < 1))
     if variance <= 0:
-        return Agreement(0.0, 0.0)
-    return Agreement(float(observed_sum / np.sqrt(variance)), float(expected_sum / np.sqrt(variance)))
+        return Agreement(0.0, 0.0, errors)
+    return Agreement(float(observed_sum / np.sqrt(variance)), float(expected_sum / np.sqrt(variance)), errors)
 
 
 def _normal_scores(values: Array) -> Array:

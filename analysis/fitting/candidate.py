@@ -38,6 +38,11 @@ class Candidate:
         return all(len(features.scales) > 1 for features in self.features.values())
 
     @property
+    def alternatives(self) -> int:
+        """The number of images in a trial."""
+        return next(iter(self.features.values())).alternatives
+
+    @property
     def description(self) -> str:
         """What it is, for a sentence."""
         return "the signal as a template" if self.settings.is_signal_template else self.settings.description()
@@ -56,7 +61,12 @@ class Candidate:
 
     def parameter_rows(self, estimates: dict[str, ParameterEstimate], condition: str, reader: str | None) -> list[Row]:
         """A row of results for each estimate."""
-        return [self.row(name, condition, reader) | estimate.as_row() for name, estimate in estimates.items()]
+        rows = [self.row(name, condition, reader) | estimate.as_row() for name, estimate in estimates.items()]
+        for row in rows:
+            # A mean of rates takes in the peaks. That of a reader who may only be guessing is no more than our bound.
+            if row["measure"] == "lapse" and np.isnan(row["high"]):
+                del row["peak"]
+        return rows
 
     def row(self, measure: str, condition: str, reader: str | None) -> Row:
         """A row of results whose numbers are still blank."""
@@ -98,5 +108,5 @@ class Candidate:
         if np.isnan(noise.high):
             return f"at chance as far as {self.name} can tell, so the internal noise has only a lower limit."
         if np.isnan(noise.estimate):
-            return f"so close to {self.name} without noise that the internal noise has only an upper limit."
+            return f"the data don't rule out {self.name} without noise, so the internal noise has only an upper limit."
         return None

@@ -29,7 +29,7 @@ Z_ONE_PERCENT = 2.33
 LEAST_CHANCE = 1e-12
 """Keeps one surprising choice from making a log likelihood infinite."""
 _MANY_TRIALS = 1000
-_TYPICAL_NOISES = (0.25, 0.5, 1.0, 2.0)
+_TYPICAL_NOISES = (0.25, 0.5, 1.0, 2.0, *INTERNAL_NOISE.other_starts)
 
 
 def bernoulli_log_likelihood(correct: Array, chance: Array) -> Array:

@@ -11,6 +11,7 @@ from scipy.special import stdtr, stdtrit
 
 from readerlab.analysis.fitting.choices import bernoulli_log_likelihood
 from readerlab.analysis.fitting.results import FreeTemplateVerdict, Merit, Verdict
+from readerlab.analysis.inference.intervals import Z, wilson_limits
 from readerlab.analysis.results import Row
 from readerlab.core.types import Array
 
@@ -64,7 +65,14 @@ def held_out_log_likelihood(correct: Array, chances: Array, cases: Array) -> Mea
     expected_se = np.sqrt(np.sum(chances * (1 - chances) * cost_of_error**2)) / len(chances)
     se = float(np.maximum(mean.se, expected_se))
     factor = np.exp(stdtrit(mean.df, 0.975) * se / -mean.estimate)
-    return MeanOverTrials(mean.estimate, se, mean.df, mean.estimate * factor, mean.estimate / factor)
+    low = np.maximum(mean.estimate * factor, _least_plausible(mean, chances))
+    return MeanOverTrials(mean.estimate, se, mean.df, low, mean.estimate / factor)
+
+
+def _least_plausible(mean: MeanOverTrials, chances: Array) -> float:
+    """Wilson's limit, if every case cost either nothing or as much as the worst surprise that was possible."""
+    worst = float(bernoulli_log_likelihood(chances < 0.5, chances).min())
+    return worst * wilson_limits(mean.estimate / worst, Z**2 / (mean.df + 1))[1]
 
 
 @dataclass(frozen=True)

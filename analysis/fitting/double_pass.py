@@ -95,8 +95,8 @@ def _outcome_chances(probit: Array, internal_noise: float) -> list[Array]:
     return [ndtr(-probit) - right_then_wrong, 2 * right_then_wrong, ndtr(probit) - right_then_wrong]
 
 
-def double_pass_rows(table: pd.DataFrame) -> list[Row]:
-    """Results for each reader and condition with enough repeated forced choices between two images."""
+def double_pass_rows(table: pd.DataFrame, notes: list[str]) -> list[Row]:
+    """Results for each reader and condition with enough repeated forced choices between two images. Adds to `notes`."""
     if "correct" not in table or ("alternatives" in table and (table["alternatives"] != 2).any()):
         return []
     table = table.assign(pair=combined_codes(table, ["reader", "condition", "case"]))
@@ -116,4 +116,8 @@ def double_pass_rows(table: pd.DataFrame) -> list[Row]:
         rows.append(labels | {"measure": "double_pass_noise"} | noise.as_row())
         rows.append(labels | {"measure": "double_pass_agreement", "estimate": float(np.mean(first == second))})
         rows.append(labels | {"measure": "double_pass_kappa", "estimate": kappa(first, second)})
+    if len(both_passes) and not rows:
+        notes.append(
+            f"There is no `double_pass_noise`, since no reader has {FEWEST_REPEATS} repeated cases in one condition."
+        )
     return rows

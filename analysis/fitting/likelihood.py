@@ -100,8 +100,8 @@ class LikelihoodFit:
         self.free = dict(free)
         self.parameters = {name: parameter.start for name, parameter in free.items()} | (start or {})
         if free:
-            peak = self._climb(scores) if scores else None
-            self.parameters = self._parameters_at(self._maximise() if peak is None else peak)
+            peaks = [self._peak_from(position) for position in self._starts()]
+            self.parameters = self._parameters_at(min(peaks, key=self._cost) if peaks[1:] else peaks[0])
         self.log_likelihood = log_likelihood(self.parameters)
         self._profiled: dict[str, list[float]] = {}
 
@@ -174,12 +174,26 @@ class LikelihoodFit:
     def _cost(self, position: Array) -> float:
         return -self._function(self._parameters_at(position))
 
-    def _climb(self, scores: Scores) -> Array | None:
+    def _starts(self) -> list[Array]:
+        """The present position, and the likeliest of the parameters' other starts if it is likelier than that."""
+        positions = [self.position]
+        for index, parameter in enumerate(self.free.values()):
+            for value in parameter.other_starts:
+                positions.append(self.position)
+                positions[-1][index] = parameter.to_search_scale(value)
+        likeliest = min(positions, key=self._cost) if positions[1:] else positions[0]
+        return positions[:1] if likeliest is positions[0] else [positions[0], likeliest]
+
+    def _peak_from(self, start: Array) -> Array:
+        peak = self._climb(self._scores, start) if self._scores else None
+        return self._maximise(start) if peak is None else peak
+
+    def _climb(self, scores: Scores, position: Array) -> Array | None:
         """The peak by Newton's method, or None if that doesn't get there quickly.
 
         The curvature is taken from the scatter of the trials' scores, after Berndt, Hall, Hall and Hausman.
         """
-        names, position, last_height = list(self.free), self.position, -np.inf
+        names, last_height = list(self.free), -np.inf
         low, high = np.array([parameter.search_bounds for parameter in self.free.values()]).T
         for _ in range(_MOST_SCORING_STEPS):
             height, gradient, curvature = scores(self._parameters_at(position), names)
@@ -193,12 +207,12 @@ class LikelihoodFit:
             position, last_height = np.clip(position + step, low, high), height
         return None
 
-    def _maximise(self) -> Array:
+    def _maximise(self, start: Array) -> Array:
         # With the cost scaled to about 1, the same tolerances serve any number of trials.
-        size = 1 + abs(self._cost(self.position))
+        size = 1 + abs(self._cost(start))
         result = minimize(
             lambda position: self._cost(position) / size,
-            self.position,
+            start,
             method="L-BFGS-B",
             bounds=[parameter.search_bounds for parameter in self.free.values()],
             options={"ftol": 1e-11, "gtol": 1e-7},

@@ -20,6 +20,8 @@ class FreeParameter:
     low: float
     high: float
     log: bool = False
+    other_starts: tuple[float, ...] = ()
+    """For a likelihood that may have a second peak, or be flat around `start`."""
 
     def to_search_scale(self, value: float) -> float:
         """The value on the scale that is searched."""
@@ -35,7 +37,8 @@ class FreeParameter:
         return self.to_search_scale(self.low), self.to_search_scale(self.high)
 
 
-INTERNAL_NOISE = FreeParameter(1.0, 0.02, 50.0, log=True)
+INTERNAL_NOISE = FreeParameter(1.0, 0.02, 50.0, log=True, other_starts=(3.0, 9.0, 27.0))
+"""An observer that is far better than the readers makes no error at a noise near 1, so all theirs pass for lapses."""
 LAPSE = FreeParameter(0.02, 0.0, 0.5)
 SIDE_BIAS = FreeParameter(0.0, -3.0, 3.0)
 

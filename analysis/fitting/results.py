@@ -85,8 +85,8 @@ class Verdict:
     def __str__(self) -> str:
         if not self.beats_chance:
             return (
-                f"No observer is called best: the likeliest, {self.best}, agrees with the readers no better than "
-                "chance on which trials were right."
+                f"No observer is called best: the trials don't show that the likeliest, {self.best}, agrees with the "
+                "readers beyond chance on which of them were right."
             )
         if not self.close and not self.beaten:
             return f"{self.best} is the only observer that was fitted."

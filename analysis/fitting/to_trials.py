@@ -28,7 +28,7 @@ from readerlab.analysis.inference.panel import ReaderPanel
 from readerlab.analysis.measures.splitting import split_readings
 from readerlab.analysis.results import Results, Row
 from readerlab.analysis.table import Table
-from readerlab.core.text import listed
+from readerlab.core.text import counted, listed
 from readerlab.core.types import Array
 from readerlab.core.workers import report_progress
 from readerlab.protocols.fitting import Fitting
@@ -43,6 +43,7 @@ def fit_to_trials(
     study_name: str,
 ) -> FitResults:
     """Fit every candidate, rank them on held-out choices, and give the parameters and predictions of the best."""
+    trials.refuse_readers_below_chance(candidates[0].alternatives)
     fits = []
     for done, candidate in enumerate(candidates):
         report_progress("Fitting", done, len(candidates))
@@ -55,7 +56,7 @@ def fit_to_trials(
     verdict = judge_observers(ranked, trials.cases)
 
     notes: list[str] = []
-    rows = best.parameter_rows(notes) + double_pass_rows(trials.table)
+    rows = best.parameter_rows(notes) + double_pass_rows(trials.table, notes)
     if trials.simulated:
         rows = [row | {"kind": "simulated"} for row in rows]
     _mark_unfinished_readers(rows, trials, notes)
@@ -145,9 +146,10 @@ def _usable_models(fits: Sequence[CandidateFit], study_name: str, notes: list[st
         else:
             models[fit.name] = fit.model(study_name)
     if at_chance:
+        errors = counted(fits[0].choice_fits.pooled_agreement.errors, "wrong choice")
         notes.append(
-            f"The readers agree with {', '.join(at_chance)} no better than chance, as far as {len(fits[0].trials):,} "
-            "trials can show. Such a fit is not saved, and predicts nothing."
+            f"These {len(fits[0].trials):,} trials, with {errors}, don't show that the readers agree with "
+            f"{', '.join(at_chance)} beyond chance. Such a fit is not saved, and predicts nothing."
         )
     if unsupported:
         notes.append(

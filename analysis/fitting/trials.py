@@ -7,10 +7,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.special import bdtr
 
 from readerlab.analysis.fitting.choices import Choices, side_signs
 from readerlab.analysis.fitting.features import Features
+from readerlab.core.errors import InputError
 from readerlab.core.types import Array
+
+_HARDLY_BY_CHANCE = 1e-5
 
 POOLED = "pooled"
 """The reader who stands for all readers together."""
@@ -82,6 +86,16 @@ class ChoiceTrials:
     def condition_label(self) -> str:
         """The `condition` of a result that is fitted to all the trials."""
         return condition_label(list(self.condition_rows))
+
+    def refuse_readers_below_chance(self, alternatives: int) -> None:
+        """No observer with noise and lapses is wrong more often than a guesser, so they would spoil the pooled fit."""
+        for reader, rows in self.reader_rows.items():
+            right = np.ceil(self.correct[rows].sum())
+            if bdtr(right, len(rows), 1 / alternatives) < _HARDLY_BY_CHANCE:
+                raise InputError(
+                    f"{reader} was right on {right / len(rows):.0%} of {len(rows):,} trials, which is far below "
+                    "chance, as when two keys or codes are swapped. Correct their answers, or leave that reader out."
+                )
 
     def split_by_condition(self, rows: Array) -> dict[str, Array]:
         """Those of `rows` that are in each condition, for the conditions that have any."""

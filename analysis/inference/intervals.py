@@ -52,11 +52,15 @@ def wilson(estimate: Estimate, df: float, bounds: Range) -> Interval:
         ratio = stdtrit(df, 0.975) ** 2 / effective_trials
     else:
         ratio = Z**2 / estimate.count
-    centre = (p + ratio / 2) / (1 + ratio)
-    half_width = np.sqrt(ratio * p * (1 - p) + ratio**2 / 4) / (1 + ratio)
-    return _within(
-        bounds, estimate, least + span * (centre - half_width), least + span * (centre + half_width), "wilson"
-    )
+    low, high = wilson_limits(p, ratio)
+    return _within(bounds, estimate, least + span * low, least + span * high, "wilson")
+
+
+def wilson_limits(proportion: float, ratio: float) -> Range:
+    """`ratio` is the squared critical value over the number of trials."""
+    centre = (proportion + ratio / 2) / (1 + ratio)
+    half_width = np.sqrt(ratio * proportion * (1 - proportion) + ratio**2 / 4) / (1 + ratio)
+    return centre - half_width, centre + half_width
 
 
 def for_mean(estimate: Estimate, df: float, bounds: Range) -> Interval:

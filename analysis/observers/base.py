@@ -37,13 +37,17 @@ class LabelledImages:
     classes: Array
     patients: Array | None = None
     """A number for each image's patient, or None if the images are independent."""
+    shape_is_lost: bool = False
+    """Whether the images came as flat rows of no square length, and so stand as one row of pixels."""
 
     @classmethod
     def checked(cls, X: Any, y: Any, shape: Shape | None, patients: Any = None) -> LabelledImages:
         """From the arguments of `fit`, with the shape that the images must have if that is known."""
         images = as_images(X, shape)
         classes, has_signal = encode_labels(y, len(images))
-        return cls(images, has_signal, classes, None if patients is None else patient_numbers(patients, len(images)))
+        numbers = None if patients is None else patient_numbers(patients, len(images))
+        shape_is_lost = shape is None and images.shape[1] == 1 and np.asarray(X).ndim == 2
+        return cls(images, has_signal, classes, numbers, shape_is_lost)
 
     def subset(self, members: Array) -> LabelledImages:
         """Some of the images."""

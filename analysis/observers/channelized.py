@@ -38,6 +38,9 @@ from readerlab.protocols.observers import VolumeForm
 from readerlab.protocols.section import spelled
 from readerlab.stimuli.covariance import Covariance
 
+_MOST_FEATURES_OF_NO_IMAGE = 20
+"""scikit-learn's own checks fit every estimator to short rows of any length."""
+
 
 class ChannelizedHotelling(LinearObserver):
     """Hotelling's observer on the outputs v = Uᵀ g of a few channels: w = (K_v + K_internal)⁻¹ Δv.
@@ -262,6 +265,11 @@ class ChannelizedHotelling(LinearObserver):
         if self._family not in FAMILIES:
             return super()._fitted_design(signal, statistics, sample)
 
+        if sample and sample.shape_is_lost and sample.images[0].size > _MOST_FEATURES_OF_NO_IMAGE:
+            raise InputError(
+                f"X has rows of {sample.images[0].size:,} pixels, which is no square, so the channels can't be laid on "
+                "them. Shape it as (images, rows, columns)."
+            )
         # The energy of a learned signal is mostly noise, which says nothing of its centre or its width.
         geometry, given_signal = statistics.geometry, self._given_signal()
         signal_centre = None if given_signal is None else centroid(given_signal)

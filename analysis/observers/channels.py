@@ -100,6 +100,8 @@ def centre_position(centre: str | Sequence[float], geometry: Geometry) -> Positi
     position = as_finite_array("centre", centre)
     if position.shape != (geometry.ndim,):
         raise InputError(f"centre must be a word, or a place along each of {geometry.ndim} axes, not {centre!r}.")
+    if (position < -0.5).any() or (position > np.array(geometry.shape) - 0.5).any():
+        raise InputError(f"The channels' centre, {centre!r}, lies outside images shaped {geometry.shape}.")
     return tuple(position.tolist())
 
 

@@ -168,7 +168,8 @@ def fit_study(
 def fit_table(table: Table) -> FitResults:
     """What a table gives without its images: double-pass noise, and weights on its `feature_` columns."""
     notes = list(table.notes)
-    rows = with_parameter_means(double_pass_rows(table.frame) + feature_weight_rows(table.frame), table.frame, notes)
+    rows = double_pass_rows(table.frame, notes) + feature_weight_rows(table.frame)
+    rows = with_parameter_means(rows, table.frame, notes)
     if not rows:
         raise InputError(
             "Without a study's images, a table of forced choices between two images can give double-pass noise, from "

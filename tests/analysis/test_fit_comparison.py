@@ -197,3 +197,32 @@ def test_a_held_out_log_likelihood_stays_below_0_and_allows_for_errors_not_yet_s
     assert one_error.low < one_error.estimate < one_error.high < 0
     no_error = held_out_log_likelihood(np.ones(100), np.full(100, 0.99), np.arange(100))
     assert no_error.low < -stats.bernoulli.entropy(0.99) < no_error.high
+
+
+def test_a_held_out_log_likelihood_reaches_no_lower_than_wilsons_limit_on_surprises():
+    result = held_out_log_likelihood(np.ones(10), np.full(10, 0.999), np.arange(10))
+    share = np.log(0.999) / np.log(0.001)
+    limit = optimize.brentq(lambda p: p - share - stats.norm.ppf(0.975) * np.sqrt(p * (1 - p) / 10), share, 1)
+    assert result.low == pytest.approx(limit * np.log(0.001))
+
+
+@pytest.mark.parametrize("cases", [200, 1200])
+@pytest.mark.parametrize(("dprime", "noise"), [(6, 4), (10, 8), (25, 20)])
+def test_the_noise_of_readers_far_below_their_model_is_not_taken_for_lapses(dprime, noise, cases):
+    rng = np.random.default_rng(0)
+    ratings = rng.normal([dprime, 0], size=(cases, 2))
+    leads = (ratings[:, 0] - ratings[:, 1]) / np.sqrt(2)
+    correct = rng.random(cases) < stats.norm.cdf(leads / noise)
+    trials = as_trials(correct[None])
+    fit = ChoiceFits(trials.seen_through(Features.from_ratings([ratings], np.ones(1))), trials, Fitting()).pooled
+    lapses = np.linspace(0, 0.5, 26)[:, None, None]
+    chances = lapses / 2 + (1 - lapses) * stats.norm.cdf(leads / np.geomspace(0.5, 50, 100)[:, None])
+    assert fit.log_likelihood > bernoulli_log_likelihood(correct, chances).sum(axis=2).max() - 0.01
+
+
+def test_one_lapse_among_easy_trials_does_not_refute_the_observer():
+    ratings = np.column_stack([np.r_[-3, np.linspace(5, 9, 199)], np.zeros(200)])
+    correct = np.arange(200) != 100
+    result = agreement_of(ratings, correct[None])
+    assert result.expected > 2.33 > result.observed
+    assert not result.refutes_fit

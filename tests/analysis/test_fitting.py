@@ -340,3 +340,20 @@ def test_an_aic_without_the_estimates_is_not_set_beside_one_with_them(tmp_path):
     assert npw.aic != pytest.approx(2 * npw.parameters - 2 * npw.log_likelihood)
     assert np.isnan(free.aic)
     assert np.isnan(fits.get("aic", reader=free.name).estimate)
+
+
+def test_a_reader_far_below_chance_stops_the_fit(study):
+    swapped = reader(study, "a", LG, 1, noise=1)
+    trials = pd.concat([reader(study, "a", LG, 0, noise=1), swapped.assign(correct=~swapped["correct"])])
+    with pytest.raises(api.InputError, match=r"R1 was right on \d+% of 2,000 trials, which is far below chance"):
+        api.fit(study, trials=trials, save=False)
+
+
+def test_a_guesser_blanks_the_mean_lapse_rate_and_few_repeats_are_named(study):
+    readers = [reader(study, "a", LG, seed, noise=1, lapse=lapse) for seed, lapse in enumerate([0.05, 0.05, 1])]
+    trials = pd.concat([*(own[:600].assign(repeat=1) for own in readers), readers[0][:10].assign(repeat=2)])
+    results = api.fit(study, trials=trials, observers="lg", save=False)
+    assert np.isnan(results.get("lapse").estimate)
+    assert np.isfinite(results.get("lapse", reader="R0").estimate)
+    with pytest.raises(api.InputError, match="no reader has 20 repeated cases"):
+        results.only("double_pass_noise")

@@ -184,3 +184,15 @@ def test_an_invalid_parameter_is_refused_by_name(observer, parameter, value, sam
 def test_make_channels_refuses_invalid_options(option):
     with pytest.raises(api.InputError, match=next(iter(option))):
         make_channels("dense-dog", (8, 8), **option)
+
+
+def test_channels_are_not_laid_on_flat_rows_of_unknown_shape():
+    images, labels = np.random.default_rng(0).normal(size=(40, 12, 20)), np.arange(40) % 2
+    with pytest.raises(api.InputError, match="rows of 240 pixels, which is no square"):
+        ChannelizedHotelling().fit(images.reshape(40, -1), labels)
+    assert ChannelizedHotelling().fit(images.reshape(40, 1, -1), labels).template_.shape == (1, 240)
+
+
+def test_channels_are_not_centred_outside_the_images():
+    with pytest.raises(api.InputError, match=r"\(5, 20\), lies outside images shaped \(12, 20\)"):
+        observers.make_channels("laguerre-gauss", (12, 20), centre=(5, 20))

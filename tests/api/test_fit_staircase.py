@@ -135,7 +135,7 @@ def test_a_fit_to_misnumbered_cases_says_so_and_gives_nothing(tmp_path):
     results = api.fit(make_study(tmp_path), trials=shuffled)
     assert results.best is None
     assert not results.verdict.beaten
-    assert "no better than chance" in str(results.verdict)
+    assert "don't show that the likeliest" in str(results.verdict)
     assert not any("clearly" in note for note in results.notes)
     assert np.isnan(results.get("internal_noise").estimate)
     assert not results.files

@@ -1,4 +1,7 @@
 import multiprocessing
+import signal
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -100,11 +103,45 @@ def test_a_forked_process_has_threads_of_its_own():
     assert child.exitcode == 0
 
 
+def test_a_thread_that_outlives_the_main_one_gets_its_work_done():
+    script = """
+import threading
+from readerlab.core import threads
+def late():
+    threading.main_thread().join()
+    threads._thread_count.set(2)
+    print(threads.share_out(abs, [-1, -2]))
+threading.Thread(target=late).start()
+"""
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[1, 2]\n"
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="This system has no timer signals.")
+def test_threads_still_work_after_ctrl_c_at_any_moment():
+    script = """
+import random, signal, threading
+from readerlab.core import threads
+threads._thread_count.set(2)
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+random.seed(0)
+for _ in range(1000):
+    try:
+        signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-4, 1e-3))
+        while True:
+            threads.share_out(abs, range(8))
+    except KeyboardInterrupt:
+        pass
+meeting = threading.Barrier(2)
+threads.share_out(lambda _: meeting.wait(), "ab")
+"""
+    assert subprocess.run([sys.executable, "-c", script], timeout=60).returncode == 0
+
+
 def test_a_signal_is_found_off_centre_while_another_thread_fits_the_middle():
     labels = np.arange(400) % 2
     rows, columns = np.ogrid[:65, :65]
-    signal = np.exp(-((rows - 15) ** 2 + (columns - 44) ** 2) / (2 * 2.0**2))
-    images = np.random.default_rng(0).normal(size=(400, 65, 65)) + labels[:, None, None] * signal
+    blob = np.exp(-((rows - 15) ** 2 + (columns - 44) ** 2) / (2 * 2.0**2))
+    images = np.random.default_rng(0).normal(size=(400, 65, 65)) + labels[:, None, None] * blob
     with threadpool_limits(1):
         alone = ChannelizedHotelling("dense-dog").fit(images, labels)
     with threadpool_limits(2):

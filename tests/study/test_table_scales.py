@@ -92,7 +92,7 @@ def test_numbers_that_are_listed_in_their_own_order_keep_their_values():
 def test_scores_with_commas_are_listed_between_quotes(tmp_path):
     rated(["no, sure", "yes, sure", "unsure", "unsure"]).to_csv(tmp_path / "ratings.csv")
     printed = in_process("score", tmp_path / "ratings.csv", "--order", '"no, sure",unsure, "yes, sure"', "--csv")
-    assert pd.read_csv(io.StringIO(printed)).query("measure == 'auc'")["estimate"].tolist() == [0.875]
+    assert pd.read_csv(io.StringIO(printed)).query("measure == 'auc'")["estimate"].iloc[0] == 0.875
     with pytest.raises(InputError, match="must be a list"):
         read_table(rated(["a", "b"]), order="a,b")
 
