@@ -8,6 +8,7 @@ import pandas as pd
 
 from readerlab.analysis.headline import ranking_measure
 from readerlab.analysis.measures.catalogue import describe
+from readerlab.analysis.measures.measure import ScoringRules
 from readerlab.analysis.results import Results
 from readerlab.core.errors import InputError
 from readerlab.core.text import listed
@@ -15,21 +16,24 @@ from readerlab.core.text import listed
 _TEST_COLUMNS = ["margin", "p_a_noninferior", "p_b_noninferior"]
 
 
-def with_margin_on_one_scale(results: Results, margin: float) -> Results:
+def with_margin_on_one_scale(results: Results, margin: float, rules: ScoringRules) -> Results:
     """Keep the tests of the ranking measure and, if it runs from 0 to 1, those of the other measures that do."""
     differences = results.differences
-    if "margin" not in differences:
-        return results
     tested = measures_with_margin(differences)
+    if not tested:
+        raise InputError(
+            "A margin has nothing to test here. It needs two conditions, or readers and a model, and a measure on "
+            "which either higher or lower is better."
+        )
     ranking = ranking_measure(results) if results.headline else tested[0]
     description = describe(ranking)
     if description is None or ranking not in tested:
         raise InputError(
             f"A margin can't be tested on {ranking}. Give one of these as the first --measure: {listed(tested)}."
         )
-    description.require_possible("A margin", margin)
+    description.require_possible("A margin", margin, rules)
 
-    kept = [name for name in tested if _is_proportion(name)] if _is_proportion(ranking) else [ranking]
+    kept = [name for name in tested if _is_proportion(name, rules)] if _is_proportion(ranking, rules) else [ranking]
     if kept == tested:
         return results
     differences = differences.copy()
@@ -44,6 +48,6 @@ def measures_with_margin(differences: pd.DataFrame) -> list[str]:
     return list(differences.dropna(subset="margin")["measure"].unique()) if "margin" in differences else []
 
 
-def _is_proportion(name: str) -> bool:
+def _is_proportion(name: str, rules: ScoringRules) -> bool:
     description = describe(name)
-    return description is not None and description.span == 1
+    return description is not None and description.span_under(rules) == 1

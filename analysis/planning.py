@@ -17,6 +17,7 @@ from readerlab.analysis.measures.coefficients import coefficient_named
 from readerlab.analysis.measures.measure import HIGHER, Default, Measure
 from readerlab.analysis.measures.readings import Readings
 from readerlab.analysis.power import RECURRING_CASES, SIMULATED_PILOT, Plan, own_effect_note, require_effect
+from readerlab.analysis.psychometrics import is_psychometric
 from readerlab.analysis.scoring import why_unavailable
 from readerlab.core.errors import InputError, unknown
 
@@ -34,6 +35,11 @@ def plan_from_pilot(
     alpha: float,
 ) -> Plan:
     """Size a study in which every reader reads every case. `api.plan` describes the options."""
+    if dataset.table.holds_totals or is_psychometric((measure_name or "").strip().lower()):
+        raise InputError(
+            "A study can't be sized for thresholds, or from a table of counts. "
+            "Size it for the proportion correct, from a pilot with a row for each trial."
+        )
     if coefficient := coefficient_named(measure_name):
         return plan_agreement(dataset, coefficient, effect, compare, readers, power, alpha)
     measure = _planned_measure(dataset, measure_name)
@@ -54,7 +60,7 @@ def plan_from_pilot(
         raise InputError(f"With one condition, give the difference in {measure.name} to detect with --effect.")
 
     scores = list(differences.scores.values())
-    measure.require_possible("An effect", effect)
+    measure.require_possible("An effect", effect, analysis.rules)
     components = variance_components(differences)
     require_effect(effect)
 
@@ -108,9 +114,10 @@ def _ceiling_notes(
 ) -> list[str]:
     """Scores near a ceiling vary little, so a pilot that is too easy for the effect asks for too few cases."""
     measure = analysis.measure
-    if not (second and measure.better == HIGHER and measure.bounds and measure.scale.bounded):
+    if not (second and measure.better == HIGHER):
         return []
-    room = measure.bounds[1] - min(analysis.group(kernels).mean for kernels in analysis.like_for_like(first, second))
+    ceiling = (measure.bounds[0] if measure.bounds else 0) + measure.span_under(analysis.rules)
+    room = ceiling - min(analysis.group(kernels).mean for kernels in analysis.like_for_like(first, second))
     if abs(effect) <= room * (1 + 1e-9):
         return []
     return [

@@ -132,6 +132,8 @@ class Plan:
         error: Array | float,
         covariance: Array | float,
     ) -> Any:
+        if not np.all(cases >= 2):
+            raise InputError("The power can be found for two or more cases.")
         if readers < self.fewest_readers:
             raise InputError(f"This pilot can't size a study with fewer than {counted(self.fewest_readers, 'reader')}.")
         if self.most_readers and readers > self.most_readers:

@@ -10,10 +10,12 @@ import numpy as np
 import pandas as pd
 
 from readerlab.analysis.dataset import Dataset
+from readerlab.analysis.inference.comparisons import with_holm
 from readerlab.analysis.inference.means import plain_mean, with_reader_means
 from readerlab.analysis.inference.thresholds import (
     ThresholdScore,
     mean_threshold,
+    threshold_difference,
     threshold_differences,
     threshold_score,
 )
@@ -22,7 +24,7 @@ from readerlab.analysis.measures.psychometric import FEWEST_LEVELS, YES_NO, Psyc
 from readerlab.analysis.results import Results, Row
 from readerlab.analysis.table import averaged_kind
 from readerlab.core.errors import InputError, unknown
-from readerlab.core.text import clean_name, listed
+from readerlab.core.text import clean_name, counted, listed
 from readerlab.core.types import Array
 
 PARAMETERS = (THRESHOLD.name, "width", "lapse", "guess")
@@ -149,14 +151,17 @@ def threshold_results(
         rows += own_rows
         model = key.reader if key.reader_kind == "observer" else None
         for measure, threshold in thresholds.get(key, {}).items():
-            score = threshold_score(key.reader, threshold.estimate, threshold.sd, fit, fit.trials)
+            score = threshold_score(key.reader, threshold, fit, fit.trials)
             scores.setdefault((measure, model), {}).setdefault(labels[key], []).append(score)
     notes += _out_of_range_notes(shown, labels, thresholds)
     notes += _limit_notes(scores)
 
     fixed_readers = dataset.options.fixed_readers
     rows = with_reader_means(rows, notes, average=partial(_mean, scores, fixed_readers))
-    results = Results.of(rows, _differences(scores, reference, fixed_readers), notes)
+    rows = [row | _limit_on_mean(scores, row, fixed_readers) for row in rows]
+    differences = _differences(scores, reference, fixed_readers) + _differences_from_models(scores, fixed_readers)
+    notes += _left_out_notes(differences)
+    results = Results.of(rows, differences, notes)
     results.headline = [_measure_at(proportions[0]) if proportions else THRESHOLD.name]
     return results
 
@@ -197,6 +202,14 @@ def _mean(scores: _Scores, fixed_readers: bool, readers: Sequence[Row]) -> Row:
     return mean_threshold(thresholds[readers[0]["condition"]], fixed_readers)
 
 
+def _limit_on_mean(scores: _Scores, row: Row, fixed_readers: bool) -> Row:
+    """For the row of a mean whose every threshold is out of range, the limit that they give. Otherwise nothing."""
+    thresholds = scores.get((row["measure"], None), {}).get(row["condition"], [])
+    if row["reader"] is None and thresholds and all(score.beyond for score in thresholds):
+        return mean_threshold(thresholds, fixed_readers)
+    return {}
+
+
 def _differences(scores: _Scores, reference: str | None, fixed_readers: bool) -> list[Row]:
     """Between conditions, for the readers and for each model."""
     rows = []
@@ -207,6 +220,29 @@ def _differences(scores: _Scores, reference: str | None, fixed_readers: bool) ->
                 row |= {side: f"{row[side]} ({model})" for side in "ab"} | {"comparison": "observer", "reader": model}
             rows.append(row)
     return rows
+
+
+def _differences_from_models(scores: _Scores, fixed_readers: bool) -> list[Row]:
+    """Of the readers' mean from each model, in each condition."""
+    rows = []
+    for measure in [measure for measure, model in scores if model is None]:
+        models = {model: own for (name, model), own in scores.items() if name == measure and model is not None}
+        for condition, readers in scores[measure, None].items():
+            about = {"measure": measure, "comparison": "readers", "condition": condition, "a": "readers"}
+            family = []
+            for model, own in models.items():
+                if difference := threshold_difference(readers, own.get(condition, []), fixed_readers):
+                    family.append(about | {"b": model} | difference)
+            rows += with_holm(family)
+    return rows
+
+
+def _left_out_notes(differences: Sequence[Row]) -> list[str]:
+    counts = {f"{row['a']} − {row['b']}": row["readers_left_out"] for row in differences if "readers_left_out" in row}
+    if not counts:
+        return []
+    pairs = listed((f"{counted(count, 'reader')} in {pair}" for pair, count in counts.items()), _MOST_LISTED)
+    return [f"A difference leaves out anyone who is out of range in the same way on both sides: {pairs}."]
 
 
 def _out_of_range_notes(
@@ -244,7 +280,7 @@ def _why_out_of_range(level: float, levels_tried: Array) -> str | None:
 def _limit_notes(scores: _Scores) -> list[str]:
     for by_condition in scores.values():
         for group in by_condition.values():
-            if 0 < sum(score.beyond != 0 for score in group) < len(group):
+            if any(score.beyond for score in group) and (len(group) > 1 or len(by_condition) > 1):
                 return [
                     "A blank threshold enters means and differences as the nearest level tried, so their intervals "
                     "are open in that direction."

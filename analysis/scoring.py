@@ -67,7 +67,7 @@ def score_dataset(
     results = Results.of(scoring.results, [*by_factor.ratios, *scoring.differences], notes)
     results.has_own_costs = rules.has_own_costs
     results.headline = headline_measures(dataset, results, named)
-    return results if margin is None else with_margin_on_one_scale(results, margin)
+    return results if margin is None else with_margin_on_one_scale(results, margin, rules)
 
 
 def _full_name(name: str, rules: ScoringRules) -> str:
@@ -181,8 +181,7 @@ class _Scoring:
                 row["in_mean"] = False
             rows.append(row)
         self.results += rows
-        if measure.better:
-            self.differences += Comparisons(analysis, panel, self.reference, self.margin, self.pairs).rows()
+        self.differences += Comparisons(analysis, panel, self.reference, self.margin, self.pairs).rows()
 
         capped = [cell.reader for cell, kernel in analysis.kernels.items() if analysis.is_capped(kernel)]
         if capped:

@@ -101,9 +101,10 @@ def seed_in_use_nearby(study: Study) -> list[str]:
     for record in sorted(study.path.absolute().parent.glob(f"*/{RECORD}")):
         other = record.parent
         try:
-            same_seed = read_header(other).seed == study.record.seed
+            header = read_header(other)
         except (InputError, OSError):
             continue
+        same_seed = header.seed == study.record.seed and header.station is None
         people = [path for path in reader_paths(other) if not path.name.startswith(f"reader-{SIMULATED}")]
         if same_seed and people and not other.samefile(study.path):
             notes.append(

@@ -42,6 +42,8 @@ class ScoringRequest:
 
     def __post_init__(self) -> None:
         checked_method(self.method)
+        if self.reference is not None:  # Conditions and readers are often numbered, but their names are text.
+            object.__setattr__(self, "reference", str(self.reference))
         if self.wants_thresholds and not self._named <= set(PARAMETERS):
             raise InputError(f"Ask for {THRESHOLD.name} on its own.")
 

@@ -77,7 +77,7 @@ def share_out(work: Callable[[Piece], Result], pieces: Sequence[Piece]) -> list[
 
 
 def side_by_side(first: Callable[[], Result], second: Callable[[], OtherResult]) -> tuple[Result, OtherResult]:
-    """The results of two steps of which neither needs the other."""
+    """The results of two steps of which neither needs the other. The second's thread then helps with the first."""
     steps: list[Callable[[], Any]] = [first, second]
     result, other_result = share_out(lambda step: step(), steps)
     return result, other_result

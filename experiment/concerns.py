@@ -50,7 +50,7 @@ def reading_concerns(study: Study, reader: str | None = None, pilot: bool = Fals
 
 
 def viewing_sentences(study: Study) -> list[str]:
-    """For a paper's methods: how long people really saw the images, and what feedback they really had."""
+    """For a paper's methods: how long people really saw the images, and what feedback and aids they really had."""
     procedure = study.protocol.common.procedure
     main = [response for file in _people(study).values() for response in file.responses("main")]
     exposure, times = procedure.exposure(study.protocol.task), _exposures_ms(main)
@@ -65,7 +65,7 @@ def viewing_sentences(study: Study) -> list[str]:
         viewing = f"Images were shown for {exposure}."
 
     with_feedback = sum(map(_had_feedback, main)) if procedure.feedback != "none" else 0
-    told = "their points" if procedure.feedback == "points" else "the answer"
+    told = "the answer and their points" if procedure.feedback == "points" else "the answer"
     if procedure.feedback == "none":
         feedback = "There was no feedback on the scored trials."
     elif with_feedback == len(main):
@@ -80,7 +80,14 @@ def viewing_sentences(study: Study) -> list[str]:
         feedback = "Since cases came again, readers had no feedback on single trials, and only a score for each block."
         if any(entry.get("packed") for entry in study.log()):
             feedback += " Those who read at a packed station had no score either."
-    return [viewing, feedback]
+    sentences = [viewing, feedback]
+    if with_feedback and study.protocol.task.estimate:
+        sentences.append("That feedback gave the true values of what they had estimated, and the cost of each error.")
+    if procedure.reference:
+        sentences.append("A picture of a typical signal was shown beside the images.")
+    if procedure.cues:
+        sentences.append("The places where the signal could be were marked on the images.")
+    return sentences
 
 
 def _people(study: Study) -> dict[str, ReaderFile]:

@@ -125,7 +125,7 @@ class DecisionJudge(Judge):
         errors = ["a miss"] if 0 in response.shown else []
         if max(response.shown) > 0:
             errors.append("a false alarm")
-        outcome = "right" if right else " and ".join(errors)
+        outcome = "correct" if right else " and ".join(errors)
         label = "Your choice" if self.task.asks_choice else "Your rating"
         return FeedbackRow(label=label, words=f"{outcome}: costs {_amount(cost)}")
 

@@ -96,9 +96,9 @@ def p_value_meanings(table: pd.DataFrame, differences: pd.DataFrame) -> dict[str
 def outside_the_mean(rows: pd.DataFrame) -> pd.Series:
     """Which rows stand beside a mean over readers that leaves them out, as a model's or an unfinished reader's do."""
     about = rows.reindex(columns=["condition", "reader", "kind", "in_mean"])
-    averaged = about["condition"].map(about[about["reader"].isna()].groupby("condition")["kind"].first())
-    is_left_out = (about["kind"] != averaged) | about["in_mean"].isin([False])
-    return about["reader"].notna() & averaged.notna() & is_left_out
+    averaged = about.loc[about["reader"].isna(), "kind"].dropna()
+    is_left_out = ~about["kind"].isin(averaged) | about["in_mean"].isin([False])
+    return about["reader"].notna() & is_left_out & (len(averaged) > 0)
 
 
 def ratios_table(ratios: pd.DataFrame) -> pd.DataFrame:

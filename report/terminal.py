@@ -118,8 +118,10 @@ def _sizes_needed(plan: Plan, table: pd.DataFrame) -> str:
         return f"{aim} no number of cases is enough with {counted(table['readers'].max(), 'reader')}."
     ends = possible.iloc[[0, -1]].drop_duplicates("readers")
     sizes = [f"{row.cases:,} cases with {counted(row.readers, 'reader')}" for row in ends.itertuples()]
-    doubt = f"The pilot leaves that uncertain, so the real power may be as low as {ends['power_low'].min():.0%}."
-    return f"{aim} you need {', or '.join(sizes)}. {doubt}"
+    answer, lowest_power = f"{aim} you need {', or '.join(sizes)}.", ends["power_low"].min()
+    if lowest_power >= plan.target:
+        return answer
+    return f"{answer} The pilot leaves that uncertain, so the real power may be as low as {lowest_power:.0%}."
 
 
 def _wrapped(*paragraphs: str, indent: str = "") -> Block:

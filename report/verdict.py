@@ -46,7 +46,7 @@ def verdict(results: Results) -> list[str]:
         return []
     measure = deciding_measure(results)
     scored = results.results[results.results["measure"] == measure]
-    rows = scored.dropna(subset="estimate")
+    rows = scored[scored.reindex(columns=["estimate", "capped"]).notna().any(axis=1)]
     if rows.empty:
         return []
     findings = [*_findings(results, rows), *_blank_conditions(scored, rows), *_at_chance(rows)]
@@ -59,9 +59,12 @@ def verdict(results: Results) -> list[str]:
 
 def _blank_conditions(scored: pd.DataFrame, rows: pd.DataFrame) -> Iterator[str]:
     """Conditions with no estimate are in no other sentence, though one of them may be the best or the worst."""
+    measure, means = rows["measure"].iloc[0], rows[rows["reader"].isna()]
+    if len(means):
+        scored, rows = scored[scored["kind"] != "observer"], means
     blank = [condition_label(name) for name in scored["condition"].unique() if name not in set(rows["condition"])]
     if blank:
-        title = titled(rows["measure"].iloc[0])
+        title = f"the {mean_title(measure)}" if len(means) and means["readers"].max() > 1 else titled(measure)
         yield f"That leaves out {listed(blank, _MOST_LISTED)}, where {title} could not be estimated."
 
 
@@ -197,6 +200,9 @@ def _on_conditions(rows: pd.DataFrame, pairs: pd.DataFrame) -> Iterator[str]:
     opening = f"For {whose}, by {measure_title(measure)},"
     if len(pairs) == 1:
         pair = pairs.iloc[0]
+        if pd.notna(pair.get("readers_left_out")):
+            compared = int(rows["readers"].max() - pair["readers_left_out"])
+            opening = f"For {compared} of {whose}, by {measure_title(measure)},"
         first, second = condition_label(pair["a"]), condition_label(pair["b"])
         yield f"{opening} {_difference(pair, first, second)}."
         yield from _non_inferiority(pair, first, second)
@@ -261,17 +267,17 @@ def _against_models(means: pd.DataFrame, pairs: pd.DataFrame) -> Iterator[str]:
     measure, clear = mean["measure"], pairs["p"] < _SIGNIFICANT
     is_behind = _first_is_better(pairs, measure)
     outcomes = {
-        f"clearly {_better(measure)}": clear & ~is_behind,
-        f"clearly {_worse(measure)}": clear & is_behind,
-        "not clearly different": ~clear & pairs["p"].notna(),
+        f"clearly {_better(measure)} than {readers}": clear & ~is_behind,
+        f"clearly {_worse(measure)} than {readers}": clear & is_behind,
+        f"not clearly different from {readers}": ~clear & pairs["p"].notna(),
     }
     if found := [f"{words} {_where(pairs, chosen)}" for words, chosen in outcomes.items() if chosen.any()]:
-        yield f"Against {readers}, {model} was {', and '.join(found)}."
+        yield f"{model} was {', and '.join(found)}."
     if "margin" in pairs and pairs["margin"].notna().any():
         shown = {side: pairs[f"p_{side}_noninferior"] < NON_INFERIOR_BELOW for side in "ab"}
         yield (
-            f"{model} was shown to be non-inferior to {readers} {_where(pairs, shown['b'])}, and the reverse was "
-            f"shown {_where(pairs, shown['a'])}."
+            f"{model} was shown to be non-inferior to {readers} {_where(pairs, shown['b'])}, and {readers} to "
+            f"{model} {_where(pairs, shown['a'])}."
         )
 
 
@@ -429,6 +435,6 @@ def _lead_of(best: str, pairs: pd.DataFrame, others: int) -> Iterator[str]:
     elif not beaten.any():
         yield sentence(f"it was not {clearly} any of {compared}")
     elif len(close) <= _MOST_LISTED:
-        yield sentence(f"it was {clearly} {beaten.sum()} of {compared}, but not than {listing(close, 'or')}")
+        yield sentence(f"it was {clearly} {beaten.sum()} of {compared}, though not {clearly} {listing(close, 'or')}")
     else:
         yield sentence(f"it was {clearly} {beaten.sum()} of {compared}")

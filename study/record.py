@@ -183,6 +183,8 @@ class RecordHeader(BaseModel):
 
     format: int
     seed: int | None = None
+    station: dict[str, object] | None = None
+    """Only a packed station has it. Its seed is withheld, and stands as 0."""
 
 
 def read_header(folder: Path) -> RecordHeader:

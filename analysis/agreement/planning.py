@@ -43,7 +43,7 @@ def plan_agreement(
     is_own_effect = effect is None
     effect = differences.mean if effect is None else effect
     require_effect(effect)
-    coefficient.require_possible("An effect", effect)
+    coefficient.require_possible("An effect", effect, dataset.rules())
 
     pilot = panels[names[0]]
     pilot_readers = int(pilot["reader"].nunique())

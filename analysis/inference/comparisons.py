@@ -132,7 +132,9 @@ class Comparisons:
         return [row | overall for row in rows]
 
     def _row(self, a: str, b: str, difference: Inference) -> Row:
-        return difference_row(self.analysis.measure, a, b, difference, self.margin)
+        return difference_row(
+            self.analysis.measure, a, b, difference, self.margin if self.analysis.measure.better else None
+        )
 
 
 def difference_row(measure: Description, a: str, b: str, difference: Inference, margin: float | None) -> Row:
@@ -146,10 +148,14 @@ def difference_row(measure: Description, a: str, b: str, difference: Inference, 
     if margin is None:
         return row
 
-    if interval.method == "t-and-other":  # Each test follows its own end of the interval.
-        se_below, se_above = np.abs(np.subtract(interval[:2], estimate.value)) / stdtrit(df, 0.975)
-    else:  # Where every case agrees, the interval's width stands in for the standard error.
-        se_below = se_above = estimate.se or (interval.high - interval.low) / (2 * intervals.Z)
+    ses = np.full(2, estimate.se)
+    if interval.method in ("t-and-other", "unanimous"):  # Each test follows its own end of the interval.
+        ses = np.abs(np.subtract(interval[:2], estimate.value)) / stdtrit(df, 0.975)
+    if difference.right_or_wrong and margin < 1:
+        # If one side is worse by the margin, at least that share of the answers differ. A sample that happens to lack
+        # them has both too small a loss and too small a variance.
+        ses = np.maximum(ses, np.sqrt(margin * (1 - margin) / difference.right_or_wrong))
+    se_below, se_above = ses
     advantage_of_a = measure.better * estimate.value
     a_may_be_worse, b_may_be_worse, se_a, se_b = may_be_lower, may_be_higher, se_below, se_above
     if measure.better == LOWER:

@@ -44,7 +44,10 @@ def variance_components(differences: ReaderGroup) -> VarianceComponents:
     scores = list(differences.scores.values())
     error = float(np.mean([score.influence.variance() for score in scores]))
     if not error > 0:
-        raise InputError("The pilot's cases all score alike, so it can't size a study. It needs more, or harder ones.")
+        raise InputError(
+            "What is compared doesn't vary over the pilot's cases, so it can't size a study. Either they are too few "
+            "or too easy, or the two sides hold the same answers."
+        )
     if differences.size == 1:  # One score may be a fixed panel's, whose readers share all of its error.
         return VarianceComponents(0.0, error, error, 1.0)
     # In a split-plot pilot, only readers who shared cases show the covariance that a crossed study will have.

@@ -95,8 +95,11 @@ def for_difference(estimate: Estimate, df: float, span: float) -> Interval:
     if span <= 0:
         return Interval(np.nan, np.nan, "unanimous")
     if estimate.se == 0:
-        unseen = span * Z**2 / (estimate.count + Z**2)
-        return _within((-span, span), estimate, estimate.value - unseen, estimate.value + unseen, "unanimous")
+        # The exact limit on the share of cases that could differ, each by as much as is possible. It leaves out 0
+        # just where the sign test does.
+        unseen = 1 - 0.025 ** (1 / estimate.count)
+        low, high = (estimate.value + unseen * (extreme - estimate.value) for extreme in (-span, span))
+        return _within((-span, span), estimate, low, high, "unanimous")
     return _within((-span, span), estimate, *student(estimate, df))
 
 

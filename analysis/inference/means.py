@@ -21,6 +21,8 @@ class _Averaging:
 
     at_peak: bool = False
     """For a value whose likelihood often peaks at a bound, where leaving those readers out would bias the mean."""
+    spans_own: bool = False
+    """For a value that few trials leave near its prior, so that readers seem to agree however little is known."""
     forward: Callable[[Array], Array] = np.asarray
     """To a scale on which every reader's peak is finite."""
     backward: Callable[[float], float] = float
@@ -38,6 +40,7 @@ _AVERAGING = {
         backward=lambda external_share: np.sqrt(1 / external_share - 1),
         bounds=(1e-3, 1.0),
     ),
+    "width": _Averaging(spans_own=True),
     "heldout_accuracy": _Averaging(bounds=(0.0, 1.0)),
 }
 
@@ -111,9 +114,9 @@ def _mean_row(readers: list[Row], averaging: _Averaging, average: Average) -> Ro
     if averaging.at_peak:
         fitted = [reader for reader in readers if "peak" in reader or _has_estimate(reader)]
         return row | {"readers": len(fitted)} | _mean_of_peaks(fitted, averaging)
-    mean = average(estimated)
+    mean = _mean_of_peaks(estimated, averaging) if averaging.spans_own else average(estimated)
     # If no reader's interval goes below 0, the value is taken to be one that can't.
-    if all(reader.get("low", -1) >= 0 for reader in estimated):
+    if all(reader.get("low", -1) >= 0 for reader in estimated) and not mean.get("capped"):
         mean["low"], mean["high"] = np.clip([mean["low"], mean["high"]], *averaging.bounds)
     return row | {"readers": len(estimated)} | mean
 

@@ -38,6 +38,8 @@ class Inference:
     """A key of `VARIANCE_METHODS`."""
     pairs: str | None
     """The pairs of images that were scored, "shown" or "all". None where each image is scored alone."""
+    right_or_wrong: int = 0
+    """For a difference of two proportions, the answers on the side that has more. Otherwise 0."""
 
 
 class MeasureAnalysis:
@@ -107,7 +109,14 @@ class MeasureAnalysis:
                 interval = interval._replace(high=np.inf)
             elif direction < 0:
                 interval = interval._replace(low=-np.inf)
-        return self._inference(estimate, interval, a)
+        return replace(self._inference(estimate, interval, a), right_or_wrong=max(map(self._right_or_wrong, (a, b))))
+
+    def _right_or_wrong(self, kernels: Kernels) -> int:
+        """How many answers a proportion is made of. 0 if the measure is no mean of single 1s and 0s."""
+        scores = [kernel.margins.present for kernel in kernels]
+        is_by_answer = all(kernel.readings.paired or kernel.readings.is_one_sample for kernel in kernels)
+        is_proportion = self.measure.span == 1 and is_by_answer and all(np.isin(own, (0, 1)).all() for own in scores)
+        return sum(map(len, scores)) if is_proportion else 0
 
     def group(self, kernels: Kernels) -> ReaderGroup:
         """The readers' scores on the measure's own scale."""
@@ -316,6 +325,10 @@ class MeasureAnalysis:
             untransformed = replace(untransformed, value=bound)
         wilson = self._wilson(kernels, untransformed, self._test_df(untransformed))
         ends = [scale.transform(wilson.low, readings), scale.transform(wilson.high, readings)]
+        if scale.is_skewed and len(kernels) == 1 and untransformed.se > 0:
+            df, cases = self._test_df(untransformed), self._score(kernels[0]).influence
+            skew = intervals.for_costs(untransformed, df, (self._bounds[0], np.inf), cases)
+            ends.append(scale.transform(skew.high, readings))
         # The mean of the readers' transformed scores is not quite the transform of their mean.
         ends += [student.low, student.high] if student_fits else [estimate.value]
         return Interval(float(np.min(ends)), float(np.max(ends)), "transformed-wilson")

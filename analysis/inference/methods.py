@@ -51,7 +51,7 @@ INTERVAL_METHODS = {
     "wilson": "score intervals (Wilson 1927) from the effective number of cases",
     "skew": "score intervals that allow for skew and heavy tails",
     "transformed-wilson": "intervals transformed from the score interval of the underlying proportion or mean square",
-    "unanimous": "score limits (Wilson 1927) on the share of cases that could have differed",
+    "unanimous": "exact binomial limits on the share of cases that could have differed",
     "squared-t": "the squares of Student's t limits on the ratio of d′",
 }
 """Each completes "The intervals were ...", for a row's `interval`."""

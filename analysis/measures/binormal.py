@@ -11,7 +11,7 @@ from readerlab.analysis.measures.kernel import Kernel
 from readerlab.analysis.measures.left_out import CurveValue, RatingCounts, curve_kernel, rating_counts
 from readerlab.analysis.measures.measure import ScoringRules, on_request, rated
 from readerlab.analysis.measures.outcomes import Unavailable
-from readerlab.analysis.measures.partial_roc import CurvePart, of_roc_curve, part_note, part_settings
+from readerlab.analysis.measures.partial_roc import CurvePart, of_roc_curve, part_note, part_settings, part_width
 from readerlab.analysis.measures.readings import Readings
 from readerlab.core.types import Array
 
@@ -139,6 +139,7 @@ MEASURES = (
         define=binormal_partial_area,
         default=on_request,
         settings=part_settings,
+        ceiling=part_width,
         note=part_note,
     ),
 )

@@ -137,10 +137,16 @@ class Description:
         """The most that two of its values can differ by, whatever the study."""
         return np.inf
 
-    def require_possible(self, what: str, difference: float) -> None:
+    def span_under(self, rules: ScoringRules) -> float:
+        """The same, in a study with these rules."""
+        return self.span
+
+    def require_possible(self, what: str, difference: float, rules: ScoringRules) -> None:
         """Refuse a difference that is wider than the measure's range, such as a proportion given in percent."""
-        if abs(difference) >= self.span:
-            raise InputError(f"{what} of {difference:g} is more than {self.name} can differ. Write 5 points as 0.05.")
+        span = self.span_under(rules)
+        if abs(difference) >= span:
+            hint = "Write 5 points as 0.05." if abs(difference) >= 1 else f"Its whole range is {span:g}."
+            raise InputError(f"{what} of {difference:g} is more than {self.name} can differ. {hint}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -154,6 +160,8 @@ class Measure(Description):
     scale: Scale = field(default_factory=Scale)
     bounds: Range | None = None
     """Of the kernel's mean, where they don't depend on the costs or the answers."""
+    ceiling: Callable[[ScoringRules], float] | None = None
+    """In place of `bounds`, for a measure that runs from 0 to a value that the options decide."""
     interval: IntervalKind = IntervalKind.BOUNDED
     chance: Callable[[Readings], float] | None = None
     """What guessing scores."""
@@ -188,3 +196,6 @@ class Measure(Description):
     @property
     def span(self) -> float:
         return self.bounds[1] - self.bounds[0] if self.bounds and self.scale.bounded else np.inf
+
+    def span_under(self, rules: ScoringRules) -> float:
+        return self.ceiling(rules) if self.ceiling else self.span

@@ -158,12 +158,18 @@ def part_settings(rules: ScoringRules) -> dict[str, float]:
     return {f"{part.axis}_from": part.low, f"{part.axis}_to": part.high}
 
 
+def part_width(rules: ScoringRules) -> float:
+    """The most that a partial area can be."""
+    part = CurvePart.of(rules)
+    return part.high - part.low
+
+
 def part_note(rules: ScoringRules) -> str:
     """What a partial area covers."""
     part = CurvePart.of(rules)
     return (
         f"A partial area is over a {part.axis} of {part.low:g} to {part.high:g}. "
-        f"It is not rescaled, so a perfect reader's is {part.high - part.low:g}."
+        f"It is not rescaled, so a perfect reader's is {part_width(rules):g}."
     )
 
 
@@ -212,6 +218,7 @@ MEASURES = (
         define=lambda readings, rules: CurvePart.of(rules).kernel(readings, _area_between),
         default=_partial_area_default,
         settings=part_settings,
+        ceiling=part_width,
         note=part_note,
     ),
 )

@@ -18,6 +18,8 @@ class Scale:
     """What no transformed value can pass."""
     bounded: ClassVar[bool] = True
     """Whether the kernel's own bounds have finite values on this scale."""
+    is_skewed: ClassVar[bool] = False
+    """Whether single scores are mostly small and now and then large, so that the largest seen is no bound."""
     capping_note: ClassVar[str] = ""
     """What to say of the {readers} whose means were capped."""
     uncapped_note: ClassVar[str] = ""
@@ -97,6 +99,7 @@ class RootScale(Scale):
     """The root of a mean square."""
 
     limits = (0.0, np.inf)
+    is_skewed = True
 
     def transform(self, mean: float, readings: Readings) -> float:
         return max(mean, 0) ** 0.5

@@ -282,9 +282,9 @@ class ChannelizedHotelling(LinearObserver):
         if not self._follows_signal or given_signal is not None or sample is None:
             return centred_on(self.centre_)
         if sample.images.nbytes > 2 * BYTES_WORTH_A_THREAD:
-            found, design = side_by_side(partial(locate_signal, sample), partial(centred_on, self.centre_))
+            design, found = side_by_side(partial(centred_on, self.centre_), partial(locate_signal, sample))
         else:
-            found, design = locate_signal(sample), centred_on(self.centre_)
+            design, found = centred_on(self.centre_), locate_signal(sample)
         if found is not None:
             moved = centred_on(found)
             if moved.energy > design.energy:

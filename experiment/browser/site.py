@@ -163,7 +163,7 @@ class Site:
             async with self._reporting:
                 return HTMLResponse(await asyncio.to_thread(self._overview.report))
         except (InputError, OSError) as error:
-            return PlainTextResponse(f"There is no report yet. {error}", 503)
+            return PlainTextResponse(f"No report could be made. {error}", 503)
 
 
 def _role(link: Link) -> str:

@@ -10,6 +10,7 @@ import pandas as pd
 from readerlab.analysis.measures.estimation import FAMILIES, IN_MM, millimetres_per_pixel
 from readerlab.analysis.measures.readings import Readings
 from readerlab.core.types import Array
+from readerlab.protocols.angles import nearest_turn, period_of
 from readerlab.protocols.signals import is_absent, is_position, is_size
 from readerlab.report.contents import ReportContents
 from readerlab.report.parts import Part, ReportFigure, ReportTable
@@ -57,11 +58,15 @@ def estimate_figure(contents: ReportContents) -> Iterator[Part]:
             if row == 0:
                 axes.set_title(style.label)
     points_are = "lesions that were found" if is_of_marks else "trials"
+    has_misses = not is_of_marks and any(map(is_position, parameters))
     yield ReportFigure(
         "estimates",
         figure,
         f"Estimate against truth, for up to {_MOST_POINTS} {points_are}, drawn from all conditions.",
-        "" if is_of_marks else "Points far from the line are signals that were not found.",
+        "Signals that were not found are included, and may lie far from the line." if has_misses else "",
+        "Each estimate of an angle is drawn in the turn nearest to the truth."
+        if any(map(period_of, parameters))
+        else "",
         sample_caption(len(shown), len(estimates), "observers that gave estimates"),
     )
 
@@ -101,6 +106,8 @@ def _with_unit(contents: ReportContents, parameter: str) -> str:
     """A table's lengths are in its own units, unless a protocol gives its grid."""
     if contents.dataset.is_in_mm(parameter):
         return f"{parameter} (mm)"
+    if period_of(parameter):
+        return f"{parameter} (degrees)"
     if not contents.dataset.geometries or not (is_position(parameter) or is_size(parameter.removesuffix("_z"))):
         return parameter
     return f"{parameter} ({'slices' if parameter.endswith('z') else 'pixels'})"
@@ -115,7 +122,10 @@ def _sampled_estimates(cells: list[Readings], parameter: str, in_mm: bool) -> tu
             side = cell.marks.lesions
         if parameter in side.estimate and parameter in side.truth:
             unit = (in_mm and millimetres_per_pixel(parameter, cell.geometry)) or 1.0
-            pairs.append(unit * np.column_stack([side.truth[parameter], side.estimate[parameter]]))
+            truth = side.truth[parameter]
+            pairs.append(
+                unit * np.column_stack([truth, truth + nearest_turn(side.estimate[parameter] - truth, parameter)])
+            )
     points = np.concatenate(pairs)
     points = points[~np.isnan(points).any(axis=1)]
     points = np.random.default_rng(0).permutation(points)[:_MOST_POINTS]

@@ -76,7 +76,8 @@ def test_perfect_readers_get_wilsons_interval(method, readers):
     wilson = stats.binomtest(50, 50).proportion_ci(method="wilson")
     assert [results.get("pc").low, results.get("pc").high] == pytest.approx([wilson.low, 1])
     row = results.differences.iloc[0]
-    assert [row.low, row.high, row.p] == pytest.approx([wilson.low - 1, 1 - wilson.low, 1])
+    unseen = stats.binomtest(0, 50).proportion_ci(method="exact").high
+    assert [row.low, row.high, row.p] == pytest.approx([-unseen, unseen, 1])
     assert 0.05 < row.p_a_noninferior < 0.5
 
 

@@ -135,3 +135,14 @@ def test_a_pilot_with_no_room_for_the_effect_is_said_to_be_too_easy():
 def test_one_readers_pilot_answers_no_question_about_a_panel(ask):
     with pytest.raises(api.InputError, match="more than 1 reader"):
         ask(api.plan(trials(readers=1), effect=0.1))
+
+
+def test_what_cannot_be_planned_says_why():
+    counts = pd.DataFrame({"level": [1, 2, 3], "n_correct": [5, 7, 9], "n_trials": 10})
+    with pytest.raises(api.InputError, match="can't be sized for thresholds"):
+        api.plan(counts, measure="threshold")
+    one = pd.DataFrame({"case": range(30), "correct": [1, 1, 0] * 10})
+    with pytest.raises(api.InputError, match="the same answers"):
+        api.plan(pd.concat([one.assign(condition="a"), one.assign(condition="b")]), effect=0.1)
+    with pytest.raises(api.InputError, match="two or more cases"):
+        api.plan(one, effect=0.1).power(1, 0)

@@ -73,7 +73,8 @@ def test_a_trials_share_of_the_error_is_how_far_it_moves_the_threshold():
 @pytest.mark.parametrize(("threshold", "advice"), [(12.0, "above the levels tried"), (-4.0, "below the levels tried")])
 def test_a_blank_threshold_says_which_way_to_move_the_levels(threshold, advice):
     results = api.score(counts({"a": [threshold]}))
-    assert api.summary(results).startswith("No threshold could be estimated.")
+    assert api.summary(results).startswith(f"For the reader, the threshold was {advice.split()[0]} ")
+    assert np.isnan(results.get("threshold").estimate)
     assert any(advice in note for note in results.notes)
 
 
@@ -108,6 +109,52 @@ def test_a_reader_beyond_the_levels_in_both_conditions_is_left_out_of_their_diff
     results = api.score(counts({"fbp": [4.0, 4.4, 4.8, 12.0], "dl": [2.8, 3.3, 3.4, 12.0]}), reference="fbp")
     expected = stats.ttest_rel(own_thresholds(results, "dl", 3), own_thresholds(results, "fbp", 3))
     assert results.differences.p[0] == pytest.approx(expected.pvalue)
+    assert api.summary(results).startswith("For 3 of the 4 readers")
+    assert any("1 reader in dl − fbp" in note for note in results.notes)
+
+
+def test_the_one_reader_who_is_left_does_not_speak_for_the_panel():
+    results = api.score(counts({"a": [3.0, 12.0, 12.0], "b": [6.0, 12.0, 12.0]}))
+    assert results.differences[["p", "low", "high"]].isna().all(axis=None)
+    assert "too few to test" in " ".join(api.summary(results).split())
+
+
+def test_a_condition_in_which_every_reader_is_out_of_range_is_still_compared(tmp_path):
+    table = counts({"a": [3.0, 3.3, 3.7], "b": [12.0] * 3})
+    results = api.score(table)
+    expected = stats.ttest_1samp(own_thresholds(results, "a", 3), LEVELS[-1])
+    (row,) = results.differences.itertuples()
+    assert (row.low, row.p) == pytest.approx((-np.inf, expected.pvalue))
+    assert api.summary(results).startswith("For the 3 readers, by threshold, a was better than b, by at least")
+    assert "by at least" in api.report(table, out=tmp_path / "report.html").read_text("utf-8")
+
+
+def test_no_condition_is_called_best_beside_one_that_is_below_the_levels():
+    results = api.score(counts({"a": [-4.0] * 3, "b": [3.0, 3.2, 3.4], "c": [5.0, 5.1, 5.3]}))
+    assert "can't be ranked: the data give only a limit for a" in " ".join(api.summary(results).split())
+
+
+def test_a_threshold_just_past_the_levels_is_not_taken_as_certain():
+    rejected = []
+    for seed in range(60):
+        right = np.random.default_rng(seed).binomial(100, 0.5 + 0.5 * stats.norm.cdf(LEVELS, 6.8, 1.2), (2, 8))
+        rows = {"condition": np.repeat(["a", "b"], 8), "level": np.tile(LEVELS, 2), "n_correct": right.ravel()}
+        rejected += list(api.score(pd.DataFrame(rows).assign(n_trials=100)).differences["p"] < 0.05)
+    assert np.mean(rejected) < 0.1
+
+
+def test_a_reference_readers_threshold_is_compared_with_the_mean():
+    results = api.score(counts({"a": [5.0, 3.0, 3.3, 3.7]}), reference="r0")
+    own, *others = own_thresholds(results, "a", 4)
+    (row,) = results.differences.itertuples()
+    assert (row.b, row.estimate) == ("r0", pytest.approx(np.mean(others) - own))
+
+
+def test_the_mean_width_is_no_surer_than_the_readers_own():
+    one = counts({"a": [3.5]}, trials=10)
+    results = api.score(pd.concat([one, one.assign(reader="r1")]))
+    mean, own = results.get("width"), results.get("width", reader="r0")
+    assert mean.high - mean.estimate == pytest.approx((own.high - own.estimate) / np.sqrt(2))
 
 
 def test_a_proportion_above_the_ceiling_is_blamed_on_lapses():

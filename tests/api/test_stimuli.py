@@ -91,6 +91,12 @@ def test_a_seed_that_people_have_read_is_pointed_out(tmp_path):
     assert not api.stimuli(small(seed=4), tmp_path / "other").notes
 
 
+def test_a_station_whose_seed_is_withheld_is_not_taken_to_have_seed_0(tmp_path):
+    api.pack(api.stimuli(small(seed=3), tmp_path / "study"), tmp_path / "station")
+    read(api.Study(tmp_path / "station"), "R1", trials=1)
+    assert not api.stimuli(small(seed=0), tmp_path / "new").notes
+
+
 def test_file_names_are_safe_and_distinct_on_every_system():
     names = ["CON", "nul", "com1", "A", "a", "a/b", "a b", "plain"]
     files = [file_name(name, names) for name in names]

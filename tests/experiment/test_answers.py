@@ -140,7 +140,7 @@ def test_feedback_gives_the_cost_of_the_choice_and_of_each_estimate(make):
             told.append({row["label"]: row["words"] for row in act(sitting, "confirm")["rows"]})
             act(sitting, "continue")
     assert told[0] == {
-        "Your choice": "right: costs nothing",
+        "Your choice": "correct: costs nothing",
         "Density": "you gave 7 HU, and it was 5: costs 4",
         "Size": "you gave 3 pixels, and it was 2: costs 1",
         "This trial": "costs 5",

@@ -84,9 +84,9 @@ def test_a_reader_who_is_the_reference_is_compared_and_marked():
     table = ratings(x=1, y=1)
     table.loc[(table.reader == "A") & (table.condition == "x") & (table.truth == 1), "score"] = 5
     results = api.score(table, reference="A", margin=0.02)
-    assert "Against the readers' mean, A was clearly better in x, and not clearly different in y." in answer(results)
+    assert "A was clearly better than the readers' mean in x, and not clearly different from the" in answer(results)
     assert "A was shown to be non-inferior to the readers' mean in x" in answer(results)
-    assert "the reverse was shown in no condition" in answer(results)
+    assert "and the readers' mean to A in no condition" in answer(results)
     assert api.summary(results).count(" A * ") == 2
     assert "* Not in the mean." in api.summary(results)
 

@@ -1,5 +1,7 @@
 """The methods text says how people read: their tools, questions, revisions and pauses."""
 
+import pandas as pd
+
 from readerlab import api
 from readerlab.experiment.sitting import open_sitting
 from support import act, answer, let_time_pass, read, small
@@ -89,3 +91,24 @@ def test_free_response_counts_every_image_and_claims_no_estimate_that_was_not_as
     text = text_of(study, "Methods")
     assert "One reader searched 12 images" in text
     assert "They estimated" not in text
+
+
+def test_feedback_on_estimates_and_the_aids_are_stated(tmp_path, text_of):
+    procedure = {"feedback": "points", "reference": True, "cues": True}
+    protocol = small(
+        signal={"sigma": {"uniform": [1, 2]}}, task={"trials": 3, "estimate": ["sigma"]}, procedure=procedure
+    )
+    study = api.stimuli(protocol, tmp_path / "study", workers=1)
+    read(study, "R1")
+    text = text_of(study, "Methods", "Estimates")
+    assert "shown the answer and their points after each trial. That feedback gave the true values" in text
+    assert "A picture of a typical signal was shown" in text
+    assert "where the signal could be were marked" in text
+    assert "not found" not in text
+
+
+def test_an_angle_is_drawn_in_the_turn_nearest_to_the_truth(text_of, figures):
+    table = pd.DataFrame({"case": [1, 2], "correct": 1, "true_angle": [179, 90], "present_angle": [2, 80]})
+    text_of(table, "Estimates")
+    points = figures[0].axes[0].lines[-1].get_xydata()
+    assert sorted(points.tolist()) == [[90, 80], [179, 182]]

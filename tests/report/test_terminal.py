@@ -44,7 +44,7 @@ def test_no_effect_has_no_winner():
 def test_the_best_of_several_is_told_from_those_that_it_did_not_beat():
     said = answer(api.score(choices({"a": 110, "b": 180, "c": 179, "d": 120})))
     assert "the best of 4 conditions was b, at 0.9" in said
-    assert said.endswith("It was clearly better than 2 of the others, but not than c.")
+    assert said.endswith("It was clearly better than 2 of the others, though not clearly better than c.")
 
 
 def test_a_factor_is_judged_over_the_settings_of_the_others():
@@ -173,7 +173,9 @@ def test_a_winner_among_models_at_chance_is_said_to_be_so():
 
 def test_a_condition_with_no_estimate_is_named_in_the_answer():
     counts = {"condition": np.repeat(["easy", "hard"], 4), "level": [1, 2, 3, 4] * 2, "n_trials": 100}
-    said = answer(api.score(pd.DataFrame(counts | {"n_correct": [52, 65, 88, 98, 50, 51, 49, 52]})))
+    said = answer(
+        api.score(pd.DataFrame(counts | {"n_correct": [52, 65, 88, 98, 5, 6, 30, 60]}).assign(alternatives=2))
+    )
     assert said.endswith("That leaves out hard, where the threshold could not be estimated.")
 
 
