@@ -442,3 +442,11 @@ def test_estimates_that_never_erred_have_no_interval():
     row = api.score(table, measure="rmse_a").get("rmse_a", reader="model")
     assert row.estimate == 0
     assert np.isnan([row.low, row.high]).all()
+
+
+def test_one_readers_rms_error_has_an_interval_that_holds_on_ten_cases():
+    readers, cases = np.indices((600, 10)).reshape(2, -1)
+    errors = np.random.default_rng(0).normal(size=len(cases))
+    table = pd.DataFrame({"reader": readers, "case": cases + 10 * readers, "correct": 1, "true_sigma": 9.0})
+    rows = api.score(table.assign(present_sigma=9 + errors), measure="rmse").results.dropna(subset="reader")
+    assert 0.93 < ((rows["low"] < 1) & (rows["high"] > 1)).mean() < 0.97
