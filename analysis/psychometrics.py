@@ -10,13 +10,9 @@ import numpy as np
 import pandas as pd
 
 from readerlab.analysis.dataset import Dataset
-from readerlab.analysis.inference.comparisons import with_holm
-from readerlab.analysis.inference.means import plain_mean, with_reader_means
+from readerlab.analysis.inference import threshold_rows
+from readerlab.analysis.inference.means import with_reader_means
 from readerlab.analysis.inference.thresholds import (
-    ThresholdScore,
-    mean_threshold,
-    threshold_difference,
-    threshold_differences,
     threshold_score,
 )
 from readerlab.analysis.measures.catalogue import THRESHOLD
@@ -24,7 +20,7 @@ from readerlab.analysis.measures.psychometric import FEWEST_LEVELS, YES_NO, Psyc
 from readerlab.analysis.results import Results, Row
 from readerlab.analysis.table import averaged_kind
 from readerlab.core.errors import InputError, unknown
-from readerlab.core.text import clean_name, counted, listed
+from readerlab.core.text import clean_name, listed
 from readerlab.core.types import Array
 
 PARAMETERS = (THRESHOLD.name, "width", "lapse", "guess")
@@ -49,8 +45,6 @@ class FittedCurve(PsychometricFit):
 
 
 Fits = dict[CurveKey, FittedCurve]
-_Scores = dict[tuple[str, str | None], dict[str, list[ThresholdScore]]]
-"""Thresholds by measure and model, which is None for the readers in the mean, and then by condition."""
 
 
 def is_psychometric(measure: str) -> bool:
@@ -142,7 +136,7 @@ def threshold_results(
         reference = _checked_label(reference, labels)
     thresholds = {key: _thresholds(fit, proportions) for key, fit in shown.items() if not fit.below_chance}
     rows = []
-    scores: _Scores = {}
+    scores: threshold_rows.Scores = {}
     for key, fit in shown.items():
         own_rows = _rows(labels[key], key, fit, proportions, thresholds.get(key, {}))
         if key in left_out:
@@ -154,13 +148,14 @@ def threshold_results(
             score = threshold_score(key.reader, threshold, fit, fit.trials)
             scores.setdefault((measure, model), {}).setdefault(labels[key], []).append(score)
     notes += _out_of_range_notes(shown, labels, thresholds)
-    notes += _limit_notes(scores)
+    notes += threshold_rows.limit_notes(scores)
 
     fixed_readers = dataset.options.fixed_readers
-    rows = with_reader_means(rows, notes, average=partial(_mean, scores, fixed_readers))
-    rows = [row | _limit_on_mean(scores, row, fixed_readers) for row in rows]
-    differences = _differences(scores, reference, fixed_readers) + _differences_from_models(scores, fixed_readers)
-    notes += _left_out_notes(differences)
+    rows = with_reader_means(rows, notes, average=partial(threshold_rows.mean_over_readers, scores, fixed_readers))
+    rows = [row | threshold_rows.limit_on_mean(scores, row, fixed_readers) for row in rows]
+    differences = threshold_rows.between_conditions(scores, reference, fixed_readers)
+    differences += threshold_rows.from_models(scores, fixed_readers)
+    notes += threshold_rows.left_out_notes(differences)
     results = Results.of(rows, differences, notes)
     results.headline = [_measure_at(proportions[0]) if proportions else THRESHOLD.name]
     return results
@@ -194,57 +189,6 @@ def _checked_label(name: str, labels: dict[CurveKey, str]) -> str:
     raise unknown("condition", name, dict.fromkeys(labels.values()))
 
 
-def _mean(scores: _Scores, fixed_readers: bool, readers: Sequence[Row]) -> Row:
-    """Readers of the same images share those images' luck, which the spread of their thresholds doesn't show."""
-    thresholds = scores.get((readers[0]["measure"], None))
-    if thresholds is None or len(thresholds[readers[0]["condition"]]) == 1:
-        return plain_mean(readers)
-    return mean_threshold(thresholds[readers[0]["condition"]], fixed_readers)
-
-
-def _limit_on_mean(scores: _Scores, row: Row, fixed_readers: bool) -> Row:
-    """For the row of a mean whose every threshold is out of range, the limit that they give. Otherwise nothing."""
-    thresholds = scores.get((row["measure"], None), {}).get(row["condition"], [])
-    if row["reader"] is None and thresholds and all(score.beyond for score in thresholds):
-        return mean_threshold(thresholds, fixed_readers)
-    return {}
-
-
-def _differences(scores: _Scores, reference: str | None, fixed_readers: bool) -> list[Row]:
-    """Between conditions, for the readers and for each model."""
-    rows = []
-    for (measure, model), thresholds in scores.items():
-        for row in threshold_differences(thresholds, reference, fixed_readers):
-            row |= {"measure": measure, "comparison": "conditions"}
-            if model is not None:
-                row |= {side: f"{row[side]} ({model})" for side in "ab"} | {"comparison": "observer", "reader": model}
-            rows.append(row)
-    return rows
-
-
-def _differences_from_models(scores: _Scores, fixed_readers: bool) -> list[Row]:
-    """Of the readers' mean from each model, in each condition."""
-    rows = []
-    for measure in [measure for measure, model in scores if model is None]:
-        models = {model: own for (name, model), own in scores.items() if name == measure and model is not None}
-        for condition, readers in scores[measure, None].items():
-            about = {"measure": measure, "comparison": "readers", "condition": condition, "a": "readers"}
-            family = []
-            for model, own in models.items():
-                if difference := threshold_difference(readers, own.get(condition, []), fixed_readers):
-                    family.append(about | {"b": model} | difference)
-            rows += with_holm(family)
-    return rows
-
-
-def _left_out_notes(differences: Sequence[Row]) -> list[str]:
-    counts = {f"{row['a']} − {row['b']}": row["readers_left_out"] for row in differences if "readers_left_out" in row}
-    if not counts:
-        return []
-    pairs = listed((f"{counted(count, 'reader')} in {pair}" for pair, count in counts.items()), _MOST_LISTED)
-    return [f"A difference leaves out anyone who is out of range in the same way on both sides: {pairs}."]
-
-
 def _out_of_range_notes(
     fits: Fits, labels: dict[CurveKey, str], thresholds: dict[CurveKey, dict[str, Threshold]]
 ) -> list[str]:
@@ -275,17 +219,6 @@ def _why_out_of_range(level: float, levels_tried: Array) -> str | None:
     if level < levels_tried[0]:
         return "lies below the levels tried. Add weaker signals to measure it."
     return None
-
-
-def _limit_notes(scores: _Scores) -> list[str]:
-    for by_condition in scores.values():
-        for group in by_condition.values():
-            if any(score.beyond for score in group) and (len(group) > 1 or len(by_condition) > 1):
-                return [
-                    "A blank threshold enters means and differences as the nearest level tried, so their intervals "
-                    "are open in that direction."
-                ]
-    return []
 
 
 def _yes_no_notes(dataset: Dataset) -> list[str]:

@@ -201,8 +201,8 @@ def _on_conditions(rows: pd.DataFrame, pairs: pd.DataFrame) -> Iterator[str]:
     if len(pairs) == 1:
         pair = pairs.iloc[0]
         if pd.notna(pair.get("readers_left_out")):
-            compared = int(rows["readers"].max() - pair["readers_left_out"])
-            opening = f"For {compared} of {whose}, by {measure_title(measure)},"
+            count = int(rows["readers"].max() - pair["readers_left_out"])
+            opening = f"For {count} of {whose}, by {measure_title(measure)},"
         first, second = condition_label(pair["a"]), condition_label(pair["b"])
         yield f"{opening} {_difference(pair, first, second)}."
         yield from _non_inferiority(pair, first, second)

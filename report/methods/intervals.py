@@ -18,6 +18,7 @@ from readerlab.report.wording import ResultRow, clauses, listing, sentence
 _STAND_INS = ("wilson", "transformed-wilson", "unanimous")
 """The score intervals, which take the place of a measure's usual interval where that would fail."""
 _STUDENT = "Student's t"
+_PROPORTIONS_OF_ANSWERS = ("pc", "sensitivity", "specificity")
 _PLAIN = ("t", "normal intervals")
 _MEANS = "means over readers"
 _DIFFERENCES = "differences"
@@ -148,6 +149,8 @@ def testing_sentences(contents: ReportContents) -> Iterator[str]:
         measures = listing(titled(name) for name in differences.dropna(subset="margin")["measure"].unique())
         yield f"Tests of non-inferiority had a margin of {margin:g} in {measures}."
         yield "They were one-sided, at the 2.5% level."
+        if differences.dropna(subset="margin")["measure"].isin(_PROPORTIONS_OF_ANSWERS).any():
+            yield "For a proportion, the variance was no less than a true loss of the margin implies."
     if "p_overall" in differences:
         yield "The hypothesis that all conditions were equal was also tested, from the same variances."
     if "p_adjusted" in differences and (differences["p_adjusted"] > differences["p"]).any():

@@ -78,8 +78,10 @@ def _means_and_differences(contents: ReportContents, fits: Fits) -> Iterator[str
                 "A threshold beyond the levels tried was taken at the nearest of them, and the interval was left open "
                 "on that side."
             )
+        if "readers_left_out" in differences and differences["readers_left_out"].notna().any():
+            yield "A reader who was beyond the levels in the same way on both sides was left out of that difference."
         yield (
-            "Means of the other parameters had Student's t intervals over readers, which for rates were widened to "
+            "Means of the other parameters had Student's t intervals over readers, which were widened to "
             "what the readers' own intervals imply."
         )
     if len(differences) and (not has_panel or (differences["comparison"] == "observer").any()):
