@@ -13,7 +13,7 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from queue import SimpleQueue
 from typing import Any, ParamSpec, TypeVar
@@ -31,6 +31,7 @@ BYTES_WORTH_A_THREAD = 2**22
 _thread_count: ContextVar[int] = ContextVar("thread_count", default=1)
 _MOST_THREADS = 8
 """More would only wait for memory, or for Python's lock."""
+_LOWERING = threading.Lock()
 
 
 def on_one_thread(call: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
@@ -110,18 +111,15 @@ def as_on_a_worker() -> Iterator[None]:
 
 @contextmanager
 def _in_place_of_blas(most_threads: int) -> Iterator[None]:
-    allowed = {library: library.num_threads for library in _blas_libraries(len(sys.modules)).lib_controllers}
-    # The setting is the whole process's. A call that found it lowered by another must not put that value back.
-    lowered = {library: count for library, count in allowed.items() if count > 1}
-    before = _thread_count.set(min(*allowed.values() or [1], most_threads))
-    try:
-        for library in lowered:
-            library.set_num_threads(1)
+    blas = _blas_libraries(len(sys.modules))
+    with ExitStack() as undoing:
+        # The setting is the whole process's. A call that found it lowered by another must not put that value back.
+        with _LOWERING:
+            allowed = [library.num_threads for library in blas.lib_controllers] or [1]
+            if max(allowed) > 1:
+                undoing.enter_context(blas.limit(limits=1))
+        undoing.callback(_thread_count.reset, _thread_count.set(min(*allowed, most_threads)))
         yield
-    finally:
-        for library, count in lowered.items():
-            library.set_num_threads(count)
-        _thread_count.reset(before)
 
 
 @functools.lru_cache(maxsize=1)

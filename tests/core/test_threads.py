@@ -66,6 +66,13 @@ def test_a_call_that_outlasts_another_threads_leaves_blas_as_it_was(limited, two
     assert blas_threads() == {2}
 
 
+def test_a_call_on_one_thread_does_not_stop_a_later_one_on_another_from_lowering_blas(two_blas_threads):
+    assert with_own_threads(blas_threads)() == {1}
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(with_own_threads(blas_threads)).result() == {1}
+    assert blas_threads() == {2}
+
+
 def test_a_limit_of_one_thread_is_kept():
     with threadpool_limits(1):
         threads = with_own_threads(share_out)(lambda _: threading.get_ident(), range(4))
