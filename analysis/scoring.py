@@ -220,9 +220,12 @@ class _Scoring:
 
     def _add_efficiencies(self, required: bool) -> None:
         rows, notes = _efficiencies(self.dataset, self.rules)
-        if required and not rows:
-            raise InputError(" ".join(notes) or "No efficiency: it needs a study with results from an ideal observer.")
-        self.results += rows
+        estimated = [row for row in rows if "estimate" in row]
+        if required and not estimated:
+            remedy = "No efficiency: it needs a study with results from an ideal observer, which `observe` gives."
+            raise InputError(" ".join(notes) or remedy)
+        # Whoever asks for efficiency must see which conditions it leaves out.
+        self.results += rows if required else estimated
         self.notes += notes
 
 
@@ -246,7 +249,7 @@ def _efficiencies(dataset: Dataset, rules: ScoringRules) -> tuple[list[Row], lis
     for condition, (ideal, observation) in ideals.items():
         snr = observation.formula_value("snr")
         rows, lacking = efficiency_rows(dprime, ideal, snr.estimate if snr else None, dataset.panel)
-        if rows and observation.method.lower_bound:
+        if any("estimate" in row for row in rows) and observation.method.lower_bound:
             rows = [row | {"bound": "upper"} for row in rows]
             notes.append(
                 f"Efficiency is an upper bound where '{observation.name}' is a lower bound on the ideal observer."

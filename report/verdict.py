@@ -65,7 +65,8 @@ def _blank_conditions(scored: pd.DataFrame, rows: pd.DataFrame) -> Iterator[str]
     blank = [condition_label(name) for name in scored["condition"].unique() if name not in set(rows["condition"])]
     if blank:
         title = f"the {mean_title(measure)}" if len(means) and means["readers"].max() > 1 else titled(measure)
-        yield f"That leaves out {listed(blank, _MOST_LISTED)}, where {title} could not be estimated."
+        only = f"is in {condition_label(rows['condition'].iloc[0])}, and " if rows["condition"].nunique() == 1 else ""
+        yield f"That {only}leaves out {_some(blank)}, where {title} could not be estimated."
 
 
 def _at_chance(rows: pd.DataFrame) -> Iterator[str]:

@@ -176,9 +176,10 @@ def reader_label(row: ResultRow) -> str:
 
 def in_each_condition(rows: pd.DataFrame) -> str:
     """One observer's estimates of a measure in each of a few conditions, or else at their two extremes."""
-    rows = rows.dropna(subset="estimate")
+    rows = rows[rows.reindex(columns=["estimate", "capped"]).notna().any(axis=1)]
     estimates = ShownEstimate.of_each(rows.to_dict("records"))
-    phrases = [f"{shown} in {condition_label(name)}" for shown, name in zip(estimates, rows["condition"], strict=True)]
+    values = ["unknown" if shown.value == BLANK else str(shown) for shown in estimates]
+    phrases = [f"{value} in {condition_label(name)}" for value, name in zip(values, rows["condition"], strict=True)]
     if len(rows) <= _MOST_CONDITIONS_LISTED:
         return listing(phrases) or "unknown"
     capped = [condition_label(row["condition"]) for row in rows.to_dict("records") if is_capped(row)]

@@ -11,7 +11,7 @@ from scipy.linalg import block_diag
 from readerlab.analysis.fitting.features import Features
 from readerlab.analysis.fitting.likelihood import LikelihoodFit, ParameterEstimate
 from readerlab.analysis.fitting.model import FittedModel
-from readerlab.analysis.fitting.parameters import Parameters
+from readerlab.analysis.fitting.parameters import INTERNAL_NOISE, Parameters
 from readerlab.analysis.fitting.prediction import PredictionTask, predict_scores
 from readerlab.analysis.results import Row
 from readerlab.core.types import Array
@@ -106,7 +106,10 @@ class Candidate:
         if np.isnan(noise.low) and np.isnan(noise.high):
             return "the trials are too few, or too easy, to say anything of the internal noise."
         if np.isnan(noise.high):
-            return f"at chance as far as {self.name} can tell, so the internal noise has only a lower limit."
+            return (
+                f"at chance as far as {self.name} can tell, or noisier than the most that is fitted "
+                f"({INTERNAL_NOISE.high:g}), so the internal noise has only a lower limit."
+            )
         if np.isnan(noise.estimate):
             return f"the data don't rule out {self.name} without noise, so the internal noise has only an upper limit."
         return None

@@ -137,6 +137,19 @@ class LikelihoodFit:
         covariance[np.ix_(inside, inside)] = vectors / np.maximum(values, _LEAST_CURVATURE) @ vectors.T
         return covariance
 
+    def covariance_with_bounded(self, name: str) -> Array:
+        """The covariance, with the doubt in a rate that ended at 0, which the curvature there leaves out.
+
+        It adds the shift of every parameter from the peak to the rate's upper limit, taken as 1.96 SDs.
+        """
+        if name not in self.free or not self.at_bound(name) or self.parameters[name] == self.free[name].high:
+            return self.covariance
+        limit = self.estimate(name).high
+        at_limit = self._with_fixed(name, self.free[name].high if np.isnan(limit) else limit).parameters
+        shift = np.array([parameter.to_search_scale(at_limit[key]) for key, parameter in self.free.items()])
+        shift -= self.position
+        return self.covariance + np.outer(shift, shift) / Z**2
+
     def estimate(self, name: str, profile: bool = True) -> ParameterEstimate:
         """With a 95% interval from the profile likelihood, or more quickly from the curvature."""
         parameter = self.free[name]
@@ -227,17 +240,20 @@ class LikelihoodFit:
             total += first_sign * second_sign * self._cost(corner)
         return total / (4 * first_step.sum() * second_step.sum())
 
+    def _with_fixed(self, name: str, value: float) -> LikelihoodFit:
+        """The fit of the other parameters, when one has this value."""
+        others = {other: free for other, free in self.free.items() if other != name}
+        return LikelihoodFit(self._function, others, self.parameters | {name: value}, self._scores)
+
     def _profile_end(self, name: str, bound: float, se: float) -> float:
         """Where, on the way to `bound`, the profile likelihood leaves the interval. NaN if it never does."""
         parameter = self.free[name]
-        others = {other: free for other, free in self.free.items() if other != name}
         peak = parameter.to_search_scale(self.parameters[name])
         known = {peak: -Z}  # The root finder begins by asking for both ends of its bracket again.
 
         def excess(value: float) -> float:
             if value not in known:
-                start = self.parameters | {name: parameter.from_search_scale(value)}
-                drop = self.log_likelihood - LikelihoodFit(self._function, others, start, self._scores).log_likelihood
+                drop = self.log_likelihood - self._with_fixed(name, parameter.from_search_scale(value)).log_likelihood
                 known[value] = np.sqrt(2 * max(drop, 0)) - Z
             return known[value]
 

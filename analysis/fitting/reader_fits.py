@@ -142,11 +142,12 @@ class EstimateFits:
 
 def covariance_over_readers(pooled: LikelihoodFit, by_reader: Mapping[str, LikelihoodFit]) -> Array:
     """The pooled fit's covariance, raised where the mean of these readers is less certain than that."""
+    covariance = pooled.covariance_with_bounded("lapse")
     if len(by_reader) < 2:
-        return pooled.covariance
+        return covariance
     shortfalls = []
     for index, (name, parameter) in enumerate(pooled.free.items()):
         values = [parameter.to_search_scale(fit.parameters.get(name, parameter.start)) for fit in by_reader.values()]
         variance_of_mean = np.var(values, ddof=1) / len(values)
-        shortfalls.append(max(variance_of_mean - pooled.covariance[index, index], 0))
-    return pooled.covariance + np.diag(shortfalls)
+        shortfalls.append(max(variance_of_mean - covariance[index, index], 0))
+    return covariance + np.diag(shortfalls)

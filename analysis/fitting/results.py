@@ -148,7 +148,7 @@ class ConditionTemplates:
     together : ReaderTemplate
         Of all readers together, or of the only one.
     readers : dict of ReaderTemplate
-        Of each reader with enough trials, where there are several readers.
+        Of each reader with enough trials and errors, where there are several readers.
     radial : ndarray
         The free radial template, as an image.
     """

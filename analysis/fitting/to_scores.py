@@ -21,8 +21,9 @@ from readerlab.analysis.fitting.parameters import (
 )
 from readerlab.analysis.fitting.prediction import PredictionTask
 from readerlab.analysis.fitting.results import FitMethod, FitResults, Merit
-from readerlab.analysis.fitting.trials import condition_label
+from readerlab.analysis.fitting.trials import condition_label, is_far_below_chance
 from readerlab.analysis.results import Results, Row
+from readerlab.core.errors import InputError
 from readerlab.core.types import Array
 
 
@@ -76,6 +77,7 @@ class _ScoreFit:
 
 def fit_to_scores(candidates: Sequence[Candidate], scores: pd.DataFrame, tasks: Sequence[PredictionTask]) -> FitResults:
     """Fit every candidate to a table of `condition`, `pc` and `n_trials`, and rank them by AIC."""
+    _refuse_scores_below_chance(scores, candidates[0].alternatives)
     fits = sorted((_ScoreFit(candidate, scores) for candidate in candidates), key=lambda fit: fit.fit.aic)
     best = fits[0]
     label = condition_label(best.conditions)
@@ -110,6 +112,15 @@ def fit_to_scores(candidates: Sequence[Candidate], scores: pd.DataFrame, tasks: 
         method=method,
         models=models,
     )
+
+
+def _refuse_scores_below_chance(scores: pd.DataFrame, alternatives: int) -> None:
+    for condition, pc, trials in scores[["condition", "pc", "n_trials"]].itertuples(index=False):
+        if is_far_below_chance(pc * trials, trials, alternatives):
+            raise InputError(
+                f"The proportion correct in {condition} is {pc:.3g}, which is far below chance, as when the table "
+                "holds the proportion of errors. Correct it, or leave that condition out."
+            )
 
 
 def _parameter_rows(best: _ScoreFit, label: str, notes: list[str]) -> list[Row]:

@@ -26,6 +26,11 @@ def condition_label(conditions: Sequence[str]) -> str:
     return conditions[0] if len(set(conditions)) == 1 else ALL_CONDITIONS
 
 
+def is_far_below_chance(right: float, trials: float, alternatives: int) -> bool:
+    """Whether a guesser would hardly ever be right so seldom."""
+    return bool(bdtr(np.ceil(right), round(trials), 1 / alternatives) < _HARDLY_BY_CHANCE)
+
+
 @dataclass(frozen=True)
 class ChoiceTrials:
     """Every array has one entry for each row of the table."""
@@ -90,8 +95,8 @@ class ChoiceTrials:
     def refuse_readers_below_chance(self, alternatives: int) -> None:
         """No observer with noise and lapses is wrong more often than a guesser, so they would spoil the pooled fit."""
         for reader, rows in self.reader_rows.items():
-            right = np.ceil(self.correct[rows].sum())
-            if bdtr(right, len(rows), 1 / alternatives) < _HARDLY_BY_CHANCE:
+            right = self.correct[rows].sum()
+            if is_far_below_chance(right, len(rows), alternatives):
                 raise InputError(
                     f"{reader} was right on {right / len(rows):.0%} of {len(rows):,} trials, which is far below "
                     "chance, as when two keys or codes are swapped. Correct their answers, or leave that reader out."

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtrc, fdtrc, stdtrit
 
 from readerlab.analysis.inference import intervals
+from readerlab.analysis.inference.least_errors import least_error
 from readerlab.analysis.inference.measure_analysis import Inference, MeasureAnalysis
 from readerlab.analysis.inference.obuchowski_rockette import overall_test
 from readerlab.analysis.inference.panel import ReaderPanel
@@ -106,7 +107,12 @@ class Comparisons:
         return rows
 
     def _difference(self, a: Sequence[Readings], b: Sequence[Readings]) -> Inference:
-        return self.analysis.difference(*self.analysis.like_for_like(a, b))
+        sides = self.analysis.like_for_like(a, b)
+        difference = self.analysis.difference(*sides)
+        if self.margin is None:
+            return difference
+        first, second = (least_error(self.analysis, *order, self.margin) for order in (sides, sides[::-1]))
+        return replace(difference, least_errors=(first, second))
 
     def _against_models(self, readers: list[Readings], models: list[Readings]) -> list[Row]:
         rows = []
@@ -151,15 +157,12 @@ def difference_row(measure: Description, a: str, b: str, difference: Inference, 
     ses = np.full(2, estimate.se)
     if interval.method in ("t-and-other", "unanimous"):  # Each test follows its own end of the interval.
         ses = np.abs(np.subtract(interval[:2], estimate.value)) / stdtrit(df, 0.975)
-    if difference.right_or_wrong and margin < 1:
-        # If one side is worse by the margin, at least that share of the answers differ. A sample that happens to lack
-        # them has both too small a loss and too small a variance.
-        ses = np.maximum(ses, np.sqrt(margin * (1 - margin) / difference.right_or_wrong))
     se_below, se_above = ses
     advantage_of_a = measure.better * estimate.value
     a_may_be_worse, b_may_be_worse, se_a, se_b = may_be_lower, may_be_higher, se_below, se_above
     if measure.better == LOWER:
         a_may_be_worse, b_may_be_worse, se_a, se_b = may_be_higher, may_be_lower, se_above, se_below
+    se_a, se_b = np.maximum((se_a, se_b), difference.least_errors)
     row["margin"] = margin
     row["p_a_noninferior"] = 1.0 if a_may_be_worse else intervals.p_not_worse(advantage_of_a, margin, se_a, df)
     row["p_b_noninferior"] = 1.0 if b_may_be_worse else intervals.p_not_worse(-advantage_of_a, margin, se_b, df)

@@ -29,7 +29,8 @@ def efficiency_rows(
 ) -> tuple[list[Row], dict[str, list[str]]]:
     """Rows for the readers' mean and for each reader and model in the ideal's condition, and who has none, by reason.
 
-    The readers in the mean share one d′ of the ideal, so that the mean's root is the mean of their roots.
+    The rows of those who have none lack an `estimate`. The readers in the mean share one d′ of the ideal, so that the
+    mean's root is the mean of their roots.
     """
     others = [cell for cell in dprime.kernels if cell.condition == ideal.condition and cell is not ideal]
     averaged = [cell for cell in others if panel.in_mean(cell)]
@@ -45,6 +46,8 @@ def efficiency_rows(
         scored: dict[str | None, Kernels] = {None: kernels} if cells is averaged else {}
         scored |= {kernel.readings.reader: (kernel,) for kernel in kernels}
         for reader, members in scored.items():
+            row: Row = {"measure": EFFICIENCY.name, "condition": ideal.condition, "reader": reader}
+            row |= {"kind": cells[0].kind, "readers": len(members)}
             if not is_determined:
                 lacking.setdefault(_AT_CHANCE, []).append(reader or _MEAN)
             elif any(dprime.is_at_ceiling(kernel) for kernel in members):
@@ -52,9 +55,8 @@ def efficiency_rows(
             elif best is None:
                 lacking.setdefault(_PERFECT_IDEAL, []).append(reader or _MEAN)
             else:
-                row: Row = {"measure": EFFICIENCY.name, "condition": ideal.condition, "reader": reader}
-                row |= {"kind": cells[0].kind, "readers": len(members)}
-                rows.append(row | number_columns(_efficiency(dprime, members, best, ideal)))
+                row |= number_columns(_efficiency(dprime, members, best, ideal))
+            rows.append(row)
     return rows, lacking
 
 

@@ -38,8 +38,8 @@ class Inference:
     """A key of `VARIANCE_METHODS`."""
     pairs: str | None
     """The pairs of images that were scored, "shown" or "all". None where each image is scored alone."""
-    right_or_wrong: int = 0
-    """For a difference of two proportions, the answers on the side that has more. Otherwise 0."""
+    least_errors: tuple[float, float] = (0.0, 0.0)
+    """The least standard errors for the tests that a difference's first side, and its second, is non-inferior."""
 
 
 class MeasureAnalysis:
@@ -109,14 +109,7 @@ class MeasureAnalysis:
                 interval = interval._replace(high=np.inf)
             elif direction < 0:
                 interval = interval._replace(low=-np.inf)
-        return replace(self._inference(estimate, interval, a), right_or_wrong=max(map(self._right_or_wrong, (a, b))))
-
-    def _right_or_wrong(self, kernels: Kernels) -> int:
-        """How many answers a proportion is made of. 0 if the measure is no mean of single 1s and 0s."""
-        scores = [kernel.margins.present for kernel in kernels]
-        is_by_answer = all(kernel.readings.paired or kernel.readings.is_one_sample for kernel in kernels)
-        is_proportion = self.measure.span == 1 and is_by_answer and all(np.isin(own, (0, 1)).all() for own in scores)
-        return sum(map(len, scores)) if is_proportion else 0
+        return self._inference(estimate, interval, a)
 
     def group(self, kernels: Kernels) -> ReaderGroup:
         """The readers' scores on the measure's own scale."""

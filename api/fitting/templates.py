@@ -11,6 +11,7 @@ from readerlab.analysis.fitting.features import project_trials
 from readerlab.analysis.fitting.free_template import RingOutputs, make_rings, ring_count
 from readerlab.analysis.fitting.results import ReaderTemplate
 from readerlab.analysis.fitting.templates import (
+    FEWEST_ERRORS,
     FEWEST_TRIALS,
     classification_weights,
     pictured_slices,
@@ -45,7 +46,7 @@ class TemplateData:
     centre: Position
     ring_outputs: RingOutputs
     pictures: dict[str, ReaderTemplate]
-    """Of all readers pooled, and of each where there are several, if they have enough trials."""
+    """Of all readers pooled, and of each where there are several, if they have enough trials and errors."""
 
 
 def signal_place(context: TaskContext) -> SignalPlace | None:
@@ -139,7 +140,11 @@ def _groups_to_picture(context: TaskContext, trials: ChoiceTrials, rows: Array) 
     groups = {POOLED: rows}
     if sum(len(group) > 0 for group in by_reader.values()) > 1:
         groups |= by_reader
-    return {reader: group for reader, group in groups.items() if len(group) >= FEWEST_TRIALS}
+    return {
+        reader: group
+        for reader, group in groups.items()
+        if len(group) >= FEWEST_TRIALS and np.sum(trials.correct[group] < 1) >= FEWEST_ERRORS
+    }
 
 
 def _case_weights(study: Study, condition: str, trials: ChoiceTrials, groups: dict[str, Array]) -> Array:

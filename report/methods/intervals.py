@@ -12,7 +12,7 @@ from readerlab.analysis.inference.intervals import imrmc_df
 from readerlab.analysis.inference.methods import INTERVAL_METHODS, VARIANCE_METHODS
 from readerlab.analysis.psychometrics import is_psychometric
 from readerlab.report.contents import ReportContents
-from readerlab.report.terms import OBSERVED, titled
+from readerlab.report.terms import OBSERVED, more_is_better, titled
 from readerlab.report.wording import ResultRow, clauses, listing, sentence
 
 _STAND_INS = ("wilson", "transformed-wilson", "unanimous")
@@ -149,8 +149,14 @@ def testing_sentences(contents: ReportContents) -> Iterator[str]:
         measures = listing(titled(name) for name in differences.dropna(subset="margin")["measure"].unique())
         yield f"Tests of non-inferiority had a margin of {margin:g} in {measures}."
         yield "They were one-sided, at the 2.5% level."
-        if differences.dropna(subset="margin")["measure"].isin(_PROPORTIONS_OF_ANSWERS).any():
+        tested = differences.dropna(subset="margin").reindex(columns=["measure", "pairs"])
+        if tested["measure"].isin(_PROPORTIONS_OF_ANSWERS).any():
             yield "For a proportion, the variance was no less than a true loss of the margin implies."
+        if tested.loc[tested["pairs"] == "all", "measure"].map(more_is_better).any():
+            yield (
+                "For an area, the variance was no less than 0.7 of what a true loss of the margin adds to it "
+                "(Hanley and McNeil 1982), over the cube root of the number of readers."
+            )
     if "p_overall" in differences:
         yield "The hypothesis that all conditions were equal was also tested, from the same variances."
     if "p_adjusted" in differences and (differences["p_adjusted"] > differences["p"]).any():

@@ -58,6 +58,10 @@ _REFERENCES = {
         "Gallas BD, Bandos A, Samuelson FW, Wagner RF. A framework for random-effects ROC analysis: biases with the "
         "bootstrap and other variance estimators. Commun Stat Theory Methods 2009;38:2586-2603."
     ),
+    "Hanley and McNeil 1982": (
+        "Hanley JA, McNeil BJ. The meaning and use of the area under a receiver operating characteristic (ROC) curve. "
+        "Radiology 1982;143:29-36."
+    ),
     "Hillis 2007": (
         "Hillis SL. A comparison of denominator degrees of freedom methods for multiple observer ROC analysis. "
         "Stat Med 2007;26:596-619."

@@ -11,9 +11,11 @@ from matplotlib.axes import Axes
 
 from readerlab.analysis.measures.psychometric import PsychometricFit
 from readerlab.analysis.psychometrics import CurveKey, Fits, is_psychometric, shown_fits, threshold_results
+from readerlab.protocols.signals import is_size
 from readerlab.report.contents import ReportContents
 from readerlab.report.parts import Note, Part, ReportFigure, ReportTable
 from readerlab.report.plotting import (
+    SeriesStyle,
     add_legend,
     draw_estimates,
     even_sample,
@@ -25,6 +27,7 @@ from readerlab.report.plotting import (
 )
 from readerlab.report.section import section
 from readerlab.report.tables import results_table
+from readerlab.report.wording import ResultRow, is_capped
 
 _FEWEST_FOR_POINTS = 10
 """Trials at a level, below which its point would only be noise."""
@@ -111,19 +114,28 @@ def _draw_function(axes: Axes, contents: ReportContents, key: CurveKey, fit: Psy
 def _contrast_detail(contents: ReportContents, results: pd.DataFrame) -> Iterator[Part]:
     is_mean_or_model = results["reader"].isna() | (results["kind"] == "observer")
     thresholds = results[is_mean_or_model & (results["measure"] == "threshold") & (results["size"] > 0)]
-    shown = thresholds[thresholds["estimate"] > 0].sort_values("size")
+    shown = thresholds[[_is_drawable(row) for row in thresholds.to_dict("records")]].sort_values("size", kind="stable")
     if shown["size"].nunique() < 2:
         return
-    shown = shown.assign(size=shown["size"] * (_pixel_mm(contents) or 1))
-    figure, (axes,) = facets(1, 3.6)
-    axes.set(xscale="log", yscale="log", xlabel=_size_label(contents), ylabel="threshold amplitude")
-    series = shown.groupby("reader", sort=False, dropna=False)
-    for number, (model, rows) in enumerate(series):
+    shown = shown.assign(curve=_curves(shown), size=shown["size"] * (_pixel_mm(contents) or 1))
+    curves = _in_order(shown["curve"].tolist())
+    observers = list(shown.groupby("reader", sort=False, dropna=False))
+    # Curves of several conditions are told apart by colour, so then each observer needs a panel.
+    figure, panels = facets(len(observers) if len(curves) > 1 else 1, 3.6, sharex=True, sharey=True)
+    for axes in panels:
+        axes.set(xscale="log", yscale="log", xlabel=_size_label(contents))
+    panels[0].set_ylabel("threshold amplitude")
+    for number, (model, rows) in enumerate(observers):
         style = contents.style(None if pd.isna(model) else str(model))
-        places = rows["size"].to_numpy() * _DODGE ** (number - (series.ngroups - 1) / 2)
-        draw_estimates(axes, places, rows, style, joined=rows["size"].is_unique)
-    plain_log_axis(axes.yaxis)
-    plain_log_axis(axes.xaxis, ticks=shown["size"].to_numpy())
+        if len(curves) == 1:
+            _draw_curve(panels[0], rows, style, number - (len(observers) - 1) / 2)
+            continue
+        set_title(panels[number], style.label)
+        for place, curve in enumerate(curves):
+            own_style = SeriesStyle.numbered(curve, place)
+            _draw_curve(panels[number], rows[rows["curve"] == curve], own_style, place - (len(curves) - 1) / 2)
+    plain_log_axis(panels[0].yaxis)
+    plain_log_axis(panels[0].xaxis, ticks=shown["size"].to_numpy())
     add_legend(figure)
     missing = len(thresholds) - len(shown)
     yield ReportFigure(
@@ -131,9 +143,31 @@ def _contrast_detail(contents: ReportContents, results: pd.DataFrame) -> Iterato
         figure,
         "Contrast-detail curves. Lower is better.",
         interval_caption(figure),
-        f"Of {len(thresholds)} thresholds, {missing} could not be estimated and are not shown." if missing else "",
+        f"The figure leaves out {missing} of {len(thresholds)} thresholds, for want of an estimate." if missing else "",
         points=shown,
     )
+
+
+def _is_drawable(row: ResultRow) -> bool:
+    """Whether a threshold, or its only limit, has a place on a logarithmic axis."""
+    values = (row["low"], row["high"]) if is_capped(row) else (row["estimate"],)
+    return any(0 < value < np.inf for value in values)
+
+
+def _curves(thresholds: pd.DataFrame) -> list[str]:
+    """Each row's condition without its size. Where no two conditions share a size, all make one curve."""
+    if thresholds.groupby("size")["condition"].nunique().max() == 1:
+        return [""] * len(thresholds)
+    return [", ".join(part for part in name.split(", ") if not _states_size(part)) for name in thresholds["condition"]]
+
+
+def _states_size(part: str) -> bool:
+    name, is_setting, _ = part.partition("=")
+    return bool(is_setting) and (name == "size" or is_size(name.removeprefix("signal.")))
+
+
+def _draw_curve(axes: Axes, rows: pd.DataFrame, style: SeriesStyle, steps_aside: float) -> None:
+    draw_estimates(axes, rows["size"].to_numpy() * _DODGE**steps_aside, rows, style, joined=rows["size"].is_unique)
 
 
 def _pixel_mm(contents: ReportContents) -> float | None:

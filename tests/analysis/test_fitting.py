@@ -11,7 +11,9 @@ from sklearn.utils.estimator_checks import check_estimator
 from readerlab import api
 from readerlab.analysis.fitting.agreement import kappa
 from readerlab.analysis.fitting.features import Features, SearchPeaks
+from readerlab.analysis.fitting.likelihood import LikelihoodFit
 from readerlab.analysis.fitting.model import FittedModel
+from readerlab.analysis.fitting.parameters import LAPSE, FreeParameter
 from readerlab.analysis.fitting.prediction import PredictionTask, predict_scores
 from readerlab.analysis.observers import NonPrewhitening, Scanning, make_channels
 from readerlab.report.fit_summary import fit_verdict
@@ -357,3 +359,26 @@ def test_a_guesser_blanks_the_mean_lapse_rate_and_few_repeats_are_named(study):
     assert np.isfinite(results.get("lapse", reader="R0").estimate)
     with pytest.raises(api.InputError, match="no reader has 20 repeated cases"):
         results.only("double_pass_noise")
+
+
+def test_a_published_score_far_below_chance_is_refused(study):
+    published = pd.DataFrame({"condition": ["a", "b"], "pc": [0.8, 0.25], "n_trials": 500})
+    with pytest.raises(api.InputError, match=r"in b is 0\.25, which is far below chance"):
+        api.fit(study, trials=published, save=False)
+
+
+def test_a_template_is_pictured_only_from_enough_errors(study):
+    table = reader(study, "a", LG, 0, noise=1)
+    few_errors = table[table["correct"] | ((~table["correct"]).cumsum() < 10)]
+    assert list(api.fit(study, trials=table, observers=["lg"], save=False).templates) == ["a"]
+    assert not api.fit(study, trials=few_errors, observers=["lg"], save=False).templates
+
+
+def test_a_lapse_rate_of_zero_still_has_the_doubt_of_its_upper_limit():
+    # With no lapse in n trials, the likelihood's limit is where n ln(1 - lapse) has fallen by 1.96² / 2.
+    free = {"lapse": LAPSE, "mean": FreeParameter(0.0, -5, 5)}
+    fit = LikelihoodFit(lambda own: 50 * np.log1p(-own["lapse"]) - (own["mean"] - 3 * own["lapse"]) ** 2 / 0.02, free)
+    z = stats.norm.ppf(0.975)
+    shift = np.array([1, 3]) * -np.expm1(-(z**2) / 2 / 50)
+    expected = np.diag([0, 0.01]) + np.outer(shift, shift) / z**2
+    assert fit.covariance_with_bounded("lapse") == pytest.approx(expected, rel=0.01)

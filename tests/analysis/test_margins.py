@@ -34,6 +34,19 @@ def test_a_loss_of_the_margin_near_the_ceiling_passes_at_most_one_time_in_forty(
     assert 0.005 < passes < 0.025
 
 
+def test_two_areas_near_one_on_few_cases_do_not_show_non_inferiority():
+    # A's one slip is in the closest pair, which is likely enough on 15 + 15 cases if its true area is 0.95.
+    table = pd.DataFrame({"condition": np.repeat(["A", "B"], 30), "case": np.tile(range(30), 2)})
+    table = table.assign(truth=(table["case"] >= 15).astype(int), score=table["case"].astype(float))
+    table.loc[14, "score"] = 15.5
+    row = api.score(table, measure="auc", margin=0.05).differences.iloc[0]
+    area, cases = 0.95, 15
+    one_absent, one_present = area / (2 - area), 2 * area**2 / (1 + area)
+    variance = (area * (1 - area) + (cases - 1) * (one_absent + one_present - 2 * area**2)) / cases**2
+    assert row.p_a_noninferior == pytest.approx(stats.t.sf((0.05 - 1 / 225) / (0.7 * variance) ** 0.5, row.df))
+    assert row.p_a_noninferior > 0.05
+
+
 def test_the_usual_test_stands_where_enough_answers_differ():
     table = pairs(60, 15, 12, 13)
     row = api.score(table, measure="pc", margin=0.1).differences.iloc[0]

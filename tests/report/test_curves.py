@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import ndtr
 from scored_tables import ratings
 
 from readerlab import api
@@ -74,3 +75,20 @@ def test_psychometric_panels_keep_the_order_of_named_conditions(tmp_path, text_o
     protocol = small(signal=signal, task={"trials": 40}, conditions=conditions, observers={"npw": "npw"})
     text_of(api.stimuli(protocol, tmp_path / "s"), "Psychometric functions")
     assert [axes.get_title() for axes in figures[0].axes] == ["quiet", "noisy"]
+
+
+def test_each_condition_has_a_contrast_detail_curve_and_a_limit_is_an_arrow(text_of, figures):
+    rows = [
+        (condition, size, reader, level, round(200 * (0.5 + 0.5 * ndtr(level - factor * 8 / size))), 200)
+        for condition, factor in {"A": 1, "B": 1.5, "too hard": 20}.items()
+        for size in (2, 4)
+        for reader in "xy"
+        for level in range(1, 10)
+    ]
+    table = pd.DataFrame(rows, columns=["condition", "size", "reader", "level", "n_correct", "n_trials"])
+    assert "leaves out" not in text_of(table, "Psychometric functions").split("Contrast-detail")[1].splitlines()[0]
+    (axes,) = figures[-1].axes
+    assert line(axes, "A")[:, 1] == pytest.approx([4, 2], abs=0.05)
+    assert line(axes, "B")[:, 1] == pytest.approx([6, 3], abs=0.05)
+    assert np.isnan(line(axes, "too hard")[:, 1]).all()
+    assert len(axes.texts) == 2

@@ -176,7 +176,7 @@ def test_a_condition_with_no_estimate_is_named_in_the_answer():
     said = answer(
         api.score(pd.DataFrame(counts | {"n_correct": [52, 65, 88, 98, 5, 6, 30, 60]}).assign(alternatives=2))
     )
-    assert said.endswith("That leaves out hard, where the threshold could not be estimated.")
+    assert said.endswith("That is in easy, and leaves out hard, where the threshold could not be estimated.")
 
 
 def test_a_ratio_with_a_far_upper_end_keeps_its_digits():

@@ -10,7 +10,7 @@ from readerlab.api.commands import report as report_command
 from readerlab.cli.printing import print_results
 from readerlab.report.tables import READER_COLUMN, results_table
 from readerlab.report.terms import with_titles
-from readerlab.report.wording import ShownEstimate
+from readerlab.report.wording import ShownEstimate, in_each_condition
 from support import small
 
 
@@ -120,3 +120,21 @@ def test_a_note_on_the_page_names_a_fitted_parameter_in_words():
     notes = []
     with_reader_means(rows, notes)
     assert with_titles(notes[0], ["stray"]).startswith("Some estimates of the rate of random estimates are blank")
+
+
+def test_a_condition_with_only_a_limit_is_given_with_the_others():
+    rows = pd.DataFrame({"measure": "threshold", "condition": list("ABCD"), "estimate": [2, np.nan, np.nan, 3]})
+    rows = rows.assign(low=[1, 8, -np.inf, 2], high=[3, np.inf, np.inf, 4], capped=[None, True, True, None])
+    assert in_each_condition(rows[:3]) == "2.0 (1.0 to 3.0) in A, above 8 in B and unknown in C"
+    assert in_each_condition(rows) == "known only as a limit in 2 of the 4 conditions, as in B"
+
+
+def test_efficiency_names_its_condition_and_those_that_have_none(tmp_path):
+    conditions = {"hard": {}, "easy": {"signal": {"amplitude": 200}}}
+    protocol = small(signal={"sigma": 2, "amplitude": 5}, task={"trials": 60}, observers={"ideal": "ideal"})
+    study = api.stimuli(protocol | {"conditions": conditions}, tmp_path / "s")
+    api.observe(study)
+    cases = pd.DataFrame({"reader": "A", "condition": np.repeat(["hard", "easy"], 60), "case": [*range(1, 61)] * 2})
+    trials = cases.assign(correct=(cases["condition"] == "easy") | (cases["case"] % 3 > 0))
+    page = api.report(study, tmp_path / "page.html", trials=trials, measure="efficiency", workers=1)
+    assert "That is in hard, and leaves out easy, where" in page.read_text("utf-8")
