@@ -25,7 +25,7 @@ def general_remarks(dataset: Dataset, results: Sequence[Row], differences: Seque
         notes.append("The readers are fixed, so intervals cover cases only, and say nothing about other readers.")
     if any(row["reader"] is None and row["readers"] == 1 for row in results):
         notes.append("With one reader, intervals cover cases only, and say nothing about other readers.")
-    if any(pd.isna(row["se"]) and pd.isna(row["low"]) for row in [*results, *differences]):
+    if any("se" in row and pd.isna(row["se"]) and pd.isna(row["low"]) for row in [*results, *differences]):
         or_negative = ", or where ustat's variance is negative" if method == "ustat" else ""
         notes.append(f"{_BLANK_INTERVAL}{or_negative}.")
     if dataset.costs is None and any(name.startswith("true_") for name in dataset.table.frame):

@@ -220,12 +220,12 @@ class _Scoring:
 
     def _add_efficiencies(self, required: bool) -> None:
         rows, notes = _efficiencies(self.dataset, self.rules)
-        estimated = [row for row in rows if "estimate" in row]
+        estimated = {row["condition"] for row in rows if "estimate" in row}
         if required and not estimated:
             remedy = "No efficiency: it needs a study with results from an ideal observer, which `observe` gives."
             raise InputError(" ".join(notes) or remedy)
-        # Whoever asks for efficiency must see which conditions it leaves out.
-        self.results += rows if required else estimated
+        if estimated:  # A condition with none at all keeps its blank rows, so that the answer can name it.
+            self.results += [row for row in rows if "estimate" in row or row["condition"] not in estimated]
         self.notes += notes
 
 

@@ -10,7 +10,7 @@ import sys
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from scipy.special import ndtri
+from scipy import stats
 
 from readerlab import api
 
@@ -24,7 +24,7 @@ def passes(seed: int, readers: int, present: int, absent: int, area: float) -> t
     rng = np.random.default_rng([seed, readers, present, absent])
     truth = np.repeat([1, 0], [present, absent])
     scores = sum(rng.normal(0, 0.5, (conditions, who, len(truth))) for conditions in (1, 2) for who in (1, readers))
-    scores += truth * 2**0.5 * ndtri([area - MARGIN, area])[:, None, None]
+    scores += truth * 2**0.5 * stats.norm.ppf([area - MARGIN, area])[:, None, None]
     condition, reader, case = np.indices(scores.shape).reshape(3, -1)
     table = pd.DataFrame({"condition": condition, "reader": reader, "case": case, "score": scores.ravel()})
     row = api.score(table.assign(truth=truth[case]), measure="auc", margin=MARGIN).differences.iloc[0]

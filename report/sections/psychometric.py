@@ -114,7 +114,8 @@ def _draw_function(axes: Axes, contents: ReportContents, key: CurveKey, fit: Psy
 def _contrast_detail(contents: ReportContents, results: pd.DataFrame) -> Iterator[Part]:
     is_mean_or_model = results["reader"].isna() | (results["kind"] == "observer")
     thresholds = results[is_mean_or_model & (results["measure"] == "threshold") & (results["size"] > 0)]
-    shown = thresholds[[_is_drawable(row) for row in thresholds.to_dict("records")]].sort_values("size", kind="stable")
+    is_drawable = [_is_drawable(row) for row in thresholds.to_dict("records")]
+    shown = thresholds.loc[is_drawable].sort_values("size", kind="stable")
     if shown["size"].nunique() < 2:
         return
     shown = shown.assign(curve=_curves(shown), size=shown["size"] * (_pixel_mm(contents) or 1))
