@@ -56,7 +56,7 @@ def score_dataset(
 
     rules = dataset.rules(prevalence)
     named = [_full_name(name, rules) for name in names if name != ALL_MEASURES]
-    scoring = _Scoring(dataset, rules, method, reference, margin, by_factor.pairs)
+    scoring = _Scoring(dataset, rules, method, reference, margin, by_factor.pairs, named)
     if not names or ALL_MEASURES in names:
         scoring.add_defaults()
     for name in named:
@@ -95,6 +95,8 @@ class _Scoring:
     reference: str | None
     margin: float | None
     pairs: Sequence[ConditionPair] | None
+    named: Sequence[str]
+    """The measures that the user asked for."""
     results: list[Row] = field(default_factory=list)
     differences: list[Row] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -117,7 +119,7 @@ class _Scoring:
         elif coefficient := coefficient_named(name):
             self._add_agreement(coefficient)
         elif name == catalogue.EFFICIENCY.name:
-            self._add_efficiencies(required=True)
+            self._add_efficiencies()
         elif name.partition("_")[0] == _VGC:
             self._add_vgc_areas(name)
         else:
@@ -148,7 +150,7 @@ class _Scoring:
                 self._add_agreement(coefficient)
         if not self.results:
             raise InputError(" ".join(["There is nothing to score.", *self.notes]))
-        self._add_efficiencies(required=False)
+        self._add_efficiencies()
         self.results += self._formula_rows()
 
     def _formula_rows(self) -> list[Row]:
@@ -218,14 +220,15 @@ class _Scoring:
             self.differences += differences
             self.notes.append(measure.note(self.rules))
 
-    def _add_efficiencies(self, required: bool) -> None:
+    def _add_efficiencies(self) -> None:
         rows, notes = _efficiencies(self.dataset, self.rules)
         estimated = {row["condition"] for row in rows if "estimate" in row}
-        if required and not estimated:
+        is_named = catalogue.EFFICIENCY.name in self.named
+        if is_named and not estimated:
             remedy = "No efficiency: it needs a study with results from an ideal observer, which `observe` gives."
             raise InputError(" ".join(notes) or remedy)
-        if estimated:  # A condition with none at all keeps its blank rows, so that the answer can name it.
-            self.results += [row for row in rows if "estimate" in row or row["condition"] not in estimated]
+        # A condition with none at all keeps its blank rows, so that an answer about efficiency can name it.
+        self.results += [row for row in rows if "estimate" in row or (is_named and row["condition"] not in estimated)]
         self.notes += notes
 
 
