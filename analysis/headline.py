@@ -49,9 +49,14 @@ def ranking_measure(results: Results) -> str:
     return f"{measure}_mm" if f"{measure}_mm" in set(results.results["measure"]) else measure
 
 
+def is_at_the_ceiling(rows: pd.DataFrame) -> pd.Series:
+    """Which rows are accuracies that are printed as 1."""
+    return rows["measure"].isin(["pc", "auc"]) & (rows["estimate"] >= _NEAR_CEILING)
+
+
 def share_the_ceiling(rows: pd.DataFrame) -> bool:
     """Whether two or more of these rows are accuracies so near 1 that they can't be ranked."""
-    return bool((rows["measure"].isin(["pc", "auc"]) & (rows["estimate"] >= _NEAR_CEILING)).sum() > 1)
+    return bool(is_at_the_ceiling(rows).sum() > 1)
 
 
 def rivals(rows: pd.DataFrame) -> pd.DataFrame:

@@ -152,7 +152,7 @@ def threshold_results(
 
     fixed_readers = dataset.options.fixed_readers
     rows = with_reader_means(rows, notes, average=partial(threshold_rows.mean_over_readers, scores, fixed_readers))
-    rows = [row | threshold_rows.limit_on_mean(scores, row, fixed_readers) for row in rows]
+    rows = [row | threshold_rows.limit_of(scores, row, fixed_readers) for row in rows]
     differences = threshold_rows.between_conditions(scores, reference, fixed_readers)
     differences += threshold_rows.from_models(scores, fixed_readers)
     notes += threshold_rows.left_out_notes(differences)

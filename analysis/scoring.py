@@ -108,7 +108,7 @@ class _Scoring:
         """Add a measure, or a family of them, by the kind of analysis that gives it. Raises if it can't be had."""
         if self.has(name):
             return
-        if by_formula := [row for row in self._formula_rows() if row["measure"] == name]:
+        if by_formula := [row for row in self._formula_rows() if f"{row['measure']}_".startswith(f"{name}_")]:
             self.results += by_formula
             with_formula = {(row["condition"], row["reader"]) for row in by_formula}
             if without := self.dataset.observations.keys() - with_formula:
@@ -222,13 +222,15 @@ class _Scoring:
 
     def _add_efficiencies(self) -> None:
         rows, notes = _efficiencies(self.dataset, self.rules)
-        estimated = {row["condition"] for row in rows if "estimate" in row}
+        estimated = {(row["condition"], row["kind"]) for row in rows if "estimate" in row}
         is_named = catalogue.EFFICIENCY.name in self.named
         if is_named and not estimated:
             remedy = "No efficiency: it needs a study with results from an ideal observer, which `observe` gives."
             raise InputError(" ".join(notes) or remedy)
-        # A condition with none at all keeps its blank rows, so that an answer about efficiency can name it.
-        self.results += [row for row in rows if "estimate" in row or (is_named and row["condition"] not in estimated)]
+        for row in rows:
+            # Where no reader has one, the blank rows stay, so that an answer about efficiency can name the condition.
+            if "estimate" in row or (is_named and (row["condition"], row["kind"]) not in estimated):
+                self.results.append(row)
         self.notes += notes
 
 

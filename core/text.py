@@ -98,9 +98,9 @@ def counted(number: int, noun: str) -> str:
 
 
 def listed(names: Iterable[object], most: int = 12) -> str:
-    """Some names between commas, cut short if they are many."""
+    """Some names between commas, or semicolons if they hold commas, and cut short if they are many."""
     words = [str(name) for name in names]
-    shown = ", ".join(words[:most])
+    shown = ("; " if any(", " in word for word in words) else ", ").join(words[:most])
     return f"{shown} and {len(words) - most:,} more" if len(words) > most else shown
 
 

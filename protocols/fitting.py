@@ -35,5 +35,5 @@ class Fitting(Section):
     )
     tune: bool = about("Also fit the channels' width or scale, or the eye filter's peak.", False)
     lapse: bool = about("Fit a lapse rate.", True)
-    side_bias: bool = about("Fit a preference for one side.", True)
+    side_bias: bool = about("Fit a preference for one side, where there are 10 or more wrong choices.", True)
     folds: int = about("Parts of the cases for held-out comparison.", 5, ge=2, le=20)

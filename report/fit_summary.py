@@ -19,6 +19,10 @@ _NOISE_UNITS = {
     "variance": "each channel's own SD over images, added to each channel independently",
     "covariance": "each channel's own SD over images, added to the channels with their own correlations",
 }
+_NOT_CLEAR = (
+    "A small p is not enough: a clear lead must also exceed 2 in total log likelihood, and allow for the number of "
+    "observers."
+)
 
 
 def fit_verdict(fits: FitResults) -> list[str]:
@@ -26,6 +30,8 @@ def fit_verdict(fits: FitResults) -> list[str]:
     sentences = []
     if fits.verdict and (fits.verdict.close or fits.verdict.beaten or not fits.verdict.beats_chance):
         sentences.append(str(fits.verdict))
+        if (fits.differences.loc[fits.differences["b"].isin(fits.verdict.close), "p"] < 0.05).any():
+            sentences.append(_NOT_CLEAR)
     sentences += _on_internal_noise(fits)
     if fits.free_template and fits.free_template.sentence in fits.notes:
         sentences.append(fits.free_template.sentence)
@@ -54,6 +60,8 @@ def _on_internal_noise(fits: FitResults) -> Iterator[str]:
         yield words
     elif len(pooled):
         yield f"{opening} {reader}s' pooled internal noise was {ShownEstimate.of(pooled.iloc[0])} {units}."
+    else:
+        yield f"With {fits.best} as the model, the data give no estimate of the internal noise. The notes say why."
 
 
 def merit_rows(fits: FitResults) -> pd.DataFrame:

@@ -143,7 +143,8 @@ def add_legend(figure: Figure) -> None:
     characters_per_entry = max(len(line) for label in entries for line in label.splitlines()) + 6
     columns = max(1, int(figure.get_figwidth() * _CHARACTERS_PER_INCH / characters_per_entry))
     if is_narrow:  # Its legend may take many rows, which must not flatten the panel.
-        figure.set_figheight(figure.get_figheight() + _LEGEND_ROW_INCHES * math.ceil(len(entries) / columns))
+        lines = sum(len(label.splitlines()) for label in entries)
+        figure.set_figheight(figure.get_figheight() + _LEGEND_ROW_INCHES * math.ceil(lines / columns))
     figure.legend(entries.values(), entries.keys(), loc="outside upper center", ncols=columns)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from readerlab.analysis.factors.dose_saved import EQUIVALENT_RATIO, OVERALL
-from readerlab.analysis.headline import deciding_measure, ranking_measure, rivals, share_the_ceiling
+from readerlab.analysis.headline import deciding_measure, is_at_the_ceiling, ranking_measure, rivals, share_the_ceiling
 from readerlab.analysis.measures.catalogue import describe
 from readerlab.analysis.measures.coefficients import COEFFICIENTS
 from readerlab.analysis.results import Results
@@ -53,8 +53,15 @@ def verdict(results: Results) -> list[str]:
     if measure != ranking_measure(results):
         return [sentence(f"{titled(ranking_measure(results))} is too near its ceiling of 1 to rank by"), *findings]
     if share_the_ceiling(rivals(rows)):
-        findings.append("Scores so near 1 leave little room for a difference to show.")
+        findings.append(_at_the_ceiling(rivals(rows)))
     return findings
+
+
+def _at_the_ceiling(rows: pd.DataFrame) -> str:
+    count = int(is_at_the_ceiling(rows).sum())
+    if count == len(rows):
+        return "Scores so near 1 leave little room for a difference to show."
+    return f"Of the {len(rows)} scores, {count} are so near 1 that a difference between them has little room to show."
 
 
 def _blank_conditions(scored: pd.DataFrame, rows: pd.DataFrame) -> Iterator[str]:

@@ -19,14 +19,16 @@ def threshold_contrast(series: Series, contrasts: Mapping[str, float]) -> Row:
     """The contrast for a d′ of `CRITERION`, given that of some conditions which are otherwise alike.
 
     It takes d′ as proportional to contrast, as it is for a linear observer of linearly processed images. It raises
-    `Unavailable` if the scores are perfect or at chance.
+    `Unavailable` if the scores are perfect or at chance. If d′ is not clearly above 0, the row is `capped`.
     """
     conditions = list(contrasts)
     log_contrasts = np.log([contrasts[condition] for condition in conditions])
     typical = float(log_contrasts.mean())
     fit = series.scores(conditions).fit(np.ones((len(conditions), 1)), offset=log_contrasts - typical)
     log_threshold = typical + np.log(CRITERION) - fit.parameters[0]
-    estimate = replace(series.weighted_sum(conditions, fit.sensitivity[0]), value=log_threshold)
-    low, high, _ = intervals.student(estimate, estimate.df)
-    with np.errstate(over="ignore"):
-        return dict(zip(("estimate", "low", "high"), np.exp([log_threshold, low, high]), strict=True))
+    # d′ is near normal, and its logarithm is not. So the interval is for d′, as a multiple of the fitted one.
+    multiple = replace(series.weighted_sum(conditions, fit.sensitivity[0]), value=1.0)
+    least, most, _ = intervals.student(multiple, multiple.df)
+    threshold = float(np.exp(log_threshold))
+    row = {"estimate": threshold, "low": threshold / most}
+    return row | ({"high": np.inf, "capped": True} if least <= 0 else {"high": threshold / least})

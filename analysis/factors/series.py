@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from readerlab.analysis.dataset import Dataset
 from readerlab.analysis.factors.power_law import DoseScores, ScoreScale
@@ -124,15 +123,9 @@ def weighted_sum(groups: Sequence[ReaderGroup], weights: Array, fixed_readers: b
         shares.append(ReaderScore(reader, value + deviation, influence, influence.keys, count, reused))
     estimate = contrast(ReaderGroup(shares), fixed_readers=fixed_readers)
     if len(shares) > 1:
-        return _no_surer_than(estimate, contrast(ReaderGroup(shares), fixed_readers=True))
+        return intervals.no_surer_than(estimate, contrast(ReaderGroup(shares), fixed_readers=True))
     # Conditions with cases of their own give the variance more degrees of freedom than any one of them has.
     return replace(estimate, df=max(estimate.df, min(shares[0].influence.variance_df(), len(shares[0].cases))))
-
-
-def _no_surer_than(estimate: Estimate, of_fixed_readers: Estimate) -> Estimate:
-    """With an interval at least as wide as if only cases were sampled, since a few readers may agree by chance."""
-    least_se = of_fixed_readers.se * stdtrit(of_fixed_readers.df, 0.975) / stdtrit(estimate.df, 0.975)
-    return replace(estimate, variance=float(least_se**2)) if least_se > estimate.se else estimate
 
 
 def _spread_correction(group_size: int, readers: int) -> float:

@@ -28,6 +28,8 @@ Z_ONE_PERCENT = 2.33
 """A standard normal variable exceeds this one time in a hundred."""
 LEAST_CHANCE = 1e-12
 """Keeps one surprising choice from making a log likelihood infinite."""
+FEWEST_ERRORS = 10
+"""Only wrong choices show a reader's template or their favourite side. With fewer, one lapse would decide either."""
 _MANY_TRIALS = 1000
 _TYPICAL_NOISES = (0.25, 0.5, 1.0, 2.0, *INTERNAL_NOISE.other_starts)
 
@@ -69,7 +71,7 @@ class Choices:
         free = {"internal_noise": INTERNAL_NOISE}
         if lapse:
             free["lapse"] = LAPSE
-        if side_bias and self.sides.any():
+        if side_bias and self.sides.any() and np.sum(self.correct < 1) >= FEWEST_ERRORS:
             free["side_bias"] = SIDE_BIAS
         scales = self.features.scales
         if len(scales) > 1:

@@ -51,7 +51,7 @@ class FittedObserver(ClassifierMixin, BaseEstimator):
     lapse : bool, default True
         Whether to fit a fraction of trials on which the reader guesses.
     side_bias : bool, default True
-        Whether to fit a preference for one side, which needs `present_side`.
+        Whether to fit a preference for one side, which needs `present_side` and 10 or more wrong choices.
 
     Attributes
     ----------

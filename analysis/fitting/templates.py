@@ -9,8 +9,6 @@ from readerlab.analysis.observers.volume_forms import central_slice
 from readerlab.core.types import Array
 
 FEWEST_TRIALS = 100
-FEWEST_ERRORS = 10
-"""Only the wrong choices show a template. With fewer, its picture is the noise of a few images."""
 _SLICES_ON_EACH_SIDE = 3
 
 

@@ -24,6 +24,7 @@ from readerlab.analysis.fitting.results import FitMethod, FitResults, Merit
 from readerlab.analysis.fitting.trials import condition_label, is_far_below_chance
 from readerlab.analysis.results import Results, Row
 from readerlab.core.errors import InputError
+from readerlab.core.text import listed
 from readerlab.core.types import Array
 
 
@@ -88,8 +89,13 @@ def fit_to_scores(candidates: Sequence[Candidate], scores: pd.DataFrame, tasks: 
     for fit in fits:
         name = fit.candidate.name
         rows.append(fit.candidate.row("aic", label, name) | {"estimate": fit.fit.aic})
-        if not fit.is_beaten and not fit.fit.at_bound("internal_noise"):
+        if not np.isnan(fit.merit.internal_noise):
             models[name] = fit.candidate.model([fit.fit], [fit.fit.covariance], "a score for each condition")
+    if unsaved := [fit.candidate.name for fit in fits if fit.candidate.name not in models]:
+        notes.append(
+            f"These scores don't measure an internal noise for {listed(unsaved)}. Such a fit is not saved, and "
+            "predicts nothing."
+        )
     if best.candidate.name in models:
         rows += best.candidate.prediction_rows(models[best.candidate.name], tasks)
 
@@ -118,8 +124,8 @@ def _refuse_scores_below_chance(scores: pd.DataFrame, alternatives: int) -> None
     for condition, pc, trials in scores[["condition", "pc", "n_trials"]].itertuples(index=False):
         if is_far_below_chance(pc * trials, trials, alternatives):
             raise InputError(
-                f"The proportion correct in {condition} is {pc:.3g}, which is far below chance, as when the table "
-                "holds the proportion of errors. Correct it, or leave that condition out."
+                f"The score in {condition} means {pc:.0%} correct, which is far below chance, as with a proportion of "
+                "errors or a d′ of the wrong sign. Correct it, or leave that condition out."
             )
 
 
@@ -130,7 +136,7 @@ def _parameter_rows(best: _ScoreFit, label: str, notes: list[str]) -> list[Row]:
         return [candidate.row("internal_noise", label, None)]
     reason = candidate.why_noise_is_open(best.estimates["internal_noise"])
     if reason:
-        notes.append(f"These scores: {reason}")
+        notes.append(f"The readers behind these scores: {reason}")
     if best.misfits:
         notes.append(
             f"One level of noise in {candidate.name} does not fit all conditions, so its interval means little."

@@ -1,6 +1,7 @@
 """95% intervals and p-values from an estimate and its variance."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +36,12 @@ def student(estimate: Estimate, df: float) -> Interval:
 def is_surer(estimate: Estimate, other: Estimate) -> bool:
     """Whether the first has the narrower symmetric interval."""
     return bool(stdtrit(estimate.df, 0.975) * estimate.se < stdtrit(other.df, 0.975) * other.se)
+
+
+def no_surer_than(estimate: Estimate, of_fixed_readers: Estimate) -> Estimate:
+    """With an interval at least as wide as if only cases were sampled, since a few readers may agree by chance."""
+    least_se = of_fixed_readers.se * stdtrit(of_fixed_readers.df, 0.975) / stdtrit(estimate.df, 0.975)
+    return replace(estimate, variance=float(least_se**2)) if least_se > estimate.se else estimate
 
 
 def wilson(estimate: Estimate, df: float, bounds: Range) -> Interval:

@@ -12,6 +12,7 @@ import numpy as np
 
 from readerlab.analysis.inference.measure_analysis import Kernels, MeasureAnalysis
 from readerlab.analysis.measures.measure import HIGHER
+from readerlab.analysis.measures.readings import ClassReadings
 
 # Both were chosen to hold the test's level in simulation.
 _SHARE_OF_ADDED_VARIANCE = 0.7
@@ -33,17 +34,24 @@ def least_error(analysis: MeasureAnalysis, worse: Kernels, better: Kernels, marg
         return 0.0
     # A lower area varies more, and the better side can't share that part of its variance.
     area, readings = analysis.mean(better).estimate.value / span, worse[0].readings
-    cases = harmonic_mean([len(readings.present), len(readings.absent)])
+    # A part of the curve rests on only that share of the cases.
+    cases = min(span, 1) * harmonic_mean([_patients(readings.present), _patients(readings.absent)])
     added = _variance_of_area(max(area - margin / span, 0), cases) - _variance_of_area(area, cases)
     return span * float(np.sqrt(_SHARE_OF_ADDED_VARIANCE * max(added, 0) / len(worse) ** _POWER_OF_READERS))
 
 
 def _right_or_wrong(kernels: Kernels) -> int:
-    """How many answers a proportion is made of. 0 if the measure is no mean of single 1s and 0s."""
+    """How many independent answers a proportion is made of. 0 if the measure is no mean of single 1s and 0s."""
     if not all(kernel.readings.paired or kernel.readings.is_one_sample for kernel in kernels):
         return 0
-    scores = [kernel.margins.present for kernel in kernels]
-    return sum(map(len, scores)) if all(np.isin(own, (0, 1)).all() for own in scores) else 0
+    if not all(np.isin(kernel.margins.present, (0, 1)).all() for kernel in kernels):
+        return 0
+    return sum(_patients(kernel.readings.present) for kernel in kernels)
+
+
+def _patients(readings: ClassReadings) -> int:
+    """A loss may strike all of a patient's cases together, so those count as one."""
+    return len(np.unique(readings.units))
 
 
 def _variance_of_area(area: float, cases: float) -> float:

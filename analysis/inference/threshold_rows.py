@@ -27,10 +27,12 @@ def mean_over_readers(scores: Scores, fixed_readers: bool, readers: Sequence[Row
     return mean_threshold(thresholds[readers[0]["condition"]], fixed_readers)
 
 
-def limit_on_mean(scores: Scores, row: Row, fixed_readers: bool) -> Row:
-    """For the row of a mean whose every threshold is out of range, the limit that they give. Otherwise nothing."""
-    thresholds = scores.get((row["measure"], None), {}).get(row["condition"], [])
-    if row["reader"] is None and thresholds and all(score.beyond for score in thresholds):
+def limit_of(scores: Scores, row: Row, fixed_readers: bool) -> Row:
+    """For a threshold that is out of range, or a mean of only such, the limit that the data give. Otherwise nothing."""
+    model = row["reader"] if row["kind"] == "observer" else None
+    group = scores.get((row["measure"], model), {}).get(row["condition"], [])
+    thresholds = [score for score in group if row["reader"] in (None, score.reader)]
+    if thresholds and all(score.beyond for score in thresholds):
         return mean_threshold(thresholds, fixed_readers)
     return {}
 

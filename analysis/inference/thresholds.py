@@ -52,7 +52,8 @@ def threshold_score(reader: str, threshold: Threshold, fit: PsychometricFit, tri
 
 def mean_threshold(scores: Sequence[ThresholdScore], fixed_readers: bool) -> Row:
     """The numbers of the mean over readers. If every reader is out of range, it is only a limit."""
-    mean = contrast(ReaderGroup(scores), fixed_readers=fixed_readers)
+    group = ReaderGroup(scores)
+    mean = intervals.no_surer_than(contrast(group, None, fixed_readers), contrast(group, fixed_readers=True))
     numbers = _numbers(mean, {score.beyond for score in scores}) | {"readers": len(scores)}
     return numbers | {"estimate": np.nan} if all(score.beyond for score in scores) else numbers
 
@@ -71,11 +72,14 @@ def threshold_difference(a: Sequence[ThresholdScore], b: Sequence[ThresholdScore
     first, second = _comparable(a, b), _comparable(b, a)
     if not first or not second:
         return None
-    difference = contrast(ReaderGroup(first), ReaderGroup(second), fixed_readers)
+    groups = ReaderGroup(first), ReaderGroup(second)
+    difference = contrast(*groups, fixed_readers)
+    open_ends = {score.beyond for score in first} | {-score.beyond for score in second}
+    if any(open_ends):  # Limits all lie at the same level, so the readers' spread hides their doubt.
+        difference = intervals.no_surer_than(difference, contrast(*groups, fixed_readers=True))
     # One reader who is left of a panel shows nothing of how its readers differ.
     if not fixed_readers and (len(first) == 1 < len(a) or len(second) == 1 < len(b)):
         difference = replace(difference, variance=np.nan, df=np.nan)
-    open_ends = {score.beyond for score in first} | {-score.beyond for score in second}
     may_be_zero = (1 if difference.value < 0 else -1) in open_ends
     p = 1.0 if may_be_zero else intervals.p_value(difference, difference.df)
     row = _numbers(difference, open_ends) | {"p": p}

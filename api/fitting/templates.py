@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from readerlab.analysis.fitting.choices import FEWEST_ERRORS
 from readerlab.analysis.fitting.features import project_trials
 from readerlab.analysis.fitting.free_template import RingOutputs, make_rings, ring_count
 from readerlab.analysis.fitting.results import ReaderTemplate
 from readerlab.analysis.fitting.templates import (
-    FEWEST_ERRORS,
     FEWEST_TRIALS,
     classification_weights,
     pictured_slices,

@@ -111,7 +111,7 @@ def _pairing_of_conditions(contents: ReportContents) -> Iterator[str]:
     units: dict[str, set[int]] = {}
     for cell in contents.cells:
         units.setdefault(cell.condition, set()).update(np.union1d(cell.present.units, cell.absent.units).tolist())
-    if len(units) < 2:
+    if len(units) < 2 or contents.scores.differences.empty:
         return
     in_all = set.union(*units.values())
     if all(each == in_all for each in units.values()):

@@ -73,6 +73,8 @@ def _means_and_differences(contents: ReportContents, fits: Fits) -> Iterator[str
         if len(differences) and (differences["comparison"] == "conditions").any():
             subject += " and their differences"
         yield f"{subject} had {_panel_intervals(contents, of_readers)}."
+        if not contents.dataset.options.fixed_readers:
+            yield "No mean's interval was narrower than it would be with the readers fixed."
         if any(not fit.bracketed and not fit.below_chance for fit in of_readers.values()) or _has_blanks(contents):
             yield (
                 "A threshold beyond the levels tried was taken at the nearest of them, and the interval was left open "

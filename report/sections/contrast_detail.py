@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import suppress
 
+import numpy as np
 import pandas as pd
 
 from readerlab.analysis.factors.contrast_detail import CRITERION, threshold_contrast
@@ -112,7 +113,8 @@ def _thresholds(
 def _figure(contents: ReportContents, table: pd.DataFrame, size_label: str) -> ReportFigure:
     settings = list(table["at"].unique())
     shown = even_sample(settings)
-    within = (table["estimate"].min() / _WIDEST, table["estimate"].max() * _WIDEST)
+    drawn = table["estimate"].where(table["high"] < np.inf, table["low"])
+    within = (drawn.min() / _WIDEST, drawn.max() * _WIDEST)
     figure, panels = facets(len(shown), sharex=True, sharey=True)
     for axes, setting in zip(panels, shown, strict=True):
         axes.set(xscale="log", yscale="log")
@@ -133,7 +135,7 @@ def _figure(contents: ReportContents, table: pd.DataFrame, size_label: str) -> R
         figure,
         f"The contrast that would give a d′ of {CRITERION:g}, if d′ is proportional to contrast. Lower is better.",
         "That holds for a linear observer of linearly processed images, and only roughly for others.",
-        "Scores that are perfect, or at or below chance, give no point.",
+        "Scores that are perfect, or at or below chance, give no point. Those near chance give only a lower limit.",
         interval_caption(figure),
         sample_caption(len(shown), len(settings), "settings of the other factors"),
     )

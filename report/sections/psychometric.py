@@ -15,6 +15,7 @@ from readerlab.protocols.signals import is_size
 from readerlab.report.contents import ReportContents
 from readerlab.report.parts import Note, Part, ReportFigure, ReportTable
 from readerlab.report.plotting import (
+    PALETTE,
     SeriesStyle,
     add_legend,
     draw_estimates,
@@ -27,6 +28,7 @@ from readerlab.report.plotting import (
 )
 from readerlab.report.section import section
 from readerlab.report.tables import results_table
+from readerlab.report.terms import measure_title
 from readerlab.report.wording import ResultRow, is_capped
 
 _FEWEST_FOR_POINTS = 10
@@ -46,7 +48,8 @@ def psychometric_functions(contents: ReportContents) -> Iterator[Part]:
     yield _function_figure(contents, fits)
     results = contents.scores if contents.scored("threshold") else threshold_results(contents.dataset, fits)
     rows = results.results[results.results["measure"].map(is_psychometric)]
-    yield from _contrast_detail(contents, rows)
+    ranking = results.headline[-1]
+    yield from _contrast_detail(contents, rows, ranking if ranking.startswith("threshold") else "threshold")
     yield ReportTable(
         "thresholds",
         results_table(rows, "measure"),
@@ -111,15 +114,16 @@ def _draw_function(axes: Axes, contents: ReportContents, key: CurveKey, fit: Psy
     axes.plot(fit.levels[enough], proportions, style.marker, color=style.colour, markersize=2.5, alpha=opacity)
 
 
-def _contrast_detail(contents: ReportContents, results: pd.DataFrame) -> Iterator[Part]:
+def _contrast_detail(contents: ReportContents, results: pd.DataFrame, measure: str) -> Iterator[Part]:
     is_mean_or_model = results["reader"].isna() | (results["kind"] == "observer")
-    thresholds = results[is_mean_or_model & (results["measure"] == "threshold") & (results["size"] > 0)]
+    thresholds = results[is_mean_or_model & (results["measure"] == measure) & (results["size"] > 0)]
     is_drawable = [_is_drawable(row) for row in thresholds.to_dict("records")]
     shown = thresholds.loc[is_drawable].sort_values("size", kind="stable")
     if shown["size"].nunique() < 2:
         return
     shown = shown.assign(curve=_curves(shown), size=shown["size"] * (_pixel_mm(contents) or 1))
-    curves = _in_order(shown["curve"].tolist())
+    all_curves = _in_order(shown["curve"].tolist())
+    curves = even_sample(all_curves, len(PALETTE))
     observers = list(shown.groupby("reader", sort=False, dropna=False))
     # Curves of several conditions are told apart by colour, so then each observer needs a panel.
     figure, panels = facets(len(observers) if len(curves) > 1 else 1, 3.6, sharex=True, sharey=True)
@@ -142,8 +146,9 @@ def _contrast_detail(contents: ReportContents, results: pd.DataFrame) -> Iterato
     yield ReportFigure(
         "contrast-detail",
         figure,
-        "Contrast-detail curves. Lower is better.",
+        f"Contrast-detail curves of the {measure_title(measure)}. Lower is better.",
         interval_caption(figure),
+        sample_caption(len(curves), len(all_curves), "conditions"),
         f"The figure leaves out {missing} of {len(thresholds)} thresholds, for want of an estimate." if missing else "",
         points=shown,
     )

@@ -28,6 +28,7 @@ _MOST_COLUMNS = 8
 _SLICE_INCHES = 0.75
 _REACH = 24
 """Pixels that are pictured on each side of the signal."""
+_MAY_BE_NOISE = "No observer was shown to describe these choices, so those three may hold nothing but noise."
 _OF_VOLUMES = "Each row's slices share one scale, and the spectra are of the signal's central slice."
 
 
@@ -45,6 +46,7 @@ def template_figures(contents: ReportContents) -> Iterator[Part]:
             f"Templates{where}, around the signal, and below them their radial spectra. Red is a positive weight.",
             f"The first three come from the {contents.panel.label}' choices.",
             "The classification image is smoothed by one pixel.",
+            "" if contents.fits and contents.fits.models else _MAY_BE_NOISE,
             _OF_VOLUMES if Geometry(recovered[condition].radial.shape).is_volume else "",
             sample_caption(len(shown), len(contents.conditions), "conditions"),
         )

@@ -363,7 +363,7 @@ def test_a_guesser_blanks_the_mean_lapse_rate_and_few_repeats_are_named(study):
 
 def test_a_published_score_far_below_chance_is_refused(study):
     published = pd.DataFrame({"condition": ["a", "b"], "pc": [0.8, 0.25], "n_trials": 500})
-    with pytest.raises(api.InputError, match=r"in b is 0\.25, which is far below chance"):
+    with pytest.raises(api.InputError, match=r"in b means 25% correct, which is far below chance"):
         api.fit(study, trials=published, save=False)
 
 
@@ -382,3 +382,19 @@ def test_a_lapse_rate_of_zero_still_has_the_doubt_of_its_upper_limit():
     shift = np.array([1, 3]) * -np.expm1(-(z**2) / 2 / 50)
     expected = np.diag([0, 0.01]) + np.outer(shift, shift) / z**2
     assert fit.covariance_with_bounded("lapse") == pytest.approx(expected, rel=0.01)
+
+
+def test_one_error_fits_no_side_bias(study):
+    table = reader(study, "a", LG, 0, noise=1, bias=1)
+    one_error = table[table["correct"] | ((~table["correct"]).cumsum() == 1)]
+    for trials, has_bias in ((table, True), (one_error, False)):
+        results = api.fit(study, trials=trials, observers=["lg"], save=False).results
+        assert ("side_bias" in set(results["measure"])) == has_bias
+
+
+def test_a_score_that_measures_no_noise_gives_no_model(study):
+    fits = api.fit(study, trials=pd.DataFrame({"condition": ["a"], "pc": 0.55, "n_trials": 100}), save=False)
+    assert np.isnan(fits.get("internal_noise").high)
+    assert not fits.models
+    assert "no estimate of the internal noise" in fit_verdict(fits)[0]
+    assert any("is not saved" in note for note in fits.notes)

@@ -47,6 +47,17 @@ def test_two_areas_near_one_on_few_cases_do_not_show_non_inferiority():
     assert row.p_a_noninferior > 0.05
 
 
+@pytest.mark.parametrize("measure", ["auc", "sensitivity"])
+def test_copies_of_a_patients_case_add_nothing_to_the_test(measure):
+    table = ratings().assign(patient=lambda own: own["case"], score=lambda own: own["score"] + 2.5 * own["truth"])
+    copies = pd.concat(table.assign(case=table["case"] + 100 * copy) for copy in range(5))
+    once, five_times = (
+        api.score(own, measure=measure, cutoff=1.5, margin=0.1).differences.iloc[0] for own in (table, copies)
+    )
+    assert once.p_a_noninferior > 1.5 * stats.t.sf((once.estimate + 0.1) / once.se, once.df)
+    assert five_times.p_a_noninferior == pytest.approx(once.p_a_noninferior)
+
+
 def test_the_usual_test_stands_where_enough_answers_differ():
     table = pairs(60, 15, 12, 13)
     row = api.score(table, measure="pc", margin=0.1).differences.iloc[0]

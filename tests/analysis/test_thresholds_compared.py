@@ -54,8 +54,26 @@ def test_readers_who_answer_the_same_images_alike_are_worth_no_more_than_one():
     results = api.score(pd.concat([first, second]), measure="threshold")
     assert results.get("threshold").se == pytest.approx(results.get("threshold", reader="A").se, rel=0.05)
     apart = api.score(pd.concat([first, second.assign(case=second["case"] + 1000)]), measure="threshold")
-    thresholds = [apart.get("threshold", reader=name).estimate for name in "AB"]
-    assert apart.get("threshold").se == pytest.approx(stats.sem(thresholds))
+    mean, errors = apart.get("threshold"), [apart.get("threshold", reader=name).se for name in "AB"]
+    assert mean.high - mean.estimate == pytest.approx(stats.norm.ppf(0.975) * np.hypot(*errors) / 2)
+
+
+def test_readers_who_differ_have_students_interval_for_their_mean():
+    results = api.score(counts({"a": [2.5, 3.5, 4.5]}))
+    assert results.get("threshold").se == pytest.approx(stats.sem(own_thresholds(results, "a", 3)))
+
+
+def test_one_threshold_beyond_the_levels_is_given_as_a_limit():
+    row = api.score(counts({"a": [3.0, 12.0]})).get("threshold", reader="r1")
+    assert np.isnan(row.estimate)
+    assert (row.low, row.high) == (pytest.approx(LEVELS[-1], abs=1), np.inf)
+
+
+def test_a_difference_from_a_limit_keeps_the_limits_doubt():
+    results = api.score(counts({"hard": [7.4, 7.5, 7.6], "low": [3.0, 3.0, 3.0]}, trials=30))
+    hard, low = (results.get("threshold", name) for name in ("hard", "low"))
+    assert hard.high == np.inf
+    assert results.differences.low[0] <= hard.low - low.estimate
 
 
 def test_a_trials_share_of_the_error_is_how_far_it_moves_the_threshold():

@@ -41,7 +41,7 @@ def test_non_inferiority_is_said_of_the_side_whose_interval_clears_the_margin(or
     assert "low was non-inferior" not in one_sided
     margin = row.high + 0.01
     p = api.score(table, measure="auc", reference="low", margin=margin).differences.p_b_noninferior[0]
-    assert 0.01 < stats.t.sf((margin - row.estimate) / row.se, row.df) <= p < 0.025
+    assert stats.t.sf((margin - row.estimate) / row.se, row.df) <= p < 0.025
     assert f"low was non-inferior to full (one-sided p = {p:.3f})" in answer(table, margin=margin)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 from scored_tables import ratings
 
 from readerlab import api
@@ -92,3 +92,26 @@ def test_each_condition_has_a_contrast_detail_curve_and_a_limit_is_an_arrow(text
     assert line(axes, "B")[:, 1] == pytest.approx([6, 3], abs=0.05)
     assert np.isnan(line(axes, "too hard")[:, 1]).all()
     assert len(axes.texts) == 2
+
+
+def test_contrast_detail_curves_are_of_the_threshold_that_was_asked_for(text_of, figures):
+    rows = [(size, level, round(1000 * (1 + ndtr(level - 8 / size))), 2000) for size in (2, 4) for level in range(8)]
+    table = pd.DataFrame(rows, columns=["size", "level", "n_correct", "n_trials"])
+    assert "curves of the threshold at 90%" in text_of(table, "Psychometric functions", threshold_at=0.9)
+    assert figures[-1].axes[0].lines[0].get_ydata() == pytest.approx(np.array([4, 2]) + ndtri(0.8), abs=0.02)
+
+
+def test_the_contrast_for_a_dprime_near_chance_has_only_a_lower_limit(tmp_path, text_of, figures):
+    conditions = {"plain": {"noise": {"sigma": 10}}, "hidden": {"noise": {"sigma": 500}}}
+    protocol = small(signal={"amplitude": 8}, task={"trials": 60}, sweep={"signal.sigma": [1.5, 2, 2.5, 3]})
+    study = api.stimuli(protocol | {"conditions": conditions, "observers": {"npw": "npw"}}, tmp_path / "s")
+    text_of(study, "Contrast and detail")
+    rows = pd.read_csv(tmp_path / "part/threshold-contrast-long.csv")
+    hidden = rows[rows["at"].str.contains("hidden")]
+    assert len(hidden)
+    assert (hidden["high"] == np.inf).all()
+    plain = rows.drop(hidden.index)
+    assert (1 / plain["low"] + 1 / plain["high"]).tolist() == pytest.approx((2 / plain["estimate"]).tolist())
+    # In white noise with an SD of 10, a Gaussian's SNR is its amplitude times sigma √π / 10.
+    truth = 2 * 10 / (plain["size"] * np.sqrt(np.pi))
+    assert ((plain["low"] < truth) & (truth < plain["high"])).all()
