@@ -148,7 +148,7 @@ def test_very_few_trials_tell_no_models_apart(tmp_path, trials):
 
 
 def test_a_small_studys_own_trials_are_fitted_by_their_accuracy_but_a_table_must_show_agreement(tmp_path):
-    study = api.stimuli(PROTOCOL | {"task": {"trials": 16}, "signal": {"sigma": 2, "amplitude": 7}}, tmp_path / "study")
+    study = api.stimuli(PROTOCOL | {"task": {"trials": 50}, "signal": {"sigma": 2, "amplitude": 9}}, tmp_path / "study")
     api.simulate(study, 1)
     own = api.fit(study, observers=["npw"])
     assert own.files

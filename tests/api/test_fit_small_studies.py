@@ -36,7 +36,8 @@ def test_an_easy_study_is_predicted_as_its_accuracy_allows_and_no_fit_is_saved(t
     assert in_sample - 0.04 < held_out.estimate < in_sample < 0
     assert held_out.high < 0
     assert not results.files
-    verdict, against_free_template = fit_verdict(results)
+    verdict, on_noise, against_free_template = fit_verdict(results)
+    assert "no estimate of the internal noise" in on_noise
     assert verdict.startswith("No observer is called best")
     assert against_free_template.count("free radial template") == 1
     assert sum("only an upper limit" in note for note in results.notes) == 1
