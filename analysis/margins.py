@@ -23,7 +23,7 @@ def with_margin_on_one_scale(results: Results, margin: float, rules: ScoringRule
     if not tested:
         raise InputError(
             "A margin has nothing to test here. It needs two conditions, or readers and a model, and a measure on "
-            "which either higher or lower is better. Efficiencies are not compared."
+            "which either higher or lower is better. Efficiency and VGC areas take no margin."
         )
     ranking = ranking_measure(results) if results.headline else tested[0]
     description = describe(ranking)

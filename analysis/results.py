@@ -199,7 +199,7 @@ class Results:
 
 def measure_names(given: str | Sequence[str]) -> list[str]:
     """The names in a `measure` option, which may be repeated, or may list them between commas."""
-    listed = given if isinstance(given, str) else ",".join(given)
+    listed = given if isinstance(given, str) else ",".join(given or ())
     return [name.strip().lower() for name in listed.split(",") if name.strip()]
 
 

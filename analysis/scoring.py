@@ -227,6 +227,8 @@ class _Scoring:
         if is_named and not estimated:
             remedy = "No efficiency: it needs a study with results from an ideal observer, which `observe` gives."
             raise InputError(" ".join(notes) or remedy)
+        if is_named and self.pairs is not None:
+            notes.append("Efficiencies are not compared between conditions. Compare dprime instead.")
         for row in rows:
             # Where no reader has one, the blank rows stay, so that an answer about efficiency can name the condition.
             if "estimate" in row or (is_named and (row["condition"], row["kind"]) not in estimated):

@@ -210,7 +210,7 @@ def _on_conditions(rows: pd.DataFrame, pairs: pd.DataFrame) -> Iterator[str]:
         pair = pairs.iloc[0]
         if pd.notna(pair.get("readers_left_out")):
             count = int(rows["readers"].max() - pair["readers_left_out"])
-            opening = f"For {count} of {whose}, by {measure_title(measure)},"
+            opening = f"For {count} of {whose}, since the others could not be compared, by {measure_title(measure)},"
         first, second = condition_label(pair["a"]), condition_label(pair["b"])
         yield f"{opening} {_difference(pair, first, second)}."
         yield from _non_inferiority(pair, first, second)

@@ -87,7 +87,8 @@ def _series(reader: str | None, by_condition: Mapping[str, list[Readings]], rule
     cells = [cell for group in by_condition.values() for cell in group]
     analysis = MeasureAnalysis(_SEPARATION, cells, rules, method)
     scale = ScoreScale(None)
-    if analysis.unavailable:
+    # A model that rates all of one condition's images alike, as it may with no signal, keeps its other conditions.
+    if not analysis.kernels or not all(map(_rates_all_alike, analysis.unavailable)):
         analysis = MeasureAnalysis(_PROPORTION, cells, rules, method)
         scale = ScoreScale(cells[0].alternatives)
     groups = {}
@@ -96,6 +97,11 @@ def _series(reader: str | None, by_condition: Mapping[str, list[Readings]], rule
         if kernels and group[0].alternatives == cells[0].alternatives:
             groups[condition] = analysis.group(kernels)
     return Series(reader, cells[0].kind, groups, scale, rules.fixed_readers)
+
+
+def _rates_all_alike(cell: Readings) -> bool:
+    present, absent = cell.present.rating, cell.absent.rating
+    return present is not None and absent is not None and np.ptp(np.concatenate([present, absent])) == 0
 
 
 def weighted_sum(groups: Sequence[ReaderGroup], weights: Array, fixed_readers: bool) -> Estimate:

@@ -80,16 +80,18 @@ def _efficiency(dprime: MeasureAnalysis, kernels: Kernels, best: ReaderGroup, id
     residual = contrast(readers, scaled_ideal, dprime.rules.fixed_readers)
     root = replace(residual, value=ratio, variance=residual.variance / best.mean**2)
     numerator = dprime.mean(kernels)
-    ranks_like_ideal = _ranks_like(kernels[0].readings, ideal)
-    if ranks_like_ideal and abs(ratio - 1) < _ROUNDING:
+    is_ideal = _ranks_like(kernels[0].readings, ideal) and abs(ratio - 1) < _ROUNDING
+    if is_ideal:
         ratio, root = 1.0, replace(root, value=1.0, variance=0.0)
-    if root.se == 0 and not ranks_like_ideal:
+    if root.se == 0 and not is_ideal:
         # Being right on the same trials as the ideal observer may be luck, so the doubt in one's own d' stands.
         low, high = numerator.interval.low / best.mean, numerator.interval.high / best.mean
         method = numerator.interval.method
     else:
         low, high, _ = intervals.student(root, root.df)
         method = "squared-t"
+    if np.isclose(low, high) and not is_ideal:  # Two pairs may show no variance at all.
+        root = replace(root, variance=np.nan)
     square = replace(root, value=max(ratio, 0) ** 2, variance=4 * ratio**2 * root.variance)
     interval = Interval(max(low, 0) ** 2, max(high, 0) ** 2, method)
     return replace(numerator, estimate=square, interval=interval, test_df=root.df)

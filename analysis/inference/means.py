@@ -42,7 +42,20 @@ _AVERAGING = {
     ),
     "width": _Averaging(spans_own=True),
     "heldout_accuracy": _Averaging(bounds=(0.0, 1.0)),
+    "double_pass_agreement": _Averaging(bounds=(0.0, 1.0)),
+    "double_pass_kappa": _Averaging(bounds=(-1.0, 1.0)),
+    "kappa": _Averaging(bounds=(-1.0, 1.0)),
 }
+_SIGNED = ("side_bias", "bias_", "weight_")
+"""How the names start of the values that have no bound."""
+
+
+def _averaging_of(measure: str, readers: Sequence[Row]) -> _Averaging:
+    if measure in _AVERAGING:
+        return _AVERAGING[measure]
+    # A threshold is below 0 only if the levels are logarithms, which the readers' own intervals then show.
+    is_signed = measure.startswith(_SIGNED) or any(not row.get("low", -1) >= 0 for row in readers if _has_estimate(row))
+    return _Averaging(bounds=(-np.inf, np.inf)) if is_signed else _Averaging()
 
 
 def mean_of(values: Array) -> Row:
@@ -81,7 +94,7 @@ def with_reader_means(
         if len(readers) == 1:
             with_means.append(readers[0] | {"reader": None})
         elif readers:
-            mean = _mean_row(readers, _AVERAGING.get(measure, _Averaging()), average)
+            mean = _mean_row(readers, _averaging_of(measure, readers), average)
             with_means.append(mean)
             if 0 < mean["readers"] < len(readers):
                 partial.append(measure)
@@ -115,8 +128,7 @@ def _mean_row(readers: list[Row], averaging: _Averaging, average: Average) -> Ro
         fitted = [reader for reader in readers if "peak" in reader or _has_estimate(reader)]
         return row | {"readers": len(fitted)} | _mean_of_peaks(fitted, averaging)
     mean = _mean_of_peaks(estimated, averaging) if averaging.spans_own else average(estimated)
-    # If no reader's interval goes below 0, the value is taken to be one that can't.
-    if all(reader.get("low", -1) >= 0 for reader in estimated) and not mean.get("capped"):
+    if not mean.get("capped"):
         mean["low"], mean["high"] = np.clip([mean["low"], mean["high"]], *averaging.bounds)
     return row | {"readers": len(estimated)} | mean
 

@@ -78,7 +78,12 @@ def limit_notes(scores: Scores) -> list[str]:
 
 def left_out_notes(differences: Sequence[Row]) -> list[str]:
     """Which differences are not of all the readers."""
-    counts = {f"{row['a']} − {row['b']}": row["readers_left_out"] for row in differences if "readers_left_out" in row}
+    has_several = len({row["measure"] for row in differences}) > 1
+    counts = {
+        f"{row['a']} − {row['b']}" + (f" of `{row['measure']}`" if has_several else ""): row["readers_left_out"]
+        for row in differences
+        if "readers_left_out" in row
+    }
     if not counts:
         return []
     pairs = listed((f"{counted(count, 'reader')} in {pair}" for pair, count in counts.items()), _MOST_LISTED)

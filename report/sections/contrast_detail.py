@@ -135,7 +135,8 @@ def _figure(contents: ReportContents, table: pd.DataFrame, size_label: str) -> R
         figure,
         f"The contrast that would give a d′ of {CRITERION:g}, if d′ is proportional to contrast. Lower is better.",
         "That holds for a linear observer of linearly processed images, and only roughly for others.",
-        "Scores that are perfect, or at or below chance, give no point. Those near chance give only a lower limit.",
+        "Scores that are perfect, or of fewer than five cases, are not used.",
+        "Those near chance give a lower limit, or no point.",
         interval_caption(figure),
         sample_caption(len(shown), len(settings), "settings of the other factors"),
     )

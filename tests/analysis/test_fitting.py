@@ -15,6 +15,7 @@ from readerlab.analysis.fitting.likelihood import LikelihoodFit
 from readerlab.analysis.fitting.model import FittedModel
 from readerlab.analysis.fitting.parameters import LAPSE, FreeParameter
 from readerlab.analysis.fitting.prediction import PredictionTask, predict_scores
+from readerlab.analysis.inference.means import with_reader_means
 from readerlab.analysis.observers import NonPrewhitening, Scanning, make_channels
 from readerlab.report.fit_summary import fit_verdict
 from support import shared, small
@@ -398,3 +399,18 @@ def test_a_score_that_measures_no_noise_gives_no_model(study):
     assert not fits.models
     assert "no estimate of the internal noise" in fit_verdict(fits)[0]
     assert any("is not saved" in note for note in fits.notes)
+
+
+@pytest.mark.parametrize("measure", ["side_bias", "bias_sigma", "weight_a"])
+def test_the_interval_of_a_signed_mean_goes_below_zero(measure):
+    values = [0.2, 0.3, 1.5]
+    who = {"measure": measure, "condition": "a"}
+    rows = [who | {"reader": str(value), "estimate": value, "low": value / 2, "high": 2 * value} for value in values]
+    mean = with_reader_means(rows, [])[0]
+    assert (mean["low"], mean["high"]) == pytest.approx(stats.ttest_1samp(values, 0).confidence_interval())
+
+
+def test_the_interval_of_a_mean_agreement_stays_below_one():
+    who = {"measure": "double_pass_agreement", "condition": "a"}
+    rows = [who | {"reader": str(value), "estimate": value} for value in (0.8, 0.9, 1.0)]
+    assert with_reader_means(rows, [])[0]["high"] == 1

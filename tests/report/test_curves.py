@@ -101,6 +101,18 @@ def test_contrast_detail_curves_are_of_the_threshold_that_was_asked_for(text_of,
     assert figures[-1].axes[0].lines[0].get_ydata() == pytest.approx(np.array([4, 2]) + ndtri(0.8), abs=0.02)
 
 
+def test_a_contrast_near_chance_does_not_swamp_one_near_the_ceiling(tmp_path, text_of, figures):
+    right = {(1, 0.1): 55, (1, 60): 100, (2, 0.1): 60, (2, 60): 97}
+    table = pd.concat(
+        pd.DataFrame({"size": size, "contrast": contrast, "case": range(100), "correct": np.arange(100) < count})
+        for (size, contrast), count in right.items()
+    )
+    text_of(table.rename(columns={"size": "diameter"}), "Contrast and detail", factors=["diameter", "contrast"])
+    rows = pd.read_csv(tmp_path / "part/threshold-contrast-long.csv").set_index("size")
+    assert rows.loc[1, "high"] == np.inf
+    assert rows.loc[2, "estimate"] == pytest.approx(2 * 60 / (2**0.5 * ndtri(0.97)), rel=0.02)
+
+
 def test_the_contrast_for_a_dprime_near_chance_has_only_a_lower_limit(tmp_path, text_of, figures):
     conditions = {"plain": {"noise": {"sigma": 10}}, "hidden": {"noise": {"sigma": 500}}}
     protocol = small(signal={"amplitude": 8}, task={"trials": 60}, sweep={"signal.sigma": [1.5, 2, 2.5, 3]})
