@@ -108,7 +108,10 @@ class _Scoring:
         """Add a measure, or a family of them, by the kind of analysis that gives it. Raises if it can't be had."""
         if self.has(name):
             return
-        if by_formula := [row for row in self._formula_rows() if f"{row['measure']}_".startswith(f"{name}_")]:
+        by_formula = [
+            row for row in self._formula_rows() if row["measure"] == name or row["measure"].startswith(f"{name}_")
+        ]
+        if by_formula:
             self.results += by_formula
             with_formula = {(row["condition"], row["reader"]) for row in by_formula}
             if without := self.dataset.observations.keys() - with_formula:

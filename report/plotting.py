@@ -53,6 +53,7 @@ _CHARACTERS_PER_INCH = 13
 _LEGEND_ROW_INCHES = 0.19
 _MOST_TICKS = 8
 _MOST_SPREADS = 3
+_DODGE = 1.02
 
 Item = TypeVar("Item")
 
@@ -161,6 +162,11 @@ def plain_log_axis(axis: Axis, ticks: Array | None = None) -> None:
         axis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 2.5 else (1,)))
     axis.set_major_formatter("{x:.4g}")
     axis.set_minor_formatter("")
+
+
+def dodged(sizes: pd.Series, number: int, count: int) -> Array:
+    """Where the nth of `count` series goes on a logarithmic axis, so that their intervals don't hide each other."""
+    return sizes.to_numpy() * _DODGE ** (number - (count - 1) / 2)
 
 
 def draw_estimates(

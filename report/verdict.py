@@ -27,6 +27,7 @@ from readerlab.report.wording import (
     ratio_sentence,
     reader_label,
     sentence,
+    with_estimate_or_limit,
 )
 
 _SIGNIFICANT = 0.05
@@ -46,7 +47,7 @@ def verdict(results: Results) -> list[str]:
         return []
     measure = deciding_measure(results)
     scored = results.results[results.results["measure"] == measure]
-    rows = scored[scored.reindex(columns=["estimate", "capped"]).notna().any(axis=1)]
+    rows = with_estimate_or_limit(scored)
     if rows.empty:
         return []
     findings = [*_findings(results, rows), *_blank_conditions(scored, rows), *_at_chance(rows)]

@@ -122,6 +122,11 @@ def is_capped(row: ResultRow) -> bool:
     return bool(pd.notna(row.get("capped")))
 
 
+def with_estimate_or_limit(rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows that are not blank."""
+    return rows[rows.reindex(columns=["estimate", "capped"]).notna().any(axis=1)]
+
+
 def _limits(low: float, high: float) -> str:
     """The ends of an interval that say something: being above 0 is no news of a noise or a rate."""
     limits = []
@@ -176,7 +181,7 @@ def reader_label(row: ResultRow) -> str:
 
 def in_each_condition(rows: pd.DataFrame) -> str:
     """One observer's estimates of a measure in each of a few conditions, or else at their two extremes."""
-    rows = rows[rows.reindex(columns=["estimate", "capped"]).notna().any(axis=1)]
+    rows = with_estimate_or_limit(rows)
     estimates = ShownEstimate.of_each(rows.to_dict("records"))
     values = ["unknown" if shown.value == BLANK else str(shown) for shown in estimates]
     phrases = [f"{value} in {condition_label(name)}" for value, name in zip(values, rows["condition"], strict=True)]

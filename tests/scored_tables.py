@@ -39,3 +39,13 @@ def rated_trials(seed=0, cases=30, reader="model", kind="observer", dprime=1.0):
 
 def has_note(results, *phrases):
     return any(all(phrase in note for phrase in phrases) for note in results.notes)
+
+
+def least_se_of_areas(better_area, margin, cases, readers):
+    """The floor of a margin's test, from Hanley and McNeil's formula as they give it, with `cases` in each class."""
+
+    def variance(area):
+        one_absent, one_present = area / (2 - area), 2 * area**2 / (1 + area)
+        return (area * (1 - area) + (cases - 1) * (one_absent + one_present - 2 * area**2)) / cases**2
+
+    return (0.7 * (variance(better_area - margin) - variance(better_area)) / readers ** (1 / 3)) ** 0.5

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from readerlab.analysis.fitting.choices import Z_ONE_PERCENT, Choices
+from readerlab.analysis.fitting.choices import Z_ONE_PERCENT, Choices, count_errors
 from readerlab.analysis.fitting.parameters import Parameters
 from readerlab.analysis.fitting.trials import ChoiceTrials
 from readerlab.core.types import Array
@@ -69,7 +69,7 @@ def agreement(choices: Choices, parameters: Parameters, trials: ChoiceTrials, ro
         observed_sum += float(observed @ ease)
         expected_sum += float(expected @ ease)
         variance += (observed @ observed) * ease.var()
-    errors = int(np.sum(choices.correct[rows] < 1))
+    errors = count_errors(choices.correct[rows])
     if variance <= 0:
         return Agreement(0.0, 0.0, errors)
     return Agreement(float(observed_sum / np.sqrt(variance)), float(expected_sum / np.sqrt(variance)), errors)

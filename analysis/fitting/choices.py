@@ -40,6 +40,11 @@ def bernoulli_log_likelihood(correct: Array, chance: Array) -> Array:
     return correct * np.log(chance) + (1 - correct) * np.log(1 - chance)
 
 
+def count_errors(correct: Array) -> int:
+    """The trials that were not wholly right."""
+    return int(np.sum(correct < 1))
+
+
 def side_signs(present_side: ArrayLike | None, count: int) -> Array:
     """-1 for left and 1 for right, from 0 and 1. A side that is None or NaN is unknown, and gives 0."""
     sides = np.broadcast_to(np.asarray(present_side, float), count)
@@ -71,7 +76,7 @@ class Choices:
         free = {"internal_noise": INTERNAL_NOISE}
         if lapse:
             free["lapse"] = LAPSE
-        if side_bias and self.sides.any() and np.sum(self.correct < 1) >= FEWEST_ERRORS:
+        if side_bias and self.sides.any() and count_errors(self.correct) >= FEWEST_ERRORS:
             free["side_bias"] = SIDE_BIAS
         scales = self.features.scales
         if len(scales) > 1:

@@ -40,8 +40,10 @@ def is_surer(estimate: Estimate, other: Estimate) -> bool:
 
 def no_surer_than(estimate: Estimate, of_fixed_readers: Estimate) -> Estimate:
     """With an interval at least as wide as if only cases were sampled, since a few readers may agree by chance."""
+    if not is_surer(estimate, of_fixed_readers):
+        return estimate
     least_se = of_fixed_readers.se * stdtrit(of_fixed_readers.df, 0.975) / stdtrit(estimate.df, 0.975)
-    return replace(estimate, variance=float(least_se**2)) if least_se > estimate.se else estimate
+    return replace(estimate, variance=float(least_se**2))
 
 
 def wilson(estimate: Estimate, df: float, bounds: Range) -> Interval:

@@ -15,7 +15,7 @@ from readerlab.analysis.measures.measure import HIGHER
 from readerlab.analysis.measures.readings import ClassReadings
 
 # Both were chosen to hold the test's level in simulation.
-_SHARE_OF_ADDED_VARIANCE = 0.7
+SHARE_OF_ADDED_VARIANCE = 0.7
 """Hanley and McNeil's formula overstates an area's variance near 1."""
 _POWER_OF_READERS = 1 / 3
 """Readers of the same cases count for less than their number."""
@@ -37,7 +37,7 @@ def least_error(analysis: MeasureAnalysis, worse: Kernels, better: Kernels, marg
     # A part of the curve rests on only that share of the cases.
     cases = min(span, 1) * harmonic_mean([_patients(readings.present), _patients(readings.absent)])
     added = _variance_of_area(max(area - margin / span, 0), cases) - _variance_of_area(area, cases)
-    return span * float(np.sqrt(_SHARE_OF_ADDED_VARIANCE * max(added, 0) / len(worse) ** _POWER_OF_READERS))
+    return span * float(np.sqrt(SHARE_OF_ADDED_VARIANCE * max(added, 0) / len(worse) ** _POWER_OF_READERS))
 
 
 def _right_or_wrong(kernels: Kernels) -> int:

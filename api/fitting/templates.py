@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from readerlab.analysis.fitting.choices import FEWEST_ERRORS
+from readerlab.analysis.fitting.choices import FEWEST_ERRORS, count_errors
 from readerlab.analysis.fitting.features import project_trials
 from readerlab.analysis.fitting.free_template import RingOutputs, make_rings, ring_count
 from readerlab.analysis.fitting.results import ReaderTemplate
@@ -143,7 +143,7 @@ def _groups_to_picture(context: TaskContext, trials: ChoiceTrials, rows: Array) 
     return {
         reader: group
         for reader, group in groups.items()
-        if len(group) >= FEWEST_TRIALS and np.sum(trials.correct[group] < 1) >= FEWEST_ERRORS
+        if len(group) >= FEWEST_TRIALS and count_errors(trials.correct[group]) >= FEWEST_ERRORS
     }
 
 

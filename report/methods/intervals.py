@@ -9,6 +9,7 @@ import pandas as pd
 
 from readerlab.analysis.fitting.trials import POOLED
 from readerlab.analysis.inference.intervals import imrmc_df
+from readerlab.analysis.inference.least_errors import SHARE_OF_ADDED_VARIANCE
 from readerlab.analysis.inference.methods import INTERVAL_METHODS, VARIANCE_METHODS
 from readerlab.analysis.psychometrics import is_psychometric
 from readerlab.report.contents import ReportContents
@@ -146,16 +147,16 @@ def testing_sentences(contents: ReportContents) -> Iterator[str]:
     yield "Tests of a difference were two-sided, at the 5% level."
     if "margin" in differences:
         margin = differences["margin"].max()
-        measures = listing(titled(name) for name in differences.dropna(subset="margin")["measure"].unique())
+        tested = differences.dropna(subset="margin").reindex(columns=["measure", "pairs"])
+        measures = listing(titled(name) for name in tested["measure"].unique())
         yield f"Tests of non-inferiority had a margin of {margin:g} in {measures}."
         yield "They were one-sided, at the 2.5% level."
-        tested = differences.dropna(subset="margin").reindex(columns=["measure", "pairs"])
         if tested["measure"].isin(_PROPORTIONS_OF_ANSWERS).any():
             yield "For a proportion, the variance was no less than a true loss of the margin implies."
         if tested.loc[tested["pairs"] == "all", "measure"].map(more_is_better).any():
             yield (
-                "For an area, the variance was no less than 0.7 of what a true loss of the margin adds to it "
-                "(Hanley and McNeil 1982), over the cube root of the number of readers."
+                f"For an area, the variance was no less than {SHARE_OF_ADDED_VARIANCE:g} of what a true loss of the "
+                "margin adds to it (Hanley and McNeil 1982), over the cube root of the number of readers."
             )
     if "p_overall" in differences:
         yield "The hypothesis that all conditions were equal was also tested, from the same variances."

@@ -19,6 +19,7 @@ from readerlab.report.contents import ReportContents
 from readerlab.report.parts import Part, ReportFigure, ReportTable
 from readerlab.report.plotting import (
     add_legend,
+    dodged,
     draw_estimates,
     even_sample,
     facets,
@@ -31,7 +32,6 @@ from readerlab.report.section import section
 from readerlab.report.tables import READER_COLUMN
 from readerlab.report.wording import ShownEstimate, ShownNumber, reader_label
 
-_DODGE = 1.02
 _WIDEST = 5
 """How many times past the estimates an interval may stretch the axis."""
 
@@ -120,7 +120,7 @@ def _figure(contents: ReportContents, table: pd.DataFrame, size_label: str) -> R
         axes.set(xscale="log", yscale="log")
         by_reader = table[table["at"] == setting].groupby("reader", sort=False, dropna=False)
         for number, (model, rows) in enumerate(by_reader):
-            places = rows["size"].to_numpy() * _DODGE ** (number - (by_reader.ngroups - 1) / 2)
+            places = dodged(rows["size"], number, by_reader.ngroups)
             style = contents.style(None if pd.isna(model) else str(model))
             draw_estimates(axes, places, rows, style, joined=True, within=within)
         set_title(axes, setting)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from readerlab.analysis.measures.psychometric import PsychometricFit
 from readerlab.analysis.psychometrics import CurveKey, Fits, is_psychometric, shown_fits, threshold_results
@@ -18,6 +19,7 @@ from readerlab.report.plotting import (
     PALETTE,
     SeriesStyle,
     add_legend,
+    dodged,
     draw_estimates,
     even_sample,
     facets,
@@ -35,8 +37,6 @@ _FEWEST_FOR_POINTS = 10
 """Trials at a level, below which its point would only be noise."""
 _MOST_UNFOLDED = 8
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")
-_DODGE = 1.02
-"""The ratio of sizes at which neighbouring series are drawn, so that their intervals don't hide each other."""
 
 
 @section("Psychometric functions", position=70)
@@ -124,24 +124,7 @@ def _contrast_detail(contents: ReportContents, results: pd.DataFrame, measure: s
     shown = shown.assign(curve=_curves(shown), size=shown["size"] * (_pixel_mm(contents) or 1))
     all_curves = _in_order(shown["curve"].tolist())
     curves = even_sample(all_curves, len(PALETTE))
-    observers = list(shown.groupby("reader", sort=False, dropna=False))
-    # Curves of several conditions are told apart by colour, so then each observer needs a panel.
-    figure, panels = facets(len(observers) if len(curves) > 1 else 1, 3.6, sharex=True, sharey=True)
-    for axes in panels:
-        axes.set(xscale="log", yscale="log", xlabel=_size_label(contents))
-    panels[0].set_ylabel("threshold amplitude")
-    for number, (model, rows) in enumerate(observers):
-        style = contents.style(None if pd.isna(model) else str(model))
-        if len(curves) == 1:
-            _draw_curve(panels[0], rows, style, number - (len(observers) - 1) / 2)
-            continue
-        set_title(panels[number], style.label)
-        for place, curve in enumerate(curves):
-            own_style = SeriesStyle.numbered(curve, place)
-            _draw_curve(panels[number], rows[rows["curve"] == curve], own_style, place - (len(curves) - 1) / 2)
-    plain_log_axis(panels[0].yaxis)
-    plain_log_axis(panels[0].xaxis, ticks=shown["size"].to_numpy())
-    add_legend(figure)
+    figure = _curves_figure(contents, shown, curves)
     missing = len(thresholds) - len(shown)
     yield ReportFigure(
         "contrast-detail",
@@ -152,6 +135,28 @@ def _contrast_detail(contents: ReportContents, results: pd.DataFrame, measure: s
         f"The figure leaves out {missing} of {len(thresholds)} thresholds, for want of an estimate." if missing else "",
         points=shown,
     )
+
+
+def _curves_figure(contents: ReportContents, shown: pd.DataFrame, curves: list[str]) -> Figure:
+    observers = list(shown.groupby("reader", sort=False, dropna=False))
+    # Curves of several conditions are told apart by colour, so then each observer needs a panel.
+    figure, panels = facets(len(observers) if len(curves) > 1 else 1, 3.6, sharex=True, sharey=True)
+    for axes in panels:
+        axes.set(xscale="log", yscale="log", xlabel=_size_label(contents))
+    panels[0].set_ylabel("threshold amplitude")
+    for number, (model, rows) in enumerate(observers):
+        style = contents.style(None if pd.isna(model) else str(model))
+        if len(curves) == 1:
+            _draw_curve(panels[0], rows, style, number, len(observers))
+            continue
+        set_title(panels[number], style.label)
+        for place, curve in enumerate(curves):
+            own_style = SeriesStyle.numbered(curve, place)
+            _draw_curve(panels[number], rows[rows["curve"] == curve], own_style, place, len(curves))
+    plain_log_axis(panels[0].yaxis)
+    plain_log_axis(panels[0].xaxis, ticks=shown["size"].to_numpy())
+    add_legend(figure)
+    return figure
 
 
 def _is_drawable(row: ResultRow) -> bool:
@@ -172,8 +177,8 @@ def _states_size(part: str) -> bool:
     return bool(is_setting) and (name == "size" or is_size(name.removeprefix("signal.")))
 
 
-def _draw_curve(axes: Axes, rows: pd.DataFrame, style: SeriesStyle, steps_aside: float) -> None:
-    draw_estimates(axes, rows["size"].to_numpy() * _DODGE**steps_aside, rows, style, joined=rows["size"].is_unique)
+def _draw_curve(axes: Axes, rows: pd.DataFrame, style: SeriesStyle, number: int, count: int) -> None:
+    draw_estimates(axes, dodged(rows["size"], number, count), rows, style, joined=rows["size"].is_unique)
 
 
 def _pixel_mm(contents: ReportContents) -> float | None:

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from scored_tables import least_se_of_areas
 
 from readerlab import api
 
@@ -40,10 +41,8 @@ def test_two_areas_near_one_on_few_cases_do_not_show_non_inferiority():
     table = table.assign(truth=(table["case"] >= 15).astype(int), score=table["case"].astype(float))
     table.loc[14, "score"] = 15.5
     row = api.score(table, measure="auc", margin=0.05).differences.iloc[0]
-    area, cases = 0.95, 15
-    one_absent, one_present = area / (2 - area), 2 * area**2 / (1 + area)
-    variance = (area * (1 - area) + (cases - 1) * (one_absent + one_present - 2 * area**2)) / cases**2
-    assert row.p_a_noninferior == pytest.approx(stats.t.sf((0.05 - 1 / 225) / (0.7 * variance) ** 0.5, row.df))
+    se = least_se_of_areas(1.0, 0.05, cases=15, readers=1)
+    assert row.p_a_noninferior == pytest.approx(stats.t.sf((0.05 - 1 / 225) / se, row.df))
     assert row.p_a_noninferior > 0.05
 
 

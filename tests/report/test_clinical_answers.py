@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from scored_tables import least_se_of_areas
 from sklearn.metrics import roc_auc_score
 
 from readerlab import api
@@ -40,8 +41,9 @@ def test_non_inferiority_is_said_of_the_side_whose_interval_clears_the_margin(or
     assert "full was non-inferior to low" in one_sided
     assert "low was non-inferior" not in one_sided
     margin = row.high + 0.01
-    p = api.score(table, measure="auc", reference="low", margin=margin).differences.p_b_noninferior[0]
-    assert stats.t.sf((margin - row.estimate) / row.se, row.df) <= p < 0.025
+    least_se = least_se_of_areas(api.score(table).get("auc", "full").estimate, margin, cases=60, readers=4)
+    p = stats.t.sf((margin - row.estimate) / max(row.se, least_se), row.df)
+    assert 0.01 < p < 0.025
     assert f"low was non-inferior to full (one-sided p = {p:.3f})" in answer(table, margin=margin)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from scored_tables import least_se_of_areas
 
 from readerlab import api
 from readerlab.report.section import OPENING
@@ -112,8 +113,8 @@ def test_a_tables_csv_has_whole_p_values(text_of, tmp_path):
     saved = pd.read_csv(tmp_path / "part/differences-conditions.csv").iloc[0]
     row = api.score(ratings()).differences.iloc[0]
     assert saved["p"] == pytest.approx(2 * stats.t.sf(abs(row.estimate) / row.se, row.df), rel=1e-9)
-    tested = api.score(ratings(), margin=0.05).differences.iloc[0]
-    assert saved["p, first not worse"] == pytest.approx(tested.p_a_noninferior, rel=1e-9)
+    se = least_se_of_areas(api.score(ratings()).get("auc", "y").estimate, 0.05, cases=40, readers=4)
+    assert saved["p, first not worse"] == pytest.approx(stats.t.sf((row.estimate + 0.05) / se, row.df), rel=1e-9)
 
 
 def test_advice_on_options_is_folded_away(text_of, tmp_path):
